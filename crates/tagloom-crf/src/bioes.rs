@@ -1,0 +1,64 @@
+//! The states of a span layer.
+
+use crate::Transitions;
+
+/// A token's place in a span.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Begin,
+    Single,
+    Inside,
+    End,
+}
+
+impl Role {
+    pub const ALL: [Role; 4] = [Role::Begin, Role::Single, Role::Inside, Role::End];
+
+    /// Whether the token is the first of its span.
+    pub fn starts(self) -> bool {
+        matches!(self, Role::Begin | Role::Single)
+    }
+
+    /// Whether the token is the last of its span.
+    pub fn ends(self) -> bool {
+        matches!(self, Role::Single | Role::End)
+    }
+}
+
+/// Numbers the states for spans of `types` types: outside, then begin and single for each type,
+/// then inside and end for each type. In this order every state's successors are adjacent, so the
+/// forward pass skips forbidden moves at no cost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Bioes {
+    pub types: usize,
+}
+
+impl Bioes {
+    pub const OUTSIDE: usize = 0;
+
+    pub fn states(self) -> usize {
+        1 + 4 * self.types
+    }
+
+    pub fn state(self, role: Role, kind: usize) -> usize {
+        let role = role as usize;
+        1 + role / 2 * 2 * self.types + 2 * kind + role % 2
+    }
+
+    /// The role and type of `state`; `None` outside spans.
+    pub fn parts(self, state: usize) -> Option<(Role, usize)> {
+        let index = state.checked_sub(1)?;
+        let (half, within) = (index / (2 * self.types), index % (2 * self.types));
+        Some((Role::ALL[2 * half + within % 2], within / 2))
+    }
+
+    /// Transition scores in the layout of [`Transitions`]: 0 where well-formed, else `-inf`.
+    pub fn well_formed(self) -> Vec<f64> {
+        let open_before = |state| self.parts(state).filter(|(role, _)| !role.starts()).map(|part| part.1);
+        let open_after = |state| self.parts(state).filter(|(role, _)| !role.ends()).map(|part| part.1);
+        Transitions::layout(self.states())
+            .map(|(from, to)| from.and_then(open_after) == to.and_then(open_before))
+            .map(|fits| if fits { 0.0 } else { f64::NEG_INFINITY })
+            .collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! Inner loops, written so that the compiler vectorises them.
+//!
+//! They are inlined into callers that are compiled once for each instruction set. Sums keep a fixed
+//! number of lanes and nothing is fused, so every instruction set gives the same bits.
+
+/// How far below its best rival a finite score can lie.
+pub const SCORE_RANGE: f64 = 100.0;
+
+/// Rescaled probabilities below this become zero, well before they turn subnormal and slow.
+const VANISHING: f64 = 1e-250;
+
+const LANES: usize = 8;
+
+#[inline(always)]
+fn reduce(
+    len: usize,
+    start: f64,
+    lanes: [f64; LANES],
+    tail: impl Fn(usize) -> f64,
+    join: fn(f64, f64) -> f64,
+) -> f64 {
+    let [a, b, c, d, e, f, g, h] = lanes;
+    let rest = (len - len % LANES..len).map(tail).fold(start, join);
+    join(join(join(join(a, e), join(c, g)), join(join(b, f), join(d, h))), rest)
+}
+
+#[inline(always)]
+fn larger(a: f64, b: f64) -> f64 {
+    if b > a { b } else { a }
+}
+
+#[inline(always)]
+pub(crate) fn max(values: &[f64]) -> f64 {
+    let mut lanes = [f64::NEG_INFINITY; LANES];
+    for chunk in values.as_chunks::<LANES>().0 {
+        lanes = std::array::from_fn(|lane| larger(lanes[lane], chunk[lane]));
+    }
+    reduce(values.len(), f64::NEG_INFINITY, lanes, |i| values[i], larger)
+}
+
+#[inline(always)]
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let mut lanes = [0.0; LANES];
+    for (x, y) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+        lanes = std::array::from_fn(|lane| lanes[lane] + x[lane] * y[lane]);
+    }
+    reduce(a.len(), 0.0, lanes, |i| a[i] * b[i], |x, y| x + y)
+}
+
+/// `total += factor · values`
+#[inline(always)]
+pub(crate) fn add_scaled(total: &mut [f64], factor: f64, values: &[f64]) {
+    total.iter_mut().zip(values).for_each(|(total, value)| *total += factor * value);
+}
+
+/// `best = max(best, offset + values)`
+#[inline(always)]
+pub(crate) fn raise_to(best: &mut [f64], offset: f64, values: &[f64]) {
+    best.iter_mut().zip(values).for_each(|(best, value)| *best = larger(*best, offset + value));
+}
+
+/// `exp(x)` for `x` in `[-SCORE_RANGE, 0]`, to a relative error under 1e-12.
+#[inline(always)]
+fn exp(x: f64) -> f64 {
+    // Adding 1.5 · 2⁵² rounds to an integer and leaves it in the low bits.
+    const ROUNDER: f64 = 6_755_399_441_055_744.0;
+    const INVERSE_FACTORIALS: [f64; 11] = {
+        let (mut terms, mut n) = ([1.0; 11], 1);
+        while n < terms.len() {
+            terms[n] = terms[n - 1] / n as f64;
+            n += 1;
+        }
+        terms
+    };
+    let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
+    let rest = x - (rounded - ROUNDER) * std::f64::consts::LN_2;
+    let series = INVERSE_FACTORIALS.iter().rev().fold(0.0, |sum, term| sum * rest + term);
+    series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
+}
+
+/// Replaces scores by `exp(score - best)` and returns `best`, the largest of them.
+#[inline(always)]
+pub(crate) fn exponentiate(scores: &mut [f64]) -> f64 {
+    let best = max(scores);
+    for score in scores {
+        let weight = exp(larger(*score - best, -SCORE_RANGE));
+        *score = if *score == f64::NEG_INFINITY { 0.0 } else { weight };
+    }
+    best
+}
+
+#[inline(always)]
+pub(crate) fn softmax(scores: &mut [f64]) {
+    exponentiate(scores);
+    let scale = 1.0 / scores.iter().sum::<f64>();
+    scores.iter_mut().for_each(|weight| *weight *= scale);
+}
+
+/// Ends a forward step: multiplies `alpha` by the token's factors and rescales it to sum to 1.
+/// Returns the sum that it had, by which `local` is divided too.
+///
+/// Unreachable states get a factor of zero, or their backward values could overflow.
+#[inline(always)]
+pub(crate) fn absorb(alpha: &mut [f64], local: &mut [f64]) -> Result<f64, crate::NoPath> {
+    let total = dot(alpha, local);
+    if !total.is_normal() {
+        return Err(crate::NoPath);
+    }
+    let scale = 1.0 / total;
+    for (alpha, local) in alpha.iter_mut().zip(local) {
+        let factor = *local * scale;
+        *local = if *alpha * factor < VANISHING { 0.0 } else { factor };
+        *alpha *= *local;
+    }
+    Ok(total)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kernels_equal_their_plain_twins() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for len in 1..40 {
+            let mut draw = || (0..len).map(|_| 99.0 * random.f64() - 50.0).collect::<Vec<f64>>();
+            let (a, b) = (draw(), draw());
+            let best = a.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            assert_eq!(max(&a), best);
+            assert!((dot(&a, &b) - a.iter().zip(&b).map(|(x, y)| x * y).sum::<f64>()).abs() < 1e-9);
+
+            let mut weights = a.clone();
+            assert_eq!(exponentiate(&mut weights), best);
+            for (weight, score) in weights.iter().zip(&a) {
+                assert!((weight / (score - best).exp() - 1.0).abs() < 1e-12, "exp({})", score - best);
+            }
+        }
+    }
+
+    #[test]
+    fn only_forbidden_scores_lose_all_weight() {
+        let mut scores = [0.0, -1e9, f64::NEG_INFINITY];
+        exponentiate(&mut scores);
+        assert!(scores[0] == 1.0 && scores[1] > 0.0 && scores[2] == 0.0, "{scores:?}");
+    }
+}

@@ -1,0 +1,222 @@
+//! The product of several chains, whose nodes are combinations of one state from each layer.
+//!
+//! A token's nodes form a row-major tensor with one axis for each layer. Transitions factor by layer,
+//! so a step to the next token is one small matrix product for each axis: `S · Σ K` operations for
+//! `S = Π K` nodes, in place of `S²`.
+
+use std::ops::Range;
+
+use crate::kernels::{add_scaled, raise_to};
+use crate::pairs::pair_indices;
+use crate::paths::Trellis;
+use crate::{Crf, NoPath, Target, Transitions};
+
+pub(crate) struct Lattice<'a> {
+    pub(crate) crf: &'a Crf,
+    /// `[tokens, layers]`: the states along each axis.
+    axes: Vec<Vec<usize>>,
+}
+
+/// One layer's part of a step between two tokens. It maps a tensor `[outer, from, inner]` to
+/// `[outer, to, inner]`.
+pub(crate) struct AxisStep<'a> {
+    pub(crate) transitions: &'a Transitions,
+    pub(crate) from: &'a [usize],
+    pub(crate) to: &'a [usize],
+    inner: usize,
+}
+
+impl AxisStep<'_> {
+    /// Calls `visit(index of the move, its cells before the step, its cells after)` for each allowed
+    /// move and each of the outer blocks of a tensor that has `size_before` cells.
+    #[inline(always)]
+    pub(crate) fn for_each_move(
+        &self,
+        size_before: usize,
+        mut visit: impl FnMut(usize, Range<usize>, Range<usize>),
+    ) {
+        let inner = self.inner;
+        let outer = size_before / (self.from.len() * inner);
+        for (a, &from) in self.from.iter().enumerate() {
+            for (b, &to) in self.to.iter().enumerate() {
+                let index = self.transitions.index(from, to);
+                if self.transitions.weights()[index] > 0.0 {
+                    for block in 0..outer {
+                        let (before, after) =
+                            ((block * self.from.len() + a) * inner, (block * self.to.len() + b) * inner);
+                        visit(index, before..before + inner, after..after + inner);
+                    }
+                }
+            }
+        }
+    }
+
+    fn size_after(&self, before: &[f64]) -> usize {
+        before.len() / self.from.len() * self.to.len()
+    }
+
+    pub(crate) fn sum_forward(&self, before: &[f64]) -> Vec<f64> {
+        let (mut after, weights) = (vec![0.0; self.size_after(before)], self.transitions.weights());
+        self.for_each_move(before.len(), |index, from, to| {
+            add_scaled(&mut after[to], weights[index], &before[from])
+        });
+        after
+    }
+
+    pub(crate) fn sum_backward(&self, after: &[f64]) -> Vec<f64> {
+        let (mut before, weights) =
+            (vec![0.0; after.len() / self.to.len() * self.from.len()], self.transitions.weights());
+        self.for_each_move(before.len(), |index, from, to| {
+            add_scaled(&mut before[from], weights[index], &after[to])
+        });
+        before
+    }
+
+    fn max_forward(&self, before: &[f64]) -> Vec<f64> {
+        let (mut after, scores) =
+            (vec![f64::NEG_INFINITY; self.size_after(before)], self.transitions.scores());
+        self.for_each_move(before.len(), |index, from, to| {
+            raise_to(&mut after[to], scores[index], &before[from])
+        });
+        after
+    }
+}
+
+impl<'a> Lattice<'a> {
+    pub(crate) fn new(crf: &'a Crf, axes: Vec<Vec<usize>>) -> Self {
+        Self { crf, axes }
+    }
+
+    /// The nodes that `targets` allow.
+    pub(crate) fn restricted(&self, targets: &[Target]) -> Result<Self, NoPath> {
+        let mut axes = self.axes.clone();
+        for (cell, axis) in axes.iter_mut().enumerate() {
+            axis.retain(|&state| targets[cell % targets.len()].allowed.permits(cell / targets.len(), state));
+        }
+        if axes.iter().any(Vec::is_empty) { Err(NoPath) } else { Ok(Self { crf: self.crf, axes }) }
+    }
+
+    pub(crate) fn tokens(&self) -> usize {
+        self.axes.len() / self.crf.layers()
+    }
+
+    fn axes(&self, token: usize) -> &[Vec<usize>] {
+        &self.axes[token * self.crf.layers()..][..self.crf.layers()]
+    }
+
+    /// Calls `visit(node, its state in each layer)` for each node of `token`, in order.
+    #[inline(always)]
+    pub(crate) fn for_each_node(&self, token: usize, mut visit: impl FnMut(usize, &[usize])) {
+        let axes = self.axes(token);
+        let mut digits = vec![0; axes.len()];
+        let mut states: Vec<usize> = axes.iter().map(|axis| axis[0]).collect();
+        for node in 0..axes.iter().map(Vec::len).product() {
+            visit(node, &states);
+            for (layer, axis) in axes.iter().enumerate().rev() {
+                digits[layer] = if digits[layer] + 1 == axis.len() { 0 } else { digits[layer] + 1 };
+                states[layer] = axis[digits[layer]];
+                if digits[layer] > 0 {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// The state that `node` of `token` has in `layer`.
+    pub(crate) fn state(&self, token: usize, node: usize, layer: usize) -> usize {
+        let axes = self.axes(token);
+        let inner: usize = axes[layer + 1..].iter().map(Vec::len).product();
+        axes[layer][node / inner % axes[layer].len()]
+    }
+
+    /// The score of each node of `token`: its states', their pairs', and that of starting or ending there.
+    pub(crate) fn node_scores(&self, token: usize, scores: &[Vec<f64>]) -> Vec<f64> {
+        let crf = self.crf;
+        let pairs: Vec<_> = pair_indices(crf.layers()).zip(crf.pairs()).collect();
+        let mut nodes = Vec::new();
+        self.for_each_node(token, |_, states| {
+            let mut total = 0.0;
+            for (layer, (&state, transitions)) in states.iter().zip(&crf.transitions).enumerate() {
+                total += scores[layer][token * transitions.states() + state];
+                total +=
+                    self.edges(token, transitions, state).map(|edge| transitions.scores()[edge]).sum::<f64>();
+            }
+            total += pairs
+                .iter()
+                .map(|&((j, k), matrix)| matrix[states[j] * crf.states(k) + states[k]])
+                .sum::<f64>();
+            nodes.push(total);
+        });
+        nodes
+    }
+
+    /// Where the scores of starting and ending in `state` lie, if the sentence does so at `token`.
+    pub(crate) fn edges(
+        &self,
+        token: usize,
+        transitions: &Transitions,
+        state: usize,
+    ) -> impl Iterator<Item = usize> {
+        let first = (token == 0).then(|| transitions.first().start + state);
+        first.into_iter().chain((token + 1 == self.tokens()).then(|| transitions.last().start + state))
+    }
+
+    /// The step from the token before to `token`, layer by layer.
+    pub(crate) fn steps(
+        &self,
+        token: usize,
+    ) -> impl DoubleEndedIterator<Item = AxisStep<'_>> + ExactSizeIterator {
+        let (from, to) = (self.axes(token - 1), self.axes(token));
+        self.crf.transitions.iter().enumerate().map(move |(layer, transitions)| AxisStep {
+            transitions,
+            from: &from[layer],
+            to: &to[layer],
+            inner: from[layer + 1..].iter().map(Vec::len).product(),
+        })
+    }
+}
+
+/// The best score of a path up to each node.
+pub(crate) struct LatticeTrellis<'a> {
+    lattice: &'a Lattice<'a>,
+    best: Vec<Vec<f64>>,
+}
+
+impl<'a> LatticeTrellis<'a> {
+    pub(crate) fn new(lattice: &'a Lattice<'a>, scores: &[Vec<f64>]) -> Self {
+        let mut best: Vec<Vec<f64>> = Vec::new();
+        for token in 0..lattice.tokens() {
+            let mut nodes = lattice.node_scores(token, scores);
+            if let Some(before) = best.last() {
+                let arriving =
+                    lattice.steps(token).fold(before.clone(), |best, step| step.max_forward(&best));
+                add_scaled(&mut nodes, 1.0, &arriving);
+            }
+            best.push(nodes);
+        }
+        Self { lattice, best }
+    }
+}
+
+impl Trellis for LatticeTrellis<'_> {
+    fn tokens(&self) -> usize {
+        self.best.len()
+    }
+
+    fn scores_before(&self, token: usize, next: Option<usize>) -> Vec<f64> {
+        let mut scores = self.best[token].clone();
+        if let Some(next) = next {
+            let layers = &self.lattice.crf.transitions;
+            let to: Vec<usize> =
+                (0..layers.len()).map(|layer| self.lattice.state(token + 1, next, layer)).collect();
+            self.lattice.for_each_node(token, |node, from| {
+                scores[node] += layers
+                    .iter()
+                    .enumerate()
+                    .map(|(j, layer)| layer.scores()[layer.index(from[j], to[j])])
+                    .sum::<f64>();
+            });
+        }
+        scores
+    }
+}

@@ -1,0 +1,144 @@
+//! Questions to the distribution over a sentence's paths.
+
+use crate::chain::{Chain, ChainTrellis};
+use crate::joint::Joint;
+use crate::paths::best_paths;
+use crate::{Bioes, Role};
+
+/// Paths through all layers that [`Posterior::n_best`] searches, for each one that it returns.
+const JOINT_PATHS_PER_ANSWER: usize = 16;
+
+/// The distribution over each layer's paths for one sentence.
+///
+/// Under `Joint` it is the one distribution over all layers. The paper's couplings have none that can
+/// be summed, so there it is each layer's final chain, given what the others told it.
+pub struct Posterior<'a>(Kind<'a>);
+
+enum Kind<'a> {
+    Chains(Vec<Chain<'a>>),
+    Joint(Joint<'a>),
+}
+
+/// The probability that exactly the tokens `start..end` are a span of type `kind`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct SpanProbability {
+    pub start: usize,
+    pub end: usize,
+    pub kind: usize,
+    pub probability: f64,
+}
+
+/// The paths that took given states up to `token`, the last of them `state`.
+struct Prefix {
+    token: usize,
+    state: usize,
+    mass: Vec<f64>,
+    probability: f64,
+}
+
+impl<'a> Posterior<'a> {
+    pub(crate) fn of_chains(chains: Vec<Chain<'a>>) -> Self {
+        Self(Kind::Chains(chains))
+    }
+
+    pub(crate) fn of_joint(joint: Joint<'a>) -> Self {
+        Self(Kind::Joint(joint))
+    }
+
+    /// The probability of each of `layer`'s states, as `[tokens, states]`.
+    pub fn marginals(&self, layer: usize) -> Vec<f64> {
+        match &self.0 {
+            Kind::Chains(chains) => chains[layer].marginals(),
+            Kind::Joint(joint) => joint.marginals(layer),
+        }
+    }
+
+    /// `layer`'s best path; under `Joint`, its part of the best path through all layers.
+    pub fn viterbi(&self, layer: usize) -> Vec<usize> {
+        self.paths(layer, 1).swap_remove(0)
+    }
+
+    /// Up to `count` different paths of `layer` with their probabilities, the likeliest first.
+    ///
+    /// Exact for chains. Under `Joint` the probabilities are exact, and the paths are the likeliest
+    /// among `layer`'s parts of the `16 · count` best paths through all layers.
+    pub fn n_best(&self, layer: usize, count: usize) -> Vec<(Vec<usize>, f64)> {
+        let breadth = if matches!(self.0, Kind::Joint(_)) { JOINT_PATHS_PER_ANSWER } else { 1 };
+        let mut ranked: Vec<(Vec<usize>, f64)> = Vec::new();
+        for path in self.paths(layer, count * breadth) {
+            if ranked.iter().all(|(seen, _)| *seen != path) {
+                let probability = self.probability(layer, 0, &path);
+                ranked.push((path, probability));
+            }
+        }
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked.truncate(count);
+        ranked
+    }
+
+    /// The probability that `layer` takes `states` from token `start` on.
+    pub fn probability(&self, layer: usize, start: usize, states: &[usize]) -> f64 {
+        let step = |before: Option<Prefix>, (token, &state)| {
+            Some(self.advance(layer, before.as_ref(), token, state))
+        };
+        (start..).zip(states).fold(None, step).map_or(1.0, |prefix| prefix.probability)
+    }
+
+    /// Every span of `layer` whose probability is above `floor`, given the layer's [`marginals`].
+    ///
+    /// At most `1 / floor` spans can be open at a token, so the time is linear in the tokens.
+    ///
+    /// [`marginals`]: Posterior::marginals
+    pub fn spans(&self, layer: usize, states: Bioes, marginals: &[f64], floor: f64) -> Vec<SpanProbability> {
+        let tokens = marginals.len() / states.states();
+        let mut spans = Vec::new();
+        for (start, row) in marginals.chunks_exact(states.states()).enumerate() {
+            for kind in 0..states.types {
+                let mut offer = |end, probability| {
+                    if probability > floor {
+                        spans.push(SpanProbability { start, end, kind, probability });
+                    }
+                };
+                let state = |role| states.state(role, kind);
+                offer(start + 1, row[state(Role::Single)]);
+                if row[state(Role::Begin)] <= floor {
+                    continue;
+                }
+                let mut open = self.advance(layer, None, start, state(Role::Begin));
+                while open.probability > floor && open.token + 1 < tokens {
+                    let token = open.token + 1;
+                    offer(token + 1, self.advance(layer, Some(&open), token, state(Role::End)).probability);
+                    open = self.advance(layer, Some(&open), token, state(Role::Inside));
+                }
+            }
+        }
+        spans
+    }
+
+    fn paths(&self, layer: usize, count: usize) -> Vec<Vec<usize>> {
+        match &self.0 {
+            Kind::Chains(chains) => best_paths(
+                &ChainTrellis::new(chains[layer].relative_scores(), chains[layer].transitions),
+                count,
+            ),
+            Kind::Joint(joint) => joint.best_paths(layer, count),
+        }
+    }
+
+    fn advance(&self, layer: usize, before: Option<&Prefix>, token: usize, state: usize) -> Prefix {
+        match &self.0 {
+            Kind::Chains(chains) => {
+                let chain = &chains[layer];
+                let mass = match before {
+                    Some(before) => chain.advance(before.mass[0], before.state, token, state),
+                    None => chain.enter(token, state),
+                };
+                Prefix { token, state, mass: vec![mass], probability: chain.probability(mass, token, state) }
+            }
+            Kind::Joint(joint) => {
+                let mass = joint.advance(before.map(|before| before.mass.as_slice()), token, layer, state);
+                Prefix { token, state, probability: joint.probability(&mass, token), mass }
+            }
+        }
+    }
+}

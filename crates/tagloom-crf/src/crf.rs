@@ -78,6 +78,18 @@ impl Crf {
         Self { budget, ..self }
     }
 
+    /// Replaces the transition scores of one layer.
+    pub fn set_transitions(&mut self, layer: usize, scores: Vec<f64>) {
+        self.transitions[layer] = Transitions::new(self.states(layer), scores);
+    }
+
+    /// Replaces the matrix at `position` among [`pair_indices`].
+    pub fn set_pair(&mut self, position: usize, matrix: Vec<f64>) {
+        let (_, k) = pair_indices(self.layers()).nth(position).expect("the pair exists");
+        assert_eq!(matrix.len(), self.pairs[position][0].scores.len());
+        self.pairs[position] = Directed::both_ways(matrix, self.states(k));
+    }
+
     pub fn coupling(&self) -> Coupling {
         self.coupling
     }

@@ -1,0 +1,97 @@
+//! What a format has no place for, kept in one JSON object named `tagloom` so that it survives a round trip.
+
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Place, Record, Result, Word};
+
+pub(crate) const KEY: &str = "tagloom";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Carry {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) text: Option<String>,
+    /// The code points of the tokens, in formats that only have text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) offsets: Option<Vec<(usize, usize)>>,
+    /// The first token of each sentence but the first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) breaks: Vec<usize>,
+    /// The names of the span layers, in formats that have one nameless layer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) layers: Option<Vec<Word>>,
+    /// The code points whose label is unknown, by layer.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) unknown: IndexMap<Word, Vec<(usize, usize)>>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) labels: IndexMap<Word, Word>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub(crate) extra: Map<String, Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) new_document: bool,
+}
+
+impl Carry {
+    pub(crate) fn parse(json: &str, place: &Place) -> Result<Self> {
+        Self::checked(serde_json::from_str(json), place)
+    }
+
+    /// Takes the carried object out of a record's members.
+    pub(crate) fn take(members: &mut Map<String, Value>, place: &Place) -> Result<Self> {
+        match members.shift_remove(KEY) {
+            None | Some(Value::Null) => Ok(Self::default()),
+            Some(Value::String(json)) => Self::parse(&json, place),
+            Some(value) => Self::checked(serde_json::from_value(value), place),
+        }
+    }
+
+    fn checked(parsed: serde_json::Result<Self>, place: &Place) -> Result<Self> {
+        parsed.map_err(|error| {
+            place.error(format!("the `{KEY}` entry is damaged: {error}"), "restore or delete it")
+        })
+    }
+
+    /// The object as JSON, if it holds anything.
+    pub(crate) fn to_value(&self) -> Option<Value> {
+        (*self != Self::default()).then(|| serde_json::to_value(self).ok()).flatten()
+    }
+
+    pub(crate) fn token_offsets(&self) -> Option<Vec<Range<usize>>> {
+        Some(self.offsets.as_ref()?.iter().map(|&(start, end)| start..end).collect())
+    }
+
+    /// Puts back what was carried, into a record that has its tokens and layers.
+    pub(crate) fn restore(self, record: &mut Record) {
+        if let Some(text) = self.text {
+            record.attach_text(text);
+        }
+        for (layer, ranges) in &self.unknown {
+            // Each range is bounded by the one before, so that the work is linear.
+            let mut done = 0;
+            for &(start, end) in ranges {
+                record.forget(layer, &(start.max(done)..end));
+                done = done.max(end);
+            }
+        }
+        // Formats that show a class as a plain member carry it too.
+        record
+            .extra
+            .retain(|key, value| self.labels.get(key.as_str()).is_none_or(|class| value != class.as_str()));
+        record.labels.extend(self.labels);
+        record.extra.extend(self.extra);
+        record.starts_document |= self.new_document;
+    }
+
+    /// Sets the carried sentences of a record that has its tokens, but no spans yet.
+    pub(crate) fn restore_breaks(&self, record: &mut Record) {
+        if self.breaks.is_sorted_by(|a, b| a < b)
+            && self.breaks.iter().all(|token| (1..record.tokens.len()).contains(token))
+        {
+            record.breaks.clone_from(&self.breaks);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Errors that say where, why and what to do.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// A line of a file. Line 0 is the file as a whole, and an empty name is no file.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: usize,
+}
+
+impl Place {
+    pub fn file(name: impl fmt::Display) -> Self {
+        Self { file: name.to_string().into(), line: 0 }
+    }
+
+    pub fn at(&self, line: usize) -> Self {
+        Self { file: self.file.clone(), line }
+    }
+
+    pub fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
+        Error { place: self.clone(), cause: cause.into(), fix: fix.into() }
+    }
+
+    /// The error behind a failed read, placed here unless it knows its own place.
+    pub fn cannot_read(&self, error: std::io::Error) -> Error {
+        error.downcast().unwrap_or_else(|error| {
+            self.error(
+                format!("cannot be read: {error}"),
+                "check the path, and that the file is whole and readable",
+            )
+        })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => write!(out, "{}", self.file),
+            line => write!(out, "{}:{line}", self.file),
+        }
+    }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{place}{}{cause}\nhelp: {fix}", if place.file.is_empty() { "" } else { ": " })]
+pub struct Error {
+    pub place: Place,
+    pub cause: String,
+    pub fix: String,
+}
+
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Users' text for a message: in backticks, short, and without control characters.
+pub fn quote(text: &str) -> String {
+    const SHOWN: usize = 60;
+    let cut = text.char_indices().nth(SHOWN).map_or(text.len(), |(byte, _)| byte);
+    format!("`{}{}`", printable(&text[..cut]), if cut < text.len() { "…" } else { "" })
+}
+
+/// `text` with its control characters spelt out, so that a terminal shows them and does not obey them.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown
+}
+
+/// The first few `items`, quoted, for a message.
+pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 12;
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(SHOWN).map(|item| quote(item.as_ref())).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 if shown.is_empty() => "none".into(),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

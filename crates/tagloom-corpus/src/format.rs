@@ -1,0 +1,80 @@
+//! The names of the file formats.
+
+use std::path::Path;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Jsonl,
+    Columns,
+    Conllu,
+    Conllulex,
+    Csv,
+    Text,
+    HfJsonl,
+    Parquet,
+    Doccano,
+    Prodigy,
+    LabelStudio,
+    Brat,
+    WebAnno,
+    Xmi,
+    View,
+}
+
+/// Each format's name, its other names, and the file extensions that mean it.
+const NAMES: [(Format, &str, &[&str], &[&str]); 15] = [
+    (Format::Jsonl, "jsonl", &["json"], &["jsonl", "ndjson", "json"]),
+    (
+        Format::Columns,
+        "columns",
+        &["conll", "tsv"],
+        &["conll", "tsv", "tab", "iob", "iob2", "bio", "bioes", "bmes"],
+    ),
+    (Format::Conllu, "conllu", &["conll-u"], &["conllu"]),
+    (Format::Conllulex, "conllulex", &[], &["conllulex"]),
+    (Format::Csv, "csv", &[], &["csv"]),
+    (Format::Text, "text", &["txt"], &["txt", "text"]),
+    (Format::HfJsonl, "hf-jsonl", &["hf", "huggingface"], &[]),
+    (Format::Parquet, "parquet", &["hf-parquet"], &["parquet"]),
+    (Format::Doccano, "doccano", &[], &[]),
+    (Format::Prodigy, "prodigy", &[], &[]),
+    (Format::LabelStudio, "label-studio", &["labelstudio"], &[]),
+    (Format::Brat, "brat", &[], &["ann"]),
+    (Format::WebAnno, "webanno-tsv", &["webanno"], &[]),
+    (Format::Xmi, "xmi", &["uima", "inception-request"], &["xmi"]),
+    (Format::View, "view", &[], &[]),
+];
+
+impl Format {
+    pub fn all() -> impl Iterator<Item = Format> {
+        NAMES.iter().map(|names| names.0)
+    }
+
+    pub fn name(self) -> &'static str {
+        NAMES[self as usize].1
+    }
+
+    pub fn aliases(self) -> &'static [&'static str] {
+        NAMES[self as usize].2
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase().replace('_', "-");
+        Self::all().find(|format| format.name() == name || format.aliases().contains(&name.as_str()))
+    }
+
+    /// What the extension of `path` suggests, in any letter case and before any `.gz`.
+    pub fn from_path(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
+        let (_, extension) = name.trim_end_matches(".gz").rsplit_once('.')?;
+        NAMES.iter().find(|names| names.3.contains(&extension)).map(|names| names.0)
+    }
+
+    pub fn is_readable(self) -> bool {
+        self != Format::View
+    }
+
+    pub fn is_writable(self) -> bool {
+        !matches!(self, Format::Conllulex | Format::Parquet | Format::WebAnno | Format::Xmi)
+    }
+}

@@ -1,0 +1,22 @@
+//! From files and pipes to text.
+
+mod bytes;
+mod stream;
+
+pub(crate) use bytes::Bytes;
+pub(crate) use stream::{Line, Stream, split_lines};
+
+use crate::{Place, ReadOptions, Result};
+
+/// Calls `visit` with each line of a text file that is not a corpus.
+pub fn read_lines(
+    path: &std::path::Path,
+    options: &ReadOptions,
+    mut visit: impl FnMut(&str, Place) -> Result<()>,
+) -> Result<()> {
+    let mut stream = Stream::new(Bytes::open(path)?, options.encoding)?;
+    while let Some(line) = stream.next_line()? {
+        visit(&line.text, stream.file().at(line.number))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! Decoded text, read by the line or by the byte, that knows which line it is on.
+
+use std::io::{self, BufRead, ErrorKind, Read};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+
+use super::Bytes;
+use crate::{Place, Result, limits};
+
+/// How much text the format of a file is guessed from.
+const SAMPLE_BYTES: usize = 1 << 20;
+
+pub(crate) struct Line {
+    pub(crate) number: usize,
+    pub(crate) text: String,
+}
+
+/// The lines of `text`, which may end as on Unix, Windows or an old Mac.
+pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = &str> + Clone {
+    text.lines().flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
+}
+
+pub(crate) struct Stream {
+    bytes: Bytes,
+    decoder: Decoder,
+    /// Decoded text, of which `text[read..]` is yet to be read.
+    text: String,
+    read: usize,
+    ending: Option<Ending>,
+    line: usize,
+    after_return: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Complete,
+    Undecodable,
+}
+
+impl Stream {
+    pub(crate) fn new(bytes: Bytes, encoding: Option<&'static Encoding>) -> Result<Self> {
+        let decoder = encoding.unwrap_or(UTF_8).new_decoder();
+        let mut stream =
+            Self { bytes, decoder, text: String::new(), read: 0, ending: None, line: 1, after_return: false };
+        while stream.ending.is_none() && stream.text.len() < SAMPLE_BYTES {
+            match stream.decode_more() {
+                Err(error) if error.kind() != ErrorKind::Interrupted => {
+                    return Err(stream.file().cannot_read(error));
+                }
+                Err(_) if stream.text.ends_with('\n') && !stream.text.trim().is_empty() => break,
+                _ => {}
+            }
+        }
+        if stream.ending == Some(Ending::Undecodable) {
+            stream.consume(stream.text.len());
+            stream.buffer()?;
+        }
+        Ok(stream)
+    }
+
+    pub(crate) fn file(&self) -> &Place {
+        &self.bytes.place
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        self.file().at(self.line)
+    }
+
+    /// The start of the text, up to a line end if it has one. Call it before reading.
+    pub(crate) fn sample(&self) -> &str {
+        let cut = self.text.rfind(['\n', '\r']).filter(|_| self.ending.is_none());
+        cut.map_or(&self.text, |last| &self.text[..=last])
+    }
+
+    pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
+        if self.after_return && self.buffer()?.starts_with(b"\n") {
+            self.consume(1);
+        }
+        let (number, mut text) = (self.line, String::new());
+        loop {
+            let buffer = self.buffer()?;
+            if buffer.is_empty() {
+                return Ok((!text.is_empty()).then_some(Line { number, text }));
+            }
+            let end = memchr::memchr2(b'\n', b'\r', buffer);
+            let taken = end.unwrap_or(buffer.len());
+            text.push_str(&self.text[self.read..self.read + taken]);
+            self.consume(taken + usize::from(end.is_some()));
+            if text.len() > limits::RECORD_BYTES {
+                return Err(limits::too_many_bytes(
+                    &self.file().at(number),
+                    "the line",
+                    limits::RECORD_BYTES,
+                ));
+            }
+            if end.is_some() {
+                return Ok(Some(Line { number, text }));
+            }
+        }
+    }
+
+    /// All the text, with its line ends as they are.
+    pub(crate) fn read_whole(&mut self) -> Result<String> {
+        let mut text = String::new();
+        let read = self.by_ref().take(limits::DOCUMENT_BYTES as u64 + 4).read_to_string(&mut text);
+        if text.len() > limits::DOCUMENT_BYTES
+            || read.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData)
+        {
+            return Err(limits::too_many_bytes(self.file(), "the file", limits::DOCUMENT_BYTES));
+        }
+        read.map(|_| text).map_err(|error| self.place().cannot_read(error))
+    }
+
+    /// The text that is ready to be read; empty at the end.
+    pub(crate) fn buffer(&mut self) -> Result<&[u8]> {
+        while self.read == self.text.len() && self.ending != Some(Ending::Complete) {
+            if self.ending == Some(Ending::Undecodable) {
+                let cause = format!("these bytes are not {} text", self.decoder.encoding().name());
+                let fix = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
+                return Err(self.place().error(cause, fix));
+            }
+            self.text.clear();
+            self.read = 0;
+            match self.decode_more() {
+                Err(error) if error.kind() != ErrorKind::Interrupted => {
+                    return Err(self.place().cannot_read(error));
+                }
+                _ => {}
+            }
+        }
+        Ok(&self.text.as_bytes()[self.read..])
+    }
+
+    fn decode_more(&mut self) -> io::Result<()> {
+        let bytes = self.bytes.reader.fill_buf()?;
+        let is_last = bytes.is_empty();
+        self.text.reserve(3 * bytes.len() + 16);
+        let (result, used) =
+            self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, is_last);
+        self.bytes.reader.consume(used);
+        match result {
+            DecoderResult::Malformed(..) => self.ending = Some(Ending::Undecodable),
+            DecoderResult::InputEmpty if is_last => self.ending = Some(Ending::Complete),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn consume(&mut self, count: usize) {
+        for &byte in &self.text.as_bytes()[self.read..self.read + count] {
+            self.line += usize::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
+            self.after_return = byte == b'\r';
+        }
+        self.read += count;
+    }
+}
+
+impl Read for Stream {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let count = self.buffer()?.read(into)?;
+        self.consume(count);
+        Ok(count)
+    }
+}

@@ -1,0 +1,41 @@
+//! Records, tag schemes, file formats, tokenising and scoring.
+//!
+//! **Internal to tagloom**: this crate's interface may change in any release.
+//!
+//! A [`Reader`] streams [`Record`]s from files of any [`Format`]; a [`Corpus`] holds them all, with
+//! their [`Schema`], after settling what is gold; a [`Writer`] writes them; [`Scores`] compares them.
+//! Faults that stop reading are [`Error`]s, and all others are counted in [`Notes`].
+
+mod carry;
+mod comments;
+mod corpus;
+mod error;
+mod format;
+mod gold;
+mod input;
+pub mod limits;
+mod notes;
+mod read;
+mod record;
+mod schema;
+pub mod scheme;
+mod score;
+mod spans;
+mod stats;
+mod text;
+mod write;
+
+pub use corpus::Corpus;
+pub use error::{Error, Place, Result, list, printable, quote};
+pub use format::Format;
+pub use gold::Agreement;
+pub use input::read_lines;
+pub use notes::Notes;
+pub use read::{Columns, Empty, ReadOptions, Reader, Source, is_reading_parquet};
+pub use record::{Annotation, Origin, Record, Span, Text, Vote, Word, clean, same_name};
+pub use schema::{Kind, Schema};
+pub use scheme::Scheme;
+pub use score::{Counts, LayerScore, Scores};
+pub use stats::Stats;
+pub use text::{Offsets, Tokeniser};
+pub use write::{AtomicFile, Destination, Writer, to_json};

@@ -1,0 +1,83 @@
+//! Warnings, counted so that a fault on every line is reported once.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexMap;
+
+use crate::Place;
+
+const LINES_SHOWN: usize = 5;
+
+/// Collects warnings. Clones share them.
+#[derive(Debug, Clone, Default)]
+pub struct Notes(Arc<Mutex<IndexMap<String, Note>>>);
+
+#[derive(Debug, Default)]
+struct Note {
+    count: usize,
+    /// The first few different places.
+    places: Vec<Place>,
+    has_more_places: bool,
+    example: String,
+}
+
+impl Notes {
+    /// Counts one case of `message`, which must not vary with the case.
+    pub fn add(&self, place: &Place, message: &str) {
+        self.add_example(place, message, String::new);
+    }
+
+    /// As [`Notes::add`]; the first case is shown as `example`.
+    pub fn add_example(&self, place: &Place, message: &str, example: impl FnOnce() -> String) {
+        let mut notes = self.lock();
+        let index = notes.get_index_of(message).unwrap_or_else(|| {
+            notes.insert_full(message.into(), Note { example: example(), ..Note::default() }).0
+        });
+        let note = &mut notes[index];
+        note.count += 1;
+        if note.places.last() != Some(place) {
+            if note.places.len() < LINES_SHOWN {
+                note.places.push(place.clone())
+            } else {
+                note.has_more_places = true
+            }
+        }
+    }
+
+    /// Removes and returns the warnings so far.
+    pub fn take(&self) -> Vec<String> {
+        self.lock().drain(..).map(|(message, note)| note.describe(&message)).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, IndexMap<String, Note>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Note {
+    fn describe(&self, message: &str) -> String {
+        let first = &self.places[0];
+        let one_file = self.places.iter().all(|place| place.file == first.file);
+        let mut places: Vec<String> = (self.places.iter())
+            .filter(|place| !one_file || place.line > 0)
+            .map(|place| if one_file { place.line.to_string() } else { place.to_string() })
+            .chain(self.has_more_places.then(|| "others".into()))
+            .collect();
+        let last = places.pop();
+        let mut details = Vec::new();
+        details.extend((self.count > 1).then(|| format!("{} times", self.count)));
+        details.extend(last.map(|last| match (places.is_empty(), one_file) {
+            (true, _) => format!("line {last}"),
+            (false, true) => format!("lines {} and {last}", places.join(", ")),
+            (false, false) => format!("{} and {last}", places.join(", ")),
+        }));
+        details.extend(
+            (!self.example.is_empty())
+                .then(|| format!("{}{}", if self.count > 1 { "first " } else { "" }, self.example)),
+        );
+        let file =
+            if one_file && !first.file.is_empty() { format!("{}: ", first.file) } else { String::new() };
+        let details = if details.is_empty() { String::new() } else { format!(" ({})", details.join("; ")) };
+        format!("{file}{message}{details}")
+    }
+}

@@ -1,0 +1,163 @@
+//! CoNLL-U, and STREUSLE's extension of it.
+
+use super::{Context, Records, conllulex, join_sentences, records};
+use crate::carry::Carry;
+use crate::error::quote;
+use crate::input::{Stream, split_lines};
+use crate::scheme::OUTSIDE;
+use crate::{Annotation, Format, Place, Record, Result, Word, clean, comments, limits, same_name};
+
+pub(crate) const CONLLU_FIELDS: usize = 10;
+const UPOS: usize = 3;
+const FEATS: usize = 5;
+const MISC: usize = 9;
+
+/// The fields that can be layers, and whether they are without being asked for.
+const LAYERS: [(&str, usize, bool); 5] = [
+    ("upos", UPOS, true),
+    ("xpos", 4, true),
+    ("feats", FEATS, true),
+    ("lemma", 2, false),
+    ("deprel", 7, false),
+];
+
+/// The index of the field that holds `layer`, unless MISC does.
+pub(crate) fn conllu_field(layer: &str) -> Option<usize> {
+    LAYERS.iter().find(|(name, ..)| same_name(name, layer)).map(|&(_, field, _)| field)
+}
+
+/// Where a layer is read from.
+struct Column {
+    name: Word,
+    field: usize,
+    /// Whether a token without a value has the label `O`, as a word without features does.
+    gap_is_outside: bool,
+}
+
+fn misc_value<'a>(misc: &'a str, key: &str) -> Option<&'a str> {
+    misc.split('|')
+        .filter_map(|item| item.split_once('='))
+        .find(|(name, _)| same_name(name, key))
+        .map(|(_, value)| value)
+}
+
+pub(super) fn open(stream: Stream, format: Format, context: Context) -> Records {
+    let sampled = |field: usize| {
+        split_lines(stream.sample()).filter_map(move |line| line.split('\t').nth(field)).map(str::trim)
+    };
+    let mut columns = Vec::new();
+    for (name, field, _) in
+        LAYERS.into_iter().filter(|&(name, _, is_usual)| is_usual || context.options.wants(name))
+    {
+        let gap_is_outside = field == FEATS && sampled(FEATS).any(|value| value != "_");
+        columns.push(Column { name: name.into(), field, gap_is_outside });
+    }
+    for key in &context.options.misc {
+        // A file that never writes `O` leaves it out.
+        let mut values = sampled(MISC).filter_map(|misc| misc_value(misc, key)).peekable();
+        let gap_is_outside = values.peek().is_some() && values.all(|value| value != OUTSIDE && value != "_");
+        columns.push(Column { name: key.clone(), field: MISC, gap_is_outside });
+    }
+    let mut treebank = Treebank { stream, columns, is_lexical: format == Format::Conllulex, context };
+    records(move || join_sentences(|| treebank.next_sentence()))
+}
+
+struct Treebank {
+    stream: Stream,
+    columns: Vec<Column>,
+    is_lexical: bool,
+    context: Context,
+}
+
+impl Treebank {
+    fn next_sentence(&mut self) -> Result<Option<(Record, Carry)>> {
+        let (mut record, mut carry) = (Record::at(self.stream.place()), Carry::default());
+        record.layers.extend(self.columns.iter().map(|column| (column.name.clone(), Annotation::default())));
+        let (mut lexical, mut bytes) = (conllulex::Sentence::default(), 0);
+        while let Some(line) = self.stream.next_line()? {
+            let place = self.stream.file().at(line.number);
+            let text = line.text.trim_start_matches('\u{feff}');
+            bytes += text.len();
+            if text.trim().is_empty() {
+                if record.tokens.is_empty() { continue } else { break }
+            } else if record.tokens.len() == limits::SENTENCE_TOKENS || bytes > 4 * limits::RECORD_BYTES {
+                return Err(limits::too_long_sentence(record.place()));
+            }
+            if record.origin.conllu.is_empty() {
+                record.origin.place = place.clone();
+            }
+            if let Some(comment) = text.strip_prefix('#') {
+                comments::read(comment, &mut record, &mut carry)?;
+                record.origin.conllu.push(text.trim_end().into());
+                continue;
+            }
+            let fields = self.fields(text, &place)?;
+            if is_word(fields[0], record.tokens.len() + 1, &place)? {
+                self.add_word(&fields, &place, &mut record)?;
+                if self.is_lexical {
+                    lexical.add_word(&fields[CONLLU_FIELDS..], &place)?;
+                }
+            }
+            record.origin.conllu.push(fields[..CONLLU_FIELDS].join("\t"));
+        }
+        if self.is_lexical {
+            lexical.finish(&mut record)?;
+        }
+        Ok((!record.tokens.is_empty()).then_some((record, carry)))
+    }
+
+    fn fields<'a>(&self, line: &'a str, place: &Place) -> Result<Vec<&'a str>> {
+        let expected = if self.is_lexical { conllulex::FIELDS } else { CONLLU_FIELDS };
+        let line = line.trim_end_matches([' ', '\t']);
+        let trim =
+            |field: &'a str| Some(field.trim_matches(' ')).filter(|field| !field.is_empty()).unwrap_or(field);
+        let fields: Vec<&str> = if line.contains('\t') {
+            line.split('\t').take(limits::LAYERS).map(trim).collect()
+        } else {
+            line.split_ascii_whitespace().take(limits::LAYERS).collect()
+        };
+        if fields.len() != expected || fields[1].is_empty() {
+            let cause = if fields.len() == expected {
+                "the word is missing".into()
+            } else {
+                format!("{} columns found, {expected} expected", fields.len())
+            };
+            return Err(place.error(cause, "separate the fields with tabs and write _ in empty ones; for other columns, add --from columns"));
+        }
+        Ok(fields)
+    }
+
+    fn add_word(&self, fields: &[&str], place: &Place, record: &mut Record) -> Result<()> {
+        record.tokens.push(fields[1].into());
+        record.origin.token_lines.push(place.line as u32);
+        for column in &self.columns {
+            let value = match column.field {
+                MISC => misc_value(fields[MISC], &column.name),
+                field => Some(fields[field]).filter(|value| *value != "_"),
+            };
+            let tag = match value.map(clean).filter(|value| !value.is_empty()) {
+                Some(value) if value == "_" => None,
+                Some(value) => self.context.options.named(&column.name, &value, || place.clone())?,
+                None => (column.gap_is_outside && (column.field == MISC || fields[UPOS] != "_"))
+                    .then(|| OUTSIDE.into()),
+            };
+            let tags = &mut record.layers[&column.name].tags;
+            tags.truncate(record.tokens.len() - 1);
+            tags.push(tag);
+        }
+        Ok(())
+    }
+}
+
+/// Whether `id` is that of the `next` word, and not of a range or an empty node.
+fn is_word(id: &str, next: usize, place: &Place) -> Result<bool> {
+    let is_number = |text: &str| text.parse::<usize>().is_ok();
+    if id.parse() == Ok(next) {
+        Ok(true)
+    } else if id.split_once(['-', '.']).is_some_and(|(first, second)| is_number(first) && is_number(second)) {
+        Ok(false)
+    } else {
+        let fix = "number each sentence's words from 1, and put a blank line between sentences";
+        Err(place.error(format!("word {next} has the id {}", quote(id)), fix))
+    }
+}

@@ -1,0 +1,66 @@
+//! Tells a file's format from its start and its name.
+
+use std::path::Path;
+
+use super::{Context, brat, json, table};
+use crate::input::{Bytes, Stream, split_lines};
+use crate::{Format, Result};
+
+/// Whether the file is Parquet. Refuses other binary files that people take for corpora.
+pub(super) fn is_parquet(bytes: &mut Bytes, asked: Option<Format>) -> Result<bool> {
+    let (cause, fix) = match bytes.start()? {
+        [b'P', b'K', 3, 4, ..] => (
+            "this is a zip archive or a spreadsheet",
+            "unpack it and name the folder, or save the sheet as CSV",
+        ),
+        [0xD0, 0xCF, 0x11, 0xE0, ..] => ("this is an Office document", "save it as CSV or as plain text"),
+        [b'%', b'P', b'D', b'F', b'-', ..] => ("this is a PDF", "save it as plain text"),
+        [b'P', b'A', b'R', b'1', next, ..] if next.is_ascii_control() && !next.is_ascii_whitespace() => {
+            return Ok(true);
+        }
+        _ => return Ok(asked == Some(Format::Parquet)),
+    };
+    Err(bytes.place.error(cause, fix))
+}
+
+pub(super) fn is_json(sample: &str) -> bool {
+    let mut marks = sample.chars().filter(|character| !character.is_whitespace());
+    let (first, second) = (marks.next(), marks.next());
+    let is_array =
+        first == Some('[') && (second == Some('{') || (second == Some(']') && marks.next().is_none()));
+    is_array || (first == Some('{') && second == Some('"') && sample.contains(':'))
+}
+
+pub(super) fn format(stream: &Stream, context: &Context) -> Result<Format> {
+    let sample = stream.sample();
+    if sample.bytes().take(400).filter(|&byte| byte == 0).count() > sample.len().min(400) / 5 {
+        let fix = "if it is UTF-16 without a byte order mark, add --encoding utf-16le or utf-16be";
+        return Err(stream.file().at(1).error("this is not UTF-8 text: it is full of NUL bytes", fix));
+    }
+    if let Some(format) = context.options.format {
+        return Ok(format);
+    }
+    let by_name = Format::from_path(Path::new(&*stream.file().file));
+    let start = sample.trim_start();
+    let first_row = split_lines(sample)
+        .find(|line| !line.trim().is_empty() && !line.starts_with('#'))
+        .unwrap_or_default();
+    let fields = first_row.trim_end().split('\t').count();
+    let is_numbered = matches!(first_row.split(['\t', '-', '.']).next(), Some("0" | "1"));
+    Ok(match by_name {
+        _ if start.starts_with("#FORMAT=WebAnno") => Format::WebAnno,
+        Some(Format::Brat) => Format::Brat,
+        _ if context.path.as_deref().and_then(brat::annotations_of).is_some() => Format::Brat,
+        _ if is_json(start) && !(by_name == Some(Format::Columns) && fields > 1) => json::format(start),
+        _ if start.starts_with("<?xml") || start.starts_with("<xmi:") => Format::Xmi,
+        _ if is_numbered && fields == 19 => Format::Conllulex,
+        Some(format @ (Format::Jsonl | Format::Conllu | Format::Conllulex | Format::Xmi)) => format,
+        Some(Format::Parquet) => {
+            return Err(stream.file().error("this is not a Parquet file", "name its format with --from"));
+        }
+        _ if is_numbered && fields == 10 && context.options.columns.is_empty() => Format::Conllu,
+        Some(format @ (Format::Columns | Format::Csv)) => format,
+        _ if !context.options.columns.is_empty() => Format::Columns,
+        _ => table::recognise(sample).unwrap_or(Format::Text),
+    })
+}

@@ -1,0 +1,156 @@
+//! Label Studio's tasks.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::object::Object;
+use crate::carry::Carry;
+use crate::error::{list, quote};
+use crate::read::Context;
+use crate::read::marks::{self, Mark};
+use crate::{Record, Result, Span, Vote, Word, clean};
+
+/// The `model_version` of the predictions that tagloom writes.
+pub(crate) const MODEL_VERSION: &str = "tagloom";
+
+pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
+    let mut data = task.object("data")?;
+    let mut annotations = task.list("annotations")?.or(task.list("completions")?).unwrap_or_default();
+    // Other models' predictions are never gold. Our own are what a file that we wrote holds.
+    let predictions = task.list("predictions")?.unwrap_or_default();
+    let is_predicted = annotations.is_empty();
+    if is_predicted {
+        annotations
+            .extend(predictions.into_iter().rfind(|prediction| prediction["model_version"] == MODEL_VERSION));
+    }
+    let carry = Carry::take(&mut data.members, &task.place)?;
+    let key = text_key(&data, &annotations)?;
+    let text = data.string(&key)?.unwrap_or_default();
+    let mut blank = marks::record_of(text, &carry, &task.place, context)?;
+    blank.extra.extend(task.take("id").map(|id| ("id".into(), id)));
+    blank.extra.extend(
+        task.take("meta")
+            .filter(|meta| meta.as_object().is_none_or(|meta| !meta.is_empty()))
+            .map(|meta| ("meta".into(), meta)),
+    );
+    blank.extra.extend(data.members);
+    if key != "text" {
+        blank.extra.insert("text_key".into(), key.into());
+    }
+    let scope: Word = if carry.layers.is_some() { "".into() } else { task.place.file.as_ref().into() };
+    let names = carry.layers.clone().unwrap_or_default();
+
+    let (mut versions, mut set_aside) = (Vec::new(), super::UNANNOTATED);
+    for annotation in annotations {
+        let mut annotation = task.as_object("annotations", annotation)?;
+        if annotation.is_set("was_cancelled") || annotation.is_set("skipped") {
+            set_aside = "a skipped task is left out";
+            continue;
+        }
+        if versions.len() == crate::limits::ANNOTATORS {
+            return Err(task.place.error(
+                format!("the task has more annotations than the limit of {}", versions.len()),
+                "export fewer",
+            ));
+        }
+        let mut record = blank.clone();
+        add_results(&mut record, annotation.list("result")?.unwrap_or_default(), &task, &names, context)?;
+        let by = annotation.take("completed_by").unwrap_or_default();
+        let annotator = [&by["email"], &by["id"], &by]
+            .into_iter()
+            .find_map(|name| task.as_label("completed_by", name).ok());
+        let (annotator, is_ground_truth) = (annotator.unwrap_or_default(), annotation.is_set("ground_truth"));
+        record.origin.vote =
+            Some(Box::new(Vote { annotator, is_ground_truth, scope: scope.clone(), ..Vote::default() }));
+        carry.clone().restore(&mut record);
+        versions.push(record);
+    }
+    if is_predicted && !versions.is_empty() {
+        context.notes.add(
+            &task.place,
+            "a task has no annotation, so the labels that tagloom wrote as its prediction are read",
+        );
+    }
+    let mut versions = versions.into_iter();
+    let Some(mut record) = versions.next() else {
+        blank.origin.vote = Some(Box::new(Vote { set_aside: Some(set_aside), ..Vote::default() }));
+        carry.restore(&mut blank);
+        return Ok(blank);
+    };
+    record.origin.vote.get_or_insert_default().rivals = versions.collect();
+    Ok(record)
+}
+
+/// The member of `data` that holds the text. Only the project's configuration says, so the spans must show it.
+fn text_key(data: &Object, annotations: &[Value]) -> Result<String> {
+    let results = || annotations.iter().filter_map(|annotation| annotation["result"].as_array()).flatten();
+    let strings = || data.members.iter().filter_map(|(key, value)| Some((key, value.as_str()?)));
+    let copy =
+        results().filter_map(|result| result["value"]["text"].as_str()).find(|copy| !copy.contains("\\n"));
+    let is_target = |key: &str| results().any(|result| result["to_name"] == key);
+    let rank = |(key, text): &(&String, &str)| {
+        (
+            copy.is_some_and(|copy| text.contains(copy)),
+            is_target(key),
+            key.eq_ignore_ascii_case("text"),
+            text.len(),
+        )
+    };
+    let best = strings().max_by_key(rank).map(|(key, _)| key.clone());
+    best.ok_or_else(|| {
+        data.place.error(
+            format!("the task's `data` has no text among {}", list(data.members.keys())),
+            "export a project that labels text, as JSON",
+        )
+    })
+}
+
+fn add_results(
+    record: &mut Record,
+    results: Vec<Value>,
+    task: &Object,
+    layers: &[Word],
+    context: &Context,
+) -> Result<()> {
+    let mut layers: IndexMap<Word, Vec<Mark>> =
+        layers.iter().take(crate::limits::LAYERS).map(|name| (name.clone(), Vec::new())).collect();
+    for result in results {
+        let mut result = task.as_object("result", result)?;
+        let kind = result.string("type")?.unwrap_or_default().trim().to_lowercase();
+        let (name, mut value) = (result.string("from_name")?, result.object("value")?);
+        let chars =
+            if ["labels", "choices"].contains(&kind.as_str()) { value.range("start", "end")? } else { None };
+        match (kind.as_str(), name.as_deref().map(clean), chars) {
+            ("labels" | "choices", None, _) => return Err(result.missing("a result's `from_name`")),
+            ("labels", _, None) => return Err(value.missing("a span's `start`")),
+            ("labels" | "choices", Some(layer), chars) => {
+                let labels = value.list(&kind)?.ok_or_else(|| value.missing(&quote(&kind)))?;
+                let labels =
+                    labels.iter().map(|label| value.as_label(&kind, label)).collect::<Result<Vec<_>>>()?;
+                let Some(chars) = chars else {
+                    super::set_class(record, &layer, labels, context);
+                    continue;
+                };
+                if labels.is_empty() {
+                    context.notes.add(&task.place, "a region without a label is left out");
+                }
+                let text = value.string("text")?;
+                let marks = labels.iter().map(|label| Mark {
+                    span: Span::of_chars(chars.clone(), label),
+                    text: text.clone(),
+                    line: task.place.line,
+                });
+                layers.entry(layer).or_default().extend(marks);
+                if layers.len() > crate::limits::LAYERS {
+                    return Err(crate::limits::too_many_layers(&task.place));
+                }
+            }
+            _ => context.notes.add_example(
+                &task.place,
+                "a result that is neither labels nor choices is passed over",
+                || quote(&kind),
+            ),
+        }
+    }
+    layers.into_iter().try_for_each(|(layer, marks)| marks::set(record, &layer, marks, context))
+}

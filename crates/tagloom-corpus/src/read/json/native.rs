@@ -1,0 +1,253 @@
+//! tagloom's JSON Lines, and Hugging Face's rows of parallel lists.
+
+use serde_json::{Map, Value};
+
+use super::object::{Object, integer, member};
+use crate::carry::Carry;
+use crate::error::quote;
+use crate::read::Context;
+use crate::read::marks::Mark;
+use crate::scheme::{self, Tag};
+use crate::{Annotation, Record, Result, Span, Word, clean, same_name};
+
+/// Members that tagloom derives, and that would be stale if they passed through.
+const DERIVED: [&str; 3] = ["confidence", "evidence", "n_best"];
+
+pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
+    let (mut record, carry) = start(&mut object, context)?;
+    if object.get("tags").is_some_and(Value::is_object) {
+        for (layer, tags) in object.object("tags")?.members.into_iter().filter(|(_, tags)| !tags.is_null()) {
+            add_tags(&object, &layer, tags, &mut record, context)?;
+        }
+    }
+    for (layer, spans) in object.object("spans")?.members.into_iter().filter(|(_, spans)| !spans.is_null()) {
+        add_spans(&object, &clean(&layer), object.as_list(&layer, spans)?, &mut record, context)?;
+    }
+    finish(object, record, carry, context)
+}
+
+/// Whether the member is one of a Hugging Face row's lists of tags.
+pub(super) fn is_tag_list(key: &str, value: &Value, members: &Map<String, Value>) -> bool {
+    const OTHER_LISTS: [&str; 9] = [
+        "tokens",
+        "words",
+        "offsets",
+        "sentences",
+        "langs",
+        "spans",
+        "input_ids",
+        "attention_mask",
+        "trailing_whitespace",
+    ];
+    let (key, Some(items)) = (key.to_lowercase(), value.as_array()) else { return false };
+    let tokens =
+        member(members, "tokens").or(member(members, "words")).and_then(Value::as_array).map_or(0, Vec::len);
+    let is_named_so = ["tag", "tags", "label", "labels", "ner", "pos"]
+        .iter()
+        .any(|name| key.rsplit('_').next() == Some(name));
+    !OTHER_LISTS.contains(&key.as_str())
+        && (is_named_so || (items.len() == tokens && tokens > 0 && !key.ends_with("confidence")))
+        && items.iter().all(|item| item.is_string() || item.is_null() || integer(item).is_some())
+}
+
+pub(in crate::read) fn read_lists(mut object: Object, context: &Context) -> Result<Record> {
+    let layers: Vec<String> = object
+        .members
+        .iter()
+        .filter(|(key, value)| is_tag_list(key, value, &object.members))
+        .map(|(key, _)| key.clone())
+        .collect();
+    if object.get("tokens").is_none()
+        && let Some(words) = object.take("words")
+    {
+        object.members.insert("tokens".into(), words);
+    }
+    let (mut record, carry) = start(&mut object, context)?;
+    for layer in layers {
+        let tags = object.members.shift_remove(&layer).unwrap_or_default();
+        add_tags(&object, &layer, tags, &mut record, context)?;
+    }
+    for layer in context.options.label_names.keys() {
+        if let Some(number) = object.get(layer).and_then(Value::as_i64) {
+            object.take(layer);
+            let class = context.options.named(layer, &number.to_string(), || object.place.clone())?;
+            record.labels.extend(class.map(|class| (layer.clone(), class)));
+        }
+    }
+    finish(object, record, carry, context)
+}
+
+/// A record with the object's tokens, text and sentences.
+fn start(object: &mut Object, context: &Context) -> Result<(Record, Carry)> {
+    let mut record = Record::at(object.place.clone());
+    let (tokens, text, offsets) = (object.list("tokens")?, object.string("text")?, object.ranges("offsets")?);
+    let as_token = |token: &Value| match token {
+        Value::String(token) if !token.is_empty() => Ok(Word::from(token.as_str())),
+        Value::Number(number) => Ok(number.to_string().into()),
+        other => Err(object.mistyped("tokens", other, "a string that is not empty")),
+    };
+    let tokens =
+        tokens.map(|tokens| tokens.iter().map(as_token).collect::<Result<Vec<Word>>>()).transpose()?;
+    match (tokens, text, offsets) {
+        (None, None, _) => return Err(object.missing("`tokens` or `text`")),
+        (None, Some(text), None) => record.set_text(text, &context.options.tokeniser)?,
+        (tokens, Some(text), Some(offsets)) => {
+            record.set_split_text(text, offsets)?;
+            if tokens.is_some_and(|tokens| tokens != record.tokens) {
+                let fix = "count code points in `text`, with exclusive ends, or leave `offsets` out";
+                return Err(object.place.error("`offsets` do not select `tokens` in `text`", fix));
+            }
+        }
+        (Some(tokens), text, _) => {
+            record.tokens = tokens;
+            if let Some(text) = text {
+                record.attach_text(text);
+                if record.text.is_none() {
+                    context.notes.add(
+                        &object.place,
+                        "the tokens do not spell the text, which is kept as `original_text`",
+                    );
+                }
+            }
+        }
+    }
+    if let Some(sentences) = object.ranges("sentences")? {
+        record.breaks = sentences.iter().skip(1).map(|sentence| sentence.start).collect();
+        if !record.sentences().eq(sentences.into_iter().filter(|_| !record.tokens.is_empty())) {
+            let fix = "list ranges of tokens that follow each other from 0 to the last token, or leave `sentences` out";
+            return Err(object.place.error("`sentences` does not divide the tokens", fix));
+        }
+    }
+    let carry = Carry::take(&mut object.members, &object.place)?;
+    if !carry.breaks.is_empty() {
+        carry.restore_breaks(&mut record);
+    }
+    Ok((record, carry))
+}
+
+fn finish(mut object: Object, mut record: Record, carry: Carry, context: &Context) -> Result<Record> {
+    if object.get("labels").is_some_and(Value::is_object) {
+        for (layer, class) in object.object("labels")?.members.iter().filter(|(_, class)| !class.is_null()) {
+            let class =
+                context.options.named(layer, &object.as_label(layer, class)?, || object.place.clone())?;
+            record.labels.extend(class.map(|class| (clean(layer), class)));
+        }
+    }
+    object.members.retain(|key, value| !(DERIVED.contains(&key.as_str()) && value.is_object()));
+    record.extra.extend(object.members);
+    carry.restore(&mut record);
+    Ok(record)
+}
+
+fn add_tags(object: &Object, layer: &str, tags: Value, record: &mut Record, context: &Context) -> Result<()> {
+    let (tags, options) = (object.as_list(layer, tags)?, &context.options);
+    if record.text.as_ref().is_some_and(|text| text.split_by.is_some()) {
+        return Err(object.place.error(
+            format!("{} has tags, but there are no tokens", quote(layer)),
+            "add `tokens`, or give spans in characters",
+        ));
+    }
+    if tags.len() != record.tokens.len() {
+        let cause = format!("{} has {} tags for {} tokens", quote(layer), tags.len(), record.tokens.len());
+        return Err(object.place.error(cause, "give each token a tag, or null where it is unknown"));
+    }
+    let has_names = options.label_names.keys().any(|name| same_name(name, layer));
+    if !has_names && tags.iter().any(|tag| tag.is_number() && integer(tag) >= Some(0)) {
+        if !options.needs(layer) {
+            record.extra.insert(layer.into(), tags.into());
+            context.notes.add(
+                &object.place,
+                &format!(
+                    "{} holds numbers and is not read as a layer; name them with --label-names",
+                    quote(layer)
+                ),
+            );
+            return Ok(());
+        }
+        let fix = format!(
+            "name them in order, as in --label-names {layer}=O,B-PER,I-PER, or leave the layer out with --layers"
+        );
+        return Err(object
+            .place
+            .error(format!("the tags of {} are numbers without names", quote(layer)), fix));
+    }
+    let tag = |tag: &Value| match tag {
+        Value::Null => Ok(None),
+        Value::Number(_) if !has_names => Ok(None),
+        _ => match object.as_label(layer, tag)?.as_str() {
+            "" | "_" => Ok(None),
+            tag => options.named(layer, tag, || object.place.clone()),
+        },
+    };
+    record.set_layer(&clean(layer), Annotation::of_tags(tags.iter().map(tag).collect::<Result<_>>()?));
+    Ok(())
+}
+
+fn add_spans(
+    object: &Object,
+    layer: &str,
+    spans: Vec<Value>,
+    record: &mut Record,
+    context: &Context,
+) -> Result<()> {
+    let has_tokens = record.text.as_ref().is_none_or(|text| text.split_by.is_none());
+    let (mut by_tokens, mut marks) = (Vec::new(), Vec::new());
+    for span in spans {
+        let mut span = object.as_object(layer, span)?;
+        let label =
+            span.as_label("label", span.get("label").ok_or_else(|| span.missing("a span's `label`"))?)?;
+        let link = span.get("link").and_then(integer).and_then(|link| link.try_into().ok());
+        let chars = span.range("start_char", "end_char")?.filter(|_| record.text.is_some());
+        match (span.range("start", "end")?.filter(|_| has_tokens), chars) {
+            (Some(tokens), _) if tokens.is_empty() || tokens.end > record.tokens.len() => {
+                let cause = format!(
+                    "the span {}..{} does not lie in the {} tokens",
+                    tokens.start,
+                    tokens.end,
+                    record.tokens.len()
+                );
+                return Err(object.place.error(cause, "`start` and `end` count tokens from 0, and `end` is exclusive; for characters use `start_char` and `end_char`"));
+            }
+            (Some(tokens), _) => by_tokens.push(Span { link, ..Span::new(tokens, &label) }),
+            (None, Some(chars)) => marks.push(Mark {
+                span: Span { link, ..Span::of_chars(chars, &label) },
+                text: span.string("text")?,
+                line: object.place.line,
+            }),
+            (None, None) if has_tokens => return Err(span.missing("a span's `start`")),
+            (None, None) => return Err(span.missing("in a record without `tokens`, a span's `start_char`")),
+        }
+    }
+    let tags = record.layer(layer).map(|given| (given.tags.clone(), record.bio_tags(given).into_owned()));
+    if !marks.is_empty() {
+        crate::read::marks::set(record, layer, marks, context)?;
+        by_tokens.extend(record.layer(layer).and_then(|aligned| aligned.spans.clone()).unwrap_or_default());
+    }
+    record.set_spans(layer, by_tokens)?;
+    let (Some((tags, bio)), Some(mut annotation)) = (tags, record.layer(layer).cloned()) else {
+        return Ok(());
+    };
+    // Tags can say what spans cannot: that a label is unknown, and that a span goes on from there.
+    let agrees = |(given, derived): (&Option<Word>, &Option<Word>)| given.is_none() || given == derived;
+    let pieces = record.spans_by(&Annotation::of_tags(tags.clone()), scheme::decode);
+    if annotation
+        .spans
+        .iter()
+        .flatten()
+        .map(|span| (&span.tokens, &span.label))
+        .eq(pieces.iter().map(|span| (&span.tokens, &span.label)))
+        && annotation.spans.iter().flatten().all(|span| span.link.is_none() && span.chars.is_none())
+        && tags.iter().flatten().any(|tag| Tag::parse(tag) != Some(Tag::Outside))
+    {
+        annotation = Annotation::of_tags(tags);
+    } else if bio.iter().zip(&annotation.tags).all(agrees) {
+        annotation.tags = bio;
+    } else {
+        let cause = format!("the `tags` and `spans` of {} disagree", quote(layer));
+        return Err(object
+            .place
+            .error(cause, "remove the one that is out of date; each is derived from the other"));
+    }
+    record.set_layer(layer, annotation);
+    Ok(())
+}

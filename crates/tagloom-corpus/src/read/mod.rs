@@ -1,0 +1,225 @@
+//! Streams records from files, folders and pipes.
+
+mod brat;
+mod conllu;
+mod conllulex;
+mod detect;
+mod folder;
+mod json;
+mod marks;
+mod options;
+mod parquet;
+mod table;
+mod uima;
+mod webanno;
+mod xmi;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use brat::{LAYER_ATTRIBUTE, SIDECAR};
+pub(crate) use conllu::{CONLLU_FIELDS, conllu_field};
+pub(crate) use json::MODEL_VERSION;
+pub(crate) use marks::DEFAULT_LAYER;
+pub use options::{Empty, ReadOptions};
+pub use parquet::is_reading_parquet;
+pub use table::Columns;
+pub(crate) use table::{CONFIDENCE_SUFFIX, DOCUMENT_START, LABEL_PREFIX, is_formula};
+
+use crate::carry::Carry;
+use crate::input::{Bytes, Stream};
+use crate::{Format, Notes, Place, Record, Result, Vote, Word, limits};
+
+/// Where records come from.
+#[derive(Debug, Clone)]
+pub enum Source {
+    /// A file or a folder.
+    Path(PathBuf),
+    Stdin,
+    /// The contents of a file called `name`.
+    Memory {
+        name: String,
+        bytes: Vec<u8>,
+    },
+}
+
+impl<P: Into<PathBuf>> From<P> for Source {
+    /// `-` is standard input.
+    fn from(path: P) -> Self {
+        let path = path.into();
+        if path.as_os_str() == "-" { Source::Stdin } else { Source::Path(path) }
+    }
+}
+
+/// What the reader of one file is given.
+#[derive(Clone)]
+struct Context {
+    options: Arc<ReadOptions>,
+    notes: Notes,
+    path: Option<PathBuf>,
+}
+
+impl Context {
+    /// The file's name up to its extension. Tools name the files of an export after their annotators.
+    fn stem(&self) -> Word {
+        let name =
+            self.path.as_deref().and_then(|path| path.file_name()).unwrap_or_default().to_string_lossy();
+        let name = name.trim_end_matches(".gz");
+        name.rsplit_once('.').map_or(name, |(stem, _)| stem).into()
+    }
+
+    fn vote(&self) -> Box<Vote> {
+        let annotator = self.stem();
+        Box::new(Vote { is_ground_truth: annotator == "CURATION_USER", annotator, ..Vote::default() })
+    }
+}
+
+type Records = Box<dyn Iterator<Item = Result<Record>> + Send>;
+
+fn records(mut next: impl FnMut() -> Result<Option<Record>> + Send + 'static) -> Records {
+    Box::new(std::iter::from_fn(move || next().transpose()))
+}
+
+/// The next record of a format that gives one sentence at a time, and may say in the first that more belong to it.
+fn join_sentences(mut next: impl FnMut() -> Result<Option<(Record, Carry)>>) -> Result<Option<Record>> {
+    let Some((mut record, carry)) = next()? else { return Ok(None) };
+    for _ in &carry.breaks {
+        let Some((sentence, _)) = next()? else { break };
+        record.append(sentence);
+        if record.tokens.len() > limits::RECORD_TOKENS {
+            return Err(limits::too_long_record(record.place()));
+        }
+    }
+    carry.restore(&mut record);
+    Ok(Some(record))
+}
+
+/// The records of several sources in turn, just as the files have them. It ends after an error.
+pub struct Reader {
+    /// Each source, and whether it is a member of a folder.
+    waiting: VecDeque<(Source, bool)>,
+    current: Records,
+    count: usize,
+    starts_document: bool,
+    options: Arc<ReadOptions>,
+    notes: Notes,
+    format: Option<Format>,
+    columns: Option<Columns>,
+}
+
+impl Reader {
+    /// Opens the first file, so that its format is known.
+    pub fn open(sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
+        let mut waiting = VecDeque::new();
+        for source in sources {
+            match source {
+                Source::Path(path) if path.is_dir() => {
+                    waiting.extend(
+                        folder::files(&path, options.format, notes)?
+                            .into_iter()
+                            .map(|file| (Source::Path(file), true)),
+                    );
+                }
+                source => waiting.push_back((source, false)),
+            }
+        }
+        let (options, notes) = (Arc::new(options.clone()), notes.clone());
+        let current = Box::new(std::iter::empty());
+        let mut reader = Self {
+            waiting,
+            current,
+            count: 0,
+            starts_document: false,
+            options,
+            notes,
+            format: None,
+            columns: None,
+        };
+        reader.open_next()?;
+        Ok(reader)
+    }
+
+    /// The format of the first file.
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or(Format::Jsonl)
+    }
+
+    /// The columns of the first table that was opened.
+    pub fn columns(&self) -> Option<&Columns> {
+        self.columns.as_ref()
+    }
+
+    fn open_next(&mut self) -> Result<bool> {
+        let Some((source, in_folder)) = self.waiting.pop_front() else { return Ok(false) };
+        let (mut bytes, path) = match source {
+            Source::Path(path) => (Bytes::open(&path)?, Some(path)),
+            Source::Stdin => (Bytes::stdin(self.options.eager)?, None),
+            Source::Memory { name, bytes } => {
+                (Bytes::new(Box::new(std::io::Cursor::new(bytes)), Place::file(&name))?, None)
+            }
+        };
+        let context = Context { options: self.options.clone(), notes: self.notes.clone(), path };
+        self.starts_document = in_folder;
+        if detect::is_parquet(&mut bytes, self.options.format)? {
+            self.format.get_or_insert(Format::Parquet);
+            self.current = parquet::open(bytes, context)?;
+            return Ok(true);
+        }
+        let mut stream = Stream::new(bytes, self.options.encoding)?;
+        let format = detect::format(&stream, &context)?;
+        self.format.get_or_insert(format);
+        self.current = match format {
+            Format::Columns | Format::Csv => {
+                let (records, columns) = table::open(stream, format, context)?;
+                self.columns = self.columns.take().or(columns);
+                records
+            }
+            Format::Conllu | Format::Conllulex => conllu::open(stream, format, context),
+            Format::Text | Format::View => records(move || text_line(&mut stream, in_folder, &context)),
+            Format::Brat => Box::new(std::iter::once(brat::read(stream, &context))),
+            Format::WebAnno => Box::new(std::iter::once(webanno::read(stream, &context))),
+            Format::Xmi if !detect::is_json(stream.sample()) => {
+                Box::new(std::iter::once(xmi::read(&stream.read_whole()?, stream.file(), &context)))
+            }
+            _ => json::open(stream, context),
+        };
+        Ok(true)
+    }
+
+    fn next_record(&mut self) -> Result<Option<Record>> {
+        loop {
+            if let Some(mut record) = self.current.next().transpose()? {
+                record.check_limits()?;
+                record.origin.number = self.count;
+                self.count += 1;
+                record.starts_document |= std::mem::take(&mut self.starts_document);
+                return Ok(Some(record));
+            }
+            if !self.open_next()? {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Record>;
+
+    fn next(&mut self) -> Option<Result<Record>> {
+        let next = self.next_record();
+        if next.is_err() {
+            self.waiting.clear();
+            self.current = Box::new(std::iter::empty());
+        }
+        next.transpose()
+    }
+}
+
+fn text_line(stream: &mut Stream, in_folder: bool, context: &Context) -> Result<Option<Record>> {
+    let Some(line) = stream.next_line()? else { return Ok(None) };
+    let mut record = Record::at(stream.file().at(line.number));
+    record.extra.extend(in_folder.then(|| ("document_id".into(), context.stem().as_str().into())));
+    record.set_text(line.text, &context.options.tokeniser)?;
+    Ok(Some(record))
+}

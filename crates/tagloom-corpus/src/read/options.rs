@@ -1,0 +1,88 @@
+//! How to read a corpus.
+
+use encoding_rs::Encoding;
+use indexmap::IndexMap;
+
+use crate::error::quote;
+use crate::{Format, Place, Result, Tokeniser, Word, clean, same_name};
+
+/// What a record without spans means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Empty {
+    Negative,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    pub format: Option<Format>,
+    /// The names of a table's columns; `_` skips one.
+    pub columns: Vec<Word>,
+    /// Names for a table that has neither `columns` nor a header; the first list of the right length is used.
+    pub usual_columns: Vec<Vec<Word>>,
+    pub encoding: Option<&'static Encoding>,
+    pub empty: Option<Empty>,
+    pub annotator: Option<Word>,
+    /// Keys of CoNLL-U's MISC column to read as layers.
+    pub misc: Vec<Word>,
+    /// Layers that are asked for by name. CoNLL-U's `lemma` and `deprel` are read only then.
+    pub wanted: Vec<Word>,
+    /// Whether every layer is needed, and not only those `wanted`. Integer tags without names
+    /// are an error in a layer that is needed, and otherwise pass through.
+    pub needs_all: bool,
+    /// For each layer of integer tags, the tag that each number stands for.
+    pub label_names: IndexMap<Word, Vec<Word>>,
+    pub tokeniser: Tokeniser,
+    /// Whether standard input's format is guessed from what has arrived, without waiting for more.
+    pub eager: bool,
+}
+
+impl ReadOptions {
+    pub fn set_encoding(&mut self, name: &str) -> Result<()> {
+        // The Encoding Standard knows `latin1` and `utf-16le`; Python's users type `latin-1` and `utf_16_le`.
+        let name = name.to_ascii_lowercase();
+        let spellings = [
+            name.clone(),
+            name.replace('_', "-"),
+            name.replace(['-', '_'], ""),
+            name.replace('_', "-").replace("16-", "16").replace("-sig", ""),
+        ];
+        self.encoding =
+            spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+        let fix = "use a name such as utf-8, utf-16le, windows-1252, latin1, shift_jis or gb18030";
+        self.encoding
+            .map(drop)
+            .ok_or_else(|| Place::default().error(format!("{} is not a known encoding", quote(&name)), fix))
+    }
+
+    pub(crate) fn wants(&self, layer: &str) -> bool {
+        self.wanted.iter().any(|wanted| same_name(wanted, layer))
+    }
+
+    pub(crate) fn needs(&self, layer: &str) -> bool {
+        self.needs_all || self.wants(layer)
+    }
+
+    /// The tag that `value` stands for in `layer`: itself, unless it is a number and the layer has names.
+    pub(crate) fn named(
+        &self,
+        layer: &str,
+        value: &str,
+        place: impl FnOnce() -> Place,
+    ) -> Result<Option<Word>> {
+        let names = self.label_names.iter().find(|(name, _)| same_name(name, layer));
+        match names.and_then(|(_, names)| Some((names, value.trim().parse().ok()?))) {
+            Some((names, number)) => name_of(number, names, layer, &place()),
+            None => Ok(Some(clean(value))),
+        }
+    }
+}
+
+/// Negative numbers are unknown: Hugging Face writes -1 in unlabelled splits and -100 for ignored tokens.
+pub(crate) fn name_of(number: i64, names: &[Word], layer: &str, place: &Place) -> Result<Option<Word>> {
+    let Ok(index) = usize::try_from(number) else { return Ok(None) };
+    names.get(index).cloned().map(Some).ok_or_else(|| {
+        let cause = format!("{} has the label {number}, but only {} names", quote(layer), names.len());
+        place.error(cause, format!("name every label, from 0, with --label-names {layer}=O,B-PER,…"))
+    })
+}

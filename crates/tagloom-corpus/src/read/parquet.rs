@@ -1,0 +1,127 @@
+//! Hugging Face's Parquet files, whose metadata names the classes.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::Read;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::record::reader::RowIter;
+use serde_json::Value;
+
+use super::json::{Object, read_lists};
+use super::{Context, Records, records};
+use crate::input::Bytes;
+use crate::{Format, Place, Result, clean, limits, same_name};
+
+thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether a panic on this thread would be caught and turned into an error, so that a hook need not print it.
+pub fn is_reading_parquet() -> bool {
+    IS_READING.get()
+}
+
+/// Runs a call of the `parquet` crate, which panics on some damaged files.
+fn guarded<T>(place: &Place, call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
+    IS_READING.set(true);
+    let outcome = catch_unwind(AssertUnwindSafe(call));
+    IS_READING.set(false);
+    let cause = match outcome {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => crate::printable(&error.to_string()),
+        Err(_) => "its data is inconsistent".into(),
+    };
+    Err(place.error(
+        format!("this Parquet file cannot be read: {cause}"),
+        "it may be cut short or damaged; download or export it again",
+    ))
+}
+
+pub(super) fn open(bytes: Bytes, mut context: Context) -> Result<Records> {
+    let place = bytes.place;
+    let is_plain_file = |path: &&std::path::Path| {
+        path.is_file()
+            && path.extension().is_some_and(|extension| {
+                Format::from_name(&extension.to_string_lossy()) == Some(Format::Parquet)
+            })
+    };
+    // Parquet is read from its end, so what cannot seek is held in memory.
+    let (reader, size): (Box<dyn FileReader>, u64) = if let Some(path) =
+        context.path.as_deref().filter(is_plain_file)
+    {
+        let file = File::open(path).map_err(|error| place.cannot_read(error))?;
+        let size = file.metadata().map_err(|error| place.cannot_read(error))?.len();
+        (Box::new(guarded(&place, || SerializedFileReader::new(file))?), size)
+    } else {
+        let mut content = Vec::new();
+        let size = bytes
+            .reader
+            .take(limits::DOCUMENT_BYTES as u64 + 1)
+            .read_to_end(&mut content)
+            .map_err(|error| place.cannot_read(error))?;
+        if size > limits::DOCUMENT_BYTES {
+            return Err(limits::too_many_bytes(
+                &place,
+                "Parquet that is not a plain .parquet file",
+                limits::DOCUMENT_BYTES,
+            ));
+        }
+        (Box::new(guarded(&place, || SerializedFileReader::new(bytes::Bytes::from(content)))?), size as u64)
+    };
+    check_size(reader.as_ref(), size, &place)?;
+    add_class_names(reader.as_ref(), &mut context);
+
+    let (mut rows, mut number) =
+        (guarded(&place, || Ok(RowIter::from_file_into(reader).with_batch_size(64)))?, 0);
+    Ok(records(move || {
+        number += 1;
+        let place = place.at(number);
+        match guarded(&place, || Ok(rows.next().transpose()?.map(|row| row.to_json_value())))? {
+            Some(Value::Object(members)) => read_lists(Object { members, place }, &context).map(Some),
+            _ => Ok(None),
+        }
+    }))
+}
+
+fn check_size(reader: &dyn FileReader, size: u64, place: &Place) -> Result<()> {
+    /// What a value takes in memory, at the least.
+    const VALUE_BYTES: u64 = 8;
+    let mut inflated: u64 = 0;
+    for group in reader.metadata().row_groups() {
+        for column in group.columns() {
+            if column.num_values() / group.num_rows().max(1) > limits::RECORD_TOKENS as i64 {
+                return Err(limits::too_long_record(place));
+            }
+            let values = column.num_values().unsigned_abs().saturating_mul(VALUE_BYTES);
+            inflated = inflated.saturating_add(values.max(column.uncompressed_size().unsigned_abs()));
+        }
+    }
+    if inflated > limits::INFLATED_BYTES.max(size.saturating_mul(limits::INFLATION)) {
+        return Err(limits::too_inflated(place));
+    }
+    Ok(())
+}
+
+/// Adds the names of each `ClassLabel` feature to the options, unless the user gave others.
+fn add_class_names(reader: &dyn FileReader, context: &mut Context) {
+    let pairs = reader.metadata().file_metadata().key_value_metadata();
+    let json = pairs
+        .into_iter()
+        .flatten()
+        .find(|pair| pair.key == "huggingface")
+        .and_then(|pair| pair.value.as_deref());
+    let metadata: Value = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let known = &mut Arc::make_mut(&mut context.options).label_names;
+    for (column, feature) in metadata["info"]["features"].as_object().into_iter().flatten() {
+        let names = [feature, &feature["feature"], &feature[0]]
+            .into_iter()
+            .find_map(|feature| feature["names"].as_array());
+        if let Some(names) = names.filter(|_| !known.keys().any(|name| same_name(name, column))) {
+            known.insert(
+                column.into(),
+                names.iter().map(|name| clean(name.as_str().unwrap_or_default())).collect(),
+            );
+        }
+    }
+}

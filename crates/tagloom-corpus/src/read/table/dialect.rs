@@ -1,0 +1,278 @@
+//! How a table's lines divide into cells.
+
+use std::collections::HashMap;
+
+use super::names::is_token_name;
+use crate::comments::key_and_value;
+use crate::input::{Line, split_lines};
+use crate::scheme::is_typed_tag;
+use crate::{Format, Place, Result, Word, limits};
+
+pub(crate) const DOCUMENT_START: &str = "-DOCSTART-";
+
+/// How many of a file's first lines decide its dialect and its columns.
+pub(super) const SAMPLE_LINES: usize = 3000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    /// Cells between runs of spaces. A line that starts with `#` is a token if it has this many.
+    Spaces(usize),
+    /// Cells between tabs, where a quote is a quote.
+    Tabs,
+    /// One token a line and nothing else.
+    Tokens,
+    /// As spreadsheets write, with this separator.
+    Quoted(char),
+}
+
+pub(super) enum Content {
+    Blank,
+    Comment(String),
+    DocumentStart,
+    Cells(Vec<Word>),
+}
+
+pub(super) struct Row {
+    pub(super) line: usize,
+    pub(super) content: Content,
+}
+
+/// The commonest of `values`, and its share.
+pub(super) fn mode(values: impl Iterator<Item = usize>) -> (usize, f64) {
+    let mut counts: HashMap<usize, usize> = HashMap::new();
+    values.for_each(|value| *counts.entry(value).or_default() += 1);
+    let total: usize = counts.values().sum();
+    let best = counts.into_iter().max_by_key(|&(value, count)| (count, value));
+    best.map_or((0, 0.0), |(value, count)| (value, count as f64 / total as f64))
+}
+
+fn data_lines(sample: &str) -> impl Iterator<Item = &str> + Clone {
+    let is_data =
+        |line: &&str| !line.trim().is_empty() && !line.starts_with('#') && !line.starts_with(DOCUMENT_START);
+    split_lines(sample).take(SAMPLE_LINES).filter(is_data)
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split([' ', '\t']).filter(|word| !word.is_empty())
+}
+
+impl Dialect {
+    pub(super) fn of(sample: &str, format: Format) -> Self {
+        let lines = data_lines(sample);
+        let share = |separator: char| {
+            lines.clone().filter(|line| line.trim_end_matches(' ').contains(separator)).count() as f64
+                / lines.clone().count().max(1) as f64
+        };
+        if let Some(separator) = lines.clone().next().and_then(|line| line.trim().strip_prefix("sep=")) {
+            return Dialect::Quoted(separator.chars().next().unwrap_or('\t'));
+        }
+        if share('\t') >= 0.5 || (lines.clone().next().is_none() && sample.contains('\t')) {
+            return if is_quoted(sample) { Dialect::Quoted('\t') } else { Dialect::Tabs };
+        }
+        let (width, regularity) = mode(lines.clone().map(|line| words(line).count()));
+        let evenness = |separator: char| {
+            let (cells, regularity) =
+                mode(lines.clone().map(|line| {
+                    line.split('"').step_by(2).map(|part| part.matches(separator).count()).sum()
+                }));
+            if cells == 0 { 0.0 } else { regularity }
+        };
+        let separator =
+            ['|', ';', ','].into_iter().max_by(|a, b| evenness(*a).total_cmp(&evenness(*b))).unwrap_or(',');
+        let is_spaced = width > 1 && regularity >= 0.5;
+        let least_share = if format == Format::Csv {
+            0.5
+        } else if is_spaced {
+            0.95
+        } else {
+            0.7
+        };
+        if evenness(separator) > 0.0
+            && share(separator) >= least_share
+            && !(separator == '|' && is_spaced && format != Format::Csv)
+        {
+            Dialect::Quoted(separator)
+        } else if format == Format::Csv && !(is_spaced && regularity > 0.95 && recognise(sample).is_some()) {
+            Dialect::Quoted(',')
+        } else if width > 1 {
+            Dialect::Spaces(width)
+        } else {
+            Dialect::Tokens
+        }
+    }
+
+    /// Reads one row, which takes several lines only inside quotes.
+    pub(super) fn next_row(
+        self,
+        file: &Place,
+        mut next_line: impl FnMut() -> Result<Option<Line>>,
+    ) -> Result<Option<Row>> {
+        let Some(Line { number, text }) = next_line()? else { return Ok(None) };
+        let row = |content| Ok(Some(Row { line: number, content }));
+        if text.trim_start().starts_with(DOCUMENT_START) {
+            return row(Content::DocumentStart);
+        }
+        if let Some(comment) = text.strip_prefix('#').and_then(|rest| self.comment(rest)) {
+            return row(Content::Comment(comment.into()));
+        }
+        let most = limits::LAYERS + 1;
+        let cells: Vec<Word> = match self {
+            Dialect::Spaces(_) => words(&text).take(most).map(Word::from).collect(),
+            Dialect::Tabs | Dialect::Tokens => text.split('\t').take(most).map(Word::from).collect(),
+            Dialect::Quoted(separator) => quoted_cells(text, separator, &file.at(number), next_line)?,
+        };
+        if cells.len() == most {
+            return Err(limits::too_many_layers(&file.at(number)));
+        }
+        let is_blank = |cell: &Word| cell.trim_matches([' ', '\u{feff}']).is_empty();
+        let is_hard_space = cells.len() == 1 && self != Dialect::Tokens && cells[0].trim().is_empty();
+        row(if is_hard_space || cells.iter().all(is_blank) { Content::Blank } else { Content::Cells(cells) })
+    }
+
+    /// The comment in a line that starts with `#`, given the `rest` of it.
+    fn comment(self, rest: &str) -> Option<&str> {
+        let separator = match self {
+            Dialect::Spaces(width) => {
+                let fits =
+                    words(rest).count() + usize::from(rest.starts_with(' ') || rest.is_empty()) == width;
+                return (!fits || (rest.contains(" = ") && key_and_value(rest).is_some())).then_some(rest);
+            }
+            Dialect::Tokens => return (rest.starts_with(' ') && !rest.trim().is_empty()).then_some(rest),
+            Dialect::Tabs => '\t',
+            Dialect::Quoted(separator) => separator,
+        };
+        // A spreadsheet pads a comment with separators.
+        let unpadded = rest.trim_end_matches([separator, ' ']);
+        let is_alone = !rest.contains(separator) && (separator == '\t' || rest.starts_with(' '));
+        (is_alone || (unpadded.starts_with(' ') && !unpadded.contains(separator))).then_some(unpadded)
+    }
+}
+
+/// Whether a tab-separated file quotes as spreadsheets do. In other files `"` is an ordinary token.
+fn is_quoted(sample: &str) -> bool {
+    let (mut shows_quoting, mut open_quotes, mut closed_quotes) = (false, 0, 0);
+    for line in split_lines(sample).filter(|line| line.contains('"') && !line.starts_with("# ")) {
+        for (column, cell) in
+            line.split('\t').map(str::trim).enumerate().filter(|(_, cell)| cell.contains('"'))
+        {
+            match cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+                Some(inner) if !inner.replace("\"\"", "").contains('"') => {
+                    let is_whole_row = column > 0 && !inner.is_empty() && line.starts_with('"');
+                    shows_quoting |= inner.contains('"') || is_whole_row || is_typed_tag(inner);
+                }
+                // The halves of a cell with a line break or a tab in it.
+                _ if cell.len() > 1 && cell.starts_with('"') && cell.matches('"').count() == 1 => {
+                    open_quotes += 1
+                }
+                _ if cell.len() > 1 && cell.ends_with('"') && open_quotes == closed_quotes + 1 => {
+                    closed_quotes += 1
+                }
+                _ => return false,
+            }
+        }
+    }
+    shows_quoting && open_quotes == closed_quotes
+}
+
+/// Splits a row as RFC 4180 does, but allows spaces around quotes. The `csv` crate cannot serve here: it
+/// skips the blank lines that end sentences, and reads an unclosed quote to the end without a word.
+fn quoted_cells(
+    mut text: String,
+    separator: char,
+    place: &Place,
+    mut next_line: impl FnMut() -> Result<Option<Line>>,
+) -> Result<Vec<Word>> {
+    const FIX: &str =
+        "write a cell that holds quotes between quotes, with each of its own doubled: \"\"\"\" is one quote";
+    let (mut cells, mut start) = (Vec::new(), 0);
+    loop {
+        let rest = &text[start..];
+        let end = if let Some(inner) = rest.trim_start_matches(' ').strip_prefix('"') {
+            let opening = text.len() - inner.len();
+            let mut searched = opening;
+            let closing = loop {
+                match text[searched..].find('"').map(|found| searched + found) {
+                    Some(quote) if text[quote + 1..].starts_with('"') => searched = quote + 2,
+                    Some(quote) => break quote,
+                    None => {
+                        let line = next_line()?.filter(|_| text.len() <= limits::RECORD_BYTES);
+                        searched = text.len();
+                        text.extend([
+                            "\n",
+                            &line.ok_or_else(|| place.error("a quote is never closed", FIX))?.text,
+                        ]);
+                    }
+                }
+            };
+            cells.push(text[opening..closing].replace("\"\"", "\"").into());
+            let after = text[closing + 1..].trim_start_matches(' ');
+            if !after.is_empty() && !after.starts_with(separator) {
+                return Err(place.error("a cell goes on after its closing quote", FIX));
+            }
+            text.len() - after.len()
+        } else {
+            let length = rest.find(separator).unwrap_or(rest.len());
+            cells.push(rest[..length].into());
+            start + length
+        };
+        if end == text.len() || cells.len() > limits::LAYERS {
+            return Ok(cells);
+        }
+        start = end + separator.len_utf8();
+    }
+}
+
+/// The kind of table that `sample` starts, if it is not running text.
+pub(crate) fn recognise(sample: &str) -> Option<Format> {
+    let lines: Vec<&str> = data_lines(sample).collect();
+    let has_blank_lines = split_lines(sample.trim()).take(SAMPLE_LINES).any(|line| line.trim().is_empty());
+    let (separators, format): (&[char], _) = match Dialect::of(sample, Format::Columns) {
+        Dialect::Tabs | Dialect::Quoted('\t') => {
+            let is_indented = lines.iter().all(|line| !line.trim().contains('\t'));
+            return (!is_indented || lines.is_empty()).then_some(Format::Columns);
+        }
+        Dialect::Tokens => {
+            // Lines of a script without spaces are single words too, but long ones.
+            let letters: usize = lines.iter().map(|line| line.chars().count()).sum();
+            let is_list = (has_blank_lines || sample.ends_with("\n\n"))
+                && lines.len() > 1
+                && letters <= 8 * lines.len();
+            return (is_list
+                && lines.iter().filter(|line| line.trim().contains(' ')).count() * 10 < lines.len())
+            .then_some(Format::Columns);
+        }
+        Dialect::Spaces(_) => (&[' '], Format::Columns),
+        Dialect::Quoted(separator) => (&[separator], Format::Csv),
+    };
+    let rows: Vec<Vec<&str>> = lines
+        .iter()
+        .map(|line| {
+            line.split(separators)
+                .filter(|cell| format == Format::Csv || !cell.is_empty())
+                .map(|cell| cell.trim_matches([' ', '"']))
+                .take(limits::LAYERS)
+                .collect()
+        })
+        .collect();
+    let (width, regularity) = mode(rows.iter().map(Vec::len));
+    let share = |column: usize, test: fn(&str) -> bool| {
+        rows.iter().filter(|row| row.get(column).is_some_and(|cell| test(cell))).count() as f64
+            / rows.len() as f64
+    };
+    let is_span_tag = |cell: &str| cell == "O" || cell == "_" || is_typed_tag(cell);
+    let is_capitals = |cell: &str| {
+        cell.len() < 12 && !cell.contains(char::is_lowercase) && cell.contains(char::is_uppercase)
+    };
+    let has_tags = |column| {
+        share(column, is_span_tag) >= 0.6
+            || (rows.len() > 1 && share(column, is_capitals) >= 0.6 && share(0, is_capitals) < 0.5)
+    };
+    let has_header = rows.len() > 1
+        && rows[0].iter().any(|cell| is_token_name(cell))
+        && (format == Format::Csv && rows[0].iter().all(|cell| cell.split(' ').count() <= 2)
+            || is_token_name(rows[0][0]) && rows.iter().all(|row| row.len() == width));
+    let is_tall =
+        has_blank_lines && rows.len() >= 20 && regularity >= 0.98 && format == Format::Columns && width <= 4;
+    (width > 1 && (has_header || is_tall || (regularity >= 0.7 && (1..width).any(has_tags))))
+        .then_some(format)
+}

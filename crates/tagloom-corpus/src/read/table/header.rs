@@ -1,0 +1,85 @@
+//! Finds a table's header row, if it has one.
+
+use super::names::{is_class_name, is_layer_name, is_sentence_name, is_text_name, is_token_name};
+use crate::scheme::{Tag, is_typed_tag};
+use crate::{Word, same_name};
+
+/// How many rows of titles and export details may stand above a header.
+const TITLE_ROWS: usize = 12;
+
+/// The cells of a table's first rows.
+#[derive(Clone, Copy)]
+pub(super) struct Sample<'a>(pub(super) &'a [Vec<Word>]);
+
+impl<'a> Sample<'a> {
+    pub(super) fn column(self, column: usize) -> impl Iterator<Item = &'a str> + Clone {
+        self.0.iter().map(move |row| row.get(column).map_or("", |cell| cell.trim()))
+    }
+
+    /// The share of a column's filled cells that pass `test`; 0 if it has none.
+    pub(super) fn share(self, column: usize, test: impl Fn(&str) -> bool) -> f64 {
+        let filled = self.column(column).filter(|cell| !cell.is_empty());
+        filled.clone().filter(|cell| test(cell)).count() as f64 / filled.count().max(1) as f64
+    }
+
+    pub(super) fn holds_span_tags(self, column: usize) -> bool {
+        self.share(column, |cell| cell == "O" || cell == "_" || is_typed_tag(cell)) >= 0.9
+            && self.share(column, is_typed_tag) > 0.0
+    }
+
+    /// The index of the header among the rows. `named` are the names that the user gave the columns.
+    pub(super) fn header(self, named: &[Word], is_csv: bool) -> Option<usize> {
+        (0..self.0.len().min(TITLE_ROWS)).find(|&row| self.is_header(row, named, is_csv))
+    }
+
+    fn is_header(self, row: usize, named: &[Word], is_csv: bool) -> bool {
+        let cells =
+            || self.0[row].iter().map(|cell| cell.trim()).enumerate().filter(|(_, cell)| !cell.is_empty());
+        let below = Sample(&self.0[row + 1..]);
+        if cells().count() < 2 {
+            let is_only_column = below.0.iter().all(|row| row.len() == 1);
+            return is_csv
+                && row == 0
+                && is_only_column
+                && cells().any(|(_, cell)| is_token_name(cell) || is_text_name(cell));
+        }
+        if cells().all(|(_, cell)| named.iter().any(|name| name != "_" && same_name(name, cell))) {
+            return true;
+        }
+        let is_own_name = |cell: &str| is_token_name(cell) || is_text_name(cell);
+        let others = || cells().filter(|(_, cell)| !is_token_name(cell));
+        let is_value = |(column, cell): (usize, &str)| {
+            let copies = below.0.iter().filter(|other| **other == self.0[row]).count();
+            cell == "_"
+                || Tag::parse(cell).is_some()
+                || below.column(column).filter(|other| *other == cell).count() > copies
+        };
+        let is_known =
+            others().any(|(_, cell)| is_layer_name(cell) || is_class_name(cell) || is_sentence_name(cell));
+        let heads_span_tags = others()
+            .any(|cell| below.holds_span_tags(cell.0) && !is_value(cell) && !is_mistyped_tag(cell.1, below));
+        let Some((_, own_name)) = cells().find(|(_, cell)| is_own_name(cell)) else {
+            // Names in another language, above columns of which none could hold them.
+            return row == 0 && heads_span_tags && named.is_empty() && !cells().skip(1).any(is_value);
+        };
+        if others().filter(|(_, cell)| !is_layer_name(cell) && !is_own_name(cell)).any(is_value) {
+            return false;
+        }
+        // `Word NOUN` is a token with its tag, but `word sense` is a header.
+        let is_upper = |cell: &str| !cell.contains(char::is_lowercase);
+        let is_one_style = others().all(|(_, cell)| is_upper(cell) == is_upper(own_name));
+        let is_wider = self.0[..row]
+            .iter()
+            .all(|above| above.iter().filter(|cell| !cell.is_empty()).count() < cells().count());
+        let is_known_here = is_known && (row == 0 || !others().all(is_value));
+        is_known_here
+            || (heads_span_tags && (row == 0 || is_wider))
+            || (is_wider && named.is_empty() && (is_one_style || is_csv))
+    }
+}
+
+/// Whether `cell` is a type of the table's spans without its prefix, which is a fault and no name.
+fn is_mistyped_tag(cell: &str, below: Sample) -> bool {
+    let has_type = |tag: &Word| matches!(Tag::parse(tag), Some(Tag::Inside { label, .. }) if !label.is_empty() && cell.ends_with(label));
+    !is_layer_name(cell) && below.0.iter().flatten().any(has_type)
+}

@@ -1,0 +1,236 @@
+//! Decides what each column of a table holds.
+
+use compact_str::format_compact;
+
+use super::dialect::mode;
+use super::header::Sample;
+use super::names::{self, CONFIDENCE_SUFFIX, LABEL_PREFIX};
+use crate::error::{list, quote};
+use crate::{Place, ReadOptions, Result, Word, carry, clean, same_name};
+
+/// The names of a table's columns, as `--columns` would give them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Columns {
+    pub names: Vec<Word>,
+    pub has_header: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Role {
+    Token,
+    /// Running text: each row is a record.
+    Text,
+    Layer(Word),
+    /// The class of the sentence in a sentence layer.
+    Class(Word),
+    /// Passes through as a member of the record.
+    Member(Word),
+    /// A new value starts a sentence, or a document.
+    Sentence,
+    Document,
+    Carry,
+    Skipped,
+    /// Has no name, and no value among the first rows.
+    Vacant,
+}
+
+pub(super) struct Layout {
+    pub(super) roles: Vec<Role>,
+    pub(super) columns: Columns,
+    /// Whether tagloom wrote the table, so that cells are exact but for their formula guards.
+    pub(super) is_ours: bool,
+}
+
+impl Layout {
+    /// `rows` are the first rows below the `header`.
+    pub(super) fn new(
+        header: Option<&[Word]>,
+        rows: Sample,
+        options: &ReadOptions,
+        place: &Place,
+    ) -> Result<Self> {
+        let width = header.map_or_else(|| mode(rows.0.iter().map(Vec::len)).0, <[Word]>::len);
+        let heading = |column: usize| header.map_or(Word::default(), |header| clean(&header[column]));
+        let in_use: Vec<usize> = (0..width)
+            .filter(|&column| !heading(column).is_empty() || rows.column(column).any(|cell| !cell.is_empty()))
+            .collect();
+        let spread = |given: &[Word]| {
+            let mut names = vec![Word::default(); width];
+            in_use.iter().zip(given).for_each(|(&column, name)| names[column] = name.clone());
+            names
+        };
+        let asked = &options.columns;
+        let is_picking = header.is_some()
+            && asked.iter().all(|name| {
+                name == "_"
+                    || names::is_token_name(name)
+                    || (0..width).any(|column| same_name(&heading(column), name))
+            });
+        let usual = options.usual_columns.iter().find(|names| names.len() == in_use.len());
+        let mut names: Vec<Word> = match (header, usual) {
+            _ if asked.len() == in_use.len() && !(is_picking && asked.iter().all(|name| name != "_")) => {
+                spread(asked)
+            }
+            _ if !asked.is_empty() && !is_picking => asked.clone(),
+            (Some(_), _) => (0..width).map(heading).collect(),
+            (None, Some(usual)) => spread(usual),
+            (None, None) => vec![Word::default(); width],
+        };
+        let is_ours = names.last().is_some_and(|name| name == carry::KEY) && names[0] == "sentence";
+        if is_ours {
+            names.iter_mut().for_each(|name| *name = super::unguard(name).into());
+        }
+
+        let is_prose = |column: &usize| {
+            names::is_text_name(&names[*column])
+                && (rows.share(*column, |cell| cell.contains(' ') || cell.len() > 30) > 0.5
+                    || in_use.len() == 1 && !names::is_token_name(&names[*column]))
+        };
+        let token = names::token_column(&names).filter(|column| !is_prose(column));
+        let mut roles: Vec<Role> = match (0..names.len()).find(is_prose).filter(|_| token.is_none()) {
+            Some(text) => names
+                .iter()
+                .enumerate()
+                .map(|(column, name)| if column == text { Role::Text } else { beside_text(name) })
+                .collect(),
+            None => beside_tokens(&names, token, rows, is_ours, header.is_some()),
+        };
+        if is_picking && !asked.is_empty() && asked.len() != in_use.len() {
+            let is_left_out = |role: &Role| matches!(role, Role::Layer(name) if !asked.iter().any(|asked| same_name(asked, name)));
+            roles.iter_mut().filter(|role| is_left_out(role)).for_each(|role| *role = Role::Skipped);
+        }
+        check(&roles, &names, rows, place)?;
+
+        let name_of = |(role, name): (&Role, Word)| match role {
+            Role::Vacant => None,
+            Role::Token => Some("token".into()),
+            Role::Layer(layer) => Some(layer.clone()),
+            Role::Skipped => Some("_".into()),
+            _ => Some(name),
+        };
+        let columns = Columns {
+            names: roles.iter().zip(names).filter_map(name_of).collect(),
+            has_header: header.is_some(),
+        };
+        Ok(Self { roles, columns, is_ours })
+    }
+}
+
+fn beside_text(name: &Word) -> Role {
+    match name.strip_prefix(LABEL_PREFIX) {
+        Some(layer) => Role::Class(layer.into()),
+        None if name.is_empty() || name == "_" => Role::Skipped,
+        None if names::is_class_name(name) => Role::Class(name.clone()),
+        None if same_name(name, "id") => Role::Member("id".into()),
+        None => Role::Member(name.clone()),
+    }
+}
+
+fn beside_tokens(
+    names: &[Word],
+    token: Option<usize>,
+    rows: Sample,
+    is_ours: bool,
+    has_header: bool,
+) -> Vec<Role> {
+    let numbers = |column: usize| rows.column(column).map(|cell| cell.parse::<u64>().ok());
+    let counts_up = |column: usize| {
+        let steps = numbers(column).zip(numbers(column).skip(1));
+        numbers(column).next().flatten().is_some_and(|first| first <= 1)
+            && rows.0.len() > 2
+            && steps
+                .clone()
+                .all(|step| matches!(step, (Some(before), Some(next)) if next <= 1 || next - 1 == before))
+            && steps.clone().any(|(_, next)| next == Some(2))
+    };
+    let repeats = |column: usize| {
+        rows.column(column).zip(rows.column(column).skip(1)).filter(|(a, b)| a == b || b.is_empty()).count()
+            * 2
+            >= rows.0.len().max(2) - 1
+    };
+    let has_sentences = names.iter().any(|name| names::is_sentence_name(name));
+    let role = |(column, name): (usize, &Word)| {
+        let is_filled = rows.column(column).any(|cell| !cell.is_empty());
+        let of_layer =
+            name.strip_suffix(CONFIDENCE_SUFFIX).is_some_and(|layer| names.iter().any(|name| name == layer));
+        match name.as_str() {
+            _ if token == Some(column) => Role::Token,
+            "_" => Role::Skipped,
+            _ if of_layer => Role::Skipped,
+            carry::KEY => Role::Carry,
+            "sentence" if is_ours && column == 0 => Role::Sentence,
+            "id" if is_ours && column == 1 => Role::Member("id".into()),
+            _ if name.starts_with(LABEL_PREFIX) => Role::Class(name[LABEL_PREFIX.len()..].into()),
+            _ if is_ours => Role::Layer(name.clone()),
+            "" if !is_filled => Role::Vacant,
+            "" if column == 0
+                && names.len() > 1
+                && counts_up(0)
+                && (has_header || !rows.holds_span_tags(1)) =>
+            {
+                Role::Skipped
+            }
+            "" => Role::Layer(format_compact!("col{}", column + 1)),
+            _ if names::is_sentence_name(name) => {
+                if is_filled {
+                    Role::Sentence
+                } else {
+                    Role::Skipped
+                }
+            }
+            _ if names::is_document_name(name) => Role::Document,
+            _ if same_name(name, "id") && !has_sentences && is_filled && repeats(column) => Role::Sentence,
+            _ if same_name(name, "id")
+                || (has_header
+                    && (names::is_position_name(name) && !rows.holds_span_tags(column)
+                        || names::is_token_name(name) && repeats(column))) =>
+            {
+                Role::Skipped
+            }
+            _ => Role::Layer(name.clone()),
+        }
+    };
+    let mut roles: Vec<Role> = names.iter().enumerate().map(role).collect();
+    if token.is_none()
+        && let Some(first) = roles.iter_mut().find(|role| matches!(role, Role::Layer(_)))
+    {
+        *first = Role::Token;
+    }
+    roles
+}
+
+fn check(roles: &[Role], names: &[Word], rows: Sample, place: &Place) -> Result<()> {
+    const FIX: &str = "name the columns in order, as in --columns token,pos,ner";
+    if !rows.0.is_empty() && !roles.iter().any(|role| matches!(role, Role::Token | Role::Text)) {
+        return Err(place.error(format!("none of the columns {} holds the tokens", list(names)), FIX));
+    }
+    for (column, role) in roles.iter().enumerate() {
+        let is_list = |cell: &str| {
+            cell.len() > 4
+                && (cell.starts_with("['") || cell.starts_with("[\"") || cell.starts_with("[{"))
+                && cell.ends_with(']')
+        };
+        match role {
+            Role::Token | Role::Text | Role::Layer(_) | Role::Class(_)
+                if rows.share(column, is_list) > 0.5 =>
+            {
+                let cause = format!("column {} holds lists, not one value a row", column + 1);
+                return Err(place.error(cause, "export the data as JSON, JSON Lines or Parquet"));
+            }
+            Role::Token if rows.0.len() > 1 && rows.holds_span_tags(column) => {
+                return Err(
+                    place.error(format!("column {} holds tags where the tokens should be", column + 1), FIX)
+                );
+            }
+            Role::Layer(name)
+                if roles[..column]
+                    .iter()
+                    .any(|other| matches!(other, Role::Layer(other) if same_name(other, name))) =>
+            {
+                return Err(place.error(format!("two columns are called {}", quote(name)), FIX));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! What people call their columns.
+
+pub(crate) const CONFIDENCE_SUFFIX: &str = "_confidence";
+/// Starts the name of a column that holds a sentence layer.
+pub(crate) const LABEL_PREFIX: &str = "label:";
+
+/// In order of preference: a table with a `token` and a `text` column has its tokens in the first.
+const TOKEN: [&str; 9] = ["token", "tokens", "word", "words", "form", "wordform", "tokentext", "tok", "text"];
+const SENTENCE: [&str; 12] = [
+    "sentence",
+    "sentences",
+    "sent",
+    "sentenceid",
+    "sentid",
+    "sentenceidx",
+    "sentenceindex",
+    "sentenceno",
+    "sentencenumber",
+    "sentencenum",
+    "sentno",
+    "sid",
+];
+const DOCUMENT: [&str; 6] = ["doc", "docid", "document", "documentid", "docno", "file"];
+const POSITION: [&str; 16] = [
+    "index",
+    "idx",
+    "no",
+    "nr",
+    "position",
+    "tokenid",
+    "wordid",
+    "tokenindex",
+    "tokenidx",
+    "unnamed0",
+    "start",
+    "end",
+    "begin",
+    "offset",
+    "startchar",
+    "endchar",
+];
+const LAYER: [&str; 20] = [
+    "tag", "tags", "label", "labels", "pos", "upos", "xpos", "postag", "postags", "ner", "ne", "nertag",
+    "nertags", "entity", "chunk", "bio", "iob", "lemma", "slot", "gold",
+];
+const CLASS: [&str; 8] = ["label", "class", "intent", "category", "sentiment", "target", "topic", "tag"];
+const TEXT: [&str; 7] = ["text", "sentence", "content", "body", "utterance", "review", "message"];
+
+/// `Sentence #`, `sentence_id` and `SentenceID` differ only in what this removes.
+pub(super) fn plain(name: &str) -> String {
+    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn is_among(names: &[&str], name: &str) -> bool {
+    name.len() < 40 && names.contains(&plain(name).as_str())
+}
+
+/// The column that holds the tokens, by its name.
+pub(super) fn token_column<T: AsRef<str>>(names: &[T]) -> Option<usize> {
+    TOKEN.iter().find_map(|wanted| names.iter().position(|name| is_among(&[wanted], name.as_ref())))
+}
+
+pub(super) fn is_token_name(name: &str) -> bool {
+    is_among(&TOKEN, name)
+}
+
+pub(super) fn is_sentence_name(name: &str) -> bool {
+    is_among(&SENTENCE, name)
+}
+
+pub(super) fn is_document_name(name: &str) -> bool {
+    is_among(&DOCUMENT, name)
+}
+
+pub(super) fn is_position_name(name: &str) -> bool {
+    name == "#" || is_among(&POSITION, name)
+}
+
+pub(super) fn is_layer_name(name: &str) -> bool {
+    is_among(&LAYER, name)
+}
+
+pub(super) fn is_class_name(name: &str) -> bool {
+    is_among(&CLASS, name)
+}
+
+pub(super) fn is_text_name(name: &str) -> bool {
+    is_among(&TEXT, name)
+}

@@ -1,0 +1,111 @@
+//! What WebAnno TSV and CAS XMI share: UIMA's types and features, as layers.
+
+use std::ops::Range;
+
+use compact_str::format_compact;
+use indexmap::IndexMap;
+
+use super::Context;
+use crate::{Annotation, Offsets, Record, Result, Span, Word, clean, limits};
+
+const DKPRO: &str = "de.tudarmstadt.ukp.dkpro.core.api.";
+
+/// DKPro Core's types that are layers: the start of the type's name, its feature, the layer, and whether
+/// that has a tag for each token.
+const BUILT_IN: [(&str, &str, &str, bool); 5] = [
+    ("ner.type.", "value", "ner", false),
+    ("syntax.type.chunk.", "chunkValue", "chunk", false),
+    ("lexmorph.type.pos.", "PosValue", "pos", true),
+    ("lexmorph.type.morph.MorphologicalFeatures", "value", "feats", true),
+    ("segmentation.type.Lemma", "value", "lemma", true),
+];
+
+pub(super) fn short_name(type_name: &str) -> &str {
+    type_name.rsplit('.').next().unwrap_or(type_name)
+}
+
+/// The layer that a type's feature holds, if it holds labels.
+pub(super) fn layer_of(type_name: &str, feature: &str) -> Option<Word> {
+    if let Some(own) = type_name.strip_prefix(DKPRO).filter(|own| !own.starts_with("semantics")) {
+        let is_it = |built_in: &&(&str, &str, &str, bool)| {
+            own.starts_with(built_in.0) && (feature == built_in.1 || feature.is_empty())
+        };
+        return BUILT_IN.iter().find(is_it).map(|built_in| built_in.2.into());
+    }
+    let is_internal =
+        ["_score", "_score_explanation", "_auto_accept"].iter().any(|ending| feature.ends_with(ending));
+    match feature.to_lowercase().as_str() {
+        _ if is_internal || feature.starts_with("inception_internal") || type_name.starts_with("uima.") => {
+            None
+        }
+        "" | "value" | "label" => Some(clean(short_name(type_name))),
+        _ => Some(format_compact!("{}_{feature}", short_name(type_name))),
+    }
+}
+
+/// A document whose positions count UTF-16 units.
+#[derive(Default)]
+pub(super) struct Document {
+    pub(super) text: String,
+    pub(super) tokens: Vec<Range<usize>>,
+    pub(super) sentence_starts: Vec<usize>,
+    pub(super) layers: IndexMap<Word, Vec<(Range<usize>, Word)>>,
+}
+
+impl Document {
+    pub(super) fn fill(mut self, record: &mut Record, context: &Context) -> Result<()> {
+        if self.layers.len() > limits::LAYERS {
+            return Err(limits::too_many_layers(record.place()));
+        }
+        let offsets = Offsets::new(&self.text);
+        self.tokens.sort_by_key(|token| (token.start, token.end));
+        self.tokens.dedup();
+        let tokens: Vec<_> = self
+            .tokens
+            .iter()
+            .map(|units| offsets.chars_of_utf16(units))
+            .filter(|chars| !chars.is_empty())
+            .collect();
+        if tokens.is_empty() {
+            record.set_text(self.text.clone(), &context.options.tokeniser)?;
+        } else {
+            record.set_split_text(self.text.clone(), tokens.clone())?;
+        }
+        let extents = record.text.as_ref().map(|text| text.offsets.clone()).unwrap_or_default();
+        if !self.sentence_starts.is_empty() && !tokens.is_empty() {
+            let token_at = |unit: &usize| {
+                extents.partition_point(|token| token.end <= offsets.chars_of_utf16(&(*unit..*unit)).start)
+            };
+            record.breaks = self
+                .sentence_starts
+                .iter()
+                .map(token_at)
+                .filter(|token| (1..extents.len()).contains(token))
+                .collect();
+            record.breaks.sort_unstable();
+            record.breaks.dedup();
+        }
+        for (layer, labelled) in self.layers {
+            let spans: Vec<Span> = labelled
+                .iter()
+                .map(|(units, label)| Span::of_chars(offsets.chars_of_utf16(units), label))
+                .collect();
+            record.set_char_spans(&layer, spans, &context.notes)?;
+            let spans = record.layer(&layer).and_then(|layer| layer.spans.as_deref()).unwrap_or_default();
+            let is_one_a_token = spans.iter().all(|span| span.tokens.len() == 1)
+                && spans.is_sorted_by(|a, b| a.tokens != b.tokens);
+            if BUILT_IN.iter().any(|built_in| built_in.3 && built_in.2 == layer)
+                && is_one_a_token
+                && !tokens.is_empty()
+            {
+                let mut tags = vec![None; extents.len()];
+                spans.iter().for_each(|span| tags[span.tokens.start] = Some(span.label.clone()));
+                record.set_layer(&layer, Annotation::of_tags(tags));
+            }
+        }
+        let mut vote = context.vote();
+        vote.scope = "uima".into();
+        record.origin.vote = Some(vote);
+        Ok(())
+    }
+}

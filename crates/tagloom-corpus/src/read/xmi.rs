@@ -1,0 +1,157 @@
+//! UIMA CAS XMI, as INCEpTION exports it. The type system is not needed.
+
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::name::ResolveResult;
+use quick_xml::{NsReader, XmlVersion};
+
+use super::uima::{self, Document};
+use super::{Context, json};
+use crate::error::quote;
+use crate::{Place, Record, Result, clean, limits};
+
+const FIX: &str = "export the document again as UIMA CAS XMI";
+const SEGMENTS: &str = "de.tudarmstadt.ukp.dkpro.core.api.segmentation.type.";
+const DEEPEST: usize = 128;
+
+/// A feature structure: a child of the root.
+struct Element {
+    type_name: String,
+    features: IndexMap<String, String>,
+    line: usize,
+}
+
+pub(super) fn read(xml: &str, place: &Place, context: &Context) -> Result<Record> {
+    let mut elements = elements(xml, place)?;
+    let is_sofa = |element: &&mut Element| {
+        element.type_name == "uima.cas.Sofa" && element.features.contains_key("sofaString")
+    };
+    let sofa = elements
+        .iter_mut()
+        .filter(is_sofa)
+        .min_by_key(|sofa| sofa.features.get("sofaID").is_none_or(|view| view != "_InitialView"));
+    let sofa = sofa
+        .ok_or_else(|| place.error("this XML has no cas:Sofa with a text, so it is not UIMA CAS XMI", FIX))?;
+    let mut document =
+        Document { text: sofa.features.swap_remove("sofaString").unwrap_or_default(), ..Document::default() };
+    let sofa = sofa.features.get("xmi:id").cloned();
+
+    let mut record = Record::at(place.clone());
+    for Element { type_name, mut features, line } in elements {
+        let place = if place.line == 0 { place.at(line) } else { place.clone() };
+        if type_name.ends_with(".DocumentMetaData") {
+            record
+                .extra
+                .extend(features.swap_remove("documentTitle").map(|title| ("title".into(), title.into())));
+        }
+        let Some(units) = extent(&mut features, &place)? else { continue };
+        if features.swap_remove("sofa").is_some_and(|own| Some(own) != sofa) {
+            context.notes.add(&place, "an annotation of another view than the first is passed over");
+        } else if features
+            .get("inception_internal_predicted")
+            .is_some_and(|is_predicted| is_predicted == "true")
+        {
+            context.notes.add(&place, "a recommender's suggestion is passed over");
+        } else if features.contains_key("Governor") || features.contains_key("referenceType") {
+            context.notes.add(&place, json::RELATIONS);
+        } else if type_name.ends_with(".Token") {
+            document.tokens.push(units);
+        } else if type_name.ends_with(".Sentence") && (type_name.starts_with(SEGMENTS) || features.len() <= 1)
+        {
+            document.sentence_starts.push(units.start);
+        } else {
+            // Without the type system, a number may as well be a reference to another element.
+            let is_label = |value: &str| {
+                !value.trim().is_empty() && !value.split(' ').all(|part| part.parse::<u64>().is_ok())
+            };
+            let labels = features.iter().filter(|(name, value)| {
+                !name.starts_with("xmi") && (is_label(value) || ["value", "label"].contains(&name.as_str()))
+            });
+            let mut labels: Vec<_> = labels
+                .filter_map(|(name, value)| Some((uima::layer_of(&type_name, name)?, clean(value))))
+                .collect();
+            if labels.is_empty() {
+                let layer = uima::layer_of(&type_name, "")
+                    .filter(|layer| !["pos", "feats", "lemma"].contains(&layer.as_str()));
+                labels.extend(layer.map(|layer| (layer, clean(uima::short_name(&type_name)))));
+            }
+            labels.into_iter().for_each(|(layer, label)| {
+                document.layers.entry(layer).or_default().push((units.clone(), label))
+            });
+        }
+    }
+    document.fill(&mut record, context)?;
+    Ok(record)
+}
+
+/// Takes the offsets out of an annotation's features. UIMA leaves out those that are 0.
+fn extent(features: &mut IndexMap<String, String>, place: &Place) -> Result<Option<Range<usize>>> {
+    let mut offset = |name: &str| {
+        let parse = |value: String| {
+            value.trim().parse().map_err(|_| place.error(format!("{} is not an offset", quote(&value)), FIX))
+        };
+        features.shift_remove(name).map(parse).transpose()
+    };
+    let (begin, end) = (offset("begin")?, offset("end")?);
+    Ok(end.map(|end| begin.unwrap_or(0)..end))
+}
+
+fn elements(xml: &str, place: &Place) -> Result<Vec<Element>> {
+    let (mut reader, mut elements) = (NsReader::from_str(xml), Vec::new());
+    let (mut depth, mut line, mut counted) = (0_usize, 1, 0);
+    loop {
+        let position = (reader.buffer_position() as usize).clamp(counted, xml.len());
+        line += memchr::memchr_iter(b'\n', &xml.as_bytes()[counted..position]).count();
+        counted = position;
+        let here = if place.line == 0 { place.at(line) } else { place.clone() };
+        let invalid = |error: &dyn std::fmt::Display| {
+            here.error(format!("invalid XML: {}", crate::printable(&error.to_string())), FIX)
+        };
+        let (namespace, event) = reader.read_resolved_event().map_err(|error| invalid(&error))?;
+        if let (1, Event::Start(tag) | Event::Empty(tag)) = (depth, &event) {
+            let (type_name, features) =
+                (type_name(&namespace, tag), features(tag).map_err(|error| invalid(&error))?);
+            elements.push(Element { type_name, features, line });
+        }
+        match event {
+            Event::Start(_) if depth == DEEPEST => {
+                return Err(invalid(&format!("elements nest deeper than the limit of {DEEPEST}")));
+            }
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth = depth.saturating_sub(1),
+            Event::DocType(_) => {
+                return Err(here.error("the XML has a DOCTYPE, whose entities are never expanded", FIX));
+            }
+            Event::Eof if depth > 0 => return Err(invalid(&"the file ends inside an element")),
+            Event::Eof => return Ok(elements),
+            _ if elements.len() > limits::RECORD_TOKENS => return Err(limits::too_long_record(place)),
+            _ => {}
+        }
+    }
+}
+
+/// Type `a.b.C` is the element `C` in the namespace `http:///a/b.ecore`.
+fn type_name(namespace: &ResolveResult, tag: &BytesStart) -> String {
+    let package = match namespace {
+        ResolveResult::Bound(namespace) => {
+            namespace.as_ref().trim_start_matches("http:///").trim_end_matches(".ecore")
+        }
+        _ => "",
+    };
+    let package: String = package.chars().take(256).collect();
+    format!("{}.{}", package.replace('/', ".").replace("uima.noNamespace", ""), tag.local_name().as_ref())
+}
+
+fn features(tag: &BytesStart) -> quick_xml::Result<IndexMap<String, String>> {
+    let mut features = IndexMap::new();
+    for attribute in tag.attributes().with_checks(false) {
+        let attribute = attribute?;
+        features.insert(
+            attribute.key.as_ref().into(),
+            attribute.normalized_value(XmlVersion::Implicit1_0)?.into(),
+        );
+    }
+    Ok(features)
+}

@@ -1,0 +1,197 @@
+//! One unit of input, with all that is known about it.
+
+use std::ops::Range;
+
+use compact_str::CompactString;
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use crate::{Place, Result, limits};
+
+/// A token, tag, label or name: short text that needs no allocation.
+pub type Word = CompactString;
+
+/// A label or name as it is compared: without surrounding space, and with composed accents.
+pub fn clean(label: &str) -> Word {
+    let label = label.trim();
+    if label.is_ascii() || is_nfc(label) { label.into() } else { label.nfc().collect() }
+}
+
+/// Whether two layer names mean the same layer. Letter case does not count.
+pub fn same_name(a: &str, b: &str) -> bool {
+    a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
+
+/// A sentence, or a text of several.
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    pub tokens: Vec<Word>,
+    pub text: Option<Text>,
+    /// The first token of each sentence but the first.
+    pub breaks: Vec<usize>,
+    pub layers: IndexMap<Word, Annotation>,
+    /// The class of each sentence layer.
+    pub labels: IndexMap<Word, Word>,
+    /// Members that only pass through, such as `id`.
+    pub extra: Map<String, Value>,
+    pub starts_document: bool,
+    pub origin: Origin,
+}
+
+/// The text that a record's tokens come from.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Text {
+    pub content: String,
+    /// Each token's code points.
+    pub offsets: Vec<Range<usize>>,
+    /// The fingerprint of the tokeniser that made the tokens; `None` if the input gave them.
+    pub split_by: Option<u64>,
+}
+
+/// Where a record was read, and what a writer of the same format needs to give it back.
+#[derive(Debug, Clone, Default)]
+pub struct Origin {
+    pub place: Place,
+    /// How many records the reader gave before this one.
+    pub number: usize,
+    /// Each token's line, in formats that have one token a line.
+    pub token_lines: Vec<u32>,
+    /// The lines of a CoNLL-U sentence.
+    pub conllu: Vec<String>,
+    pub vote: Option<Box<Vote>>,
+}
+
+/// What an annotation tool says about the labels of a record.
+#[derive(Debug, Clone, Default)]
+pub struct Vote {
+    pub annotator: Word,
+    pub is_ground_truth: bool,
+    /// Why the record is not gold.
+    pub set_aside: Option<&'static str>,
+    /// Records with the same scope had the same span layers to mark, so a layer that one of them lacks
+    /// has no spans there. Empty where the format always lists its layers.
+    pub scope: Word,
+    /// Other annotators' versions of the same record.
+    pub rivals: Vec<Record>,
+}
+
+/// One record's labels in one token layer.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Annotation {
+    /// Each token's tag as the input had it; `None` is unknown. Where spans overlap, the outermost's.
+    pub tags: Vec<Option<Word>>,
+    /// The spans, where they were given as such. They may overlap.
+    pub spans: Option<Vec<Span>>,
+    /// For predictions, the probability of each token's tag; otherwise empty.
+    pub confidence: Vec<f32>,
+    /// For predictions, the likeliest sequences of tags with their probabilities.
+    pub n_best: Vec<(Vec<Word>, f64)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Span {
+    pub tokens: Range<usize>,
+    pub label: Word,
+    /// The code points that were marked, which may cut the tokens.
+    pub chars: Option<Range<usize>>,
+    /// The pieces of a span with gaps share this number.
+    pub link: Option<u32>,
+    pub confidence: Option<f32>,
+}
+
+impl Span {
+    pub fn new(tokens: Range<usize>, label: &str) -> Self {
+        Self { tokens, label: label.into(), ..Self::default() }
+    }
+
+    /// A span that is yet to be aligned with tokens.
+    pub fn of_chars(chars: Range<usize>, label: &str) -> Self {
+        Self { chars: Some(chars), label: clean(label), ..Self::default() }
+    }
+}
+
+impl Annotation {
+    pub fn of_tags(tags: Vec<Option<Word>>) -> Self {
+        Self { tags, ..Self::default() }
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        self.tags.iter().all(Option::is_none)
+    }
+}
+
+impl Record {
+    pub fn at(place: Place) -> Self {
+        Self { origin: Origin { place, ..Origin::default() }, ..Self::default() }
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.origin.place
+    }
+
+    pub fn token_place(&self, token: usize) -> Place {
+        self.place().at(self.origin.token_lines.get(token).map_or(self.place().line, |&line| line as usize))
+    }
+
+    /// The tokens of each sentence. None is empty.
+    pub fn sentences(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        let starts = [0].into_iter().chain(self.breaks.iter().copied());
+        let ends = self.breaks.iter().copied().chain([self.tokens.len()]);
+        starts.zip(ends).map(|(start, end)| start..end).filter(|sentence| !sentence.is_empty())
+    }
+
+    pub fn layer(&self, name: &str) -> Option<&Annotation> {
+        self.layer_index(name).map(|index| &self.layers[index])
+    }
+
+    /// Sets a layer, in the place and under the spelling that it already has.
+    pub fn set_layer(&mut self, name: &str, annotation: Annotation) {
+        match self.layer_index(name) {
+            Some(index) => self.layers[index] = annotation,
+            None => drop(self.layers.insert(name.into(), annotation)),
+        }
+    }
+
+    fn layer_index(&self, name: &str) -> Option<usize> {
+        self.layers.get_index_of(name).or_else(|| self.layers.keys().position(|key| same_name(key, name)))
+    }
+
+    /// The `id` member as text, so that `7` and `"7"` are one id.
+    pub fn id(&self) -> Option<String> {
+        match self.extra.get("id")? {
+            Value::String(id) => Some(id.clone()),
+            Value::Number(id) => Some(id.to_string().trim_end_matches(".0").into()),
+            _ => None,
+        }
+    }
+
+    /// Adds `next` as further sentences. Neither may have text, or spans given as such.
+    pub(crate) fn append(&mut self, next: Record) {
+        let before = self.tokens.len();
+        self.breaks.push(before);
+        self.tokens.extend(next.tokens);
+        for (name, annotation) in next.layers {
+            let tags = &mut self.layers.entry(name).or_default().tags;
+            tags.resize(before, None);
+            tags.extend(annotation.tags);
+        }
+        self.layers.values_mut().for_each(|annotation| annotation.tags.resize(self.tokens.len(), None));
+        self.origin.token_lines.extend(next.origin.token_lines);
+        self.origin.conllu.extend((!next.origin.conllu.is_empty()).then(String::new));
+        self.origin.conllu.extend(next.origin.conllu);
+    }
+
+    pub fn check_limits(&self) -> Result<()> {
+        if self.tokens.len() > limits::RECORD_TOKENS {
+            return Err(limits::too_long_record(self.place()));
+        }
+        if self.layers.len() + self.labels.len() > limits::LAYERS {
+            return Err(limits::too_many_layers(self.place()));
+        }
+        match self.sentences().find(|sentence| sentence.len() > limits::SENTENCE_TOKENS) {
+            Some(sentence) => Err(limits::too_long_sentence(&self.token_place(sentence.start))),
+            None => Ok(()),
+        }
+    }
+}

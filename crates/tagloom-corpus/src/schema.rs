@@ -1,0 +1,170 @@
+//! Which layers a corpus has, and of what kind.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::error::quote;
+use crate::scheme::Tag;
+use crate::{Annotation, Error, Place, Record, Result, Scheme, Word, limits, same_name};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Spans, spelt in a scheme.
+    Span(Scheme),
+    /// One plain tag for each token.
+    Tag,
+}
+
+/// The layers of the records seen so far. A layer's kind is known from all its tags together, so it
+/// may change as more are seen.
+#[derive(Debug, Clone, Default)]
+pub struct Schema {
+    layers: IndexMap<Word, Evidence>,
+    pub sentence_layers: IndexSet<Word>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Evidence {
+    declared: Option<Kind>,
+    /// Tokens whose tag has a prefix and a type; a prefix alone; neither, and is not `O`.
+    typed: usize,
+    bare: usize,
+    plain: usize,
+    /// One bit for each letter that was a prefix.
+    prefixes: u32,
+    starts_with_inside: bool,
+    /// Whether a `B` started a span that does not touch one of its type, as IOB1 never does.
+    has_free_begin: bool,
+    first_bare: Option<(Place, Word)>,
+    first_plain: Option<(Place, Word)>,
+}
+
+impl Schema {
+    pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Result<Self> {
+        let mut schema = Self::default();
+        records.into_iter().try_for_each(|record| schema.observe(record))?;
+        Ok(schema)
+    }
+
+    pub fn observe(&mut self, record: &Record) -> Result<()> {
+        for (name, annotation) in &record.layers {
+            self.entry(name).observe(record, annotation);
+        }
+        self.sentence_layers.extend(record.labels.keys().cloned());
+        if self.layers.len() + self.sentence_layers.len() > limits::LAYERS {
+            return Err(limits::too_many_layers(record.place()));
+        }
+        Ok(())
+    }
+
+    /// Fixes the kind of a layer, whatever its tags look like.
+    pub fn declare(&mut self, layer: &str, kind: Kind) {
+        self.entry(layer).declared = Some(kind);
+    }
+
+    /// The token layers, in the order in which they first appeared.
+    pub fn layers(&self) -> impl Iterator<Item = (&Word, Kind)> {
+        self.layers.iter().map(|(name, evidence)| (name, evidence.kind()))
+    }
+
+    pub fn kind(&self, layer: &str) -> Option<Kind> {
+        self.position(layer).map(|index| self.layers[index].kind())
+    }
+
+    pub fn is_span(&self, layer: &str) -> bool {
+        matches!(self.kind(layer), Some(Kind::Span(_)))
+    }
+
+    /// Refuses a span layer in which some tag is not of its scheme.
+    pub fn check(&self) -> Result<()> {
+        self.layers.iter().find_map(|(name, evidence)| evidence.fault(name)).map_or(Ok(()), Err)
+    }
+
+    /// The tag layers in which some tags look like a span layer's.
+    pub(crate) fn partly_prefixed(&self) -> impl Iterator<Item = &Word> {
+        let mixed =
+            |evidence: &Evidence| evidence.kind() == Kind::Tag && evidence.typed > 0 && evidence.has(b"B");
+        self.layers.iter().filter(move |(_, evidence)| mixed(evidence)).map(|(name, _)| name)
+    }
+
+    fn position(&self, layer: &str) -> Option<usize> {
+        self.layers.get_index_of(layer).or_else(|| self.layers.keys().position(|name| same_name(name, layer)))
+    }
+
+    fn entry(&mut self, layer: &str) -> &mut Evidence {
+        let index = self
+            .position(layer)
+            .unwrap_or_else(|| self.layers.insert_full(layer.into(), Evidence::default()).0);
+        &mut self.layers[index]
+    }
+}
+
+impl Evidence {
+    fn observe(&mut self, record: &Record, annotation: &Annotation) {
+        if annotation.spans.is_some() && self.declared.is_none() {
+            self.declared = Some(Kind::Span(Scheme::Bio));
+        }
+        for sentence in record.sentences() {
+            let mut before = Some(Tag::Outside);
+            for token in sentence {
+                let text = annotation.tags[token].as_ref();
+                let tag = text.and_then(|text| Tag::parse(text));
+                let example = |text: &Word| (record.token_place(token), text.clone());
+                match (text, tag) {
+                    (Some(text), None) => {
+                        self.plain += 1;
+                        self.first_plain.get_or_insert_with(|| example(text));
+                    }
+                    (Some(text), Some(tag @ Tag::Inside { prefix, label })) => {
+                        if label.is_empty() {
+                            self.bare += 1;
+                            self.first_bare.get_or_insert_with(|| example(text));
+                        } else {
+                            self.typed += 1;
+                        }
+                        self.prefixes |= 1 << (prefix - b'A');
+                        if let Some(before) = before {
+                            self.starts_with_inside |= prefix == b'I' && !before.runs_into(tag);
+                            self.has_free_begin |=
+                                prefix == b'B' && !before.runs_into(Tag::Inside { prefix: b'I', label });
+                        }
+                    }
+                    _ => {}
+                }
+                before = tag;
+            }
+        }
+    }
+
+    fn has(&self, prefixes: &[u8]) -> bool {
+        prefixes.iter().any(|prefix| self.prefixes & 1 << (prefix - b'A') != 0)
+    }
+
+    fn kind(&self) -> Kind {
+        let is_typed = self.typed >= (self.bare + self.plain).max(1) && self.has(b"BISU");
+        let is_bare = self.typed + self.plain == 0 && self.has(b"B");
+        match self.declared {
+            Some(Kind::Tag) => Kind::Tag,
+            None if !is_typed && !is_bare => Kind::Tag,
+            _ if self.has(b"M") => Kind::Span(Scheme::Bmes),
+            _ if self.has(b"LU") => Kind::Span(Scheme::Bilou),
+            _ if self.has(b"ES") => Kind::Span(Scheme::Bioes),
+            _ if self.starts_with_inside && !self.has_free_begin => Kind::Span(Scheme::Iob1),
+            _ => Kind::Span(Scheme::Bio),
+        }
+    }
+
+    fn fault(&self, name: &str) -> Option<Error> {
+        let Kind::Span(scheme) = self.kind() else { return None };
+        let (place, tag) =
+            self.first_plain.as_ref().or(self.first_bare.as_ref().filter(|_| self.typed > 0))?;
+        Some(place.error(
+            format!(
+                "{} is not a {} tag, as the others of layer {} are",
+                quote(tag),
+                scheme.name(),
+                quote(name)
+            ),
+            "write a prefix and a type such as B-PER, O outside spans, or _ where the label is unknown",
+        ))
+    }
+}

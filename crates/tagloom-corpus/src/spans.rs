@@ -1,0 +1,110 @@
+//! A record's span layers, seen as spans or as BIO tags however they were given.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::error::quote;
+use crate::{Annotation, Record, Result, Span, Word, limits, scheme};
+
+impl Annotation {
+    /// The annotation of `tokens` tokens that has exactly these spans.
+    pub fn of_spans(mut spans: Vec<Span>, tokens: usize) -> Self {
+        spans.sort_by(|a, b| a.order().cmp(&b.order()));
+        spans.dedup_by(|a, b| a.order() == b.order());
+        Self { tags: scheme::encode(&spans, tokens).0, spans: Some(spans), ..Self::default() }
+    }
+}
+
+impl Span {
+    fn order(&self) -> impl Ord + '_ {
+        let chars = self.chars.as_ref().map(|chars| (chars.start, chars.end));
+        (self.tokens.start, self.tokens.end, &self.label, chars, self.link)
+    }
+}
+
+impl Record {
+    /// The spans of `annotation`, which is one of this record's span layers, in order.
+    pub fn spans<'a>(&self, annotation: &'a Annotation) -> Cow<'a, [Span]> {
+        match &annotation.spans {
+            Some(spans) => spans.into(),
+            None => self.spans_by(annotation, scheme::decode).into(),
+        }
+    }
+
+    /// The spans that `decode` finds in each sentence's tags.
+    pub(crate) fn spans_by(
+        &self,
+        annotation: &Annotation,
+        decode: impl Fn(&[Option<Word>]) -> Vec<Span>,
+    ) -> Vec<Span> {
+        let mut spans = Vec::new();
+        for Range { start, end } in self.sentences() {
+            let shifted =
+                |span: Span| Span { tokens: span.tokens.start + start..span.tokens.end + start, ..span };
+            spans.extend(decode(&annotation.tags[start..end]).into_iter().map(shifted));
+        }
+        spans
+    }
+
+    /// The tags of `annotation`, which is one of this record's span layers, as BIO.
+    pub fn bio_tags<'a>(&self, annotation: &'a Annotation) -> Cow<'a, [Option<Word>]> {
+        match annotation.spans {
+            Some(_) => annotation.tags.as_slice().into(),
+            None => {
+                self.sentences().flat_map(|sentence| scheme::to_bio(&annotation.tags[sentence])).collect()
+            }
+        }
+    }
+
+    /// Each sentence as a record of its own, with its tokens and token layers only.
+    pub fn sentence_records(&self) -> impl Iterator<Item = Cow<'_, Record>> {
+        self.sentences().map(|Range { start, end }| {
+            if self.breaks.is_empty() {
+                return Cow::Borrowed(self);
+            }
+            let within = |spans: &Vec<Span>| {
+                let own = &spans[spans.partition_point(|span| span.tokens.start < start)..];
+                let shifted = |span: &Span| Span {
+                    link: span.link,
+                    ..Span::new(span.tokens.start - start..span.tokens.end - start, &span.label)
+                };
+                own.iter().take_while(|span| span.tokens.start < end).map(shifted).collect()
+            };
+            let part = |layer: &Annotation| Annotation {
+                spans: layer.spans.as_ref().map(within),
+                ..Annotation::of_tags(layer.tags[start..end].into())
+            };
+            let layers = self.layers.iter().map(|(name, layer)| (name.clone(), part(layer))).collect();
+            Cow::Owned(Record {
+                tokens: self.tokens[start..end].into(),
+                layers,
+                ..Record::at(self.token_place(start))
+            })
+        })
+    }
+
+    /// Sets a layer from spans whose tokens are known. Sentences that a span crosses are joined.
+    pub(crate) fn set_spans(&mut self, layer: &str, spans: Vec<Span>) -> Result<()> {
+        // Counted from the edges, so that the time does not grow with the spans' lengths.
+        let (mut opened, mut closed) = (vec![0; self.tokens.len() + 1], vec![0; self.tokens.len() + 1]);
+        for span in &spans {
+            opened[span.tokens.start] += 1;
+            closed[span.tokens.end] += 1;
+        }
+        let (mut depth, mut crossed) = (0, Vec::new());
+        for (opened, closed) in opened.into_iter().zip(closed) {
+            crossed.push(depth > closed);
+            depth = depth + opened - closed;
+            if depth > limits::NESTING {
+                let cause =
+                    format!("spans of {} nest deeper than the limit of {}", quote(layer), limits::NESTING);
+                return Err(self
+                    .place()
+                    .error(cause, "look for repeated spans, or put them in several layers"));
+            }
+        }
+        self.breaks.retain(|&token| !crossed[token]);
+        self.set_layer(layer, Annotation::of_spans(spans, self.tokens.len()));
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Learns to split text as a corpus was split.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
+
+use super::tokeniser::{MAX_AFFIX, MAX_PIECES, fold, is_word, pieces};
+use super::{Offsets, Tokeniser};
+use crate::{Record, Word};
+
+/// How often a rule would have been right and wrong.
+#[derive(Default)]
+struct Votes(HashMap<Word, (usize, usize)>);
+
+impl Votes {
+    fn support(&mut self, rule: &str, count: usize) {
+        self.0.entry(rule.into()).or_default().0 += count;
+    }
+
+    fn oppose(&mut self, rule: &str, count: usize) {
+        self.0.entry(rule.into()).or_default().1 += count;
+    }
+
+    /// Adds the rules that won to `rules`, and removes those that lost.
+    fn settle(self, rules: &mut BTreeSet<Word>) {
+        for (rule, (support, opposition)) in self.0 {
+            if support > opposition {
+                rules.insert(rule)
+            } else {
+                rules.remove(&rule)
+            };
+        }
+    }
+}
+
+impl Tokeniser {
+    /// The default rules, changed where the tokens that `records` were given with show others, or where
+    /// their spans often end inside a word.
+    pub fn learn<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> Self {
+        let mut tokeniser = Self::default();
+        let is_raw = |record: &&Record| record.text.as_ref().is_some_and(|text| text.split_by.is_some());
+        let given = records.clone().filter(|record| !is_raw(record));
+        let mut counts: HashMap<Word, usize> = HashMap::new();
+        given
+            .clone()
+            .flat_map(|record| &record.tokens)
+            .for_each(|token| *counts.entry(fold(token)).or_default() += 1);
+        counts.retain(|token, _| !token.contains(char::is_whitespace));
+
+        tokeniser.learn_marks(&counts, given.clone());
+        tokeniser.learn_clitics(&counts);
+        tokeniser.learn_kept(&counts, given.clone());
+        tokeniser.cuts = learn_cuts(&counts, given);
+        tokeniser.suffixes.extend(endings_outside_spans(records.filter(is_raw)));
+        Self { fingerprint: OnceLock::new(), ..tokeniser }
+    }
+
+    fn learn_marks<'a>(&mut self, counts: &HashMap<Word, usize>, records: impl Iterator<Item = &'a Record>) {
+        let (mut joiners, mut leaders) = (Votes::default(), Votes::default());
+        for (token, &count) in counts {
+            let parts: Vec<&str> = pieces(token).into_iter().map(|piece| &token[piece]).collect();
+            if let [mark @ ("#" | "@" | "$"), word, ..] = parts[..]
+                && is_word(word)
+            {
+                leaders.support(mark, count);
+            }
+            for three in parts.windows(3).filter(|three| is_word(three[0]) && is_word(three[2])) {
+                if ["-", "/", "&", "‐"].contains(&three[1]) && !token.contains("://") {
+                    joiners.support(three[1], count);
+                }
+            }
+        }
+        // Without the text, a mark alone may have stood between spaces; so this errs towards splitting.
+        for pair in records
+            .flat_map(|record| record.tokens.windows(2))
+            .filter(|pair| !is_word(&pair[0]) && is_word(&pair[1]))
+        {
+            joiners.oppose(&pair[0], 1);
+            leaders.oppose(&pair[0], 1);
+        }
+        joiners.settle(&mut self.joiners);
+        leaders.settle(&mut self.leaders);
+    }
+
+    fn learn_clitics(&mut self, counts: &HashMap<Word, usize>) {
+        let (mut prefixes, mut suffixes) = (Votes::default(), Votes::default());
+        for (token, &count) in counts.iter().filter(|(token, _)| token.chars().any(char::is_alphabetic)) {
+            let Some(mark) = token.find('\'') else { continue };
+            let suffix = if token.ends_with("n't") { token.len() - 3 } else { mark };
+            match (suffix, token.len() - mark) {
+                (0, _) => suffixes.support(token, count),
+                (_, 1) => prefixes.support(token, count),
+                _ => {
+                    prefixes.oppose(&token[..=mark], count);
+                    suffixes.oppose(&token[suffix..], count);
+                }
+            }
+        }
+        prefixes.settle(&mut self.prefixes);
+        suffixes.settle(&mut self.suffixes);
+    }
+
+    /// Keeps the tokens that the other rules would cut, unless the corpus cuts them as often.
+    fn learn_kept<'a>(&mut self, counts: &HashMap<Word, usize>, records: impl Iterator<Item = &'a Record>) {
+        let mut kept = Votes::default();
+        for (token, &count) in counts {
+            if (2..=MAX_PIECES).contains(&self.split(token).count()) {
+                kept.support(token, count);
+            }
+        }
+        for pair in records.flat_map(|record| record.tokens.windows(2)) {
+            let joined = fold(&pair[0]) + &fold(&pair[1]);
+            if kept.0.contains_key(&joined) || self.kept.contains(&joined) {
+                kept.oppose(&joined, 1);
+            }
+        }
+        // A corpus that once left a full stop on a common word has not made it an abbreviation.
+        for (token, (_, opposition)) in &mut kept.0 {
+            let stem = token.strip_suffix('.').filter(|stem| stem.chars().count() > 1 && is_word(stem));
+            *opposition += stem.and_then(|stem| counts.get(stem)).map_or(0, |count| count / 4);
+        }
+        kept.settle(&mut self.kept);
+    }
+}
+
+/// Words that the corpus's texts show cut in two more often than whole.
+fn learn_cuts<'a>(
+    counts: &HashMap<Word, usize>,
+    records: impl Iterator<Item = &'a Record>,
+) -> BTreeMap<Word, usize> {
+    let mut seen: BTreeMap<(Word, usize), usize> = BTreeMap::new();
+    for (record, text) in records.filter_map(|record| Some((record, record.text.as_ref()?))) {
+        for (tokens, offsets) in record.tokens.windows(2).zip(text.offsets.windows(2)) {
+            if offsets[0].end == offsets[1].start && is_word(&tokens[0]) {
+                let word = fold(&tokens[0]) + &fold(&tokens[1]);
+                if pieces(&word).len() == 1 {
+                    *seen.entry((word, tokens[0].chars().count())).or_default() += 1;
+                }
+            }
+        }
+    }
+    seen.into_iter()
+        .filter(|((word, _), count)| *count > counts.get(word).copied().unwrap_or(0))
+        .map(|(cut, _)| cut)
+        .collect()
+}
+
+/// Endings that annotators keep leaving out of their spans, as they do Korean particles.
+fn endings_outside_spans<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<Word> {
+    const ENOUGH: usize = 3;
+    let (mut left_out, mut last_words): (HashMap<Word, usize>, Vec<Word>) = Default::default();
+    for (record, text) in records.filter_map(|record| Some((record, record.text.as_ref()?))) {
+        let offsets = Offsets::new(&text.content);
+        for span in record.layers.values().filter_map(|layer| layer.spans.as_ref()).flatten() {
+            let last = span.tokens.end - 1;
+            match span.chars.as_ref().and_then(|chars| offsets.get(&(chars.end..text.offsets[last].end))) {
+                Some(rest) if (1..=MAX_AFFIX).contains(&rest.len()) => {
+                    *left_out.entry(fold(rest)).or_default() += 1
+                }
+                _ => last_words.push(fold(&record.tokens[last])),
+            }
+        }
+    }
+    let inside = |ending: &Word| last_words.iter().filter(|word| word.ends_with(ending.as_str())).count();
+    left_out
+        .into_iter()
+        .filter(|(ending, count)| *count >= ENOUGH && *count > inside(ending))
+        .map(|(ending, _)| ending)
+        .collect()
+}

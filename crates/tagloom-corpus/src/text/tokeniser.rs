@@ -1,0 +1,189 @@
+//! Cuts text into tokens.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::Word;
+
+/// The most pieces that a kept token has, and the most bytes of a prefix or suffix.
+pub(super) const MAX_PIECES: usize = 12;
+pub(super) const MAX_AFFIX: usize = 12;
+
+const ABBREVIATIONS: &str = "mr. mrs. ms. dr. prof. st. jr. sr. vs. e.g. i.e. cf. fig. approx. u.s. u.k. a.m. p.m. \
+                             z.b. d.h. bzw. nr. ca. mme. sra.";
+
+/// Splits text at Unicode's word boundaries (UAX #29), adjusted by rules that are learnt from a corpus.
+///
+/// Rules are in lower case with straight apostrophes. Models store them, so what a rule means must not
+/// change; new behaviour needs a new field whose default is off.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tokeniser {
+    /// Tokens that stay whole though they have several pieces: `u.s.`, `e-mail`, `:-)`.
+    pub(super) kept: BTreeSet<Word>,
+    /// Marks that join the words on both sides, as in `well-known`.
+    pub(super) joiners: BTreeSet<Word>,
+    /// Marks that join the word after them, as in `#topic`.
+    pub(super) leaders: BTreeSet<Word>,
+    /// Starts and ends of words that are tokens of their own: `l'`, `n't`.
+    pub(super) prefixes: BTreeSet<Word>,
+    pub(super) suffixes: BTreeSet<Word>,
+    /// Words that are cut after this many code points: `gonna` after 3.
+    pub(super) cuts: BTreeMap<Word, usize>,
+    pub(super) splits_sentences: bool,
+    #[serde(skip)]
+    pub(super) fingerprint: OnceLock<u64>,
+}
+
+impl Default for Tokeniser {
+    fn default() -> Self {
+        let words = |list: &str| list.split(' ').map(Word::from).collect();
+        Self {
+            kept: words(ABBREVIATIONS),
+            joiners: BTreeSet::new(),
+            leaders: BTreeSet::new(),
+            prefixes: words("l' d' qu' dell' all' dall' nell' sull'"),
+            suffixes: words("'s"),
+            cuts: BTreeMap::new(),
+            splits_sentences: true,
+            fingerprint: OnceLock::new(),
+        }
+    }
+}
+
+/// `text` as rules spell it. Each code point stays one code point.
+pub(super) fn fold(text: &str) -> Word {
+    let fold = |character: char| {
+        if character == '’' { '\'' } else { character.to_lowercase().next().unwrap_or(character) }
+    };
+    text.chars().map(fold).collect()
+}
+
+pub(super) fn is_word(piece: &str) -> bool {
+    piece.chars().next().is_some_and(char::is_alphanumeric)
+}
+
+/// The bytes of the smallest pieces of `chunk`, which has no white space.
+pub(super) fn pieces(chunk: &str) -> Vec<Range<usize>> {
+    let mut pieces = Vec::new();
+    for (start, piece) in chunk.split_word_bound_indices() {
+        // UAX #29 keeps runs of katakana whole, but spans end inside them as in any script without spaces.
+        if piece
+            .chars()
+            .any(|character| matches!(character, '\u{30A0}'..='\u{30FF}' | '\u{FF66}'..='\u{FF9F}'))
+        {
+            pieces.extend(
+                piece.grapheme_indices(true).map(|(at, letter)| start + at..start + at + letter.len()),
+            );
+        } else {
+            pieces.push(start..start + piece.len());
+        }
+    }
+    pieces
+}
+
+/// The bytes of the web or mail address in `chunk`, without the punctuation around it.
+fn address(chunk: &str) -> Option<Range<usize>> {
+    let rest = chunk.trim_start_matches(['(', '[', '<', '"', '\'', '“']);
+    let rest_start = chunk.len() - rest.len();
+    let ascii = &rest[..rest.find(|character: char| !character.is_ascii()).unwrap_or(rest.len())];
+    let core =
+        ascii.trim_end_matches(|character: char| !character.is_ascii_alphanumeric() && character != '/');
+    let is_mail = core.split_once('@').is_some_and(|(name, host)| is_word(name) && host.contains('.'));
+    let is_web = ["http://", "https://", "www."].iter().any(|start| core.starts_with(start));
+    (is_mail || is_web).then(|| rest_start..rest_start + core.len())
+}
+
+impl Tokeniser {
+    /// Whether a text is cut into sentences; if not, it is one.
+    pub fn with_sentences(self, splits_sentences: bool) -> Self {
+        Self { splits_sentences, fingerprint: OnceLock::new(), ..self }
+    }
+
+    pub fn splits_sentences(&self) -> bool {
+        self.splits_sentences
+    }
+
+    /// Equal for tokenisers with the same rules, within one process.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| {
+            let mut hasher = DefaultHasher::new();
+            let Self { kept, joiners, leaders, prefixes, suffixes, cuts, splits_sentences, .. } = self;
+            (kept, joiners, leaders, prefixes, suffixes, cuts, splits_sentences).hash(&mut hasher);
+            hasher.finish()
+        })
+    }
+
+    /// The bytes of each token. Together they hold all of `text` but its white space.
+    pub fn split<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        text.split_whitespace().flat_map(move |chunk| {
+            let start = chunk.as_ptr().addr() - text.as_ptr().addr();
+            let mut tokens = Vec::new();
+            match address(chunk) {
+                Some(address) => {
+                    self.split_chunk(&chunk[..address.start], start, &mut tokens);
+                    tokens.push(start + address.start..start + address.end);
+                    self.split_chunk(&chunk[address.end..], start + address.end, &mut tokens);
+                }
+                None => self.split_chunk(chunk, start, &mut tokens),
+            }
+            tokens
+        })
+    }
+
+    fn split_chunk(&self, chunk: &str, offset: usize, tokens: &mut Vec<Range<usize>>) {
+        let mut parts = Vec::new();
+        pieces(chunk).into_iter().for_each(|piece| self.split_word(chunk, piece, &mut parts));
+        let text = |part: usize| parts.get(part).map_or("", |bytes| &chunk[bytes.clone()]);
+        let mut first = 0;
+        while first < parts.len() {
+            let follows_word = first > 0 && is_word(text(first - 1));
+            let mut last = first
+                + usize::from(
+                    !follows_word && self.leaders.contains(text(first)) && is_word(text(first + 1)),
+                );
+            while is_word(text(last)) && self.joiners.contains(text(last + 1)) && is_word(text(last + 2)) {
+                last += 2;
+            }
+            let is_kept =
+                |end: &usize| self.kept.contains(&fold(&chunk[parts[first].start..parts[*end].end]));
+            last = (last + 1..parts.len().min(first + MAX_PIECES)).rev().find(is_kept).unwrap_or(last);
+            tokens.push(offset + parts[first].start..offset + parts[last].end);
+            first = last + 1;
+        }
+    }
+
+    /// Cuts one piece by the rules for words.
+    fn split_word(&self, chunk: &str, piece: Range<usize>, parts: &mut Vec<Range<usize>>) {
+        let word = &chunk[piece.clone()];
+        let folded = fold(word);
+        let mut cuts = Vec::new();
+        if let Some(&cut) = self.cuts.get(&folded) {
+            cuts.push(cut);
+        } else if !self.kept.contains(&folded) && !self.suffixes.contains(&folded) {
+            let inner =
+                || folded.char_indices().enumerate().skip(1).map(|(position, (byte, _))| (position, byte));
+            let prefix = inner()
+                .take_while(|(_, byte)| *byte <= MAX_AFFIX)
+                .find(|(_, byte)| self.prefixes.contains(&folded[..*byte]));
+            let mut ends = inner().filter(|(_, byte)| {
+                folded.len() - byte <= MAX_AFFIX && prefix.is_none_or(|prefix| *byte > prefix.1)
+            });
+            let suffix = ends.find(|(_, byte)| self.suffixes.contains(&folded[*byte..]));
+            cuts.extend(prefix.into_iter().chain(suffix).map(|(position, _)| position));
+        }
+        let mut start = piece.start;
+        for (byte, _) in
+            cuts.into_iter().filter(|&cut| cut > 0).filter_map(|cut| word.char_indices().nth(cut))
+        {
+            parts.push(start..piece.start + byte);
+            start = piece.start + byte;
+        }
+        parts.push(start..piece.end);
+    }
+}

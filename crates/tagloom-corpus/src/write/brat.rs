@@ -1,0 +1,191 @@
+//! A folder in brat's standoff format.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use indexmap::IndexMap;
+use tempfile::TempDir;
+
+use super::cannot_write;
+use super::losses::{Losses, Marked};
+use crate::error::quote;
+use crate::read::{LAYER_ATTRIBUTE, SIDECAR};
+use crate::{Annotation, Format, Notes, Offsets, Record, Schema, Span, Text};
+
+/// Writes a document for each record. Records that are only the lines of one document are joined again.
+pub(super) struct Folder {
+    path: PathBuf,
+    /// The name of the only document, where the output was named as `x.ann`.
+    only: Option<String>,
+    staging: TempDir,
+    /// The names taken, in lower case, as some file systems compare them.
+    taken: HashSet<String>,
+    open: Option<(Record, Schema, Notes)>,
+}
+
+fn stem(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Path::new(name.trim_end_matches(".gz")).file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+impl Folder {
+    pub(super) fn new(path: PathBuf) -> io::Result<Self> {
+        let only = (Format::from_path(&path) == Some(Format::Brat)).then(|| stem(&path));
+        let parent = path
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty())
+            .unwrap_or(Path::new("."))
+            .to_owned();
+        let path = if only.is_some() { parent.clone() } else { path };
+        let beside = if path.exists() { &path } else { &parent };
+        let staging =
+            TempDir::with_prefix_in(".tagloom", beside).map_err(|error| cannot_write(&path, error))?;
+        Ok(Self { path, only, staging, taken: HashSet::new(), open: None })
+    }
+
+    pub(super) fn write(&mut self, Losses { record, schema, notes, .. }: Losses) -> io::Result<()> {
+        if let Some((document, seen, _)) = &mut self.open {
+            let is_alike = record.extra == document.extra && record.labels == document.labels;
+            let is_same_document = document.starts_document
+                && !record.starts_document
+                && document.place().file == record.place().file;
+            if self.only.is_some() || (is_same_document && is_alike) {
+                if !is_alike {
+                    notes.add(record.place(), "one brat document has the ids, metadata and classes of its first record only; name a folder with --out");
+                }
+                seen.clone_from(schema);
+                add_line(document, record, schema);
+                return Ok(());
+            }
+        }
+        self.close()?;
+        let mut document = Record { text: Some(record.text_or_joined().into_owned()), ..record.clone() };
+        document
+            .layers
+            .iter_mut()
+            .filter(|(name, _)| schema.is_span(name))
+            .for_each(|(_, layer)| layer.spans = Some(record.spans(layer).into()));
+        self.open = Some((document, schema.clone(), notes.clone()));
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<()> {
+        self.close()?;
+        let publish = || {
+            fs::create_dir_all(&self.path)?;
+            for file in fs::read_dir(self.staging.path())? {
+                let (file, folder) = (file?, &self.path);
+                let is_needless = file.path().extension().is_some_and(|extension| extension == SIDECAR)
+                    && file.metadata()?.len() == 0;
+                match folder.join(file.file_name()) {
+                    stale if is_needless => drop(fs::remove_file(stale)),
+                    target => fs::rename(file.path(), target)?,
+                }
+            }
+            Ok(())
+        };
+        publish().map_err(|error| cannot_write(&self.path, error))
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        let Some((record, schema, notes)) = self.open.take() else { return Ok(()) };
+        let losses = Losses { record: &record, schema: &schema, format: Format::Brat, notes: &notes };
+        let (text, marks, mut carry) = losses.marked();
+        // Only a name that was a file's becomes one, so an id can never lead out of the folder.
+        let source = stem(Path::new(&*record.place().file));
+        let is_source = |key: &str| record.extra.get(key).is_some_and(|name| *name == source.as_str());
+        let own = self.only.clone().or((is_source("id") || is_source("document_id")).then(|| source.clone()));
+        let numbered = (self.taken.len() + 1..).map(|number| format!("{number:06}"));
+        let name = own
+            .into_iter()
+            .chain(numbered)
+            .find(|name| self.taken.insert(name.to_lowercase()))
+            .unwrap_or_default();
+        carry.extra = record.extra.clone();
+        carry.extra.retain(|_, value| *value != name.as_str());
+        carry.new_document &= !is_source("id") && !is_source("document_id");
+
+        let annotations =
+            annotations(&text, &marks, carry.layers.as_ref().is_some_and(|layers| layers.len() > 1), losses);
+        let sidecar = carry.to_value().map(|json| json.to_string()).unwrap_or_default();
+        for (extension, content) in [("txt", &text.content), ("ann", &annotations), (SIDECAR, &sidecar)] {
+            fs::write(self.staging.path().join(format!("{name}.{extension}")), content)
+                .map_err(|error| cannot_write(&self.path, error))?;
+        }
+        Ok(())
+    }
+}
+
+/// Adds `line` to `document`, on a line of its own.
+fn add_line(document: &mut Record, line: &Record, schema: &Schema) {
+    let (added, text) = (line.text_or_joined(), document.text.get_or_insert_default());
+    let tokens = document.tokens.len();
+    // Counted from the end, so that the time does not grow with the document.
+    let tail = document.tokens.last().map_or(text.content.as_str(), |last| {
+        text.content.rsplit_once(last.as_str()).map_or("", |(_, tail)| tail)
+    });
+    let chars = text.offsets.last().map_or(0, |last| last.end) + tail.chars().count() + 1;
+    text.content.extend(["\n", &added.content]);
+    text.offsets.extend(added.offsets.iter().map(|own| own.start + chars..own.end + chars));
+    text.split_by = None;
+    document
+        .breaks
+        .extend(line.sentences().map(|sentence| sentence.start + tokens).filter(|&token| token > 0));
+    document.tokens.extend_from_slice(&line.tokens);
+    for (name, layer) in &line.layers {
+        let Annotation { tags, spans, .. } = document.layers.entry(name.clone()).or_default();
+        tags.resize(tokens, None);
+        tags.extend_from_slice(&layer.tags);
+        if schema.is_span(name) {
+            let shifted = |span: &Span| Span {
+                tokens: span.tokens.start + tokens..span.tokens.end + tokens,
+                chars: span.chars.as_ref().map(|own| own.start + chars..own.end + chars),
+                link: span.link.map(|link| link.wrapping_add((tokens as u32) << 12)),
+                ..span.clone()
+            };
+            spans.get_or_insert_default().extend(line.spans(layer).iter().map(shifted));
+        }
+    }
+    document.layers.values_mut().for_each(|layer| layer.tags.resize(tokens + line.tokens.len(), None));
+}
+
+fn annotations(text: &Text, marks: &[Marked], names_layers: bool, losses: Losses) -> String {
+    let positions = Offsets::new(&text.content);
+    let mut spans: IndexMap<_, BTreeMap<usize, &Marked>> = IndexMap::new();
+    for (index, mark) in marks.iter().enumerate() {
+        spans
+            .entry((mark.layer, &mark.span.label, mark.span.link.ok_or(index)))
+            .or_default()
+            .insert(mark.chars.start, mark);
+    }
+    let name = |label: &str| {
+        if label.is_empty() || label.contains(char::is_whitespace) {
+            losses.note("a label that is empty or has a space", "it is written with _", || quote(label));
+        }
+        if label.is_empty() { "_".into() } else { label.replace(char::is_whitespace, "_") }
+    };
+    let mut lines = String::new();
+    for (id, ((layer, label, _), pieces)) in (1..).zip(spans) {
+        // A fragment must lie on one line.
+        let (mut ranges, mut copies) = (Vec::new(), Vec::new());
+        for Marked { chars, .. } in pieces.values() {
+            let mut start = chars.start;
+            for line in positions.get(chars).unwrap_or_default().split(['\n', '\r']) {
+                let end = start + line.chars().count();
+                if !line.is_empty() {
+                    ranges.push(format!("{start} {end}"));
+                    copies.push(line);
+                }
+                start = end + 1;
+            }
+        }
+        let _ = writeln!(lines, "T{id}\t{} {}\t{}", name(label), ranges.join(";"), copies.join(" "));
+        if names_layers {
+            let _ =
+                writeln!(lines, "A{id}\t{LAYER_ATTRIBUTE} T{id} {}", layer.replace(char::is_whitespace, "_"));
+        }
+    }
+    lines
+}

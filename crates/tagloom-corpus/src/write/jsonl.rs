@@ -1,0 +1,141 @@
+//! tagloom's JSON Lines.
+
+use std::ops::Range;
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::{Value, json};
+
+use super::rounded;
+use crate::carry::{self, Carry};
+use crate::{Annotation, Offsets, Record, Schema, Word};
+
+/// `record` as one line of JSON Lines holds it. `schema` must have seen it.
+pub fn to_json(record: &Record, schema: &Schema) -> Value {
+    serde_json::to_value(Line { record, schema }).unwrap_or_default()
+}
+
+pub(super) struct Line<'a> {
+    pub(super) record: &'a Record,
+    pub(super) schema: &'a Schema,
+}
+
+#[derive(serde::Serialize)]
+struct SpanLine<'a> {
+    start: usize,
+    end: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start_char: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    end_char: Option<usize>,
+    text: std::borrow::Cow<'a, str>,
+    label: Word,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    link: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidence: Option<f64>,
+}
+
+/// An object with a value for each layer, written as it is made.
+struct ByLayer<'a, T>(Vec<(&'a Word, T)>);
+
+impl<T: Serialize> Serialize for ByLayer<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(layer, value)| (layer, value)))
+    }
+}
+
+impl<'a> Line<'a> {
+    /// Writes the member `key`, if any layer has a value for it.
+    fn by_layer<M: SerializeMap, T: Serialize>(
+        &self,
+        map: &mut M,
+        key: &str,
+        value: impl Fn(&str, &'a Annotation) -> Option<T>,
+    ) -> Result<(), M::Error> {
+        let values: Vec<_> = self
+            .record
+            .layers
+            .iter()
+            .filter_map(|(name, annotation)| Some((name, value(name, annotation)?)))
+            .collect();
+        if values.is_empty() { Ok(()) } else { map.serialize_entry(key, &ByLayer(values)) }
+    }
+
+    fn spans(&self, annotation: &Annotation, positions: Option<&Offsets<'a>>) -> Vec<SpanLine<'a>> {
+        let record = self.record;
+        let line = |span: &crate::Span| {
+            let Range { start, end } = span.tokens;
+            let chars = record.text.as_ref().map(|text| text.offsets[start].start..text.offsets[end - 1].end);
+            let covered = positions.zip(chars.as_ref()).and_then(|(positions, chars)| positions.get(chars));
+            SpanLine {
+                start,
+                end,
+                start_char: chars.as_ref().map(|chars| chars.start),
+                end_char: chars.map(|chars| chars.end),
+                text: covered.map_or_else(|| record.tokens[start..end].join(" ").into(), Into::into),
+                label: span.label.clone(),
+                link: span.link,
+                confidence: span.confidence.map(rounded),
+            }
+        };
+        record.spans(annotation).iter().map(line).collect()
+    }
+}
+
+impl Serialize for Line<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const OWN: [&str; 8] =
+            ["tokens", "text", "offsets", "tags", "sentences", "spans", "labels", carry::KEY];
+        let Self { record, schema } = *self;
+        let pairs = |ranges: &mut dyn Iterator<Item = Range<usize>>| {
+            ranges.map(|range| [range.start, range.end]).collect::<Vec<_>>()
+        };
+        let has_confidence = record.layers.values().any(|layer| !layer.confidence.is_empty());
+        let mut carry = Carry { new_document: record.starts_document, ..Carry::default() };
+        let mut map = serializer.serialize_map(None)?;
+        for (key, value) in &record.extra {
+            if OWN.contains(&key.as_str())
+                || (has_confidence && ["confidence", "n_best"].contains(&key.as_str()))
+            {
+                carry.extra.insert(key.clone(), value.clone());
+            } else {
+                map.serialize_entry(key, value)?;
+            }
+        }
+        map.serialize_entry("tokens", &record.tokens)?;
+        if let Some(text) = &record.text {
+            map.serialize_entry("text", &text.content)?;
+            map.serialize_entry("offsets", &pairs(&mut text.offsets.iter().cloned()))?;
+        }
+        let tags = |name: &str, layer| {
+            if schema.is_span(name) { record.bio_tags(layer) } else { layer.tags.as_slice().into() }
+        };
+        self.by_layer(&mut map, "tags", |name, layer| Some(tags(name, layer)))?;
+        map.serialize_entry("sentences", &pairs(&mut record.sentences()))?;
+        let positions = record.text.as_ref().map(|text| Offsets::new(&text.content));
+        let has_spans = |name: &str, layer: &Annotation| {
+            schema.is_span(name) && (!layer.is_unknown() || layer.tags.is_empty())
+        };
+        self.by_layer(&mut map, "spans", |name, layer| {
+            has_spans(name, layer).then(|| self.spans(layer, positions.as_ref()))
+        })?;
+        if !record.labels.is_empty() {
+            map.serialize_entry("labels", &record.labels)?;
+        }
+        let confidence =
+            |layer: &Annotation| layer.confidence.iter().copied().map(rounded).collect::<Vec<_>>();
+        self.by_layer(&mut map, "confidence", |_, layer| {
+            (!layer.confidence.is_empty()).then(|| confidence(layer))
+        })?;
+        let ranked = |layer: &Annotation| {
+            layer
+                .n_best
+                .iter()
+                .map(|(tags, probability)| json!({"tags": tags, "probability": probability}))
+                .collect::<Vec<_>>()
+        };
+        self.by_layer(&mut map, "n_best", |_, layer| (!layer.n_best.is_empty()).then(|| ranked(layer)))?;
+        carry.to_value().map_or(Ok(()), |carry| map.serialize_entry(carry::KEY, &carry))?;
+        map.end()
+    }
+}

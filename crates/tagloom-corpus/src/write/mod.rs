@@ -1,0 +1,171 @@
+//! Writes records so that they can be read back.
+
+mod brat;
+mod columns;
+mod conllu;
+mod csv;
+mod file;
+mod jsonl;
+mod losses;
+mod tools;
+mod view;
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+pub use file::AtomicFile;
+use file::Sink;
+pub use jsonl::to_json;
+use losses::Losses;
+
+use crate::{Columns, Format, Notes, Place, Record, Schema};
+
+pub enum Destination {
+    Stream(Box<dyn Write + Send>),
+    /// Replaced when the writer finishes, and untouched if it does not. Compressed if it ends in `.gz`.
+    Path(PathBuf),
+}
+
+/// Writes records one at a time. What the format cannot hold is counted in the notes.
+pub struct Writer {
+    target: Target,
+    format: Format,
+    notes: Notes,
+    written: usize,
+    /// Whether the records carry confidence. A table needs to know before its first row.
+    is_predicted: bool,
+    input_columns: Option<Columns>,
+    table: Option<columns::Table>,
+}
+
+enum Target {
+    Bytes(BufWriter<Sink>),
+    Folder(Box<brat::Folder>),
+}
+
+impl Writer {
+    pub fn new(format: Format, destination: Destination, notes: &Notes) -> io::Result<Self> {
+        let refuse = |cause: &str, fix: &str| Err(Place::default().error(cause, fix).into());
+        let target = match (format, destination) {
+            _ if !format.is_writable() => {
+                return refuse(
+                    &format!("{} can be read, but not written", format.name()),
+                    "choose another format with --to",
+                );
+            }
+            (Format::Brat, Destination::Stream(_)) => {
+                return refuse("brat is a folder of files", "name it with --out");
+            }
+            (Format::Brat, Destination::Path(path)) => Target::Folder(Box::new(brat::Folder::new(path)?)),
+            (_, Destination::Stream(stream)) => {
+                Target::Bytes(BufWriter::with_capacity(1 << 16, Sink::Stream(stream)))
+            }
+            (_, Destination::Path(path)) => {
+                Target::Bytes(BufWriter::with_capacity(1 << 16, Sink::file(&path)?))
+            }
+        };
+        Ok(Self {
+            target,
+            format,
+            notes: notes.clone(),
+            written: 0,
+            is_predicted: false,
+            input_columns: None,
+            table: None,
+        })
+    }
+
+    /// Says that the records are a model's output.
+    pub fn for_predictions(self) -> Self {
+        Self { is_predicted: true, ..self }
+    }
+
+    /// If the output has just these columns and they had no header, it gets none either.
+    pub fn like(self, input_columns: Option<&Columns>) -> Self {
+        Self { input_columns: input_columns.cloned(), ..self }
+    }
+
+    /// `schema` must have seen `record`. A table has the layers that `schema` has at its first record.
+    pub fn write(&mut self, record: &Record, schema: &Schema) -> io::Result<()> {
+        let losses = Losses { record, schema, format: self.format, notes: &self.notes };
+        self.written += 1;
+        if self.format != Format::Conllu && self.format != Format::View {
+            losses.trees();
+        }
+        let out = match &mut self.target {
+            Target::Folder(folder) => return folder.write(losses),
+            Target::Bytes(out) => out,
+        };
+        match self.format {
+            Format::Columns | Format::Csv | Format::Conllu if record.tokens.is_empty() => {
+                losses.note("a record without tokens", "it is left out", String::new);
+                Ok(())
+            }
+            Format::Columns | Format::Csv => {
+                let is_first = self.table.is_none();
+                let table = self.table.get_or_insert_with(|| columns::Table::new(schema));
+                if self.format == Format::Csv {
+                    csv::write(out, table, losses, self.written, is_first, self.is_predicted)
+                } else {
+                    table.write(out, losses, is_first && table.needs_header(self.input_columns.as_ref()))
+                }
+            }
+            Format::Conllu => conllu::write(out, losses, self.written),
+            Format::HfJsonl => json_line(out, &tools::hugging_face(losses)),
+            Format::Doccano => json_line(out, &tools::doccano(losses)),
+            Format::Prodigy => json_line(out, &tools::prodigy(losses)),
+            Format::LabelStudio => {
+                out.write_all(if self.written == 1 { b"[\n" } else { b",\n" })?;
+                Ok(serde_json::to_writer(out, &tools::label_studio(losses, self.is_predicted))?)
+            }
+            Format::Text => {
+                record.layers.keys().chain(record.labels.keys()).for_each(|layer| losses.layer(layer));
+                writeln!(out, "{}", record.text_or_joined().content.replace(['\r', '\n'], " "))
+            }
+            Format::View if matches!(out.get_ref(), Sink::Stream(_)) => view::write(out, record, schema),
+            Format::View => {
+                view::write(&mut anstream::StripStream::new(out as &mut dyn Write), record, schema)
+            }
+            _ => json_line(out, &jsonl::Line { record, schema }),
+        }
+    }
+
+    /// Passes what was written on to a stream, so that a reader of it need not wait.
+    pub fn flush(&mut self) -> io::Result<()> {
+        match &mut self.target {
+            Target::Bytes(out) if matches!(out.get_ref(), Sink::Stream(_)) => out.flush(),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        match self.target {
+            Target::Folder(folder) => folder.finish(),
+            Target::Bytes(mut out) => {
+                if self.format == Format::LabelStudio {
+                    out.write_all(if self.written == 0 { b"[]\n" } else { b"\n]\n" })?;
+                }
+                out.into_inner()?.finish()
+            }
+        }
+    }
+}
+
+fn json_line(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    out.write_all(b"\n")
+}
+
+/// A probability to the four decimals that mean anything.
+fn rounded(probability: f32) -> f64 {
+    (f64::from(probability) * 1e4).round() / 1e4
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> io::Error {
+    Place::file(path.display())
+        .error(
+            format!("cannot be written: {error}"),
+            "check that its folder exists, may be written to and has room",
+        )
+        .into()
+}

@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use tagloom_corpus::{Corpus, Format, Notes};
+
+use crate::Result;
+use crate::reading::{ReadArgs, sources};
+use crate::writing::WriteArgs;
+
+/// Write a corpus in another format
+///
+/// Spans are written as BIO. Records that are not gold are left out, and warnings count them and all else
+/// that the format cannot hold.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tagloom convert export.json --to columns --out train.tsv
+  tagloom convert brat-folder/ --to jsonl
+  tagloom convert train.conll --columns token,pos,ner --to view")]
+pub struct Args {
+    /// Files or folders to convert [default: standard input]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    write: WriteArgs,
+
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+pub fn run(args: Args, notes: &Notes) -> Result {
+    let mut options = args.read.options()?;
+    options.needs_all = true;
+    let corpus = Corpus::read(sources(&args.files), &options, notes)?;
+    if corpus.records.is_empty() {
+        notes.add(&corpus.place, "there are no records");
+    }
+    let format = args.write.format(corpus.format).unwrap_or(Format::Jsonl);
+    let mut writer = args.write.writer(format, notes)?.like(corpus.columns.as_ref());
+    corpus.records.iter().try_for_each(|record| writer.write(record, &corpus.schema))?;
+    Ok(writer.finish()?)
+}

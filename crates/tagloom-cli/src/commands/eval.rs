@@ -1,0 +1,44 @@
+use std::path::PathBuf;
+
+use tagloom::internal::{Model, thread_pool};
+use tagloom_corpus::{Corpus, Notes};
+
+use super::train::positive;
+use crate::reading::{ReadArgs, sources};
+use crate::{Result, tables, writing};
+
+/// Tag labelled sentences and score the result
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tagloom eval my.model test.tsv
+  tagloom eval my.model test.conll --columns token,pos,ner --json")]
+pub struct Args {
+    /// The file that `tagloom train` wrote
+    model: PathBuf,
+
+    /// Files or folders of labelled sentences [default: standard input]
+    gold: Vec<PathBuf>,
+
+    /// Print JSON, with scores as fractions
+    #[arg(long)]
+    json: bool,
+
+    /// Count only well-formed spans, as seqeval's strict mode does
+    #[arg(long)]
+    strict: bool,
+
+    /// The most threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = positive())]
+    threads: Option<usize>,
+
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+pub fn run(args: Args, notes: &Notes) -> Result {
+    let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    model.prepare(&mut options, true);
+    let gold = Corpus::read(sources(&args.gold), &options, notes)?;
+    let scores = thread_pool(args.threads)?.install(|| model.evaluate(&gold, args.strict, notes))?;
+    writing::print(args.json, &scores.to_json(), || tables::scores(&scores))
+}

@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use serde_json::Value;
+use tagloom::internal::Model;
+use tagloom_corpus::printable;
+
+use crate::tables::{self, text};
+use crate::{Result, writing};
+
+/// Show a model's layers, settings and held-out scores
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tagloom info my.model
+  tagloom info my.model --json")]
+pub struct Args {
+    /// The file that `tagloom train` wrote
+    model: PathBuf,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result {
+    let description = Model::load(&args.model)?.describe();
+    writing::print(args.json, &description, || describe(&description))
+}
+
+fn describe(description: &Value) -> String {
+    let joined = |value: &Value| {
+        value
+            .as_array()
+            .map_or_else(|| text(value), |items| items.iter().map(text).collect::<Vec<_>>().join(", "))
+    };
+    let training = &description["training"];
+    let is_set = |value: &Value| {
+        !value.is_null() && *value != serde_json::json!([]) && *value != serde_json::json!({})
+    };
+    let settings =
+        description["settings"].as_object().into_iter().flatten().filter(|(_, value)| is_set(value));
+    let mut lines = vec![
+        format!(
+            "model format {}, written by tagloom {}",
+            description["format_version"],
+            text(&description["trained_with"])
+        ),
+        format!(
+            "trained on {} sentences and {} tokens for {} epochs{}; {} features, {} gazetteer phrases",
+            training["sentences"],
+            training["tokens"],
+            training["epochs"],
+            if training["interrupted"] == true { " (interrupted)" } else { "" },
+            description["features"],
+            description["gazetteer_phrases"],
+        ),
+        format!(
+            "settings: {}",
+            settings.map(|(name, value)| format!("{name} {}", joined(value))).collect::<Vec<_>>().join("; ")
+        ),
+    ];
+    lines.extend(
+        description["layers"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, layer)| format!("labels of {name}: {}", joined(&layer["labels"]))),
+    );
+    format!(
+        "{}\n\n{}",
+        lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"),
+        tables::model(description)
+    )
+}

@@ -1,0 +1,9 @@
+//! One module for each command.
+
+pub mod convert;
+pub mod eval;
+pub mod info;
+pub mod score;
+pub mod stats;
+pub mod tag;
+pub mod train;

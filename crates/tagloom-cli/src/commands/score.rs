@@ -1,0 +1,72 @@
+use std::path::PathBuf;
+
+use tagloom_corpus::{Corpus, Notes, Record, Scores};
+
+use crate::reading::ReadArgs;
+use crate::{Result, tables, writing};
+
+/// Score any tagger's predictions against gold labels
+///
+/// Records are paired by id, or else by order, and must have the same text. Spans are scored by conlleval's
+/// rules.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tagloom score test.tsv predicted.jsonl
+  tagloom score gold.conll predicted.conll --columns token,ner --strict --json
+  tagloom score conlleval-input.txt")]
+pub struct Args {
+    /// A file or folder with the right labels
+    gold: PathBuf,
+
+    /// A file or folder with the predictions [default: GOLD's last column, against the one before it]
+    predicted: Option<PathBuf>,
+
+    /// Print JSON, with scores as fractions
+    #[arg(long)]
+    json: bool,
+
+    /// Count only well-formed spans, as seqeval's strict mode does
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+pub fn run(args: Args, notes: &Notes) -> Result {
+    let mut options = args.read.options()?;
+    let mut gold = Corpus::read(vec![args.gold.into()], &options, notes)?;
+    let predicted = match args.predicted {
+        Some(path) => {
+            options.usual_columns.extend(gold.columns.iter().map(|columns| columns.names.clone()));
+            let predicted = Corpus::read(vec![path.into()], &options, notes)?;
+            gold.adopt_names(&predicted)?;
+            predicted
+        }
+        None => take_last_column(&mut gold)?,
+    };
+    let scores = Scores::of_corpora(&gold, &predicted, args.strict, notes)?;
+    writing::print(args.json, &scores.to_json(), || tables::scores(&scores))
+}
+
+/// The last layer of `gold`, as predictions for the one before it.
+fn take_last_column(gold: &mut Corpus) -> Result<Corpus> {
+    let layers: Vec<_> = gold.schema.layers().map(|(name, _)| name.clone()).collect();
+    let ([.., wanted, found], Some(_)) = (layers.as_slice(), &gold.columns) else {
+        return Err(gold
+            .place
+            .error(
+                "there are no predictions to score",
+                "name their file too, or put them in a last column after the gold one",
+            )
+            .into());
+    };
+    let predict = |record: &Record| {
+        let layers = record.layer(found).map(|layer| (wanted.clone(), layer.clone())).into_iter().collect();
+        Record { layers, labels: Default::default(), ..record.clone() }
+    };
+    let predicted = Corpus::new(gold.records.iter().map(predict).collect(), &Notes::default())?;
+    gold.records.iter_mut().for_each(|record| record.layers.retain(|name, _| name == wanted));
+    gold.schema = tagloom_corpus::Schema::of(&gold.records)?;
+    Ok(predicted)
+}

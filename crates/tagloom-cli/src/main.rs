@@ -1,0 +1,101 @@
+//! The `tagloom` command.
+
+mod commands;
+mod reading;
+mod tables;
+mod writing;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{convert, eval, info, score, stats, tag, train};
+use tagloom_corpus::Notes;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Learns several layers of labels together from few sentences, and says how sure it is.
+#[derive(Parser)]
+#[command(
+    name = "tagloom",
+    version,
+    max_term_width = 110,
+    after_help = "Examples:
+  tagloom train train.tsv --out my.model
+  echo 'Oda Brisk sailed to Velm.' | tagloom tag my.model
+  tagloom eval my.model test.tsv
+
+`tagloom help COMMAND` shows a command's options and examples."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Train(Box<train::Args>),
+    Tag(tag::Args),
+    Eval(eval::Args),
+    Score(score::Args),
+    Convert(convert::Args),
+    Stats(stats::Args),
+    Info(info::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:
+  tagloom completions bash > ~/.local/share/bash-completion/completions/tagloom
+  tagloom completions fish > ~/.config/fish/completions/tagloom.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+fn run(command: Command, notes: &Notes) -> Result {
+    match command {
+        Command::Train(args) => train::run(*args, notes),
+        Command::Tag(args) => tag::run(args, notes),
+        Command::Eval(args) => eval::run(args, notes),
+        Command::Score(args) => score::run(args, notes),
+        Command::Convert(args) => convert::run(args, notes),
+        Command::Stats(args) => stats::run(args, notes),
+        Command::Info(args) => info::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tagloom", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+    }
+}
+
+/// Prints to standard error, which may be closed.
+fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn warn(notes: &Notes) {
+    notes.take().iter().for_each(|warning| say(&format!("warning: {warning}")));
+}
+
+fn main() -> ExitCode {
+    // The Parquet reader's panics on damaged files are caught and reported as errors.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !tagloom_corpus::is_reading_parquet() {
+            report_panic(panic);
+        }
+    }));
+    let notes = Notes::default();
+    let result = run(Cli::parse().command, &notes);
+    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    if result.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_closed_pipe)) {
+        return ExitCode::SUCCESS;
+    }
+    warn(&notes);
+    result.map_or_else(
+        |error| {
+            say(&format!("error: {error}"));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

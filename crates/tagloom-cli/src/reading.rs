@@ -1,0 +1,84 @@
+//! The flags of every command that reads a corpus.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use tagloom_corpus::{Empty, Format, ReadOptions, Source, clean};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading")]
+pub struct ReadArgs {
+    /// The input's format, if the file does not show it
+    #[arg(long, value_name = "FORMAT", value_parser = formats(Format::is_readable), ignore_case = true)]
+    from: Option<Format>,
+
+    /// The columns of a file without a header, such as token,pos,ner; _ skips one
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = name)]
+    columns: Vec<String>,
+
+    /// The encoding of a file without a byte order mark [default: utf-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<String>,
+
+    /// What a record without spans means: that it has none, or that nobody labelled it [default: negative]
+    #[arg(long, value_name = "MEANING", value_parser = ["negative", "unknown"])]
+    empty: Option<String>,
+
+    /// Read only this annotator's labels
+    #[arg(long, value_name = "NAME")]
+    annotator: Option<String>,
+
+    /// Also read this key of CoNLL-U's MISC column as a layer
+    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = name)]
+    misc: Vec<String>,
+
+    /// The tags that a layer's numbers stand for, from 0
+    #[arg(long, value_name = "LAYER=O,B-PER,…", value_parser = assignment)]
+    label_names: Vec<(String, Vec<String>)>,
+}
+
+impl ReadArgs {
+    pub fn options(&self) -> crate::Result<ReadOptions> {
+        let words = |names: &[String]| names.iter().map(|name| clean(name)).collect::<Vec<_>>();
+        let mut options = ReadOptions {
+            format: self.from,
+            columns: words(&self.columns),
+            empty: self
+                .empty
+                .as_ref()
+                .map(|meaning| if meaning == "unknown" { Empty::Unknown } else { Empty::Negative }),
+            annotator: self.annotator.as_deref().map(clean),
+            misc: words(&self.misc),
+            label_names: self.label_names.iter().map(|(layer, names)| (clean(layer), words(names))).collect(),
+            ..ReadOptions::default()
+        };
+        self.encoding.iter().try_for_each(|name| options.set_encoding(name))?;
+        Ok(options)
+    }
+}
+
+/// No file is standard input, as `-` is.
+pub fn sources(files: &[PathBuf]) -> Vec<Source> {
+    if files.is_empty() { vec![Source::Stdin] } else { files.iter().map(Source::from).collect() }
+}
+
+pub fn formats(is_offered: fn(Format) -> bool) -> impl TypedValueParser<Value = Format> {
+    let values = Format::all()
+        .filter(|&format| is_offered(format))
+        .map(|format| PossibleValue::new(format.name()).aliases(format.aliases()));
+    PossibleValuesParser::new(values).try_map(|name| Format::from_name(&name).ok_or("unknown format"))
+}
+
+pub fn name(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a name is empty")
+}
+
+/// `NAME=A,B`
+pub fn assignment(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let (key, values) = text.split_once('=').ok_or("write a name, =, and labels with commas between them")?;
+    Ok((name(key)?, values.split(',').map(name).collect::<Result<_, _>>()?))
+}
+
+fn encoding(name: &str) -> Result<String, String> {
+    ReadOptions::default().set_encoding(name).map(|()| name.into()).map_err(|error| error.fix)
+}

@@ -1,0 +1,103 @@
+//! Tables for people.
+
+use comfy_table::{CellAlignment, Table, presets};
+use serde_json::Value;
+use tagloom_corpus::{Counts, Scores, printable};
+
+/// A table whose first `text_columns` columns are text, and the rest numbers.
+pub fn table(header: &[&str], text_columns: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if index < text_columns {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    table.trim_fmt()
+}
+
+pub fn percent(fraction: f64) -> String {
+    format!("{:.2}", 100.0 * fraction)
+}
+
+pub fn scores(scores: &Scores) -> String {
+    let row = |name: String, counts: Counts, accuracy: String| {
+        vec![
+            name,
+            percent(counts.precision()),
+            percent(counts.recall()),
+            percent(counts.f1()),
+            accuracy,
+            counts.gold.to_string(),
+            counts.predicted.to_string(),
+            counts.correct.to_string(),
+        ]
+    };
+    let mut rows = Vec::new();
+    for (layer, score) in &scores.layers {
+        rows.extend((!rows.is_empty()).then(Vec::new));
+        rows.push(row(layer.to_string(), score.total(), percent(score.accuracy())));
+        rows.extend(
+            score.by_label.iter().map(|(label, counts)| row(format!("  {label}"), *counts, String::new())),
+        );
+    }
+    table(&["layer", "precision", "recall", "F1", "accuracy", "gold", "found", "correct"], 1, rows)
+}
+
+/// The layers of a model's description: what was chosen for each, and its held-out scores.
+pub fn model(description: &Value) -> String {
+    let held_out = &description["held_out"];
+    let mut rows = Vec::new();
+    for (name, layer) in description["layers"].as_object().into_iter().flatten() {
+        let heads = layer["heads"].as_array().map_or(&[][..], Vec::as_slice);
+        let scores = &held_out["layers"][name];
+        let mut row = vec![
+            name.clone(),
+            text(&layer["kind"]),
+            if heads.len() == 1 { choice(&heads[0]) } else { String::new() },
+        ];
+        row.push(layer["labels"].as_array().map_or(0, Vec::len).to_string());
+        row.extend(
+            ["precision", "recall", "f1", "accuracy"]
+                .map(|score| scores[score].as_f64().map_or("-".into(), percent)),
+        );
+        rows.push(row);
+        let part = |head: &Value| {
+            vec![
+                format!("  {}", text(&head["name"])),
+                String::new(),
+                choice(head),
+                head["labels"].as_array().map_or(0, Vec::len).to_string(),
+            ]
+        };
+        rows.extend(heads.iter().filter(|_| heads.len() > 1).map(part));
+    }
+    let caption = match held_out["method"].as_str() {
+        Some("dev") => format!("Held-out scores, on {} dev sentences:", held_out["sentences"]),
+        Some(_) => format!("Held-out scores, by cross-validation on {} sentences:", held_out["sentences"]),
+        None => "No held-out scores; confidence is uncalibrated.".into(),
+    };
+    format!(
+        "{caption}\n{}",
+        table(&["layer", "kind", "coupling", "labels", "precision", "recall", "F1", "accuracy"], 3, rows)
+    )
+}
+
+/// A head's coupling, with the F1 of the one that it was preferred to.
+fn choice(head: &Value) -> String {
+    let chosen = text(&head["coupling"]);
+    let rival = head["tried"].as_object().into_iter().flatten().find(|(name, _)| **name != chosen);
+    match rival.and_then(|(name, f1)| Some((name, f1.as_f64()? - head["tried"][&chosen].as_f64()?))) {
+        Some((name, gain)) => format!("{chosen} ({name}: {:+.1})", 100.0 * gain),
+        None => chosen,
+    }
+}
+
+/// A JSON value without the quotes of a string.
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}

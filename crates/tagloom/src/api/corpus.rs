@@ -1,0 +1,109 @@
+//! Reading corpora.
+
+use std::path::Path;
+
+use tagloom_corpus::{Empty, Format, Notes, Source, clean, list, quote};
+
+use crate::{Error, Result, Sentence};
+
+/// How to read files. Each method is the flag with the same name.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions(tagloom_corpus::ReadOptions);
+
+impl ReadOptions {
+    /// Options that work everything out from the files.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The format, by its name for `--from`.
+    pub fn format(mut self, name: &str) -> Result<Self> {
+        let names = Format::all().filter(|format| format.is_readable()).map(Format::name);
+        let unknown = || {
+            Error::new(format!("{} is not a format", quote(name)), format!("choose one of {}", list(names)))
+        };
+        self.0.format =
+            Some(Format::from_name(name).filter(|format| format.is_readable()).ok_or_else(unknown)?);
+        Ok(self)
+    }
+
+    /// The names of a table's columns, such as `token`, `pos` and `ner`; `_` skips one.
+    pub fn columns(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0.columns = names.into_iter().map(|name| clean(name.as_ref())).collect();
+        self
+    }
+
+    /// The encoding of files without a byte order mark, if it is not UTF-8.
+    pub fn encoding(mut self, name: &str) -> Result<Self> {
+        self.0.set_encoding(name)?;
+        Ok(self)
+    }
+
+    /// Whether a record without spans is unlabelled, or else a record in which there are none.
+    pub fn empty_is_unknown(mut self, is_unknown: bool) -> Self {
+        self.0.empty = Some(if is_unknown { Empty::Unknown } else { Empty::Negative });
+        self
+    }
+
+    /// Reads only this annotator's labels.
+    pub fn annotator(mut self, name: &str) -> Self {
+        self.0.annotator = Some(name.into());
+        self
+    }
+
+    /// Also reads this key of CoNLL-U's MISC column as a layer.
+    pub fn misc(mut self, key: &str) -> Self {
+        self.0.misc.push(clean(key));
+        self
+    }
+
+    /// The tags that the numbers 0, 1, 2… of `layer` stand for.
+    pub fn label_names(mut self, layer: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0.label_names.insert(clean(layer), names.into_iter().map(|name| clean(name.as_ref())).collect());
+        self
+    }
+}
+
+/// Labelled sentences.
+#[derive(Debug, Clone)]
+pub struct Corpus {
+    pub(super) inner: tagloom_corpus::Corpus,
+    pub(super) options: tagloom_corpus::ReadOptions,
+    warnings: Vec<String>,
+}
+
+impl Corpus {
+    /// Reads files or folders, in any of the formats.
+    pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>, options: &ReadOptions) -> Result<Self> {
+        let (notes, options) = (Notes::default(), options.0.clone());
+        let sources = paths.into_iter().map(|path| Source::Path(path.as_ref().into())).collect();
+        Ok(Self {
+            inner: tagloom_corpus::Corpus::read(sources, &options, &notes)?,
+            options,
+            warnings: notes.take(),
+        })
+    }
+
+    /// A corpus of sentences that are in memory.
+    pub fn from_sentences(sentences: impl IntoIterator<Item = Sentence>) -> Result<Self> {
+        let notes = Notes::default();
+        let inner = tagloom_corpus::Corpus::new(
+            sentences.into_iter().map(|sentence| sentence.record).collect(),
+            &notes,
+        )?;
+        Ok(Self { inner, options: Default::default(), warnings: notes.take() })
+    }
+
+    /// Its records, in order.
+    pub fn sentences(&self) -> impl ExactSizeIterator<Item = Sentence> + '_ {
+        self.inner
+            .records
+            .iter()
+            .map(|record| Sentence { record: record.clone(), schema: self.inner.schema.clone() })
+    }
+
+    /// What was repaired or left out in reading.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

@@ -1,0 +1,104 @@
+//! Training, tagging and scoring.
+
+use std::path::Path;
+
+use tagloom_corpus::{LayerScore, Notes, same_name};
+
+use crate::model::{Model, TagOptions};
+use crate::train::{Monitor, train};
+use crate::{Corpus, Result, Sentence, Settings};
+
+/// A trained model of one or more layers. It can be shared between threads.
+#[derive(Debug, Clone)]
+pub struct Tagger {
+    model: Model,
+    warnings: Vec<String>,
+}
+
+impl Tagger {
+    /// Trains on `corpus`. Confidence is calibrated on `dev`, or without one by cross-validation.
+    pub fn train(corpus: &Corpus, dev: Option<&Corpus>, settings: &Settings) -> Result<Self> {
+        let notes = Notes::default();
+        let model = train(
+            &corpus.inner,
+            dev.map(|dev| &dev.inner),
+            settings,
+            &corpus.options,
+            &Monitor::default(),
+            &notes,
+        )?;
+        Ok(Self { model, warnings: notes.take() })
+    }
+
+    /// Reads and checks a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self { model: Model::load(path.as_ref())?, warnings: Vec::new() })
+    }
+
+    /// Writes the model file, replacing any other atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.model.save(path.as_ref())
+    }
+
+    /// `sentence` with the tagger's layers predicted. Its other layers stay.
+    pub fn tag(&self, sentence: &Sentence) -> Result<Sentence> {
+        self.tag_with(sentence, TagOptions::default())
+    }
+
+    /// As [`Tagger::tag`], but keeps the labels that `sentence` has and predicts only the unknown ones.
+    pub fn complete(&self, sentence: &Sentence) -> Result<Sentence> {
+        self.tag_with(sentence, TagOptions { keep_known: true, ..TagOptions::default() })
+    }
+
+    fn tag_with(&self, sentence: &Sentence, options: TagOptions) -> Result<Sentence> {
+        let mut tagged = sentence.clone();
+        self.model.tag(&mut tagged.record, options, &Notes::default())?;
+        self.model.declare(&mut tagged.schema);
+        Ok(tagged)
+    }
+
+    /// Tags `gold` and scores the result against it.
+    pub fn evaluate(&self, gold: &Corpus) -> Result<Scores> {
+        self.model.evaluate(&gold.inner, false, &Notes::default()).map(Scores)
+    }
+
+    /// The names of the layers that it predicts.
+    pub fn layers(&self) -> Vec<&str> {
+        self.model.layers().map(|layer| layer.as_str()).collect()
+    }
+
+    /// Its layers, settings and held-out scores, as `tagloom info --json` prints them.
+    pub fn info_json(&self) -> String {
+        self.model.describe().to_string()
+    }
+
+    /// What training had to say; empty for a loaded model.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// A tagger's scores, as fractions. Each is `None` for a layer that was not scored.
+#[derive(Debug, Clone)]
+pub struct Scores(tagloom_corpus::Scores);
+
+impl Scores {
+    /// The F1 of a layer's spans, or of its tags other than `O`.
+    pub fn f1(&self, layer: &str) -> Option<f64> {
+        self.layer(layer).map(|score| score.total().f1())
+    }
+
+    /// The share of a layer's tokens that have the right tag.
+    pub fn accuracy(&self, layer: &str) -> Option<f64> {
+        self.layer(layer).map(LayerScore::accuracy)
+    }
+
+    /// All scores, as `tagloom eval --json` prints them.
+    pub fn to_json(&self) -> String {
+        self.0.to_json().to_string()
+    }
+
+    fn layer(&self, layer: &str) -> Option<&LayerScore> {
+        self.0.layers.iter().find(|(name, _)| same_name(name, layer)).map(|(_, score)| score)
+    }
+}

@@ -1,0 +1,24 @@
+//! The one error type.
+
+use tagloom_corpus::Place;
+
+/// Why something failed. Its message gives the file and line where there are any, the cause and a fix.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(Box<tagloom_corpus::Error>);
+
+/// A result with tagloom's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(crate) fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Place::default().error(cause, fix).into()
+    }
+}
+
+#[doc(hidden)]
+impl From<tagloom_corpus::Error> for Error {
+    fn from(error: tagloom_corpus::Error) -> Self {
+        Self(Box::new(error))
+    }
+}

@@ -1,0 +1,97 @@
+//! What a model says about itself.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use tagloom_corpus::Word;
+
+use super::{Model, by_layer, file};
+
+/// How a model was trained, and how good it was found to be.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Report {
+    /// The version of tagloom that trained it.
+    pub(crate) version: String,
+    pub(crate) settings: Value,
+    /// The keys of CoNLL-U's MISC column that its layers were read from.
+    pub(crate) misc: Vec<Word>,
+    pub(crate) sentences: usize,
+    pub(crate) tokens: usize,
+    pub(crate) epochs: usize,
+    pub(crate) interrupted: bool,
+    pub(crate) held_out: Option<HeldOut>,
+    /// For each head, the couplings that were tried.
+    pub(crate) candidates: Vec<Vec<Candidate>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct HeldOut {
+    /// `dev` or `cross-validation`.
+    pub(crate) method: String,
+    pub(crate) sentences: usize,
+    pub(crate) layers: IndexMap<Word, LayerReport>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct LayerReport {
+    pub(crate) precision: f64,
+    pub(crate) recall: f64,
+    pub(crate) f1: f64,
+    pub(crate) accuracy: f64,
+    pub(crate) support: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Candidate {
+    pub(crate) coupling: crate::Coupling,
+    /// On held-out sentences, if there were any.
+    pub(crate) f1: Option<f64>,
+    pub(crate) chosen: bool,
+}
+
+impl Model {
+    /// What `tagloom info --json` prints.
+    pub fn describe(&self) -> Value {
+        let report = &self.report;
+        let (mut layers, mut parts) = (Map::new(), self.calibrations.iter().zip(&report.candidates));
+        for heads in by_layer(&self.heads) {
+            let part = |(head, (calibration, candidates)): (
+                &super::Head,
+                (&super::Calibration, &Vec<Candidate>),
+            )| {
+                let coupling =
+                    candidates.iter().find(|candidate| candidate.chosen).map(|candidate| candidate.coupling);
+                let tried: Map<_, _> = candidates
+                    .iter()
+                    .map(|candidate| (candidate.coupling.to_string(), json!(candidate.f1)))
+                    .collect();
+                let threshold = head.is_span.then_some(calibration.threshold);
+                json!({"name": head.name, "labels": head.labels, "coupling": coupling, "tried": tried, "threshold": threshold})
+            };
+            let labels: std::collections::BTreeSet<&Word> =
+                heads.iter().flat_map(|head| &head.labels).collect();
+            let is_calibrated = report
+                .held_out
+                .as_ref()
+                .is_some_and(|held_out| held_out.layers.contains_key(&heads[0].layer));
+            let layer = json!({
+                "kind": if heads[0].is_span { "span" } else { "tag" },
+                "labels": labels,
+                "calibrated": is_calibrated,
+                "heads": heads.iter().zip(parts.by_ref()).map(part).collect::<Vec<_>>(),
+            });
+            layers.insert(heads[0].layer.to_string(), layer);
+        }
+        json!({
+            "format_version": file::FORMAT_VERSION,
+            "trained_with": report.version,
+            "layers": layers,
+            "inputs": self.featuriser.inputs,
+            "features": self.featuriser.vocabulary.len(),
+            "gazetteer_phrases": self.featuriser.gazetteer.len(),
+            "settings": report.settings,
+            "training": {"sentences": report.sentences, "tokens": report.tokens, "epochs": report.epochs, "interrupted": report.interrupted},
+            "held_out": report.held_out,
+        })
+    }
+}

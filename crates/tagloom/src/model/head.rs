@@ -1,0 +1,89 @@
+//! One chain of the CRF, and the labels that its states stand for.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use tagloom_corpus::scheme::{self, Known, OUTSIDE};
+use tagloom_corpus::{Scheme, Word};
+use tagloom_crf::{Allowed, Bioes, Role, Transitions};
+
+/// The most labels of a tag layer, and types of a span layer. Time grows with their square.
+pub(crate) const MAX_TAGS: usize = 2000;
+pub(crate) const MAX_TYPES: usize = 500;
+
+/// A layer has one head, unless its spans overlap or are grouped: then each head learns some of them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub(crate) name: Word,
+    pub(crate) layer: Word,
+    pub(crate) is_span: bool,
+    /// The tags or span types, sorted.
+    pub(crate) labels: Vec<Word>,
+    /// Heads of one layer and one group learn the same types, at successive depths of nesting.
+    pub(crate) group: usize,
+    /// How much a token's own scores count for being inside a span rather than outside, from 0 to 1.
+    pub(crate) inside_weight: f32,
+}
+
+impl Head {
+    pub(crate) fn new(layer: &Word, is_span: bool, labels: BTreeSet<Word>) -> Self {
+        Self {
+            name: layer.clone(),
+            layer: layer.clone(),
+            is_span,
+            labels: labels.into_iter().collect(),
+            group: 0, inside_weight: 1.0,
+        }
+    }
+
+    pub(crate) fn spans(&self) -> Option<Bioes> {
+        self.is_span.then_some(Bioes { types: self.labels.len() })
+    }
+
+    pub(crate) fn states(&self) -> usize {
+        self.spans().map_or(self.labels.len(), Bioes::states)
+    }
+
+    pub(crate) fn label_index(&self, label: &str) -> Option<usize> {
+        self.labels.binary_search_by(|known| known.as_str().cmp(label)).ok()
+    }
+
+    /// Transition scores that forbid ill-formed paths and favour none.
+    pub(crate) fn neutral_transitions(&self) -> Vec<f64> {
+        self.spans().map_or_else(|| vec![0.0; Transitions::size(self.states())], Bioes::well_formed)
+    }
+
+    /// The tag of `state`, in BIO for spans.
+    pub(crate) fn tag(&self, state: usize) -> Word {
+        match self.spans().map(|spans| spans.parts(state)) {
+            None => self.labels[state].clone(),
+            Some(None) => OUTSIDE.into(),
+            Some(Some((role, kind))) => scheme::bio_tag(role.starts(), &self.labels[kind]),
+        }
+    }
+
+    /// The states that one sentence's tags allow. A label that the head lacks allows any.
+    pub(crate) fn allowed(&self, tags: &[Option<Word>], scheme: Scheme) -> Allowed {
+        let mut allowed = Allowed::default();
+        let Some(spans) = self.spans() else {
+            tags.iter().for_each(|tag| allowed.push(tag.as_ref().and_then(|tag| self.label_index(tag))));
+            return allowed;
+        };
+        for known in scheme::known(tags, scheme) {
+            match known {
+                Known::Nothing => allowed.push([]),
+                Known::Outside => allowed.push([Bioes::OUTSIDE]),
+                Known::Inside { label, starts, ends } => {
+                    let fits = |role: &Role| {
+                        starts.is_none_or(|starts| starts == role.starts())
+                            && ends.is_none_or(|ends| ends == role.ends())
+                    };
+                    let states =
+                        |kind| Role::ALL.into_iter().filter(fits).map(move |role| spans.state(role, kind));
+                    allowed.push(self.label_index(label).into_iter().flat_map(states));
+                }
+            }
+        }
+        allowed
+    }
+}

@@ -1,0 +1,80 @@
+//! A trained model: its parts, its one tagging path and its file.
+
+mod belief;
+mod calibration;
+mod component;
+mod describe;
+mod file;
+mod head;
+pub(crate) mod nesting;
+mod tag;
+mod tensors;
+
+pub(crate) use belief::{Belief, SPAN_FLOOR, same_tag};
+pub(crate) use calibration::{Calibration, Platt};
+pub(crate) use component::{Component, Encoder, Input};
+pub(crate) use describe::{Candidate, HeldOut, LayerReport, Report};
+pub(crate) use head::{Head, MAX_TAGS, MAX_TYPES};
+pub use tag::TagOptions;
+pub(crate) use tag::{Answer, annotation};
+use tagloom_corpus::{Kind, ReadOptions, Schema, Scheme, Tokeniser, Word};
+
+use crate::sparse::Featuriser;
+
+/// A trained model.
+#[derive(Debug, Clone)]
+pub struct Model {
+    /// Those of one layer are adjacent.
+    pub(crate) heads: Vec<Head>,
+    pub(crate) calibrations: Vec<Calibration>,
+    pub(crate) featuriser: Featuriser,
+    /// Predicts every head.
+    pub(crate) first_pass: Component,
+    /// Each predicts one head again, from what the first pass believes.
+    pub(crate) second_pass: Vec<Component>,
+    pub(crate) tokeniser: Tokeniser,
+    /// The columns of the training data, for files without a header.
+    pub(crate) columns: Vec<Word>,
+    pub(crate) report: Report,
+}
+
+/// The heads of each layer.
+pub(crate) fn by_layer(heads: &[Head]) -> impl Iterator<Item = &[Head]> {
+    heads.chunk_by(|a, b| a.layer == b.layer)
+}
+
+/// Adds the layers that `heads` predict to `schema`, as they are written.
+pub(crate) fn declare(heads: &[Head], schema: &mut Schema) {
+    for head in heads {
+        schema.declare(&head.layer, if head.is_span { Kind::Span(Scheme::Bio) } else { Kind::Tag });
+    }
+}
+
+impl Model {
+    /// The names of the layers that it predicts.
+    pub fn layers(&self) -> impl Iterator<Item = &Word> {
+        by_layer(&self.heads).map(|heads| &heads[0].layer)
+    }
+
+    /// Adds its layers to `schema`.
+    pub fn declare(&self, schema: &mut Schema) {
+        declare(&self.heads, schema);
+    }
+
+    /// Tells a reader how the model splits text, and which layers and columns it knows. `reads_labels`
+    /// says whether the input's labels for the model's own layers will be used.
+    pub fn prepare(&self, options: &mut ReadOptions, reads_labels: bool) {
+        let token = || std::iter::once(Word::from("token"));
+        let inputs = || self.featuriser.inputs.iter().cloned();
+        options.tokeniser = self.tokeniser.clone();
+        options.wanted = inputs().chain(self.layers().filter(|_| reads_labels).cloned()).collect();
+        options.usual_columns = vec![
+            self.columns.clone(),
+            token().chain(inputs()).collect(),
+            token().chain(inputs()).chain(self.layers().cloned()).collect(),
+        ];
+        if options.misc.is_empty() {
+            options.misc.clone_from(&self.report.misc);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The weights that a feature has for one head.
+
+use tagloom_crf::{Bioes, Role};
+
+use crate::model::Head;
+
+/// Columns are padded to a multiple of this, for the vector units.
+pub(super) const LANES: usize = 8;
+
+/// A feature has a column for each state. In a span layer it also has one for each role and each type,
+/// and a state scores the sum of its three, so that rare types borrow from common ones.
+#[derive(Debug, Clone)]
+pub(super) struct Columns {
+    pub(super) states: usize,
+    pub(super) width: usize,
+    /// For each state from 1, the columns of its role and its type.
+    shared: Vec<[usize; 2]>,
+    inside: Vec<usize>,
+    inside_weight: f64,
+}
+
+impl Columns {
+    pub(super) fn new(head: &Head) -> Self {
+        let states = head.states();
+        let parts = |spans: Bioes| (0..states).filter_map(move |state| spans.parts(state));
+        let shared: Vec<[usize; 2]> = head
+            .spans()
+            .into_iter()
+            .flat_map(parts)
+            .map(|(role, kind)| [states + role as usize, states + Role::ALL.len() + kind])
+            .collect();
+        let inside = head.spans().into_iter().filter(|_| head.inside_weight < 1.0).flat_map(|spans| (0..spans.types).map(move |kind| spans.state(Role::Inside, kind))).collect();
+        let used = shared.iter().flatten().max().map_or(states, |last| last + 1);
+        Self { states, width: used.next_multiple_of(LANES), shared, inside, inside_weight: head.inside_weight.into() }
+    }
+
+    /// Appends each state's score, given each column's total.
+    #[inline(always)]
+    pub(super) fn to_states(&self, totals: &[f32], scores: &mut Vec<f64>) {
+        let start = scores.len();
+        scores.extend(totals[..self.states].iter().map(|&total| f64::from(total)));
+        for (score, [role, kind]) in scores[start + 1..].iter_mut().zip(&self.shared) {
+            *score += f64::from(k!("C_ROLE", 1) * totals[*role] + k!("C_TYPE", 1) * totals[*kind]);
+        }
+        for &state in &self.inside {
+            scores[start + state] = self.inside_weight * scores[start + state] + (1.0 - self.inside_weight) * scores[start];
+        }
+    }
+
+    /// The gradient of each column's total, given that of each state's score.
+    #[inline(always)]
+    pub(super) fn from_states(&self, of_states: &[f64], of_totals: &mut [f32]) {
+        of_totals[self.states..].fill(0.0);
+        of_totals.iter_mut().zip(of_states).for_each(|(of_total, &of_state)| *of_total = of_state as f32);
+        for (&of_state, columns) in of_states[1..].iter().zip(&self.shared) {
+            columns.iter().for_each(|&column| of_totals[column] += of_state as f32);
+        }
+        for &state in &self.inside {
+            let moved = ((1.0 - self.inside_weight) * of_states[state]) as f32;
+            of_totals[0] += moved;
+            [state].iter().chain(&self.shared[state - 1]).for_each(|&column| of_totals[column] -= moved);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gradient_equals_finite_differences() {
+        for is_span in [false, true] {
+            let columns =
+                Columns::new(&Head::new(&"layer".into(), is_span, ["a", "b", "c"].map(Into::into).into()));
+            let slopes: Vec<f64> = (0..columns.states).map(|state| (state as f64).sin()).collect();
+            let loss = |totals: &[f32]| {
+                let mut scores = Vec::new();
+                columns.to_states(totals, &mut scores);
+                scores.iter().zip(&slopes).map(|(score, slope)| score * slope).sum::<f64>()
+            };
+            let (mut totals, mut gradient) = (vec![0.25; columns.width], vec![9.0; columns.width]);
+            columns.from_states(&slopes, &mut gradient);
+            for column in 0..columns.width {
+                let before = loss(&totals);
+                totals[column] += 0.5;
+                assert!(
+                    ((loss(&totals) - before) / 0.5 - f64::from(gradient[column])).abs() < 1e-5,
+                    "column {column}"
+                );
+            }
+        }
+    }
+}

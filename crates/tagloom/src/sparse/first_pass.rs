@@ -1,0 +1,95 @@
+//! What one head's first pass tells a second pass.
+
+use super::features::{Collector, Key, key};
+use crate::model::{Belief, Head};
+
+/// States less likely than this make no feature.
+const LIKELY: f32 = 0.05;
+
+/// `belief` is that of `head`, which is head number `index`, about a sentence of `words`.
+pub(super) fn extract(
+    words: &[Key],
+    index: usize,
+    head: &Head,
+    belief: &Belief,
+    out: &mut Collector<impl FnMut(Key) -> Option<u32>>,
+) {
+    let (own, tokens) = (key!("head").number(index), words.len());
+    let best: Vec<usize> = (0..tokens).map(|token| belief.best(token)).collect();
+    // The type of the span that a token is in; in a tag layer, its tag unless that is `O`.
+    let outside = head.label_index("O");
+    let kind = |token: usize| match head.spans() {
+        Some(states) => states.parts(best[token]).map(|(_, kind)| kind),
+        None => outside.and_then(|outside| (best[token] != outside).then_some(best[token])),
+    };
+    let nearest = |order: &mut dyn Iterator<Item = usize>| {
+        let (mut found, mut last) = (vec![None; tokens], None);
+        for token in order {
+            found[token] = last;
+            last = kind(token).map(|kind| (token, kind)).or(last);
+        }
+        found
+    };
+    let sides =
+        [(key!("left"), nearest(&mut (0..tokens)), -1), (key!("right"), nearest(&mut (0..tokens).rev()), 1)];
+
+    for token in 0..tokens {
+        let at = |offset: isize| token.checked_add_signed(offset).filter(|&other| other < tokens);
+        let state = |offset| own.number(at(offset).map_or(usize::MAX, |other| best[other]));
+        for (slot, other) in (-1..=1).enumerate().filter_map(|(slot, offset)| Some((slot, at(offset)?))) {
+            for &(state, probability) in
+                belief.likely(other).iter().take_while(|(_, probability)| *probability > LIKELY)
+            {
+                let scale = if slot == 1 { k!("S_P0", 2) } else { k!("S_P1", 2) };
+                out.add(key!("likely state", own).number(slot).number(state as usize), scale * probability);
+            }
+        }
+        if let Some(states) = head.spans() {
+            for (slot, other) in (-1..=1).enumerate().filter_map(|(slot, offset)| Some((slot, at(offset)?))) {
+                for (state, probability) in
+                    belief.likely(other).iter().take_while(|(_, probability)| *probability > LIKELY)
+                {
+                    if let Some((role, kind)) = states.parts(*state as usize) {
+                        out.add(
+                            key!("likely role", own).number(slot).number(role as usize),
+                            k!("S_ROLE", 0) * probability,
+                        );
+                        out.add(
+                            key!("likely type", own).number(slot).number(kind),
+                            k!("S_TYPE", 0) * probability,
+                        );
+                    }
+                }
+            }
+        }
+        out.add(key!("three states", state(-1), state(0), state(1)), k!("S_TRI", 0));
+        out.add(key!("word and state", words[token], state(0)), k!("S_WS0", 0));
+        for (side, nearest, step) in &sides {
+            out.add(key!("second state", *side, state(2 * step)), k!("S_2", 1));
+            out.add(key!("state pair", *side, state(0), state(*step)), k!("S_B", 1));
+            out.add(key!("neighbours' states", *side, state(*step), state(2 * step)), k!("S_NB", 0));
+            out.add(key!("word and neighbour's state", *side, words[token], state(*step)), k!("S_WS1", 0));
+            out.add(
+                key!("neighbour and state", *side, at(*step).map_or(own, |other| words[other]), state(0)),
+                k!("S_W1S", 0),
+            );
+            match nearest[token] {
+                Some((other, kind)) => {
+                    let span = key!("nearest span", own, *side).number(kind);
+                    out.add(span, k!("S_N", 2));
+                    out.add(key!("its word", span, words[other]), k!("S_NW", 2));
+                    out.add(
+                        key!("its distance", span).number(other.abs_diff(token).ilog2() as usize),
+                        k!("S_ND", 2),
+                    );
+                    out.add(key!("with this word", span, words[token]), k!("S_NT", 0));
+                }
+                None if head.is_span || outside.is_some() => {
+                    out.add(key!("no span", own, *side), k!("S_N", 2))
+                }
+                None => {}
+            }
+        }
+        out.end_token();
+    }
+}

@@ -1,0 +1,275 @@
+//! Trains sparse weights: AdaGrad after every sentence, with feature dropout and averaging.
+//!
+//! Most features are rare and matter to a few labels, so a row starts empty, gains a cell when a column's
+//! gradient is large, and becomes dense once that is smaller. Memory then follows the data, not
+//! `features × labels`.
+
+#![allow(unsafe_code)]
+use multiversion::multiversion;
+
+use super::Weights;
+use super::columns::{Columns, LANES};
+use crate::model::{Encoder, Head, Input};
+use crate::train::Learner;
+
+#[derive(Clone, Copy)]
+struct Cell {
+    column: u32,
+    weight: f32,
+    /// The sum of its squared gradients.
+    squares: f32,
+    /// The sum of its weights at the ends of the averaged epochs.
+    sum: f32,
+}
+
+#[derive(Clone)]
+enum Row {
+    Sparse(Vec<Cell>),
+    /// The weights, then the squares, then the sums.
+    Dense(Box<[f32]>),
+}
+
+struct Table {
+    layout: Columns,
+    rows: Vec<Row>,
+    is_span: bool,
+}
+
+pub(crate) struct SparseLearner {
+    tables: Vec<Table>,
+    /// The head whose own first pass is not read.
+    own: Option<usize>,
+    averaged_epochs: usize,
+    pub(crate) counts: Vec<u16>,
+    /// The features that dropout left to the last sentence; token `t`'s end at `kept[ends[t]]`.
+    kept: Vec<(u32, f32)>,
+    ends: Vec<usize>,
+}
+
+impl SparseLearner {
+    /// A learner for `heads`, over this many `features`.
+    pub(crate) fn new<'a>(
+        heads: impl Iterator<Item = &'a Head>,
+        features: usize,
+        own: Option<usize>,
+    ) -> Self {
+        let table = |head| Table {
+            layout: Columns::new(head),
+            rows: vec![Row::Sparse(Vec::new()); features],
+            is_span: head.is_span,
+        };
+        Self {
+            tables: heads.map(table).collect(),
+            own,
+            averaged_epochs: 0, counts: vec![0; features],
+            kept: Vec::new(),
+            ends: Vec::new(),
+        }
+    }
+}
+
+impl SparseLearner {
+    pub(crate) fn count(&mut self, input: Input) {
+        for features in std::iter::once(input.words).chain(input.first_pass) {
+            for token in 0..input.tokens() {
+                for &(feature, _) in features.at(token) {
+                    self.counts[feature as usize] = self.counts[feature as usize].saturating_add(1);
+                }
+            }
+        }
+    }
+}
+
+impl Learner for SparseLearner {
+    fn forward(&mut self, input: Input, wanted: &[bool], random: &mut fastrand::Rng) -> Vec<Vec<f64>> {
+        self.kept.clear();
+        self.ends.clear();
+        let dropout = if input.first_pass.is_empty() { k!("DROP", 0.1) } else { k!("DROP2", 0.1) };
+        let threshold = (dropout * 65536.0) as u16;
+        let blocks = || {
+            input
+                .first_pass
+                .iter()
+                .enumerate()
+                .filter(|(head, _)| Some(*head) != self.own || k!("SELF", 0) > 0.0)
+                .map(|(head, features)| (features, if Some(head) == self.own { k!("SELF", 0) } else { 1.0 }))
+        };
+        for token in 0..input.tokens() {
+            let u = random.f32();
+            let rare = (k!("RARE", 0) * (1.0 - u) / u).min(k!("RAREMAX", 50)) as u16;
+            for (features, scale) in std::iter::once((
+                input.words,
+                if input.first_pass.is_empty() { 1.0 } else { k!("WORDS2", 1) },
+            ))
+            .chain(blocks())
+            {
+                let kept = features.at(token).iter().filter(|(feature, _)| random.u16(..) >= threshold && self.counts[*feature as usize] > rare);
+                self.kept.extend(kept.map(|&(feature, value)| (feature, scale * value / (1.0 - dropout))));
+            }
+            self.ends.push(self.kept.len());
+        }
+        let of_head = |(table, &is_wanted): (&Table, &bool)| {
+            if is_wanted {
+                scores(table, &self.kept, &self.ends)
+            } else {
+                vec![0.0; self.ends.len() * table.layout.states]
+            }
+        };
+        self.tables.iter().zip(wanted).map(of_head).collect()
+    }
+
+    fn backward(&mut self, of_scores: &[Vec<f64>]) {
+        for (table, of_scores) in self.tables.iter_mut().zip(of_scores) {
+            update(table, &self.kept, &self.ends, of_scores);
+        }
+    }
+
+    fn add_to_average(&mut self) {
+        self.averaged_epochs += 1;
+        for Table { layout, rows, .. } in &mut self.tables {
+            for row in rows {
+                match row {
+                    Row::Sparse(cells) => cells.iter_mut().for_each(|cell| cell.sum += cell.weight),
+                    Row::Dense(row) => {
+                        let (weights, rest) = row.split_at_mut(layout.width);
+                        rest[layout.width..]
+                            .iter_mut()
+                            .zip(weights)
+                            .for_each(|(sum, weight)| *sum += *weight);
+                    }
+                }
+            }
+        }
+    }
+
+    fn finish(self, scale: f32) -> Encoder {
+        let factor = scale / self.averaged_epochs as f32;
+        let weights = |Table { layout, rows, .. }| {
+            Weights::build(&layout, rows.len(), |feature, totals| match &rows[feature] {
+                Row::Sparse(cells) => {
+                    cells.iter().for_each(|cell| totals[cell.column as usize] = factor * cell.sum);
+                    !cells.is_empty()
+                }
+                Row::Dense(row) => {
+                    totals
+                        .iter_mut()
+                        .zip(&row[2 * layout.width..])
+                        .for_each(|(total, sum)| *total = factor * sum);
+                    true
+                }
+            })
+        };
+        Encoder::Sparse(self.tables.into_iter().map(weights).collect())
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn scores(table: &Table, features: &[(u32, f32)], ends: &[usize]) -> Vec<f64> {
+    let mut scores = Vec::with_capacity(ends.len() * table.layout.states);
+    let (mut totals, mut start) = (vec![0.0; table.layout.width], 0);
+    if k!("TOUCH", 1) > 0.0 {
+        for &(feature, _) in features { unsafe { std::arch::x86_64::_mm_prefetch::<3>((&raw const table.rows[feature as usize]).cast()); } }
+        for &(feature, _) in features {
+            let address: *const i8 = match &table.rows[feature as usize] { Row::Sparse(cells) => cells.as_ptr().cast(), Row::Dense(row) => row.as_ptr().cast() };
+            unsafe { std::arch::x86_64::_mm_prefetch::<3>(address); std::arch::x86_64::_mm_prefetch::<3>(address.wrapping_add(64)); }
+        }
+    }
+    for &end in ends {
+        totals.fill(0.0);
+        for &(feature, value) in &features[start..end] {
+            match &table.rows[feature as usize] {
+                Row::Sparse(cells) => {
+                    cells.iter().for_each(|cell| totals[cell.column as usize] += value * cell.weight)
+                }
+                Row::Dense(row) => {
+                    for (totals, weights) in
+                        totals.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0)
+                    {
+                        *totals = std::array::from_fn(|lane| totals[lane] + value * weights[lane]);
+                    }
+                }
+            }
+        }
+        table.layout.to_states(&totals, &mut scores);
+        start = end;
+    }
+    scores
+}
+
+/// One AdaGrad step for each token. It ignores a feature's value, which AdaGrad would cancel.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores: &[f64]) {
+    let (width, states) = (table.layout.width, table.layout.states);
+    let (rate, initial) = if table.is_span {
+        (k!("RATE", 0.05), k!("INIT", 0.01))
+    } else {
+        (k!("TRATE", 0.05), k!("TINIT", 0.01))
+    };
+    let (negligible, large) = (k!("NEGL", 0.002), k!("LARGE", 0.05));
+    let mut gradient = vec![0.0; width];
+    // The blocks of columns with a gradient; the columns with a large one; and a bit for each of those.
+    let (mut blocks, mut strong, mut bits) = (Vec::new(), Vec::new(), vec![0_u64; width]);
+    for (token, of_states) in of_scores.chunks_exact(states).enumerate() {
+        if of_states.iter().all(|&slope| slope > -f64::from(negligible)) {
+            continue;
+        }
+        table.layout.from_states(of_states, &mut gradient);
+        blocks.clear();
+        blocks.extend((0..width / LANES).filter(|block| {
+            gradient[block * LANES..][..LANES].iter().any(|slope| slope.abs() > 0.5 * negligible)
+        }));
+        strong.drain(..).for_each(|column: usize| bits[column] = 0);
+        strong.extend((0..width).filter(|&column| gradient[column].abs() > large).take(64));
+        strong.iter().enumerate().for_each(|(bit, &column)| bits[column] = 1 << bit);
+
+        for &(feature, _) in &features[token.checked_sub(1).map_or(0, |before| ends[before])..ends[token]] {
+            match &mut table.rows[feature as usize] {
+                Row::Dense(row) => {
+                    let (weights, squares) = row.as_chunks_mut::<LANES>().0.split_at_mut(width / LANES);
+                    for &block in &blocks {
+                        let (slopes, old) =
+                            (gradient.as_chunks::<LANES>().0[block], (weights[block], squares[block]));
+                        let sums: [f32; LANES] =
+                            std::array::from_fn(|lane| old.1[lane] + slopes[lane] * slopes[lane]);
+                        weights[block] =
+                            std::array::from_fn(|lane| old.0[lane] - rate * slopes[lane] / sums[lane].sqrt());
+                        squares[block] = sums;
+                    }
+                }
+                Row::Sparse(cells) => {
+                    let present = cells.iter().fold(0, |present, cell| present | bits[cell.column as usize]);
+                    if (present.count_ones() as usize) < strong.len() {
+                        let missing = strong.iter().filter(|&&column| present & bits[column] == 0);
+                        cells.reserve_exact(strong.len() - present.count_ones() as usize);
+                        cells.extend(missing.map(|&column| Cell {
+                            column: column as u32,
+                            weight: 0.0,
+                            squares: initial,
+                            sum: 0.0,
+                        }));
+                    }
+                    for cell in cells.iter_mut() {
+                        let slope = gradient[cell.column as usize];
+                        cell.squares += slope * slope;
+                        cell.weight -= rate * slope / cell.squares.sqrt();
+                    }
+                    if cells.len() as f32 * k!("DENSE", 4) > width as f32
+                        && cells.len() >= k!("MINDENSE", 8) as usize
+                    {
+                        table.rows[feature as usize] = dense(cells, width, initial);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn dense(cells: &[Cell], width: usize, initial: f32) -> Row {
+    let mut row = vec![0.0; 3 * width];
+    row[width..2 * width].fill(initial);
+    for &Cell { column, weight, squares, sum } in cells {
+        let column = column as usize;
+        (row[column], row[width + column], row[2 * width + column]) = (weight, squares, sum);
+    }
+    Row::Dense(row.into())
+}

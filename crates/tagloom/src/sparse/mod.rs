@@ -1,0 +1,14 @@
+//! The `sparse` encoder: a linear model over hand-written features, with nothing to download.
+
+mod columns;
+mod features;
+mod first_pass;
+mod gazetteer;
+mod learner;
+mod weights;
+mod words;
+
+pub(crate) use features::{FEATURES_VERSION, Features, Featuriser, Vocabulary};
+pub(crate) use gazetteer::Gazetteer;
+pub(crate) use learner::SparseLearner;
+pub(crate) use weights::Weights;

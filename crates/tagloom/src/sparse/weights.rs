@@ -1,0 +1,116 @@
+//! The trained weights of one head.
+
+use multiversion::multiversion;
+
+use super::columns::Columns;
+use crate::model::{Head, Input};
+
+/// Smaller weights are dropped. They change no score that matters, and are most of a model's size.
+fn smallest() -> f32 {
+    k!("PRUNE", 0.002)
+}
+
+/// A sparse `[features, columns]` matrix. A row that is mostly filled is stored whole, to be summed by vectors.
+#[derive(Debug, Clone)]
+pub(crate) struct Weights {
+    layout: Columns,
+    /// Feature `f`'s weights end at `ends[f]` in `columns` and `values`.
+    ends: Vec<u32>,
+    columns: Vec<u16>,
+    values: Vec<f32>,
+}
+
+impl Weights {
+    /// The matrix whose row for each of the `features` is what `add_row` adds to zeros. It returns false for an empty row.
+    pub(super) fn build(
+        layout: &Columns,
+        features: usize,
+        mut add_row: impl FnMut(usize, &mut [f32]) -> bool,
+    ) -> Self {
+        let mut weights = Self {
+            layout: layout.clone(),
+            ends: Vec::with_capacity(features),
+            columns: Vec::new(),
+            values: Vec::new(),
+        };
+        let (mut row, smallest) = (vec![0.0_f32; layout.width], smallest());
+        for feature in 0..features {
+            if add_row(feature, &mut row) {
+                let is_dense = 3 * row.iter().filter(|value| value.abs() >= smallest).count() > 2 * row.len();
+                for (column, value) in
+                    (0..).zip(&row).filter(|(_, value)| is_dense || value.abs() >= smallest)
+                {
+                    weights.columns.push(column);
+                    weights.values.push(*value);
+                }
+                row.fill(0.0);
+            }
+            weights.ends.push(weights.values.len() as u32);
+        }
+        weights
+    }
+
+    /// `None` if the parts are no such matrix.
+    pub(crate) fn from_parts(
+        head: &Head,
+        ends: Vec<u32>,
+        columns: Vec<u16>,
+        values: Vec<f32>,
+    ) -> Option<Self> {
+        let layout = Columns::new(head);
+        let is_sound = ends.is_sorted()
+            && ends.last().map_or(0, |&end| end as usize) == values.len()
+            && columns.len() == values.len()
+            && columns.iter().all(|&column| usize::from(column) < layout.width);
+        is_sound.then_some(Self { layout, ends, columns, values })
+    }
+
+    pub(crate) fn parts(&self) -> (&[u32], &[u16], &[f32]) {
+        (&self.ends, &self.columns, &self.values)
+    }
+
+    /// `share` of these weights and the rest of `other`'s.
+    pub(crate) fn mixed(&self, share: f32, other: &Self) -> Self {
+        let add_row = |feature, row: &mut [f32]| {
+            self.add_row(feature, share, row) | other.add_row(feature, 1.0 - share, row)
+        };
+        Self::build(&self.layout, self.ends.len().max(other.ends.len()), add_row)
+    }
+
+    /// `[tokens, states]`
+    pub(crate) fn scores(&self, input: Input) -> Vec<f64> {
+        scores(self, input)
+    }
+
+    #[inline(always)]
+    fn add_row(&self, feature: usize, factor: f32, totals: &mut [f32]) -> bool {
+        let Some(&end) = self.ends.get(feature) else { return false };
+        let cells = feature.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..end as usize;
+        let values = &self.values[cells.clone()];
+        if values.len() == totals.len() {
+            totals.iter_mut().zip(values).for_each(|(total, value)| *total += factor * value);
+        } else {
+            self.columns[cells]
+                .iter()
+                .zip(values)
+                .for_each(|(&column, value)| totals[usize::from(column)] += factor * value);
+        }
+        !values.is_empty()
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn scores(weights: &Weights, input: Input<'_>) -> Vec<f64> {
+    let mut scores = Vec::with_capacity(input.tokens() * weights.layout.states);
+    let mut totals = vec![0.0; weights.layout.width];
+    for token in 0..input.tokens() {
+        totals.fill(0.0);
+        for features in std::iter::once(input.words).chain(input.first_pass) {
+            for &(feature, value) in features.at(token) {
+                weights.add_row(feature as usize, value, &mut totals);
+            }
+        }
+        weights.layout.to_states(&totals, &mut scores);
+    }
+    scores
+}

@@ -1,0 +1,185 @@
+//! The features of the words themselves. They assume no language and no script.
+
+use tagloom_corpus::Word;
+use unicode_normalization::UnicodeNormalization;
+
+use super::Gazetteer;
+use super::features::{Collector, Key, key};
+
+/// Only this many characters at each end of a token make character n-grams and shapes.
+const SPELT: usize = 24;
+
+/// The token in lower case, with composed accents and straight apostrophes.
+pub(super) fn normalise(token: &str) -> String {
+    if token.is_ascii() {
+        token.to_ascii_lowercase()
+    } else {
+        token.nfc().collect::<String>().to_lowercase().replace('’', "'")
+    }
+}
+
+/// A character's class: its case, or that it is a digit, or for a script without case its block.
+fn class(character: char) -> char {
+    match character {
+        _ if character.is_uppercase() => 'X',
+        _ if character.is_lowercase() => 'x',
+        _ if character.is_numeric() => 'd',
+        '\u{3040}'..='\u{309F}' => 'h',
+        '\u{30A0}'..='\u{30FF}' => 'k',
+        '\u{3400}'..='\u{9FFF}' => 'c',
+        _ if character.is_alphabetic() => 'a',
+        _ => character,
+    }
+}
+
+/// What the features need of one token.
+struct Token {
+    word: Key,
+    /// The classes of its characters with runs collapsed: `McCoy-12` is `XxXx-d`.
+    shape: Key,
+    /// The first two classes of the shape.
+    opening: Key,
+    /// The last 1 to 5 characters.
+    endings: [Key; 5],
+    /// Its features that need no neighbour.
+    own: Vec<(Key, f32)>,
+    is_capital: bool,
+}
+
+const EDGE: Key = key!("edge");
+
+impl Token {
+    fn new(token: &str, lower: &str) -> Self {
+        let composed: Word = if token.is_ascii() { token.into() } else { token.nfc().collect() };
+        let mut classes: Vec<char> = composed.chars().take(2 * SPELT).map(class).collect();
+        let full_shape = Key::of(&classes.iter().take(8).collect::<Word>());
+        classes.dedup();
+        let shape = |length: usize| Key::of(&classes.iter().take(length).collect::<Word>());
+        let cuts: Vec<usize> = lower.char_indices().map(|(byte, _)| byte).chain([lower.len()]).collect();
+        let length = cuts.len() - 1;
+        let piece = |start: usize, end: usize| Key::of(&lower[cuts[start]..cuts[end]]);
+        let (word, endings) =
+            (Key::of(lower), [1, 2, 3, 4, 5].map(|size| piece(length.saturating_sub(size), length)));
+
+        let mut own = Vec::with_capacity(24 + 2 * length.min(2 * SPELT));
+        own.extend([
+            (key!("bias"), k!("V_BIAS", 1)),
+            (key!("word", word), k!("V_WORD", 1)),
+            (key!("cased word", Key::of(&composed)), k!("V_CASED", 1)),
+            (key!("shape", shape(SPELT)), k!("V_SHAPE", 1)),
+            (key!("full shape", full_shape), k!("V_FSHAPE", 0)),
+            (key!("length").number(length.min(10)), k!("V_LEN", 1)),
+            (key!("hyphen").number(lower.contains('-').into()), k!("V_FLAG", 1)),
+            (key!("digit").number(classes.contains(&'d').into()), k!("V_FLAG", 1)),
+        ]);
+        for size in 1..=5 {
+            own.push((
+                key!("prefix", piece(0, size.min(length))).number(size),
+                if size < 3 { k!("V_P12", 1) } else { k!("V_P35", 1) },
+            ));
+            own.push((
+                key!("suffix", endings[size - 1]).number(size),
+                if size < 4 { k!("V_X13", 1) } else { k!("V_X45", 1) },
+            ));
+        }
+        for size in 2..=5 {
+            let value = [k!("V_G2", 0), k!("V_G3", 0.3), k!("V_G4", 0.3), k!("V_G5", 0)][size - 2];
+            let starts = (0..(length + 1).saturating_sub(size))
+                .filter(|start| *start < SPELT || length - start <= SPELT);
+            own.extend(starts.map(|start| (key!("n-gram", piece(start, start + size)), value)));
+        }
+        Self {
+            word,
+            shape: shape(SPELT),
+            opening: shape(2),
+            endings,
+            own,
+            is_capital: classes.first() == Some(&'X'),
+        }
+    }
+}
+
+/// `inputs` has, for each input layer, the key of each token's value.
+pub(super) fn extract(
+    tokens: &[Word],
+    inputs: &[Vec<Key>],
+    gazetteer: &Gazetteer,
+    out: &mut Collector<impl FnMut(Key) -> Option<u32>>,
+) {
+    let lower: Vec<String> = tokens.iter().map(|token| normalise(token)).collect();
+    let listed = gazetteer.matches(&lower);
+    let tokens: Vec<Token> =
+        tokens.iter().zip(&lower).map(|(token, lower)| Token::new(token, lower)).collect();
+    for (position, token) in tokens.iter().enumerate() {
+        let at = |offset: isize| position.checked_add_signed(offset).filter(|&other| other < tokens.len());
+        let word = |offset| at(offset).map_or(EDGE, |other| tokens[other].word);
+        let shape = |offset| at(offset).map_or(EDGE, |other| tokens[other].shape);
+        let ending = |offset, size: usize| at(offset).map_or(EDGE, |other| tokens[other].endings[size - 1]);
+
+        token.own.iter().for_each(|&(key, value)| out.add(key, value));
+        out.add(
+            key!("capital").number(token.is_capital.into()).number((position == 0).into()),
+            k!("V_CAP", 1),
+        );
+        out.add(key!("opening and ending", token.opening, token.endings[0]), k!("V_SX", 1));
+        out.add(key!("opening and longer ending", token.opening, token.endings[1]), k!("V_SX", 1));
+        out.add(key!("three shapes", shape(-1), shape(0), shape(1)), k!("V_SSS", 1));
+        out.add(key!("words around", word(-1), word(1)), k!("V_AROUND", 0));
+        for (side, step) in [(key!("left"), -1), (key!("right"), 1)] {
+            out.add(key!("neighbour", side, word(step)), k!("V_W1", 1));
+            out.add(key!("second neighbour", side, word(2 * step)), k!("V_W2", 1));
+            out.add(key!("third neighbour", side, word(3 * step)), k!("V_W3", 0));
+            out.add(key!("word pair", side, word(0), word(step)), k!("V_WB", 1));
+            out.add(key!("neighbour pair", side, word(step), word(2 * step)), k!("V_NB", 0));
+            out.add(key!("neighbour's shape", side, shape(step)), k!("V_S1", 1));
+            out.add(key!("second neighbour's shape", side, shape(2 * step)), k!("V_S2", 0));
+            out.add(key!("shape pair", side, shape(0), shape(step)), k!("V_SS", 1));
+            out.add(key!("neighbour's ending", side, ending(step, 3)), k!("V_E3", 1));
+            out.add(key!("neighbour's short ending", side, ending(step, 2)), k!("V_E2", 0));
+            out.add(key!("neighbour's last letter", side, ending(step, 1), shape(step)), k!("V_E1", 0));
+            out.add(key!("neighbour and shape", side, word(step), shape(0)), k!("V_WS", 0));
+            out.add(key!("neighbour and ending", side, word(step), ending(0, 2)), k!("V_WE", 0));
+            out.add(key!("word and neighbour's shape", side, word(0), shape(step)), k!("V_SW", 0));
+            out.add(key!("word and neighbour's ending", side, word(0), ending(step, 2)), k!("V_EW", 0));
+            for distance in
+                (1..=k!("REACH", 12) as isize).take_while(|distance| at(step * distance).is_some())
+            {
+                let other = word(step * distance);
+                if (1..distance).all(|nearer| word(step * nearer) != other) {
+                    out.add(key!("word in reach", side, other), k!("V_B12", 0.2));
+                    out.add(
+                        key!("word nearby", side, other),
+                        if distance <= k!("NEAR", 4) as isize { k!("V_B4", 0.3) } else { 0.0 },
+                    );
+                }
+            }
+        }
+        for (layer, values) in inputs.iter().enumerate() {
+            let (input, value) =
+                (key!("input").number(layer), |offset| at(offset).map_or(EDGE, |other| values[other]));
+            for (slot, first) in (-2..=2).enumerate() {
+                out.add(
+                    key!("value", input, value(first)).number(slot),
+                    if first == 0 { k!("V_IN0", 3) } else { k!("V_IN", 1.5) },
+                );
+                out.add(
+                    key!("two values", input, value(first), value(first + 1)).number(slot),
+                    if first < 2 { k!("V_IN2", 1.5) } else { 0.0 },
+                );
+                out.add(
+                    key!("three values", input, value(first), value(first + 1), value(first + 2))
+                        .number(slot),
+                    if first < 1 { k!("V_IN3", 1) } else { 0.0 },
+                );
+            }
+            (-1..=1).enumerate().for_each(|(slot, offset)| {
+                out.add(key!("word and value", input, word(0), value(offset)).number(slot), 1.0)
+            });
+        }
+        for (slot, (offset, value)) in [(-1, 1.0), (0, 4.0), (1, 1.0)].into_iter().enumerate() {
+            let matches = at(offset).and_then(|other| listed.get(other));
+            matches.into_iter().flatten().for_each(|&key| out.add(key.number(slot), value));
+        }
+        out.end_token();
+    }
+}

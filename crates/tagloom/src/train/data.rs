@@ -1,0 +1,132 @@
+//! From a corpus to the sentences that training sees.
+
+use std::borrow::Cow;
+
+use tagloom_corpus::{Corpus, Kind, Notes, Record, Scheme, Tokeniser, quote};
+use tagloom_crf::Allowed;
+
+use crate::model::{Head, Input, by_layer, nesting};
+use crate::sparse::Features;
+use crate::{Error, Result};
+
+/// One sentence of a corpus.
+pub(super) struct Sentence<'a> {
+    pub(super) record: Cow<'a, Record>,
+    pub(super) document: usize,
+}
+
+/// The corpus's sentences, with raw text split by `tokeniser`.
+pub(super) fn sentences<'a>(corpus: &'a Corpus, tokeniser: &Tokeniser) -> Result<Vec<Sentence<'a>>> {
+    let mut sentences = Vec::new();
+    for (record, document) in corpus.records.iter().zip(corpus.documents()) {
+        if record.needs_splitting(tokeniser) {
+            let mut record = record.clone();
+            record.split_again(tokeniser)?;
+            record.check_limits()?;
+            sentences.extend(
+                record
+                    .sentence_records()
+                    .map(|record| Sentence { record: Cow::Owned(record.into_owned()), document }),
+            );
+        } else {
+            sentences.extend(record.sentence_records().map(|record| Sentence { record, document }));
+        }
+    }
+    Ok(sentences)
+}
+
+/// The first `count` of a shuffle, so that a larger sample holds every smaller one.
+///
+/// It is the shuffle of Python's `random.Random(seed)`, so that scripts can draw the same sentences.
+pub(super) fn sample<T>(mut items: Vec<T>, count: usize, seed: u64) -> Vec<T> {
+    let key = [seed as u32, (seed >> 32) as u32];
+    let mut random = rand_mt::Mt::new_with_key(key[..1 + usize::from(key[1] > 0)].iter().copied());
+    for last in (1..items.len()).rev() {
+        let unused_bits = (last as u32 + 1).leading_zeros();
+        let other = std::iter::repeat_with(|| (random.next_u32() >> unused_bits) as usize)
+            .find(|&other| other <= last);
+        items.swap(last, other.unwrap_or(last));
+    }
+    items.truncate(count);
+    items
+}
+
+/// A sentence with all that training needs of it.
+pub(super) struct Example<'a> {
+    pub(super) record: Cow<'a, Record>,
+    /// For each head.
+    pub(super) allowed: Vec<Allowed>,
+    pub(super) words: Features,
+    /// For each head, once a first pass has predicted the sentence without having seen it.
+    pub(super) first_pass: Vec<Features>,
+}
+
+impl<'a> Example<'a> {
+    pub(super) fn new(
+        record: Cow<'a, Record>,
+        words: Features,
+        heads: &[Head],
+        corpus: &Corpus,
+        notes: &Notes,
+    ) -> Self {
+        let mut allowed = Vec::new();
+        for heads in by_layer(heads) {
+            let layer = &heads[0].layer;
+            let scheme = match corpus.schema.kind(layer) {
+                Some(Kind::Span(scheme)) if heads.len() == 1 => scheme,
+                _ => Scheme::Bio,
+            };
+            let (tags, too_deep) = nesting::deal(&record, heads);
+            allowed.extend(heads.iter().zip(tags).map(|(head, tags)| head.allowed(&tags, scheme)));
+            (0..too_deep).for_each(|_| {
+                notes.add(
+                    record.place(),
+                    &format!(
+                        "a span of {} nests deeper than {}, and is not learnt",
+                        quote(layer),
+                        nesting::MAX_DEPTH
+                    ),
+                )
+            });
+            for _ in record
+                .layer(layer)
+                .iter()
+                .flat_map(|layer| layer.spans.iter().flatten())
+                .filter(|span| span.link.is_some())
+            {
+                notes.add(
+                    record.place(),
+                    &format!(
+                        "a piece of a span with gaps in {} is learnt as a span of its own",
+                        quote(layer)
+                    ),
+                );
+            }
+        }
+        Self { record, allowed, words, first_pass: Vec::new() }
+    }
+
+    pub(super) fn input(&self) -> Input<'_> {
+        Input { words: &self.words, first_pass: &self.first_pass }
+    }
+
+    pub(super) fn ill_formed(&self) -> Error {
+        self.record
+            .place()
+            .error(
+                "no well-formed sequence of tags fits this sentence's labels",
+                "correct its tags, or mark the doubtful ones as unknown with _",
+            )
+            .into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_sample_is_pythons() {
+        // order = list(range(10)); random.Random(seed).shuffle(order)
+        assert_eq!(super::sample((0..10).collect(), 10, 1), [6, 8, 9, 7, 5, 3, 0, 4, 1, 2]);
+        assert_eq!(super::sample((0..10).collect(), 3, 1), [6, 8, 9]);
+    }
+}

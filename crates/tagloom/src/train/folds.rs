@@ -1,0 +1,45 @@
+//! Divides training sentences for cross-validation.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use tagloom_corpus::{Notes, Place, Word};
+
+use super::data::Sentence;
+
+/// The fold of each sentence; `None` if they are all one text.
+///
+/// A document stays in one fold. A repeated sentence follows its first copy, even into another document's
+/// fold: scored on its own twin, a model would seem far better than it is.
+pub(super) fn assign(sentences: &[Sentence], seed: u64, place: &Place, notes: &Notes) -> Option<Vec<usize>> {
+    let folds = k!("FOLDS", 4) as usize;
+    let mut seen: HashMap<&[Word], usize> = HashMap::new();
+    let first_copies: Vec<usize> = sentences
+        .iter()
+        .enumerate()
+        .map(|(index, sentence)| *seen.entry(&sentence.record.tokens).or_insert(index))
+        .collect();
+    let originals = || (0..sentences.len()).filter(|&index| first_copies[index] == index);
+    let mut documents: IndexMap<usize, Vec<usize>> = IndexMap::new();
+    originals().for_each(|index| documents.entry(sentences[index].document).or_default().push(index));
+
+    let mut groups: Vec<Vec<usize>> = documents.into_values().collect();
+    if groups.len() < 2 || groups.iter().any(|group| 3 * group.len() > 2 * seen.len()) {
+        if seen.len() > 1 {
+            notes.add(place, "one document is most of the data, so folds divide it, and held-out scores may be too high for other documents");
+        }
+        groups = originals().map(|index| vec![index]).collect();
+    }
+    if groups.len() < 2 {
+        return None;
+    }
+    fastrand::Rng::with_seed(seed).shuffle(&mut groups);
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    let (mut sizes, mut fold_of) = (vec![0; folds], vec![0; sentences.len()]);
+    for group in groups {
+        let smallest = (0..folds).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
+        sizes[smallest] += group.len();
+        group.into_iter().for_each(|index| fold_of[index] = smallest);
+    }
+    Some(first_copies.iter().map(|&first| fold_of[first]).collect())
+}

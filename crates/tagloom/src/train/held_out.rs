@@ -1,0 +1,159 @@
+//! What held-out sentences say of one head: where to cut its spans, how far to trust it, and whether it
+//! beats another.
+
+use tagloom_corpus::Counts;
+use tagloom_crf::{Allowed, Bioes, Role, SpanProbability};
+
+use crate::model::{Belief, Calibration, Head, Platt, SPAN_FLOOR, same_tag};
+
+/// A belief about a sentence that the model never saw, with the labels that are known there.
+#[derive(Clone, Copy)]
+pub(super) struct Trial<'a> {
+    pub(super) belief: &'a Belief,
+    pub(super) gold: &'a Allowed,
+}
+
+impl Trial<'_> {
+    /// Whether the tokens of a span and the one after it are known, so that it can be judged.
+    fn is_judged(self, start: usize, end: usize) -> bool {
+        (start..self.belief.tokens().min(end + 1)).all(|token| !self.gold.at(token).is_empty())
+    }
+
+    fn is_right(self, states: Bioes, span: &SpanProbability) -> bool {
+        let has = |token: usize, role: Role| self.gold.permits(token, states.state(role, span.kind));
+        match span.end - span.start {
+            1 => has(span.start, Role::Single),
+            _ => {
+                has(span.start, Role::Begin)
+                    && has(span.end - 1, Role::End)
+                    && (span.start + 1..span.end - 1).all(|token| has(token, Role::Inside))
+            }
+        }
+    }
+
+    /// Each span that can be judged: its probability, and whether it is right.
+    fn span_answers(self, states: Bioes, threshold: f64) -> impl Iterator<Item = (f64, bool)> {
+        let judged = self
+            .belief
+            .spans_above(threshold)
+            .iter()
+            .filter(move |span| self.is_judged(span.start, span.end));
+        judged.map(move |span| (span.probability, self.is_right(states, span)))
+    }
+
+    fn gold_spans(self, states: Bioes) -> usize {
+        let role = |token: usize| {
+            self.gold.at(token).first().and_then(|&state| states.parts(state as usize)).map(|(role, _)| role)
+        };
+        let end_from =
+            |start: usize| (start..self.belief.tokens()).find(|&token| role(token).is_none_or(Role::ends));
+        let starts = (0..self.belief.tokens()).filter(|&token| role(token).is_some_and(Role::starts));
+        starts.filter(|&start| end_from(start).is_some_and(|last| self.is_judged(start, last + 1))).count()
+    }
+
+    fn token_answers(self, head: &Head, threshold: f64) -> impl Iterator<Item = (f64, bool)> {
+        let decoded = self
+            .belief
+            .decode(head, threshold)
+            .into_iter()
+            .enumerate()
+            .filter(move |(token, _)| !self.gold.at(*token).is_empty());
+        decoded.map(move |(token, (state, probability))| {
+            let is_same = |&gold: &u32| {
+                head.spans().map_or(gold as usize == state, |states| same_tag(states, state, gold as usize))
+            };
+            (probability, self.gold.at(token).iter().any(is_same))
+        })
+    }
+
+    fn counts(self, head: &Head, threshold: f64) -> Counts {
+        if let Some(states) = head.spans() {
+            let of_span = |(_, is_right)| Counts { gold: 0, predicted: 1, correct: usize::from(is_right) };
+            return self.span_answers(states, threshold).map(of_span).sum::<Counts>()
+                + Counts { gold: self.gold_spans(states), ..Counts::default() };
+        }
+        let outside = head.label_index("O");
+        let of_token = |(token, (found, _)): (usize, (usize, f64))| {
+            let Some(&gold) = self.gold.at(token).first() else { return Counts::default() };
+            let counts = |state: usize| usize::from(Some(state) != outside);
+            Counts {
+                gold: counts(gold as usize),
+                predicted: counts(found),
+                correct: counts(found) * usize::from(gold as usize == found),
+            }
+        };
+        self.belief.decode(head, threshold).into_iter().enumerate().map(of_token).sum()
+    }
+}
+
+/// One way of predicting a head, tried on held-out sentences.
+pub(super) struct Assessment {
+    pub(super) calibration: Calibration,
+    /// For each sentence.
+    counts: Vec<Counts>,
+}
+
+impl Assessment {
+    pub(super) fn new(head: &Head, trials: &[Trial]) -> Self {
+        let mut calibration = Calibration::default();
+        if let Some(states) = head.spans() {
+            let answers = |threshold| {
+                trials.iter().flat_map(|trial| trial.span_answers(states, threshold)).collect::<Vec<_>>()
+            };
+            calibration.threshold = best_threshold(
+                answers(SPAN_FLOOR),
+                trials.iter().map(|trial| trial.gold_spans(states)).sum(),
+            );
+            calibration.spans = Platt::fit(&answers(calibration.threshold));
+        }
+        let threshold = calibration.threshold;
+        calibration.tokens = Platt::fit(
+            &trials.iter().flat_map(|trial| trial.token_answers(head, threshold)).collect::<Vec<_>>(),
+        );
+        Self { calibration, counts: trials.iter().map(|trial| trial.counts(head, threshold)).collect() }
+    }
+
+    fn total(&self) -> Counts {
+        self.counts.iter().copied().sum()
+    }
+
+    /// `None` if the held-out sentences have no label of this head.
+    pub(super) fn f1(&self) -> Option<f64> {
+        (self.total().gold > 0).then(|| self.total().f1())
+    }
+
+    /// Whether this F1 is above `other`'s by more than the noise of the sentences that both were tried on.
+    pub(super) fn clearly_beats(&self, other: &Self) -> bool {
+        let influences = |assessment: &Self| {
+            let total = assessment.total();
+            let influence = move |counts: &Counts| {
+                (2.0 * counts.correct as f64 - total.f1() * (counts.gold + counts.predicted) as f64)
+                    / (total.gold + total.predicted).max(1) as f64
+            };
+            assessment.counts.iter().map(influence).collect::<Vec<f64>>()
+        };
+        let variance: f64 =
+            influences(self).iter().zip(influences(other)).map(|(own, other)| (own - other).powi(2)).sum();
+        self.total().f1() - other.total().f1() > f64::from(k!("Z", 1)) * variance.sqrt()
+    }
+}
+
+/// The threshold with the best F1, given each candidate span's probability and whether it is right.
+///
+/// The F1 is that expected under a smooth fit of the answers. The measured one is jagged, and its peak is
+/// mostly luck in a layer with few spans.
+fn best_threshold(mut answers: Vec<(f64, bool)>, gold: usize) -> f64 {
+    let usual = Calibration::default().threshold;
+    if gold == 0 {
+        return usual;
+    }
+    let fitted = Platt::fit(&answers);
+    answers.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut expected, mut best) = (0.0, 0.0_f64);
+    for (rank, (probability, _)) in answers.iter().enumerate() {
+        expected += fitted.apply(*probability);
+        best = best.max(2.0 * expected / (gold + rank + 1) as f64);
+    }
+    // A span raises the expected F1 just when its chance of being right is above half of it.
+    fitted.inverse(best.min(1.0) / 2.0).clamp(SPAN_FLOOR, 0.5)
+}

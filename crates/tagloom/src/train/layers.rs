@@ -1,0 +1,161 @@
+//! Decides which layers are learnt, and by which heads.
+
+use std::collections::BTreeSet;
+
+use tagloom_corpus::{Corpus, Format, Kind, Notes, Word, limits, list, quote, same_name};
+
+use super::data::Sentence;
+use crate::Result;
+use crate::model::{Head, MAX_TAGS, MAX_TYPES, nesting};
+use crate::settings::Values;
+
+/// The corpus's own spelling of each of `names`, without repeats.
+pub(super) fn resolve(names: &[String], corpus: &Corpus) -> Result<Vec<Word>> {
+    let layers = || corpus.schema.layers().map(|(name, _)| name);
+    let mut resolved = Vec::new();
+    for name in names {
+        let is_sentence_layer = corpus.schema.sentence_layers.iter().any(|layer| same_name(layer, name));
+        let cause = if is_sentence_layer {
+            "labels whole sentences, which this version does not learn"
+        } else {
+            "is not a layer of the training data"
+        };
+        let missing = || {
+            corpus.place.error(
+                format!("{} {cause}", quote(name)),
+                format!(
+                    "its token layers are {}; name columns with a header row or --columns",
+                    list(layers())
+                ),
+            )
+        };
+        let layer = layers().find(|layer| same_name(layer, name)).ok_or_else(missing)?;
+        if !resolved.contains(layer) {
+            resolved.push(layer.clone());
+        }
+    }
+    Ok(resolved)
+}
+
+pub(super) fn heads(
+    settings: &Values,
+    inputs: &[Word],
+    corpus: &Corpus,
+    sentences: &[Sentence],
+    notes: &Notes,
+) -> Result<Vec<Head>> {
+    let refuse = |cause: String, fix: &str| Err(corpus.place.error(cause, fix).into());
+    // A group's name stands for the layer that its types are in, which is learnt whole.
+    let is_group = |name: &&String| settings.group.contains_key(*name) && corpus.schema.kind(name).is_none();
+    let named = resolve(
+        &settings
+            .layers
+            .iter()
+            .chain(&settings.aux)
+            .filter(|name| !is_group(name))
+            .cloned()
+            .collect::<Vec<_>>(),
+        corpus,
+    )?;
+    if let Some(both) = named.iter().find(|layer| inputs.contains(layer)) {
+        return refuse(
+            format!("{} is both an input and a layer to learn", quote(both)),
+            "name it in only one of --inputs, --layers and --aux",
+        );
+    }
+    let all = || corpus.schema.layers().map(|(name, _)| name.clone()).filter(|name| !inputs.contains(name));
+    let takes_all = settings.layers.is_empty() || settings.layers.iter().any(|name| is_group(&name));
+    let mut heads = Vec::new();
+    for layer in if takes_all { all().collect() } else { named.clone() } {
+        let own = heads_of(&layer, settings, corpus, sentences);
+        let (labels, most) = (
+            own.iter().map(|head| head.labels.len()).max().unwrap_or(0),
+            if corpus.schema.is_span(&layer) { MAX_TYPES } else { MAX_TAGS },
+        );
+        let fault = match labels {
+            0 => format!("{} has no labels in the training sentences", quote(&layer)),
+            _ if labels > most => {
+                format!("{} has {labels} labels, more than the limit of {most}", quote(&layer))
+            }
+            _ if same_name(&layer, "lemma") && !named.contains(&layer) => {
+                "`lemma` holds words, not labels".into()
+            }
+            _ => {
+                heads.extend(own);
+                continue;
+            }
+        };
+        if named.contains(&layer) || (labels > most && all().count() == 1) {
+            return refuse(fault, "check the columns, or choose other layers with --layers");
+        }
+        if labels > 0 || corpus.format != Format::Conllu {
+            notes.add(&corpus.place, &format!("{fault}, so it is not learnt"));
+        }
+    }
+    if heads.is_empty() {
+        let cause = format!(
+            "there are no token labels to learn in this file, which was read as {}",
+            corpus.format.name()
+        );
+        return refuse(
+            cause,
+            "train on labelled tokens or spans; if the format was guessed wrongly, name it with --from",
+        );
+    }
+    if heads.len() > limits::LAYERS {
+        return refuse(
+            format!("the layers need more heads than the limit of {}", limits::LAYERS),
+            "choose fewer with --layers",
+        );
+    }
+    for (group, label) in
+        settings.group.iter().flat_map(|(group, labels)| labels.iter().map(move |label| (group, label)))
+    {
+        if !heads.iter().any(|head| head.is_span && head.label_index(label).is_some()) {
+            let types = heads
+                .iter()
+                .filter(|head| head.is_span)
+                .flat_map(|head| &head.labels)
+                .collect::<BTreeSet<_>>();
+            return refuse(
+                format!("the group {} names {}, which no training span has", quote(group), quote(label)),
+                &format!("the span types are {}", list(types)),
+            );
+        }
+    }
+    if !corpus.schema.sentence_layers.is_empty() {
+        notes.add(
+            &corpus.place,
+            &format!(
+                "sentence labels are passed through, not learnt: {}",
+                list(&corpus.schema.sentence_layers)
+            ),
+        );
+    }
+    Ok(heads)
+}
+
+fn heads_of(layer: &Word, settings: &Values, corpus: &Corpus, sentences: &[Sentence]) -> Vec<Head> {
+    let annotations =
+        sentences.iter().filter_map(|sentence| Some((&sentence.record, sentence.record.layer(layer)?)));
+    if corpus.schema.kind(layer) == Some(Kind::Tag) {
+        let tags: BTreeSet<&Word> =
+            annotations.flat_map(|(_, annotation)| annotation.tags.iter().flatten()).collect();
+        return vec![Head::new(layer, false, tags.into_iter().cloned().collect())];
+    }
+    let spans: Vec<_> = annotations.clone().map(|(record, annotation)| record.spans(annotation)).collect();
+    let types: BTreeSet<&Word> =
+        spans.iter().flat_map(|spans| spans.iter()).map(|span| &span.label).collect();
+    if types.len() > MAX_TYPES {
+        return vec![Head::new(layer, true, types.into_iter().cloned().collect())];
+    }
+    // A small sample may miss every span of a rare layer. The model still has the layer, and finds none.
+    if types.is_empty() && annotations.clone().any(|(_, annotation)| !annotation.is_unknown()) {
+        let unsampled = corpus
+            .records
+            .iter()
+            .find_map(|record| Some(record.spans(record.layer(layer)?).first()?.label.clone()));
+        return vec![Head::new(layer, true, unsampled.into_iter().collect())];
+    }
+    nesting::plan(layer, &spans, &settings.group)
+}

@@ -1,0 +1,145 @@
+//! Trains the CRF's own parameters: the transitions and the matrices between layers.
+
+use tagloom_crf::{Coupling, Crf, Gradient, NoPath, Target, Transitions};
+
+use crate::model::Head;
+
+/// A table is stepped once it has seen a token for this many of its cells, so that a large one costs no
+/// more than the tokens do.
+const CELLS_PER_TOKEN: usize = 256;
+
+/// Scores that AdaGrad trains. Each may also share a weight with the others of its class.
+struct Table {
+    scores: Vec<f64>,
+    sums: Vec<f64>,
+    /// The index, class and sum of squared gradients of each score that is not forbidden.
+    cells: Vec<(usize, usize, f64)>,
+    class_squares: Vec<f64>,
+    rate: f64,
+    pending_tokens: usize,
+}
+
+impl Table {
+    fn new(scores: Vec<f64>, classes: impl Iterator<Item = usize>, rate: f32) -> Self {
+        let initial = f64::from(k!("MINIT", 0.01));
+        let cells: Vec<_> = classes
+            .zip(&scores)
+            .enumerate()
+            .filter(|(_, (_, score))| score.is_finite())
+            .map(|(index, (class, _))| (index, class, initial))
+            .collect();
+        let class_squares = vec![initial; cells.iter().map(|cell| cell.1 + 1).max().unwrap_or(0)];
+        Self {
+            sums: vec![0.0; scores.len()],
+            scores,
+            cells,
+            class_squares,
+            rate: rate.into(),
+            pending_tokens: 0,
+        }
+    }
+
+    /// Counts `tokens` more, and if it is time steps by `gradient`, clears it and returns the new scores.
+    fn step(&mut self, tokens: usize, gradient: &mut [f64]) -> Option<Vec<f64>> {
+        self.pending_tokens += tokens;
+        if self.pending_tokens * CELLS_PER_TOKEN < self.scores.len() {
+            return None;
+        }
+        self.pending_tokens = 0;
+        let mut shared = vec![0.0; self.class_squares.len()];
+        self.cells.iter().for_each(|&(index, class, _)| shared[class] += gradient[index]);
+        for (slope, squares) in shared.iter_mut().zip(&mut self.class_squares) {
+            *squares += *slope * *slope;
+            *slope *= f64::from(k!("MSHARED", 1)) / squares.sqrt();
+        }
+        for (index, class, squares) in &mut self.cells {
+            let slope = std::mem::take(&mut gradient[*index]);
+            *squares += slope * slope;
+            self.scores[*index] -= self.rate * (slope / squares.sqrt() + shared[*class]);
+        }
+        Some(self.scores.clone())
+    }
+}
+
+pub(super) struct CrfLearner {
+    crf: Crf,
+    gradient: Gradient,
+    transitions: Vec<Table>,
+    pairs: Vec<Table>,
+    averaged_epochs: usize,
+}
+
+impl CrfLearner {
+    pub(super) fn new(coupling: Coupling, heads: &[&Head]) -> Self {
+        let states: Vec<usize> = heads.iter().map(|head| head.states()).collect();
+        // Moves between the same two roles share a weight, whatever their types.
+        let role = |head: &Head, state: Option<usize>| match state {
+            None => 0,
+            Some(state) => {
+                head.spans().and_then(|spans| spans.parts(state)).map_or(1, |(role, _)| 2 + role as usize)
+            }
+        };
+        let transitions: Vec<Table> = (heads.iter())
+            .map(|head| {
+                let classes = Transitions::layout(head.states())
+                    .map(|(from, to)| 6 * role(head, from) + role(head, to));
+                Table::new(
+                    head.neutral_transitions(),
+                    classes,
+                    if head.is_span { k!("MRATE", 0.1) } else { k!("TMRATE", 0.1) },
+                )
+            })
+            .collect();
+        let pairs: Vec<Table> = Crf::pair_sizes(coupling, &states)
+            .into_iter()
+            .map(|size| Table::new(vec![0.0; size], std::iter::repeat(0), k!("CRATE", 0.1)))
+            .collect();
+        let crf = Crf::new(
+            coupling,
+            states
+                .iter()
+                .zip(&transitions)
+                .map(|(&states, table)| Transitions::new(states, table.scores.clone()))
+                .collect(),
+            pairs.iter().map(|table| table.scores.clone()).collect(),
+        );
+        Self { gradient: crf.zero_gradient(), crf, transitions, pairs, averaged_epochs: 0 }
+    }
+
+    /// Learns from one sentence, and returns the gradient of its scores.
+    pub(super) fn learn(&mut self, scores: &[Vec<f64>], targets: &[Target]) -> Result<&[Vec<f64>], NoPath> {
+        self.crf.loss(scores, targets, &mut self.gradient)?;
+        let tokens = scores[0].len() / self.crf.transitions()[0].states();
+        for (layer, (table, gradient)) in
+            self.transitions.iter_mut().zip(&mut self.gradient.transitions).enumerate()
+        {
+            table
+                .step(tokens, gradient)
+                .into_iter()
+                .for_each(|scores| self.crf.set_transitions(layer, scores));
+        }
+        for (pair, (table, gradient)) in self.pairs.iter_mut().zip(&mut self.gradient.pairs).enumerate() {
+            table.step(tokens, gradient).into_iter().for_each(|matrix| self.crf.set_pair(pair, matrix));
+        }
+        Ok(&self.gradient.scores)
+    }
+
+    pub(super) fn add_to_average(&mut self) {
+        self.averaged_epochs += 1;
+        for table in self.transitions.iter_mut().chain(&mut self.pairs) {
+            table.sums.iter_mut().zip(&table.scores).for_each(|(sum, score)| *sum += score);
+        }
+    }
+
+    /// The averaged parameters, multiplied by `scale`.
+    pub(super) fn finish(mut self, scale: f64) -> Crf {
+        let average =
+            |table: &Table| table.sums.iter().map(|sum| sum * scale / self.averaged_epochs as f64).collect();
+        self.transitions
+            .iter()
+            .enumerate()
+            .for_each(|(layer, table)| self.crf.set_transitions(layer, average(table)));
+        self.pairs.iter().enumerate().for_each(|(pair, table)| self.crf.set_pair(pair, average(table)));
+        self.crf
+    }
+}

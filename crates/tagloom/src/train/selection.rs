@@ -1,0 +1,223 @@
+//! Trains the candidates for each head, and keeps those that held-out sentences favour.
+
+use tagloom_corpus::{Record, Schema, Scores};
+use tagloom_crf::Allowed;
+
+use super::Monitor;
+use super::data::Example;
+use super::held_out::{Assessment, Trial};
+use super::passes::{Pass, Runs};
+use crate::model::{
+    Answer, Belief, Calibration, Candidate, Component, Head, HeldOut, LayerReport, Report, annotation,
+    declare,
+};
+use crate::sparse::Featuriser;
+use crate::{Coupling, Result};
+
+/// Cross-validation stops adding folds once it has held out this many tokens.
+const ENOUGH_TOKENS: usize = 60_000;
+
+pub(super) struct Selection<'a> {
+    pub(super) heads: &'a [Head],
+    pub(super) coupling: Coupling,
+    /// The heads that may get a second pass.
+    pub(super) stacked: Vec<usize>,
+    pub(super) train: Vec<Example<'a>>,
+    pub(super) dev: Option<Vec<Example<'a>>>,
+    /// That of the held-out sentences.
+    pub(super) schema: &'a Schema,
+    /// The fold of each training sentence; empty without folds.
+    pub(super) folds: Vec<usize>,
+    pub(super) epochs: usize,
+    pub(super) seed: u64,
+    pub(super) monitor: &'a Monitor,
+}
+
+impl Selection<'_> {
+    /// The first pass, the second passes that were chosen, and each head's calibration.
+    pub(super) fn run(
+        mut self,
+        featuriser: &mut Featuriser,
+        report: &mut Report,
+    ) -> Result<(Component, Vec<Component>, Vec<Calibration>)> {
+        if self.folds.is_empty() {
+            self.stacked.clear();
+        }
+        // A second pass learns from predictions for every training sentence; scoring needs only enough.
+        let mut scored_folds = self.scored_folds();
+        let first_folds = if self.stacked.is_empty() { scored_folds } else { self.fold_count() };
+        let work = |folds: usize| {
+            (0..=folds)
+                .flat_map(|run| self.runs(0).examples(run))
+                .map(|example| example.record.tokens.len())
+                .sum::<usize>()
+        };
+        self.monitor.plan(
+            self.epochs.saturating_mul(
+                work(first_folds) * self.heads.len() + work(scored_folds) * self.stacked.len(),
+            ),
+        );
+
+        let mut first =
+            self.runs(featuriser.vocabulary.len()).first_pass(self.coupling.of_crf(), first_folds)?;
+        if self.monitor.is_stopped() {
+            scored_folds = 0;
+        }
+        let mut beliefs = self.believe(&first, scored_folds)?;
+        let mut second = Vec::new();
+        if !self.stacked.is_empty() && !self.monitor.is_stopped() {
+            self.tell(&first, &beliefs, featuriser)?;
+            second =
+                self.runs(featuriser.vocabulary.len()).second_pass(&self.stacked, &first, scored_folds)?;
+        }
+        report.interrupted = self.monitor.is_stopped();
+
+        let held_out: Vec<&Example> =
+            self.held_out(scored_folds).into_iter().map(|(example, _)| example).collect();
+        let assess = |head: usize, beliefs: &[Vec<Belief>], layer: usize| {
+            let trials: Vec<Trial> = held_out
+                .iter()
+                .zip(beliefs)
+                .map(|(example, beliefs)| Trial { belief: &beliefs[layer], gold: &example.allowed[head] })
+                .collect();
+            Assessment::new(&self.heads[head], &trials)
+        };
+        let mut assessments: Vec<Assessment> =
+            (0..self.heads.len()).map(|head| assess(head, &beliefs, head)).collect();
+        let coupling = if matches!(self.coupling, Coupling::Auto | Coupling::Stacked) {
+            Coupling::MultiHead
+        } else {
+            self.coupling
+        };
+        report.candidates = assessments
+            .iter()
+            .map(|assessment| vec![Candidate { coupling, f1: assessment.f1(), chosen: true }])
+            .collect();
+        let mut second_pass = Vec::new();
+        for (&head, mut pass) in self.stacked.iter().zip(second).filter(|_| !report.interrupted) {
+            let own = self.believe(&pass, scored_folds)?;
+            let assessment = assess(head, &own, 0);
+            let chosen = self.coupling == Coupling::Stacked || assessment.clearly_beats(&assessments[head]);
+            report.candidates[head][0].chosen = !chosen;
+            report.candidates[head].push(Candidate {
+                coupling: Coupling::Stacked,
+                f1: assessment.f1(),
+                chosen,
+            });
+            if chosen {
+                assessments[head] = assessment;
+                beliefs.iter_mut().zip(own).for_each(|(beliefs, mut own)| beliefs[head] = own.remove(0));
+                second_pass.push(pass.swap_remove(0));
+            }
+        }
+        let calibrations: Vec<Calibration> =
+            assessments.iter().map(|assessment| assessment.calibration).collect();
+        report.held_out =
+            (!held_out.is_empty()).then(|| self.score(&held_out, &beliefs, &calibrations)).transpose()?;
+        Ok((first.swap_remove(0), second_pass, calibrations))
+    }
+
+    fn runs(&self, features: usize) -> Runs<'_> {
+        let Self { heads, train, folds, epochs, seed, monitor, .. } = self;
+        Runs { heads, train, folds, features, epochs: *epochs, seed: *seed, monitor }
+    }
+
+    fn fold_count(&self) -> usize {
+        self.folds.iter().max().map_or(0, |last| last + 1)
+    }
+
+    /// How many folds are held out for scoring; none if there is a dev set.
+    fn scored_folds(&self) -> usize {
+        let is_enough = |folds: &usize| {
+            self.held_out(*folds).iter().map(|(example, _)| example.record.tokens.len()).sum::<usize>()
+                >= ENOUGH_TOKENS
+        };
+        if self.dev.is_some() {
+            0
+        } else {
+            (1..self.fold_count()).find(is_enough).unwrap_or(self.fold_count())
+        }
+    }
+
+    /// The sentences to score, each with the run of a pass that did not see it.
+    fn held_out(&self, folds: usize) -> Vec<(&Example<'_>, usize)> {
+        match &self.dev {
+            Some(dev) => dev.iter().map(|example| (example, 0)).collect(),
+            None => self
+                .train
+                .iter()
+                .zip(&self.folds)
+                .filter(|(_, fold)| **fold < folds)
+                .map(|(example, fold)| (example, fold + 1))
+                .collect(),
+        }
+    }
+
+    fn believe(&self, pass: &Pass, folds: usize) -> Result<Vec<Vec<Belief>>> {
+        let (examples, runs): (Vec<&Example>, Vec<usize>) = self.held_out(folds).into_iter().unzip();
+        self.runs(0).believe(&examples, |index| &pass[runs[index]])
+    }
+
+    /// Gives every sentence the features of a first pass that did not see it. `held_out` has its beliefs about dev.
+    fn tell(&mut self, first: &Pass, held_out: &[Vec<Belief>], featuriser: &mut Featuriser) -> Result<()> {
+        const BATCH: usize = 4096;
+        for start in (0..self.train.len()).step_by(BATCH) {
+            let examples: Vec<&Example> = self.train[start..].iter().take(BATCH).collect();
+            let beliefs = self.runs(0).believe(&examples, |index| &first[self.folds[start + index] + 1])?;
+            for (example, beliefs) in self.train[start..].iter_mut().zip(beliefs) {
+                example.first_pass =
+                    featuriser.learn_first_pass(&example.record.tokens, self.heads, &beliefs);
+            }
+        }
+        for (example, beliefs) in self.dev.iter_mut().flatten().zip(held_out) {
+            example.first_pass = featuriser.first_pass(&example.record.tokens, self.heads, beliefs);
+        }
+        Ok(())
+    }
+
+    /// The scores that `tagloom eval` would give for the held-out sentences.
+    fn score(
+        &self,
+        examples: &[&Example],
+        beliefs: &[Vec<Belief>],
+        calibrations: &[Calibration],
+    ) -> Result<HeldOut> {
+        let (mut scores, mut schema, known) = (Scores::default(), Schema::default(), Allowed::default());
+        declare(self.heads, &mut schema);
+        for (example, beliefs) in examples.iter().zip(beliefs) {
+            let mut predicted = Record {
+                tokens: example.record.tokens.clone(),
+                text: example.record.text.clone(),
+                ..Record::default()
+            };
+            let parts = self.heads.iter().zip(calibrations).zip(beliefs);
+            let answers: Vec<Answer> = parts
+                .map(|((head, calibration), belief)| Answer { head, calibration, belief, known: &known })
+                .collect();
+            for answers in answers.chunk_by(|a, b| a.head.layer == b.head.layer) {
+                predicted.set_layer(&answers[0].head.layer, annotation(answers));
+            }
+            scores.add((&example.record, self.schema), (&predicted, &schema), false)?;
+        }
+        let of_layer = |(layer, _): (&tagloom_corpus::Word, _)| {
+            let (_, score) = scores.layers.iter().find(|(name, _)| tagloom_corpus::same_name(name, layer))?;
+            let total = score.total();
+            Some((
+                layer.clone(),
+                LayerReport {
+                    precision: total.precision(),
+                    recall: total.recall(),
+                    f1: total.f1(),
+                    accuracy: score.accuracy(),
+                    support: total.gold,
+                },
+            ))
+        };
+        let method = if self.dev.is_some() { "dev" } else { "cross-validation" }.into();
+        Ok(HeldOut {
+            method,
+            sentences: examples.len(),
+            layers: schema.layers().filter_map(of_layer).collect(),
+        })
+    }
+}

@@ -65,9 +65,6 @@ pub(crate) fn plan(
         .chain(named.into_iter().map(|(name, types)| (Some(name), types)));
     for (group, (name, types)) in groups.enumerate() {
         let mut depths: Vec<BTreeSet<Word>> = vec![BTreeSet::new(); MAX_DEPTH];
-        let lengths: Vec<usize> = sentences.iter().flat_map(|spans| spans.iter()).filter(|span| types.contains(&span.label)).map(|span| span.tokens.len()).collect();
-        let mean_length = lengths.iter().sum::<usize>() as f32 / lengths.len() as f32;
-        let inside_weight = (k!("RHO", 100) / mean_length).powf(k!("RHOP", 1)).min(1.0);
         for spans in sentences {
             let mut left: Vec<&Span> = spans.iter().filter(|span| types.contains(&span.label)).collect();
             for labels in &mut depths {
@@ -82,7 +79,7 @@ pub(crate) fn plan(
                 (_, _, 0) => layer.clone(),
                 (_, _, before) => format!("{layer}#{}", before + 1).into(),
             };
-            heads.push(Head { name, group, inside_weight, ..Head::new(layer, true, labels) });
+            heads.push(Head { name, group, ..Head::new(layer, true, labels) });
         }
     }
     heads

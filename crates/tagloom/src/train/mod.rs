@@ -5,6 +5,7 @@ mod fit;
 mod folds;
 mod held_out;
 mod layers;
+mod long_spans;
 mod monitor;
 mod parameters;
 mod passes;
@@ -13,6 +14,7 @@ mod selection;
 use data::Example;
 pub(crate) use fit::Learner;
 pub use monitor::Monitor;
+use passes::Runs;
 use selection::Selection;
 use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Tokeniser, list, quote};
 
@@ -64,7 +66,7 @@ pub fn train(
     let mut featuriser =
         Featuriser { inputs: layers::resolve(&settings.inputs, corpus)?, ..Featuriser::default() };
     settings.gazetteer.iter().try_for_each(|path| featuriser.gazetteer.read(path, options))?;
-    let heads = layers::heads(settings, &featuriser.inputs, corpus, &sentences, notes)?;
+    let mut heads = layers::heads(settings, &featuriser.inputs, corpus, &sentences, notes)?;
     let is_aux = |head: &Head| settings.aux.iter().any(|aux| tagloom_corpus::same_name(aux, &head.layer));
     if heads.iter().all(is_aux) {
         return Err(Error::new(
@@ -78,7 +80,8 @@ pub fn train(
         .filter(|&head| tries_stacking && (heads.len() > 1 || k!("SELF", 0) > 0.0) && !is_aux(&heads[head]))
         .collect();
     let needs_folds = tries_stacking && (dev.is_none() || !stacked.is_empty());
-    let folds = needs_folds.then(|| folds::assign(&sentences, settings.seed, &corpus.place, notes)).flatten();
+    let fold_notes = if needs_folds && dev.is_none() { notes } else { &Notes::default() };
+    let folds = folds::assign(&sentences, settings.seed, &corpus.place, fold_notes).unwrap_or_default();
 
     let mut train = Vec::new();
     for sentence in sentences {
@@ -99,6 +102,15 @@ pub fn train(
         ..Report::default()
     };
 
+    let pool = thread_pool(settings.threads)?;
+    for index in (0..heads.len()).filter(|_| !folds.is_empty() && !monitor.is_stopped()) {
+        let Some(weight) = long_spans::discount(&heads[index], index, &train) else { continue };
+        let features = featuriser.vocabulary.len();
+        let runs = Runs { heads: &heads, train: &train, folds: &folds, features, epochs, seed: settings.seed, monitor };
+        if pool.install(|| long_spans::is_better_discounted(runs, index, weight))? {
+            heads[index].inside_weight = weight;
+        }
+    }
     let selection = Selection {
         heads: &heads,
         coupling: settings.coupling,
@@ -106,13 +118,13 @@ pub fn train(
         train,
         dev: dev_examples,
         schema: &dev.unwrap_or(corpus).schema,
-        folds: folds.unwrap_or_default(),
+        folds: if needs_folds { folds } else { Vec::new() },
         epochs,
         seed: settings.seed,
         monitor,
     };
     let (first_pass, second_pass, calibrations) =
-        thread_pool(settings.threads)?.install(|| selection.run(&mut featuriser, &mut report))?;
+        pool.install(|| selection.run(&mut featuriser, &mut report))?;
     let note = |message: &str| notes.add(&Place::default(), message);
     if first_pass.crf.prunes() {
         note(&format!(

@@ -1,0 +1,117 @@
+//! The `tagloom` command, run as users run it.
+
+mod corpora;
+mod models;
+mod raw_text;
+mod tag;
+mod train;
+mod usage;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// A folder to run commands in, which starts with the example's `train.tsv` and `test.tsv`.
+struct Desk(tempfile::TempDir);
+
+struct Outcome {
+    code: Option<i32>,
+    out: String,
+    err: String,
+}
+
+impl Desk {
+    fn new() -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        desk.copy("examples/harbour/train.tsv").copy("examples/harbour/test.tsv");
+        desk
+    }
+
+    /// A desk that also has a model of the example, `m`.
+    fn with_model() -> Self {
+        let desk = Self::new();
+        desk.ok("train train.tsv --dev test.tsv --coupling multi-head --out m");
+        desk
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn copy(&self, from_root: &str) -> &Self {
+        self.write(from_root.rsplit('/').next().unwrap(), std::fs::read(root().join(from_root)).unwrap())
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
+        std::fs::write(self.path(name), bytes).unwrap();
+        self
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tagloom"));
+        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn pipe(&self, input: &str, line: &str) -> Outcome {
+        let mut child = self.command(line).spawn().unwrap();
+        // A command that fails early does not read its input.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Outcome { code: output.status.code(), out, err }
+    }
+
+    #[track_caller]
+    fn ok(&self, line: &str) -> Outcome {
+        let outcome = self.pipe("", line);
+        assert_eq!(outcome.code, Some(0), "{line}: {}", outcome.err);
+        outcome
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str) -> Value {
+        self.ok(line).json()
+    }
+
+    /// Checks that `line` fails on bad input, with a fix and a message that has all `parts`.
+    #[track_caller]
+    fn refuses(&self, line: &str, parts: &[&str]) {
+        let outcome = self.pipe("", line);
+        assert_eq!(outcome.code, Some(1), "{line}: {}", outcome.err);
+        assert_has(&outcome.err, &[parts, &["help: "]].concat());
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    fn json(&self) -> Value {
+        assert_eq!(self.code, Some(0), "{}", self.err);
+        serde_json::from_str(&self.out).unwrap()
+    }
+
+    fn records(&self) -> Vec<Value> {
+        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+#[track_caller]
+fn f1(scores: &Value, layer: &str) -> f64 {
+    scores["layers"][layer]["f1"].as_f64().unwrap()
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in {text:?}"));
+}

@@ -1,0 +1,46 @@
+//! Model files.
+
+use crate::{Desk, root};
+
+/// `tests/models/README.md` says how each fixture was made.
+#[test]
+fn a_model_of_every_released_format_keeps_its_answers() {
+    let (desk, mut count) = (Desk::new(), 0);
+    desk.copy("tests/models/input.jsonl");
+    for file in std::fs::read_dir(root().join("tests/models")).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        let Some(stem) = name.strip_suffix(".model") else { continue };
+        desk.copy(&format!("tests/models/{name}")).copy(&format!("tests/models/{stem}.jsonl"));
+        let [wanted, found] = [desk.read(&format!("{stem}.jsonl")), desk.ok(&format!("tag {name} input.jsonl")).out];
+        // The last decimal of a confidence may differ between processors.
+        let parts = |text: &str| text.split([',', ':', '[', ']', '}']).map(String::from).collect::<Vec<_>>();
+        assert_eq!(parts(&wanted).len(), parts(&found).len(), "{name}");
+        for (wanted, found) in parts(&wanted).into_iter().zip(parts(&found)) {
+            let is_near = matches!((wanted.parse::<f64>(), found.parse::<f64>()), (Ok(a), Ok(b)) if (a - b).abs() < 3e-4);
+            assert!(wanted == found || is_near, "{name}: {found} stands for {wanted}");
+        }
+        count += 1;
+    }
+    assert!(count >= 2);
+}
+
+#[test]
+fn a_truncated_damaged_foreign_or_later_file_gets_a_clear_error() {
+    let desk = Desk::with_model();
+    let model = std::fs::read(desk.path("m")).unwrap();
+    let mut flipped = model.clone();
+    flipped[model.len() / 2] ^= 1;
+    let (mut later, key) = (model.clone(), br#"format_version\":"#);
+    later[model.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len()] = b'9';
+    for (bytes, cause) in [
+        (&model[..model.len() - 1], "truncated"),
+        (&model[..20], "truncated"),
+        (&flipped, "checksum"),
+        (&later, "later tagloom"),
+        (b"", "not a tagloom model"),
+        (b"token\tpos\nOda\tPROPN\n", "not a tagloom model"),
+        (b"\x02\0\0\0\0\0\0\0{}", "not a tagloom model"),
+    ] {
+        desk.write("bad", bytes).refuses("info bad", &["bad: ", cause]);
+    }
+}

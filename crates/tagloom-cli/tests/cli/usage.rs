@@ -1,0 +1,35 @@
+//! Help, exit codes and tables.
+
+use serde_json::json;
+
+use crate::{Desk, assert_has};
+
+#[test]
+fn every_command_has_examples_and_completions() {
+    let desk = Desk::new();
+    let completions = desk.ok("completions bash").out;
+    for command in ["train", "tag", "eval", "score", "convert", "stats", "info"] {
+        assert_has(&desk.ok(&format!("help {command}")).out, &[&format!("  tagloom {command} ")]);
+        assert_has(&completions, &[command]);
+    }
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    let desk = Desk::new();
+    for line in ["", "train train.tsv", "train train.tsv --out m --epochs 0", "convert train.tsv --to pdf"] {
+        assert_eq!(desk.pipe("", line).code, Some(2), "{line}");
+    }
+}
+
+#[test]
+fn stats_counts_labels_unknowns_and_overlaps() {
+    let desk = Desk::new();
+    desk.write("a.tsv", "token\tpos\tcue\tscope\nmay\tAUX\tS-spec\tB-X\nrain\t_\tO\tI-X\n\nno\tDET\tS-neg\tO\n");
+    let stats = desk.json("stats a.tsv --json");
+    let layers = &stats["layers"];
+    assert_eq!(json!([layers["pos"]["kind"], layers["pos"]["unknown"], layers["cue"]["scheme"]]), json!(["tag", 1, "BIOES"]));
+    assert_eq!(layers["cue"]["labels"], json!({"neg": 1, "spec": 1}));
+    assert_eq!(stats["overlaps"][0], json!({"layer": "cue", "other": "scope", "spans": 2, "overlapping": 1}));
+    assert_has(&desk.ok("stats a.tsv").out, &["BIOES", "50.00"]);
+}

@@ -1,0 +1,30 @@
+//! Input past a limit is refused, and the message states the limit.
+
+use serde_json::json;
+use tagloom_corpus::limits;
+
+use crate::{assert_has, refusal};
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let nested: Vec<_> = (0..=limits::NESTING).map(|label| json!([0, 1, format!("L{label}")])).collect();
+    for (name, text, limit) in [
+        ("a.txt", "x".repeat(limits::RECORD_BYTES + 1), "32 MiB"),
+        ("a.jsonl", format!("{{\"text\": \"{}\"}}", "x".repeat(limits::RECORD_BYTES)), "32 MiB"),
+        ("a.tsv", "a\tO\n".repeat(limits::SENTENCE_TOKENS + 1), "200000 tokens"),
+        ("a.tsv", "a\t".repeat(limits::LAYERS + 1), "limit of 256"),
+        ("a.jsonl", json!({"text": "a", "label": nested}).to_string(), "limit of 32"),
+        ("a.jsonl", format!("{{\"text\": {}", "[".repeat(1000)) + &"]".repeat(1000) + "}", "limit of 128"),
+        ("a.xmi", "<a>".repeat(1000), "limit of 128"),
+    ] {
+        assert_has(&refusal(name, text), &[name, limit]);
+    }
+}
+
+#[test]
+fn xml_entities_are_not_expanded() {
+    let sofa = r#"<xmi:XMI xmlns:xmi="x" xmlns:cas="http:///uima/cas.ecore"><cas:Sofa sofaString="&b;"/></xmi:XMI>"#;
+    let declared = format!(r#"<?xml version="1.0"?><!DOCTYPE a [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]>{sofa}"#);
+    assert_has(&refusal("a.xmi", declared), &["never expanded"]);
+    assert_has(&refusal("a.xmi", sofa), &["invalid XML"]);
+}

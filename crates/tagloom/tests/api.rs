@@ -11,7 +11,8 @@ fn labelled(name: &str, place: &str) -> Result<Sentence> {
 #[test]
 fn sentences_in_memory_train_a_model_that_survives_saving() -> Result<()> {
     let corpus = Corpus::from_sentences([labelled("Oda", "Velm")?, labelled("Ivo", "Orsk")?])?;
-    let tagger = Tagger::train(&corpus, None, &Settings::new().coupling(Coupling::Joint).epochs(5).threads(1))?;
+    let tagger =
+        Tagger::train(&corpus, None, &Settings::new().coupling(Coupling::Joint).epochs(5).threads(1))?;
     assert_eq!(tagger.layers(), ["pos", "ner"]);
     assert!(tagger.warnings()[0].contains("uncalibrated"));
     assert_eq!(tagger.evaluate(&corpus)?.f1("ner"), Some(1.0));
@@ -21,7 +22,10 @@ fn sentences_in_memory_train_a_model_that_survives_saving() -> Result<()> {
     let (tagged, loaded) = (tagger.tag(&text)?, Tagger::load(folder.path().join("m"))?);
     assert_eq!((loaded.tag(&text)?.to_json(), loaded.info_json()), (tagged.to_json(), tagger.info_json()));
     let place = &tagged.spans("ner")[1];
-    assert_eq!((place.tokens.clone(), place.chars.clone(), place.label.as_str()), (3..4, Some(14..18), "LOC"));
+    assert_eq!(
+        (place.tokens.clone(), place.chars.clone(), place.label.as_str()),
+        (3..4, Some(14..18), "LOC")
+    );
     assert_eq!(tagged.confidence("pos").len(), 4);
     assert_eq!(Sentence::from_json(&tagged.to_json())?.tags("ner"), tagged.tags("ner"));
 

@@ -36,6 +36,7 @@ fn score_reproduces_conlleval() {
 #[test]
 fn long_scopes_are_learnt_alone() {
     let Some(desk) = desk_with(&["bioscope/train.conll", "bioscope/dev.conll"]) else { return };
-    let report = desk.json("train train.conll --dev dev.conll --columns token,_,scope,_ --sample 500 --out m --json");
+    let report =
+        desk.json("train train.conll --dev dev.conll --columns token,_,scope,_ --sample 500 --out m --json");
     assert!(f1(&report["held_out"], "scope") > 0.45, "{report}");
 }

@@ -11,7 +11,8 @@ fn a_model_of_every_released_format_keeps_its_answers() {
         let name = file.unwrap().file_name().into_string().unwrap();
         let Some(stem) = name.strip_suffix(".model") else { continue };
         desk.copy(&format!("tests/models/{name}")).copy(&format!("tests/models/{stem}.jsonl"));
-        let [wanted, found] = [desk.read(&format!("{stem}.jsonl")), desk.ok(&format!("tag {name} input.jsonl")).out];
+        let [wanted, found] =
+            [desk.read(&format!("{stem}.jsonl")), desk.ok(&format!("tag {name} input.jsonl")).out];
         // The last decimal of a confidence may differ between processors.
         let parts = |text: &str| text.split([',', ':', '[', ']', '}']).map(String::from).collect::<Vec<_>>();
         assert_eq!(parts(&wanted).len(), parts(&found).len(), "{name}");

@@ -8,13 +8,21 @@ use crate::{Desk, f1};
 fn nested() -> String {
     let line = |town: &&str| {
         let end = 11 + town.len();
-        format!("{}\n", json!({"text": format!("We visited {town} Harbour Trust today"), "label": [[11, end, "LOC"], [11, end + 14, "ORG"]]}))
+        format!(
+            "{}\n",
+            json!({"text": format!("We visited {town} Harbour Trust today"), "label": [[11, end, "LOC"], [11, end + 14, "ORG"]]})
+        )
     };
     ["Velm", "Orsk", "Tarn", "Dunmere", "Brenna", "Halden", "Sallow", "Emmer"].iter().map(line).collect()
 }
 
 fn texts_and_labels(tagged: &Value) -> Value {
-    tagged["spans"]["ner"].as_array().unwrap().iter().map(|span| json!([span["text"], span["label"]])).collect()
+    tagged["spans"]["ner"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|span| json!([span["text"], span["label"]]))
+        .collect()
 }
 
 #[test]
@@ -33,7 +41,9 @@ fn nested_spans_are_learnt_apart_and_merged_again() {
 #[test]
 fn a_script_without_spaces_is_tagged_by_character() {
     let desk = Desk::new();
-    let line = |town: &&str| format!("{}\n", json!({"text": format!("他去了{town}买盐。"), "label": [[3, 5, "LOC"]]}));
+    let line = |town: &&str| {
+        format!("{}\n", json!({"text": format!("他去了{town}买盐。"), "label": [[3, 5, "LOC"]]}))
+    };
     desk.write("a.jsonl", ["北京", "上海", "南京", "西安", "广州"].iter().map(line).collect::<String>());
     desk.ok("train a.jsonl --out m");
     assert_eq!(texts_and_labels(&desk.pipe("他去了成都买盐。\n", "tag m").json()), json!([["成都", "LOC"]]));

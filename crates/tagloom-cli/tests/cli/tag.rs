@@ -24,9 +24,15 @@ fn every_output_format_scores_as_eval_does() {
     desk.ok("train train.tsv --sample 12 --out m");
     let wanted = f1(&desk.json("eval m test.tsv --json"), "ner");
     assert!(0.0 < wanted && wanted < 1.0);
-    for format in ["jsonl", "columns", "csv", "conllu", "hf-jsonl", "doccano", "prodigy", "label-studio", "brat"] {
+    for format in
+        ["jsonl", "columns", "csv", "conllu", "hf-jsonl", "doccano", "prodigy", "label-studio", "brat"]
+    {
         desk.ok(&format!("tag m test.tsv --to {format} --out {format}"));
-        assert_eq!(f1(&desk.json(&format!("score test.tsv {format} --misc ner --json")), "ner"), wanted, "{format}");
+        assert_eq!(
+            f1(&desk.json(&format!("score test.tsv {format} --misc ner --json")), "ner"),
+            wanted,
+            "{format}"
+        );
     }
 }
 
@@ -44,9 +50,13 @@ fn known_labels_are_kept_and_steer_the_rest() {
 fn n_best_lists_different_sequences_in_order() {
     let tagged = Desk::with_model().pipe("Oda Brisk sailed. Velm slept.\n", "tag m --n-best 4").json();
     let ranking = tagged["n_best"]["ner"].as_array().unwrap();
-    let probabilities: Vec<f64> = ranking.iter().map(|entry| entry["probability"].as_f64().unwrap()).collect();
+    let probabilities: Vec<f64> =
+        ranking.iter().map(|entry| entry["probability"].as_f64().unwrap()).collect();
     assert!(probabilities.is_sorted_by(|a, b| a >= b) && probabilities.iter().sum::<f64>() <= 1.0);
-    assert_eq!(ranking.iter().map(|entry| entry["tags"].to_string()).collect::<std::collections::HashSet<_>>().len(), 4);
+    assert_eq!(
+        ranking.iter().map(|entry| entry["tags"].to_string()).collect::<std::collections::HashSet<_>>().len(),
+        4
+    );
     assert_eq!(ranking[0]["tags"].as_array().unwrap().len(), 7);
 }
 
@@ -54,9 +64,12 @@ fn n_best_lists_different_sequences_in_order() {
 fn only_the_predicted_column_of_conllu_changes() {
     let desk = Desk::new();
     desk.copy("tests/cases/ranges_empty_node.conllu").ok("train train.tsv --columns token,xpos,_ --out m");
-    let (given, tagged) = (desk.read("ranges_empty_node.conllu"), desk.ok("tag m ranges_empty_node.conllu").out);
+    let (given, tagged) =
+        (desk.read("ranges_empty_node.conllu"), desk.ok("tag m ranges_empty_node.conllu").out);
     let without_xpos = |text: &str| -> Vec<String> {
-        let line = |line: &str| line.split('\t').enumerate().filter(|(field, _)| *field != 4).map(|field| field.1).collect();
+        let line = |line: &str| {
+            line.split('\t').enumerate().filter(|(field, _)| *field != 4).map(|field| field.1).collect()
+        };
         text.lines().map(line).collect()
     };
     assert_ne!(given, tagged);
@@ -71,14 +84,21 @@ fn a_sentence_of_100_000_tokens_is_tagged_whole() {
     desk.ok("train train.tsv --coupling stacked --out m");
     let tagged = desk.json("tag m long.jsonl");
     assert_eq!(tagged["tags"]["pos"][99_997], "VERB");
-    assert!(tagged["confidence"]["ner"].as_array().unwrap().iter().all(|p| (0.0..=1.0).contains(&p.as_f64().unwrap())));
+    assert!(
+        tagged["confidence"]["ner"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|p| (0.0..=1.0).contains(&p.as_f64().unwrap()))
+    );
 }
 
 #[test]
 fn each_line_is_answered_before_the_next_and_a_closed_pipe_is_quiet() {
     let desk = Desk::with_model();
     let mut child = desk.command("tag m").spawn().unwrap();
-    let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let (mut input, mut output) =
+        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     for text in ["Oda Brisk sailed.", "It rained."] {
         writeln!(input, "{text}").unwrap();
         assert_eq!(serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()["text"], text);

@@ -19,8 +19,10 @@ fn edited(desk: &Desk, mut edit: impl FnMut(&mut Vec<&str>)) -> String {
 #[test]
 fn every_coupling_learns_both_layers_and_eval_agrees_with_its_report() {
     let desk = Desk::new();
-    for coupling in ["auto", "single", "multi-head", "factorial", "weighted", "cascaded", "joint", "stacked"] {
-        let report = desk.json(&format!("train train.tsv --dev test.tsv --coupling {coupling} --out m --json"));
+    for coupling in ["auto", "single", "multi-head", "factorial", "weighted", "cascaded", "joint", "stacked"]
+    {
+        let report =
+            desk.json(&format!("train train.tsv --dev test.tsv --coupling {coupling} --out m --json"));
         let scores = desk.json("eval m test.tsv --json");
         for layer in ["pos", "ner"] {
             assert!(f1(&scores, layer) > 0.9, "{coupling} {layer}");
@@ -50,7 +52,10 @@ fn a_seed_gives_one_model_on_any_number_of_threads() {
 #[test]
 fn unknown_labels_are_summed_over() {
     let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(1));
-    desk.write("half.tsv", edited(&desk, |cells| cells[1..].iter_mut().filter(|_| random.bool()).for_each(|cell| *cell = "_")));
+    desk.write(
+        "half.tsv",
+        edited(&desk, |cells| cells[1..].iter_mut().filter(|_| random.bool()).for_each(|cell| *cell = "_")),
+    );
     let report = desk.json("train half.tsv --dev test.tsv --out m --json");
     assert!(f1(&report["held_out"], "pos") > 0.9 && f1(&report["held_out"], "ner") > 0.8, "{report}");
 }
@@ -112,7 +117,8 @@ fn an_input_layer_is_read_and_needed() {
     let desk = Desk::new();
     desk.ok("train train.tsv --inputs pos --out m");
     let name_or_not = |pos: &str| {
-        let line = json!({"tokens": ["We", "saw", "xq", "."], "tags": {"pos": ["PRON", "VERB", pos, "PUNCT"]}});
+        let line =
+            json!({"tokens": ["We", "saw", "xq", "."], "tags": {"pos": ["PRON", "VERB", pos, "PUNCT"]}});
         desk.pipe(&line.to_string(), "tag m").json()["confidence"]["ner"][2].as_f64().unwrap()
     };
     assert!(name_or_not("NOUN") > name_or_not("PROPN"));
@@ -124,8 +130,14 @@ fn a_gazetteer_finds_names_that_training_never_saw() {
     let desk = Desk::new();
     let names: Vec<String> = (0..62).map(|number| format!("w{number:02}")).collect();
     let label = |index: usize| ["BIRD", "FISH"][index % 2];
-    desk.write("list.tsv", names.iter().enumerate().map(|(i, name)| format!("{name}\t{}\n", label(i))).collect::<String>());
-    desk.write("a.tsv", (0..60).map(|i| format!("a\tO\n{}\tB-{}\n\n", names[i], label(i))).collect::<String>());
+    desk.write(
+        "list.tsv",
+        names.iter().enumerate().map(|(i, name)| format!("{name}\t{}\n", label(i))).collect::<String>(),
+    );
+    desk.write(
+        "a.tsv",
+        (0..60).map(|i| format!("a\tO\n{}\tB-{}\n\n", names[i], label(i))).collect::<String>(),
+    );
     desk.ok("train a.tsv --columns token,kind --gazetteer list.tsv --out m");
     desk.write("list.tsv", "");
     let tagged = desk.pipe("a W60\na w61\n", "tag m").records();
@@ -137,8 +149,12 @@ fn flags_override_the_config_which_refuses_unknown_keys() {
     let desk = Desk::new();
     desk.write("c.toml", "coupling = \"joint\"\nepochs = 2\nlayers = [\"ner\"]\naux = [\"pos\"]\n");
     let report = desk.json("train train.tsv --config c.toml --epochs 3 --out m --json");
-    assert_eq!((&report["settings"]["coupling"], &report["training"]["epochs"]), (&json!("joint"), &json!(3)));
-    desk.write("c.toml", "seed = 1\nepoch = 2\n").refuses("train train.tsv --config c.toml --out m", &["c.toml:2", "epoch"]);
+    assert_eq!(
+        (&report["settings"]["coupling"], &report["training"]["epochs"]),
+        (&json!("joint"), &json!(3))
+    );
+    desk.write("c.toml", "seed = 1\nepoch = 2\n")
+        .refuses("train train.tsv --config c.toml --out m", &["c.toml:2", "epoch"]);
     desk.refuses("train train.tsv --layers chunk --out m", &["`chunk`", "`pos`, `ner`"]);
 }
 

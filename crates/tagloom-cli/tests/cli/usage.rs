@@ -25,10 +25,16 @@ fn bad_usage_exits_with_2() {
 #[test]
 fn stats_counts_labels_unknowns_and_overlaps() {
     let desk = Desk::new();
-    desk.write("a.tsv", "token\tpos\tcue\tscope\nmay\tAUX\tS-spec\tB-X\nrain\t_\tO\tI-X\n\nno\tDET\tS-neg\tO\n");
+    desk.write(
+        "a.tsv",
+        "token\tpos\tcue\tscope\nmay\tAUX\tS-spec\tB-X\nrain\t_\tO\tI-X\n\nno\tDET\tS-neg\tO\n",
+    );
     let stats = desk.json("stats a.tsv --json");
     let layers = &stats["layers"];
-    assert_eq!(json!([layers["pos"]["kind"], layers["pos"]["unknown"], layers["cue"]["scheme"]]), json!(["tag", 1, "BIOES"]));
+    assert_eq!(
+        json!([layers["pos"]["kind"], layers["pos"]["unknown"], layers["cue"]["scheme"]]),
+        json!(["tag", 1, "BIOES"])
+    );
     assert_eq!(layers["cue"]["labels"], json!({"neg": 1, "spec": 1}));
     assert_eq!(stats["overlaps"][0], json!({"layer": "cue", "other": "scope", "spans": 2, "overlapping": 1}));
     assert_has(&desk.ok("stats a.tsv").out, &["BIOES", "50.00"]);

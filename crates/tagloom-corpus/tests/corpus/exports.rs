@@ -8,15 +8,28 @@ use crate::{assert_has, read, read_with, refusal, shown};
 #[test]
 fn each_tools_json_is_known_by_its_keys() {
     let text = "To Velm";
-    let result = json!({"from_name": "ner", "type": "labels", "value": {"start": 3, "end": 7, "labels": ["LOC"]}});
+    let result =
+        json!({"from_name": "ner", "type": "labels", "value": {"start": 3, "end": 7, "labels": ["LOC"]}});
     for (format, line) in [
-        (Format::Jsonl, json!({"tokens": ["To", "Velm"], "spans": {"ner": [{"start": 1, "end": 2, "label": "LOC"}]}})),
-        (Format::Jsonl, json!({"text": text, "spans": {"ner": [{"start_char": 3, "end_char": 7, "label": "LOC"}]}})),
+        (
+            Format::Jsonl,
+            json!({"tokens": ["To", "Velm"], "spans": {"ner": [{"start": 1, "end": 2, "label": "LOC"}]}}),
+        ),
+        (
+            Format::Jsonl,
+            json!({"text": text, "spans": {"ner": [{"start_char": 3, "end_char": 7, "label": "LOC"}]}}),
+        ),
         (Format::HfJsonl, json!({"tokens": ["To", "Velm"], "ner_tags": ["O", "B-LOC"]})),
         (Format::Doccano, json!({"text": text, "label": [[3, 7, "LOC"]]})),
         (Format::Doccano, json!({"text": text, "labels": [[3, 7, "LOC"]]})),
-        (Format::Doccano, json!({"text": text, "entities": [{"label": "LOC", "start_offset": 3, "end_offset": 7}]})),
-        (Format::Prodigy, json!({"text": text, "spans": [{"start": 3, "end": 7, "label": "LOC"}], "answer": "accept"})),
+        (
+            Format::Doccano,
+            json!({"text": text, "entities": [{"label": "LOC", "start_offset": 3, "end_offset": 7}]}),
+        ),
+        (
+            Format::Prodigy,
+            json!({"text": text, "spans": [{"start": 3, "end": 7, "label": "LOC"}], "answer": "accept"}),
+        ),
         (Format::LabelStudio, json!({"data": {"body": text}, "annotations": [{"result": [result]}]})),
     ] {
         for file in [format!("{line}\n"), format!("[{line:#}]"), format!("\u{feff}\r\n{line}\r\n\r\n")] {
@@ -50,9 +63,15 @@ fn faulty_json_is_refused_with_its_line_and_cause() {
         (r#"{"tokens": ["a"], "spans": {"ner": [{"start": 0, "end": 2, "label": "X"}]}}"#, "does not lie in"),
         (r#"{"tokens": ["a"], "tags": {"ner": ["B-Y"]}, "spans": {"ner": []}}"#, "disagree"),
         (r#"{"text": "abc", "label": [[1, 9, "X"]]}"#, "does not lie in the text"),
-        (r#"{"text": "abc", "spans": [{"start": 0, "end": 2, "text": "bc", "label": "X"}]}"#, "should cover `bc`"),
+        (
+            r#"{"text": "abc", "spans": [{"start": 0, "end": 2, "text": "bc", "label": "X"}]}"#,
+            "should cover `bc`",
+        ),
     ] {
-        assert_has(&refusal("a.jsonl", format!("{{\"text\": \"fine\"}}\n{line}")), &["a.jsonl:2", cause, "help: "]);
+        assert_has(
+            &refusal("a.jsonl", format!("{{\"text\": \"fine\"}}\n{line}")),
+            &["a.jsonl:2", cause, "help: "],
+        );
     }
 }
 
@@ -65,20 +84,30 @@ fn conllulex_gives_supersenses_and_expressions() {
     ];
     let corpus = read("a", rows.join("\n").replace(' ', "\t"));
     assert_eq!(corpus.format, Format::Conllulex);
-    assert_eq!(crate::spans(&corpus, "ssc"), [(0, 1, 3, "v.social".into())]);
-    assert_eq!(crate::spans(&corpus, "mwe").iter().map(|span| (span.1, span.2)).collect::<Vec<_>>(), [(1, 3)]);
+    assert_eq!(crate::spans(&corpus, "ss"), [(0, 1, 3, "v.social".into())]);
+    assert_eq!(
+        crate::spans(&corpus, "mwe").iter().map(|span| (span.1, span.2)).collect::<Vec<_>>(),
+        [(1, 3)]
+    );
 }
 
 #[test]
 fn a_layer_may_be_in_misc() {
     let rows = "1\tTo\t_\tADP\t_\t_\t_\t_\t_\t_\n2\tVelm\t_\tPROPN\t_\t_\t_\t_\t_\tSpaceAfter=No|NE=B-LOC\n";
-    let (corpus, _) = read_with("a.conllu", rows, &ReadOptions { misc: vec!["NE".into()], ..ReadOptions::default() });
+    let (corpus, _) =
+        read_with("a.conllu", rows, &ReadOptions { misc: vec!["NE".into()], ..ReadOptions::default() });
     assert_eq!(shown(&corpus), ["To/ADP/_/_/O Velm/PROPN/_/_/B-LOC"]);
 }
 
 #[test]
 fn prose_is_not_taken_for_a_table() {
-    for text in ["Oda sailed.\nIvo stayed.\n", "Yes, we did.\nNo, she said.\n", "Hello\n", "[Applause] Thanks\n", "I am OK\n"] {
+    for text in [
+        "Oda sailed.\nIvo stayed.\n",
+        "Yes, we did.\nNo, she said.\n",
+        "Hello\n",
+        "[Applause] Thanks\n",
+        "I am OK\n",
+    ] {
         assert_eq!(read("a.txt", text).format, Format::Text, "{text:?}");
     }
 }

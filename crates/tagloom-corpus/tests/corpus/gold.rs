@@ -24,7 +24,8 @@ fn a_record_without_spans_is_negative_and_counted() {
 
 #[test]
 fn a_blank_copy_of_a_labelled_text_needs_a_decision() {
-    let files = || vec![memory("a.jsonl", doccano(&json!([[0, 3, "PER"]]))), memory("b.jsonl", doccano(&json!([])))];
+    let files =
+        || vec![memory("a.jsonl", doccano(&json!([[0, 3, "PER"]]))), memory("b.jsonl", doccano(&json!([])))];
     let error = try_read(files(), &ReadOptions::default()).unwrap_err().to_string();
     assert_has(&error, &["b.jsonl:1", "a.jsonl:1", "--empty unknown"]);
     assert_eq!(shown(&try_read(files(), &empty(Empty::Unknown)).unwrap().0), ["Oda/B-PER saw/O Velm/O"]);
@@ -32,9 +33,7 @@ fn a_blank_copy_of_a_labelled_text_needs_a_decision() {
 
 /// A task on which annotator 1 calls Velm a place, and annotator 2 a person.
 fn task(second_is_truth: bool) -> String {
-    let span = |start: usize, end: usize, label: &str| {
-        json!({"from_name": "ner", "type": "labels", "value": {"start": start, "end": end, "labels": [label]}})
-    };
+    let span = |start: usize, end: usize, label: &str| json!({"from_name": "ner", "type": "labels", "value": {"start": start, "end": end, "labels": [label]}});
     let annotations = json!([
         {"completed_by": 1, "result": [span(0, 3, "PER"), span(8, 12, "LOC")]},
         {"completed_by": 2, "result": [span(0, 3, "PER"), span(8, 12, "PER")], "ground_truth": second_is_truth},

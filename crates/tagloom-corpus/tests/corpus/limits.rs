@@ -23,8 +23,10 @@ fn input_past_a_limit_is_refused() {
 
 #[test]
 fn xml_entities_are_not_expanded() {
-    let sofa = r#"<xmi:XMI xmlns:xmi="x" xmlns:cas="http:///uima/cas.ecore"><cas:Sofa sofaString="&b;"/></xmi:XMI>"#;
-    let declared = format!(r#"<?xml version="1.0"?><!DOCTYPE a [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]>{sofa}"#);
+    let sofa =
+        r#"<xmi:XMI xmlns:xmi="x" xmlns:cas="http:///uima/cas.ecore"><cas:Sofa sofaString="&b;"/></xmi:XMI>"#;
+    let declared =
+        format!(r#"<?xml version="1.0"?><!DOCTYPE a [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]>{sofa}"#);
     assert_has(&refusal("a.xmi", declared), &["never expanded"]);
     assert_has(&refusal("a.xmi", sofa), &["invalid XML"]);
 }

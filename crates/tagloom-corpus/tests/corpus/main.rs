@@ -65,8 +65,12 @@ fn shown(corpus: &Corpus) -> Vec<String> {
     for record in &corpus.records {
         let mut cells: Vec<String> = record.tokens.iter().map(ToString::to_string).collect();
         for (name, layer) in &record.layers {
-            let tags = if corpus.schema.is_span(name) { record.bio_tags(layer) } else { (&layer.tags).into() };
-            cells.iter_mut().zip(tags.iter()).for_each(|(cell, tag)| cell.extend(["/", tag.as_deref().unwrap_or("_")]));
+            let tags =
+                if corpus.schema.is_span(name) { record.bio_tags(layer) } else { (&layer.tags).into() };
+            cells
+                .iter_mut()
+                .zip(tags.iter())
+                .for_each(|(cell, tag)| cell.extend(["/", tag.as_deref().unwrap_or("_")]));
         }
         lines.extend(record.sentences().map(|sentence| cells[sentence].join(" ")));
     }

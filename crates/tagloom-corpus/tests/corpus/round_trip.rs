@@ -12,11 +12,19 @@ const TABLES: [Format; 5] = [Format::Jsonl, Format::HfJsonl, Format::Columns, Fo
 const TOOLS: [Format; 4] = [Format::Doccano, Format::Prodigy, Format::LabelStudio, Format::Brat];
 
 pub fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 fn token() -> impl Strategy<Value = String> {
-    let awkward = ["#", "#x", "_", "\"", "'", ",", ";", "=1+1", "'=x", "-", "O", "token", "a b", "\u{a0}", "1", "|", "NA"];
+    let awkward = [
+        "#", "#x", "_", "\"", "'", ",", ";", "=1+1", "'=x", "-", "O", "token", "a b", "\u{a0}", "1", "|",
+        "NA",
+    ];
     prop_oneof![3 => "[a-zA-Z]{1,6}", 2 => prop::sample::select(awkward.to_vec()).prop_map(String::from), 1 => "[^\\s\\p{Cc}\u{feff}]{1,4}"]
 }
 
@@ -110,11 +118,18 @@ proptest! {
 
 #[test]
 fn unknown_labels_and_documents_survive() {
-    let corpus = read("in.tsv", "token\tner\n-DOCSTART-\tO\n\nOda\tB-PER\nsails\t_\n\nVelm\tB-LOC\n\n-DOCSTART-\tO\n\nIt\t_\n");
+    let corpus = read(
+        "in.tsv",
+        "token\tner\n-DOCSTART-\tO\n\nOda\tB-PER\nsails\t_\n\nVelm\tB-LOC\n\n-DOCSTART-\tO\n\nIt\t_\n",
+    );
     for format in TABLES.into_iter().chain(TOOLS).filter(|format| *format != Format::Brat) {
         let (back, _) = through(&corpus, format);
         let tags = |corpus: &Corpus| -> Vec<_> {
-            let known = corpus.records.iter().filter_map(|record| record.layer("ner")).filter(|layer| !layer.is_unknown());
+            let known = corpus
+                .records
+                .iter()
+                .filter_map(|record| record.layer("ner"))
+                .filter(|layer| !layer.is_unknown());
             known.map(|layer| layer.tags.clone()).collect()
         };
         assert_eq!(tags(&back), tags(&corpus), "{format:?}");
@@ -126,7 +141,8 @@ fn unknown_labels_and_documents_survive() {
 
 #[test]
 fn overlapping_spans_survive_or_are_reported() {
-    let (corpus, _) = try_read(vec![case("overlapping_spans.jsonl").into()], &ReadOptions::default()).unwrap();
+    let (corpus, _) =
+        try_read(vec![case("overlapping_spans.jsonl").into()], &ReadOptions::default()).unwrap();
     for format in TOOLS.into_iter().chain([Format::Jsonl]) {
         assert_eq!(spans(&through(&corpus, format).0, "ner"), spans(&corpus, "ner"), "{format:?}");
     }
@@ -143,19 +159,26 @@ fn a_gappy_span_survives_or_is_reported() {
     std::fs::write(folder.path().join("a.ann"), annotations).unwrap();
     let (corpus, _) = try_read(vec![folder.path().into()], &ReadOptions::default()).unwrap();
     write(&through(&corpus, Format::Jsonl).0, Format::Brat, &folder.path().join("out"));
-    assert_eq!(std::fs::read_to_string(folder.path().join("out/a.ann")).unwrap(), annotations);
+    assert_eq!(std::fs::read_to_string(folder.path().join("out/000001.ann")).unwrap(), annotations);
     assert_has(&through(&corpus, Format::Doccano).1, &["a span with gaps", "2 times"]);
 }
 
 #[test]
 fn a_formula_is_text_in_csv_and_comes_back_unchanged() {
     let tokens = ["=1+1", "+A1", "-2", "@SUM(A1)", "\t=x", " =x", "'=x", "＝1", "it's"];
-    let corpus = read("in.jsonl", json!({"id": "=id", "tokens": tokens, "tags": {"=layer": vec!["=tag"; 9]}}).to_string());
+    let corpus = read(
+        "in.jsonl",
+        json!({"id": "=id", "tokens": tokens, "tags": {"=layer": vec!["=tag"; 9]}}).to_string(),
+    );
     let folder = tempfile::tempdir().unwrap();
     write(&corpus, Format::Csv, &folder.path().join("out.csv"));
-    let mut rows = csv::ReaderBuilder::new().has_headers(false).from_path(folder.path().join("out.csv")).unwrap();
+    let mut rows =
+        csv::ReaderBuilder::new().has_headers(false).from_path(folder.path().join("out.csv")).unwrap();
     for cell in rows.records().flat_map(|row| row.unwrap().iter().map(String::from).collect::<Vec<_>>()) {
-        assert!(!cell.trim_start().starts_with(['=', '+', '-', '@', '＝']) && !cell.starts_with('\t'), "{cell:?}");
+        assert!(
+            !cell.trim_start().starts_with(['=', '+', '-', '@', '＝']) && !cell.starts_with('\t'),
+            "{cell:?}"
+        );
     }
     let (back, _) = through(&corpus, Format::Csv);
     assert_eq!((shown(&back), back.records[0].id()), (shown(&corpus), Some("=id".into())));
@@ -163,9 +186,11 @@ fn a_formula_is_text_in_csv_and_comes_back_unchanged() {
 
 #[test]
 fn conllu_comes_back_to_the_byte() {
-    let (corpus, _) = try_read(vec![case("ranges_empty_node.conllu").into()], &ReadOptions::default()).unwrap();
+    let (corpus, _) =
+        try_read(vec![case("ranges_empty_node.conllu").into()], &ReadOptions::default()).unwrap();
     let folder = tempfile::tempdir().unwrap();
     write(&corpus, Format::Conllu, &folder.path().join("out.conllu"));
-    let [wanted, found] = [case("ranges_empty_node.conllu"), folder.path().join("out.conllu")].map(std::fs::read_to_string);
+    let [wanted, found] =
+        [case("ranges_empty_node.conllu"), folder.path().join("out.conllu")].map(std::fs::read_to_string);
     assert_eq!(wanted.unwrap(), found.unwrap());
 }

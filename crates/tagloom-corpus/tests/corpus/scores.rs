@@ -6,7 +6,8 @@ use tagloom_corpus::{Counts, Notes, Result, Scores};
 use crate::{assert_has, read};
 
 fn score(gold: &str, predicted: &str) -> Result<Counts> {
-    let scores = Scores::of_corpora(&read("gold", gold), &read("predicted", predicted), false, &Notes::default())?;
+    let scores =
+        Scores::of_corpora(&read("gold", gold), &read("predicted", predicted), false, &Notes::default())?;
     Ok(scores.layers[0].total())
 }
 
@@ -24,7 +25,8 @@ fn schemes_may_differ() {
 
 #[test]
 fn records_are_paired_by_id() {
-    let line = |id: usize| format!("{}\n", json!({"id": id, "tokens": [id], "tags": {"ner": [format!("B-X{id}")]}}));
+    let line =
+        |id: usize| format!("{}\n", json!({"id": id, "tokens": [id], "tags": {"ner": [format!("B-X{id}")]}}));
     assert_eq!(score(&(line(1) + &line(2)), &(line(2) + &line(1))).unwrap().correct, 2);
 }
 

@@ -17,7 +17,9 @@ fn gzip(text: &str) -> Vec<u8> {
 
 #[test]
 fn a_table_reads_the_same_however_it_was_saved() {
-    let quoted = |line: &str| if line.is_empty() { "\n".into() } else { format!("\"{}\"\n", line.replace('\t', "\",\"")) };
+    let quoted = |line: &str| {
+        if line.is_empty() { "\n".into() } else { format!("\"{}\"\n", line.replace('\t', "\",\"")) }
+    };
     let texts = [
         CLEAN.replace('\t', " "),
         CLEAN.replace('\t', "   "),
@@ -50,7 +52,8 @@ fn a_table_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn sentences_may_be_numbered_in_a_column() {
-    let table = ",sentence_id,word,tag\n0,7,Zoë,B-PER\n1,7,Brisk,I-PER\n2,7,sails,O\n3,8,Velm,B-LOC\n4,8,sleeps,O\n";
+    let table =
+        ",sentence_id,word,tag\n0,7,Zoë,B-PER\n1,7,Brisk,I-PER\n2,7,sails,O\n3,8,Velm,B-LOC\n4,8,sleeps,O\n";
     let corpus = read("a.csv", table);
     assert_eq!(shown(&corpus), WANTED);
     assert_eq!(corpus.records[1].id().as_deref(), Some("8"));
@@ -74,7 +77,8 @@ fn another_encoding_must_be_named() {
 
 #[test]
 fn a_hash_is_a_token_where_it_fits_the_columns() {
-    let corpus = read("a.conll", "# intent = count\n# SYM O\n1 NUM B-N\n\n# a remark of several words\n#x X O\n");
+    let corpus =
+        read("a.conll", "# intent = count\n# SYM O\n1 NUM B-N\n\n# a remark of several words\n#x X O\n");
     assert_eq!(shown(&corpus), ["#/SYM/O 1/NUM/B-N", "#x/X/O"]);
     assert_eq!(corpus.records[0].labels["intent"], "count");
 }
@@ -113,7 +117,11 @@ fn a_faulty_table_is_refused_with_its_line_and_cause() {
         ("a.tsv", CLEAN.replace("sails", ""), ["a.tsv:4", "the token is missing"]),
         ("a.csv", CLEAN.replace('\t', ",").replace("sails", "\"sails"), ["a.csv:4", "never closed"]),
         ("a.xlsx", "PK\x03\x04".into(), ["a.xlsx", "save the sheet as CSV"]),
-        ("a.conllu", "1\tOda\t_\t_\t_\t_\t_\t_\t_\t_\n3\tx\t_\t_\t_\t_\t_\t_\t_\t_\n".into(), ["a.conllu:2", "word 2"]),
+        (
+            "a.conllu",
+            "1\tOda\t_\t_\t_\t_\t_\t_\t_\t_\n3\tx\t_\t_\t_\t_\t_\t_\t_\t_\n".into(),
+            ["a.conllu:2", "word 2"],
+        ),
     ] {
         assert_has(&refusal(name, text), &parts);
     }

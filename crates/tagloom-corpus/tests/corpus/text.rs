@@ -54,8 +54,14 @@ fn the_default_rules_split_as_readers_expect() {
 #[test]
 fn text_is_split_as_the_training_data_was() {
     let text = "She didn’t like the so-called #fest";
-    assert_eq!(split(text, &learnt_from("I do n't need a well-known #tag")), "She did n’t like the so-called #fest");
-    assert_eq!(split(text, &learnt_from("I don't need a well - known # tag")), "She didn’t like the so - called # fest");
+    assert_eq!(
+        split(text, &learnt_from("I do n't need a well-known #tag")),
+        "She did n’t like the so-called #fest"
+    );
+    assert_eq!(
+        split(text, &learnt_from("I don't need a well - known # tag")),
+        "She didn’t like the so - called # fest"
+    );
 }
 
 #[test]
@@ -67,7 +73,8 @@ fn a_sentence_never_ends_inside_a_gold_span() {
 
 #[test]
 fn offsets_in_other_units_are_converted_and_reported() {
-    for (text, span, warning) in [("🌊🌊 Velm is", [5, 9], "UTF-16"), ("a\r\nbb\r\nVelm is", [5, 9], "CRLF")] {
+    for (text, span, warning) in [("🌊🌊 Velm is", [5, 9], "UTF-16"), ("a\r\nbb\r\nVelm is", [5, 9], "CRLF")]
+    {
         let line = json!({"text": text, "label": [[span[0], span[1], "LOC"]]});
         let (corpus, warnings) = read_with("in.jsonl", line.to_string(), &Default::default());
         assert_has(&shown(&corpus).join(" "), &["Velm/B-LOC is/O"]);

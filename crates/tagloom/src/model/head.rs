@@ -32,7 +32,8 @@ impl Head {
             layer: layer.clone(),
             is_span,
             labels: labels.into_iter().collect(),
-            group: 0, inside_weight: 1.0,
+            group: 0,
+            inside_weight: 1.0,
         }
     }
 

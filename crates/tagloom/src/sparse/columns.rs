@@ -29,9 +29,20 @@ impl Columns {
             .flat_map(parts)
             .map(|(role, kind)| [states + role as usize, states + Role::ALL.len() + kind])
             .collect();
-        let inside = head.spans().into_iter().filter(|_| head.inside_weight < 1.0).flat_map(|spans| (0..spans.types).map(move |kind| spans.state(Role::Inside, kind))).collect();
+        let inside = head
+            .spans()
+            .into_iter()
+            .filter(|_| head.inside_weight < 1.0)
+            .flat_map(|spans| (0..spans.types).map(move |kind| spans.state(Role::Inside, kind)))
+            .collect();
         let used = shared.iter().flatten().max().map_or(states, |last| last + 1);
-        Self { states, width: used.next_multiple_of(LANES), shared, inside, inside_weight: head.inside_weight.into() }
+        Self {
+            states,
+            width: used.next_multiple_of(LANES),
+            shared,
+            inside,
+            inside_weight: head.inside_weight.into(),
+        }
     }
 
     /// Appends each state's score, given each column's total.
@@ -43,7 +54,8 @@ impl Columns {
             *score += f64::from(k!("C_ROLE", 1) * totals[*role] + k!("C_TYPE", 1) * totals[*kind]);
         }
         for &state in &self.inside {
-            scores[start + state] = self.inside_weight * scores[start + state] + (1.0 - self.inside_weight) * scores[start];
+            scores[start + state] =
+                self.inside_weight * scores[start + state] + (1.0 - self.inside_weight) * scores[start];
         }
     }
 

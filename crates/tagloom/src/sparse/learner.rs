@@ -61,7 +61,8 @@ impl SparseLearner {
         Self {
             tables: heads.map(table).collect(),
             own,
-            averaged_epochs: 0, counts: vec![0; features],
+            averaged_epochs: 0,
+            counts: vec![0; features],
             kept: Vec::new(),
             ends: Vec::new(),
         }
@@ -103,7 +104,9 @@ impl Learner for SparseLearner {
             ))
             .chain(blocks())
             {
-                let kept = features.at(token).iter().filter(|(feature, _)| random.u16(..) >= threshold && self.counts[*feature as usize] > rare);
+                let kept = features.at(token).iter().filter(|(feature, _)| {
+                    random.u16(..) >= threshold && self.counts[*feature as usize] > rare
+                });
                 self.kept.extend(kept.map(|&(feature, value)| (feature, scale * value / (1.0 - dropout))));
             }
             self.ends.push(self.kept.len());
@@ -168,10 +171,20 @@ fn scores(table: &Table, features: &[(u32, f32)], ends: &[usize]) -> Vec<f64> {
     let mut scores = Vec::with_capacity(ends.len() * table.layout.states);
     let (mut totals, mut start) = (vec![0.0; table.layout.width], 0);
     if k!("TOUCH", 1) > 0.0 {
-        for &(feature, _) in features { unsafe { std::arch::x86_64::_mm_prefetch::<3>((&raw const table.rows[feature as usize]).cast()); } }
         for &(feature, _) in features {
-            let address: *const i8 = match &table.rows[feature as usize] { Row::Sparse(cells) => cells.as_ptr().cast(), Row::Dense(row) => row.as_ptr().cast() };
-            unsafe { std::arch::x86_64::_mm_prefetch::<3>(address); std::arch::x86_64::_mm_prefetch::<3>(address.wrapping_add(64)); }
+            unsafe {
+                std::arch::x86_64::_mm_prefetch::<3>((&raw const table.rows[feature as usize]).cast());
+            }
+        }
+        for &(feature, _) in features {
+            let address: *const i8 = match &table.rows[feature as usize] {
+                Row::Sparse(cells) => cells.as_ptr().cast(),
+                Row::Dense(row) => row.as_ptr().cast(),
+            };
+            unsafe {
+                std::arch::x86_64::_mm_prefetch::<3>(address);
+                std::arch::x86_64::_mm_prefetch::<3>(address.wrapping_add(64));
+            }
         }
     }
     for &end in ends {

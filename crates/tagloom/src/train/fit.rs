@@ -59,14 +59,25 @@ impl Fit<'_> {
                 let wanted: Vec<bool> =
                     allowed.iter().map(|allowed| is_coupled || !allowed.is_free()).collect();
                 let mut scores = learner.forward(example.input(), &wanted, &mut random);
-                for ((scores, head), allowed) in scores.iter_mut().zip(&heads).zip(&allowed).filter(|_| !is_coupled) {
-                    if head.states() < 32 { continue; }
+                for ((scores, head), allowed) in
+                    scores.iter_mut().zip(&heads).zip(&allowed).filter(|_| !is_coupled)
+                {
+                    if head.states() < 32 {
+                        continue;
+                    }
                     for (token, row) in scores.chunks_exact_mut(head.states()).enumerate() {
                         let Some(&gold) = allowed.at(token).first() else { continue };
                         let floor = row[gold as usize] - f64::from(k!("BEAM", 100));
-                        let kept: Vec<f64> = allowed.at(token).iter().map(|&state| row[state as usize]).collect();
-                        row.iter_mut().for_each(|score| *score = if *score < floor { f64::NEG_INFINITY } else { *score });
-                        allowed.at(token).iter().zip(kept).for_each(|(&state, score)| row[state as usize] = score);
+                        let kept: Vec<f64> =
+                            allowed.at(token).iter().map(|&state| row[state as usize]).collect();
+                        row.iter_mut().for_each(|score| {
+                            *score = if *score < floor { f64::NEG_INFINITY } else { *score }
+                        });
+                        allowed
+                            .at(token)
+                            .iter()
+                            .zip(kept)
+                            .for_each(|(&state, score)| row[state as usize] = score);
                     }
                 }
                 let costs: Vec<Vec<f64>> =
@@ -118,7 +129,8 @@ fn costs(head: &Head, allowed: &Allowed, tokens: usize) -> Vec<f64> {
         if let Some(spans) = head.spans() {
             let weight = f64::from(head.inside_weight.powf(k!("RHOM", 1)));
             match spans.parts(allowed.at(token)[0] as usize) {
-                None => (0..spans.types).for_each(|kind| row[spans.state(tagloom_crf::Role::Inside, kind)] *= weight),
+                None => (0..spans.types)
+                    .for_each(|kind| row[spans.state(tagloom_crf::Role::Inside, kind)] *= weight),
                 Some((tagloom_crf::Role::Inside, _)) => row[0] *= weight,
                 _ => {}
             }

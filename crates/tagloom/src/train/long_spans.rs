@@ -23,7 +23,8 @@ const TRIAL_TOKENS: usize = 30_000;
 pub(super) fn discount(head: &Head, index: usize, train: &[Example]) -> Option<f32> {
     let (states, mut tokens, mut spans) = (head.spans()?, 0_usize, 0_usize);
     for example in train {
-        let known = (0..example.record.tokens.len()).filter_map(|token| example.allowed[index].at(token).first());
+        let known =
+            (0..example.record.tokens.len()).filter_map(|token| example.allowed[index].at(token).first());
         for (role, _) in known.filter_map(|&state| states.parts(state as usize)) {
             tokens += 1;
             spans += usize::from(role.starts());
@@ -48,7 +49,8 @@ pub(super) fn is_better_discounted(runs: Runs, index: usize, weight: f32) -> Res
         let runs = Runs { heads: &heads, epochs, monitor: &unwatched, ..runs };
         let mut beliefs: Vec<Vec<Belief>> = Vec::new();
         for side in 0..2 {
-            let component = runs.fit(halves[1 - side].clone(), 0, vec![index], Coupling::Independent, None)?;
+            let component =
+                runs.fit(halves[1 - side].clone(), 0, vec![index], Coupling::Independent, None)?;
             beliefs.extend(runs.believe(&halves[side], |_| &component)?);
         }
         let trials: Vec<Trial> = (halves.iter().flatten().zip(&beliefs))

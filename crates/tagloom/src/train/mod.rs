@@ -106,7 +106,15 @@ pub fn train(
     for index in (0..heads.len()).filter(|_| !folds.is_empty() && !monitor.is_stopped()) {
         let Some(weight) = long_spans::discount(&heads[index], index, &train) else { continue };
         let features = featuriser.vocabulary.len();
-        let runs = Runs { heads: &heads, train: &train, folds: &folds, features, epochs, seed: settings.seed, monitor };
+        let runs = Runs {
+            heads: &heads,
+            train: &train,
+            folds: &folds,
+            features,
+            epochs,
+            seed: settings.seed,
+            monitor,
+        };
         if pool.install(|| long_spans::is_better_discounted(runs, index, weight))? {
             heads[index].inside_weight = weight;
         }

@@ -37,21 +37,32 @@ impl<'a> Runs<'a> {
     }
 
     pub(super) fn first_pass(self, coupling: Coupling, folds: usize) -> Result<Pass> {
-        in_order((0..=folds).collect(), |run| self.fit(self.examples(run).collect(), run, (0..self.heads.len()).collect(), coupling, None))
+        in_order((0..=folds).collect(), |run| {
+            self.fit(self.examples(run).collect(), run, (0..self.heads.len()).collect(), coupling, None)
+        })
     }
 
     /// A second pass for each of `heads`, averaged with the `first`.
     pub(super) fn second_pass(self, heads: &[usize], first: &Pass, folds: usize) -> Result<Vec<Pass>> {
         let jobs = heads.iter().flat_map(|&head| (0..=folds).map(move |run| (head, run))).collect();
         let fit = |(head, run)| {
-            Ok(self.fit(self.examples(run).collect(), run, vec![head], Coupling::Independent, Some(head))?.averaged_with(&first[run]))
+            Ok(self
+                .fit(self.examples(run).collect(), run, vec![head], Coupling::Independent, Some(head))?
+                .averaged_with(&first[run]))
         };
         let mut components = in_order(jobs, fit)?.into_iter();
         Ok(heads.iter().map(|_| components.by_ref().take(folds + 1).collect()).collect())
     }
 
     /// Trains `heads` on `examples`, with the random numbers of `run`. A second pass does not read its `own` first.
-    pub(super) fn fit(self, examples: Vec<&Example>, run: usize, heads: Vec<usize>, coupling: Coupling, own: Option<usize>) -> Result<Component> {
+    pub(super) fn fit(
+        self,
+        examples: Vec<&Example>,
+        run: usize,
+        heads: Vec<usize>,
+        coupling: Coupling,
+        own: Option<usize>,
+    ) -> Result<Component> {
         let mut learner = SparseLearner::new(heads.iter().map(|&head| &self.heads[head]), self.features, own);
         examples.iter().for_each(|example| learner.count(example.input()));
         let seed = self.seed.wrapping_add((run as u64 * 2 + u64::from(own.is_some())) << 32);

@@ -1,0 +1,154 @@
+"""Prints the tables of docs/results.md. Scores are on test sets, as the mean of seeds 1 to 3."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import mean
+
+from process import TAGLOOM, header, means, peer, row, run, slashed
+
+SEEDS = (1, 2, 3)
+SCRATCH = tempfile.TemporaryDirectory()
+MODEL = Path(SCRATCH.name) / "model"
+COLUMNS = {
+    "streusle": "token,pos,ssc,mwe",
+    "malwaretextdb": "token,pos,entity",
+    "bioscope": "token,cue,spec_scope,neg_scope",
+    "germeval2014": "token,outer,inner",
+    "conll2000": "token,pos,chunk",
+    "snips": "token,slot",
+}
+
+
+@dataclass
+class Task:
+    folder: Path
+    sentences: int = 500
+    """0 is all of them."""
+    has_dev: bool = True
+    training: Path | None = None
+    """A file in place of the corpus's own training set."""
+
+    def __str__(self) -> str:
+        return f"{self.folder.name}, {self.sentences or 'all'}"
+
+    @property
+    def columns(self) -> str:
+        return COLUMNS[self.folder.name]
+
+    def train(self, seed: int, *flags: object) -> dict[str, float]:
+        """Trains MODEL, and returns its held-out F1 by layer."""
+        flags += ("--sample", self.sentences) if self.sentences else ()
+        flags += ("--dev", self.folder / "dev.conll") if self.has_dev else ()
+        flags += ("--columns", self.columns, "--seed", seed, "--out", MODEL, "--json")
+        report = run(TAGLOOM, "train", self.training or self.folder / "train.conll", *flags).json()
+        return {name: 100 * layer["f1"] for name, layer in report["held_out"]["layers"].items()}
+
+    def on_test(self, command: str, *flags: str) -> str:
+        return run(TAGLOOM, command, MODEL, self.folder / "test.conll", "--columns", self.columns, *flags).out
+
+    def scores(self, *flags: object) -> list[float]:
+        """Accuracy for parts of speech, and F1 for spans."""
+
+        def of_seed(seed: int) -> list[float]:
+            self.train(seed, *flags)
+            layers = json.loads(self.on_test("eval", "--json"))["layers"]
+            return [100 * layer["accuracy" if name == "pos" else "f1"] for name, layer in layers.items()]
+
+        return means(map(of_seed, SEEDS))
+
+    def crfsuite(self) -> list[float]:
+        # With all sentences there is nothing to draw, and CRFsuite has no other use for a seed.
+        flags = (self.folder, "--columns", self.columns, "-n", self.sentences)
+        results = (
+            peer("crfsuite_baseline.py", *flags, "--seed", s) for s in SEEDS[: 3 if self.sentences else 1]
+        )
+        return means(list(result.json()["test"].values()) for result in results)
+
+
+def peers(data: Path) -> None:
+    header("corpus, sentences", "CRFsuite", "tagloom", "lead", "without `--dev`", "lead")
+    leads = []
+    for task in [Task(data / "streusle", n) for n in (100, 500, 0)] + [
+        Task(data / c) for c in [*COLUMNS][1:]
+    ]:
+        theirs, ours, alone = task.crfsuite(), task.scores(), replace(task, has_dev=False).scores()
+        lead = [mean(scores) - mean(theirs) for scores in (ours, alone)]
+        row(task, slashed(theirs), slashed(ours), f"{lead[0]:.1f}", slashed(alone), f"{lead[1]:.1f}")
+        leads.append(lead)
+    with_dev, without = means(leads)
+    row("mean", "", "", f"{with_dev:.1f}", "", f"{without:.1f}")
+
+
+def couplings(data: Path) -> None:
+    tasks = [Task(data / corpus) for corpus in [*COLUMNS][:-1]]
+    header("coupling", *map(str, tasks))
+    for coupling in ("single", "factorial", "weighted", "cascaded", "joint", "stacked", "auto"):
+        row(f"`{coupling}`", *(slashed(task.scores("--coupling", coupling)) for task in tasks))
+    print("\nconll2000 with --inputs pos:", slashed(Task(data / "conll2000").scores("--inputs", "pos")))
+
+
+def unknown(data: Path) -> None:
+    """Half of the labels, each chosen on its own, become unknown."""
+    task, choice = Task(data / "streusle", 0), random.Random(1)
+    rows = (line.split("\t") for line in (task.folder / "train.conll").read_text("utf-8").split("\n"))
+    halved = ([cells[0], *(choice.choice([tag, "_"]) for tag in cells[1:])] for cells in rows)
+    training = Path(SCRATCH.name) / "halved.conll"
+    training.write_text("\n".join(map("\t".join, halved)), "utf-8")
+    print(f"\n{task}, half of the labels unknown:", slashed(replace(task, training=training).scores()))
+
+
+def calibration(data: Path) -> None:
+    """The expected calibration error of the predicted supersense spans, in 10 bins of equal width."""
+    task = Task(data / "streusle")
+    gold = run(TAGLOOM, "convert", task.folder / "test.conll", "--columns", task.columns).out.splitlines()
+
+    def spans(line: str) -> dict[tuple[int, int, str], float]:
+        found = json.loads(line)["spans"]["ssc"]
+        return {(span["start"], span["end"], span["label"]): span.get("confidence", 1) for span in found}
+
+    def error(task: Task, seed: int) -> float:
+        task.train(seed)
+        gaps, count = [0.0] * 10, 0
+        for wanted, found in zip(gold, task.on_test("tag", "--to", "jsonl").splitlines(), strict=True):
+            for span, confidence in spans(found).items():
+                gaps[min(int(10 * confidence), 9)] += confidence - (span in spans(wanted))
+                count += 1
+        return sum(map(abs, gaps)) / count
+
+    for has_dev in (True, False):
+        errors = [error(replace(task, has_dev=has_dev), seed) for seed in SEEDS]
+        print(f"\ncalibration error, {'dev' if has_dev else 'cross-validation'}: {mean(errors):.3f}")
+
+
+def duplicates(data: Path) -> None:
+    """The scores of cross-validation, with each sentence once and twice."""
+    folder, training = data / "streusle", Path(SCRATCH.name) / "copies.conll"
+    sentences = (folder / "train.conll").read_text("utf-8").split("\n\n")[:500]
+    for copies in (1, 2):
+        training.write_text("\n\n".join(sentences * copies) + "\n", "utf-8")
+        task = Task(folder, 0, has_dev=False, training=training)
+        scores = means(list(task.train(seed).values()) for seed in SEEDS)
+        print(f"\nheld-out F1 of 500 sentences, {copies} of each:", slashed(scores))
+
+
+def main() -> None:
+    tables: dict[str, Callable[[Path], None]] = {
+        table.__name__: table for table in (peers, couplings, unknown, calibration, duplicates)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="has a folder for each corpus")
+    parser.add_argument("--only", nargs="+", choices=tables, default=tables)
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        tables[name](arguments.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -39,4 +39,4 @@ def test_csv_goes_both_ways(tagloom, records, tmp_path):
     assert [record["tokens"] for record in records(tmp_path / "in.csv")] == [['"', "a,b"], ["Örsk"]]
     tagloom("convert", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
     written = pyarrow.csv.read_csv(tmp_path / "out.csv").to_pydict()
-    assert {name: written[name] for name in columns} == columns
+    assert [written[name] for name in ("id", "token", "ner")] == list(columns.values())

@@ -29,7 +29,7 @@ fn score_reproduces_conlleval() {
     for scores in [layer].into_iter().chain(layer["by_label"].as_object().unwrap().values()) {
         found.extend(["precision", "recall", "f1"].map(|name| percent(&scores[name])));
     }
-    let words = result.split([' ', '%', ';', '\n']);
+    let words = result.split([' ', '%', ';', '\r', '\n']);
     assert_eq!(found, words.filter(|word| word.trim_end_matches('.').contains('.')).collect::<Vec<_>>());
 }
 

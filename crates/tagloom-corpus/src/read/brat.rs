@@ -95,7 +95,7 @@ fn add_annotations(annotations: &str, carry: &Carry, record: &mut Record, contex
             return Err(limits::too_many_layers(record.place()));
         }
     }
-    layers.into_iter().try_for_each(|(layer, marks)| marks::set(record, &layer, marks, context))
+    marks::set_all(record, layers, context)
 }
 
 const SPAN_FIX: &str =

@@ -52,7 +52,24 @@ pub(super) fn set_nameless(
         mark.span.label = label;
         layers.entry(layer).or_default().push(mark);
     }
-    layers.into_iter().try_for_each(|(layer, marks)| set(record, &layer, marks, context))
+    set_all(record, layers, context)
+}
+
+/// Joins the layers whose names differ only in letter case, so that one does not replace the other.
+pub(super) fn join_spellings<T>(layers: IndexMap<Word, Vec<T>>) -> impl Iterator<Item = (Word, Vec<T>)> {
+    let mut joined: IndexMap<Word, (Word, Vec<T>)> = IndexMap::new();
+    for (name, items) in layers {
+        joined.entry(name.to_lowercase()).or_insert((name, Vec::new())).1.extend(items);
+    }
+    joined.into_values()
+}
+
+pub(super) fn set_all(
+    record: &mut Record,
+    layers: IndexMap<Word, Vec<Mark>>,
+    context: &Context,
+) -> Result<()> {
+    join_spellings(layers).try_for_each(|(layer, marks)| set(record, &layer, marks, context))
 }
 
 /// Sets one layer, after checking its marks against the text.

@@ -85,7 +85,7 @@ impl Document {
             record.breaks.sort_unstable();
             record.breaks.dedup();
         }
-        for (layer, labelled) in self.layers {
+        for (layer, labelled) in super::marks::join_spellings(self.layers) {
             let spans: Vec<Span> = labelled
                 .iter()
                 .map(|(units, label)| Span::of_chars(offsets.chars_of_utf16(units), label))

@@ -51,6 +51,28 @@ fn a_table_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn our_csv_reads_the_same_after_it_was_edited() {
+    let ours = "sentence,id,token,ner,tagloom\n1,a,'=1,B-N,\n1,a,'-,O,\n2,b,Velm,B-LOC,\n";
+    let reversed = |line: &str| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n";
+    for text in [
+        ours.replace('\n', ",\n"),
+        ours.replace(',', ", "),
+        ours.replace("sentence,id,token,ner,tagloom", "SENTENCE,ID,TOKEN,NER,TAGLOOM"),
+        ours.lines().map(reversed).collect(),
+    ] {
+        let corpus = read("a.csv", &text);
+        assert_eq!(shown(&corpus), ["=1/B-N -/O", "Velm/B-LOC"], "{text}");
+        assert_eq!(corpus.records[1].id().as_deref(), Some("b"), "{text}");
+    }
+}
+
+#[test]
+fn a_blank_row_inside_a_span_is_pointed_out() {
+    let (_, warnings) = read_with("a.tsv", CLEAN.replace("Brisk", "\nBrisk"), &ReadOptions::default());
+    assert_has(&warnings, &["line 4", "a blank row ends a sentence"]);
+}
+
+#[test]
 fn sentences_may_be_numbered_in_a_column() {
     let table =
         ",sentence_id,word,tag\n0,7,Zoë,B-PER\n1,7,Brisk,I-PER\n2,7,sails,O\n3,8,Velm,B-LOC\n4,8,sleeps,O\n";
@@ -116,6 +138,8 @@ fn a_faulty_table_is_refused_with_its_line_and_cause() {
         ("a.tsv", CLEAN.replace("I-PER", "PER"), ["a.tsv:3", "`PER` is not a BIO tag"]),
         ("a.tsv", CLEAN.replace("sails", ""), ["a.tsv:4", "the token is missing"]),
         ("a.csv", CLEAN.replace('\t', ",").replace("sails", "\"sails"), ["a.csv:4", "never closed"]),
+        ("a.tsv", CLEAN.replace("token", "pos"), ["a.tsv:1", "holds the tokens"]),
+        ("a.tsv", format!("```tsv\n{CLEAN}```\n"), ["a.tsv:9", "starts with ````"]),
         ("a.xlsx", "PK\x03\x04".into(), ["a.xlsx", "save the sheet as CSV"]),
         (
             "a.conllu",

@@ -152,5 +152,5 @@ fn add_results(
             ),
         }
     }
-    layers.into_iter().try_for_each(|(layer, marks)| marks::set(record, &layer, marks, context))
+    marks::set_all(record, layers, context)
 }

@@ -1,5 +1,7 @@
 //! tagloom's JSON Lines, and Hugging Face's rows of parallel lists.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use super::object::{Object, integer, member};
@@ -8,7 +10,7 @@ use crate::error::quote;
 use crate::read::Context;
 use crate::read::marks::Mark;
 use crate::scheme::{self, Tag};
-use crate::{Annotation, Record, Result, Span, Word, clean, same_name};
+use crate::{Annotation, Place, Record, Result, Span, Word, clean, limits, same_name};
 
 /// Members that tagloom derives, and that would be stale if they passed through.
 const DERIVED: [&str; 3] = ["confidence", "evidence", "n_best"];
@@ -16,14 +18,36 @@ const DERIVED: [&str; 3] = ["confidence", "evidence", "n_best"];
 pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     let (mut record, carry) = start(&mut object, context)?;
     if object.get("tags").is_some_and(Value::is_object) {
-        for (layer, tags) in object.object("tags")?.members.into_iter().filter(|(_, tags)| !tags.is_null()) {
+        for (layer, tags) in take_layers(&mut object, "tags")? {
             add_tags(&object, &layer, tags, &mut record, context)?;
         }
     }
-    for (layer, spans) in object.object("spans")?.members.into_iter().filter(|(_, spans)| !spans.is_null()) {
+    for (layer, spans) in take_layers(&mut object, "spans")? {
         add_spans(&object, &clean(&layer), object.as_list(&layer, spans)?, &mut record, context)?;
     }
     finish(object, record, carry, context)
+}
+
+/// Takes the member `key`, which has a value for each layer.
+fn take_layers(object: &mut Object, key: &str) -> Result<Map<String, Value>> {
+    let mut layers = object.object(key)?.members;
+    layers.retain(|_, value| !value.is_null());
+    check_names(layers.keys(), &object.place)?;
+    Ok(layers)
+}
+
+fn check_names<'a>(layers: impl Iterator<Item = &'a String>, place: &Place) -> Result<()> {
+    let mut seen = HashSet::new();
+    for layer in layers {
+        if !seen.insert(clean(layer).to_lowercase()) {
+            let fix = "join them, or rename one; letter case does not tell layers apart";
+            return Err(place.error(format!("two layers are called {}", quote(layer)), fix));
+        }
+        if seen.len() > limits::LAYERS {
+            return Err(limits::too_many_layers(place));
+        }
+    }
+    Ok(())
 }
 
 /// Whether the member is one of a Hugging Face row's lists of tags.
@@ -57,6 +81,7 @@ pub(in crate::read) fn read_lists(mut object: Object, context: &Context) -> Resu
         .filter(|(key, value)| is_tag_list(key, value, &object.members))
         .map(|(key, _)| key.clone())
         .collect();
+    check_names(layers.iter(), &object.place)?;
     if object.get("tokens").is_none()
         && let Some(words) = object.take("words")
     {
@@ -127,7 +152,7 @@ fn start(object: &mut Object, context: &Context) -> Result<(Record, Carry)> {
 
 fn finish(mut object: Object, mut record: Record, carry: Carry, context: &Context) -> Result<Record> {
     if object.get("labels").is_some_and(Value::is_object) {
-        for (layer, class) in object.object("labels")?.members.iter().filter(|(_, class)| !class.is_null()) {
+        for (layer, class) in &take_layers(&mut object, "labels")? {
             let class =
                 context.options.named(layer, &object.as_label(layer, class)?, || object.place.clone())?;
             record.labels.extend(class.map(|class| (clean(layer), class)));

@@ -37,8 +37,10 @@ pub(super) enum Role {
 pub(super) struct Layout {
     pub(super) roles: Vec<Role>,
     pub(super) columns: Columns,
-    /// Whether tagloom wrote the table, so that cells are exact but for their formula guards.
+    /// Whether tagloom wrote the table, so that cells have formula guards.
     pub(super) is_ours: bool,
+    /// Whether the header has spaces around its names, so that those around cells mean nothing either.
+    pub(super) is_padded: bool,
 }
 
 impl Layout {
@@ -76,7 +78,10 @@ impl Layout {
             (None, Some(usual)) => spread(usual),
             (None, None) => vec![Word::default(); width],
         };
-        let is_ours = names.last().is_some_and(|name| name == carry::KEY) && names[0] == "sentence";
+        // People add and move columns in a spreadsheet before the file comes back.
+        let is_ours =
+            [carry::KEY, "sentence"].iter().all(|own| names.iter().any(|name| same_name(name, own)));
+        let is_padded = header.is_some_and(|header| header.iter().any(|name| name.trim() != name));
         if is_ours {
             names.iter_mut().for_each(|name| *name = super::unguard(name).into());
         }
@@ -112,7 +117,7 @@ impl Layout {
             names: roles.iter().zip(names).filter_map(name_of).collect(),
             has_header: header.is_some(),
         };
-        Ok(Self { roles, columns, is_ours })
+        Ok(Self { roles, columns, is_ours, is_padded })
     }
 }
 
@@ -153,15 +158,16 @@ fn beside_tokens(
         let is_filled = rows.column(column).any(|cell| !cell.is_empty());
         let of_layer =
             name.strip_suffix(CONFIDENCE_SUFFIX).is_some_and(|layer| names.iter().any(|name| name == layer));
+        let is_first = |own: &str| names.iter().position(|name| same_name(name, own)) == Some(column);
         match name.as_str() {
             _ if token == Some(column) => Role::Token,
             "_" => Role::Skipped,
             _ if of_layer => Role::Skipped,
-            carry::KEY => Role::Carry,
-            "sentence" if is_ours && column == 0 => Role::Sentence,
-            "id" if is_ours && column == 1 => Role::Member("id".into()),
+            _ if same_name(name, carry::KEY) => Role::Carry,
+            _ if is_ours && is_first("sentence") => Role::Sentence,
+            _ if is_ours && is_first("id") => Role::Member("id".into()),
             _ if name.starts_with(LABEL_PREFIX) => Role::Class(name[LABEL_PREFIX.len()..].into()),
-            _ if is_ours => Role::Layer(name.clone()),
+            _ if is_ours && !name.is_empty() => Role::Layer(name.clone()),
             "" if !is_filled => Role::Vacant,
             "" if column == 0
                 && names.len() > 1
@@ -193,6 +199,7 @@ fn beside_tokens(
     let mut roles: Vec<Role> = names.iter().enumerate().map(role).collect();
     if token.is_none()
         && let Some(first) = roles.iter_mut().find(|role| matches!(role, Role::Layer(_)))
+        && !matches!(first, Role::Layer(name) if names::is_layer_name(name))
     {
         *first = Role::Token;
     }

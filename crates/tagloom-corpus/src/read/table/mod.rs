@@ -176,9 +176,10 @@ impl Table {
         if cells.len() < needed || cells.iter().skip(roles.len()).any(is_filled) {
             let found = cells.len();
             let cause = format!(
-                "{found} column{} found, {} expected",
+                "{found} column{} found, {} expected, in the row that starts with {}",
                 if found == 1 { "" } else { "s" },
-                self.layout.columns.names.len()
+                self.layout.columns.names.len(),
+                quote(&cells[0])
             );
             let fix = match self.dialect {
                 Dialect::Spaces(_) => {
@@ -200,6 +201,7 @@ impl Table {
     fn add_row(&self, cells: &[Word], place: &Place, record: &mut Record, carry: &mut Carry) -> Result<()> {
         let mut layer = 0;
         for (role, cell) in self.layout.roles.iter().zip(cells) {
+            let cell = if self.layout.is_padded && !cell.trim().is_empty() { cell.trim() } else { cell };
             let cell = if self.layout.is_ours { unguard(cell) } else { cell };
             let value = cell.trim();
             match role {

@@ -23,8 +23,6 @@
 
 #![warn(missing_docs)]
 
-#[macro_use]
-mod knob;
 mod api;
 mod error;
 mod model;

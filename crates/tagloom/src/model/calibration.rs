@@ -80,7 +80,7 @@ pub(crate) struct Calibration {
 impl Default for Calibration {
     /// For a model without held-out sentences.
     fn default() -> Self {
-        Self { threshold: f64::from(k!("THR", 0.25)), spans: Platt::IDENTITY, tokens: Platt::IDENTITY }
+        Self { threshold: 0.25, spans: Platt::IDENTITY, tokens: Platt::IDENTITY }
     }
 }
 

@@ -66,13 +66,11 @@ impl Component {
     /// Averages the scores of this component, which has one head, with those that `first` gives that head.
     /// Both are linear, so the average is one model again.
     pub(crate) fn averaged_with(mut self, first: &Component) -> Self {
-        let share = k!("BLEND", 0.5);
         let (head, Encoder::Sparse(own), Encoder::Sparse(others)) =
             (self.heads[0], &mut self.encoder, &first.encoder);
-        own[0] = own[0].mixed(share, &others[head]);
+        own[0] = own[0].averaged_with(&others[head]);
         let moves = self.crf.transitions()[0].scores().iter().zip(first.crf.transitions()[head].scores());
-        let moves =
-            moves.map(|(own, other)| f64::from(share) * own + f64::from(1.0 - share) * other).collect();
+        let moves = moves.map(|(own, other)| own.midpoint(*other)).collect();
         self.crf.set_transitions(0, moves);
         self
     }

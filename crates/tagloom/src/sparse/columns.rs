@@ -15,6 +15,7 @@ pub(super) struct Columns {
     pub(super) width: usize,
     /// For each state from 1, the columns of its role and its type.
     shared: Vec<[usize; 2]>,
+    /// The states inside spans, if their scores are drawn towards that of `O`.
     inside: Vec<usize>,
     inside_weight: f64,
 }
@@ -51,7 +52,7 @@ impl Columns {
         let start = scores.len();
         scores.extend(totals[..self.states].iter().map(|&total| f64::from(total)));
         for (score, [role, kind]) in scores[start + 1..].iter_mut().zip(&self.shared) {
-            *score += f64::from(k!("C_ROLE", 1) * totals[*role] + k!("C_TYPE", 1) * totals[*kind]);
+            *score += f64::from(totals[*role] + totals[*kind]);
         }
         for &state in &self.inside {
             scores[start + state] =
@@ -61,7 +62,7 @@ impl Columns {
 
     /// The gradient of each column's total, given that of each state's score.
     #[inline(always)]
-    pub(super) fn from_states(&self, of_states: &[f64], of_totals: &mut [f32]) {
+    pub(super) fn to_columns(&self, of_states: &[f64], of_totals: &mut [f32]) {
         of_totals[self.states..].fill(0.0);
         of_totals.iter_mut().zip(of_states).for_each(|(of_total, &of_state)| *of_total = of_state as f32);
         for (&of_state, columns) in of_states[1..].iter().zip(&self.shared) {
@@ -81,9 +82,10 @@ mod tests {
 
     #[test]
     fn the_gradient_equals_finite_differences() {
-        for is_span in [false, true] {
-            let columns =
-                Columns::new(&Head::new(&"layer".into(), is_span, ["a", "b", "c"].map(Into::into).into()));
+        for (is_span, inside_weight) in [(false, 1.0), (true, 1.0), (true, 0.25)] {
+            let mut head = Head::new(&"layer".into(), is_span, ["a", "b", "c"].map(Into::into).into());
+            head.inside_weight = inside_weight;
+            let columns = Columns::new(&head);
             let slopes: Vec<f64> = (0..columns.states).map(|state| (state as f64).sin()).collect();
             let loss = |totals: &[f32]| {
                 let mut scores = Vec::new();
@@ -91,7 +93,7 @@ mod tests {
                 scores.iter().zip(&slopes).map(|(score, slope)| score * slope).sum::<f64>()
             };
             let (mut totals, mut gradient) = (vec![0.25; columns.width], vec![9.0; columns.width]);
-            columns.from_states(&slopes, &mut gradient);
+            columns.to_columns(&slopes, &mut gradient);
             for column in 0..columns.width {
                 let before = loss(&totals);
                 totals[column] += 0.5;

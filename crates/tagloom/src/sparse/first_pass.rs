@@ -40,53 +40,25 @@ pub(super) fn extract(
             for &(state, probability) in
                 belief.likely(other).iter().take_while(|(_, probability)| *probability > LIKELY)
             {
-                let scale = if slot == 1 { k!("S_P0", 2) } else { k!("S_P1", 2) };
-                out.add(key!("likely state", own).number(slot).number(state as usize), scale * probability);
-            }
-        }
-        if let Some(states) = head.spans() {
-            for (slot, other) in (-1..=1).enumerate().filter_map(|(slot, offset)| Some((slot, at(offset)?))) {
-                for (state, probability) in
-                    belief.likely(other).iter().take_while(|(_, probability)| *probability > LIKELY)
-                {
-                    if let Some((role, kind)) = states.parts(*state as usize) {
-                        out.add(
-                            key!("likely role", own).number(slot).number(role as usize),
-                            k!("S_ROLE", 0) * probability,
-                        );
-                        out.add(
-                            key!("likely type", own).number(slot).number(kind),
-                            k!("S_TYPE", 0) * probability,
-                        );
-                    }
+                let state = state as usize;
+                out.add(key!("likely state", own).number(slot).number(state), 2.0 * probability);
+                if let Some((role, kind)) = head.spans().and_then(|states| states.parts(state)) {
+                    out.add(key!("likely role", own).number(slot).number(role as usize), probability);
+                    out.add(key!("likely type", own).number(slot).number(kind), probability);
                 }
             }
         }
-        out.add(key!("three states", state(-1), state(0), state(1)), k!("S_TRI", 0));
-        out.add(key!("word and state", words[token], state(0)), k!("S_WS0", 0));
         for (side, nearest, step) in &sides {
-            out.add(key!("second state", *side, state(2 * step)), k!("S_2", 1));
-            out.add(key!("state pair", *side, state(0), state(*step)), k!("S_B", 1));
-            out.add(key!("neighbours' states", *side, state(*step), state(2 * step)), k!("S_NB", 0));
-            out.add(key!("word and neighbour's state", *side, words[token], state(*step)), k!("S_WS1", 0));
-            out.add(
-                key!("neighbour and state", *side, at(*step).map_or(own, |other| words[other]), state(0)),
-                k!("S_W1S", 0),
-            );
+            out.add(key!("second state", *side, state(2 * step)), 1.0);
+            out.add(key!("state pair", *side, state(0), state(*step)), 1.0);
             match nearest[token] {
                 Some((other, kind)) => {
                     let span = key!("nearest span", own, *side).number(kind);
-                    out.add(span, k!("S_N", 2));
-                    out.add(key!("its word", span, words[other]), k!("S_NW", 2));
-                    out.add(
-                        key!("its distance", span).number(other.abs_diff(token).ilog2() as usize),
-                        k!("S_ND", 2),
-                    );
-                    out.add(key!("with this word", span, words[token]), k!("S_NT", 0));
+                    out.add(span, 2.0);
+                    out.add(key!("its word", span, words[other]), 2.0);
+                    out.add(key!("its distance", span).number(other.abs_diff(token).ilog2() as usize), 2.0);
                 }
-                None if head.is_span || outside.is_some() => {
-                    out.add(key!("no span", own, *side), k!("S_N", 2))
-                }
+                None if head.is_span || outside.is_some() => out.add(key!("no span", own, *side), 2.0),
                 None => {}
             }
         }

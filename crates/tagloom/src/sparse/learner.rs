@@ -4,13 +4,26 @@
 //! gradient is large, and becomes dense once that is smaller. Memory then follows the data, not
 //! `features × labels`.
 
-#![allow(unsafe_code)]
 use multiversion::multiversion;
 
 use super::Weights;
 use super::columns::{Columns, LANES};
 use crate::model::{Encoder, Head, Input};
 use crate::train::Learner;
+
+/// The share of features that each token loses in training.
+const DROPOUT: f32 = 0.1;
+/// A gradient below this is not worth a step.
+const NEGLIGIBLE: f32 = 0.002;
+/// A gradient above this gives a sparse row a cell.
+const LARGE: f32 = 0.05;
+/// A row with fewer cells than this stays sparse, however narrow its table.
+const FEWEST_DENSE: usize = 8;
+
+/// AdaGrad's rate, and the sum of squares that it starts from.
+fn schedule(is_span: bool) -> (f32, f32) {
+    if is_span { (0.04, 0.05) } else { (0.1, 0.3) }
+}
 
 #[derive(Clone, Copy)]
 struct Cell {
@@ -40,7 +53,6 @@ pub(crate) struct SparseLearner {
     /// The head whose own first pass is not read.
     own: Option<usize>,
     averaged_epochs: usize,
-    pub(crate) counts: Vec<u16>,
     /// The features that dropout left to the last sentence; token `t`'s end at `kept[ends[t]]`.
     kept: Vec<(u32, f32)>,
     ends: Vec<usize>,
@@ -62,21 +74,8 @@ impl SparseLearner {
             tables: heads.map(table).collect(),
             own,
             averaged_epochs: 0,
-            counts: vec![0; features],
             kept: Vec::new(),
             ends: Vec::new(),
-        }
-    }
-}
-
-impl SparseLearner {
-    pub(crate) fn count(&mut self, input: Input) {
-        for features in std::iter::once(input.words).chain(input.first_pass) {
-            for token in 0..input.tokens() {
-                for &(feature, _) in features.at(token) {
-                    self.counts[feature as usize] = self.counts[feature as usize].saturating_add(1);
-                }
-            }
         }
     }
 }
@@ -85,29 +84,13 @@ impl Learner for SparseLearner {
     fn forward(&mut self, input: Input, wanted: &[bool], random: &mut fastrand::Rng) -> Vec<Vec<f64>> {
         self.kept.clear();
         self.ends.clear();
-        let dropout = if input.first_pass.is_empty() { k!("DROP", 0.1) } else { k!("DROP2", 0.1) };
-        let threshold = (dropout * 65536.0) as u16;
-        let blocks = || {
-            input
-                .first_pass
-                .iter()
-                .enumerate()
-                .filter(|(head, _)| Some(*head) != self.own || k!("SELF", 0) > 0.0)
-                .map(|(head, features)| (features, if Some(head) == self.own { k!("SELF", 0) } else { 1.0 }))
-        };
+        let threshold = (DROPOUT * 65536.0) as u16;
+        let others = input.first_pass.iter().enumerate().filter(|(head, _)| Some(*head) != self.own);
+        let blocks = std::iter::once(input.words).chain(others.map(|(_, features)| features));
         for token in 0..input.tokens() {
-            let u = random.f32();
-            let rare = (k!("RARE", 0) * (1.0 - u) / u).min(k!("RAREMAX", 50)) as u16;
-            for (features, scale) in std::iter::once((
-                input.words,
-                if input.first_pass.is_empty() { 1.0 } else { k!("WORDS2", 1) },
-            ))
-            .chain(blocks())
-            {
-                let kept = features.at(token).iter().filter(|(feature, _)| {
-                    random.u16(..) >= threshold && self.counts[*feature as usize] > rare
-                });
-                self.kept.extend(kept.map(|&(feature, value)| (feature, scale * value / (1.0 - dropout))));
+            for features in blocks.clone() {
+                let kept = features.at(token).iter().filter(|_| random.u16(..) >= threshold);
+                self.kept.extend(kept.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT))));
             }
             self.ends.push(self.kept.len());
         }
@@ -170,23 +153,6 @@ impl Learner for SparseLearner {
 fn scores(table: &Table, features: &[(u32, f32)], ends: &[usize]) -> Vec<f64> {
     let mut scores = Vec::with_capacity(ends.len() * table.layout.states);
     let (mut totals, mut start) = (vec![0.0; table.layout.width], 0);
-    if k!("TOUCH", 1) > 0.0 {
-        for &(feature, _) in features {
-            unsafe {
-                std::arch::x86_64::_mm_prefetch::<3>((&raw const table.rows[feature as usize]).cast());
-            }
-        }
-        for &(feature, _) in features {
-            let address: *const i8 = match &table.rows[feature as usize] {
-                Row::Sparse(cells) => cells.as_ptr().cast(),
-                Row::Dense(row) => row.as_ptr().cast(),
-            };
-            unsafe {
-                std::arch::x86_64::_mm_prefetch::<3>(address);
-                std::arch::x86_64::_mm_prefetch::<3>(address.wrapping_add(64));
-            }
-        }
-    }
     for &end in ends {
         totals.fill(0.0);
         for &(feature, value) in &features[start..end] {
@@ -213,26 +179,21 @@ fn scores(table: &Table, features: &[(u32, f32)], ends: &[usize]) -> Vec<f64> {
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores: &[f64]) {
     let (width, states) = (table.layout.width, table.layout.states);
-    let (rate, initial) = if table.is_span {
-        (k!("RATE", 0.05), k!("INIT", 0.01))
-    } else {
-        (k!("TRATE", 0.05), k!("TINIT", 0.01))
-    };
-    let (negligible, large) = (k!("NEGL", 0.002), k!("LARGE", 0.05));
+    let (rate, initial) = schedule(table.is_span);
     let mut gradient = vec![0.0; width];
     // The blocks of columns with a gradient; the columns with a large one; and a bit for each of those.
     let (mut blocks, mut strong, mut bits) = (Vec::new(), Vec::new(), vec![0_u64; width]);
     for (token, of_states) in of_scores.chunks_exact(states).enumerate() {
-        if of_states.iter().all(|&slope| slope > -f64::from(negligible)) {
+        if of_states.iter().all(|&slope| slope > -f64::from(NEGLIGIBLE)) {
             continue;
         }
-        table.layout.from_states(of_states, &mut gradient);
+        table.layout.to_columns(of_states, &mut gradient);
         blocks.clear();
         blocks.extend((0..width / LANES).filter(|block| {
-            gradient[block * LANES..][..LANES].iter().any(|slope| slope.abs() > 0.5 * negligible)
+            gradient[block * LANES..][..LANES].iter().any(|slope| slope.abs() > 0.5 * NEGLIGIBLE)
         }));
         strong.drain(..).for_each(|column: usize| bits[column] = 0);
-        strong.extend((0..width).filter(|&column| gradient[column].abs() > large).take(64));
+        strong.extend((0..width).filter(|&column| gradient[column].abs() > LARGE).take(64));
         strong.iter().enumerate().for_each(|(bit, &column)| bits[column] = 1 << bit);
 
         for &(feature, _) in &features[token.checked_sub(1).map_or(0, |before| ends[before])..ends[token]] {
@@ -266,9 +227,7 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
                         cell.squares += slope * slope;
                         cell.weight -= rate * slope / cell.squares.sqrt();
                     }
-                    if cells.len() as f32 * k!("DENSE", 4) > width as f32
-                        && cells.len() >= k!("MINDENSE", 8) as usize
-                    {
+                    if 4 * cells.len() > width && cells.len() >= FEWEST_DENSE {
                         table.rows[feature as usize] = dense(cells, width, initial);
                     }
                 }

@@ -6,9 +6,7 @@ use super::columns::Columns;
 use crate::model::{Head, Input};
 
 /// Smaller weights are dropped. They change no score that matters, and are most of a model's size.
-fn smallest() -> f32 {
-    k!("PRUNE", 0.002)
-}
+const SMALLEST: f32 = 0.01;
 
 /// A sparse `[features, columns]` matrix. A row that is mostly filled is stored whole, to be summed by vectors.
 #[derive(Debug, Clone)]
@@ -33,12 +31,12 @@ impl Weights {
             columns: Vec::new(),
             values: Vec::new(),
         };
-        let (mut row, smallest) = (vec![0.0_f32; layout.width], smallest());
+        let mut row = vec![0.0_f32; layout.width];
         for feature in 0..features {
             if add_row(feature, &mut row) {
-                let is_dense = 3 * row.iter().filter(|value| value.abs() >= smallest).count() > 2 * row.len();
+                let is_dense = 3 * row.iter().filter(|value| value.abs() >= SMALLEST).count() > 2 * row.len();
                 for (column, value) in
-                    (0..).zip(&row).filter(|(_, value)| is_dense || value.abs() >= smallest)
+                    (0..).zip(&row).filter(|(_, value)| is_dense || value.abs() >= SMALLEST)
                 {
                     weights.columns.push(column);
                     weights.values.push(*value);
@@ -69,11 +67,9 @@ impl Weights {
         (&self.ends, &self.columns, &self.values)
     }
 
-    /// `share` of these weights and the rest of `other`'s.
-    pub(crate) fn mixed(&self, share: f32, other: &Self) -> Self {
-        let add_row = |feature, row: &mut [f32]| {
-            self.add_row(feature, share, row) | other.add_row(feature, 1.0 - share, row)
-        };
+    pub(crate) fn averaged_with(&self, other: &Self) -> Self {
+        let add_row =
+            |feature, row: &mut [f32]| self.add_row(feature, 0.5, row) | other.add_row(feature, 0.5, row);
         Self::build(&self.layout, self.ends.len().max(other.ends.len()), add_row)
     }
 

@@ -1,4 +1,6 @@
 //! The features of the words themselves. They assume no language and no script.
+//!
+//! A feature's value sets how fast it learns: templates that fire many times for a token have small ones.
 
 use tagloom_corpus::Word;
 use unicode_normalization::UnicodeNormalization;
@@ -8,6 +10,9 @@ use super::features::{Collector, Key, key};
 
 /// Only this many characters at each end of a token make character n-grams and shapes.
 const SPELT: usize = 24;
+/// Words up to this far away count wherever they stand on their side, and those up to `NEARBY` count more.
+const REACH: isize = 12;
+const NEARBY: isize = 4;
 
 /// The token in lower case, with composed accents and straight apostrophes.
 pub(super) fn normalise(token: &str) -> String {
@@ -63,27 +68,20 @@ impl Token {
 
         let mut own = Vec::with_capacity(24 + 2 * length.min(2 * SPELT));
         own.extend([
-            (key!("bias"), k!("V_BIAS", 1)),
-            (key!("word", word), k!("V_WORD", 1)),
-            (key!("cased word", Key::of(&composed)), k!("V_CASED", 1)),
-            (key!("shape", shape(SPELT)), k!("V_SHAPE", 1)),
-            (key!("full shape", full_shape), k!("V_FSHAPE", 0)),
-            (key!("length").number(length.min(10)), k!("V_LEN", 1)),
-            (key!("hyphen").number(lower.contains('-').into()), k!("V_FLAG", 1)),
-            (key!("digit").number(classes.contains(&'d').into()), k!("V_FLAG", 1)),
+            (key!("bias"), 1.0),
+            (key!("word", word), 1.0),
+            (key!("cased word", Key::of(&composed)), 1.0),
+            (key!("shape", shape(SPELT)), 1.0),
+            (key!("full shape", full_shape), 0.5),
+            (key!("length").number(length.min(10)), 1.0),
+            (key!("hyphen").number(lower.contains('-').into()), 1.0),
+            (key!("digit").number(classes.contains(&'d').into()), 1.0),
         ]);
         for size in 1..=5 {
-            own.push((
-                key!("prefix", piece(0, size.min(length))).number(size),
-                if size < 3 { k!("V_P12", 1) } else { k!("V_P35", 1) },
-            ));
-            own.push((
-                key!("suffix", endings[size - 1]).number(size),
-                if size < 4 { k!("V_X13", 1) } else { k!("V_X45", 1) },
-            ));
+            own.push((key!("prefix", piece(0, size.min(length))).number(size), 1.0));
+            own.push((key!("suffix", endings[size - 1]).number(size), 1.0));
         }
-        for size in 2..=5 {
-            let value = [k!("V_G2", 0), k!("V_G3", 0.3), k!("V_G4", 0.3), k!("V_G5", 0)][size - 2];
+        for (size, value) in [(2, 0.2), (3, 0.3), (4, 0.3), (5, 0.3)] {
             let starts = (0..(length + 1).saturating_sub(size))
                 .filter(|start| *start < SPELT || length - start <= SPELT);
             own.extend(starts.map(|start| (key!("n-gram", piece(start, start + size)), value)));
@@ -117,40 +115,22 @@ pub(super) fn extract(
         let ending = |offset, size: usize| at(offset).map_or(EDGE, |other| tokens[other].endings[size - 1]);
 
         token.own.iter().for_each(|&(key, value)| out.add(key, value));
-        out.add(
-            key!("capital").number(token.is_capital.into()).number((position == 0).into()),
-            k!("V_CAP", 1),
-        );
-        out.add(key!("opening and ending", token.opening, token.endings[0]), k!("V_SX", 1));
-        out.add(key!("opening and longer ending", token.opening, token.endings[1]), k!("V_SX", 1));
-        out.add(key!("three shapes", shape(-1), shape(0), shape(1)), k!("V_SSS", 1));
-        out.add(key!("words around", word(-1), word(1)), k!("V_AROUND", 0));
+        out.add(key!("capital").number(token.is_capital.into()).number((position == 0).into()), 1.0);
+        out.add(key!("opening and ending", token.opening, token.endings[0]), 1.0);
+        out.add(key!("opening and longer ending", token.opening, token.endings[1]), 1.0);
+        out.add(key!("three shapes", shape(-1), shape(0), shape(1)), 1.0);
         for (side, step) in [(key!("left"), -1), (key!("right"), 1)] {
-            out.add(key!("neighbour", side, word(step)), k!("V_W1", 1));
-            out.add(key!("second neighbour", side, word(2 * step)), k!("V_W2", 1));
-            out.add(key!("third neighbour", side, word(3 * step)), k!("V_W3", 0));
-            out.add(key!("word pair", side, word(0), word(step)), k!("V_WB", 1));
-            out.add(key!("neighbour pair", side, word(step), word(2 * step)), k!("V_NB", 0));
-            out.add(key!("neighbour's shape", side, shape(step)), k!("V_S1", 1));
-            out.add(key!("second neighbour's shape", side, shape(2 * step)), k!("V_S2", 0));
-            out.add(key!("shape pair", side, shape(0), shape(step)), k!("V_SS", 1));
-            out.add(key!("neighbour's ending", side, ending(step, 3)), k!("V_E3", 1));
-            out.add(key!("neighbour's short ending", side, ending(step, 2)), k!("V_E2", 0));
-            out.add(key!("neighbour's last letter", side, ending(step, 1), shape(step)), k!("V_E1", 0));
-            out.add(key!("neighbour and shape", side, word(step), shape(0)), k!("V_WS", 0));
-            out.add(key!("neighbour and ending", side, word(step), ending(0, 2)), k!("V_WE", 0));
-            out.add(key!("word and neighbour's shape", side, word(0), shape(step)), k!("V_SW", 0));
-            out.add(key!("word and neighbour's ending", side, word(0), ending(step, 2)), k!("V_EW", 0));
-            for distance in
-                (1..=k!("REACH", 12) as isize).take_while(|distance| at(step * distance).is_some())
-            {
+            out.add(key!("neighbour", side, word(step)), 1.0);
+            out.add(key!("second neighbour", side, word(2 * step)), 1.0);
+            out.add(key!("word pair", side, word(0), word(step)), 1.0);
+            out.add(key!("neighbour's shape", side, shape(step)), 1.0);
+            out.add(key!("shape pair", side, shape(0), shape(step)), 1.0);
+            out.add(key!("neighbour's ending", side, ending(step, 3)), 1.0);
+            for distance in (1..=REACH).take_while(|distance| at(step * distance).is_some()) {
                 let other = word(step * distance);
                 if (1..distance).all(|nearer| word(step * nearer) != other) {
-                    out.add(key!("word in reach", side, other), k!("V_B12", 0.2));
-                    out.add(
-                        key!("word nearby", side, other),
-                        if distance <= k!("NEAR", 4) as isize { k!("V_B4", 0.3) } else { 0.0 },
-                    );
+                    out.add(key!("word in reach", side, other), 0.2);
+                    out.add(key!("word nearby", side, other), if distance <= NEARBY { 0.3 } else { 0.0 });
                 }
             }
         }
@@ -158,18 +138,15 @@ pub(super) fn extract(
             let (input, value) =
                 (key!("input").number(layer), |offset| at(offset).map_or(EDGE, |other| values[other]));
             for (slot, first) in (-2..=2).enumerate() {
-                out.add(
-                    key!("value", input, value(first)).number(slot),
-                    if first == 0 { k!("V_IN0", 3) } else { k!("V_IN", 1.5) },
-                );
+                out.add(key!("value", input, value(first)).number(slot), if first == 0 { 3.0 } else { 1.5 });
                 out.add(
                     key!("two values", input, value(first), value(first + 1)).number(slot),
-                    if first < 2 { k!("V_IN2", 1.5) } else { 0.0 },
+                    if first < 2 { 1.5 } else { 0.0 },
                 );
                 out.add(
                     key!("three values", input, value(first), value(first + 1), value(first + 2))
                         .number(slot),
-                    if first < 1 { k!("V_IN3", 1) } else { 0.0 },
+                    if first < 1 { 1.0 } else { 0.0 },
                 );
             }
             (-1..=1).enumerate().for_each(|(slot, offset)| {

@@ -1,12 +1,19 @@
 //! The one training loop.
 
-use tagloom_crf::{Allowed, Bioes, Coupling, Target};
+use tagloom_crf::{Allowed, Bioes, Coupling, Role, Target};
 
 use super::Monitor;
 use super::data::Example;
 use super::parameters::CrfLearner;
 use crate::Result;
 use crate::model::{Component, Encoder, Head, Input};
+
+/// How far a wrong state must fall behind the right one.
+const MARGIN: f64 = 2.0;
+/// The same for `O` where there is a span: spans are rare, and are missed more often than invented.
+const MISS_MARGIN: f64 = 4.0;
+/// Margins make scores too sharp, so the trained ones are divided by this.
+const TEMPERATURE: f32 = 1.2;
 
 /// An encoder in training. The loop knows no more of it than this.
 pub(crate) trait Learner {
@@ -36,8 +43,7 @@ pub(super) struct Fit<'a> {
 
 /// The epochs for a corpus of this many tokens: a small one needs more passes for as many steps.
 pub(super) fn usual_epochs(tokens: usize) -> usize {
-    let _ = tokens;
-    k!("EPOCHS", 10) as usize
+    (8.0 * (10_000.0 / tokens.max(1) as f64).powf(0.25)).clamp(5.0, 14.0).round() as usize
 }
 
 impl Fit<'_> {
@@ -58,28 +64,7 @@ impl Fit<'_> {
                 }
                 let wanted: Vec<bool> =
                     allowed.iter().map(|allowed| is_coupled || !allowed.is_free()).collect();
-                let mut scores = learner.forward(example.input(), &wanted, &mut random);
-                for ((scores, head), allowed) in
-                    scores.iter_mut().zip(&heads).zip(&allowed).filter(|_| !is_coupled)
-                {
-                    if head.states() < 32 {
-                        continue;
-                    }
-                    for (token, row) in scores.chunks_exact_mut(head.states()).enumerate() {
-                        let Some(&gold) = allowed.at(token).first() else { continue };
-                        let floor = row[gold as usize] - f64::from(k!("BEAM", 100));
-                        let kept: Vec<f64> =
-                            allowed.at(token).iter().map(|&state| row[state as usize]).collect();
-                        row.iter_mut().for_each(|score| {
-                            *score = if *score < floor { f64::NEG_INFINITY } else { *score }
-                        });
-                        allowed
-                            .at(token)
-                            .iter()
-                            .zip(kept)
-                            .for_each(|(&state, score)| row[state as usize] = score);
-                    }
-                }
+                let scores = learner.forward(example.input(), &wanted, &mut random);
                 let costs: Vec<Vec<f64>> =
                     heads.iter().zip(&allowed).map(|(head, allowed)| costs(head, allowed, tokens)).collect();
                 let targets: Vec<Target> =
@@ -89,7 +74,7 @@ impl Fit<'_> {
             }
             // The first epochs are far from the optimum, and stay out of the average.
             let is_stopped = self.monitor.is_stopped();
-            if epoch >= (self.epochs as f32 * k!("AVG", 0.3)) as usize || is_stopped {
+            if epoch >= self.epochs * 3 / 10 || is_stopped {
                 learner.add_to_average();
                 crf.add_to_average();
             }
@@ -97,7 +82,7 @@ impl Fit<'_> {
                 break;
             }
         }
-        let scale = 1.0 / k!("TEMP", 1.2);
+        let scale = 1.0 / TEMPERATURE;
         Ok(Component { heads: self.heads, encoder: learner.finish(scale), crf: crf.finish(scale.into()) })
     }
 }
@@ -111,28 +96,14 @@ fn costs(head: &Head, allowed: &Allowed, tokens: usize) -> Vec<f64> {
     for (token, row) in
         costs.chunks_exact_mut(head.states()).enumerate().filter(|(token, _)| !allowed.at(*token).is_empty())
     {
-        match head.spans() {
-            None => row.fill(f64::from(k!("TMARGIN", 2))),
-            Some(spans) => {
-                let gold = spans.parts(allowed.at(token)[0] as usize);
-                let is_inside = gold.is_some_and(|(role, _)| role == tagloom_crf::Role::Inside);
-                row.fill(f64::from(if gold.is_none() { k!("M_OUT", 2) } else { k!("M_IN", 2) }));
-                row[Bioes::OUTSIDE] = f64::from(if is_inside { k!("M_IO", 2) } else { k!("M_MISS", 2) });
-                if gold.is_none() || is_inside {
-                    (0..spans.types).for_each(|kind| {
-                        row[spans.state(tagloom_crf::Role::Inside, kind)] =
-                            f64::from(if is_inside { k!("M_II", 2) } else { k!("M_OI", 2) })
-                    });
-                }
-            }
-        }
+        row.fill(MARGIN);
         if let Some(spans) = head.spans() {
-            let weight = f64::from(head.inside_weight.powf(k!("RHOM", 1)));
+            // Where the inside of a span is discounted, so is the margin between it and the outside.
+            let discount = f64::from(head.inside_weight);
             match spans.parts(allowed.at(token)[0] as usize) {
-                None => (0..spans.types)
-                    .for_each(|kind| row[spans.state(tagloom_crf::Role::Inside, kind)] *= weight),
-                Some((tagloom_crf::Role::Inside, _)) => row[0] *= weight,
-                _ => {}
+                None => (0..spans.types).for_each(|kind| row[spans.state(Role::Inside, kind)] *= discount),
+                Some((Role::Inside, _)) => row[Bioes::OUTSIDE] = MISS_MARGIN * discount,
+                Some(_) => row[Bioes::OUTSIDE] = MISS_MARGIN,
             }
         }
         allowed.at(token).iter().for_each(|&state| row[state as usize] = 0.0);

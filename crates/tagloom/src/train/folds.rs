@@ -7,12 +7,13 @@ use tagloom_corpus::{Notes, Place, Word};
 
 use super::data::Sentence;
 
+const FOLDS: usize = 4;
+
 /// The fold of each sentence; `None` if they are all one text.
 ///
 /// A document stays in one fold. A repeated sentence follows its first copy, even into another document's
 /// fold: scored on its own twin, a model would seem far better than it is.
 pub(super) fn assign(sentences: &[Sentence], seed: u64, place: &Place, notes: &Notes) -> Option<Vec<usize>> {
-    let folds = k!("FOLDS", 4) as usize;
     let mut seen: HashMap<&[Word], usize> = HashMap::new();
     let first_copies: Vec<usize> = sentences
         .iter()
@@ -35,9 +36,9 @@ pub(super) fn assign(sentences: &[Sentence], seed: u64, place: &Place, notes: &N
     }
     fastrand::Rng::with_seed(seed).shuffle(&mut groups);
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    let (mut sizes, mut fold_of) = (vec![0; folds], vec![0; sentences.len()]);
+    let (mut sizes, mut fold_of) = (vec![0; FOLDS], vec![0; sentences.len()]);
     for group in groups {
-        let smallest = (0..folds).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
+        let smallest = (0..FOLDS).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
         sizes[smallest] += group.len();
         group.into_iter().for_each(|index| fold_of[index] = smallest);
     }

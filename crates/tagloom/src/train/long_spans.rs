@@ -18,6 +18,7 @@ use crate::model::{Belief, Head};
 const LONG: f32 = 3.0;
 /// The trial takes sentences up to about this many tokens.
 const TRIAL_TOKENS: usize = 30_000;
+const TRIAL_EPOCHS: usize = 8;
 
 /// The weight to try for `head`, which is number `index`, if its spans are long.
 pub(super) fn discount(head: &Head, index: usize, train: &[Example]) -> Option<f32> {
@@ -45,7 +46,7 @@ pub(super) fn is_better_discounted(runs: Runs, index: usize, weight: f32) -> Res
     let f1 = |&inside_weight: &f32| {
         let mut heads = runs.heads.to_vec();
         heads[index].inside_weight = inside_weight;
-        let epochs = super::fit::usual_epochs(TRIAL_TOKENS).min(runs.epochs);
+        let epochs = TRIAL_EPOCHS;
         let runs = Runs { heads: &heads, epochs, monitor: &unwatched, ..runs };
         let mut beliefs: Vec<Vec<Belief>> = Vec::new();
         for side in 0..2 {

@@ -76,9 +76,8 @@ pub fn train(
     }
 
     let tries_stacking = matches!(settings.coupling, Coupling::Auto | Coupling::Stacked);
-    let stacked: Vec<usize> = (0..heads.len())
-        .filter(|&head| tries_stacking && (heads.len() > 1 || k!("SELF", 0) > 0.0) && !is_aux(&heads[head]))
-        .collect();
+    let stacked: Vec<usize> =
+        (0..heads.len()).filter(|&head| tries_stacking && heads.len() > 1 && !is_aux(&heads[head])).collect();
     let needs_folds = tries_stacking && (dev.is_none() || !stacked.is_empty());
     let fold_notes = if needs_folds && dev.is_none() { notes } else { &Notes::default() };
     let folds = folds::assign(&sentences, settings.seed, &corpus.place, fold_notes).unwrap_or_default();

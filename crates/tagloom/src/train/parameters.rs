@@ -7,6 +7,9 @@ use crate::model::Head;
 /// A table is stepped once it has seen a token for this many of its cells, so that a large one costs no
 /// more than the tokens do.
 const CELLS_PER_TOKEN: usize = 256;
+/// AdaGrad's rate, and the sum of squares that it starts from.
+const RATE: f64 = 0.1;
+const INITIAL_SQUARES: f64 = 0.01;
 
 /// Scores that AdaGrad trains. Each may also share a weight with the others of its class.
 struct Table {
@@ -15,28 +18,19 @@ struct Table {
     /// The index, class and sum of squared gradients of each score that is not forbidden.
     cells: Vec<(usize, usize, f64)>,
     class_squares: Vec<f64>,
-    rate: f64,
     pending_tokens: usize,
 }
 
 impl Table {
-    fn new(scores: Vec<f64>, classes: impl Iterator<Item = usize>, rate: f32) -> Self {
-        let initial = f64::from(k!("MINIT", 0.01));
+    fn new(scores: Vec<f64>, classes: impl Iterator<Item = usize>) -> Self {
         let cells: Vec<_> = classes
             .zip(&scores)
             .enumerate()
             .filter(|(_, (_, score))| score.is_finite())
-            .map(|(index, (class, _))| (index, class, initial))
+            .map(|(index, (class, _))| (index, class, INITIAL_SQUARES))
             .collect();
-        let class_squares = vec![initial; cells.iter().map(|cell| cell.1 + 1).max().unwrap_or(0)];
-        Self {
-            sums: vec![0.0; scores.len()],
-            scores,
-            cells,
-            class_squares,
-            rate: rate.into(),
-            pending_tokens: 0,
-        }
+        let class_squares = vec![INITIAL_SQUARES; cells.iter().map(|cell| cell.1 + 1).max().unwrap_or(0)];
+        Self { sums: vec![0.0; scores.len()], scores, cells, class_squares, pending_tokens: 0 }
     }
 
     /// Counts `tokens` more, and if it is time steps by `gradient`, clears it and returns the new scores.
@@ -50,12 +44,12 @@ impl Table {
         self.cells.iter().for_each(|&(index, class, _)| shared[class] += gradient[index]);
         for (slope, squares) in shared.iter_mut().zip(&mut self.class_squares) {
             *squares += *slope * *slope;
-            *slope *= f64::from(k!("MSHARED", 1)) / squares.sqrt();
+            *slope /= squares.sqrt();
         }
         for (index, class, squares) in &mut self.cells {
             let slope = std::mem::take(&mut gradient[*index]);
             *squares += slope * slope;
-            self.scores[*index] -= self.rate * (slope / squares.sqrt() + shared[*class]);
+            self.scores[*index] -= RATE * (slope / squares.sqrt() + shared[*class]);
         }
         Some(self.scores.clone())
     }
@@ -83,16 +77,12 @@ impl CrfLearner {
             .map(|head| {
                 let classes = Transitions::layout(head.states())
                     .map(|(from, to)| 6 * role(head, from) + role(head, to));
-                Table::new(
-                    head.neutral_transitions(),
-                    classes,
-                    if head.is_span { k!("MRATE", 0.1) } else { k!("TMRATE", 0.1) },
-                )
+                Table::new(head.neutral_transitions(), classes)
             })
             .collect();
         let pairs: Vec<Table> = Crf::pair_sizes(coupling, &states)
             .into_iter()
-            .map(|size| Table::new(vec![0.0; size], std::iter::repeat(0), k!("CRATE", 0.1)))
+            .map(|size| Table::new(vec![0.0; size], std::iter::repeat(0)))
             .collect();
         let crf = Crf::new(
             coupling,

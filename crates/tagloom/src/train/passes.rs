@@ -63,8 +63,7 @@ impl<'a> Runs<'a> {
         coupling: Coupling,
         own: Option<usize>,
     ) -> Result<Component> {
-        let mut learner = SparseLearner::new(heads.iter().map(|&head| &self.heads[head]), self.features, own);
-        examples.iter().for_each(|example| learner.count(example.input()));
+        let learner = SparseLearner::new(heads.iter().map(|&head| &self.heads[head]), self.features, own);
         let seed = self.seed.wrapping_add((run as u64 * 2 + u64::from(own.is_some())) << 32);
         let fit =
             Fit { all_heads: self.heads, heads, coupling, epochs: self.epochs, seed, monitor: self.monitor };

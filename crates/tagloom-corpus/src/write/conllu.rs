@@ -6,7 +6,7 @@ use super::Losses;
 use super::columns::cell;
 use crate::read::{CONLLU_FIELDS, conllu_field};
 use crate::scheme::OUTSIDE;
-use crate::{Offsets, Record, Text, comments, same_name};
+use crate::{Offsets, Place, Record, Text, comments, quote, same_name};
 
 /// Writes the record with this `number`, from 1.
 pub(super) fn write(out: &mut impl Write, losses: Losses, number: usize) -> io::Result<()> {
@@ -21,6 +21,15 @@ pub(super) fn write(out: &mut impl Write, losses: Losses, number: usize) -> io::
     let changed = record.layers.iter().filter(|(_, layer)| !layer.is_unknown());
     let layers: Vec<_> =
         changed.map(|(name, layer)| (name, !layer.confidence.is_empty(), losses.tags(name))).collect();
+    for (name, ..) in layers.iter().filter(|(name, ..)| conllu_field(name).is_none()) {
+        // A layer that came from MISC is where its user expects it.
+        if record.origin.conllu.is_empty() {
+            let name = quote(name);
+            let message =
+                format!("conllu has no field for {name}, so it is in MISC; read it back with --misc");
+            losses.notes.add(&Place::file(&record.place().file), &message);
+        }
+    }
     let mut token = 0;
     for line in lines {
         let mut fields: Vec<String> = line.split('\t').map(String::from).collect();

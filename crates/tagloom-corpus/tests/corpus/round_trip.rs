@@ -117,6 +117,14 @@ proptest! {
 }
 
 #[test]
+fn a_layer_that_goes_to_misc_says_how_to_read_it_back() {
+    let corpus = read("in.tsv", "token\tupos\tner\nOda\tPROPN\tB-PER\nsails\tVERB\tO\n");
+    let (_, warnings) = through(&corpus, Format::Conllu);
+    assert!(warnings.contains("`ner`, so it is in MISC; read it back with --misc"), "{warnings}");
+    assert!(!warnings.contains("upos"), "{warnings}");
+}
+
+#[test]
 fn unknown_labels_and_documents_survive() {
     let corpus = read(
         "in.tsv",

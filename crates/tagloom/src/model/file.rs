@@ -161,6 +161,7 @@ impl Model {
         let is_sound = |head: &Head| {
             (1..=if head.is_span { MAX_TYPES } else { MAX_TAGS }).contains(&head.labels.len())
                 && head.labels.is_sorted_by(|a, b| a < b)
+                && (0.0..=1.0).contains(&head.inside_weight)
         };
         require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
         require(

@@ -11,7 +11,8 @@ fn desk_with(files: &[&str]) -> Option<Desk> {
     for file in files {
         let Ok(bytes) = std::fs::read(folder.join(file)) else {
             // The test harness would hide what `eprintln!` writes.
-            writeln!(std::io::stderr(), "skipped: {file} is not under TAGLOOM_DATA").unwrap();
+            let mut uncaptured = std::io::stderr();
+            writeln!(uncaptured, "skipped: {file} is not under TAGLOOM_DATA").unwrap();
             return None;
         };
         desk.write(file.rsplit('/').next().unwrap(), bytes);

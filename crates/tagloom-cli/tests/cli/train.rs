@@ -63,8 +63,8 @@ fn unknown_labels_are_summed_over() {
 #[test]
 fn files_may_hold_different_layers() {
     let desk = Desk::new();
-    desk.write("pos.tsv", edited(&desk, |cells| drop(cells.remove(2))).replace("\tner", ""));
-    desk.write("ner.tsv", edited(&desk, |cells| drop(cells.remove(1))).replace("\tpos", ""));
+    desk.write("pos.tsv", edited(&desk, |cells| _ = cells.remove(2)).replace("\tner", ""));
+    desk.write("ner.tsv", edited(&desk, |cells| _ = cells.remove(1)).replace("\tpos", ""));
     let report = desk.json("train pos.tsv ner.tsv --dev test.tsv --out m --json");
     assert!(f1(&report["held_out"], "pos") > 0.9 && f1(&report["held_out"], "ner") > 0.9, "{report}");
 }

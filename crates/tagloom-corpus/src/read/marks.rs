@@ -19,6 +19,9 @@ pub(super) struct Mark {
     pub(super) line: usize,
 }
 
+/// Turns offsets that were counted in another way into code points.
+type Recount<'a> = &'a dyn Fn(&Range<usize>) -> Range<usize>;
+
 /// A record of `text`, split as it was when tagloom wrote it, or else by the tokeniser.
 pub(super) fn record_of(text: String, carry: &Carry, place: &Place, context: &Context) -> Result<Record> {
     let mut record = Record::at(place.clone());
@@ -94,7 +97,7 @@ pub(super) fn set(record: &mut Record, layer: &str, mut marks: Vec<Mark>, contex
                 .map(|(i, (byte, _))| offsets.chars_of_bytes(&(byte..byte)).start - i)
                 .collect();
             let with_returns = |position: usize| position + returns.partition_point(|&at| at < position);
-            let recounts: [(&dyn Fn(&Range<usize>) -> Range<usize>, &str); 2] = [
+            let recounts: [(Recount, &str); 2] = [
                 (&|units| offsets.chars_of_utf16(units), "offsets count UTF-16 units, and are converted"),
                 (
                     &|chars| with_returns(chars.start)..with_returns(chars.end),

@@ -39,13 +39,14 @@ pub struct Writer {
 }
 
 enum Target {
-    Bytes(BufWriter<Sink>),
+    Bytes(Box<BufWriter<Sink>>),
     Folder(Box<brat::Folder>),
 }
 
 impl Writer {
     pub fn new(format: Format, destination: Destination, notes: &Notes) -> io::Result<Self> {
         let refuse = |cause: &str, fix: &str| Err(Place::default().error(cause, fix).into());
+        let buffered = |sink| Box::new(BufWriter::with_capacity(1 << 16, sink));
         let target = match (format, destination) {
             _ if !format.is_writable() => {
                 return refuse(
@@ -57,12 +58,8 @@ impl Writer {
                 return refuse("brat is a folder of files", "name it with --out");
             }
             (Format::Brat, Destination::Path(path)) => Target::Folder(Box::new(brat::Folder::new(path)?)),
-            (_, Destination::Stream(stream)) => {
-                Target::Bytes(BufWriter::with_capacity(1 << 16, Sink::Stream(stream)))
-            }
-            (_, Destination::Path(path)) => {
-                Target::Bytes(BufWriter::with_capacity(1 << 16, Sink::file(&path)?))
-            }
+            (_, Destination::Stream(stream)) => Target::Bytes(buffered(Sink::Stream(stream))),
+            (_, Destination::Path(path)) => Target::Bytes(buffered(Sink::file(&path)?)),
         };
         Ok(Self {
             target,

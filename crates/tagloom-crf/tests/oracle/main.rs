@@ -87,8 +87,8 @@ fn pseudo_likelihood_equals_enumeration_of_each_conditional_chain() {
 #[test]
 fn gradients_equal_finite_differences() {
     const STEP: f64 = 1e-5;
-    let fields: [fn(&mut Problem) -> &mut Vec<Vec<f64>>; 3] =
-        [|p| &mut p.scores, |p| &mut p.transitions, |p| &mut p.pairs];
+    type Field = fn(&mut Problem) -> &mut Vec<Vec<f64>>;
+    let fields: [Field; 3] = [|p| &mut p.scores, |p| &mut p.transitions, |p| &mut p.pairs];
     for mut problem in COUPLINGS.into_iter().flat_map(problems) {
         let mut gradient = problem.crf().zero_gradient();
         problem.crf().loss(&problem.scores, &problem.targets(), &mut gradient).unwrap();

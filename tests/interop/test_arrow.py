@@ -40,3 +40,14 @@ def test_csv_goes_both_ways(tagloom, records, tmp_path):
     tagloom("convert", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
     written = pyarrow.csv.read_csv(tmp_path / "out.csv").to_pydict()
     assert [written[name] for name in ("id", "token", "ner")] == list(columns.values())
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"])
+@pytest.mark.parametrize("page_version", ["1.0", "2.0"])
+def test_we_read_parquet_in_every_encoding_of_strings(records, tmp_path, encoding, page_version):
+    tokens = [[f"w{row * place}" for place in range(1 + row % 7)] for row in range(500)]
+    options = {"use_dictionary": False, "column_encoding": encoding, "data_page_version": page_version}
+    pages = {"data_page_size": 1000, "write_batch_size": 300}
+    pyarrow.parquet.write_table(pa.table({"tokens": tokens}), tmp_path / "a.parquet", **options, **pages)
+
+    assert [record["tokens"] for record in records(tmp_path / "a.parquet")] == tokens

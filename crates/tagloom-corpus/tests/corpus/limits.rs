@@ -30,3 +30,21 @@ fn xml_entities_are_not_expanded() {
     assert_has(&refusal("a.xmi", declared), &["never expanded"]);
     assert_has(&refusal("a.xmi", sofa), &["invalid XML"]);
 }
+
+/// Fuzzing found that the `parquet` crate allocates what a page declares.
+#[test]
+fn a_parquet_page_that_declares_more_than_it_holds_is_refused() {
+    const HUGE: [u8; 5] = [0xfe, 0xff, 0xff, 0xff, 0x07];
+    let snappy: &[u8] = include_bytes!("../../../../fuzz/seeds/snappy.parquet");
+    let delta: &[u8] = include_bytes!("../../../../fuzz/seeds/delta.parquet");
+    // The first page's decompressed size, and its number of dictionary entries.
+    let mut files: Vec<_> = [7, 12].map(|at| [&snappy[..at], &HUGE, &snappy[at + 1..]].concat()).into();
+    // The counts of prefixes and of suffixes, each after its list's block size and miniblocks.
+    for at in (3..delta.len()).filter(|&at| delta[at - 3..at] == [0x80, 0x01, 0x04]).take(2) {
+        files.push([&delta[..at], &HUGE, &delta[at + HUGE.len()..]].concat());
+    }
+    assert_eq!(files.len(), 4);
+    for file in files {
+        assert_has(&refusal("a.parquet", file), &["a.parquet", "declares more than it holds"]);
+    }
+}

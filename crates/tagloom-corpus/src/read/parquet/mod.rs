@@ -1,5 +1,7 @@
 //! Hugging Face's Parquet files, whose metadata names the classes.
 
+mod sizes;
+
 use std::cell::Cell;
 use std::fs::File;
 use std::io::Read;
@@ -10,6 +12,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
 use serde_json::Value;
 
+use self::sizes::{Checked, check_footer, check_pages};
 use super::json::{Object, read_lists};
 use super::{Context, Records, records};
 use crate::input::Bytes;
@@ -47,29 +50,30 @@ pub(super) fn open(bytes: Bytes, mut context: Context) -> Result<Records> {
             })
     };
     // Parquet is read from its end, so what cannot seek is held in memory.
-    let (reader, size): (Box<dyn FileReader>, u64) = if let Some(path) =
-        context.path.as_deref().filter(is_plain_file)
-    {
-        let file = File::open(path).map_err(|error| place.cannot_read(error))?;
-        let size = file.metadata().map_err(|error| place.cannot_read(error))?.len();
-        (Box::new(guarded(&place, || SerializedFileReader::new(file))?), size)
-    } else {
-        let mut content = Vec::new();
-        let size = bytes
-            .reader
-            .take(limits::DOCUMENT_BYTES as u64 + 1)
-            .read_to_end(&mut content)
-            .map_err(|error| place.cannot_read(error))?;
-        if size > limits::DOCUMENT_BYTES {
-            return Err(limits::too_many_bytes(
-                &place,
-                "Parquet that is not a plain .parquet file",
-                limits::DOCUMENT_BYTES,
-            ));
-        }
-        (Box::new(guarded(&place, || SerializedFileReader::new(bytes::Bytes::from(content)))?), size as u64)
-    };
-    check_size(reader.as_ref(), size, &place)?;
+    let (reader, size): (Box<dyn FileReader>, u64) =
+        if let Some(path) = context.path.as_deref().filter(is_plain_file) {
+            let file = File::open(path).map_err(|error| place.cannot_read(error))?;
+            let size = file.metadata().map_err(|error| place.cannot_read(error))?.len();
+            (Box::new(guarded(&place, || SerializedFileReader::new(Checked(file)))?), size)
+        } else {
+            let mut content = Vec::new();
+            let size = bytes
+                .reader
+                .take(limits::DOCUMENT_BYTES as u64 + 1)
+                .read_to_end(&mut content)
+                .map_err(|error| place.cannot_read(error))?;
+            if size > limits::DOCUMENT_BYTES {
+                return Err(limits::too_many_bytes(
+                    &place,
+                    "Parquet that is not a plain .parquet file",
+                    limits::DOCUMENT_BYTES,
+                ));
+            }
+            let content = Checked(bytes::Bytes::from(content));
+            (Box::new(guarded(&place, || SerializedFileReader::new(content))?), size as u64)
+        };
+    check_footer(reader.as_ref(), size, &place)?;
+    guarded(&place, || check_pages(reader.as_ref()))?;
     add_class_names(reader.as_ref(), &mut context);
 
     let (mut rows, mut number) =
@@ -82,25 +86,6 @@ pub(super) fn open(bytes: Bytes, mut context: Context) -> Result<Records> {
             _ => Ok(None),
         }
     }))
-}
-
-fn check_size(reader: &dyn FileReader, size: u64, place: &Place) -> Result<()> {
-    /// What a value takes in memory, at the least.
-    const VALUE_BYTES: u64 = 8;
-    let mut inflated: u64 = 0;
-    for group in reader.metadata().row_groups() {
-        for column in group.columns() {
-            if column.num_values() / group.num_rows().max(1) > limits::RECORD_TOKENS as i64 {
-                return Err(limits::too_long_record(place));
-            }
-            let values = column.num_values().unsigned_abs().saturating_mul(VALUE_BYTES);
-            inflated = inflated.saturating_add(values.max(column.uncompressed_size().unsigned_abs()));
-        }
-    }
-    if inflated > limits::INFLATED_BYTES.max(size.saturating_mul(limits::INFLATION)) {
-        return Err(limits::too_inflated(place));
-    }
-    Ok(())
 }
 
 /// Adds the names of each `ClassLabel` feature to the options, unless the user gave others.

@@ -1,8 +1,11 @@
 //! Tables for people.
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use serde_json::Value;
 use tagloom_corpus::{Counts, Scores, printable};
+
+/// Longer cells wrap, so that one long label does not push every row's numbers off the screen.
+const WIDEST_COLUMN: u16 = 44;
 
 /// A table whose first `text_columns` columns are text, and the rest numbers.
 pub fn table(header: &[&str], text_columns: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -11,6 +14,7 @@ pub fn table(header: &[&str], text_columns: usize, rows: impl IntoIterator<Item 
     table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
+        column.set_constraint(ColumnConstraint::UpperBoundary(Width::Fixed(WIDEST_COLUMN)));
         column.set_cell_alignment(if index < text_columns {
             CellAlignment::Left
         } else {

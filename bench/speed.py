@@ -65,7 +65,7 @@ def limits(_: Path) -> None:
         "a line of 500 MB": repeat(b"a" * 10**6, 500),
         "a sentence of 50 million tokens": repeat(b"word\tO\n" * 10**5, 500),
         "a million columns": repeat(b"a\t" * 10**6 + b"a\n", 3),
-        "JSON a million deep": iter([b'{"text":"a","x":', b"[" * 10**6]),
+        "JSON a million deep": iter([b'{"text":"a","x":', b"[" * 10**6, b"]" * 10**6, b"}"]),
         "spans 10,000 deep": iter([f'{{"text":"{"a " * 10_000}","label":[{nested}]}}'.encode()]),
         "XML a million deep": iter([b'<?xml version="1.0"?><xmi:XMI>', b"<a>" * 10**6]),
         "gzip of 10 GB": chain([gzip.compress(b"a\tO\n")], repeat(gzip.compress(b"\n" * 10**7), 1000)),

@@ -18,6 +18,11 @@ pub const ANNOTATORS: usize = 256;
 pub const INFLATED_BYTES: u64 = 256 << 20;
 pub const INFLATION: u64 = 200;
 
+/// The most that this many compressed bytes may grow to.
+pub(crate) fn most_inflated(compressed: u64) -> u64 {
+    INFLATED_BYTES.max(compressed.saturating_mul(INFLATION))
+}
+
 pub(crate) fn too_many_bytes(place: &Place, what: &str, limit: usize) -> Error {
     place.error(
         format!("{what} is longer than the limit of {} MiB", limit >> 20),

@@ -82,7 +82,7 @@ impl<R: BufRead> Read for Inflater<R> {
         let count = self.decoder.read(buffer)?;
         self.inflated += count as u64;
         let compressed = u64::MAX - self.decoder.get_ref().limit();
-        if self.inflated > limits::INFLATED_BYTES.max(compressed.saturating_mul(limits::INFLATION)) {
+        if self.inflated > limits::most_inflated(compressed) {
             return Err(limits::too_inflated(&self.place).into());
         }
         Ok(count)

@@ -11,11 +11,6 @@ use parquet::file::reader::{ChunkReader, FileReader, Length};
 
 use crate::{Place, limits};
 
-/// The most that a file of `size` bytes may decompress to.
-fn inflated_limit(size: u64) -> u64 {
-    limits::INFLATED_BYTES.max(size.saturating_mul(limits::INFLATION))
-}
-
 fn require(holds: bool) -> Result<()> {
     holds.then_some(()).ok_or_else(|| ParquetError::General("a page declares more than it holds".into()))
 }
@@ -48,7 +43,7 @@ impl<R: ChunkReader> ChunkReader for Checked<R> {
         let mut fields = head.as_slice();
         let mut field = || (fields.split_off_first() == Some(&NEXT_I32)).then(|| take_varint(&mut fields))?;
         let size = field().and_then(|_| field()).unwrap_or(0) / 2;
-        require(size <= inflated_limit(self.len()))?;
+        require(size <= limits::most_inflated(self.len()))?;
         self.0.get_read(start)
     }
 
@@ -72,7 +67,7 @@ pub(super) fn check_footer(reader: &dyn FileReader, size: u64, place: &Place) ->
             inflated = inflated.saturating_add(values.max(column.uncompressed_size().unsigned_abs()));
         }
     }
-    if inflated > inflated_limit(size) { Err(limits::too_inflated(place)) } else { Ok(()) }
+    if inflated > limits::most_inflated(size) { Err(limits::too_inflated(place)) } else { Ok(()) }
 }
 
 /// Holds each page to the number of values that the footer declares.

@@ -21,9 +21,9 @@ pub(super) fn write(out: &mut impl Write, losses: Losses, number: usize) -> io::
     let changed = record.layers.iter().filter(|(_, layer)| !layer.is_unknown());
     let layers: Vec<_> =
         changed.map(|(name, layer)| (name, !layer.confidence.is_empty(), losses.tags(name))).collect();
-    for (name, ..) in layers.iter().filter(|(name, ..)| conllu_field(name).is_none()) {
-        // A layer that came from MISC is where its user expects it.
-        if record.origin.conllu.is_empty() {
+    // Someone whose input was CoNLL-U expects other layers in MISC.
+    if record.origin.conllu.is_empty() {
+        for (name, ..) in layers.iter().filter(|(name, ..)| conllu_field(name).is_none()) {
             let name = quote(name);
             let message =
                 format!("conllu has no field for {name}, so it is in MISC; read it back with --misc");

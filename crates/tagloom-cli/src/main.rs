@@ -1,7 +1,9 @@
 //! The `tagloom` command.
 
 mod commands;
+mod network;
 mod reading;
+mod running;
 mod tables;
 mod writing;
 
@@ -9,7 +11,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{convert, eval, info, score, stats, tag, train};
+use commands::{convert, eval, info, pretrain, score, stats, tag, train};
 use tagloom_corpus::Notes;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -35,6 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Train(Box<train::Args>),
+    Pretrain(pretrain::Args),
     Tag(tag::Args),
     Eval(eval::Args),
     Score(score::Args),
@@ -53,6 +56,7 @@ enum Command {
 fn run(command: Command, notes: &Notes) -> Result {
     match command {
         Command::Train(args) => train::run(*args, notes),
+        Command::Pretrain(args) => pretrain::run(args, notes),
         Command::Tag(args) => tag::run(args, notes),
         Command::Eval(args) => eval::run(args, notes),
         Command::Score(args) => score::run(args, notes),

@@ -1,4 +1,4 @@
-//! Records, tag schemes, file formats, tokenising and scoring.
+//! Records, tag schemes, file formats, word vectors, tokenising and scoring.
 //!
 //! **Internal to tagloom**: this crate's interface may change in any release.
 //!
@@ -23,6 +23,7 @@ mod score;
 mod spans;
 mod stats;
 mod text;
+mod vectors;
 mod write;
 
 pub use corpus::Corpus;
@@ -38,4 +39,5 @@ pub use scheme::Scheme;
 pub use score::{Counts, LayerScore, Scores};
 pub use stats::Stats;
 pub use text::{Offsets, Tokeniser};
+pub use vectors::{Ngrams, Vectors};
 pub use write::{AtomicFile, Destination, Writer, to_json};

@@ -14,6 +14,8 @@ pub const LAYERS: usize = 256;
 pub const NESTING: usize = 32;
 /// Annotations of one Label Studio task.
 pub const ANNOTATORS: usize = 256;
+/// Values of one word vector.
+pub const VECTOR_WIDTH: usize = 16_384;
 /// Compressed data may grow to `INFLATED_BYTES` at any ratio, and past that by `INFLATION` times.
 pub const INFLATED_BYTES: u64 = 256 << 20;
 pub const INFLATION: u64 = 200;

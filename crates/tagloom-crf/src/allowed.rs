@@ -1,7 +1,7 @@
 //! What is known about a layer's states.
 
 /// For each token of one layer, the states that it may take. The default allows everything.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Allowed {
     /// Token `t` allows `states[ends[t - 1]..ends[t]]`; an empty range allows every state.
     ends: Vec<u32>,

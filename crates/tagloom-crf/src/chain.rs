@@ -2,7 +2,7 @@
 
 use multiversion::multiversion;
 
-use crate::kernels::{absorb, add_scaled, dot, exponentiate, raise_to};
+use crate::kernels::{absorb, add_four, add_scaled, dot, exponentiate, raise_to};
 use crate::paths::Trellis;
 use crate::{NoPath, Target, Transitions};
 
@@ -73,12 +73,8 @@ fn forward(chain: &mut Chain<'_>) -> Result<(), NoPath> {
     for (alpha, local) in chain.alpha.chunks_exact_mut(states).zip(chain.local.chunks_exact_mut(states)) {
         if previous.is_empty() {
             alpha.copy_from_slice(&weights[transitions.first()]);
-        }
-        for (from, &mass) in previous.iter().enumerate() {
-            if mass > 0.0 {
-                let (to, moves) = transitions.moves_from(from);
-                add_scaled(&mut alpha[to], mass, &weights[moves]);
-            }
+        } else {
+            transitions.onward.apply(previous, alpha);
         }
         chain.log_partition += exponentiate(local) + transitions.shift() + absorb(alpha, local)?.ln();
         previous = alpha;
@@ -101,13 +97,10 @@ fn backward(chain: &mut Chain<'_>) {
     for row in (1..chain.tokens()).rev().map(|token| token * states) {
         multiply(&mut ahead, &chain.local[row..], &chain.beta[row..]);
         let before = row - states..row;
-        for (from, (beta, &alpha)) in
-            chain.beta[before.clone()].iter_mut().zip(&chain.alpha[before]).enumerate()
-        {
-            if alpha > 0.0 {
-                let (to, moves) = transitions.moves_from(from);
-                *beta = dot(&transitions.weights()[moves], &ahead[to]);
-            }
+        let beta = &mut chain.beta[before.clone()];
+        transitions.backward.apply(&ahead, beta);
+        for (beta, &alpha) in beta.iter_mut().zip(&chain.alpha[before]) {
+            *beta = if alpha > 0.0 { *beta } else { 0.0 };
         }
     }
 }
@@ -123,26 +116,36 @@ fn multiply(product: &mut [f64], a: &[f64], b: &[f64]) {
 fn add_expected_counts(chain: &Chain<'_>, sign: f64, of_states: &mut [f64], of_moves: &mut [f64]) {
     let transitions = chain.transitions;
     let (states, tokens) = (transitions.states(), chain.tokens());
-    let (mut marginals, mut ahead) = (vec![0.0; states], vec![0.0; states]);
-    for token in 0..tokens {
-        let row = token * states;
-        multiply(&mut marginals, &chain.alpha[row..], &chain.beta[row..]);
-        add_scaled(&mut of_states[row..], sign, &marginals);
-        if token == 0 {
-            add_scaled(&mut of_moves[transitions.first()], sign, &marginals);
-        }
-        if token + 1 == tokens {
-            add_scaled(&mut of_moves[transitions.last()], sign, &marginals);
-            break;
-        }
-        multiply(&mut ahead, &chain.local[row + states..], &chain.beta[row + states..]);
-        for from in (0..states).filter(|&from| marginals[from] > NEGLIGIBLE) {
-            let (to, moves) = transitions.moves_from(from);
-            let mass = sign * chain.alpha[row + from];
-            let onward = transitions.weights()[moves.clone()].iter().zip(&ahead[to]);
-            for (count, (weight, ahead)) in of_moves[moves].iter_mut().zip(onward) {
-                *count += mass * weight * ahead;
+    let (marginals, mut ahead) = (chain.marginals(), vec![0.0; (tokens - 1) * states]);
+    add_scaled(of_states, sign, &marginals);
+    add_scaled(&mut of_moves[transitions.first()], sign, &marginals);
+    add_scaled(&mut of_moves[transitions.last()], sign, &marginals[(tokens - 1) * states..]);
+    multiply(&mut ahead, &chain.local[states..], &chain.beta[states..]);
+    // count[i, j] = move[i, j] · Σ_t α[t, i] · ahead[t, j]
+    let (mut sums, mut terms) = (vec![0.0; states], Vec::with_capacity(tokens));
+    for from in 0..states {
+        let (to, moves) = transitions.moves_from(from);
+        terms.clear();
+        for row in (0..tokens - 1).map(|token| token * states) {
+            if marginals[row + from] > NEGLIGIBLE {
+                terms.push((sign * chain.alpha[row + from], &ahead[row..][to.clone()]));
             }
+        }
+        if terms.is_empty() {
+            continue;
+        }
+        let (sums, (fours, rest)) = (&mut sums[to], terms.as_chunks::<4>());
+        sums.fill(0.0);
+        for &four in fours {
+            add_four(sums, four);
+        }
+        for &(mass, ahead) in rest {
+            add_scaled(sums, mass, ahead);
+        }
+        for (count, (weight, sum)) in
+            of_moves[moves.clone()].iter_mut().zip(transitions.weights()[moves].iter().zip(sums))
+        {
+            *count += weight * *sum;
         }
     }
 }

@@ -53,6 +53,16 @@ pub(crate) fn add_scaled(total: &mut [f64], factor: f64, values: &[f64]) {
     total.iter_mut().zip(values).for_each(|(total, value)| *total += factor * value);
 }
 
+/// [`add_scaled`] for four terms, which then share each load and store of `total`.
+#[inline(always)]
+pub(crate) fn add_four(total: &mut [f64], [(p, a), (q, b), (r, c), (s, d)]: [(f64, &[f64]); 4]) {
+    let length = total.len();
+    let (a, b, c, d) = (&a[..length], &b[..length], &c[..length], &d[..length]);
+    for index in 0..length {
+        total[index] += (p * a[index] + q * b[index]) + (r * c[index] + s * d[index]);
+    }
+}
+
 /// `best = max(best, offset + values)`
 #[inline(always)]
 pub(crate) fn raise_to(best: &mut [f64], offset: f64, values: &[f64]) {
@@ -128,6 +138,10 @@ mod tests {
             let best = a.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             assert_eq!(max(&a), best);
             assert!((dot(&a, &b) - a.iter().zip(&b).map(|(x, y)| x * y).sum::<f64>()).abs() < 1e-9);
+
+            let mut total = a.clone();
+            add_four(&mut total, [(1.0, &a), (2.0, &b), (-3.0, &a), (5.0, &b)]);
+            assert!((0..len).all(|i| (total[i] - (7.0 * b[i] - a[i])).abs() < 1e-9));
 
             let mut weights = a.clone();
             assert_eq!(exponentiate(&mut weights), best);

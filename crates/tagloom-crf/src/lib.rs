@@ -19,6 +19,7 @@ mod crf;
 mod joint;
 mod kernels;
 mod lattice;
+mod moves;
 mod pairs;
 mod paths;
 mod posterior;

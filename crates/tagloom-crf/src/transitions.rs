@@ -5,6 +5,7 @@ use std::ops::Range;
 use multiversion::multiversion;
 
 use crate::kernels;
+use crate::moves::Moves;
 
 /// The scores of starting in, ending in and moving between the states of one layer.
 ///
@@ -19,6 +20,9 @@ pub struct Transitions {
     shift: f64,
     /// For each state, the shortest range that holds all of its successors.
     successors: Vec<Range<usize>>,
+    /// The weights again, from each state to the next and from each to the one before.
+    pub(crate) onward: Moves,
+    pub(crate) backward: Moves,
 }
 
 impl Transitions {
@@ -27,7 +31,7 @@ impl Transitions {
     pub fn new(states: usize, scores: Vec<f64>) -> Self {
         assert_eq!(scores.len(), Self::size(states));
         let possible = |score: &f64| *score > f64::NEG_INFINITY;
-        let successors = scores[2 * states..]
+        let successors: Vec<Range<usize>> = scores[2 * states..]
             .chunks_exact(states)
             .map(|row| {
                 row.iter().position(possible).unwrap_or(0)
@@ -36,7 +40,15 @@ impl Transitions {
             .collect();
         let mut weights = scores.clone();
         let shift = exponentiate(&mut weights);
-        Self { states, scores, weights, shift, successors }
+        let (open, narrow): (Vec<usize>, Vec<usize>) =
+            (0..states).partition(|&from| successors[from].len() > 2);
+        let reached = Vec::from_iter(0..open.iter().map(|&from| successors[from].end).max().unwrap_or(0));
+        let few = || narrow.iter().flat_map(|&from| successors[from].clone().map(move |to| (from, to)));
+        let weight = |from: usize, to: usize| weights[(from + 2) * states + to];
+        let onward = Moves::new([open.clone(), reached.clone()], few(), weight);
+        let backward =
+            Moves::new([reached, open], few().map(|(from, to)| (to, from)), |to, from| weight(from, to));
+        Self { states, scores, weights, shift, successors, onward, backward }
     }
 
     /// The number of scores for a layer with `states` states.

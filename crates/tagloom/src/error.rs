@@ -22,3 +22,10 @@ impl From<tagloom_corpus::Error> for Error {
         Self(Box::new(error))
     }
 }
+
+#[doc(hidden)]
+impl From<tagloom_nn::Error> for Error {
+    fn from(error: tagloom_nn::Error) -> Self {
+        Self::new(format!("the network failed: {error}"), "this is a fault in tagloom; please report it")
+    }
+}

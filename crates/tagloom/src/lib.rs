@@ -26,8 +26,10 @@
 mod api;
 mod error;
 mod model;
+mod neural;
 mod settings;
 mod sparse;
+mod tensors;
 mod train;
 
 pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, Tagger};
@@ -38,5 +40,6 @@ pub use settings::{Coupling, Settings};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::model::{Model, TagOptions};
-    pub use crate::train::{Monitor, thread_pool, train};
+    pub use crate::neural::CharLm;
+    pub use crate::train::{Monitor, Pretrained, Pretraining, remove_checkpoints, thread_pool, train};
 }

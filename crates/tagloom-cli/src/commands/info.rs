@@ -58,6 +58,18 @@ fn describe(description: &Value) -> String {
             settings.map(|(name, value)| format!("{name} {}", joined(value))).collect::<Vec<_>>().join("; ")
         ),
     ];
+    let networks = &description["networks"];
+    for network in networks["members"].as_array().into_iter().flatten() {
+        let [weights, epochs, kept] = ["weights", "epochs", "kept_epoch"].map(|name| &network[name]);
+        lines.push(format!("a network of {weights} weights, from epoch {kept} of {epochs}"));
+    }
+    if let vectors @ Value::Object(_) = &networks["vectors"] {
+        let ngrams = if vectors["ngrams"] == true { ", and character n-grams for any other" } else { "" };
+        lines.push(format!("vectors of {} values for {} words{ngrams}", vectors["width"], vectors["words"]));
+    }
+    if let Some(hidden) = networks["char_lm"].get("hidden") {
+        lines.push(format!("a pretrained language model of characters, with {hidden} units each way"));
+    }
     lines.extend(
         description["layers"]
             .as_object()

@@ -1,16 +1,15 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
-use indicatif::{ProgressBar, ProgressStyle};
 use tagloom::internal::{Model, Monitor, train};
 use tagloom::{Coupling, Settings};
 use tagloom_corpus::{Corpus, Notes, Place};
 
+use crate::network::NetworkArgs;
 use crate::reading::{ReadArgs, assignment, name, sources};
+use crate::running::{Checkpoints, interruptible, with_progress};
 use crate::{Result, say, tables, warn};
 
 /// Train one model on all layers of labelled sentences
@@ -22,7 +21,9 @@ use crate::{Result, say, tables, warn};
   tagloom train train.tsv --out my.model
   tagloom train train.conll --columns token,pos,ner --dev dev.conll --out my.model
   tagloom train treebank.conllu entities.jsonl --layers ner --aux upos --out my.model
-  tagloom train export.json --gazetteer places.tsv --out my.model")]
+  tagloom train export.json --gazetteer places.tsv --out my.model
+  tagloom train train.tsv --encoder bilstm --vectors glove.6B.100d.txt --out my.model
+  tagloom train train.tsv --dev dev.tsv --preset pfeiffer --vectors cc.de.300.bin.gz --out my.model")]
 pub struct Args {
     /// Files or folders of labelled sentences; each may have its own layers [default: standard input]
     #[arg(value_name = "FILE")]
@@ -40,6 +41,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
+    /// Defaults that --config and flags override; pfeiffer is the network and training of Pfeiffer et al.
+    #[arg(long, value_name = "NAME", value_parser = ["pfeiffer"], ignore_case = true)]
+    preset: Option<String>,
+
     /// The layers to learn, in order [default: all]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = name)]
     layers: Vec<String>,
@@ -53,7 +58,7 @@ pub struct Args {
     inputs: Vec<String>,
 
     /// What turns words into scores [default: sparse]
-    #[arg(long, value_name = "NAME", value_parser = ["sparse"], ignore_case = true)]
+    #[arg(long, value_name = "NAME", value_parser = ["sparse", "bilstm"], ignore_case = true)]
     encoder: Option<String>,
 
     /// How the layers inform each other [default: auto]
@@ -88,9 +93,16 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = positive())]
     threads: Option<usize>,
 
+    /// Go on with a killed or interrupted training of a network, from MODEL.checkpoint
+    #[arg(long)]
+    resume: bool,
+
     /// Print the result as `tagloom info --json` does
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    network: NetworkArgs,
 
     #[command(flatten)]
     read: ReadArgs,
@@ -100,22 +112,27 @@ pub fn positive() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..)
 }
 
+/// Applies a flag if it was given.
+pub fn set<T>(
+    settings: Settings,
+    value: Option<T>,
+    setter: impl FnOnce(Settings, T) -> Settings,
+) -> Settings {
+    match value {
+        Some(value) => setter(settings, value),
+        None => settings,
+    }
+}
+
 impl Args {
-    fn settings(&self) -> Result<Settings> {
-        fn set<T>(
-            settings: Settings,
-            value: Option<T>,
-            setter: impl FnOnce(Settings, T) -> Settings,
-        ) -> Settings {
-            match value {
-                Some(value) => setter(settings, value),
-                None => settings,
-            }
-        }
+    fn settings(&self, checkpoints: &Checkpoints) -> Result<Settings> {
         fn given<T>(values: &[T]) -> Option<&[T]> {
             (!values.is_empty()).then_some(values)
         }
         let mut settings = self.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
+        settings = self.network.apply(set(settings, self.preset.as_deref(), Settings::preset));
+        settings = set(settings, checkpoints.0.as_ref(), Settings::checkpoints);
+        settings = set(settings, self.resume.then_some(true), Settings::resume);
         settings = set(settings, given(&self.layers), Settings::layers);
         settings = set(settings, given(&self.aux), Settings::aux);
         settings = set(settings, given(&self.inputs), Settings::inputs);
@@ -132,10 +149,11 @@ impl Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let (started, settings) = (Instant::now(), args.settings()?);
+    let (started, checkpoints) = (Instant::now(), Checkpoints::beside(&args.out));
+    let settings = args.settings(&checkpoints)?;
     refuse_to_overwrite(
         &args.out,
-        args.files.iter().chain(&args.dev).chain(&args.config).chain(&args.gazetteer),
+        args.files.iter().chain(&args.dev).chain(&args.config).chain(settings.files()),
     )?;
     Model::check_writable(&args.out)?;
     let mut options = args.read.options()?;
@@ -146,12 +164,13 @@ pub fn run(args: Args, notes: &Notes) -> Result {
         (!args.dev.is_empty()).then(|| Corpus::read(sources(&args.dev), &options, notes)).transpose()?;
     warn(notes);
 
-    let monitor = Arc::new(Monitor::default());
-    stop_on_interrupt(monitor.clone())?;
+    checkpoints.announce(settings.resumes());
+    let monitor = interruptible()?;
     let model =
         with_progress(&monitor, || train(&corpus, dev.as_ref(), &settings, &options, &monitor, notes))?;
     model.save(&args.out)?;
     warn(notes);
+    checkpoints.close(&monitor);
 
     let description = model.describe();
     let training = &description["training"];
@@ -166,11 +185,24 @@ pub fn run(args: Args, notes: &Notes) -> Result {
         started.elapsed().as_secs_f64(),
         args.out.display()
     ));
-    Ok(writeln!(
+    writeln!(
         io::stdout(),
         "{}",
         if args.json { description.to_string() } else { tables::model(&description) }
-    )?)
+    )?;
+    refuse_divergence(&monitor, &args.out)
+}
+
+/// The output of a training that diverged is kept, but a script must not take it for a finished one.
+pub fn refuse_divergence(monitor: &Monitor, out: &Path) -> Result {
+    if monitor.has_diverged() {
+        let cause =
+            "the loss stopped being finite, so training ended early; this file has the last good weights";
+        return Err(Place::file(out.display())
+            .error(cause, "train again, with a lower --learning-rate")
+            .into());
+    }
+    Ok(())
 }
 
 /// Fails if `out` is one of the `inputs`, which writing it would destroy.
@@ -182,32 +214,4 @@ pub fn refuse_to_overwrite<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a 
             .into());
     }
     Ok(())
-}
-
-/// The first Ctrl-C stops the training, and the second the process.
-fn stop_on_interrupt(monitor: Arc<Monitor>) -> Result {
-    const INTERRUPTED: i32 = 130;
-    Ok(ctrlc::set_handler(move || {
-        if monitor.is_stopped() { std::process::exit(INTERRUPTED) } else { monitor.stop() }
-    })?)
-}
-
-/// Runs `work` under a progress bar, which shows only on a terminal.
-fn with_progress<T>(monitor: &Monitor, work: impl FnOnce() -> T) -> T {
-    let style = ProgressStyle::with_template("training {wide_bar} {percent:>3}%  {eta} left")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let (finished, waiting) = channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let bar = ProgressBar::new(1).with_style(style);
-            while waiting.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
-                let (done, planned) = monitor.progress();
-                bar.set_length(planned.max(1));
-                bar.set_position(done);
-            }
-            bar.finish_and_clear();
-        });
-        let _finished = finished;
-        work()
-    })
 }

@@ -1,5 +1,7 @@
 //! The `tagloom` command, run as users run it.
 
+mod bilstm;
+mod checkpoints;
 mod corpora;
 mod models;
 mod raw_text;
@@ -55,6 +57,10 @@ impl Desk {
 
     fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
     }
 
     fn command(&self, line: &str) -> Command {

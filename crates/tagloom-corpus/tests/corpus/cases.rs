@@ -72,6 +72,10 @@ fn every_case_gives_its_expected_result_without_being_told_its_format() {
         let options = ReadOptions { columns, ..ReadOptions::default() };
         let read = |key: &str| try_read(vec![case(entry[key].as_str().unwrap()).into()], &options);
         let expect = &entry["expect"];
+        if let Some(file) = entry["file"].as_str().filter(|file| file.starts_with("vectors_")) {
+            crate::vectors::check_case(file, expect);
+            continue;
+        }
         if expect["error"].is_string() {
             let place = format!("{}:{}", entry["file"].as_str().unwrap(), expect["line"]);
             assert_has(&read("file").unwrap_err().to_string(), &[&place, "2 columns found, 3 expected"]);

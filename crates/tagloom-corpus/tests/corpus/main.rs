@@ -8,6 +8,7 @@ mod round_trip;
 mod scores;
 mod tables;
 mod text;
+mod vectors;
 
 use std::path::{Path, PathBuf};
 

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tagloom_corpus::Word;
 
-use super::{Model, by_layer, file};
+use super::{Model, by_layer};
+use crate::neural::Networks;
 
 /// How a model was trained, and how good it was found to be.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub(crate) struct Report {
     pub(crate) tokens: usize,
     pub(crate) epochs: usize,
     pub(crate) interrupted: bool,
+    /// Whether a network's loss stopped being finite, so that an earlier epoch's weights were kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) diverged: bool,
     pub(crate) held_out: Option<HeldOut>,
     /// For each head, the couplings that were tried.
     pub(crate) candidates: Vec<Vec<Candidate>>,
@@ -83,14 +87,15 @@ impl Model {
             layers.insert(heads[0].layer.to_string(), layer);
         }
         json!({
-            "format_version": file::FORMAT_VERSION,
+            "format_version": self.format_version(),
             "trained_with": report.version,
             "layers": layers,
             "inputs": self.featuriser.inputs,
             "features": self.featuriser.vocabulary.len(),
             "gazetteer_phrases": self.featuriser.gazetteer.len(),
             "settings": report.settings,
-            "training": {"sentences": report.sentences, "tokens": report.tokens, "epochs": report.epochs, "interrupted": report.interrupted},
+            "training": {"sentences": report.sentences, "tokens": report.tokens, "epochs": report.epochs, "interrupted": report.interrupted, "diverged": report.diverged},
+            "networks": self.first_pass.networks().map(Networks::describe),
             "held_out": report.held_out,
         })
     }

@@ -1,19 +1,26 @@
 //! The model file: safetensors with a JSON header. `docs/models.md` describes it.
 
-use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{AtomicFile, Place, Tokeniser, Word, limits};
 use tagloom_crf::{Crf, Transitions};
 
-use super::tensors::{Packer, Unpacker};
-use super::{Calibration, Component, Encoder, Head, MAX_TAGS, MAX_TYPES, Model, Report};
+use super::{Calibration, Component, Head, MAX_TAGS, MAX_TYPES, Model, Report};
+use crate::neural::{Networks, NetworksHeader};
 use crate::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, Vocabulary, Weights};
-use crate::{Coupling, Result};
+use crate::tensors::{FileKind, Packer, Unpacker, Unsound, read_file, require};
+use crate::{Coupling, Error, Result};
 
-pub(crate) const FORMAT_VERSION: u64 = 1;
 const TOKENISER_VERSION: u64 = 1;
+const MODEL: FileKind = FileKind {
+    key: "tagloom",
+    name: "model",
+    command: "train --out",
+    versions: &[("format", 2), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
+};
 
 /// No trained score comes near this, and sums of such scores stay finite.
 const LARGEST_SCORE: f64 = 1e6;
@@ -30,6 +37,8 @@ struct Header {
     inputs: Vec<Word>,
     columns: Vec<Word>,
     report: Report,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    networks: Option<NetworksHeader>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +46,9 @@ struct ComponentHeader {
     encoder: EncoderName,
     coupling: Coupling,
     heads: Vec<usize>,
+    /// What the networks' scores are multiplied by, before they are added to the sparse ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    network_share: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,11 +57,12 @@ enum EncoderName {
     Sparse,
 }
 
-fn require(holds: bool, what: &str) -> std::result::Result<(), String> {
-    if holds { Ok(()) } else { Err(format!("its {what} do not fit the rest")) }
-}
-
 impl Model {
+    /// The oldest format that can hold it: version 2 adds networks.
+    pub(super) fn format_version(&self) -> u64 {
+        if self.first_pass.networks.is_some() { 2 } else { 1 }
+    }
+
     /// Fails as [`Model::save`] would for `path`, without touching what is there.
     pub fn check_writable(path: &Path) -> Result<()> {
         Ok(AtomicFile::create(path)
@@ -57,75 +70,30 @@ impl Model {
             .map_err(|error| Place::file(path.display()).cannot_read(error))?)
     }
 
-    /// Replaces `path` atomically.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let write = || {
-            let mut file = AtomicFile::create(path)?;
-            file.write_all(&self.to_bytes()?)?;
-            file.commit()
-        };
-        Ok(write().map_err(|error| Place::file(path.display()).cannot_read(error))?)
-    }
-
     /// Reads and checks a model. No code in the file is run.
     pub fn load(path: &Path) -> Result<Self> {
-        let (place, mut bytes) = (Place::file(path.display()), Vec::new());
-        let mut read = || {
-            // A corpus that was named in the model's place may be huge, so its start is checked first.
-            let mut file = std::fs::File::open(path)?;
-            Read::by_ref(&mut file).take(9).read_to_end(&mut bytes)?;
-            if starts_as_safetensors(&bytes) { file.read_to_end(&mut bytes) } else { Ok(0) }
-        };
-        read().map_err(|error| place.cannot_read(error))?;
-        Self::from_bytes(&bytes, &place, true)
+        MODEL.open(&read_file(path)?, &Place::file(path.display()), true, Self::unpack)
     }
 
     /// The model in `bytes`. Without `verifies_checksum`, a fuzzer can reach the checks behind it.
     pub fn from_bytes(bytes: &[u8], place: &Place, verifies_checksum: bool) -> Result<Self> {
-        let foreign =
-            || place.error("this is not a tagloom model", "name the file that `tagloom train --out` wrote");
-        let damaged = |why: &str| {
-            place.error(
-                format!("the model is damaged: {}", tagloom_corpus::printable(why)),
-                "copy it again, or train it again",
-            )
-        };
-        if !starts_as_safetensors(bytes) {
-            return Err(foreign().into());
-        }
-        let tensors = Unpacker::new(bytes)
-            .map_err(|error| damaged(&format!("it is truncated, or its layout is wrong ({error})")))?;
-        let header: serde_json::Value = serde_json::from_str(tensors.header.as_ref().ok_or_else(foreign)?)
-            .map_err(|error| damaged(&error.to_string()))?;
-        for (part, newest) in
-            [("format", FORMAT_VERSION), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)]
-        {
-            if let Some(version) =
-                header[format!("{part}_version")].as_u64().filter(|&version| version > newest)
-            {
-                let cause = format!(
-                    "the model is from a later tagloom: its {part} version is {version}, and this one reads up to {newest}"
-                );
-                return Err(place.error(cause, "upgrade tagloom to a newer version").into());
-            }
-        }
-        if verifies_checksum && !tensors.is_intact() {
-            return Err(damaged("its checksum is wrong").into());
-        }
-        let header = serde_json::from_value(header).map_err(|error| damaged(&error.to_string()))?;
-        Ok(Self::unpack(header, &tensors).map_err(|why| damaged(&why))?)
+        MODEL.open(&Bytes::copy_from_slice(bytes), place, verifies_checksum, Self::unpack)
     }
 
-    fn to_bytes(&self) -> std::io::Result<Vec<u8>> {
+    /// Replaces `path` atomically.
+    pub fn save(&self, path: &Path) -> Result<()> {
         let mut tensors = Packer::default();
         tensors.add("features".into(), self.featuriser.vocabulary.keys());
         tensors.add("gazetteer".into(), self.featuriser.gazetteer.to_lines().as_bytes());
-        tensors.add("tokeniser".into(), &serde_json::to_vec(&self.tokeniser)?);
+        let tokeniser = serde_json::to_vec(&self.tokeniser);
+        tensors.add(
+            "tokeniser".into(),
+            &tokeniser.map_err(|error| Error::new(error.to_string(), "train again"))?,
+        );
         let mut components = Vec::new();
-        for (index, Component { heads, encoder, crf }) in
+        for (index, Component { heads, weights, networks, crf }) in
             [&self.first_pass].into_iter().chain(&self.second_pass).enumerate()
         {
-            let Encoder::Sparse(weights) = encoder;
             for (layer, (weights, transitions)) in weights.iter().zip(crf.transitions()).enumerate() {
                 let (ends, columns, values) = weights.parts();
                 tensors.add(format!("{index}.{layer}.ends"), ends);
@@ -140,10 +108,11 @@ impl Model {
                 encoder: EncoderName::Sparse,
                 coupling: Coupling::from_crf(crf.coupling()),
                 heads: heads.clone(),
+                network_share: networks.as_ref().map(|(_, share)| *share),
             });
         }
         let header = Header {
-            format_version: FORMAT_VERSION,
+            format_version: self.format_version(),
             features_version: FEATURES_VERSION,
             tokeniser_version: TOKENISER_VERSION,
             heads: self.heads.clone(),
@@ -152,12 +121,13 @@ impl Model {
             inputs: self.featuriser.inputs.clone(),
             columns: self.columns.clone(),
             report: self.report.clone(),
+            networks: self.first_pass.networks().map(|networks| networks.pack(&mut tensors)).transpose()?,
         };
-        tensors.finish(serde_json::to_string(&header)?).map_err(std::io::Error::other)
+        tensors.save(MODEL, &header, path)
     }
 
-    fn unpack(header: Header, tensors: &Unpacker) -> std::result::Result<Self, String> {
-        let Header { heads, calibrations, components, inputs, columns, report, .. } = header;
+    fn unpack(header: Header, tensors: &Unpacker) -> std::result::Result<Self, Unsound> {
+        let Header { heads, calibrations, components, inputs, columns, report, networks, .. } = header;
         let is_sound = |head: &Head| {
             (1..=if head.is_span { MAX_TYPES } else { MAX_TAGS }).contains(&head.labels.len())
                 && head.labels.is_sorted_by(|a, b| a < b)
@@ -177,10 +147,16 @@ impl Model {
             "components",
         )?;
 
+        require(
+            components.iter().all(|component| component.network_share.is_some() == networks.is_some()),
+            "networks",
+        )?;
+        let networks =
+            networks.map(|header| Networks::unpack(header, &heads, tensors).map(Arc::new)).transpose()?;
         let mut components = components
             .iter()
             .enumerate()
-            .map(|(index, component)| unpack_component(index, component, &heads, tensors));
+            .map(|(index, component)| unpack_component(index, component, &heads, networks.clone(), tensors));
         let first_pass = components.next().ok_or("it has no component")??;
         let second_pass = components.collect::<std::result::Result<_, _>>()?;
         let gazetteer = Gazetteer::from_lines(
@@ -194,17 +170,14 @@ impl Model {
     }
 }
 
-/// A safetensors file starts with the length of its JSON header, which is under 100 MB.
-fn starts_as_safetensors(bytes: &[u8]) -> bool {
-    matches!(bytes, [_, _, _, 0..=5, 0, 0, 0, 0, b'{', ..])
-}
-
 fn unpack_component(
     index: usize,
     header: &ComponentHeader,
     heads: &[Head],
+    networks: Option<Arc<Networks>>,
     tensors: &Unpacker,
-) -> std::result::Result<Component, String> {
+) -> std::result::Result<Component, Unsound> {
+    require(header.network_share.is_none_or(|share| (0.0..=1.0).contains(&share)), "networks")?;
     let is_score = |score: f64| score.abs() < LARGEST_SCORE;
     let (mut weights, mut transitions) = (Vec::new(), Vec::new());
     for (layer, head) in header.heads.iter().map(|&head| &heads[head]).enumerate() {
@@ -237,7 +210,8 @@ fn unpack_component(
     }
     Ok(Component {
         heads: header.heads.clone(),
-        encoder: Encoder::Sparse(weights),
+        weights,
+        networks: networks.zip(header.network_share),
         crf: Crf::new(coupling, transitions, pairs),
     })
 }

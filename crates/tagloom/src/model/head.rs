@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::scheme::{self, Known, OUTSIDE};
 use tagloom_corpus::{Scheme, Word};
-use tagloom_crf::{Allowed, Bioes, Role, Transitions};
+use tagloom_crf::{Allowed, Bioes, Coupling, Crf, Role, Transitions};
 
 /// The most labels of a tag layer, and types of a span layer. Time grows with their square.
 pub(crate) const MAX_TAGS: usize = 2000;
@@ -54,6 +54,17 @@ impl Head {
         self.spans().map_or_else(|| vec![0.0; Transitions::size(self.states())], Bioes::well_formed)
     }
 
+    /// For each transition, a number that moves between the same two roles share, whatever their types.
+    pub(crate) fn transition_classes(&self) -> impl Iterator<Item = usize> {
+        let role = |state: Option<usize>| match state {
+            None => 0,
+            Some(state) => {
+                self.spans().and_then(|spans| spans.parts(state)).map_or(1, |(role, _)| 2 + role as usize)
+            }
+        };
+        Transitions::layout(self.states()).map(move |(from, to)| 6 * role(from) + role(to))
+    }
+
     /// The tag of `state`, in BIO for spans.
     pub(crate) fn tag(&self, state: usize) -> Word {
         match self.spans().map(|spans| spans.parts(state)) {
@@ -87,4 +98,12 @@ impl Head {
         }
         allowed
     }
+}
+
+/// A CRF over `heads` that forbids ill-formed paths and favours none.
+pub(crate) fn neutral_crf(coupling: Coupling, heads: &[&Head]) -> Crf {
+    let states: Vec<usize> = heads.iter().map(|head| head.states()).collect();
+    let transitions = heads.iter().map(|head| Transitions::new(head.states(), head.neutral_transitions()));
+    let pairs = Crf::pair_sizes(coupling, &states).into_iter().map(|size| vec![0.0; size]);
+    Crf::new(coupling, transitions.collect(), pairs.collect())
 }

@@ -2,19 +2,20 @@
 
 mod belief;
 mod calibration;
+mod columns;
 mod component;
 mod describe;
 mod file;
 mod head;
 pub(crate) mod nesting;
 mod tag;
-mod tensors;
 
 pub(crate) use belief::{Belief, SPAN_FLOOR, same_tag};
 pub(crate) use calibration::{Calibration, Platt};
-pub(crate) use component::{Component, Encoder, Input};
+pub(crate) use columns::{Columns, LANES};
+pub(crate) use component::{Component, Input, mean_crf};
 pub(crate) use describe::{Candidate, HeldOut, LayerReport, Report};
-pub(crate) use head::{Head, MAX_TAGS, MAX_TYPES};
+pub(crate) use head::{Head, MAX_TAGS, MAX_TYPES, neutral_crf};
 pub use tag::TagOptions;
 pub(crate) use tag::{Answer, annotation};
 use tagloom_corpus::{Kind, ReadOptions, Schema, Scheme, Tokeniser, Word};

@@ -70,7 +70,41 @@ pub(crate) fn annotation(answers: &[Answer]) -> Annotation {
 impl Model {
     /// Sets the model's layers in `record`. Its other layers and members stay.
     pub fn tag(&self, record: &mut Record, options: TagOptions, notes: &Notes) -> Result<()> {
-        record.split_again(&self.tokeniser)?;
+        self.tag_all(std::slice::from_mut(record), options, notes)
+    }
+
+    /// Tags `records` on the current thread pool.
+    pub fn tag_all(&self, records: &mut [Record], options: TagOptions, notes: &Notes) -> Result<()> {
+        first_error(records.par_iter_mut().map(|record| Ok(record.split_again(&self.tokeniser)?)))?;
+        let sentences: Vec<_> = records.iter().flat_map(Record::sentence_records).collect();
+        let tag = |index: usize, network: &[Vec<f32>]| self.tag_sentence(&sentences[index], network, options);
+        let tagged = match self.first_pass.networks() {
+            None => first_error((0..sentences.len()).into_par_iter().map(|index| tag(index, &[])))?,
+            Some(networks) => {
+                let read =
+                    sentences.par_iter().map(|sentence| networks.lexicon.read(sentence, &self.featuriser));
+                networks.with_scores(&first_error(read)?.iter().collect::<Vec<_>>(), tag)?
+            }
+        };
+        drop(sentences);
+        let mut tagged = tagged.into_iter();
+        let of_record = |record: &Record| tagged.by_ref().take(record.sentences().count()).collect();
+        let by_record: Vec<Vec<_>> = records.iter().map(of_record).collect();
+        records
+            .par_iter_mut()
+            .zip(by_record)
+            .for_each(|(record, own)| self.set_layers(record, own, options, notes));
+        Ok(())
+    }
+
+    /// `sentences` has each layer's annotation of each of the record's sentences.
+    fn set_layers(
+        &self,
+        record: &mut Record,
+        sentences: Vec<Vec<Annotation>>,
+        options: TagOptions,
+        notes: &Notes,
+    ) {
         let mut layers: Vec<Annotation> = Vec::new();
         for heads in by_layer(&self.heads) {
             let n_best = vec![(Vec::new(), 1.0); options.n_best.min(1)];
@@ -80,8 +114,8 @@ impl Model {
                 ..Annotation::default()
             });
         }
-        for sentence in record.sentence_records() {
-            for (layer, part) in layers.iter_mut().zip(self.tag_sentence(&sentence, options)?) {
+        for sentence in sentences {
+            for (layer, part) in layers.iter_mut().zip(sentence) {
                 append(layer, part, options.n_best);
             }
         }
@@ -93,14 +127,6 @@ impl Model {
             }
             record.set_layer(&heads[0].layer, layer);
         }
-        Ok(())
-    }
-
-    /// Tags `records` on the current thread pool.
-    pub fn tag_all(&self, records: &mut [Record], options: TagOptions, notes: &Notes) -> Result<()> {
-        let results: Vec<Result<()>> =
-            records.par_iter_mut().map(|record| self.tag(record, options, notes)).collect();
-        results.into_iter().collect()
     }
 
     /// Tags `gold` and scores the result against it.
@@ -155,7 +181,12 @@ impl Model {
         Ok(scores)
     }
 
-    fn tag_sentence(&self, sentence: &Record, options: TagOptions) -> Result<Vec<Annotation>> {
+    fn tag_sentence(
+        &self,
+        sentence: &Record,
+        network: &[Vec<f32>],
+        options: TagOptions,
+    ) -> Result<Vec<Annotation>> {
         let known = if options.keep_known {
             self.known(sentence)?
         } else {
@@ -164,7 +195,7 @@ impl Model {
         let words = self.featuriser.words(sentence)?;
         let predict = |component: &Component, first_pass| {
             let posterior =
-                component.infer(Input { words: &words, first_pass }, &known).map_err(|NoPath| {
+                component.infer(Input { words: &words, first_pass, network }, &known).map_err(|NoPath| {
                     sentence.place().error(
                         "no well-formed sequence of tags fits the known labels",
                         "correct the tags, or mark more of them as unknown",
@@ -231,6 +262,11 @@ impl Model {
         }
         Ok(known)
     }
+}
+
+/// All the values, or the error that comes first in order, whichever thread finds one first.
+fn first_error<T: Send>(results: impl IndexedParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
 }
 
 /// Adds the annotation of the next sentence to that of the record so far.

@@ -59,6 +59,11 @@ pub(crate) struct Features {
 }
 
 impl Features {
+    /// No features for any of the `tokens`.
+    pub(crate) fn blank(tokens: usize) -> Self {
+        Self { ends: vec![0; tokens], entries: Vec::new() }
+    }
+
     pub(crate) fn tokens(&self) -> usize {
         self.ends.len()
     }
@@ -141,6 +146,9 @@ impl Featuriser {
     /// The known features of a one-sentence record.
     pub(crate) fn words(&self, sentence: &Record) -> Result<Features> {
         let inputs = input_keys(&self.inputs, sentence)?;
+        if self.vocabulary.len() == 0 {
+            return Ok(Features::blank(sentence.tokens.len()));
+        }
         Ok(Collector::collect(
             |key| self.vocabulary.id(key),
             |out| words::extract(&sentence.tokens, &inputs, &self.gazetteer, out),
@@ -154,6 +162,21 @@ impl Featuriser {
             |key| self.vocabulary.learn(key),
             |out| words::extract(&sentence.tokens, &inputs, &self.gazetteer, out),
         ))
+    }
+
+    /// What the input layers and the gazetteer say of a sentence, for a network: a token, and a clue's hash.
+    pub(crate) fn clues(&self, sentence: &Record) -> Result<Vec<(u32, u64)>> {
+        let mut clues = Vec::new();
+        for (layer, values) in input_keys(&self.inputs, sentence)?.into_iter().enumerate() {
+            clues.extend((0..).zip(values.into_iter().map(|value| key!("input", value).number(layer).0)));
+        }
+        if self.gazetteer.len() > 0 {
+            let lower: Vec<String> = sentence.tokens.iter().map(|token| words::normalise(token)).collect();
+            for (token, matches) in (0..).zip(self.gazetteer.matches(&lower)) {
+                clues.extend(matches.into_iter().map(|key| (token, key.0)));
+            }
+        }
+        Ok(clues)
     }
 
     /// The known features of each head's belief.

@@ -7,9 +7,7 @@
 use multiversion::multiversion;
 
 use super::Weights;
-use super::columns::{Columns, LANES};
-use crate::model::{Encoder, Head, Input};
-use crate::train::Learner;
+use crate::model::{Columns, Head, Input, LANES};
 
 /// The share of features that each token loses in training.
 const DROPOUT: f32 = 0.1;
@@ -78,10 +76,14 @@ impl SparseLearner {
             ends: Vec::new(),
         }
     }
-}
 
-impl Learner for SparseLearner {
-    fn forward(&mut self, input: Input, wanted: &[bool], random: &mut fastrand::Rng) -> Vec<Vec<f64>> {
+    /// `[tokens, states]` for each head. The scores of a head that is not `wanted` are never read.
+    pub(crate) fn forward(
+        &mut self,
+        input: Input,
+        wanted: &[bool],
+        random: &mut fastrand::Rng,
+    ) -> Vec<Vec<f64>> {
         self.kept.clear();
         self.ends.clear();
         let threshold = (DROPOUT * 65536.0) as u16;
@@ -104,13 +106,15 @@ impl Learner for SparseLearner {
         self.tables.iter().zip(wanted).map(of_head).collect()
     }
 
-    fn backward(&mut self, of_scores: &[Vec<f64>]) {
+    /// Takes the gradient of the scores that it last gave, and steps.
+    pub(crate) fn backward(&mut self, of_scores: &[Vec<f64>]) {
         for (table, of_scores) in self.tables.iter_mut().zip(of_scores) {
             update(table, &self.kept, &self.ends, of_scores);
         }
     }
 
-    fn add_to_average(&mut self) {
+    /// Adds the present weights to those that are averaged.
+    pub(crate) fn add_to_average(&mut self) {
         self.averaged_epochs += 1;
         for Table { layout, rows, .. } in &mut self.tables {
             for row in rows {
@@ -128,7 +132,8 @@ impl Learner for SparseLearner {
         }
     }
 
-    fn finish(self, scale: f32) -> Encoder {
+    /// The averaged weights of each head, with all scores multiplied by `scale`.
+    pub(crate) fn finish(self, scale: f32) -> Vec<Weights> {
         let factor = scale / self.averaged_epochs as f32;
         let weights = |Table { layout, rows, .. }| {
             Weights::build(&layout, rows.len(), |feature, totals| match &rows[feature] {
@@ -145,7 +150,7 @@ impl Learner for SparseLearner {
                 }
             })
         };
-        Encoder::Sparse(self.tables.into_iter().map(weights).collect())
+        self.tables.into_iter().map(weights).collect()
     }
 }
 

@@ -1,6 +1,5 @@
 //! The `sparse` encoder: a linear model over hand-written features, with nothing to download.
 
-mod columns;
 mod features;
 mod first_pass;
 mod gazetteer;
@@ -12,3 +11,4 @@ pub(crate) use features::{FEATURES_VERSION, Features, Featuriser, Vocabulary};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use learner::SparseLearner;
 pub(crate) use weights::Weights;
+pub(crate) use words::normalise;

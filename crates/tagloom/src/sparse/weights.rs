@@ -2,8 +2,7 @@
 
 use multiversion::multiversion;
 
-use super::columns::Columns;
-use crate::model::{Head, Input};
+use crate::model::{Columns, Head, Input};
 
 /// Smaller weights are dropped. They change no score that matters, and are most of a model's size.
 const SMALLEST: f32 = 0.01;
@@ -46,6 +45,15 @@ impl Weights {
             weights.ends.push(weights.values.len() as u32);
         }
         weights
+    }
+
+    /// Weights that score everything 0.
+    pub(crate) fn none(head: &Head) -> Self {
+        Self::build(&Columns::new(head), 0, |_, _| false)
+    }
+
+    pub(crate) fn scale(&mut self, factor: f32) {
+        self.values.iter_mut().for_each(|value| *value *= factor);
     }
 
     /// `None` if the parts are no such matrix.

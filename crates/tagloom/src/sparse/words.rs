@@ -15,7 +15,7 @@ const REACH: isize = 12;
 const NEARBY: isize = 4;
 
 /// The token in lower case, with composed accents and straight apostrophes.
-pub(super) fn normalise(token: &str) -> String {
+pub(crate) fn normalise(token: &str) -> String {
     if token.is_ascii() {
         token.to_ascii_lowercase()
     } else {

@@ -6,6 +6,7 @@ use tagloom_corpus::{Corpus, Kind, Notes, Record, Scheme, Tokeniser, quote};
 use tagloom_crf::Allowed;
 
 use crate::model::{Head, Input, by_layer, nesting};
+use crate::neural::Reading;
 use crate::sparse::Features;
 use crate::{Error, Result};
 
@@ -59,6 +60,8 @@ pub(super) struct Example<'a> {
     pub(super) words: Features,
     /// For each head, once a first pass has predicted the sentence without having seen it.
     pub(super) first_pass: Vec<Features>,
+    /// Empty unless there is a network.
+    pub(super) reading: Reading,
 }
 
 impl<'a> Example<'a> {
@@ -103,11 +106,15 @@ impl<'a> Example<'a> {
                 );
             }
         }
-        Self { record, allowed, words, first_pass: Vec::new() }
+        Self { record, allowed, words, first_pass: Vec::new(), reading: Reading::default() }
     }
 
     pub(super) fn input(&self) -> Input<'_> {
-        Input { words: &self.words, first_pass: &self.first_pass }
+        Input { words: &self.words, first_pass: &self.first_pass, network: &[] }
+    }
+
+    pub(super) fn tokens(&self) -> usize {
+        self.record.tokens.len()
     }
 
     pub(super) fn ill_formed(&self) -> Error {

@@ -1,26 +1,37 @@
 //! Training: from a corpus to a calibrated model that knows how good it is.
 
+mod checkpoint;
 mod data;
+mod descent;
 mod fit;
 mod folds;
 mod held_out;
 mod layers;
 mod long_spans;
+mod margins;
 mod monitor;
+mod network;
+mod network_plan;
+mod network_setup;
+mod objective;
 mod parameters;
 mod passes;
+mod pretrain;
 mod selection;
+mod sparse;
 
+pub use checkpoint::remove_checkpoints;
 use data::Example;
-pub(crate) use fit::Learner;
 pub use monitor::Monitor;
+use network_setup::NetworkSetup;
 use passes::Runs;
+pub use pretrain::{Pretrained, Pretraining};
 use selection::Selection;
 use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Tokeniser, list, quote};
 
 use crate::model::{Head, Model, Report};
 use crate::settings::Split;
-use crate::sparse::Featuriser;
+use crate::sparse::{Features, Featuriser};
 use crate::{Coupling, Error, Result, Settings};
 
 /// More threads than this are never started, whatever is asked.
@@ -44,7 +55,7 @@ pub fn train(
     notes: &Notes,
 ) -> Result<Model> {
     let settings = &settings.0;
-    settings.check()?;
+    let (recipe, coupling, seed) = (settings.check()?, settings.coupling(), settings.seed());
     let tokeniser =
         Tokeniser::learn(corpus.records.iter()).with_sentences(settings.split == Split::Sentences);
     let mut sentences = data::sentences(corpus, &tokeniser)?;
@@ -61,7 +72,7 @@ pub fn train(
                 &format!("there are only {} sentences, so the sample is all of them", sentences.len()),
             );
         }
-        sentences = data::sample(sentences, count, settings.seed);
+        sentences = data::sample(sentences, count, seed);
     }
     let mut featuriser =
         Featuriser { inputs: layers::resolve(&settings.inputs, corpus)?, ..Featuriser::default() };
@@ -75,25 +86,32 @@ pub fn train(
         ));
     }
 
-    let tries_stacking = matches!(settings.coupling, Coupling::Auto | Coupling::Stacked);
+    let tries_stacking = matches!(coupling, Coupling::Auto | Coupling::Stacked);
     let stacked: Vec<usize> =
         (0..heads.len()).filter(|&head| tries_stacking && heads.len() > 1 && !is_aux(&heads[head])).collect();
     let needs_folds = tries_stacking && (dev.is_none() || !stacked.is_empty());
     let fold_notes = if needs_folds && dev.is_none() { notes } else { &Notes::default() };
-    let folds = folds::assign(&sentences, settings.seed, &corpus.place, fold_notes).unwrap_or_default();
+    let folds = folds::assign(&sentences, seed, &corpus.place, fold_notes).unwrap_or_default();
 
+    let has_sparse = recipe.as_ref().is_none_or(|recipe| recipe.blend > 0.0) || !stacked.is_empty();
     let mut train = Vec::new();
     for sentence in sentences {
-        let words = featuriser.learn_words(&sentence.record)?;
+        let words = if has_sparse {
+            featuriser.learn_words(&sentence.record)?
+        } else {
+            Features::blank(sentence.record.tokens.len())
+        };
         train.push(Example::new(sentence.record, words, &heads, corpus, notes));
     }
-    let dev_examples =
+    let mut dev_examples =
         dev.map(|dev| dev_examples(dev, &tokeniser, &featuriser, &heads, notes)).transpose()?;
     let tokens = train.iter().map(|example| example.record.tokens.len()).sum();
-    let epochs = settings.epochs.unwrap_or_else(|| fit::usual_epochs(tokens));
+    // Beside a network, `--epochs` is the network's, and may only shorten a sparse model's training.
+    let most_epochs = if recipe.is_some() { sparse::usual_epochs(tokens) } else { usize::MAX };
+    let epochs = settings.epochs.unwrap_or_else(|| sparse::usual_epochs(tokens)).min(most_epochs);
     let mut report = Report {
         version: env!("CARGO_PKG_VERSION").into(),
-        settings: serde_json::to_value(settings).unwrap_or_default(),
+        settings: settings.describe(recipe.as_ref()),
         misc: options.misc.clone(),
         sentences: train.len(),
         tokens,
@@ -102,37 +120,51 @@ pub fn train(
     };
 
     let pool = thread_pool(settings.threads)?;
-    for index in (0..heads.len()).filter(|_| !folds.is_empty() && !monitor.is_stopped()) {
+    let set_up = |recipe| {
+        let is_aux = heads.iter().map(is_aux).collect();
+        NetworkSetup::new(
+            recipe,
+            settings,
+            is_aux,
+            &featuriser,
+            &mut train,
+            dev_examples.as_deref_mut(),
+            notes,
+        )
+    };
+    let network = pool.install(|| recipe.map(set_up).transpose())?;
+    for index in (0..heads.len()).filter(|_| has_sparse && !folds.is_empty() && !monitor.is_stopped()) {
         let Some(weight) = long_spans::discount(&heads[index], index, &train) else { continue };
         let features = featuriser.vocabulary.len();
-        let runs = Runs {
-            heads: &heads,
-            train: &train,
-            folds: &folds,
-            features,
-            epochs,
-            seed: settings.seed,
-            monitor,
-        };
+        let runs = Runs { heads: &heads, train: &train, folds: &folds, features, epochs, seed, monitor };
         if pool.install(|| long_spans::is_better_discounted(runs, index, weight))? {
             heads[index].inside_weight = weight;
         }
     }
     let selection = Selection {
         heads: &heads,
-        coupling: settings.coupling,
+        coupling,
+        network,
         stacked,
         train,
         dev: dev_examples,
         schema: &dev.unwrap_or(corpus).schema,
         folds: if needs_folds { folds } else { Vec::new() },
         epochs,
-        seed: settings.seed,
+        seed,
         monitor,
     };
     let (first_pass, second_pass, calibrations) =
         pool.install(|| selection.run(&mut featuriser, &mut report))?;
+    if let Some(networks) = first_pass.networks() {
+        report.epochs = networks.members.iter().map(|network| network.epochs[0]).max().unwrap_or(0);
+    }
     let note = |message: &str| notes.add(&Place::default(), message);
+    if report.diverged {
+        note(
+            "the loss stopped being finite, so the model is that of the last good epoch; lower --learning-rate",
+        );
+    }
     if first_pass.crf.prunes() {
         note(&format!(
             "the layers have more than {} combinations of states, so joint is approximate: each token keeps its likeliest",

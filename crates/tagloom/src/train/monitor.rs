@@ -9,10 +9,11 @@ pub struct Monitor {
     done: AtomicU64,
     planned: AtomicU64,
     stop: AtomicBool,
+    diverged: AtomicBool,
 }
 
 impl Monitor {
-    /// The work done and the work planned, in tokens times heads.
+    /// The work done and the work planned, in units that take about equally long.
     pub fn progress(&self) -> (u64, u64) {
         (self.done.load(Relaxed), self.planned.load(Relaxed))
     }
@@ -27,8 +28,17 @@ impl Monitor {
         self.stop.load(Relaxed)
     }
 
+    /// Whether the loss of a network stopped being finite.
+    pub fn has_diverged(&self) -> bool {
+        self.diverged.load(Relaxed)
+    }
+
+    pub(super) fn diverge(&self) {
+        self.diverged.store(true, Relaxed);
+    }
+
     pub(super) fn plan(&self, work: usize) {
-        self.planned.store(work as u64, Relaxed);
+        self.planned.fetch_add(work as u64, Relaxed);
     }
 
     pub(super) fn advance(&self, work: usize) {

@@ -1,8 +1,8 @@
-//! Trains the CRF's own parameters: the transitions and the matrices between layers.
+//! Trains the CRF's own parameters beside sparse weights: the transitions and the matrices between layers.
 
-use tagloom_crf::{Coupling, Crf, Gradient, NoPath, Target, Transitions};
+use tagloom_crf::{Coupling, Crf, Gradient, NoPath, Target};
 
-use crate::model::Head;
+use crate::model::{Head, neutral_crf};
 
 /// A table is stepped once it has seen a token for this many of its cells, so that a large one costs no
 /// more than the tokens do.
@@ -65,34 +65,12 @@ pub(super) struct CrfLearner {
 
 impl CrfLearner {
     pub(super) fn new(coupling: Coupling, heads: &[&Head]) -> Self {
-        let states: Vec<usize> = heads.iter().map(|head| head.states()).collect();
-        // Moves between the same two roles share a weight, whatever their types.
-        let role = |head: &Head, state: Option<usize>| match state {
-            None => 0,
-            Some(state) => {
-                head.spans().and_then(|spans| spans.parts(state)).map_or(1, |(role, _)| 2 + role as usize)
-            }
-        };
-        let transitions: Vec<Table> = (heads.iter())
-            .map(|head| {
-                let classes = Transitions::layout(head.states())
-                    .map(|(from, to)| 6 * role(head, from) + role(head, to));
-                Table::new(head.neutral_transitions(), classes)
-            })
+        let crf = neutral_crf(coupling, heads);
+        let transitions = heads
+            .iter()
+            .map(|head| Table::new(head.neutral_transitions(), head.transition_classes()))
             .collect();
-        let pairs: Vec<Table> = Crf::pair_sizes(coupling, &states)
-            .into_iter()
-            .map(|size| Table::new(vec![0.0; size], std::iter::repeat(0)))
-            .collect();
-        let crf = Crf::new(
-            coupling,
-            states
-                .iter()
-                .zip(&transitions)
-                .map(|(&states, table)| Transitions::new(states, table.scores.clone()))
-                .collect(),
-            pairs.iter().map(|table| table.scores.clone()).collect(),
-        );
+        let pairs = crf.pairs().map(|matrix| Table::new(matrix.to_vec(), std::iter::repeat(0))).collect();
         Self { gradient: crf.zero_gradient(), crf, transitions, pairs, averaged_epochs: 0 }
     }
 

@@ -1,14 +1,17 @@
 //! Trains the first pass, the second, and their folds.
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
 use tagloom_crf::Coupling;
 
 use super::Monitor;
 use super::data::Example;
-use super::fit::Fit;
+use super::fit::fit;
+use super::network_plan::NetworkPlan;
+use super::sparse::SparseTraining;
 use crate::Result;
-use crate::model::{Belief, Component, Head};
-use crate::sparse::SparseLearner;
+use crate::model::{Belief, Component, Head, Input};
+use crate::neural::Reading;
 
 /// The sentences and settings that every run of one training shares.
 #[derive(Clone, Copy)]
@@ -18,6 +21,7 @@ pub(super) struct Runs<'a> {
     /// The fold of each training sentence; empty without folds.
     pub(super) folds: &'a [usize],
     pub(super) features: usize,
+    /// Those of a sparse model.
     pub(super) epochs: usize,
     pub(super) seed: u64,
     pub(super) monitor: &'a Monitor,
@@ -36,10 +40,36 @@ impl<'a> Runs<'a> {
             .map(|(_, example)| example)
     }
 
+    /// A sparse model of every head.
     pub(super) fn first_pass(self, coupling: Coupling, folds: usize) -> Result<Pass> {
-        in_order((0..=folds).collect(), |run| {
-            self.fit(self.examples(run).collect(), run, (0..self.heads.len()).collect(), coupling, None)
-        })
+        in_order((0..=folds).collect(), |run| self.whole(run, coupling))
+    }
+
+    /// As [`Runs::first_pass`], with networks for the whole and for the first `network_folds`. The other folds
+    /// only teach a second pass, for which the far cheaper sparse models will do.
+    pub(super) fn first_pass_with(
+        self,
+        plan: &NetworkPlan,
+        coupling: Coupling,
+        folds: usize,
+        network_folds: usize,
+    ) -> Result<Pass> {
+        let sparse =
+            |run| plan.needs_sparse(run, network_folds).then(|| self.whole(run, coupling)).transpose();
+        let mut sparse = in_order((0..=folds).collect(), sparse)?.into_iter();
+        let groups = plan.groups(self.heads);
+        let jobs = (0..=network_folds).flat_map(|run| groups.iter().map(move |heads| (run, heads.clone())));
+        let mut trained =
+            in_order(jobs.collect(), |(run, heads)| plan.train(self, run, heads, coupling))?.into_iter();
+        let whole =
+            |sparse| plan.component(self.heads, trained.by_ref().take(groups.len()).collect(), sparse);
+        let mut pass: Pass = sparse.by_ref().take(network_folds + 1).map(whole).collect();
+        pass.extend(sparse.flatten());
+        Ok(pass)
+    }
+
+    fn whole(self, run: usize, coupling: Coupling) -> Result<Component> {
+        self.fit(self.examples(run).collect(), run, (0..self.heads.len()).collect(), coupling, None)
     }
 
     /// A second pass for each of `heads`, averaged with the `first`.
@@ -63,23 +93,40 @@ impl<'a> Runs<'a> {
         coupling: Coupling,
         own: Option<usize>,
     ) -> Result<Component> {
-        let learner = SparseLearner::new(heads.iter().map(|&head| &self.heads[head]), self.features, own);
         let seed = self.seed.wrapping_add((run as u64 * 2 + u64::from(own.is_some())) << 32);
-        let fit =
-            Fit { all_heads: self.heads, heads, coupling, epochs: self.epochs, seed, monitor: self.monitor };
-        fit.run(learner, examples)
+        let mut training = SparseTraining::new(self, examples, heads, coupling, own, seed);
+        fit(&mut training, self.epochs, self.monitor)?;
+        Ok(training.finish())
     }
 
     /// For each of `examples`, the beliefs of the component that `component_for` its index gives.
     pub(super) fn believe<'c>(
         self,
         examples: &[&Example],
-        component_for: impl Fn(usize) -> &'c Component + Sync,
+        component_for: impl Fn(usize) -> &'c Component,
     ) -> Result<Vec<Vec<Belief>>> {
-        let believe = |(index, example): (usize, &&Example)| {
-            component_for(index).believe(example.input(), self.heads).map_err(|_| example.ill_formed())
-        };
-        examples.par_iter().enumerate().map(believe).collect()
+        let mut groups: IndexMap<*const Component, Vec<usize>> = IndexMap::new();
+        (0..examples.len()).for_each(|index| groups.entry(component_for(index)).or_default().push(index));
+        let mut beliefs = vec![Vec::new(); examples.len()];
+        for indices in groups.into_values() {
+            let component = component_for(indices[0]);
+            let believe = |position: usize, network: &[Vec<f32>]| {
+                let example = examples[indices[position]];
+                component
+                    .believe(Input { network, ..example.input() }, self.heads)
+                    .map_err(|_| example.ill_formed())
+            };
+            let own = match component.networks() {
+                None => (0..indices.len()).into_par_iter().map(|position| believe(position, &[])).collect(),
+                Some(networks) => {
+                    let readings: Vec<&Reading> =
+                        indices.iter().map(|&index| &examples[index].reading).collect();
+                    networks.with_scores(&readings, believe)
+                }
+            };
+            indices.iter().zip(own?).for_each(|(&index, own)| beliefs[index] = own);
+        }
+        Ok(beliefs)
     }
 }
 

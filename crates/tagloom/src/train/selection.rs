@@ -6,6 +6,8 @@ use tagloom_crf::Allowed;
 use super::Monitor;
 use super::data::Example;
 use super::held_out::{Assessment, Trial};
+use super::network_plan::NetworkPlan;
+use super::network_setup::NetworkSetup;
 use super::passes::{Pass, Runs};
 use crate::model::{
     Answer, Belief, Calibration, Candidate, Component, Head, HeldOut, LayerReport, Report, annotation,
@@ -16,10 +18,13 @@ use crate::{Coupling, Result};
 
 /// Cross-validation stops adding folds once it has held out this many tokens.
 const ENOUGH_TOKENS: usize = 60_000;
+/// The same for networks, whose folds cost far more.
+const ENOUGH_FOR_NETWORKS: usize = 5_000;
 
 pub(super) struct Selection<'a> {
     pub(super) heads: &'a [Head],
     pub(super) coupling: Coupling,
+    pub(super) network: Option<NetworkSetup<'a>>,
     /// The heads that may get a second pass.
     pub(super) stacked: Vec<usize>,
     pub(super) train: Vec<Example<'a>>,
@@ -46,20 +51,7 @@ impl Selection<'_> {
         // A second pass learns from predictions for every training sentence; scoring needs only enough.
         let mut scored_folds = self.scored_folds();
         let first_folds = if self.stacked.is_empty() { scored_folds } else { self.fold_count() };
-        let work = |folds: usize| {
-            (0..=folds)
-                .flat_map(|run| self.runs(0).examples(run))
-                .map(|example| example.record.tokens.len())
-                .sum::<usize>()
-        };
-        self.monitor.plan(
-            self.epochs.saturating_mul(
-                work(first_folds) * self.heads.len() + work(scored_folds) * self.stacked.len(),
-            ),
-        );
-
-        let mut first =
-            self.runs(featuriser.vocabulary.len()).first_pass(self.coupling.of_crf(), first_folds)?;
+        let mut first = self.first_pass(featuriser.vocabulary.len(), first_folds, scored_folds)?;
         if self.monitor.is_stopped() {
             scored_folds = 0;
         }
@@ -70,7 +62,7 @@ impl Selection<'_> {
             second =
                 self.runs(featuriser.vocabulary.len()).second_pass(&self.stacked, &first, scored_folds)?;
         }
-        report.interrupted = self.monitor.is_stopped();
+        (report.interrupted, report.diverged) = (self.monitor.is_stopped(), self.monitor.has_diverged());
 
         let held_out: Vec<&Example> =
             self.held_out(scored_folds).into_iter().map(|(example, _)| example).collect();
@@ -117,6 +109,28 @@ impl Selection<'_> {
         Ok((first.swap_remove(0), second_pass, calibrations))
     }
 
+    /// Also tells the monitor of the work of both passes.
+    fn first_pass(&self, features: usize, folds: usize, scored_folds: usize) -> Result<Pass> {
+        let (runs, coupling) = (self.runs(features), self.coupling.of_crf());
+        let plan = |setup| NetworkPlan::new(setup, runs, self.dev.as_deref(), self.coupling);
+        let plan = self.network.as_ref().map(plan).transpose()?;
+        for run in 0..=folds {
+            let (tokens, is_scored) =
+                (runs.examples(run).map(Example::tokens).sum::<usize>(), run <= scored_folds);
+            let is_sparse = plan.as_ref().is_none_or(|plan| plan.needs_sparse(run, scored_folds));
+            let heads =
+                usize::from(is_sparse) * self.heads.len() + usize::from(is_scored) * self.stacked.len();
+            self.monitor.plan(self.epochs.saturating_mul(tokens * heads));
+            plan.iter()
+                .filter(|_| is_scored)
+                .for_each(|plan| self.monitor.plan(plan.work(self.heads, tokens)));
+        }
+        match &plan {
+            Some(plan) => runs.first_pass_with(plan, coupling, folds, scored_folds),
+            None => runs.first_pass(coupling, folds),
+        }
+    }
+
     fn runs(&self, features: usize) -> Runs<'_> {
         let Self { heads, train, folds, epochs, seed, monitor, .. } = self;
         Runs { heads, train, folds, features, epochs: *epochs, seed: *seed, monitor }
@@ -130,7 +144,7 @@ impl Selection<'_> {
     fn scored_folds(&self) -> usize {
         let is_enough = |folds: &usize| {
             self.held_out(*folds).iter().map(|(example, _)| example.record.tokens.len()).sum::<usize>()
-                >= ENOUGH_TOKENS
+                >= if self.network.is_some() { ENOUGH_FOR_NETWORKS } else { ENOUGH_TOKENS }
         };
         if self.dev.is_some() {
             0

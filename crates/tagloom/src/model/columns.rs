@@ -2,17 +2,17 @@
 
 use tagloom_crf::{Bioes, Role};
 
-use crate::model::Head;
+use super::Head;
 
 /// Columns are padded to a multiple of this, for the vector units.
-pub(super) const LANES: usize = 8;
+pub(crate) const LANES: usize = 8;
 
 /// A feature has a column for each state. In a span layer it also has one for each role and each type,
 /// and a state scores the sum of its three, so that rare types borrow from common ones.
 #[derive(Debug, Clone)]
-pub(super) struct Columns {
-    pub(super) states: usize,
-    pub(super) width: usize,
+pub(crate) struct Columns {
+    pub(crate) states: usize,
+    pub(crate) width: usize,
     /// For each state from 1, the columns of its role and its type.
     shared: Vec<[usize; 2]>,
     /// The states inside spans, if their scores are drawn towards that of `O`.
@@ -21,7 +21,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub(super) fn new(head: &Head) -> Self {
+    pub(crate) fn new(head: &Head) -> Self {
         let states = head.states();
         let parts = |spans: Bioes| (0..states).filter_map(move |state| spans.parts(state));
         let shared: Vec<[usize; 2]> = head
@@ -46,9 +46,22 @@ impl Columns {
         }
     }
 
+    /// [`Columns::to_states`] as a list: a column, a state, and what the one counts for in the other.
+    pub(crate) fn terms(&self) -> Vec<([usize; 2], f32)> {
+        let (mut terms, inside_weight) = (Vec::new(), self.inside_weight as f32);
+        for state in 0..self.states {
+            let is_inside = self.inside.contains(&state);
+            let shared = state.checked_sub(1).and_then(|index| self.shared.get(index));
+            let own = [state].into_iter().chain(shared.into_iter().flatten().copied());
+            terms.extend(own.map(|column| ([column, state], if is_inside { inside_weight } else { 1.0 })));
+            terms.extend(is_inside.then_some(([Bioes::OUTSIDE, state], 1.0 - inside_weight)));
+        }
+        terms
+    }
+
     /// Appends each state's score, given each column's total.
     #[inline(always)]
-    pub(super) fn to_states(&self, totals: &[f32], scores: &mut Vec<f64>) {
+    pub(crate) fn to_states(&self, totals: &[f32], scores: &mut Vec<f64>) {
         let start = scores.len();
         scores.extend(totals[..self.states].iter().map(|&total| f64::from(total)));
         for (score, [role, kind]) in scores[start + 1..].iter_mut().zip(&self.shared) {
@@ -62,7 +75,7 @@ impl Columns {
 
     /// The gradient of each column's total, given that of each state's score.
     #[inline(always)]
-    pub(super) fn to_columns(&self, of_states: &[f64], of_totals: &mut [f32]) {
+    pub(crate) fn to_columns(&self, of_states: &[f64], of_totals: &mut [f32]) {
         of_totals[self.states..].fill(0.0);
         of_totals.iter_mut().zip(of_states).for_each(|(of_total, &of_state)| *of_total = of_state as f32);
         for (&of_state, columns) in of_states[1..].iter().zip(&self.shared) {
@@ -94,7 +107,12 @@ mod tests {
             };
             let (mut totals, mut gradient) = (vec![0.25; columns.width], vec![9.0; columns.width]);
             columns.to_columns(&slopes, &mut gradient);
+            let mut listed = vec![0.0; columns.width];
+            for ([column, state], weight) in columns.terms() {
+                listed[column] += weight * slopes[state] as f32;
+            }
             for column in 0..columns.width {
+                assert!((listed[column] - gradient[column]).abs() < 1e-5, "the terms of column {column}");
                 let before = loss(&totals);
                 totals[column] += 0.5;
                 assert!(

@@ -1,0 +1,95 @@
+//! Trainings that are killed, interrupted or diverge.
+
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use crate::bilstm::ALONE;
+use crate::{Desk, assert_has};
+
+/// Starts `line`, and returns once it has saved `checkpoint`.
+fn start(desk: &Desk, line: &str, checkpoint: &str) -> Child {
+    let mut child = desk.command(line).spawn().unwrap();
+    while !desk.path(checkpoint).exists() {
+        assert!(child.try_wait().unwrap().is_none(), "{line} ended without a checkpoint");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child
+}
+
+fn kill(mut child: Child) {
+    child.kill().unwrap();
+    assert!(!child.wait().unwrap().success());
+}
+
+#[test]
+fn a_killed_training_resumes_to_the_model_of_an_unbroken_one() {
+    let desk = Desk::new();
+    for (line, checkpoint) in [
+        (format!("train train.tsv {ALONE} --coupling weighted --epochs 12"), "fold0-head0"),
+        (
+            format!("train train.tsv {ALONE} --coupling single --dev test.tsv --training paper --patience 2"),
+            "fold0-head1",
+        ),
+        ("train train.tsv --encoder bilstm --hidden 16 --epochs 4".into(), "fold2-head0"),
+        ("pretrain train.tsv --hidden 48 --epochs 20".into(), "char-lm"),
+    ] {
+        desk.ok(&format!("{line} --out unbroken"));
+        kill(start(
+            &desk,
+            &format!("{line} --threads 1 --out m"),
+            &format!("m.checkpoint/{checkpoint}.tagloom-state"),
+        ));
+        desk.refuses(&format!("{line} --out m --resume --seed 2"), &["m.checkpoint", "other settings"]);
+        assert_has(&desk.ok(&format!("{line} --out m --resume")).err, &["Resuming"]);
+        assert!(desk.bytes("m") == desk.bytes("unbroken"), "{line}");
+        assert!(!desk.path("m.checkpoint").exists());
+    }
+}
+
+#[test]
+fn a_checkpoint_of_other_labels_or_a_damaged_one_is_refused() {
+    let (desk, line) =
+        (Desk::new(), format!("train train.tsv {ALONE} --coupling joint --epochs 999 --out m"));
+    let (checkpoint, labels) = ("m.checkpoint/fold0-head0.tagloom-state", desk.read("train.tsv"));
+    kill(start(&desk, &line, checkpoint));
+    desk.write("train.tsv", labels.replacen("VERB", "NOUN", 1))
+        .refuses(&format!("{line} --resume"), &["other data"]);
+    desk.write("train.tsv", labels).write(checkpoint, &desk.bytes(checkpoint)[..5000]);
+    desk.refuses(&format!("{line} --resume"), &[checkpoint, "truncated"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_training_keeps_a_model_and_resumes_too() {
+    let (desk, line) = (Desk::new(), format!("train train.tsv {ALONE} --coupling cascaded --epochs 25"));
+    desk.ok(&format!("{line} --out unbroken"));
+    let child = start(&desk, &format!("{line} --out m"), "m.checkpoint/fold0-head0.tagloom-state");
+    assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
+    assert_has(
+        &String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap(),
+        &["Interrupted", "--resume"],
+    );
+    desk.ok("eval m test.tsv");
+    desk.ok(&format!("{line} --out m --resume"));
+    assert!(desk.bytes("m") == desk.bytes("unbroken"));
+}
+
+#[test]
+fn a_training_that_diverges_fails_and_keeps_the_last_good_model() {
+    let desk = Desk::with_model();
+    let (earlier, line) =
+        (desk.bytes("m"), "train train.tsv --encoder bilstm --hidden 8 --coupling weighted --out m");
+    desk.refuses(&format!("{line} --learning-rate 1e38"), &["finite in the first epoch", "--learning-rate"]);
+    assert!(desk.bytes("m") == earlier);
+
+    desk.refuses(
+        &format!("{line} --training paper --batch 999 --epochs 50 --learning-rate 4000"),
+        &["m: ", "last good"],
+    );
+    let training = &desk.json("info m --json")["training"];
+    assert!(
+        training["diverged"] == true && (1..50).contains(&training["epochs"].as_u64().unwrap()),
+        "{training}"
+    );
+    desk.ok("eval m test.tsv");
+}

@@ -1,0 +1,158 @@
+//! The tagger's network: what is known of each word feeds a stack of bidirectional LSTMs, and a linear layer.
+
+use candle_core::{Result, Tensor};
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use crate::ops::{bilstm, bilstm_part, linear, matrix};
+use crate::spelling::states_at;
+use crate::{LanguageModel, Part, Pass, Spelling, Start};
+
+const CLUE_WIDTH: usize = 32;
+const CHARACTER_WIDTH: usize = 32;
+
+/// The shape of a network. An input whose size is 0 is left out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BiLstm {
+    /// The width of the input that is not trained, such as pretrained vectors.
+    pub fixed: usize,
+    /// The number of words with a trained embedding, and its width.
+    pub words: usize,
+    pub embedding: usize,
+    /// The number of other things that can be true of a token.
+    pub clues: usize,
+    /// How many numbers a [`Spelling`] may hold.
+    pub characters: usize,
+    /// Units in each direction of the LSTM that reads each word's characters.
+    pub speller: usize,
+    /// Units in each direction of the language model that is trained with the tagger.
+    pub language_model: usize,
+    /// Units in each direction of each layer, and the number of layers.
+    pub hidden: usize,
+    pub depth: usize,
+    pub outputs: usize,
+}
+
+/// A sentence in the numbers of a network's tables.
+#[derive(Debug, Clone, Default)]
+pub struct Sentence {
+    /// For each token. An unknown word's embedding is zero.
+    pub words: Vec<Option<u32>>,
+    /// A token and a clue that is true of it.
+    pub clues: Vec<(u32, u32)>,
+    pub spelling: Spelling,
+}
+
+/// The shares that training hides.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Dropout {
+    /// Of the values that enter each LSTM layer and the linear one.
+    pub values: f32,
+    /// Of the words' trained embeddings.
+    pub words: f32,
+}
+
+impl BiLstm {
+    fn own_language_model(&self) -> Option<LanguageModel> {
+        (self.language_model > 0)
+            .then_some(LanguageModel { characters: self.characters, hidden: self.language_model })
+    }
+
+    /// The width of a token's input.
+    pub fn inputs(&self) -> usize {
+        self.fixed
+            + self.embedding
+            + self.clues.min(1) * CLUE_WIDTH
+            + 2 * (self.speller + self.language_model)
+    }
+
+    pub fn parts(&self) -> Vec<Part> {
+        let table = |name: &str, shape, start| Part { name: name.into(), shape, start };
+        let mut parts = Vec::new();
+        if self.embedding > 0 {
+            // A word that training never reads then stays as an unknown one.
+            parts.push(table("words", [self.words, self.embedding], Start::Zero));
+        }
+        if self.clues > 0 {
+            parts.push(table("clues", [self.clues, CLUE_WIDTH], Start::Uniform(1.0)));
+        }
+        if self.speller > 0 {
+            parts.push(table("characters", [self.characters, CHARACTER_WIDTH], Start::Uniform(1.7)));
+            parts.push(bilstm_part("speller", CHARACTER_WIDTH, self.speller));
+        }
+        parts.extend(self.own_language_model().iter().flat_map(LanguageModel::parts));
+        let inputs = |layer| if layer == 0 { self.inputs() } else { 2 * self.hidden };
+        parts.extend(
+            (0..self.depth).map(|layer| bilstm_part(format!("lstm{layer}"), inputs(layer), self.hidden)),
+        );
+        parts.push(Part::linear("output", 2 * self.hidden, self.outputs));
+        parts
+    }
+
+    /// The `[tokens, outputs]` of `sentences`, and in training the loss of its own language model, if it has one.
+    /// `fixed` is `[tokens, self.fixed]`.
+    pub fn forward(
+        &self,
+        pass: &mut Pass,
+        sentences: &[&Sentence],
+        fixed: Vec<f32>,
+        dropout: Dropout,
+    ) -> Result<(Tensor, Option<Tensor>)> {
+        let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.words.len()).collect();
+        let (tokens, mut inputs, mut loss) = (lengths.iter().sum(), Vec::new(), None);
+        if self.embedding > 0 {
+            let words = (0..).zip(sentences.iter().flat_map(|sentence| &sentence.words));
+            let kept = words
+                .filter_map(|(token, word)| Some((token, (*word)?)))
+                .filter(|_| !pass.drops(dropout.words));
+            let kept = kept.collect();
+            inputs.push(pass.look_up("words", tokens, kept)?);
+        }
+        if self.clues > 0 {
+            let (mut clues, mut start) = (Vec::new(), 0);
+            for sentence in sentences {
+                clues.extend(sentence.clues.iter().map(|(token, clue)| (start + token, *clue)));
+                start += sentence.words.len() as u32;
+            }
+            inputs.push(pass.look_up("clues", tokens, clues)?);
+        }
+        let spellings: Vec<&Spelling> = sentences.iter().map(|sentence| &sentence.spelling).collect();
+        if self.speller > 0 {
+            inputs.push(spell(pass, &spellings)?);
+        }
+        if let Some(model) = self.own_language_model() {
+            let texts: Vec<&[u32]> = spellings.iter().map(|spelling| spelling.characters()).collect();
+            let states = model.read(pass, &texts)?;
+            loss = pass.is_training().then(|| model.loss(pass, &states, &texts)).transpose()?;
+            inputs.push(model.words(&states, &spellings)?);
+        }
+        let mut fixed = Some(pass.dropout(matrix(fixed, [tokens, self.fixed])?, dropout.values)?);
+        let mut states = if inputs.is_empty() {
+            matrix(Vec::new(), [tokens, 0])?
+        } else {
+            Tensor::cat(&inputs, 1)?.contiguous()?
+        };
+        for layer in 0..self.depth {
+            let input = pass.dropout(states, dropout.values)?;
+            states =
+                bilstm(fixed.take().as_ref(), &input, &pass.weights(&format!("lstm{layer}"))?, &lengths)?;
+        }
+        Ok((linear(&pass.dropout(states, dropout.values)?, &pass.weights("output")?)?, loss))
+    }
+}
+
+/// Each word's last states in both directions. A word that a batch repeats is read once.
+fn spell(pass: &mut Pass, sentences: &[&Spelling]) -> Result<Tensor> {
+    let mut distinct = IndexSet::new();
+    let words = sentences.iter().flat_map(|sentence| sentence.words());
+    let words: Vec<usize> = words.map(|word| distinct.insert_full(word).0).collect();
+    let (mut characters, mut edges) = (Vec::new(), Vec::new());
+    for word in &distinct {
+        edges.push([(characters.len() + word.len() - 1) as u32, characters.len() as u32]);
+        characters.extend_from_slice(word);
+    }
+    let lengths: Vec<usize> = distinct.iter().map(|word| word.len()).collect();
+    let input = pass.look_up("characters", characters.len(), (0..).zip(characters).collect())?;
+    let states = bilstm(None, &input, &pass.weights("speller")?, &lengths)?;
+    states_at(&states, words.into_iter().map(|word| edges[word]))
+}

@@ -1,0 +1,26 @@
+//! Fused neural operations on candle, and the networks that are made of them.
+//!
+//! **Internal to tagloom**: this crate's interface may change in any release.
+//!
+//! A network is a shape. Its weights are [`Parameters`], which a [`Pass`] reads for one batch and [`Adam`]
+//! steps by that pass's [`Gradients`]. Every tensor is a row-major `f32` matrix. A batch is never padded:
+//! its sequences lie one after another, a row for each item, beside a list of their lengths.
+//!
+//! Results do not depend on the number of threads in the current rayon pool.
+
+mod bilstm;
+mod language_model;
+mod ops;
+mod optimiser;
+mod parameters;
+mod pass;
+mod spelling;
+
+pub use bilstm::{BiLstm, Dropout, Sentence};
+pub use candle_core::{Error, Result, Tensor};
+pub use language_model::LanguageModel;
+pub use ops::{CrfBatch, CrfFailure, Mix, crf_loss, matrix, values, with_matrices};
+pub use optimiser::Adam;
+pub use parameters::{Parameters, Part, Start};
+pub use pass::{Gradients, Pass};
+pub use spelling::Spelling;

@@ -1,0 +1,372 @@
+//! Matrix products.
+//!
+//! Training packs every weight twice a step, once transposed, and multiplies few rows by them at a time. So
+//! packing must be cheap, and panels aligned: rten-gemm was a sixth slower at these shapes. Each value of a
+//! product is summed in one fixed order, so it depends neither on the other rows nor on the threads.
+
+use std::hint::black_box;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use rayon::prelude::*;
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdOp};
+
+/// A tile of the product stays in registers: this many rows, of up to four vectors.
+const TILE_ROWS: usize = 6;
+/// The rows of a panel that are used at a time.
+const DEPTH: usize = 512;
+/// How much is transposed at a time. Every panel's width is a multiple of these columns.
+const TRANSPOSED_DEPTH: usize = 64;
+const TRANSPOSED_COLUMNS: usize = 8;
+/// The rows of the left side that one thread takes at a time, so that they stay in the second cache.
+const BLOCK_ROWS: usize = 16 * TILE_ROWS;
+/// Values in a cache line.
+const LINE: usize = 16;
+
+/// A matrix within a slice. One of its strides is 1.
+#[derive(Clone, Copy)]
+pub(super) struct Matrix<'a> {
+    values: &'a [f32],
+    shape: [usize; 2],
+    strides: [usize; 2],
+}
+
+/// `values` as rows of `width`.
+pub(super) fn rows(values: &[f32], width: usize) -> Matrix<'_> {
+    columns(values, width, 0..width)
+}
+
+/// Some columns of rows of `width`.
+pub(super) fn columns(values: &[f32], width: usize, columns: Range<usize>) -> Matrix<'_> {
+    let shape = [values.len() / width, columns.len()];
+    Matrix { values: values.get(columns.start..).unwrap_or_default(), shape, strides: [width, 1] }
+}
+
+impl<'a> Matrix<'a> {
+    pub(super) fn transposed(self) -> Self {
+        let Self { values, shape: [rows, columns], strides: [down, across] } = self;
+        Self { values, shape: [columns, rows], strides: [across, down] }
+    }
+
+    /// The same matrix with contiguous rows, copied to `buffer` if need be.
+    fn by_rows(self, buffer: &'a mut Vec<f32>) -> Self {
+        if self.strides[1] == 1 {
+            return self;
+        }
+        let ([rows, columns], width) = (self.shape, self.shape[1].next_multiple_of(TRANSPOSED_COLUMNS));
+        buffer.resize(rows * width, 0.0);
+        transpose(buffer, width, columns, |column| &self.at(0, column)[..rows]);
+        Self { values: buffer, strides: [width, 1], ..self }
+    }
+
+    /// The values from a cell on.
+    #[inline(always)]
+    fn at(self, row: usize, column: usize) -> &'a [f32] {
+        &self.values[row * self.strides[0] + column * self.strides[1]..]
+    }
+}
+
+/// The columns of a full tile. AVX2 has 16 registers, and the others 32.
+#[inline(always)]
+fn tile_columns(isa: impl Isa) -> usize {
+    let lanes = isa.f32().len();
+    lanes * if lanes == 8 { 2 } else { 4 }
+}
+
+struct TileColumns;
+
+impl SimdOp for TileColumns {
+    type Output = usize;
+
+    fn eval<I: Isa>(self, isa: I) -> usize {
+        tile_columns(isa)
+    }
+}
+
+/// A right-hand side, cut into panels of a tile's columns. Each is contiguous, and starts on a cache line.
+pub(super) struct Packed {
+    values: Vec<f32>,
+    start: usize,
+    shape: [usize; 2],
+    panel_width: usize,
+}
+
+impl Packed {
+    pub(super) fn new(right: Matrix) -> Self {
+        Self::in_panels_of(TileColumns.dispatch(), right)
+    }
+
+    fn in_panels_of(panel_width: usize, right: Matrix) -> Self {
+        let [depth, width] = right.shape;
+        let mut values: Vec<f32> = Vec::with_capacity(depth * width.next_multiple_of(panel_width) + LINE);
+        let start = values.as_ptr().align_offset(LINE * size_of::<f32>()) % LINE;
+        values.resize(start, 0.0);
+        for first in (0..width).step_by(panel_width) {
+            let used = panel_width.min(width - first);
+            if right.strides[1] == 1 {
+                for row in 0..depth {
+                    values.extend_from_slice(&right.at(row, first)[..used]);
+                    values.resize(values.len() + panel_width - used, 0.0);
+                }
+                continue;
+            }
+            for top in (0..depth).step_by(TRANSPOSED_DEPTH) {
+                let (filled, height) = (values.len(), TRANSPOSED_DEPTH.min(depth - top));
+                values.resize(filled + height * panel_width, 0.0);
+                transpose(&mut values[filled..], panel_width, used, |column| {
+                    &right.at(top, first + column)[..height]
+                });
+            }
+        }
+        Self { values, start, shape: right.shape, panel_width }
+    }
+
+    /// `total += left · self`
+    pub(super) fn add_product(&self, total: &mut [f32], left: Matrix) {
+        assert_eq!(total.len(), left.shape[0] * self.shape[1]);
+        if !total.is_empty() {
+            total.par_chunks_mut(BLOCK_ROWS * self.shape[1]).enumerate().for_each(|(block, total)| {
+                self.multiply_block(Total::Kept(total), left, block);
+            });
+        }
+    }
+
+    /// Appends `left · self` to `output`, without first clearing its place.
+    #[expect(unsafe_code, reason = "clearing would be another sweep through memory")]
+    pub(super) fn append_product(&self, output: &mut Vec<f32>, left: Matrix) {
+        let size = left.shape[0] * self.shape[1];
+        if size == 0 || self.shape[0] == 0 {
+            return output.resize(output.len() + size, 0.0);
+        }
+        output.reserve(size);
+        output.spare_capacity_mut()[..size]
+            .par_chunks_mut(BLOCK_ROWS * self.shape[1])
+            .enumerate()
+            .for_each(|(block, total)| self.multiply_block(Total::Fresh(total), left, block));
+        // SAFETY: there is at least one term, so the tiles have written every cell.
+        unsafe { output.set_len(output.len() + size) };
+    }
+
+    pub(super) fn product(&self, left: Matrix) -> Vec<f32> {
+        let mut output = Vec::new();
+        self.append_product(&mut output, left);
+        output
+    }
+
+    fn multiply_block(&self, total: Total, left: Matrix, block: usize) {
+        assert_eq!(left.shape[1], self.shape[0]);
+        let shape = [BLOCK_ROWS.min(left.shape[0] - block * BLOCK_ROWS), left.shape[1]];
+        let left = Matrix { values: left.at(block * BLOCK_ROWS, 0), shape, ..left };
+        Product { total, left: left.by_rows(&mut Vec::new()), right: self }.dispatch();
+    }
+}
+
+/// Fills the first `used` columns of `block`, whose rows have `width`.
+fn transpose<'a>(block: &mut [f32], width: usize, used: usize, column: impl Fn(usize) -> &'a [f32]) {
+    for first in (0..used).step_by(TRANSPOSED_COLUMNS) {
+        let columns: [&[f32]; TRANSPOSED_COLUMNS] =
+            std::array::from_fn(|offset| column((first + offset).min(used - 1)));
+        for (row, cells) in block.chunks_exact_mut(width).enumerate() {
+            cells[first..][..TRANSPOSED_COLUMNS].copy_from_slice(&columns.map(|column| column[row]));
+        }
+    }
+}
+
+/// The rows that a product is added to, or that it is the first to fill.
+enum Total<'a> {
+    Kept(&'a mut [f32]),
+    Fresh(&'a mut [MaybeUninit<f32>]),
+}
+
+struct Product<'a> {
+    total: Total<'a>,
+    /// Its rows are contiguous.
+    left: Matrix<'a>,
+    right: &'a Packed,
+}
+
+impl SimdOp for Product<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, isa: I) {
+        let Self { total, left, right } = self;
+        let ([depth, width], panel_width) = (right.shape, tile_columns(isa));
+        assert_eq!(panel_width, right.panel_width);
+        let (total, is_fresh) = match total {
+            Total::Kept(cells) => (cells as *mut [f32], false),
+            Total::Fresh(cells) => (cells as *mut [MaybeUninit<f32>] as *mut [f32], true),
+        };
+        assert_eq!(total.len(), left.shape[0] * width);
+        let mut panels = &right.values[right.start..];
+        for first in (0..width).step_by(panel_width) {
+            for top in (0..depth).step_by(DEPTH) {
+                let (height, columns) = (DEPTH.min(depth - top), panel_width.min(width - first));
+                let (panel, rest) = panels.split_at(height * panel_width);
+                panels = rest;
+                for row in (0..left.shape[0]).step_by(TILE_ROWS) {
+                    let tile = Tile {
+                        total: total.cast::<f32>().wrapping_add(row * width + first),
+                        is_fresh: is_fresh && top == 0,
+                        width,
+                        columns,
+                        left: Matrix {
+                            values: left.at(row, top),
+                            shape: [TILE_ROWS.min(left.shape[0] - row), height],
+                            ..left
+                        },
+                        panel,
+                    };
+                    match columns.div_ceil(isa.f32().len()) {
+                        1 => tile.add::<I, 1>(isa),
+                        2 => tile.add::<I, 2>(isa),
+                        3 => tile.add::<I, 3>(isa),
+                        _ => tile.add::<I, 4>(isa),
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Tile<'a> {
+    /// The first of its cells, which are `columns` in each of `left`'s rows, `width` apart. They are the tile's
+    /// alone, and hold numbers unless it `is_fresh`.
+    total: *mut f32,
+    is_fresh: bool,
+    width: usize,
+    columns: usize,
+    left: Matrix<'a>,
+    panel: &'a [f32],
+}
+
+impl Tile<'_> {
+    #[inline(always)]
+    fn add<I: Isa, const VECTORS: usize>(self, isa: I) {
+        match self.left.shape[0] {
+            1 => self.add_rows::<I, 1, VECTORS>(isa),
+            2 => self.add_rows::<I, 2, VECTORS>(isa),
+            3 => self.add_rows::<I, 3, VECTORS>(isa),
+            4 => self.add_rows::<I, 4, VECTORS>(isa),
+            5 => self.add_rows::<I, 5, VECTORS>(isa),
+            _ => self.add_rows::<I, TILE_ROWS, VECTORS>(isa),
+        }
+    }
+
+    #[inline(always)]
+    #[expect(unsafe_code, reason = "a bounds check for each load would halve the speed")]
+    #[expect(
+        clippy::needless_range_loop,
+        reason = "constant ranges unroll, which keeps the sums in registers"
+    )]
+    fn add_rows<I: Isa, const ROWS: usize, const VECTORS: usize>(self, isa: I) {
+        let (ops, Self { total, is_fresh, width, columns, left, panel }) = (isa.f32(), self);
+        let (lanes, panel_width, down, depth) =
+            (ops.len(), tile_columns(isa), left.strides[0], left.shape[1]);
+        assert!((ROWS - 1) * down + depth <= left.values.len());
+        assert!(VECTORS * lanes <= panel_width && depth * panel_width <= panel.len());
+        assert!(columns.div_ceil(lanes) == VECTORS && ROWS == left.shape[0]);
+        // Hidden from the compiler, which would otherwise derive each row from the last in the inner loop.
+        let rows: [*const f32; ROWS] =
+            black_box(std::array::from_fn(|row| left.values.as_ptr().wrapping_add(row * down)));
+        for row in 0..ROWS {
+            for vector in 0..VECTORS {
+                ops.prefetch(total.wrapping_add(row * width + vector * lanes));
+            }
+        }
+        let mut sums = [[ops.zero(); VECTORS]; ROWS];
+        for term in 0..depth {
+            let mut factors = [ops.zero(); VECTORS];
+            for vector in 0..VECTORS {
+                // SAFETY: the second assertion puts the whole vector within `panel`.
+                factors[vector] =
+                    unsafe { ops.load_ptr(panel.as_ptr().add(term * panel_width + vector * lanes)) };
+            }
+            for row in 0..ROWS {
+                // SAFETY: the first assertion is of the largest such index.
+                let value = ops.splat(unsafe { *rows[row].add(term) });
+                for vector in 0..VECTORS {
+                    sums[row][vector] = ops.mul_add(value, factors[vector], sums[row][vector]);
+                }
+            }
+        }
+        let last = ops.first_n_mask(columns - (VECTORS - 1) * lanes);
+        // SAFETY: by the third assertion and the mask, these are the tile's own cells, and fresh ones are not read.
+        unsafe {
+            if !is_fresh {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        let cells = total.add(row * width + vector * lanes);
+                        let old = if vector + 1 < VECTORS {
+                            ops.load_ptr(cells)
+                        } else {
+                            ops.load_ptr_mask(cells, last)
+                        };
+                        sums[row][vector] = ops.add(old, sums[row][vector]);
+                    }
+                }
+            }
+            for row in 0..ROWS {
+                for vector in 0..VECTORS {
+                    let (cells, sum) = (total.add(row * width + vector * lanes), sums[row][vector]);
+                    if vector + 1 < VECTORS {
+                        ops.store_ptr(sum, cells)
+                    } else {
+                        ops.store_ptr_mask(sum, cells, last)
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// `total += values`
+#[inline(always)]
+pub(super) fn add(total: &mut [f32], values: &[f32]) {
+    total.iter_mut().zip(values).for_each(|(total, value)| *total += value);
+}
+
+#[cfg(test)]
+mod tests {
+    use rten_simd::isa;
+
+    use super::*;
+    use crate::ops::check::{assert_near, flat, random};
+
+    fn assert_equals_plain_sums(isa: impl Isa) {
+        let mut sizes = fastrand::Rng::with_seed(1);
+        for case in 0..48 {
+            let [height, depth, width] = [15, DEPTH + 99, 140].map(|most| sizes.usize(1..most));
+            let [a, b, start] = [height * depth, depth * width, height * width]
+                .map(|size| flat(&random([1, size], size as u64)));
+            let left = if case % 2 == 0 { rows(&a, depth) } else { rows(&a, height).transposed() };
+            let right = if case % 4 < 2 { rows(&b, width) } else { rows(&b, depth).transposed() };
+            let plain = |cell: usize| {
+                let terms =
+                    (0..depth).map(|term| left.at(cell / width, term)[0] * right.at(term, cell % width)[0]);
+                start[cell] + terms.sum::<f32>()
+            };
+            let mut total = start.clone();
+            Product {
+                total: Total::Kept(&mut total),
+                left: left.by_rows(&mut Vec::new()),
+                right: &Packed::in_panels_of(tile_columns(isa), right),
+            }
+            .eval(isa);
+            assert_near(&total, &(0..total.len()).map(plain).collect::<Vec<_>>(), &format!("case {case}"));
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_here_equals_plain_sums() {
+        assert_equals_plain_sums(isa::GenericIsa::new());
+        #[cfg(target_arch = "x86_64")]
+        {
+            isa::Avx2Isa::new().into_iter().for_each(assert_equals_plain_sums);
+            isa::Avx512Isa::new().into_iter().for_each(assert_equals_plain_sums);
+        }
+        #[cfg(target_arch = "aarch64")]
+        isa::ArmNeonIsa::new().into_iter().for_each(assert_equals_plain_sums);
+    }
+}

@@ -1,0 +1,130 @@
+//! A bidirectional LSTM layer.
+
+mod direction;
+mod schedule;
+
+use candle_core::{Result, Tensor, bail};
+use direction::Direction;
+use schedule::Schedule;
+
+use super::fused::{Fused, values};
+use super::gemm::add;
+use crate::{Part, Start};
+
+/// The weights of [`bilstm`], for this many `inputs` and units in each direction.
+pub(crate) fn bilstm_part(name: impl Into<String>, inputs: usize, hidden: usize) -> Part {
+    let start = Start::Uniform((hidden as f32).sqrt().recip());
+    Part { name: name.into(), shape: [2 * (inputs + 1 + hidden), 4 * hidden], start }
+}
+
+/// Each item's forward state and then its backward state: `[items, 2 · hidden]`.
+///
+/// An item's input is its row of `fixed`, for which no gradient is computed, and then its row of `input`. Each
+/// direction has half of the rows of `weights`: those for the inputs, for the bias and for the state before.
+/// The columns are the input, forget and output gates and the candidate.
+pub(crate) fn bilstm(
+    fixed: Option<&Tensor>,
+    input: &Tensor,
+    weights: &Tensor,
+    lengths: &[usize],
+) -> Result<Tensor> {
+    let ((items, width), hidden) = (input.dims2()?, weights.dim(1)? / 4);
+    let (fixed_items, fixed_width) = fixed.map_or(Ok((items, 0)), Tensor::dims2)?;
+    if weights.dims() != bilstm_part("", fixed_width + width, hidden).shape
+        || [fixed_items, lengths.iter().sum()] != [items; 2]
+    {
+        bail!("an LSTM's weights {:?} or lengths do not fit its input {:?}", weights.shape(), input.shape());
+    }
+    let mut directions = {
+        let (fixed, input, weights) = (fixed.map(values).transpose()?, values(input)?, values(weights)?);
+        let parts = [(fixed.as_deref().unwrap_or_default(), fixed_width), (&*input, width)];
+        let (ahead, back) = weights.split_at(weights.len() / 2);
+        let run =
+            |own, is_reversed| Direction::forward(Schedule::new(lengths, is_reversed), &parts, own, hidden);
+        <[Direction; 2]>::from(rayon::join(|| run(ahead, false), || run(back, true)))
+    };
+    let mut rows = vec![[0; 2]; items];
+    for (side, direction) in directions.iter().enumerate() {
+        direction.schedule.items.iter().enumerate().for_each(|(row, &item)| rows[item][side] = row);
+    }
+    let mut states = Vec::with_capacity(items * 2 * hidden);
+    for rows in &rows {
+        directions.iter().zip(rows).for_each(|(direction, &row)| direction.append_state(row, &mut states));
+    }
+
+    let (saved, tracked) = (weights.detach(), if input.track_op() { width } else { 0 });
+    let backward = move |of_states: &[f32]| {
+        let weights = values(&saved)?;
+        let (weights, half) = (&*weights, weights.len() / 2);
+        let run = |direction: &mut Direction, side: usize| {
+            let of_state = |item: usize| &of_states[(2 * item + side) * hidden..][..hidden];
+            direction.backward(of_state, &weights[side * half..][..half], tracked)
+        };
+        let ([ahead, back], mut of_weights) = (&mut directions, Vec::with_capacity(2 * half));
+        let of_rows = rayon::join(|| run(ahead, 0), || run(back, 1));
+        directions.iter().for_each(|direction| direction.append_gradient(&mut of_weights));
+        let mut of_input = Vec::with_capacity(items * tracked);
+        for (item, [ahead, back]) in rows.iter().enumerate() {
+            of_input.extend_from_slice(&of_rows.0[ahead * tracked..][..tracked]);
+            add(&mut of_input[item * tracked..], &of_rows.1[back * tracked..][..tracked]);
+        }
+        Ok([of_input, of_weights])
+    };
+    input.apply_op2(weights, Fused::new("bilstm", states, [items, 2 * hidden], backward))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::check::{assert_twins, random};
+
+    /// One sequence and one step at a time.
+    fn plain(input: &Tensor, weights: &Tensor, lengths: &[usize]) -> Result<Tensor> {
+        let hidden = weights.dim(1)? / 4;
+        let (zeros, one) = (random([1, hidden], 0).zeros_like()?, random([1, 1], 0).ones_like()?);
+        let sigmoid = |x: &Tensor| (x.neg()?.exp()? + 1.0)?.recip();
+        let mut directions = Vec::new();
+        for (side, weights) in weights.chunk(2, 0)?.iter().enumerate() {
+            let (mut states, mut start) = (vec![zeros.clone(); input.dim(0)?], 0);
+            for length in lengths {
+                let (mut state, mut cell) = (zeros.clone(), zeros.clone());
+                for item in (0..*length).map(|step| start + if side == 0 { step } else { length - 1 - step })
+                {
+                    let sources = Tensor::cat(&[&input.narrow(0, item, 1)?, &one, &state], 1)?;
+                    let gates = sources.matmul(weights)?.chunk(4, 1)?;
+                    cell = ((sigmoid(&gates[1])? * cell)? + (sigmoid(&gates[0])? * gates[3].tanh()?)?)?;
+                    state = (sigmoid(&gates[2])? * cell.tanh()?)?;
+                    states[item] = state.clone();
+                }
+                start += length;
+            }
+            directions.push(Tensor::cat(&states, 0)?);
+        }
+        Tensor::cat(&directions, 1)
+    }
+
+    #[test]
+    fn equals_its_twin() {
+        let cases: [(&[usize], usize, usize); 4] =
+            [(&[1], 1, 1), (&[4], 3, 5), (&[2, 5, 1, 5, 3], 7, 19), (&[1, 2, 3, 2, 2, 2, 1, 3], 20, 33)];
+        for (lengths, inputs, hidden) in cases {
+            let input = random([lengths.iter().sum(), inputs], 1);
+            let tensors = [input, random(bilstm_part("", inputs, hidden).shape, 2)];
+            assert_twins(
+                &|x| bilstm(None, &x[0], &x[1], lengths),
+                &|x| plain(&x[0], &x[1], lengths),
+                &tensors,
+            );
+        }
+    }
+
+    #[test]
+    fn fixed_columns_come_first() {
+        let (lengths, fixed) = (&[3, 1, 2], random([6, 4], 3));
+        assert_twins(
+            &|x| bilstm(Some(&fixed), &x[0], &x[1], lengths),
+            &|x| plain(&Tensor::cat(&[&fixed, &x[0]], 1)?, &x[1], lengths),
+            &[random([6, 2], 1), random(bilstm_part("", 6, 3).shape, 2)],
+        );
+    }
+}

@@ -1,0 +1,111 @@
+//! Trained networks, and the scores that they give.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::{Value, json};
+use tagloom_nn::{BiLstm, Dropout, Mix, Parameters, Pass, Sentence, values};
+
+use super::{BatchSize, Lexicon, Reading, by_length};
+use crate::Result;
+use crate::model::{Columns, Head};
+
+/// Enough to fill the matrix products, and few enough to share a small input between threads.
+const BATCH: BatchSize = BatchSize::items(1024);
+
+/// Scores some adjacent heads.
+#[derive(Debug, Clone)]
+pub(crate) struct Network {
+    pub(crate) shape: BiLstm,
+    pub(crate) parameters: Parameters,
+    /// The number of states of each of its heads.
+    pub(crate) states: Vec<usize>,
+    /// Whether its outputs are [`Columns`], or else states.
+    pub(crate) shares_weights: bool,
+    pub(crate) mix: Mix,
+    /// How many epochs it trained for, and after which of them it had these weights.
+    pub(crate) epochs: [usize; 2],
+}
+
+/// From a network's outputs to the states of `heads`, one head after another.
+pub(crate) fn output_mix(heads: &[&Head], shares_weights: bool) -> Mix {
+    let (mut terms, mut outputs, mut states) = (Vec::new(), 0, 0);
+    for head in heads {
+        let mut own = Columns::new(head).terms();
+        own.retain(|([column, _], _)| shares_weights || *column < head.states());
+        terms.extend(
+            own.iter().map(|&([column, state], weight)| ([outputs + column, states + state], weight)),
+        );
+        outputs += own.iter().map(|([column, _], _)| column + 1).max().unwrap_or(0);
+        states += head.states();
+    }
+    Mix::new([outputs, states], terms)
+}
+
+/// Together they score every head of a model, in order: one network all of them, or each its own layer's.
+#[derive(Debug, Clone)]
+pub(crate) struct Networks {
+    pub(crate) lexicon: Arc<Lexicon>,
+    pub(crate) members: Vec<Network>,
+}
+
+impl Networks {
+    /// Calls `visit` on all threads with the index of each of `sentences` and its `[tokens, states]` for each
+    /// head. Returns the results in order.
+    pub(crate) fn with_scores<T: Send>(
+        &self,
+        sentences: &[&Reading],
+        visit: impl Fn(usize, &[Vec<f32>]) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.tokens.len()).collect();
+        let of_batch = |batch: Vec<usize>| {
+            let scores = self.scores(&batch.iter().map(|&index| sentences[index]).collect::<Vec<_>>())?;
+            Ok(batch
+                .into_iter()
+                .zip(scores)
+                .map(|(index, own)| (index, visit(index, &own)))
+                .collect::<Vec<_>>())
+        };
+        let batches =
+            by_length(&lengths, BATCH, None).into_par_iter().map(of_batch).collect::<Result<Vec<_>>>()?;
+        let mut results: Vec<_> = batches.into_iter().flatten().collect();
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn scores(&self, batch: &[&Reading]) -> Result<Vec<Vec<Vec<f32>>>> {
+        let numbers: Vec<&Sentence> = batch.iter().map(|sentence| &sentence.numbers).collect();
+        let mut by_sentence = vec![Vec::new(); batch.len()];
+        let fixed = std::iter::repeat_n(self.lexicon.fixed(batch)?, self.members.len());
+        for (Network { shape, parameters, states, mix, .. }, fixed) in self.members.iter().zip(fixed) {
+            let (outputs, _) =
+                shape.forward(&mut Pass::inference(parameters), &numbers, fixed, Dropout::default())?;
+            let scores = mix.apply(&outputs)?;
+            let scores = values(&scores)?;
+            let mut rows = scores.chunks_exact(states.iter().sum());
+            for (sentence, heads) in batch.iter().zip(&mut by_sentence) {
+                let first = heads.len();
+                heads.extend(states.iter().map(|states| Vec::with_capacity(states * sentence.tokens.len())));
+                for mut row in rows.by_ref().take(sentence.tokens.len()) {
+                    for (head, &states) in heads[first..].iter_mut().zip(states) {
+                        head.extend_from_slice(row.split_off(..states).unwrap_or_default());
+                    }
+                }
+            }
+        }
+        Ok(by_sentence)
+    }
+
+    /// For `tagloom info`.
+    pub(crate) fn describe(&self) -> Value {
+        let Lexicon { vectors, char_lm, .. } = self.lexicon.as_ref();
+        let member = |Network { parameters, epochs: [epochs, kept], .. }: &Network| json!({"weights": parameters.size(), "epochs": epochs, "kept_epoch": kept});
+        json!({
+            "members": self.members.iter().map(member).collect::<Vec<_>>(),
+            "vectors": vectors.as_ref().map(|(vectors, _)| {
+                json!({"words": vectors.len(), "width": vectors.width(), "ngrams": vectors.parts().1.is_some()})
+            }),
+            "char_lm": char_lm.as_ref().map(|char_lm| json!({"hidden": char_lm.shape.hidden})),
+        })
+    }
+}

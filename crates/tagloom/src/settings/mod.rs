@@ -1,0 +1,263 @@
+//! What to train. One set of settings serves the API, flags and TOML.
+
+mod coupling;
+mod network;
+
+use std::path::{Path, PathBuf};
+
+pub use coupling::Coupling;
+use indexmap::IndexMap;
+pub(crate) use network::{Characters, MAX_DEPTH, MAX_WIDTH, Recipe, Training};
+use serde::{Deserialize, Serialize};
+use tagloom_corpus::{Place, ReadOptions, list, quote, read_lines};
+
+use crate::{Error, Result};
+
+/// The settings of a training. Each method is the flag of `tagloom train` with the same name, and the
+/// defaults suit any corpus. Values are checked when training starts.
+#[derive(Debug, Clone, Default)]
+pub struct Settings(pub(crate) Values);
+
+/// `None` leaves a value to the preset, and then to the default.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Values {
+    preset: Option<String>,
+    encoder: Option<String>,
+    coupling: Option<Coupling>,
+    pub(crate) layers: Vec<String>,
+    pub(crate) aux: Vec<String>,
+    pub(crate) inputs: Vec<String>,
+    pub(crate) gazetteer: Vec<PathBuf>,
+    pub(crate) group: IndexMap<String, Vec<String>>,
+    pub(crate) split: Split,
+    pub(crate) sample: Option<usize>,
+    pub(crate) epochs: Option<usize>,
+    seed: Option<u64>,
+    pub(crate) threads: Option<usize>,
+    pub(crate) resume: bool,
+    #[serde(skip)]
+    pub(crate) checkpoints: Option<PathBuf>,
+
+    pub(crate) vectors: Option<PathBuf>,
+    #[serde(alias = "max_vectors")]
+    max_vectors: Option<usize>,
+    #[serde(alias = "char_lm")]
+    pub(crate) char_lm: Option<PathBuf>,
+    characters: Option<String>,
+    embedding: Option<usize>,
+    hidden: Option<usize>,
+    depth: Option<usize>,
+    dropout: Option<f64>,
+    #[serde(alias = "word_dropout")]
+    word_dropout: Option<f64>,
+    batch: Option<usize>,
+    #[serde(alias = "learning_rate")]
+    learning_rate: Option<f64>,
+    training: Option<String>,
+    patience: Option<usize>,
+    blend: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Split {
+    #[default]
+    Sentences,
+    None,
+}
+
+/// The one of `options` that is called `name`, in any case.
+fn choose<T: Copy>(setting: &str, name: &str, options: &[(&str, T)]) -> Result<T> {
+    let found = options.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
+    found.map(|(_, value)| *value).ok_or_else(|| {
+        let names = list(options.iter().map(|(known, _)| known));
+        Error::new(format!("there is no {setting} {}", quote(name)), format!("choose one of {names}"))
+    })
+}
+
+fn strings(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    names.into_iter().map(|name| name.as_ref().trim().into()).collect()
+}
+
+impl Settings {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a TOML file whose keys are the flags' names. Its paths are relative to the file.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, mut text) = (path.as_ref(), String::new());
+        read_lines(path, &ReadOptions::default(), |line, _| {
+            text.extend([line, "\n"]);
+            Ok(())
+        })?;
+        let mut values: Values = toml::from_str(&text).map_err(|error| {
+            let line = error.span().map_or(0, |bytes| text[..bytes.start].matches('\n').count() + 1);
+            let (cause, fix) = error.message().split_once("\nhelp: ").unwrap_or((error.message(), "keys are the flags of `tagloom train`, as in coupling = \"joint\" or layers = [\"pos\", \"ner\"]"));
+            Place::file(path.display()).at(line).error(cause, fix)
+        })?;
+        for file in values.gazetteer.iter_mut().chain(&mut values.vectors).chain(&mut values.char_lm) {
+            *file = path.with_file_name("").join(&file);
+        }
+        Ok(Self(values))
+    }
+
+    /// A named set of defaults, which every other setting overrides. `pfeiffer` is the network and the
+    /// training of Pfeiffer, Simpson and Gurevych.
+    pub fn preset(self, name: &str) -> Self {
+        Self(Values { preset: Some(name.into()), ..self.0 })
+    }
+
+    /// The encoder: `sparse`, which is the default, or `bilstm`.
+    pub fn encoder(self, name: &str) -> Self {
+        Self(Values { encoder: Some(name.into()), ..self.0 })
+    }
+
+    /// How the layers inform each other.
+    pub fn coupling(self, coupling: Coupling) -> Self {
+        Self(Values { coupling: Some(coupling), ..self.0 })
+    }
+
+    /// The layers to learn, in order. By default, all.
+    pub fn layers(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self(Values { layers: strings(names), ..self.0 })
+    }
+
+    /// Layers that are learnt only to help the others.
+    pub fn aux(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self(Values { aux: strings(names), ..self.0 })
+    }
+
+    /// Layers that are read and never predicted. Sentences must have them to be tagged.
+    pub fn inputs(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self(Values { inputs: strings(names), ..self.0 })
+    }
+
+    /// Files with a phrase, a tab and a label on each line. The model keeps their phrases.
+    pub fn gazetteer(self, files: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self(Values { gazetteer: files.into_iter().map(Into::into).collect(), ..self.0 })
+    }
+
+    /// Learns the spans of these `types` as a layer of their own, called `name`. They are still written
+    /// and scored in the layer that they came from.
+    pub fn group(mut self, name: &str, types: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0.group.insert(name.into(), strings(types));
+        self
+    }
+
+    /// Whether raw text is cut into sentences, as it is by default.
+    pub fn split(self, into_sentences: bool) -> Self {
+        Self(Values { split: if into_sentences { Split::Sentences } else { Split::None }, ..self.0 })
+    }
+
+    /// Trains on this many sentences, drawn by the seed.
+    pub fn sample(self, sentences: usize) -> Self {
+        Self(Values { sample: Some(sentences), ..self.0 })
+    }
+
+    /// Runs exactly this many epochs.
+    pub fn epochs(self, epochs: usize) -> Self {
+        Self(Values { epochs: Some(epochs), ..self.0 })
+    }
+
+    /// The same data and seed give the same model. The default is 1.
+    pub fn seed(self, seed: u64) -> Self {
+        Self(Values { seed: Some(seed), ..self.0 })
+    }
+
+    /// The most threads to use. By default, one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self(Values { threads: Some(threads), ..self.0 })
+    }
+
+    /// A folder in which networks save their progress as they train. It is the caller's to remove.
+    pub fn checkpoints(self, folder: impl Into<PathBuf>) -> Self {
+        Self(Values { checkpoints: Some(folder.into()), ..self.0 })
+    }
+
+    /// Whether to go on from the [`Settings::checkpoints`] of a training with the same data and settings.
+    pub fn resume(self, resume: bool) -> Self {
+        Self(Values { resume, ..self.0 })
+    }
+
+    #[doc(hidden)]
+    pub fn resumes(&self) -> bool {
+        self.0.resume
+    }
+
+    /// The files that these settings name.
+    #[doc(hidden)]
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.gazetteer.iter().chain(&self.0.vectors).chain(&self.0.char_lm)
+    }
+
+    /// Tells a reader which layers these settings ask for, and how they split text.
+    #[doc(hidden)]
+    pub fn prepare(&self, options: &mut ReadOptions) {
+        let Values { layers, aux, inputs, split, .. } = &self.0;
+        options.wanted = layers.iter().chain(aux).chain(inputs).map(Into::into).collect();
+        options.needs_all = layers.is_empty();
+        options.tokeniser = options.tokeniser.clone().with_sentences(*split == Split::Sentences);
+    }
+}
+
+impl Values {
+    pub(crate) fn seed(&self) -> u64 {
+        self.seed.unwrap_or(1)
+    }
+
+    pub(crate) fn coupling(&self) -> Coupling {
+        self.coupling.unwrap_or(if self.preset.is_some() { Coupling::Weighted } else { Coupling::Auto })
+    }
+
+    /// Checks the values, and returns those of the network if there is one.
+    pub(crate) fn check(&self) -> Result<Option<Recipe>> {
+        let counts = [
+            ("sample", self.sample),
+            ("epochs", self.epochs),
+            ("threads", self.threads),
+            ("batch", self.batch),
+            ("patience", self.patience),
+            ("max-vectors", self.max_vectors),
+        ];
+        if let Some((name, _)) = counts.iter().find(|(_, value)| *value == Some(0)) {
+            return Err(Error::new(format!("`{name}` is 0"), "give 1 or more, or leave it out"));
+        }
+        self.preset.iter().try_for_each(|name| choose("preset", name, &[("pfeiffer", ())]))?;
+        let is_network = match &self.encoder {
+            Some(name) => choose("encoder", name, &[("sparse", false), ("bilstm", true)])?,
+            None => self.preset.is_some(),
+        };
+        if is_network {
+            return Recipe::new(self).map(Some);
+        }
+        self.first_network_setting().map_or(Ok(None), |name| {
+            Err(Error::new(
+                format!("`{name}` is a setting of the bilstm encoder, and the encoder is sparse"),
+                "add --encoder bilstm, or leave it out",
+            ))
+        })
+    }
+
+    /// What a model records: no path of the machine that trained it, and nothing that it does not depend on.
+    pub(crate) fn describe(&self, recipe: Option<&Recipe>) -> serde_json::Value {
+        let mut described = serde_json::json!({
+            "encoder": if recipe.is_some() { "bilstm" } else { "sparse" },
+            "coupling": self.coupling(),
+            "layers": self.layers,
+            "aux": self.aux,
+            "inputs": self.inputs,
+            "group": self.group,
+            "split": self.split,
+            "sample": self.sample,
+            "epochs": self.epochs,
+            "seed": self.seed(),
+        });
+        for (name, value) in serde_json::json!(recipe).as_object().into_iter().flatten() {
+            described[name] = value.clone();
+        }
+        described
+    }
+}

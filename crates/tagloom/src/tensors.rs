@@ -1,0 +1,197 @@
+//! Named one-dimensional tensors, into and out of a safetensors file.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use bytes::Bytes;
+use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::{Dtype, SafeTensors};
+use serde::Serialize;
+use tagloom_corpus::{AtomicFile, Place, printable};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::Error;
+
+pub(crate) trait Element: Copy {
+    const DTYPE: Dtype;
+    fn write(values: &[Self]) -> Vec<u8>;
+    fn read(bytes: &[u8]) -> Vec<Self>;
+}
+
+macro_rules! element {
+    ($($type:ty => $dtype:ident),*) => {$(
+        impl Element for $type {
+            const DTYPE: Dtype = Dtype::$dtype;
+
+            fn write(values: &[Self]) -> Vec<u8> {
+                values.iter().map(|value| value.to_le_bytes()).collect::<Vec<_>>().into_flattened()
+            }
+
+            fn read(bytes: &[u8]) -> Vec<Self> {
+                bytes.as_chunks().0.iter().map(|&chunk| Self::from_le_bytes(chunk)).collect()
+            }
+        }
+    )*};
+}
+
+element!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, f32 => F32, f64 => F64);
+
+/// A digest of a header and of tensors in the order of their names.
+fn checksum<'a>(header: &str, tensors: impl Iterator<Item = &'a [u8]>) -> String {
+    let mut hasher = Xxh3::new();
+    hasher.update(header.as_bytes());
+    tensors.for_each(|bytes| hasher.update(bytes));
+    format!("{:016x}", hasher.digest())
+}
+
+/// A kind of file that tagloom writes.
+#[derive(Clone, Copy)]
+pub(crate) struct FileKind {
+    /// The key of its header in the file's metadata. There is just one, as several would be written in any order.
+    pub(crate) key: &'static str,
+    /// What messages call it, and the command that writes it.
+    pub(crate) name: &'static str,
+    pub(crate) command: &'static str,
+    /// Each `NAME_version` of its header, with the newest that can be read.
+    pub(crate) versions: &'static [(&'static str, u64)],
+}
+
+/// Why the content of a file is unsound.
+pub(crate) type Unsound = String;
+
+pub(crate) fn require(holds: bool, what: &str) -> Result<(), Unsound> {
+    if holds { Ok(()) } else { Err(format!("its {what} do not fit the rest")) }
+}
+
+/// A safetensors file starts with the length of its JSON header, which is under 100 MB.
+fn starts_as_safetensors(bytes: &[u8]) -> bool {
+    matches!(bytes, [_, _, _, 0..=5, 0, 0, 0, 0, b'{', ..])
+}
+
+/// The bytes of `path`; only its first few if it is no safetensors file, since it may then be a huge corpus.
+pub(crate) fn read_file(path: &Path) -> crate::Result<Bytes> {
+    let read = || {
+        let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+        Read::by_ref(&mut file).take(9).read_to_end(&mut bytes)?;
+        if starts_as_safetensors(&bytes) {
+            file.read_to_end(&mut bytes)?;
+        }
+        Ok(bytes.into())
+    };
+    read().map_err(|error| Place::file(path.display()).cannot_read(error).into())
+}
+
+#[derive(Default)]
+pub(crate) struct Packer<'a>(BTreeMap<String, (Dtype, Cow<'a, [u8]>)>);
+
+impl<'a> Packer<'a> {
+    pub(crate) fn add<T: Element>(&mut self, name: String, values: &[T]) {
+        self.0.insert(name, (T::DTYPE, T::write(values).into()));
+    }
+
+    /// Adds values that are little-endian already, without a copy.
+    pub(crate) fn add_bytes<T: Element>(&mut self, name: String, bytes: &'a [u8]) {
+        self.0.insert(name, (T::DTYPE, bytes.into()));
+    }
+
+    /// Replaces `path` atomically.
+    pub(crate) fn save(self, kind: FileKind, header: &impl Serialize, path: &Path) -> crate::Result<()> {
+        let write = || {
+            let mut file = AtomicFile::create(path)?;
+            self.write(kind, serde_json::to_string(header)?, &mut file)?;
+            file.commit()
+        };
+        write().map_err(|error| Place::file(path.display()).cannot_read(error).into())
+    }
+
+    /// `safetensors::serialize` would hold a second copy of the whole file, and word vectors can be gigabytes.
+    fn write(mut self, kind: FileKind, header: String, out: &mut impl Write) -> io::Result<()> {
+        let checksum = checksum(&header, self.0.values().map(|(_, bytes)| bytes.as_ref()));
+        self.add("checksum".into(), checksum.as_bytes());
+        let (mut tensors, mut layout, mut end) = (Vec::from_iter(self.0), Vec::new(), 0);
+        // The widest elements go first, so that all are aligned.
+        tensors.sort_by_key(|(_, (dtype, _))| std::cmp::Reverse(*dtype));
+        for (name, (dtype, bytes)) in &tensors {
+            let (shape, data_offsets) = (vec![8 * bytes.len() / dtype.bitsize()], (end, end + bytes.len()));
+            layout.push((name.clone(), TensorInfo { dtype: *dtype, shape, data_offsets }));
+            end += bytes.len();
+        }
+        let metadata = Metadata::new(Some(HashMap::from([(kind.key.into(), header)])), layout);
+        let mut metadata = serde_json::to_vec(&metadata.map_err(io::Error::other)?)?;
+        metadata.resize(metadata.len().next_multiple_of(8), b' ');
+        out.write_all(&(metadata.len() as u64).to_le_bytes())?;
+        out.write_all(&metadata)?;
+        tensors.iter().try_for_each(|(_, (_, bytes))| out.write_all(bytes))
+    }
+}
+
+pub(crate) struct Unpacker<'a> {
+    file: &'a Bytes,
+    tensors: SafeTensors<'a>,
+}
+
+impl FileKind {
+    /// Checks that `file` is of this kind, of known versions and whole, and has `unpack` read it.
+    pub(crate) fn open<H: serde::de::DeserializeOwned, T>(
+        self,
+        file: &Bytes,
+        place: &Place,
+        verifies_checksum: bool,
+        unpack: impl FnOnce(H, &Unpacker) -> Result<T, Unsound>,
+    ) -> crate::Result<T> {
+        let Self { key, name, command, versions } = self;
+        let foreign = || {
+            let fix = format!("name the file that `tagloom {command}` wrote");
+            Error::from(place.error(format!("this is not a tagloom {name}"), fix))
+        };
+        let damaged = |why: &dyn ToString| {
+            let cause = format!("the {name} is damaged: {}", printable(&why.to_string()));
+            Error::from(place.error(cause, "copy it again, or remove it and train again"))
+        };
+        if !starts_as_safetensors(file) {
+            return Err(foreign());
+        }
+        let ((_, metadata), tensors) = SafeTensors::read_metadata(file)
+            .and_then(|metadata| Ok((metadata, SafeTensors::deserialize(file)?)))
+            .map_err(|error| damaged(&format!("it is truncated, or its layout is wrong ({error})")))?;
+        let text = metadata.metadata().as_ref().and_then(|metadata| metadata.get(key)).ok_or_else(foreign)?;
+        let header: serde_json::Value = serde_json::from_str(text).map_err(|error| damaged(&error))?;
+        for (part, newest) in versions {
+            if let Some(version) =
+                header[format!("{part}_version")].as_u64().filter(|version| version > newest)
+            {
+                let cause = format!(
+                    "the {name} is from a later tagloom: its {part} version is {version}, and this one reads up to {newest}"
+                );
+                return Err(place.error(cause, "upgrade tagloom to a newer version").into());
+            }
+        }
+        let tensors = Unpacker { file, tensors };
+        if verifies_checksum && !tensors.is_intact(text) {
+            return Err(damaged(&"its checksum is wrong"));
+        }
+        let header = serde_json::from_value(header).map_err(|error| damaged(&error))?;
+        unpack(header, &tensors).map_err(|why| damaged(&why))
+    }
+}
+
+impl Unpacker<'_> {
+    fn is_intact(&self, header: &str) -> bool {
+        let mut tensors: BTreeMap<&str, &[u8]> =
+            self.tensors.iter().map(|(name, view)| (name, view.data())).collect();
+        let stored = tensors.remove("checksum");
+        stored == Some(checksum(header, tensors.into_values()).as_bytes())
+    }
+
+    pub(crate) fn get<T: Element>(&self, name: &str) -> Result<Vec<T>, Unsound> {
+        self.get_bytes::<T>(name).map(|bytes| T::read(&bytes))
+    }
+
+    /// The tensor's part of the file, without a copy.
+    pub(crate) fn get_bytes<T: Element>(&self, name: &str) -> Result<Bytes, Unsound> {
+        let view = self.tensors.tensor(name).ok().filter(|view| view.dtype() == T::DTYPE);
+        view.map(|view| self.file.slice_ref(view.data())).ok_or_else(|| format!("it lacks the tensor {name}"))
+    }
+}

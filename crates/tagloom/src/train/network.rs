@@ -1,0 +1,78 @@
+//! Trains one network end to end with its CRF.
+
+use std::ops::ControlFlow;
+
+use tagloom_nn::{Pass, values};
+
+use super::data::Example;
+use super::descent::{Descent, derived_seed};
+use super::fit::Learner;
+use super::objective::Objective;
+use crate::Result;
+use crate::neural::{BatchSize, by_length};
+
+/// A network takes about as long over a token as this many sparse heads.
+pub(super) const WORK_PER_TOKEN: usize = 12;
+
+pub(super) struct NetworkTraining<'a> {
+    pub(super) objective: Objective<'a>,
+    pub(super) examples: Vec<&'a Example<'a>>,
+    pub(super) batch_size: BatchSize,
+    /// What a batch's loss is multiplied by: the same for all, so that a sentence counts equally in any batch.
+    pub(super) loss_scale: f64,
+    /// The sentences whose loss decides when to stop; empty if none do.
+    pub(super) dev: Vec<&'a Example<'a>>,
+    /// For each head, whether it has no say in that.
+    pub(super) is_aux: &'a [bool],
+    pub(super) seed: u64,
+    pub(super) descent: Descent,
+}
+
+pub(super) fn lengths(examples: &[&Example]) -> Vec<usize> {
+    examples.iter().map(|example| example.tokens()).collect()
+}
+
+fn pick<'a>(examples: &[&'a Example<'a>], batch: &[usize]) -> Vec<&'a Example<'a>> {
+    batch.iter().map(|&index| examples[index]).collect()
+}
+
+impl NetworkTraining<'_> {
+    fn dev_loss(&self) -> Result<f64> {
+        let mut total = 0.0;
+        for batch in by_length(&lengths(&self.dev), BatchSize::items(1024), None) {
+            let mut pass = Pass::inference(&self.descent.parameters);
+            total += match self.objective.loss(&mut pass, &pick(&self.dev, &batch), self.is_aux)? {
+                Some(loss) => f64::from(values(&loss)?[0]),
+                None => f64::NAN,
+            };
+        }
+        Ok(total)
+    }
+}
+
+impl Learner for NetworkTraining<'_> {
+    fn batches_done(&self) -> u64 {
+        self.descent.batches_done()
+    }
+
+    fn batches(&mut self, epoch: usize) -> Vec<Vec<usize>> {
+        let random = fastrand::Rng::with_seed(derived_seed(self.seed, "batches", epoch as u64));
+        by_length(&lengths(&self.examples), self.batch_size, Some(random))
+    }
+
+    fn work(&self, batch: &[usize]) -> usize {
+        batch.iter().map(|&index| self.examples[index].tokens() * WORK_PER_TOKEN).sum()
+    }
+
+    fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
+        self.descent.step(|pass| {
+            let loss = self.objective.loss(pass, &pick(&self.examples, batch), &[])?;
+            Ok(loss.map(|loss| loss * self.loss_scale).transpose()?)
+        })
+    }
+
+    fn end_epoch(&mut self, _: usize) -> Result<ControlFlow<()>> {
+        let dev_loss = (!self.dev.is_empty()).then(|| self.dev_loss()).transpose()?;
+        self.descent.end_epoch(dev_loss)
+    }
+}

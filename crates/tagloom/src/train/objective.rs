@@ -1,0 +1,210 @@
+//! The loss of a network with the CRF on top of it.
+
+use indexmap::IndexSet;
+use tagloom_crf::{Allowed, Coupling, Crf, Target};
+use tagloom_nn::{
+    BiLstm, CrfFailure, Dropout, Mix, Parameters, Part, Pass, Sentence, Start, Tensor, crf_loss, values,
+    with_matrices,
+};
+
+use super::data::Example;
+use super::margins::costs;
+use crate::Result;
+use crate::model::{Head, neutral_crf};
+use crate::neural::{Lexicon, Network, Reading, output_mix};
+use crate::settings::{Characters, Recipe, Training};
+
+/// The name of the weights that make the transitions and the matrices between layers.
+pub(super) const MATRICES: &str = "crf";
+/// Units in each direction of the LSTM for a word's characters, and of a language model that is not pretrained.
+const SPELLER: usize = 48;
+const LANGUAGE_MODEL: usize = 128;
+/// What the language model's loss counts for beside the tagger's. It has ten terms or so for each token.
+const LANGUAGE_MODEL_WEIGHT: f64 = 0.1;
+
+/// A network and its CRF, as a function of their weights.
+pub(super) struct Objective<'a> {
+    lexicon: &'a Lexicon,
+    heads: Vec<&'a Head>,
+    /// The number of the first of `heads` in the model.
+    first_head: usize,
+    shape: BiLstm,
+    is_tuned: bool,
+    dropout: Dropout,
+    scores: Mix,
+    matrices: Mix,
+    neutral: Crf,
+}
+
+/// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of
+/// one class have one more in common.
+fn matrix_mix(heads: &[&Head], neutral: &Crf, shares_weights: bool) -> Mix {
+    let transitions =
+        heads.iter().zip(neutral.transitions()).enumerate().flat_map(|(layer, (head, moves))| {
+            moves.scores().iter().zip(head.transition_classes().map(move |class| Some((layer, class))))
+        });
+    let cells: Vec<_> = transitions.chain(neutral.pairs().flatten().map(|score| (score, None))).collect();
+    let free: Vec<usize> = (0..cells.len()).filter(|&cell| cells[cell].0.is_finite()).collect();
+    let (mut terms, mut classes) = (Vec::new(), IndexSet::new());
+    for (weight, &cell) in free.iter().enumerate() {
+        let shared =
+            cells[cell].1.filter(|_| shares_weights).map(|class| free.len() + classes.insert_full(class).0);
+        terms.extend([weight].into_iter().chain(shared).map(|weight| ([weight, cell], 1.0)));
+    }
+    Mix::new([free.len() + classes.len(), cells.len()], terms)
+}
+
+impl<'a> Objective<'a> {
+    pub(super) fn new(
+        recipe: &Recipe,
+        lexicon: &'a Lexicon,
+        heads: &'a [Head],
+        first_head: usize,
+        coupling: Coupling,
+    ) -> Self {
+        let (heads, is_tuned): (Vec<&Head>, _) = (heads.iter().collect(), recipe.training == Training::Tuned);
+        let (neutral, scores) = (neutral_crf(coupling, &heads), output_mix(&heads, is_tuned));
+        let [words, clues, characters, fixed] = lexicon.sizes();
+        let reads = |kind| recipe.characters == kind || recipe.characters == Characters::Both;
+        let shape = BiLstm {
+            fixed,
+            words,
+            embedding: recipe.embedding,
+            clues,
+            characters,
+            speller: if reads(Characters::Lstm) { SPELLER } else { 0 },
+            language_model: if reads(Characters::Lm) && !lexicon.has_char_lm() { LANGUAGE_MODEL } else { 0 },
+            hidden: recipe.hidden,
+            depth: recipe.depth,
+            outputs: scores.inputs(),
+        };
+        let dropout = Dropout { values: recipe.dropout as f32, words: recipe.word_dropout as f32 };
+        let matrices = matrix_mix(&heads, &neutral, is_tuned);
+        Self { lexicon, heads, first_head, shape, is_tuned, dropout, scores, matrices, neutral }
+    }
+
+    pub(super) fn parts(&self) -> Vec<Part> {
+        let matrices = Part { name: MATRICES.into(), shape: [1, self.matrices.inputs()], start: Start::Zero };
+        self.shape.parts().into_iter().chain([matrices]).collect()
+    }
+
+    /// What `example` says of each of its heads.
+    pub(super) fn allowed<'e>(&self, example: &'e Example) -> &'e [Allowed] {
+        &example.allowed[self.first_head..][..self.heads.len()]
+    }
+
+    /// The summed loss of `examples`, or `None` if a score is not finite. The labels of a head that is `hidden`
+    /// count as unknown.
+    pub(super) fn loss(
+        &self,
+        pass: &mut Pass,
+        examples: &[&Example],
+        hidden: &[bool],
+    ) -> Result<Option<Tensor>> {
+        let readings: Vec<&Reading> = examples.iter().map(|example| &example.reading).collect();
+        let sentences: Vec<&Sentence> = readings.iter().map(|reading| &reading.numbers).collect();
+        let (outputs, own_loss) =
+            self.shape.forward(pass, &sentences, self.lexicon.fixed(&readings)?, self.dropout)?;
+        let costs_of = |example: &&Example| {
+            let of_head = |(head, allowed): (&&Head, &Allowed)| costs(head, allowed, example.tokens());
+            self.heads.iter().zip(self.allowed(example)).filter(|_| self.is_tuned).map(of_head).collect()
+        };
+        let (costs, unknown): (Vec<Vec<Vec<f64>>>, _) =
+            (examples.iter().map(costs_of).collect(), Allowed::default());
+        let mut batch = Vec::new();
+        for (example, costs) in examples.iter().zip(&costs) {
+            let target = |(head, allowed)| Target {
+                allowed: if hidden.get(head) == Some(&true) { &unknown } else { allowed },
+                cost: costs.get(head).map_or(&[], Vec::as_slice),
+            };
+            batch.push((example.tokens(), self.allowed(example).iter().enumerate().map(target).collect()));
+        }
+        let matrices = self.matrices.apply(&pass.weights(MATRICES)?)?;
+        match (crf_loss(&self.scores.apply(&outputs)?, &matrices, &self.neutral, &batch), own_loss) {
+            (Ok(loss), None) => Ok(Some(loss)),
+            (Ok(loss), Some(own)) => Ok(Some((loss + (own * LANGUAGE_MODEL_WEIGHT)?)?)),
+            (Err(CrfFailure::NotFinite), _) => Ok(None),
+            (Err(CrfFailure::NoPath(index)), _) => Err(examples[index].ill_formed()),
+            (Err(CrfFailure::Tensor(error)), _) => Err(error.into()),
+        }
+    }
+
+    /// The network and the CRF that `parameters` make.
+    pub(super) fn finish(self, parameters: &Parameters, epochs: [usize; 2]) -> Result<(Network, Crf)> {
+        let pass = Pass::inference(parameters);
+        let crf = with_matrices(&self.neutral, &values(&self.matrices.apply(&pass.weights(MATRICES)?)?)?);
+        let own = |part: &Part| Ok(values(&pass.weights(&part.name)?)?.to_vec());
+        let parameters = Parameters::from_values(&self.shape.parts(), own)?;
+        let states = self.heads.iter().map(|head| head.states()).collect();
+        Ok((
+            Network {
+                shape: self.shape,
+                parameters,
+                states,
+                shares_weights: self.is_tuned,
+                mix: self.scores,
+                epochs,
+            },
+            crf,
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tagloom_corpus::{Corpus, Notes, ReadOptions, Source};
+
+    use super::*;
+    use crate::Settings;
+    use crate::sparse::{Features, Featuriser};
+
+    #[test]
+    fn every_trainable_weight_gets_a_gradient_under_every_coupling() {
+        let text =
+            "token\tpos\tner\nOda\tN\tB-X\nBee\tN\tI-X\nOda\tV\tI-X\nsees\tV\tO\nBee\tN\tB-Y\n\nsees\tV\tO\n";
+        let (source, notes) = (Source::Memory { name: "a.tsv".into(), bytes: text.into() }, Notes::default());
+        let corpus = Corpus::read(vec![source], &ReadOptions::default(), &notes).unwrap();
+        let heads = [("pos", false, ["N", "V"]), ("ner", true, ["X", "Y"])]
+            .map(|(layer, is_span, labels)| Head::new(&layer.into(), is_span, labels.map(Into::into).into()));
+        let featuriser = Featuriser { inputs: vec!["pos".into()], ..Featuriser::default() };
+        let lexicon = Lexicon::learn(&Vec::from_iter(&corpus.records), &featuriser, None, None).unwrap();
+        let examples = Vec::from_iter(corpus.records.iter().map(|record| Example {
+            reading: lexicon.read(record, &featuriser).unwrap(),
+            ..Example::new(std::borrow::Cow::Borrowed(record), Features::default(), &heads, &corpus, &notes)
+        }));
+        let settings = Settings::new()
+            .encoder("bilstm")
+            .characters("both")
+            .depth(2)
+            .hidden(3)
+            .dropout(0.0)
+            .word_dropout(0.0);
+        for training in ["tuned", "paper"] {
+            let recipe = settings.clone().training(training).0.check().unwrap().unwrap();
+            for coupling in [
+                Coupling::Independent,
+                Coupling::Factorial,
+                Coupling::Weighted,
+                Coupling::Cascaded,
+                Coupling::Joint,
+            ] {
+                let objective = Objective::new(&recipe, &lexicon, &heads, 0, coupling);
+                let parameters = Parameters::new(&objective.parts(), 1).unwrap();
+                // Embeddings start at zero, where the weights that read them have no slope yet.
+                parameters
+                    .restore(&Vec::from_iter(parameters.snapshot().unwrap().iter().map(|own| own + 0.01)))
+                    .unwrap();
+                let mut pass = Pass::training(&parameters, 1);
+                let loss = objective.loss(&mut pass, &Vec::from_iter(&examples), &[]).unwrap().unwrap();
+                let mut slopes = pass.gradients(&loss).unwrap().to_dense(&parameters).unwrap().into_iter();
+                for Part { name, shape, .. } in objective.parts() {
+                    let flat =
+                        slopes.by_ref().take(shape[0] * shape[1]).filter(|&slope| slope == 0.0).count();
+                    // The speller reads no gap here, and no unknown character.
+                    let excused = if name == "characters" { 2 * shape[1] } else { 0 };
+                    assert_eq!(flat, excused, "{name}, {training}, {coupling:?}");
+                }
+            }
+        }
+    }
+}

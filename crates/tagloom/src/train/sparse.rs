@@ -1,0 +1,107 @@
+//! Trains a sparse model: a step after every sentence, and the average of the later epochs.
+
+use std::ops::ControlFlow;
+
+use tagloom_crf::{Allowed, Coupling, Target};
+
+use super::data::Example;
+use super::fit::Learner;
+use super::margins::{TEMPERATURE, costs};
+use super::parameters::CrfLearner;
+use super::passes::Runs;
+use crate::Result;
+use crate::model::{Component, Head};
+use crate::sparse::SparseLearner;
+
+/// The epochs for a corpus of this many tokens: a small one needs more passes for as many steps.
+pub(super) fn usual_epochs(tokens: usize) -> usize {
+    (8.0 * (10_000.0 / tokens.max(1) as f64).powf(0.25)).clamp(5.0, 14.0).round() as usize
+}
+
+pub(super) struct SparseTraining<'a> {
+    runs: Runs<'a>,
+    examples: Vec<&'a Example<'a>>,
+    /// The heads to learn.
+    heads: Vec<usize>,
+    is_coupled: bool,
+    weights: SparseLearner,
+    crf: CrfLearner,
+    random: fastrand::Rng,
+    is_complete: bool,
+}
+
+impl<'a> SparseTraining<'a> {
+    /// A second pass does not read its `own` first.
+    pub(super) fn new(
+        runs: Runs<'a>,
+        examples: Vec<&'a Example<'a>>,
+        heads: Vec<usize>,
+        coupling: Coupling,
+        own: Option<usize>,
+        seed: u64,
+    ) -> Self {
+        let learnt: Vec<&Head> = heads.iter().map(|&head| &runs.heads[head]).collect();
+        Self {
+            runs,
+            examples,
+            heads,
+            is_coupled: coupling != Coupling::Independent,
+            weights: SparseLearner::new(learnt.iter().copied(), runs.features, own),
+            crf: CrfLearner::new(coupling, &learnt),
+            random: fastrand::Rng::with_seed(seed),
+            is_complete: false,
+        }
+    }
+
+    fn add_to_average(&mut self) {
+        self.weights.add_to_average();
+        self.crf.add_to_average();
+    }
+
+    /// If training was stopped, the model as it then is.
+    pub(super) fn finish(mut self) -> Component {
+        if !self.is_complete {
+            self.add_to_average();
+        }
+        let scale = 1.0 / TEMPERATURE;
+        let (weights, crf) = (self.weights.finish(scale), self.crf.finish(scale.into()));
+        Component { heads: self.heads, weights, networks: None, crf }
+    }
+}
+
+impl Learner for SparseTraining<'_> {
+    fn batches(&mut self, _: usize) -> Vec<Vec<usize>> {
+        self.random.shuffle(&mut self.examples);
+        (0..self.examples.len()).map(|index| vec![index]).collect()
+    }
+
+    fn work(&self, batch: &[usize]) -> usize {
+        self.examples[batch[0]].tokens() * self.heads.len()
+    }
+
+    fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
+        let example = self.examples[batch[0]];
+        let allowed: Vec<&Allowed> = self.heads.iter().map(|&head| &example.allowed[head]).collect();
+        if !allowed.iter().all(|allowed| allowed.is_free()) {
+            let wanted: Vec<bool> =
+                allowed.iter().map(|allowed| self.is_coupled || !allowed.is_free()).collect();
+            let scores = self.weights.forward(example.input(), &wanted, &mut self.random);
+            let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
+                .map(|(&head, allowed)| costs(&self.runs.heads[head], allowed, example.tokens()))
+                .collect();
+            let targets: Vec<Target> =
+                allowed.iter().zip(&costs).map(|(allowed, cost)| Target { allowed, cost }).collect();
+            self.weights.backward(self.crf.learn(&scores, &targets).map_err(|_| example.ill_formed())?);
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn end_epoch(&mut self, epoch: usize) -> Result<ControlFlow<()>> {
+        // The first epochs are far from the optimum, and stay out of the average.
+        if epoch >= self.runs.epochs * 3 / 10 {
+            self.add_to_average();
+        }
+        self.is_complete = epoch + 1 == self.runs.epochs;
+        Ok(ControlFlow::Continue(()))
+    }
+}

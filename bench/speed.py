@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, cycle, islice, repeat
 from pathlib import Path
 
-from process import TAGLOOM, Outcome, header, peer, row, run
+from process import HERE, TAGLOOM, Outcome, header, peer, row, run
 
 SCRATCH = tempfile.TemporaryDirectory()
 MODEL, INPUT = Path(SCRATCH.name) / "model", Path(SCRATCH.name) / "input"
@@ -33,6 +33,17 @@ def training(corpus: Path) -> None:
     for coupling in ("multi-head", "auto"):
         ours = train(corpus, "--coupling", coupling)
         row(f"`{coupling}`", *measured(ours), f"{crfsuite.seconds / ours.seconds:.1f}")
+
+
+def bilstm(corpus: Path) -> None:
+    """The two take turns, so that a change in the machine's load meets both."""
+    epochs, rounds = 2, 3
+    header("round", "PyTorch", "its peak memory", "tagloom", "its peak memory", "PyTorch's time over this")
+    for number in range(1, rounds + 1):
+        theirs = peer("torch_bilstm_crf.py", corpus, *COLUMNS, "--bucket", "--epochs", epochs)
+        theirs.seconds = theirs.json()["train_s"]
+        ours = train(corpus, "--config", HERE / "bilstm.toml", "--epochs", epochs)
+        row(number, *measured(theirs), *measured(ours), f"{theirs.seconds / ours.seconds:.1f}")
 
 
 def scaling(corpus: Path) -> None:
@@ -81,7 +92,7 @@ def limits(_: Path) -> None:
 
 def main() -> None:
     tables: dict[str, Callable[[Path], None]] = {
-        table.__name__: table for table in (training, scaling, limits)
+        table.__name__: table for table in (training, bilstm, scaling, limits)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has the folder streusle")

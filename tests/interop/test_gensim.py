@@ -22,7 +22,9 @@ def read(path, words):
 
 
 def train(shortest, longest):
-    return FastText(TEXT * 20, vector_size=12, min_count=1, min_n=shortest, max_n=longest, bucket=997, workers=1)
+    return FastText(
+        TEXT * 20, vector_size=12, min_count=1, min_n=shortest, max_n=longest, bucket=997, workers=1
+    )
 
 
 @pytest.mark.parametrize("lengths", [(3, 6), (1, 2), (2, 2)])
@@ -30,7 +32,9 @@ def train(shortest, longest):
 def test_fasttext_gives_seen_unseen_and_non_ascii_words_the_same_vectors(tmp_path, lengths, name):
     save_facebook_model(train(*lengths), str(tmp_path / name))
     wanted = load_facebook_vectors(str(tmp_path / name))
-    np.testing.assert_allclose(read(tmp_path / name, SEEN + UNSEEN), wanted[SEEN + UNSEEN], rtol=1e-4, atol=1e-7)
+    np.testing.assert_allclose(
+        read(tmp_path / name, SEEN + UNSEEN), wanted[SEEN + UNSEEN], rtol=1e-4, atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("options", [{"binary": True}, {"binary": False}, {"write_header": False}])

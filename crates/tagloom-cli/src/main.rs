@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{convert, eval, info, pretrain, score, stats, tag, train};
+use commands::{convert, eval, experiment, info, pretrain, report, score, stats, tag, train};
 use tagloom_corpus::Notes;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -44,6 +44,8 @@ enum Command {
     Convert(convert::Args),
     Stats(stats::Args),
     Info(info::Args),
+    Report(report::Args),
+    Experiment(experiment::Args),
     /// Print a shell's completion script
     #[command(after_help = "Examples:
   tagloom completions bash > ~/.local/share/bash-completion/completions/tagloom
@@ -63,6 +65,8 @@ fn run(command: Command, notes: &Notes) -> Result {
         Command::Convert(args) => convert::run(args, notes),
         Command::Stats(args) => stats::run(args, notes),
         Command::Info(args) => info::run(args),
+        Command::Report(args) => report::run(args, notes),
+        Command::Experiment(args) => experiment::run(args, notes),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tagloom", &mut script);

@@ -16,6 +16,7 @@ pub struct Checkpoints(pub Option<PathBuf>);
 impl Checkpoints {
     /// There is none beside a device or a pipe.
     pub fn beside(out: &Path) -> Self {
+        let out = out.canonicalize().ok().filter(|_| out.is_symlink()).unwrap_or_else(|| out.into());
         Self((out.is_file() || !out.exists()).then(|| out.with_added_extension("checkpoint")))
     }
 

@@ -14,6 +14,15 @@ impl Error {
     pub(crate) fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Place::default().error(cause, fix).into()
     }
+
+    /// The same error at `place`, unless it has a place already.
+    #[doc(hidden)]
+    pub fn at(mut self, place: &Place) -> Self {
+        if self.0.place.file.is_empty() {
+            self.0.place = place.clone();
+        }
+        self
+    }
 }
 
 #[doc(hidden)]

@@ -39,7 +39,10 @@ pub use settings::{Coupling, Settings};
 /// What tagloom's own front ends are built on. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::model::{Model, TagOptions};
+    pub use crate::model::{Matrix, Model, TagOptions};
     pub use crate::neural::CharLm;
-    pub use crate::train::{Monitor, Pretrained, Pretraining, remove_checkpoints, thread_pool, train};
+    pub use crate::train::{
+        MAX_THREADS, Monitor, Pretrained, Pretraining, divide_into_folds, remove_checkpoints, thread_pool,
+        train,
+    };
 }

@@ -2,8 +2,10 @@
 
 pub mod convert;
 pub mod eval;
+pub mod experiment;
 pub mod info;
 pub mod pretrain;
+pub mod report;
 pub mod score;
 pub mod stats;
 pub mod tag;

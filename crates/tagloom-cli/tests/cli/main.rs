@@ -3,8 +3,10 @@
 mod bilstm;
 mod checkpoints;
 mod corpora;
+mod experiment;
 mod models;
 mod raw_text;
+mod report;
 mod tag;
 mod train;
 mod usage;

@@ -8,7 +8,9 @@ use crate::{Desk, assert_has};
 fn every_command_has_examples_and_completions() {
     let desk = Desk::new();
     let completions = desk.ok("completions bash").out;
-    for command in ["train", "pretrain", "tag", "eval", "score", "convert", "stats", "info"] {
+    for command in
+        ["train", "pretrain", "tag", "eval", "score", "convert", "stats", "info", "report", "experiment"]
+    {
         assert_has(&desk.ok(&format!("help {command}")).out, &[&format!("  tagloom {command} ")]);
         assert_has(&completions, &[command]);
     }

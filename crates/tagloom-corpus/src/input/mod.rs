@@ -20,3 +20,9 @@ pub fn read_lines(
     }
     Ok(())
 }
+
+/// The whole of a small text file that is not a corpus, such as one of settings, with Unix line ends.
+pub fn read_text(path: &std::path::Path) -> Result<String> {
+    let text = Stream::new(Bytes::open(path)?, None)?.read_whole()?;
+    Ok(split_lines(&text).flat_map(|line| [line, "\n"]).collect())
+}

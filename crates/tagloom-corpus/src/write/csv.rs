@@ -9,7 +9,7 @@ use crate::carry::{self, Carry};
 use crate::read::{CONFIDENCE_SUFFIX, LABEL_PREFIX, is_formula};
 
 /// `cell` behind an apostrophe if a spreadsheet would run it.
-fn guarded(cell: Cow<str>) -> String {
+pub fn guard_formula(cell: Cow<str>) -> String {
     if is_formula(&cell) { format!("'{cell}") } else { cell.into() }
 }
 
@@ -35,7 +35,7 @@ pub(super) fn write(
             .chain(confident.iter().map(|layer| format!("{layer}{CONFIDENCE_SUFFIX}").into()))
             .chain(table.sentence_layers.iter().map(|layer| format!("{LABEL_PREFIX}{layer}").into()))
             .chain([carry::KEY.into()]);
-        rows.write_record(names.map(guarded))?;
+        rows.write_record(names.map(guard_formula))?;
     }
     let id = record.id().unwrap_or_default();
     let mut carry = Carry {
@@ -69,7 +69,7 @@ pub(super) fn write(
                         .map(|layer| record.labels.get(layer).map_or("_", |class| class).into()),
                 )
                 .chain([carry.take().unwrap_or_default().into()]);
-            rows.write_record(cells.map(guarded))?;
+            rows.write_record(cells.map(guard_formula))?;
         }
     }
     out.write_all(&rows.into_inner().map_err(|error| error.into_error())?)

@@ -13,6 +13,7 @@ mod view;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+pub use csv::guard_formula;
 pub use file::AtomicFile;
 use file::Sink;
 pub use jsonl::to_json;

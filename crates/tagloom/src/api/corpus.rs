@@ -62,6 +62,11 @@ impl ReadOptions {
         self.0.label_names.insert(clean(layer), names.into_iter().map(|name| clean(name.as_ref())).collect());
         self
     }
+
+    #[doc(hidden)]
+    pub fn into_inner(self) -> tagloom_corpus::ReadOptions {
+        self.0
+    }
 }
 
 /// Labelled sentences.

@@ -7,6 +7,7 @@ use tagloom_corpus::Word;
 
 use super::{Model, by_layer};
 use crate::neural::Networks;
+use crate::sparse::Strongest;
 
 /// How a model was trained, and how good it was found to be.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub(crate) struct Report {
     pub(crate) held_out: Option<HeldOut>,
     /// For each head, the couplings that were tried.
     pub(crate) candidates: Vec<Vec<Candidate>>,
+    /// The first pass's features. Empty in a model from before there were reports.
+    #[serde(default)]
+    pub(crate) strongest: Strongest,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

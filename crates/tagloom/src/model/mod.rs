@@ -5,8 +5,10 @@ mod calibration;
 mod columns;
 mod component;
 mod describe;
+mod evaluate;
 mod file;
 mod head;
+mod inspect;
 pub(crate) mod nesting;
 mod tag;
 
@@ -16,6 +18,7 @@ pub(crate) use columns::{Columns, LANES};
 pub(crate) use component::{Component, Input, mean_crf};
 pub(crate) use describe::{Candidate, HeldOut, LayerReport, Report};
 pub(crate) use head::{Head, MAX_TAGS, MAX_TYPES, neutral_crf};
+pub use inspect::Matrix;
 pub use tag::TagOptions;
 pub(crate) use tag::{Answer, annotation};
 use tagloom_corpus::{Kind, ReadOptions, Schema, Scheme, Tokeniser, Word};

@@ -9,9 +9,12 @@ pub use coupling::Coupling;
 use indexmap::IndexMap;
 pub(crate) use network::{Characters, MAX_DEPTH, MAX_WIDTH, Recipe, Training};
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::{Place, ReadOptions, list, quote, read_lines};
+use tagloom_corpus::{Place, ReadOptions, list, quote, read_text};
 
 use crate::{Error, Result};
+
+const KEYS_ARE_FLAGS: &str =
+    "keys are the flags of `tagloom train`, as in coupling = \"joint\" or layers = [\"pos\", \"ner\"]";
 
 /// The settings of a training. Each method is the flag of `tagloom train` with the same name, and the
 /// defaults suit any corpus. Values are checked when training starts.
@@ -88,14 +91,11 @@ impl Settings {
 
     /// Reads a TOML file whose keys are the flags' names. Its paths are relative to the file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut text) = (path.as_ref(), String::new());
-        read_lines(path, &ReadOptions::default(), |line, _| {
-            text.extend([line, "\n"]);
-            Ok(())
-        })?;
+        let (path, text) = (path.as_ref(), read_text(path.as_ref())?);
         let mut values: Values = toml::from_str(&text).map_err(|error| {
             let line = error.span().map_or(0, |bytes| text[..bytes.start].matches('\n').count() + 1);
-            let (cause, fix) = error.message().split_once("\nhelp: ").unwrap_or((error.message(), "keys are the flags of `tagloom train`, as in coupling = \"joint\" or layers = [\"pos\", \"ner\"]"));
+            let (cause, fix) =
+                error.message().split_once("\nhelp: ").unwrap_or((error.message(), KEYS_ARE_FLAGS));
             Place::file(path.display()).at(line).error(cause, fix)
         })?;
         for file in values.gazetteer.iter_mut().chain(&mut values.vectors).chain(&mut values.char_lm) {
@@ -187,6 +187,28 @@ impl Settings {
         self.0.resume
     }
 
+    /// Checked settings, from the keys and values that a file would have.
+    #[doc(hidden)]
+    pub fn from_json(table: serde_json::Value) -> Result<Self> {
+        // Each is tried alone first, since serde's message would not say which is wrong.
+        for (name, value) in table.as_object().into_iter().flatten() {
+            serde_json::from_value::<Values>(serde_json::json!({name: value})).map_err(|error| {
+                let message = tagloom_corpus::printable(&error.to_string());
+                let (cause, fix) = message.split_once("\\nhelp: ").unwrap_or((&message, KEYS_ARE_FLAGS));
+                Error::new(format!("the setting {}: {cause}", quote(name)), fix)
+            })?;
+        }
+        let values: Values =
+            serde_json::from_value(table).map_err(|error| Error::new(error.to_string(), KEYS_ARE_FLAGS))?;
+        values.check().map(|_| Self(values))
+    }
+
+    /// Whether the sparse encoder refuses the setting with this key.
+    #[doc(hidden)]
+    pub fn is_for_networks(key: &str) -> bool {
+        Values::default().network_settings().any(|(name, _)| name == key)
+    }
+
     /// The files that these settings name.
     #[doc(hidden)]
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
@@ -233,7 +255,7 @@ impl Values {
         if is_network {
             return Recipe::new(self).map(Some);
         }
-        self.first_network_setting().map_or(Ok(None), |name| {
+        self.network_settings().find(|(_, is_given)| *is_given).map_or(Ok(None), |(name, _)| {
             Err(Error::new(
                 format!("`{name}` is a setting of the bilstm encoder, and the encoder is sparse"),
                 "add --encoder bilstm, or leave it out",

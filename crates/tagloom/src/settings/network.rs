@@ -150,7 +150,8 @@ impl Recipe {
 }
 
 impl Values {
-    pub(super) fn first_network_setting(&self) -> Option<&'static str> {
+    /// The key of each, and whether it is given.
+    pub(super) fn network_settings(&self) -> impl Iterator<Item = (&'static str, bool)> {
         let settings = [
             ("vectors", self.vectors.is_some()),
             ("max-vectors", self.max_vectors.is_some()),
@@ -167,7 +168,7 @@ impl Values {
             ("patience", self.patience.is_some()),
             ("blend", self.blend.is_some()),
         ];
-        settings.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name)
+        settings.into_iter()
     }
 }
 

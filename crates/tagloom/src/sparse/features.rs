@@ -1,9 +1,9 @@
-//! Features: how they are named, numbered and stored.
+//! Features: how they are numbered and stored.
 
 use foldhash::HashMap;
 use tagloom_corpus::{Record, Word, quote};
-use xxhash_rust::xxh3::xxh3_64;
 
+use super::key::{Key, Name, Spelt, key};
 use super::{Gazetteer, first_pass, words};
 use crate::Result;
 use crate::model::{Belief, Head};
@@ -11,44 +11,6 @@ use crate::model::{Belief, Head};
 /// Models hold the keys of their features, so the templates and hashes of a released version must not
 /// change. Adding a template is safe, since an old model has no weights for it.
 pub(crate) const FEATURES_VERSION: u64 = 1;
-
-/// A hash that names a feature, or a part of one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Key(u64);
-
-impl Key {
-    pub(super) fn of(text: &str) -> Self {
-        Self(xxh3_64(text.as_bytes()))
-    }
-
-    /// A key that is known when compiling, for a template. This is FNV-1a.
-    pub(super) const fn named(name: &str) -> Self {
-        let (mut hash, mut index) = (0xcbf2_9ce4_8422_2325_u64, 0);
-        while index < name.len() {
-            hash = (hash ^ name.as_bytes()[index] as u64).wrapping_mul(0x0100_0000_01b3);
-            index += 1;
-        }
-        Self(hash)
-    }
-
-    /// The key of this followed by `part`.
-    pub(super) fn and(self, part: Key) -> Self {
-        let mixed = (self.0.rotate_left(27) ^ part.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        Self(mixed ^ (mixed >> 32))
-    }
-
-    pub(super) fn number(self, number: usize) -> Self {
-        self.and(Key(number as u64))
-    }
-}
-
-/// The key of a template with its parts: `key!("word pair", before, word)`.
-macro_rules! key {
-    ($template:literal $(, $part:expr)*) => {
-        const { $crate::sparse::features::Key::named($template) }$(.and($part))*
-    };
-}
-pub(super) use key;
 
 /// The features of each token of a sentence, with their values.
 #[derive(Debug, Clone, Default)]
@@ -66,6 +28,10 @@ impl Features {
 
     pub(crate) fn tokens(&self) -> usize {
         self.ends.len()
+    }
+
+    pub(super) fn all(&self) -> &[(u32, f32)] {
+        &self.entries
     }
 
     pub(super) fn at(&self, token: usize) -> &[(u32, f32)] {
@@ -112,7 +78,7 @@ pub(super) struct Collector<F> {
     id_of: F,
 }
 
-impl<F: FnMut(Key) -> Option<u32>> Collector<F> {
+impl<F> Collector<F> {
     fn collect(id_of: F, fill: impl FnOnce(&mut Self)) -> Features {
         let mut collector = Self { features: Features::default(), id_of };
         fill(&mut collector);
@@ -121,7 +87,10 @@ impl<F: FnMut(Key) -> Option<u32>> Collector<F> {
     }
 
     /// A feature's `value` scales its weights, and so how quickly it learns.
-    pub(super) fn add(&mut self, key: Key, value: f32) {
+    pub(super) fn add<K>(&mut self, key: K, value: f32)
+    where
+        F: FnMut(K) -> Option<u32>,
+    {
         if value > 0.0
             && let Some(id) = (self.id_of)(key)
         {
@@ -164,15 +133,23 @@ impl Featuriser {
         ))
     }
 
+    /// Calls `visit` with the number and the name of each known feature of a sentence. This is slow.
+    pub(super) fn spell(&self, sentence: &Record, mut visit: impl FnMut(u32, &str)) {
+        let Ok(inputs) = input_keys(&self.inputs, sentence) else { return };
+        let id_of = |name: Spelt| self.vocabulary.id(name.key).inspect(|&id| visit(id, name.text()));
+        Collector::collect(id_of, |out| words::extract(&sentence.tokens, &inputs, &self.gazetteer, out));
+    }
+
     /// What the input layers and the gazetteer say of a sentence, for a network: a token, and a clue's hash.
     pub(crate) fn clues(&self, sentence: &Record) -> Result<Vec<(u32, u64)>> {
+        type K = Key;
         let mut clues = Vec::new();
         for (layer, values) in input_keys(&self.inputs, sentence)?.into_iter().enumerate() {
             clues.extend((0..).zip(values.into_iter().map(|value| key!("input", value).number(layer).0)));
         }
         if self.gazetteer.len() > 0 {
             let lower: Vec<String> = sentence.tokens.iter().map(|token| words::normalise(token)).collect();
-            for (token, matches) in (0..).zip(self.gazetteer.matches(&lower)) {
+            for (token, matches) in (0..).zip(self.gazetteer.matches::<Key>(&lower)) {
                 clues.extend(matches.into_iter().map(|key| (token, key.0)));
             }
         }
@@ -209,7 +186,7 @@ fn first_pass_features(
 }
 
 /// For each input layer, the key of each token's value.
-fn input_keys(inputs: &[Word], sentence: &Record) -> Result<Vec<Vec<Key>>> {
+fn input_keys<K: Name>(inputs: &[Word], sentence: &Record) -> Result<Vec<Vec<K>>> {
     let keys = |name: &Word| {
         let missing = || {
             sentence.place().error(
@@ -218,7 +195,7 @@ fn input_keys(inputs: &[Word], sentence: &Record) -> Result<Vec<Vec<Key>>> {
             )
         };
         let layer = sentence.layer(name).filter(|layer| !layer.is_unknown()).ok_or_else(missing)?;
-        Ok(layer.tags.iter().map(|tag| Key::of(tag.as_deref().unwrap_or_default())).collect())
+        Ok(layer.tags.iter().map(|tag| K::of(tag.as_deref().unwrap_or_default())).collect())
     };
     inputs.iter().map(keys).collect()
 }

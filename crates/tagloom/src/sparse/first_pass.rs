@@ -1,6 +1,7 @@
 //! What one head's first pass tells a second pass.
 
-use super::features::{Collector, Key, key};
+use super::features::Collector;
+use super::key::{Key as K, Name, key};
 use crate::model::{Belief, Head};
 
 /// States less likely than this make no feature.
@@ -8,11 +9,11 @@ const LIKELY: f32 = 0.05;
 
 /// `belief` is that of `head`, which is head number `index`, about a sentence of `words`.
 pub(super) fn extract(
-    words: &[Key],
+    words: &[K],
     index: usize,
     head: &Head,
     belief: &Belief,
-    out: &mut Collector<impl FnMut(Key) -> Option<u32>>,
+    out: &mut Collector<impl FnMut(K) -> Option<u32>>,
 ) {
     let (own, tokens) = (key!("head").number(index), words.len());
     let best: Vec<usize> = (0..tokens).map(|token| belief.best(token)).collect();

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tagloom_corpus::{ReadOptions, Word, clean, quote, read_lines};
 
-use super::features::{Key, key};
+use super::key::{Name, key};
 use super::words::normalise;
 use crate::Result;
 
@@ -82,7 +82,7 @@ impl Gazetteer {
 
     /// For each of the normalised `tokens`, the features of the longest phrase that starts at it or before
     /// and covers it; nothing at all if there are no phrases.
-    pub(super) fn matches(&self, tokens: &[String]) -> Vec<Vec<Key>> {
+    pub(super) fn matches<K: Name>(&self, tokens: &[String]) -> Vec<Vec<K>> {
         let mut keys = vec![Vec::new(); if self.0.is_empty() { 0 } else { tokens.len() }];
         let mut covered = 0;
         for start in 0..keys.len() {
@@ -98,7 +98,7 @@ impl Gazetteer {
             let Some((end, labels)) = longest.filter(|(end, _)| *end >= covered) else { continue };
             covered = end + 1;
             for (token, keys) in keys.iter_mut().enumerate().take(end + 1).skip(start) {
-                for label in labels.iter().map(|label| Key::of(label)) {
+                for label in labels.iter().map(|label| K::of(label)) {
                     keys.extend([
                         key!("listed", label),
                         key!("listed as", label)

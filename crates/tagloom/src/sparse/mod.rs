@@ -3,12 +3,15 @@
 mod features;
 mod first_pass;
 mod gazetteer;
+mod key;
 mod learner;
+mod strongest;
 mod weights;
 mod words;
 
 pub(crate) use features::{FEATURES_VERSION, Features, Featuriser, Vocabulary};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use learner::SparseLearner;
+pub(crate) use strongest::{Strongest, strongest};
 pub(crate) use weights::Weights;
 pub(crate) use words::normalise;

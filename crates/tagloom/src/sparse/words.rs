@@ -6,7 +6,8 @@ use tagloom_corpus::Word;
 use unicode_normalization::UnicodeNormalization;
 
 use super::Gazetteer;
-use super::features::{Collector, Key, key};
+use super::features::Collector;
+use super::key::{Name, key};
 
 /// Only this many characters at each end of a token make character n-grams and shapes.
 const SPELT: usize = 24;
@@ -38,39 +39,37 @@ fn class(character: char) -> char {
 }
 
 /// What the features need of one token.
-struct Token {
-    word: Key,
+struct Token<K> {
+    word: K,
     /// The classes of its characters with runs collapsed: `McCoy-12` is `XxXx-d`.
-    shape: Key,
+    shape: K,
     /// The first two classes of the shape.
-    opening: Key,
+    opening: K,
     /// The last 1 to 5 characters.
-    endings: [Key; 5],
+    endings: [K; 5],
     /// Its features that need no neighbour.
-    own: Vec<(Key, f32)>,
+    own: Vec<(K, f32)>,
     is_capital: bool,
 }
 
-const EDGE: Key = key!("edge");
-
-impl Token {
+impl<K: Name> Token<K> {
     fn new(token: &str, lower: &str) -> Self {
         let composed: Word = if token.is_ascii() { token.into() } else { token.nfc().collect() };
         let mut classes: Vec<char> = composed.chars().take(2 * SPELT).map(class).collect();
-        let full_shape = Key::of(&classes.iter().take(8).collect::<Word>());
+        let full_shape = K::of(&classes.iter().take(8).collect::<Word>());
         classes.dedup();
-        let shape = |length: usize| Key::of(&classes.iter().take(length).collect::<Word>());
+        let shape = |length: usize| K::of(&classes.iter().take(length).collect::<Word>());
         let cuts: Vec<usize> = lower.char_indices().map(|(byte, _)| byte).chain([lower.len()]).collect();
         let length = cuts.len() - 1;
-        let piece = |start: usize, end: usize| Key::of(&lower[cuts[start]..cuts[end]]);
+        let piece = |start: usize, end: usize| K::of(&lower[cuts[start]..cuts[end]]);
         let (word, endings) =
-            (Key::of(lower), [1, 2, 3, 4, 5].map(|size| piece(length.saturating_sub(size), length)));
+            (K::of(lower), [1, 2, 3, 4, 5].map(|size| piece(length.saturating_sub(size), length)));
 
         let mut own = Vec::with_capacity(24 + 2 * length.min(2 * SPELT));
         own.extend([
             (key!("bias"), 1.0),
             (key!("word", word), 1.0),
-            (key!("cased word", Key::of(&composed)), 1.0),
+            (key!("cased word", K::of(&composed)), 1.0),
             (key!("shape", shape(SPELT)), 1.0),
             (key!("full shape", full_shape), 0.5),
             (key!("length").number(length.min(10)), 1.0),
@@ -98,21 +97,21 @@ impl Token {
 }
 
 /// `inputs` has, for each input layer, the key of each token's value.
-pub(super) fn extract(
+pub(super) fn extract<K: Name>(
     tokens: &[Word],
-    inputs: &[Vec<Key>],
+    inputs: &[Vec<K>],
     gazetteer: &Gazetteer,
-    out: &mut Collector<impl FnMut(Key) -> Option<u32>>,
+    out: &mut Collector<impl FnMut(K) -> Option<u32>>,
 ) {
     let lower: Vec<String> = tokens.iter().map(|token| normalise(token)).collect();
-    let listed = gazetteer.matches(&lower);
-    let tokens: Vec<Token> =
+    let (listed, edge) = (gazetteer.matches::<K>(&lower), key!("edge"));
+    let tokens: Vec<Token<K>> =
         tokens.iter().zip(&lower).map(|(token, lower)| Token::new(token, lower)).collect();
     for (position, token) in tokens.iter().enumerate() {
         let at = |offset: isize| position.checked_add_signed(offset).filter(|&other| other < tokens.len());
-        let word = |offset| at(offset).map_or(EDGE, |other| tokens[other].word);
-        let shape = |offset| at(offset).map_or(EDGE, |other| tokens[other].shape);
-        let ending = |offset, size: usize| at(offset).map_or(EDGE, |other| tokens[other].endings[size - 1]);
+        let word = |offset| at(offset).map_or(edge, |other| tokens[other].word);
+        let shape = |offset| at(offset).map_or(edge, |other| tokens[other].shape);
+        let ending = |offset, size: usize| at(offset).map_or(edge, |other| tokens[other].endings[size - 1]);
 
         token.own.iter().for_each(|&(key, value)| out.add(key, value));
         out.add(key!("capital").number(token.is_capital.into()).number((position == 0).into()), 1.0);
@@ -136,7 +135,7 @@ pub(super) fn extract(
         }
         for (layer, values) in inputs.iter().enumerate() {
             let (input, value) =
-                (key!("input").number(layer), |offset| at(offset).map_or(EDGE, |other| values[other]));
+                (key!("input").number(layer), |offset| at(offset).map_or(edge, |other| values[other]));
             for (slot, first) in (-2..=2).enumerate() {
                 out.add(key!("value", input, value(first)).number(slot), if first == 0 { 3.0 } else { 1.5 });
                 out.add(

@@ -1,19 +1,39 @@
 //! Divides training sentences for cross-validation.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use tagloom_corpus::{Notes, Place, Word};
+use tagloom_corpus::{Corpus, Notes, Place, Word};
 
 use super::data::Sentence;
+use crate::Result;
 
-const FOLDS: usize = 4;
+pub(super) const USUAL: usize = 4;
+
+/// The fold of each record of `corpus`, from 0, for an experiment. No fold is empty.
+pub fn divide_into_folds(corpus: &Corpus, count: usize, notes: &Notes) -> Result<Vec<usize>> {
+    let records = corpus.records.iter().zip(corpus.documents());
+    let records: Vec<_> =
+        records.map(|(record, document)| Sentence { record: Cow::Borrowed(record), document }).collect();
+    let folds = assign(&records, count, 1, &corpus.place, notes).filter(|folds| folds.contains(&(count - 1)));
+    folds.ok_or_else(|| {
+        let cause = format!("there are too few different sentences or documents for {count} folds");
+        corpus.place.error(cause, "set fewer `folds`, or name a dev and a test set").into()
+    })
+}
 
 /// The fold of each sentence; `None` if they are all one text.
 ///
 /// A document stays in one fold. A repeated sentence follows its first copy, even into another document's
 /// fold: scored on its own twin, a model would seem far better than it is.
-pub(super) fn assign(sentences: &[Sentence], seed: u64, place: &Place, notes: &Notes) -> Option<Vec<usize>> {
+pub(super) fn assign(
+    sentences: &[Sentence],
+    count: usize,
+    seed: u64,
+    place: &Place,
+    notes: &Notes,
+) -> Option<Vec<usize>> {
     let mut seen: HashMap<&[Word], usize> = HashMap::new();
     let first_copies: Vec<usize> = sentences
         .iter()
@@ -36,9 +56,9 @@ pub(super) fn assign(sentences: &[Sentence], seed: u64, place: &Place, notes: &N
     }
     fastrand::Rng::with_seed(seed).shuffle(&mut groups);
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    let (mut sizes, mut fold_of) = (vec![0; FOLDS], vec![0; sentences.len()]);
+    let (mut sizes, mut fold_of) = (vec![0; count], vec![0; sentences.len()]);
     for group in groups {
-        let smallest = (0..FOLDS).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
+        let smallest = (0..count).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
         sizes[smallest] += group.len();
         group.into_iter().for_each(|index| fold_of[index] = smallest);
     }

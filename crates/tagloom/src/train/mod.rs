@@ -22,6 +22,7 @@ mod sparse;
 
 pub use checkpoint::remove_checkpoints;
 use data::Example;
+pub use folds::divide_into_folds;
 pub use monitor::Monitor;
 use network_setup::NetworkSetup;
 use passes::Runs;
@@ -35,7 +36,7 @@ use crate::sparse::{Features, Featuriser};
 use crate::{Coupling, Error, Result, Settings};
 
 /// More threads than this are never started, whatever is asked.
-const MAX_THREADS: usize = 256;
+pub const MAX_THREADS: usize = 256;
 
 /// A pool of this many threads, or of one for each core.
 pub fn thread_pool(threads: Option<usize>) -> Result<rayon::ThreadPool> {
@@ -91,7 +92,7 @@ pub fn train(
         (0..heads.len()).filter(|&head| tries_stacking && heads.len() > 1 && !is_aux(&heads[head])).collect();
     let needs_folds = tries_stacking && (dev.is_none() || !stacked.is_empty());
     let fold_notes = if needs_folds && dev.is_none() { notes } else { &Notes::default() };
-    let folds = folds::assign(&sentences, seed, &corpus.place, fold_notes).unwrap_or_default();
+    let folds = folds::assign(&sentences, folds::USUAL, seed, &corpus.place, fold_notes).unwrap_or_default();
 
     let has_sparse = recipe.as_ref().is_none_or(|recipe| recipe.blend > 0.0) || !stacked.is_empty();
     let mut train = Vec::new();

@@ -37,13 +37,14 @@ pub(super) struct NetworkPlan<'a> {
 
 /// The epochs for a corpus of this many tokens: a small one needs more passes for as many steps.
 fn usual_epochs(tokens: usize) -> usize {
-    (30.0 * (10_000.0 / tokens.max(1) as f64).powf(0.3)).clamp(8.0, 60.0).round() as usize
+    (22.0 * (10_000.0 / tokens.max(1) as f64).powf(0.3)).clamp(8.0, 50.0).round() as usize
 }
 
 /// Under `tuned` training, what each batch touches little of must learn faster than the layers.
 fn rate_factor(name: &str) -> f32 {
     match name {
-        MATRICES | "words" => 5.0,
+        MATRICES => 5.0,
+        "words" => 10.0,
         _ => 1.0,
     }
 }

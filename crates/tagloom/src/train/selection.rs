@@ -13,7 +13,7 @@ use crate::model::{
     Answer, Belief, Calibration, Candidate, Component, Head, HeldOut, LayerReport, Report, annotation,
     declare,
 };
-use crate::sparse::Featuriser;
+use crate::sparse::{Featuriser, strongest};
 use crate::{Coupling, Result};
 
 /// Cross-validation stops adding folds once it has held out this many tokens.
@@ -106,6 +106,8 @@ impl Selection<'_> {
             assessments.iter().map(|assessment| assessment.calibration).collect();
         report.held_out =
             (!held_out.is_empty()).then(|| self.score(&held_out, &beliefs, &calibrations)).transpose()?;
+        let sentences = self.train.iter().map(|example| (example.record.as_ref(), &example.words));
+        report.strongest = strongest(&first[0].weights, self.heads, featuriser, sentences);
         Ok((first.swap_remove(0), second_pass, calibrations))
     }
 

@@ -1,0 +1,50 @@
+"""Derives the two corpora of DATA that stand in for the paper's FAMULUS documents."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+Sentence = list[list[str]]
+"""A row for each token."""
+
+SENTENCES_PER_DOCUMENT = 10
+TYPES = ("PER", "LOC", "ORG", "OTH")
+
+
+def read(path: Path) -> list[Sentence]:
+    blocks = path.read_text("utf-8").split("\n\n")
+    sentences = ([line.split("\t") for line in block.split("\n") if "\t" in line] for block in blocks)
+    return [sentence for sentence in sentences if sentence]
+
+
+def documents(sentences: list[Sentence]) -> Iterator[Sentence]:
+    """Adjacent sentences, joined into one sequence."""
+    for start in range(0, len(sentences), SENTENCES_PER_DOCUMENT):
+        yield [row for sentence in sentences[start : start + SENTENCES_PER_DOCUMENT] for row in sentence]
+
+
+def types(sentences: list[Sentence]) -> Iterator[Sentence]:
+    """A layer for each type of GermEval's outer entities, with its derived and partial forms."""
+    for sentence in sentences:
+        yield [[token, *(tag if tag[2:5] == kind else "O" for kind in TYPES)] for token, tag, _ in sentence]
+
+
+def derive(source: Path, target: Path, change: Callable[[list[Sentence]], Iterator[Sentence]]) -> None:
+    target.mkdir(exist_ok=True)
+    for name in ("train.conll", "dev.conll", "test.conll"):
+        blocks = ("".join("\t".join(row) + "\n" for row in rows) for rows in change(read(source / name)))
+        (target / name).write_text("\n".join(blocks), "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="has the folders bioscope and germeval2014")
+    data = parser.parse_args().data
+    derive(data / "bioscope", data / "bioscope-documents", documents)
+    derive(data / "germeval2014", data / "germeval-types", types)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use tagloom_corpus::{Notes, Place, printable};
+use tagloom_lab::experiment::{Folder, Outcome, Plan, Run, execute_all};
+
+use super::train::positive;
+use crate::{Result, say};
+
+/// Compare couplings, encoders, settings and training sizes over several seeds
+///
+/// Each finished run is saved at once, so the same command goes on after a kill, and after a change to the plan
+/// runs only what is new. It writes every run as JSON Lines, tables in Markdown, CSV and LaTeX, and learning
+/// curves as SVG and PNG.
+#[derive(clap::Args)]
+#[command(after_help = r#"A plan:
+  sizes = [100, 500, "all"]
+  seeds = 5
+  couplings = ["multi-head", "weighted", "joint"]
+
+  [corpora.mine]
+  train = "train.tsv"      # without dev and test, it is cross-validated
+
+  [search]                 # any setting of `train`; the best on dev is reported
+  epochs = [5, 10]
+
+Examples:
+  tagloom experiment plan.toml --out results
+  tagloom experiment plan.toml --dry-run
+  tagloom experiment plan.toml --dry-run --json | head -1 > run.json
+  tagloom experiment --run run.json --out results"#)]
+pub struct Args {
+    /// A TOML file that names corpora, sizes, systems, seeds and a search
+    #[arg(required_unless_present = "run")]
+    plan: Option<PathBuf>,
+
+    /// The folder for runs, tables and curves
+    #[arg(long, short, value_name = "FOLDER", required_unless_present = "dry_run")]
+    out: Option<PathBuf>,
+
+    /// The folder that the plan's paths are relative to [default: the plan's own]
+    #[arg(long, value_name = "FOLDER")]
+    data: Option<PathBuf>,
+
+    /// List the runs that are still to do, and do none
+    #[arg(long)]
+    dry_run: bool,
+
+    /// With --dry-run, print each run's description on a line, for --run
+    #[arg(long, requires = "dry_run")]
+    json: bool,
+
+    /// Do no runs, and write tables and curves from those that are finished
+    #[arg(long, conflicts_with = "dry_run")]
+    tables_only: bool,
+
+    /// Execute the one run that this file describes, and write no tables
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["plan", "data", "dry_run", "tables_only"])]
+    run: Option<PathBuf>,
+
+    /// The most threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = positive())]
+    threads: Option<usize>,
+}
+
+pub fn run(args: Args, notes: &Notes) -> Result {
+    let folder = args.out.as_deref().map(Folder::new);
+    if let (Some(description), Some(folder)) = (&args.run, &folder) {
+        return run_alone(description, folder, args.threads);
+    }
+    let plan = Plan::read(&args.plan.unwrap_or_default(), args.data.as_deref())?;
+    let pending = plan.pending(folder.as_ref());
+    say(&format!("The plan has {} runs, and {} are to do.", plan.runs.len(), pending.len()));
+    let Some(folder) = folder.filter(|_| !args.dry_run) else {
+        let line =
+            |run: &Run| if args.json { json!(run).to_string() } else { format!("{}  {run}", run.id()) };
+        return Ok(pending.iter().try_for_each(|run| writeln!(io::stdout(), "{}", line(run)))?);
+    };
+    folder.create()?;
+    let (runs, mut done, mut warnings) =
+        (if args.tables_only { &[][..] } else { &pending }, 0, HashMap::new());
+    let failures = execute_all(runs, &folder, args.threads, |run, result| {
+        done += 1;
+        let ending = result.map_or_else(|error| format!("failed: {error}"), scores);
+        say(&format!("[{done}/{}] {run}: {ending}", runs.len()));
+        for warning in result.iter().flat_map(|outcome| &outcome.warnings) {
+            // Warnings about one corpus differ from run to run only in their details, which runs.jsonl has.
+            let kind: String = warning.split([':', '`']).take(2).collect();
+            warnings.entry(kind).or_insert_with(|| say(&format!("warning: {warning}")));
+        }
+    });
+    write!(io::stdout(), "{}", folder.summarise(&plan, &failures, notes)?)?;
+    let out = args.out.unwrap_or_default();
+    say(&format!("Wrote the runs, tables and curves in {}.", out.display()));
+    if !failures.is_empty() {
+        let cause = format!("{} of the runs failed, and the tables lack them", failures.len());
+        let fix = "their errors are above and in this file; the same command tries them again";
+        return Err(Place::file(out.join("runs.jsonl").display()).error(cause, fix).into());
+    }
+    Ok(())
+}
+
+fn run_alone(description: &Path, folder: &Folder, threads: Option<usize>) -> Result {
+    let run = Run::read(description)?;
+    folder.create()?;
+    if folder.has(&run) {
+        say(&format!("{run}: finished already"));
+        return Ok(());
+    }
+    let outcome =
+        folder.execute(&run, threads).map_err(|error| error.at(&Place::file(description.display())))?;
+    outcome.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
+    say(&format!("{run}: {}", scores(&outcome)));
+    Ok(())
+}
+
+/// Those on dev, so that watching a search does not show the test set.
+fn scores(outcome: &Outcome) -> String {
+    let of_layer =
+        |layer: &String| Some(format!("{layer} {:.1}", 100.0 * outcome.dev[layer]["f1"].as_f64()?));
+    let layers: Vec<String> = outcome.layers.iter().filter_map(of_layer).collect();
+    printable(&format!("dev F1 {}, in {} s", layers.join(", "), outcome.seconds))
+}

@@ -1,0 +1,45 @@
+use std::path::PathBuf;
+
+use tagloom::internal::Model;
+use tagloom_corpus::{Corpus, Notes};
+
+use super::train::refuse_to_overwrite;
+use crate::reading::{ReadArgs, sources};
+use crate::{Result, say};
+
+/// Write a web page about a model: its scores, its errors and what it has learnt
+///
+/// The page is one file, and needs no network. With GOLD it also has scores by label, confusions, reliability
+/// diagrams and the most confident errors, which are a quick way to find mistakes in the labels.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tagloom report my.model test.tsv --out report.html
+  tagloom report my.model --out report.html")]
+pub struct Args {
+    /// The file that `tagloom train` wrote
+    model: PathBuf,
+
+    /// Files or folders of labelled sentences
+    #[arg(value_name = "GOLD")]
+    gold: Vec<PathBuf>,
+
+    /// Where to write the page
+    #[arg(long, short, value_name = "FILE.html")]
+    out: PathBuf,
+
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+pub fn run(args: Args, notes: &Notes) -> Result {
+    refuse_to_overwrite(&args.out, args.gold.iter().chain([&args.model]))?;
+    Model::check_writable(&args.out)?;
+    let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    model.prepare(&mut options, true);
+    let gold =
+        (!args.gold.is_empty()).then(|| Corpus::read(sources(&args.gold), &options, notes)).transpose()?;
+    let name = args.model.file_name().unwrap_or_default().to_string_lossy();
+    tagloom_lab::write_file(&args.out, tagloom_lab::report::render(&model, &name, gold.as_ref(), notes)?)?;
+    say(&format!("Wrote {}.", args.out.display()));
+    Ok(())
+}

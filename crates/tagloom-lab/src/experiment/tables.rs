@@ -1,0 +1,221 @@
+//! The tables of an experiment, in Markdown, LaTeX and CSV.
+
+use tagloom_corpus::{guard_formula, printable};
+
+use super::summary::{CorpusSummary, Row, Score};
+
+const SIGNIFICANT: f64 = 0.05;
+
+/// How one language writes a table's cells.
+struct Style {
+    text: fn(&str) -> String,
+    bold: fn(String) -> String,
+    plus_minus: &'static str,
+    significant: &'static str,
+    incomplete: &'static str,
+}
+
+const MARKDOWN: Style = Style {
+    text: markdown_text,
+    bold: |cell| format!("**{cell}**"),
+    plus_minus: " ± ",
+    significant: "†",
+    incomplete: "‡",
+};
+const LATEX: Style = Style {
+    text: latex_text,
+    bold: |cell| format!("\\textbf{{{cell}}}"),
+    plus_minus: "\\,$\\pm$\\,",
+    significant: "$^\\dagger$",
+    incomplete: "$^\\ddagger$",
+};
+
+fn markdown_text(text: &str) -> String {
+    let escape = |character: char| match character {
+        '<' => "&lt;".into(),
+        '>' => "&gt;".into(),
+        '&' => "&amp;".into(),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' | '!' | '@' | ':' => {
+            format!("\\{character}")
+        }
+        _ => character.to_string(),
+    };
+    printable(text).chars().map(escape).collect()
+}
+
+fn latex_text(text: &str) -> String {
+    let escape = |character: char| match character {
+        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{character}"),
+        '\\' => "\\textbackslash{}".into(),
+        '~' => "\\textasciitilde{}".into(),
+        '^' => "\\textasciicircum{}".into(),
+        '<' => "\\textless{}".into(),
+        '>' => "\\textgreater{}".into(),
+        '|' => "\\textbar{}".into(),
+        // At the start of a row these would be options of the line break before it.
+        '[' | ']' | '*' | '`' | '"' => format!("{{{character}}}"),
+        _ => character.to_string(),
+    };
+    printable(text).chars().map(escape).collect::<String>().replace("--", "-{}-{}")
+}
+
+fn size(row: &Row) -> String {
+    match row.size {
+        Some(size) if size <= row.sentences => size.to_string(),
+        _ if row.sentences == 0 => "all".into(),
+        _ => format!("all ({})", row.sentences),
+    }
+}
+
+fn percent(fraction: f64) -> String {
+    format!("{:.1}", 100.0 * fraction)
+}
+
+impl Style {
+    fn header(&self, first: &[&str], corpus: &CorpusSummary) -> Vec<String> {
+        first.iter().copied().chain(corpus.systems.iter().map(String::as_str)).map(self.text).collect()
+    }
+
+    /// For each layer, a row for each size.
+    fn body(&self, corpus: &CorpusSummary) -> Vec<Vec<Vec<String>>> {
+        let row = |layer: &String, row: &Row| {
+            let scores = row.cells.values().filter_map(|cell| cell.scores.get(layer));
+            let best = scores.map(|score| score.mean).reduce(f64::max).filter(|_| corpus.systems.len() > 1);
+            let cell = |system: &String| {
+                let cell = row.cells.get(system)?;
+                let Score { mean, deviation, p, .. } = cell.scores.get(layer)?;
+                let mut text = percent(*mean);
+                text = if Some(&text) == best.map(percent).as_ref() { (self.bold)(text) } else { text };
+                text.extend(deviation.map(|deviation| format!("{}{}", self.plus_minus, percent(deviation))));
+                text.extend(p.filter(|&p| p < SIGNIFICANT).map(|_| self.significant));
+                text.extend((cell.seeds[0] < cell.seeds[1]).then_some(self.incomplete));
+                Some(text)
+            };
+            let cells = corpus.systems.iter().map(|system| cell(system).unwrap_or("n/a".into()));
+            [(self.text)(layer), size(row)].into_iter().chain(cells).collect()
+        };
+        corpus.layers.iter().map(|layer| corpus.rows.iter().map(|own| row(layer, own)).collect()).collect()
+    }
+
+    fn caption(&self, corpus: &CorpusSummary, baseline: &str) -> String {
+        let cells = || corpus.rows.iter().flat_map(|row| row.cells.values());
+        let seeds =
+            corpus.rows.iter().filter_map(|row| Some(row.cells.values().next()?.seeds[1].to_string()));
+        let mut seeds: Vec<String> = seeds.collect();
+        if seeds.iter().all(|count| *count == seeds[0]) {
+            seeds.truncate(1);
+        }
+        let by_size = if seeds.len() > 1 { ", by size" } else { "" };
+        let mut caption =
+            format!("Test F1, as mean and standard deviation over seeds ({}{by_size}).", seeds.join(", "));
+        if corpus.systems.len() > 1 {
+            let baseline = (self.text)(baseline);
+            caption += &format!(
+                " {} differs from {baseline} at the {SIGNIFICANT} level, in a paired test.",
+                self.significant
+            );
+        }
+        if cells().any(|cell| cell.seeds[0] < cell.seeds[1]) {
+            caption += &format!(" {} lacks some of its seeds.", self.incomplete);
+        }
+        caption
+    }
+}
+
+fn markdown_table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rule = vec!["---".into(); header.len()];
+    [header, rule].into_iter().chain(rows).map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
+}
+
+pub(super) fn markdown(corpora: &[CorpusSummary], baseline: &str) -> String {
+    let section = |corpus: &CorpusSummary| {
+        let title = format!("## {}\n\n", markdown_text(&corpus.name));
+        if corpus.layers.is_empty() {
+            return title + "No run is finished.\n";
+        }
+        let scores = markdown_table(
+            MARKDOWN.header(&["layer", "sentences"], corpus),
+            MARKDOWN.body(corpus).into_iter().flatten(),
+        );
+        let mut text = format!("{title}{scores}\n{}\n", MARKDOWN.caption(corpus, baseline));
+        if corpus.rows.iter().flat_map(|row| row.cells.values()).any(|cell| !cell.chosen.is_empty()) {
+            let chosen = |row: &Row| {
+                let of_system =
+                    |system| row.cells.get(system).map_or("n/a".into(), |cell| markdown_text(&cell.chosen));
+                [size(row)].into_iter().chain(corpus.systems.iter().map(of_system)).collect()
+            };
+            text += "\nThe settings with the best mean on dev:\n\n";
+            text += &markdown_table(MARKDOWN.header(&["sentences"], corpus), corpus.rows.iter().map(chosen));
+        }
+        text
+    };
+    corpora.iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn latex(corpora: &[CorpusSummary], baseline: &str) -> String {
+    let mut text = String::from("% Needs \\usepackage{booktabs}.\n");
+    let line = |cells: &Vec<String>| format!("{} \\\\\n", cells.join(" & "));
+    for corpus in corpora.iter().filter(|corpus| !corpus.layers.is_empty()) {
+        text += &format!(
+            "\\begin{{table}}\n\\centering\n\\small\n\\begin{{tabular}}{{lr{}}}\n",
+            "l".repeat(corpus.systems.len())
+        );
+        text += &format!("\\toprule\n{}", line(&LATEX.header(&["layer", "sentences"], corpus)));
+        for mut rows in LATEX.body(corpus) {
+            rows.iter_mut().skip(1).for_each(|row| row[0].clear());
+            text += &format!("\\midrule\n{}", rows.iter().map(line).collect::<String>());
+        }
+        let caption = format!("{}. {}", latex_text(&corpus.name), LATEX.caption(corpus, baseline));
+        text += &format!("\\bottomrule\n\\end{{tabular}}\n\\caption{{{caption}}}\n\\end{{table}}\n");
+    }
+    text
+}
+
+/// A row for each corpus, layer, size and system, with scores as fractions.
+pub(super) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
+    let header = [
+        "corpus",
+        "layer",
+        "size",
+        "sentences",
+        "system",
+        "seeds",
+        "dev_f1",
+        "test_f1",
+        "test_f1_sd",
+        "p",
+        "settings",
+    ];
+    let mut rows = vec![header.map(String::from)];
+    for corpus in corpora {
+        for (layer, row) in
+            corpus.layers.iter().flat_map(|layer| corpus.rows.iter().map(move |row| (layer, row)))
+        {
+            for (system, cell) in &row.cells {
+                let Some(score) = cell.scores.get(layer) else { continue };
+                let [dev, test, deviation, p] = [score.dev, Some(score.mean), score.deviation, score.p]
+                    .map(|value| value.map(|value| format!("{value:.4}")).unwrap_or_default());
+                let [corpus, layer, system, chosen] =
+                    [&corpus.name, layer, system, &cell.chosen].map(|text| guard_formula(text.into()));
+                let size = row.size.map_or("all".into(), |size| size.to_string());
+                rows.push([
+                    corpus,
+                    layer,
+                    size,
+                    row.sentences.to_string(),
+                    system,
+                    cell.seeds[0].to_string(),
+                    dev,
+                    test,
+                    deviation,
+                    p,
+                    chosen,
+                ]);
+            }
+        }
+    }
+    // Excel takes a file without a byte order mark for the local code page.
+    let mut writer = ::csv::Writer::from_writer(Vec::from("\u{feff}"));
+    rows.iter().for_each(|row| writer.write_record(row).expect("memory takes rows of one length"));
+    writer.into_inner().unwrap_or_default()
+}

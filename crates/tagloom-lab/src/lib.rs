@@ -1,0 +1,24 @@
+//! Experiments, and reports on models.
+//!
+//! **Internal to tagloom**: this crate's interface may change in any release. The files that it reads and
+//! writes are public, and `docs/experiments.md` describes them.
+
+mod draw;
+pub mod experiment;
+pub mod report;
+
+use std::io::Write;
+use std::path::Path;
+
+use tagloom::Result;
+use tagloom_corpus::{AtomicFile, Place};
+
+/// Replaces `path` atomically.
+pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let write = || {
+        let mut file = AtomicFile::create(path)?;
+        file.write_all(bytes.as_ref())?;
+        file.commit()
+    };
+    write().map_err(|error| Place::file(path.display()).cannot_read(error).into())
+}

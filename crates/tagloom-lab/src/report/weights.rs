@@ -1,0 +1,72 @@
+//! The sections on what a model has learnt.
+
+use maud::{Markup, html};
+use tagloom::internal::{Matrix, Model};
+use tagloom_corpus::{Corpus, printable};
+
+use crate::draw::{BLUE, HeatMap, VERMILION};
+
+/// Pairs grow with the square of the layers, and nobody reads hundreds of maps.
+const MOST_MATRICES: usize = 30;
+
+fn signed_maps(title: &str, matrix: &Matrix) -> Markup {
+    let map = HeatMap::new(matrix);
+    html! {
+        figure {
+            h3 { (printable(title)) }
+            .row { (map.draw("positive weights", 1.0, BLUE, false)) (map.draw("negative weights", -1.0, VERMILION, false)) }
+            figcaption { (map.omission().unwrap_or_default()) }
+        }
+    }
+}
+
+pub(super) fn couplings(model: &Model) -> Markup {
+    let matrices = model.couplings();
+    html! {
+        @if matrices.is_empty() {
+            p { "This model has no matrices between layers. The couplings factorial, weighted, cascaded and joint learn them." }
+        } @else {
+            p { "What a token gains or loses for having these two labels together. A span's states are B(egin), I(nside), E(nd) and S(ingle)." }
+        }
+        @for matrix in matrices.iter().take(MOST_MATRICES) { (signed_maps(&matrix.titles.join(" and "), matrix)) }
+        @if matrices.len() > MOST_MATRICES { p { "The other " (matrices.len() - MOST_MATRICES) " pairs are left out." } }
+    }
+}
+
+pub(super) fn transitions(model: &Model) -> Markup {
+    html! {
+        p { "What a move from one token's label to the next one's gains or loses. A dot marks a move that is forbidden." }
+        @for (head, matrix) in model.transitions() { (signed_maps(&head, &matrix)) }
+    }
+}
+
+pub(super) fn features(model: &Model, gold: Option<&Corpus>) -> Markup {
+    let heads = model.strongest_features(gold);
+    html! {
+        @if heads.is_empty() {
+            p { "This model keeps no list of its features. Name labelled sentences, and theirs are listed." }
+        } @else if heads.iter().all(|(_, labels)| labels.is_empty()) {
+            p { "This model has no sparse features to list." }
+        } @else {
+            p {
+                "The features of the sparse first pass that add most to each label's score. "
+                "Each is a template, then what it matched."
+            }
+        }
+        @for (head, labels) in heads.iter().filter(|(_, labels)| !labels.is_empty()) {
+            h3 { (printable(head)) }
+            table.features {
+                @for (label, features) in labels {
+                    tr {
+                        th { (printable(label)) }
+                        td {
+                            @for (name, score) in features {
+                                span.feature { bdi { (printable(name)) } " " small { (format!("{score:+.2}")) } } " "
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Scores a model against labelled sentences.
+
+use tagloom_corpus::{Corpus, Notes, Record, Schema, Scores, Word, list, quote};
+
+use super::{Model, TagOptions, by_layer};
+use crate::Result;
+
+impl Model {
+    /// Tags `gold` and scores the result against it.
+    pub fn evaluate(&self, gold: &Corpus, strict: bool, notes: &Notes) -> Result<Scores> {
+        self.evaluate_each(gold, strict, notes, |_, _| Ok(()))
+    }
+
+    /// As [`Model::evaluate`], and shows `visit` each gold record and the predicted one, with their schemas.
+    pub fn evaluate_each(
+        &self,
+        gold: &Corpus,
+        strict: bool,
+        notes: &Notes,
+        mut visit: impl FnMut((&Record, &Schema), (&Record, &Schema)) -> Result<()>,
+    ) -> Result<Scores> {
+        let (mut schema, mut scores) = (Schema::default(), Scores::default());
+        self.declare(&mut schema);
+        for batch in gold.records.chunks(1024) {
+            let mut predicted = batch.to_vec();
+            self.tag_all(&mut predicted, TagOptions::default(), notes)?;
+            for (wanted, found) in batch.iter().zip(&predicted) {
+                scores.add((wanted, &gold.schema), (found, &schema), strict)?;
+                visit((wanted, &gold.schema), (found, &schema))?;
+            }
+        }
+        if scores.layers.is_empty() {
+            let names = gold.schema.layers().map(|(name, _)| name);
+            let cause = format!(
+                "there are no labels in the model's layers, {}; the file's layers are {}",
+                list(self.layers()),
+                list(names)
+            );
+            return Err(gold
+                .place
+                .error(
+                    cause,
+                    "score on labelled sentences, and name their columns as the model does with --columns",
+                )
+                .into());
+        }
+        for heads in by_layer(&self.heads) {
+            let layer = quote(&heads[0].layer);
+            let Some((_, score)) =
+                scores.layers.iter().find(|(name, _)| tagloom_corpus::same_name(name, &heads[0].layer))
+            else {
+                notes.add(&gold.place, &format!("there are no labels in {layer}, so it is not scored"));
+                continue;
+            };
+            let unseen: Vec<&Word> = score
+                .by_label
+                .keys()
+                .filter(|label| heads.iter().all(|head| head.label_index(label).is_none()))
+                .collect();
+            if !unseen.is_empty() {
+                notes.add(
+                    &gold.place,
+                    &format!(
+                        "the model never saw these labels of {layer}, which count as missed: {}",
+                        list(unseen)
+                    ),
+                );
+            }
+        }
+        Ok(scores)
+    }
+}

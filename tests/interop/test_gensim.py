@@ -28,13 +28,13 @@ def train(shortest, longest):
 
 
 @pytest.mark.parametrize("lengths", [(3, 6), (1, 2), (2, 2)])
-@pytest.mark.parametrize("name", ["model.bin", "model.bin.gz"])
-def test_fasttext_gives_seen_unseen_and_non_ascii_words_the_same_vectors(tmp_path, lengths, name):
-    save_facebook_model(train(*lengths), str(tmp_path / name))
-    wanted = load_facebook_vectors(str(tmp_path / name))
-    np.testing.assert_allclose(
-        read(tmp_path / name, SEEN + UNSEEN), wanted[SEEN + UNSEEN], rtol=1e-4, atol=1e-7
-    )
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_fasttext_gives_seen_unseen_and_non_ascii_words_the_same_vectors(tmp_path, lengths, compress):
+    path, words = tmp_path / "model.bin", SEEN + UNSEEN
+    save_facebook_model(train(*lengths), str(path))
+    wanted = load_facebook_vectors(str(path))[words]
+    path.write_bytes(compress(path.read_bytes()))
+    np.testing.assert_allclose(read(path, words), wanted, rtol=1e-4, atol=1e-7)
 
 
 @pytest.mark.parametrize("options", [{"binary": True}, {"binary": False}, {"write_header": False}])

@@ -27,7 +27,9 @@ fn a_killed_training_resumes_to_the_model_of_an_unbroken_one() {
     for (line, checkpoint) in [
         (format!("train train.tsv {ALONE} --coupling weighted --epochs 12"), "fold0-head0"),
         (
-            format!("train train.tsv {ALONE} --coupling single --dev test.tsv --training paper --patience 2"),
+            format!(
+                "train train.tsv {ALONE} --coupling single --dev test.tsv --training paper --patience 10"
+            ),
             "fold0-head1",
         ),
         ("train train.tsv --encoder bilstm --hidden 16 --epochs 4".into(), "fold2-head0"),

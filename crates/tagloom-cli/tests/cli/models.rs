@@ -45,3 +45,14 @@ fn a_truncated_damaged_foreign_or_later_file_gets_a_clear_error() {
         desk.write("bad", bytes).refuses("info bad", &["bad: ", cause]);
     }
 }
+
+#[test]
+fn a_language_model_of_the_first_format_can_still_be_trained_with() {
+    let desk = Desk::new();
+    let line =
+        "train train.tsv --sample 3 --encoder bilstm --char-lm v1.lm --epochs 1 --coupling single --out m";
+    assert_eq!(
+        desk.copy("tests/models/v1.lm").json(&format!("{line} --json"))["networks"]["char_lm"]["hidden"],
+        4
+    );
+}

@@ -77,7 +77,7 @@ fn split<'a>(line: &'a str, width: usize, row: &mut Vec<f32>, place: &Place) -> 
         );
         rest = before;
     }
-    let word = Some(rest.trim_end_matches(SEPARATORS)).filter(|word| !word.is_empty()).unwrap_or(rest);
+    let word = Some(rest.trim_matches(SEPARATORS)).filter(|word| !word.is_empty()).unwrap_or(rest);
     // `Route 66` is a word, but `route 0.25` is a word and a value too many.
     let is_value = |field: &str| field.contains('.') && field.parse::<f32>().is_ok();
     if word.rsplit_once(SEPARATORS).is_some_and(|(_, last)| is_value(last)) {

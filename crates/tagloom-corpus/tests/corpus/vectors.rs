@@ -57,6 +57,7 @@ fn a_file_as_people_save_it_gives_the_same_vectors() {
         format!("1 2\n{clean}<unk> 0 0\n"),
         format!("\n{}\n", clean.replace('\n', " \r\n\r\n")),
         clean.replace(' ', "\t"),
+        format!(" {clean}"),
         clean.replace(' ', "  ").trim().into(),
         "7 2e0 +2.5E-1\nsea .5 -1.\nsea 8 8\n".into(),
     ];

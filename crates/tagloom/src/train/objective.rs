@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn every_trainable_weight_gets_a_gradient_under_every_coupling() {
         let text =
-            "token\tpos\tner\nOda\tN\tB-X\nBee\tN\tI-X\nOda\tV\tI-X\nsees\tV\tO\nBee\tN\tB-Y\n\nsees\tV\tO\n";
+            "token\tpos\tner\nOda\tN\tB-X\nBee\tN\tI-X\nOdo\tV\tI-X\nsees\tV\tO\nBee\tN\tB-Y\n\nsees\tV\tO\n";
         let (source, notes) = (Source::Memory { name: "a.tsv".into(), bytes: text.into() }, Notes::default());
         let corpus = Corpus::read(vec![source], &ReadOptions::default(), &notes).unwrap();
         let heads = [("pos", false, ["N", "V"]), ("ner", true, ["X", "Y"])]
@@ -200,8 +200,8 @@ mod tests {
                 for Part { name, shape, .. } in objective.parts() {
                     let flat =
                         slopes.by_ref().take(shape[0] * shape[1]).filter(|&slope| slope == 0.0).count();
-                    // The speller reads no gap here, and no unknown character.
-                    let excused = if name == "characters" { 2 * shape[1] } else { 0 };
+                    // The speller never reads a gap.
+                    let excused = if name == "characters" { shape[1] } else { 0 };
                     assert_eq!(flat, excused, "{name}, {training}, {coupling:?}");
                 }
             }

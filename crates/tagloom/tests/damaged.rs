@@ -1,0 +1,26 @@
+//! A model whose checksum was forged is refused or works, but never panics. `fuzz/run model` goes further.
+
+use tagloom::internal::{Model, TagOptions};
+use tagloom_corpus::{Notes, Place, Record, Tokeniser};
+
+#[test]
+fn any_digit_of_a_networks_header_may_change() {
+    let whole = include_bytes!("../../../tests/models/v2-single.model");
+    let header = 8..8 + usize::from(u16::from_le_bytes([whole[0], whole[1]]));
+    let (mut refused, mut tagged) = (0, 0);
+    for (place, digit) in
+        header.filter(|&place| whole[place].is_ascii_digit()).flat_map(|at| [(at, b'0'), (at, b'9')])
+    {
+        let mut bytes = whole.to_vec();
+        bytes[place] = digit;
+        let Ok(model) = Model::from_bytes(&bytes, &Place::file("model"), false) else {
+            refused += 1;
+            continue;
+        };
+        let mut record = Record::default();
+        record.set_text("Oda sailed to Velm.".into(), &Tokeniser::default()).unwrap();
+        model.tag(&mut record, TagOptions::default(), &Notes::default()).unwrap();
+        tagged += 1;
+    }
+    assert!(refused > 100 && tagged > 10, "{refused} and {tagged}");
+}

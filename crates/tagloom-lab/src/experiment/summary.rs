@@ -45,6 +45,9 @@ pub(super) struct Score {
 /// The outcomes of one setting, for each seed whose folds are all finished.
 type BySeed<'a> = IndexMap<u64, Vec<&'a Outcome>>;
 
+/// For each setting and seed, the outcome of each fold if it is finished.
+type BySetting<'a> = IndexMap<String, IndexMap<u64, Vec<Option<&'a Outcome>>>>;
+
 fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     (count > 0.0).then(|| sum / count)
@@ -97,7 +100,7 @@ struct Choice<'a> {
 }
 
 /// The first of the settings with the best dev F1, over seeds and layers, among those with the most finished seeds.
-fn choose<'a>(settings: IndexMap<String, IndexMap<u64, Vec<Option<&'a Outcome>>>>) -> Option<Choice<'a>> {
+fn choose<'a>(settings: BySetting<'a>) -> Option<Choice<'a>> {
     let choices = settings.into_iter().map(|(setting, planned)| {
         let finished = planned
             .iter()
@@ -115,8 +118,7 @@ fn choose<'a>(settings: IndexMap<String, IndexMap<u64, Vec<Option<&'a Outcome>>>
 /// `finished` has an item for each run of `plan`.
 pub(super) fn summarise(plan: &Plan, finished: &[Option<Outcome>]) -> Vec<CorpusSummary> {
     type By<K, V> = IndexMap<K, V>;
-    let mut tree: By<&String, By<Option<usize>, By<&String, By<String, By<u64, Vec<Option<&Outcome>>>>>>> =
-        By::new();
+    let mut tree: By<&String, By<Option<usize>, By<&String, BySetting>>> = By::new();
     for (run, outcome) in plan.runs.iter().zip(finished) {
         let settings =
             tree.entry(&run.corpus).or_default().entry(run.size).or_default().entry(&run.system).or_default();

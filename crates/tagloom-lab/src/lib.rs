@@ -13,6 +13,11 @@ use std::path::Path;
 use tagloom::Result;
 use tagloom_corpus::{AtomicFile, Place};
 
+/// An error whose place, if it has one, the caller adds.
+fn error(cause: impl Into<String>, fix: impl Into<String>) -> tagloom::Error {
+    Place::default().error(cause, fix).into()
+}
+
 /// Replaces `path` atomically.
 pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let write = || {

@@ -69,12 +69,32 @@ impl<'a> HeatMap<'a> {
             let [red, green, blue] = hue.map(|full| (255.0 + (full - 255.0) * depth).round() as u8);
             format!("#{red:02x}{green:02x}{blue:02x}")
         };
+        let draw_cell = |[x, y]: [f64; 2], row: usize, column: usize| {
+            let (value, [middle, centre]) =
+                (values[row * labels[1].len() + column], [x + cell / 2.0, y + cell / 2.0]);
+            let (depth, rounded) = (depth(sign * value), (value * 100.0).round() / 100.0);
+            html! {
+                @if value == f64::NEG_INFINITY {
+                    circle cx=(middle) cy=(centre) r="1" fill="#999999" {}
+                } @else if sign * value > 0.0 && (is_counts || depth > 0.01) {
+                    rect x=(x) y=(y) width=(cell) height=(cell) fill=(shade(depth)) {
+                        title { (label(&labels[0][row], 60)) ", " (label(&labels[1][column], 60)) ": " (rounded) }
+                    }
+                    @if is_counts {
+                        @let ink = (depth > 0.6).then_some("#ffffff");
+                        text x=(middle) y=(centre + 3.5) text-anchor="middle" fill=[ink] { (value) }
+                    }
+                }
+            }
+        };
         let content = html! {
             text x="4" y="14" font-size="13" { (title) }
             g transform={"translate(" (left) " " (top) ")"} font-size="10" {
-                text x=(width / 2.0) y=(34.0 - top) text-anchor="middle" font-style="italic" font-size="12" { (label(&titles[1], 30)) }
-                text transform={"translate(" (14.0 - left) " " (height / 2.0) ") rotate(-90)"} text-anchor="middle" font-style="italic" font-size="12" {
-                    (label(&titles[0], 30))
+                g text-anchor="middle" font-style="italic" font-size="12" {
+                    text x=(width / 2.0) y=(34.0 - top) { (label(&titles[1], 30)) }
+                    text transform={"translate(" (14.0 - left) " " (height / 2.0) ") rotate(-90)"} {
+                        (label(&titles[0], 30))
+                    }
                 }
                 @for (place, name) in names(0).enumerate() {
                     text x="-4" y=(cell * (place as f64 + 0.5) + 3.5) text-anchor="end" { (name) }
@@ -87,17 +107,7 @@ impl<'a> HeatMap<'a> {
                     stroke="#eeeeee" stroke-width="0.6" {}
                 @for (down, &row) in self.shown[0].iter().enumerate() {
                     @for (across, &column) in self.shown[1].iter().enumerate() {
-                        @let ([x, y], value) = ([across, down].map(|place| cell * place as f64), values[row * labels[1].len() + column]);
-                        @if value == f64::NEG_INFINITY {
-                            circle cx=(x + cell / 2.0) cy=(y + cell / 2.0) r="1" fill="#999999" {}
-                        } @else if sign * value > 0.0 && (is_counts || depth(sign * value) > 0.01) {
-                            rect x=(x) y=(y) width=(cell) height=(cell) fill=(shade(depth(sign * value))) {
-                                title { (label(&labels[0][row], 60)) ", " (label(&labels[1][column], 60)) ": " ((value * 100.0).round() / 100.0) }
-                            }
-                            @if is_counts {
-                                text x=(x + cell / 2.0) y=(y + cell / 2.0 + 3.5) text-anchor="middle" fill=[(depth(value) > 0.6).then_some("#ffffff")] { (value) }
-                            }
-                        }
+                        (draw_cell([cell * across as f64, cell * down as f64], row, column))
                     }
                 }
                 rect width=(width) height=(height) fill="none" stroke="#999999" {}

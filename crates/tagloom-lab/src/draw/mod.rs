@@ -8,7 +8,9 @@ pub(crate) use lines::{Axis, Figure, Panel, Point};
 use maud::{Markup, html};
 use resvg::{tiny_skia, usvg};
 use tagloom::Result;
-use tagloom_corpus::{Place, printable};
+use tagloom_corpus::printable;
+
+use crate::error;
 
 /// Okabe and Ito's palette, which the common kinds of colour blindness leave distinct. Its yellow is last,
 /// being faint on white.
@@ -69,9 +71,5 @@ pub(crate) fn png(svg: &str) -> Result<Vec<u8>> {
         resvg::render(&tree, tiny_skia::Transform::from_scale(scale, scale), &mut pixels.as_mut());
         pixels.encode_png().ok()
     };
-    render().ok_or_else(|| {
-        Place::default()
-            .error("a figure cannot be drawn", "this is a fault in tagloom; please report it")
-            .into()
-    })
+    render().ok_or_else(|| error("a figure cannot be drawn", "this is a fault in tagloom; please report it"))
 }

@@ -7,10 +7,11 @@ use indexmap::IndexMap;
 use serde_json::json;
 use tagloom::Result;
 use tagloom::internal::{Model, Monitor, thread_pool, train};
-use tagloom_corpus::{Corpus, Notes, Place, Scores, same_name};
+use tagloom_corpus::{Corpus, Notes, Scores, same_name};
 
 use super::data::{Checksums, Splits};
 use super::{Outcome, Run};
+use crate::error;
 
 /// For each layer, each record's gold, predicted and correct labels.
 type Counts = IndexMap<String, Vec<[u32; 3]>>;
@@ -37,7 +38,7 @@ impl Run {
             return Ok(());
         }
         let fix = "restore the files, or describe the runs again with --dry-run --json";
-        Err(Place::default().error("the run's files have changed since it was planned", fix).into())
+        Err(error("the run's files have changed since it was planned", fix))
     }
 
     pub(super) fn execute(&self, threads: Option<usize>, checkpoints: &Path) -> Result<Outcome> {
@@ -48,9 +49,7 @@ impl Run {
         let Splits { train: sentences, dev, test, options } = self.data.read(self.fold, &settings, &notes)?;
         let model = train(&sentences, Some(&dev), &settings, &options, &monitor, &notes)?;
         if monitor.has_diverged() {
-            return Err(Place::default()
-                .error("the loss stopped being finite", "lower `learning-rate`")
-                .into());
+            return Err(error("the loss stopped being finite", "lower `learning-rate`"));
         }
         let (scores, counts) = thread_pool(threads)?.install(|| count(&model, &test, &notes))?;
         let described = model.describe();

@@ -14,6 +14,7 @@ mod schedule;
 mod search;
 mod significance;
 mod summary;
+mod systems;
 mod tables;
 
 pub use folder::Folder;

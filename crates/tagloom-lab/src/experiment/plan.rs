@@ -1,17 +1,19 @@
 //! A plan's file, and the runs that it asks for.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::num::NonZeroUsize;
+use std::path::Path;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::Value;
-use tagloom::{Coupling, Result, Settings};
-use tagloom_corpus::{Place, list, quote, read_text};
+use tagloom::Result;
+use tagloom_corpus::{Place, list, printable, quote, read_text};
 
 use super::data::{Checksums, Data};
-use super::run::{FILE_SETTINGS, FORMAT_VERSION, Run, Table};
+use super::run::{FORMAT_VERSION, Run, Table};
 use super::search::{Search, candidates};
+use super::systems::{Systems, Variant, checked, merged, systems, variants};
+use crate::error;
 
 const MOST_RUNS: usize = 100_000;
 const USUAL_SEEDS: u64 = 3;
@@ -29,13 +31,13 @@ struct PlanFile {
     #[serde(default, deserialize_with = "one_or_many")]
     couplings: Vec<String>,
     #[serde(default)]
-    systems: IndexMap<String, Table>,
+    systems: Systems,
     baseline: Option<String>,
     #[serde(default)]
     settings: Table,
     #[serde(default)]
     search: Search,
-    trials: Option<std::num::NonZeroUsize>,
+    trials: Option<NonZeroUsize>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -45,7 +47,7 @@ struct PlanFile {
     expecting = "a number of sentences, \"all\", or { sentences = 100, seeds = 5 }"
 )]
 enum Size {
-    Count(std::num::NonZeroUsize),
+    Count(NonZeroUsize),
     Word(String),
     WithSeeds { sentences: Box<Size>, seeds: Seeds },
 }
@@ -82,56 +84,16 @@ impl Plan {
         let (place, text) = (Place::file(path.display()), read_text(path)?);
         let file: PlanFile = toml::from_str(&text).map_err(|error| {
             let line = error.span().map_or(0, |bytes| text[..bytes.start].matches('\n').count() + 1);
-            place
-                .at(line)
-                .error(tagloom_corpus::printable(error.message()), "`tagloom help experiment` shows a plan")
+            place.at(line).error(printable(error.message()), "`tagloom help experiment` shows a plan")
         })?;
         let root = data.map_or_else(|| path.with_file_name(""), Path::to_path_buf);
-        file.expand(&std::path::absolute(root.join(".")).unwrap_or(root), &place)
+        file.expand(&std::path::absolute(root.join(".")).unwrap_or(root)).map_err(|error| error.at(&place))
     }
 }
 
 impl PlanFile {
-    /// Each encoder with each coupling, and then those that the plan names.
-    fn systems(&self, place: &Place) -> Result<IndexMap<String, Table>> {
-        let normal = |name: &String| name.parse::<Coupling>().map(|coupling| coupling.to_string());
-        let couplings =
-            self.couplings.iter().map(normal).collect::<Result<Vec<_>>>().map_err(|error| error.at(place))?;
-        let encoders = self.encoders.iter().map(|name| name.trim().to_lowercase()).collect();
-        let mut systems = vec![(Vec::new(), Table::new())];
-        for (key, names) in [("encoder", encoders), ("coupling", couplings)] {
-            let with = |(words, settings): &(Vec<String>, Table), name: &String| {
-                // One encoder under several couplings need not be named in every column.
-                let is_named = key == "coupling" || self.encoders.len() > 1 || self.couplings.is_empty();
-                let words = words.iter().chain(is_named.then_some(name)).cloned().collect();
-                (words, merged([settings, &Table::from_iter([(key.into(), name.as_str().into())])]))
-            };
-            if !names.is_empty() {
-                systems =
-                    systems.iter().flat_map(|system| names.iter().map(|name| with(system, name))).collect();
-            }
-        }
-        let mut systems: IndexMap<String, Table> = (systems.into_iter())
-            .filter(|(words, _)| !words.is_empty() || self.systems.is_empty())
-            .map(|(words, settings)| {
-                (if words.is_empty() { "tagloom".into() } else { words.join(" ") }, settings)
-            })
-            .collect();
-        for (name, settings) in &self.systems {
-            if systems.insert(name.clone(), settings.clone()).is_some() {
-                return Err(place
-                    .error(
-                        format!("two systems are called {}", quote(name)),
-                        "rename the one under [systems]",
-                    )
-                    .into());
-            }
-        }
-        Ok(systems)
-    }
-
-    /// Each size with its seeds.
-    fn sizes(&self, place: &Place) -> Result<IndexMap<Option<usize>, Vec<u64>>> {
+    /// Each size with its seeds, the smallest first.
+    fn sizes(&self) -> Result<IndexMap<Option<usize>, IndexSet<u64>>> {
         let (mut sizes, all) = (IndexMap::new(), [Size::Word("all".into())]);
         for size in if self.sizes.is_empty() { &all[..] } else { &self.sizes } {
             let (size, seeds) = match size {
@@ -142,21 +104,18 @@ impl PlanFile {
                 Size::Count(count) => Some(count.get()),
                 Size::Word(word) if word.trim().eq_ignore_ascii_case("all") => None,
                 _ => {
-                    return Err(place
-                        .error("one of the `sizes` is no size", "give numbers of sentences, or \"all\"")
-                        .into());
+                    return Err(error(
+                        "one of the `sizes` is no size",
+                        "give numbers of sentences, or \"all\"",
+                    ));
                 }
             };
-            let seeds: Vec<u64> = match seeds.unwrap_or(&Seeds::Count(USUAL_SEEDS)) {
+            let seeds: IndexSet<u64> = match seeds.unwrap_or(&Seeds::Count(USUAL_SEEDS)) {
                 Seeds::Count(count) => (1..=*count).take(MOST_RUNS + 1).collect(),
-                Seeds::Listed(seeds) => {
-                    seeds.iter().copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
-                }
+                Seeds::Listed(seeds) => seeds.iter().copied().collect(),
             };
             if seeds.is_empty() {
-                return Err(place
-                    .error("there are no `seeds`", "give their number, such as 5, or list them")
-                    .into());
+                return Err(error("there are no `seeds`", "give their number, such as 5, or list them"));
             }
             sizes.insert(size, seeds);
         }
@@ -164,147 +123,80 @@ impl PlanFile {
         Ok(sizes)
     }
 
-    fn expand(self, root: &Path, place: &Place) -> Result<Plan> {
-        let refuse = |cause: String, fix: &str| Err(place.error(cause, fix).into());
-        if self.corpora.is_empty() {
-            return refuse(
-                "the plan has no corpus".into(),
-                "add a table such as [corpora.mine], with train = \"train.tsv\"",
-            );
-        }
-        let (systems, sizes) = (self.systems(place)?, self.sizes(place)?);
-        let baseline = match &self.baseline {
-            Some(name) => {
-                systems.get_key_value(name).or(systems.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)))
-            }
-            None => systems.first(),
+    fn baseline(&self, systems: &Systems) -> Result<String> {
+        let names = || systems.keys();
+        let found = self.baseline.as_ref().map_or(names().next(), |wanted| {
+            names().find(|name| *name == wanted).or(names().find(|name| name.eq_ignore_ascii_case(wanted)))
+        });
+        let unknown = || {
+            error("the `baseline` is not a system of the plan", format!("choose one of {}", list(names())))
         };
-        let Some((baseline, _)) = baseline else {
-            return refuse(
-                "the `baseline` is not a system of the plan".into(),
-                &format!("choose one of {}", list(systems.keys())),
-            );
-        };
-        let searched = candidates(&self.search, self.trials.map(Into::into), MOST_RUNS + 1)
-            .map_err(|(cause, fix)| place.error(cause, fix))?;
+        found.cloned().ok_or_else(unknown)
+    }
 
+    fn expand(self, root: &Path) -> Result<Plan> {
+        if self.corpora.is_empty() {
+            return Err(error("the plan has no corpus", "add [corpora.mine], with train = \"train.tsv\""));
+        }
+        let (systems, sizes) = (systems(&self.encoders, &self.couplings, &self.systems)?, self.sizes()?);
+        let candidates = candidates(&self.search, self.trials.map(Into::into), MOST_RUNS + 1)?;
+        within_limit(candidates.len().max(systems.len()))?;
         let (mut runs, mut checksums) = (Vec::new(), Checksums::default());
         for (corpus, data) in &self.corpora {
-            let (data, mut variants) = (resolved(data, corpus, root, place)?, Vec::new());
-            let has_network = |system| {
-                searched.iter().any(|own| is_network(&merged([&self.settings, &data.settings, system, own])))
-            };
-            let compares_encoders = systems.values().any(has_network);
-            for (system, own) in &systems {
-                let mut seen = HashSet::new();
-                for searched in &searched {
-                    let (mut settings, mut searched) =
-                        (merged([&self.settings, &data.settings, searched, own]), merged([searched]));
-                    // Beside a network, a sparse model just has no use for the network's settings.
-                    if compares_encoders && !is_network(&settings) {
-                        settings.retain(|name, _| {
-                            !Settings::is_for_networks(name) || merged([own]).contains_key(name)
-                        });
-                    }
-                    searched
-                        .retain(|name, _| settings.contains_key(name) && !merged([own]).contains_key(name));
-                    if seen.insert(searched.clone()) {
-                        let checksum = checksums
-                            .of(&data, &checked(&mut settings, root).map_err(|error| error.at(place))?)?;
-                        variants.push((system, searched, settings, checksum));
-                    }
-                }
-            }
+            let data = resolved(data, corpus, root)?;
+            let variants = variants(&systems, &merged([&self.settings, &data.settings]), &candidates);
             let folds: Vec<_> =
                 if data.test.is_empty() { (1..=data.fold_count()).map(Some).collect() } else { vec![None] };
             for (&size, seeds) in &sizes {
-                if runs.len() + variants.len() * seeds.len() * folds.len() > MOST_RUNS {
-                    return refuse(
-                        format!("the plan has more runs than the limit of {MOST_RUNS}"),
-                        "set `trials`, or try fewer settings",
-                    );
-                }
-                for (system, searched, settings, checksum) in &variants {
-                    runs.extend(
-                        seeds.iter().flat_map(|&seed| folds.iter().map(move |&fold| (seed, fold))).map(
-                            |(seed, fold)| Run {
-                                format_version: FORMAT_VERSION,
-                                corpus: corpus.clone(),
-                                system: system.to_string(),
-                                searched: searched.clone(),
-                                size,
-                                seed,
-                                fold,
-                                settings: settings.clone(),
-                                data: data.clone(),
-                                checksum: checksum.clone(),
-                            },
-                        ),
-                    );
+                within_limit(runs.len() + variants.len() * seeds.len() * folds.len())?;
+                for Variant { system, searched, settings } in &variants {
+                    let mut settings = settings.clone();
+                    let checksum = checksums.of(&data, &checked(&mut settings, root)?)?;
+                    let run = |seed, fold| Run {
+                        format_version: FORMAT_VERSION,
+                        corpus: corpus.clone(),
+                        system: system.to_string(),
+                        searched: searched.clone(),
+                        size,
+                        seed,
+                        fold,
+                        settings: settings.clone(),
+                        data: data.clone(),
+                        checksum: checksum.clone(),
+                    };
+                    seeds.iter().for_each(|&seed| runs.extend(folds.iter().map(|&fold| run(seed, fold))));
                 }
             }
         }
-        Ok(Plan { runs, baseline: baseline.clone() })
+        Ok(Plan { runs, baseline: self.baseline(&systems)? })
     }
 }
 
-/// Later tables override earlier ones. Keys get the spelling of the flags.
-fn merged<'a>(tables: impl IntoIterator<Item = &'a Table>) -> Table {
-    tables.into_iter().flatten().map(|(name, value)| (name.replace('_', "-"), value.clone())).collect()
-}
-
-fn is_network(settings: &Table) -> bool {
-    let encoder = settings.get("encoder").and_then(Value::as_str);
-    encoder.map_or(settings.contains_key("preset"), |name| !name.trim().eq_ignore_ascii_case("sparse"))
+fn within_limit(runs: usize) -> Result<()> {
+    if runs <= MOST_RUNS {
+        return Ok(());
+    }
+    Err(error(
+        format!("the plan has more runs than the limit of {MOST_RUNS}"),
+        "set `trials`, or try fewer settings",
+    ))
 }
 
 /// `data` with its paths under `root`, if it is sound.
-fn resolved(data: &Data, name: &str, root: &Path, place: &Place) -> Result<Data> {
-    let least = 1 + usize::from(data.dev.is_empty()) + usize::from(data.test.is_empty());
+fn resolved(data: &Data, name: &str, root: &Path) -> Result<Data> {
+    let (name, least) =
+        (quote(name), 1 + usize::from(data.dev.is_empty()) + usize::from(data.test.is_empty()));
     if data.train.is_empty() {
-        return Err(place
-            .error(
-                format!("the corpus {} has no `train`", quote(name)),
-                "name its files of labelled sentences",
-            )
-            .into());
+        return Err(error(format!("the corpus {name} has no `train`"), "name its labelled sentences"));
     }
     if !(least..=100).contains(&data.fold_count()) {
-        let cause = format!("the corpus {} has {} `folds`", quote(name), data.fold_count());
-        return Err(place.error(cause, format!("give a number from {least} to 100")).into());
+        let cause = format!("the corpus {name} has {} `folds`", data.fold_count());
+        return Err(error(cause, format!("give a number from {least} to 100")));
     }
-    data.options().map_err(|error| error.at(place))?;
+    data.options()?;
     let mut data = data.clone();
-    [&mut data.train, &mut data.dev, &mut data.test]
-        .into_iter()
-        .flatten()
-        .for_each(|path| *path = root.join(&path));
+    for path in [&mut data.train, &mut data.dev, &mut data.test].into_iter().flatten() {
+        *path = root.join(&path);
+    }
     Ok(data)
-}
-
-/// Puts the paths of `settings` under `root`, and checks them all.
-fn checked(settings: &mut Table, root: &Path) -> Result<Settings> {
-    for (name, fix) in [
-        ("seed", "use `seeds`"),
-        ("sample", "use `sizes`"),
-        ("threads", "use --threads"),
-        ("resume", "leave it out"),
-    ] {
-        if settings.contains_key(name) {
-            return Err(Place::default()
-                .error(format!("the experiment sets each run's `{name}`"), fix)
-                .into());
-        }
-    }
-    for (_, value) in settings.iter_mut().filter(|(name, _)| FILE_SETTINGS.contains(&name.as_str())) {
-        let paths = match value {
-            Value::Array(paths) => paths.as_mut_slice(),
-            path => std::slice::from_mut(path),
-        };
-        for path in paths {
-            let under_root: Option<PathBuf> = path.as_str().map(|path| root.join(path));
-            under_root.into_iter().for_each(|full| *path = full.to_string_lossy().into());
-        }
-    }
-    Settings::from_json(settings.clone().into())
 }

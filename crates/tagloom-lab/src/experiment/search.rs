@@ -3,9 +3,11 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Number, Value};
+use tagloom::Result;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::run::Table;
+use crate::error;
 
 #[derive(Debug, Deserialize)]
 #[serde(
@@ -25,9 +27,6 @@ pub(super) enum Choices {
 
 pub(super) type Search = IndexMap<String, Choices>;
 
-/// Why a search cannot be made, and the fix.
-pub(super) type Fault = (String, &'static str);
-
 impl Choices {
     /// The value at `share` of the way through them, from 0 to below 1.
     fn at(&self, share: f64) -> Value {
@@ -42,7 +41,7 @@ impl Choices {
         if is_whole { (value as u64).into() } else { format!("{value:.2e}").parse().unwrap_or(value).into() }
     }
 
-    fn check(&self, name: &str, is_random: bool) -> Result<(), Fault> {
+    fn check(&self, name: &str, is_random: bool) -> Result<()> {
         let fault = match self {
             Choices::Listed(values) if values.is_empty() => ("has no values", "list at least one"),
             Choices::Range { .. } if !is_random => {
@@ -55,14 +54,14 @@ impl Choices {
             }
             _ => return Ok(()),
         };
-        Err((format!("the search's `{}` {}", tagloom_corpus::printable(name), fault.0), fault.1))
+        Err(error(format!("the search's `{}` {}", tagloom_corpus::printable(name), fault.0), fault.1))
     }
 }
 
 /// Every combination, or so many different `trials`. A grid is cut off after `most`.
 ///
 /// A setting's draws depend on its name alone, so more trials keep the earlier ones.
-pub(super) fn candidates(search: &Search, trials: Option<usize>, most: usize) -> Result<Vec<Table>, Fault> {
+pub(super) fn candidates(search: &Search, trials: Option<usize>, most: usize) -> Result<Vec<Table>> {
     search.iter().try_for_each(|(name, choices)| choices.check(name, trials.is_some()))?;
     if let Some(trials) = trials.map(|trials| trials.min(most)) {
         let draw = |number: u64| {

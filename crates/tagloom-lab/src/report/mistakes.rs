@@ -43,7 +43,12 @@ fn mistake(Mistake { confidence, place, tokens, marks }: &Mistake) -> Markup {
             p.where { strong { (format!("{:.1}%", 100.0 * confidence)) } " " (printable(&place.to_string())) }
             table.spans {
                 (rows("gold", &marks[0]))
-                tr.text { th {} @for (index, token) in tokens.iter().enumerate() { td.focus[is_focus(index)] { bdi { (printable(token)) } } } }
+                tr.text {
+                    th {}
+                    @for (index, token) in tokens.iter().enumerate() {
+                        td.focus[is_focus(index)] { bdi { (printable(token)) } }
+                    }
+                }
                 (rows("model", &marks[1]))
             }
         }
@@ -52,7 +57,10 @@ fn mistake(Mistake { confidence, place, tokens, marks }: &Mistake) -> Markup {
 
 pub(super) fn draw(findings: &IndexMap<String, Findings>) -> Markup {
     html! {
-        p { "Where the model is sure and the gold disagrees, the gold is often what is wrong. Each error has its confidence, file and line." }
+        p {
+            "Where the model is sure and the gold disagrees, the gold is often what is wrong. "
+            "Each error has its confidence, file and line."
+        }
         @for (layer, findings) in findings {
             details open {
                 summary { (printable(layer)) }

@@ -87,7 +87,10 @@ pub fn render(model: &Model, name: &str, gold: Option<&Corpus>, notes: &Notes) -
                 h1 { (printable(name)) }
                 (training(&description))
                 @if let Some(gold) = gold {
-                    p { "Scored on " (gold.records.len()) " records" @if !gold.place.file.is_empty() { " of " (printable(&gold.place.file)) } "." }
+                    p {
+                        "Scored on " (gold.records.len()) " records"
+                        @if !gold.place.file.is_empty() { " of " (printable(&gold.place.file)) } "."
+                    }
                 }
                 nav { @for (title, _) in &sections { a href={"#" (anchor(title))} { (title) } } }
                 @for (title, content) in &sections {

@@ -26,7 +26,9 @@ pub(super) fn held_out(description: &Value) -> Markup {
                 @for (layer, scores) in layers {
                     tr {
                         th { (printable(layer)) }
-                        @for name in ["precision", "recall", "f1", "accuracy"] { td { (percent(scores[name].as_f64().unwrap_or(0.0))) } }
+                        @for name in ["precision", "recall", "f1", "accuracy"] {
+                            td { (percent(scores[name].as_f64().unwrap_or(0.0))) }
+                        }
                         td { (scores["support"]) }
                     }
                 }
@@ -34,7 +36,10 @@ pub(super) fn held_out(description: &Value) -> Markup {
         } @else {
             p { "The model has no held-out scores." }
         }
-        p { "For scores by label, confusions, reliability and errors, name labelled sentences: " code { "tagloom report MODEL GOLD" } "." }
+        p {
+            "For scores by label, confusions, reliability and errors, name labelled sentences: "
+            code { "tagloom report MODEL GOLD" } "."
+        }
     }
 }
 
@@ -68,7 +73,10 @@ pub(super) fn by_label(Trial { scores, .. }: &Trial) -> Markup {
 
 pub(super) fn confusions(findings: &IndexMap<String, Findings>) -> Markup {
     html! {
-        p { "The errors alone. Spans are compared where their ends agree, so one with a wrong end counts as missed and as spurious." }
+        p {
+            "The errors alone. Spans are compared where their ends agree, "
+            "so one with a wrong end counts as missed and as spurious."
+        }
         .row {
             @for (layer, findings) in findings {
                 figure {
@@ -102,7 +110,8 @@ pub(super) fn reliability(findings: &IndexMap<String, Findings>) -> Markup {
         .row {
             @for (layer, findings) in findings {
                 @let lines = vec![findings.bins.iter().filter(|bin| bin.answers > 0).map(point).collect()];
-                @let panel = Panel { title: layer.clone(), x: whole("confidence (%)"), y: whole("right (%)"), lines, has_diagonal: true };
+                @let (x, y) = (whole("confidence (%)"), whole("right (%)"));
+                @let panel = Panel { title: layer.clone(), x, y, lines, has_diagonal: true };
                 figure {
                     (Figure { title: format!("reliability of {layer}"), legend: Vec::new(), panels: vec![panel] }.to_svg())
                     figcaption {

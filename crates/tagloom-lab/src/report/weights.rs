@@ -24,9 +24,15 @@ pub(super) fn couplings(model: &Model) -> Markup {
     let matrices = model.couplings();
     html! {
         @if matrices.is_empty() {
-            p { "This model has no matrices between layers. The couplings factorial, weighted, cascaded and joint learn them." }
+            p {
+                "This model has no matrices between layers. "
+                "The couplings factorial, weighted, cascaded and joint learn them."
+            }
         } @else {
-            p { "What a token gains or loses for having these two labels together. A span's states are B(egin), I(nside), E(nd) and S(ingle)." }
+            p {
+                "What a token gains or loses for having these two labels together. "
+                "A span's states are B(egin), I(nside), E(nd) and S(ingle)."
+            }
         }
         @for matrix in matrices.iter().take(MOST_MATRICES) { (signed_maps(&matrix.titles.join(" and "), matrix)) }
         @if matrices.len() > MOST_MATRICES { p { "The other " (matrices.len() - MOST_MATRICES) " pairs are left out." } }

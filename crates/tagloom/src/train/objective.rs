@@ -37,11 +37,14 @@ pub(super) struct Objective<'a> {
 }
 
 /// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of
-/// one class have one more in common.
+/// one class have one more in common. In a tag layer that would be all of them, and change nothing.
 fn matrix_mix(heads: &[&Head], neutral: &Crf, shares_weights: bool) -> Mix {
     let transitions =
         heads.iter().zip(neutral.transitions()).enumerate().flat_map(|(layer, (head, moves))| {
-            moves.scores().iter().zip(head.transition_classes().map(move |class| Some((layer, class))))
+            moves
+                .scores()
+                .iter()
+                .zip(head.transition_classes().map(move |class| head.is_span.then_some((layer, class))))
         });
     let cells: Vec<_> = transitions.chain(neutral.pairs().flatten().map(|score| (score, None))).collect();
     let free: Vec<usize> = (0..cells.len()).filter(|&cell| cells[cell].0.is_finite()).collect();

@@ -14,7 +14,7 @@ pub(crate) const VERMILION: [f64; 3] = [168.0, 62.0, 0.0];
 
 pub(crate) struct HeatMap<'a> {
     matrix: &'a Matrix,
-    /// The rows and the columns that are drawn: those with the most weight, in their own order.
+    /// The rows and the columns that are drawn: those with the strongest cells, in their own order.
     shown: [Vec<usize>; 2],
     largest: f64,
 }
@@ -27,12 +27,15 @@ impl<'a> HeatMap<'a> {
     pub(crate) fn new(matrix: &'a Matrix) -> Self {
         let width = matrix.labels[1].len();
         let shown = [0, 1].map(|side| {
-            let mut weights = vec![0.0; matrix.labels[side].len()];
+            // A line's largest positive weight counts as much as its largest negative one, and their number not at all.
+            let mut reaches = vec![[0.0_f64; 2]; matrix.labels[side].len()];
             for (cell, &value) in matrix.values.iter().enumerate() {
-                weights[[cell / width, cell % width][side]] += size(value);
+                let reach = &mut reaches[[cell / width, cell % width][side]][usize::from(value < 0.0)];
+                *reach = reach.max(size(value));
             }
-            let mut lines: Vec<usize> = (0..weights.len()).collect();
-            lines.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+            let weight = |line: usize| reaches[line][0] + reaches[line][1];
+            let mut lines: Vec<usize> = (0..reaches.len()).collect();
+            lines.sort_by(|&a, &b| weight(b).total_cmp(&weight(a)));
             lines.truncate(MOST_LINES);
             lines.sort_unstable();
             lines
@@ -45,7 +48,7 @@ impl<'a> HeatMap<'a> {
         let ([rows, columns], [all_rows, all_columns]) =
             (self.shown.each_ref().map(Vec::len), self.matrix.labels.each_ref().map(Vec::len));
         (rows < all_rows || columns < all_columns).then(|| {
-            format!("These are the {rows} of {all_rows} rows and {columns} of {all_columns} columns with the most weight.")
+            format!("These are the {rows} of {all_rows} rows and {columns} of {all_columns} columns with the strongest cells.")
         })
     }
 

@@ -18,6 +18,11 @@ fn error(cause: impl Into<String>, fix: impl Into<String>) -> tagloom::Error {
     Place::default().error(cause, fix).into()
 }
 
+/// Whether a setting says anything: it is neither null nor an empty list or table.
+pub fn is_set(value: &serde_json::Value) -> bool {
+    !["null", "[]", "{}"].contains(&value.to_string().as_str())
+}
+
 /// Replaces `path` atomically.
 pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let write = || {

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tagloom::internal::Model;
 use tagloom_corpus::printable;
+use tagloom_lab::is_set;
 
 use crate::tables::{self, text};
 use crate::{Result, writing};
@@ -33,9 +34,6 @@ fn describe(description: &Value) -> String {
             .map_or_else(|| text(value), |items| items.iter().map(text).collect::<Vec<_>>().join(", "))
     };
     let training = &description["training"];
-    let is_set = |value: &Value| {
-        !value.is_null() && *value != serde_json::json!([]) && *value != serde_json::json!({})
-    };
     let settings =
         description["settings"].as_object().into_iter().flatten().filter(|(_, value)| is_set(value));
     let mut lines = vec![

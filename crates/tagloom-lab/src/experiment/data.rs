@@ -13,6 +13,7 @@ use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Source};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::plan::one_or_many;
+use crate::is_set;
 
 const USUAL_FOLDS: usize = 5;
 
@@ -74,7 +75,6 @@ impl Data {
         let (train, dev, test, folds) =
             (Vec::new(), Vec::new(), Vec::new(), is_divided.then(|| self.fold_count()));
         let mut fields = serde_json::json!(Self { train, dev, test, folds, ..self.clone() });
-        let is_set = |value: &Value| !["null", "[]", "{}"].contains(&value.to_string().as_str());
         fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| is_set(value)));
         fields
     }

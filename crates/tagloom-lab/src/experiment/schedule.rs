@@ -30,9 +30,6 @@ pub fn execute_all(
     threads: Option<usize>,
     mut ended: impl FnMut(&Run, Result<&Outcome, &str>),
 ) -> HashMap<String, String> {
-    if runs.is_empty() {
-        return HashMap::new();
-    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = threads.unwrap_or(cores).clamp(1, tagloom::internal::MAX_THREADS);
     let (next, (report, reports)) = (AtomicUsize::new(0), channel());

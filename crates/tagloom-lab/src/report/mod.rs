@@ -48,7 +48,7 @@ fn percent(fraction: f64) -> String {
 fn training(description: &Value) -> Markup {
     let text = |value: &Value| printable(&value.as_str().map_or_else(|| value.to_string(), String::from));
     let settings = description["settings"].as_object().into_iter().flatten();
-    let settings = settings.filter(|(_, value)| !["null", "[]", "{}"].contains(&value.to_string().as_str()));
+    let settings = settings.filter(|(_, value)| crate::is_set(value));
     let settings: Vec<String> =
         settings.map(|(name, value)| format!("{} {}", printable(name), text(value))).collect();
     html! {

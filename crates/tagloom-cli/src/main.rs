@@ -5,13 +5,14 @@ mod network;
 mod reading;
 mod running;
 mod tables;
+mod training;
 mod writing;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{convert, eval, experiment, info, pretrain, report, score, stats, tag, train};
+use commands::{convert, distil, eval, experiment, info, pretrain, report, score, stats, tag, train};
 use tagloom_corpus::Notes;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -37,6 +38,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Train(Box<train::Args>),
+    #[command(alias = "distill")]
+    Distil(Box<distil::Args>),
     Pretrain(pretrain::Args),
     Tag(tag::Args),
     Eval(eval::Args),
@@ -58,6 +61,7 @@ enum Command {
 fn run(command: Command, notes: &Notes) -> Result {
     match command {
         Command::Train(args) => train::run(*args, notes),
+        Command::Distil(args) => distil::run(*args, notes),
         Command::Pretrain(args) => pretrain::run(args, notes),
         Command::Tag(args) => tag::run(args, notes),
         Command::Eval(args) => eval::run(args, notes),
@@ -92,6 +96,7 @@ fn main() -> ExitCode {
             report_panic(panic);
         }
     }));
+    tagloom::internal::watch_downloads(running::show_download);
     let notes = Notes::default();
     let result = run(Cli::parse().command, &notes);
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;

@@ -1,56 +1,67 @@
-//! The flags of the `bilstm` encoder.
+//! The flags of the encoders that are networks.
 
 use std::path::PathBuf;
 
 use tagloom::Settings;
 
-use crate::commands::train::{positive, set};
+use crate::training::{positive, set};
+
+const BILSTM: &str = "The bilstm encoder";
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "The bilstm encoder")]
+#[command(next_help_heading = "Pretrained encoders and bilstm")]
 pub struct NetworkArgs {
+    /// What training changes in a pretrained encoder: nothing, small adapters for each layer of labels, or all of
+    /// it [default: frozen]
+    #[arg(long, value_name = "HOW", value_parser = ["frozen", "adapters", "full"], ignore_case = true)]
+    tune: Option<String>,
+
+    /// Put the pretrained encoder in the model, for machines without a network
+    #[arg(long)]
+    bundle: bool,
+
     /// Word vectors from GloVe, word2vec or fastText, as text or binary, gzipped or not; the model keeps them
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = BILSTM)]
     vectors: Option<PathBuf>,
 
     /// Keep only the first N words of --vectors, for a smaller model [default: all]
-    #[arg(long, value_name = "N", value_parser = positive())]
+    #[arg(long, value_name = "N", value_parser = positive(), help_heading = BILSTM)]
     max_vectors: Option<usize>,
 
     /// A language model of characters from `tagloom pretrain`; the model keeps it
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = BILSTM)]
     char_lm: Option<PathBuf>,
 
     /// What reads spelling: an LSTM for each word, a language model over the sentence, or both [default: lstm;
     /// both with --char-lm]
-    #[arg(long, value_name = "KIND", value_parser = ["none", "lstm", "lm", "both"], ignore_case = true)]
+    #[arg(long, value_name = "KIND", value_parser = ["none", "lstm", "lm", "both"], ignore_case = true, help_heading = BILSTM)]
     characters: Option<String>,
 
     /// The width of the trained word embeddings; 0 for none [default: 100; 50 with --vectors]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = BILSTM)]
     embedding: Option<usize>,
 
     /// Units in each direction of each layer [default: 128]
-    #[arg(long, value_name = "N", value_parser = positive())]
+    #[arg(long, value_name = "N", value_parser = positive(), help_heading = BILSTM)]
     hidden: Option<usize>,
 
-    /// LSTM layers, from 1 to 3 [default: 1]
+    /// LSTM layers, from 1 to 3, or how many of a pretrained encoder's first layers are used [default: 1; 3 of small, and all of others]
     #[arg(long, value_name = "N", value_parser = positive())]
     depth: Option<usize>,
 
-    /// The share of each layer's input that training hides [default: 0.4]
+    /// The share of each layer's input that training hides [default: 0.4; 0.3 for a pretrained encoder]
     #[arg(long, value_name = "SHARE")]
     dropout: Option<f64>,
 
     /// The share of words whose trained embedding training hides [default: 0.25]
-    #[arg(long, value_name = "SHARE")]
+    #[arg(long, value_name = "SHARE", help_heading = BILSTM)]
     word_dropout: Option<f64>,
 
     /// Sentences in a batch [default: by the size of the data]
     #[arg(long, value_name = "N", value_parser = positive())]
     batch: Option<usize>,
 
-    /// Adam's rate [default: 0.004; 0.001 for --training paper]
+    /// Adam's rate [default: 0.004; 0.001 for --training paper; 0.0003 for a pretrained encoder, and 0.00005 for --tune full]
     #[arg(long, value_name = "RATE")]
     learning_rate: Option<f64>,
 
@@ -62,13 +73,15 @@ pub struct NetworkArgs {
     #[arg(long, value_name = "N", value_parser = positive())]
     patience: Option<usize>,
 
-    /// The share of the scores that comes from a sparse model; 0 leaves the network alone [default: 0.5]
+    /// The share of the scores that comes from a sparse model; 0 leaves the network alone [default: 0.5; 0.2 for a pretrained encoder]
     #[arg(long, value_name = "SHARE")]
     blend: Option<f64>,
 }
 
 impl NetworkArgs {
     pub fn apply(&self, mut settings: Settings) -> Settings {
+        settings = set(settings, self.tune.as_deref(), Settings::tune);
+        settings = set(settings, self.bundle.then_some(true), Settings::bundle);
         settings = set(settings, self.vectors.as_ref(), Settings::vectors);
         settings = set(settings, self.max_vectors, Settings::max_vectors);
         settings = set(settings, self.char_lm.as_ref(), Settings::char_lm);

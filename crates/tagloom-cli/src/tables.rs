@@ -82,7 +82,16 @@ pub fn model(description: &Value) -> String {
     }
     let caption = match held_out["method"].as_str() {
         Some("dev") => format!("Held-out scores, on {} dev sentences:", held_out["sentences"]),
+        Some("teacher") => {
+            format!("Agreement with the teacher, by cross-validation on {} sentences:", held_out["sentences"])
+        }
         Some(_) => format!("Held-out scores, by cross-validation on {} sentences:", held_out["sentences"]),
+        None if description["layers"]
+            .as_object()
+            .is_some_and(|all| all.values().any(|own| own["calibrated"] == true)) =>
+        {
+            "No held-out scores; confidence is calibrated as in the model that it went on from.".into()
+        }
         None => "No held-out scores; confidence is uncalibrated.".into(),
     };
     format!(

@@ -43,6 +43,18 @@ pub struct Sentence {
     pub spelling: Spelling,
 }
 
+impl Sentence {
+    /// The clues of a batch, with its tokens numbered through.
+    pub(crate) fn clues_of(sentences: &[&Self]) -> Vec<(u32, u32)> {
+        let (mut clues, mut start) = (Vec::new(), 0);
+        for sentence in sentences {
+            clues.extend(sentence.clues.iter().map(|(token, clue)| (start + token, *clue)));
+            start += sentence.words.len() as u32;
+        }
+        clues
+    }
+}
+
 /// The shares that training hides.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Dropout {
@@ -109,12 +121,7 @@ impl BiLstm {
             inputs.push(pass.look_up("words", tokens, kept)?);
         }
         if self.clues > 0 {
-            let (mut clues, mut start) = (Vec::new(), 0);
-            for sentence in sentences {
-                clues.extend(sentence.clues.iter().map(|(token, clue)| (start + token, *clue)));
-                start += sentence.words.len() as u32;
-            }
-            inputs.push(pass.look_up("clues", tokens, clues)?);
+            inputs.push(pass.look_up("clues", tokens, Sentence::clues_of(sentences))?);
         }
         let spellings: Vec<&Spelling> = sentences.iter().map(|sentence| &sentence.spelling).collect();
         if self.speller > 0 {

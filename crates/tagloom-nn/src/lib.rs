@@ -14,7 +14,9 @@ mod ops;
 mod optimiser;
 mod parameters;
 mod pass;
+mod probe;
 mod spelling;
+mod transformer;
 
 pub use bilstm::{BiLstm, Dropout, Sentence};
 pub use candle_core::{Error, Result, Tensor};
@@ -23,4 +25,6 @@ pub use ops::{CrfBatch, CrfFailure, Mix, crf_loss, matrix, values, with_matrices
 pub use optimiser::Adam;
 pub use parameters::{Parameters, Part, Start};
 pub use pass::{Gradients, Pass};
+pub use probe::{FUSION, Probe};
 pub use spelling::Spelling;
+pub use transformer::{ADAPTER, Adapters, Architecture, PRETRAINED, Sublayer, Transformer, Tuning, Windows};

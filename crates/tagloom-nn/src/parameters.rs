@@ -34,7 +34,7 @@ impl Part {
 }
 
 /// Matrices by name. A clone shares their values.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Parameters(IndexMap<String, Tensor>);
 
 impl Parameters {
@@ -69,6 +69,13 @@ impl Parameters {
     pub(crate) fn get(&self, name: &str) -> Result<(usize, &Tensor)> {
         let found = self.0.get_full(name).map(|(index, _, tensor)| (index, tensor));
         found.ok_or_else(|| Error::msg(format!("there are no weights called {name}")))
+    }
+
+    /// Lets `edit` change the matrix `name`, row by row, and tells it the width.
+    pub fn edit(&self, name: &str, edit: impl FnOnce(&mut [f32], usize)) -> Result<()> {
+        let (_, tensor) = self.get(name)?;
+        let width = tensor.dim(1)?;
+        change(tensor, |weights| edit(weights, width))
     }
 
     /// How many weights there are.

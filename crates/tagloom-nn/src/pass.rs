@@ -4,7 +4,7 @@ use candle_core::{Result, Tensor, Var};
 use indexmap::IndexSet;
 
 use crate::Parameters;
-use crate::ops::{backward, dropout, matrix, values};
+use crate::ops::{add, backward, dropout, matrix, values};
 
 /// Hands out weights, and in training also randomness and gradients.
 pub struct Pass<'a> {
@@ -101,8 +101,7 @@ impl<'a> Pass<'a> {
 }
 
 fn add_row(totals: &mut [f32], to: usize, source: &[f32], from: usize, width: usize) {
-    let (totals, source) = (&mut totals[to * width..][..width], &source[from * width..][..width]);
-    totals.iter_mut().zip(source).for_each(|(total, value)| *total += value);
+    add(&mut totals[to * width..][..width], &source[from * width..][..width]);
 }
 
 impl Gradients {

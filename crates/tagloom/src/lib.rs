@@ -27,6 +27,7 @@ mod api;
 mod error;
 mod model;
 mod neural;
+mod pretrained;
 mod settings;
 mod sparse;
 mod tensors;
@@ -41,8 +42,9 @@ pub use settings::{Coupling, Settings};
 pub mod internal {
     pub use crate::model::{Matrix, Model, TagOptions};
     pub use crate::neural::CharLm;
+    pub use crate::pretrained::{Download, watch_downloads};
     pub use crate::train::{
-        MAX_THREADS, Monitor, Pretrained, Pretraining, divide_into_folds, remove_checkpoints, thread_pool,
-        train,
+        MAX_THREADS, Monitor, Pretrained, Pretraining, distil, divide_into_folds, remove_checkpoints,
+        thread_pool, train,
     };
 }

@@ -5,7 +5,15 @@ use tagloom_corpus::{Notes, Place, Record, Tokeniser};
 
 #[test]
 fn any_digit_of_a_networks_header_may_change() {
-    let whole = include_bytes!("../../../tests/models/v2-single.model");
+    change_digits(include_bytes!("../../../tests/models/v2-single.model"));
+}
+
+#[test]
+fn any_digit_of_a_pretrained_encoders_header_may_change() {
+    change_digits(include_bytes!("../../../tests/models/v3-adapters.model"));
+}
+
+fn change_digits(whole: &[u8]) {
     let header = 8..8 + usize::from(u16::from_le_bytes([whole[0], whole[1]]));
     let (mut refused, mut tagged) = (0, 0);
     for (place, digit) in
@@ -19,8 +27,11 @@ fn any_digit_of_a_networks_header_may_change() {
         };
         let mut record = Record::default();
         record.set_text("Oda sailed to Velm.".into(), &Tokeniser::default()).unwrap();
-        model.tag(&mut record, TagOptions::default(), &Notes::default()).unwrap();
-        tagged += 1;
+        // A bundled encoder is checked when it is loaded.
+        if model.load_encoders().is_ok() {
+            model.tag(&mut record, TagOptions::default(), &Notes::default()).unwrap();
+            tagged += 1;
+        }
     }
     assert!(refused > 100 && tagged > 10, "{refused} and {tagged}");
 }

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use tagloom::internal::{Model, thread_pool};
 use tagloom_corpus::{Corpus, Notes};
 
-use super::train::positive;
 use crate::reading::{ReadArgs, sources};
+use crate::training::positive;
 use crate::{Result, tables, writing};
 
 /// Tag labelled sentences and score the result
@@ -37,6 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args, notes: &Notes) -> Result {
     let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    model.load_encoders()?;
     model.prepare(&mut options, true);
     let gold = Corpus::read(sources(&args.gold), &options, notes)?;
     let scores = thread_pool(args.threads)?.install(|| model.evaluate(&gold, args.strict, notes))?;

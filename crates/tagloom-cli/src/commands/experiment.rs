@@ -6,7 +6,7 @@ use serde_json::json;
 use tagloom_corpus::{Notes, Place, printable};
 use tagloom_lab::experiment::{Folder, Outcome, Plan, Run, execute_all};
 
-use super::train::positive;
+use crate::training::positive;
 use crate::{Result, say};
 
 /// Compare couplings, encoders, settings and training sizes over several seeds

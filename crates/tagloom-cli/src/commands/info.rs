@@ -56,7 +56,17 @@ fn describe(description: &Value) -> String {
             settings.map(|(name, value)| format!("{name} {}", joined(value))).collect::<Vec<_>>().join("; ")
         ),
     ];
+    for (key, what) in [("unlabelled", "learnt from unlabelled text"), ("init", "went on from a model")] {
+        if let size @ Value::Object(_) = &training[key] {
+            lines.push(format!("{what} of {} sentences and {} tokens", size["sentences"], size["tokens"]));
+        }
+    }
     let networks = &description["networks"];
+    for encoder in networks["encoders"].as_array().into_iter().flatten() {
+        let revision = encoder["revision"].as_str().map(|commit| format!(" at {commit}")).unwrap_or_default();
+        let place = if encoder["bundled"] == true { "bundled" } else { "from the Hugging Face cache" };
+        lines.push(format!("{} layers of {}{revision}, {place}", encoder["layers"], text(&encoder["name"])));
+    }
     for network in networks["members"].as_array().into_iter().flatten() {
         let [weights, epochs, kept] = ["weights", "epochs", "kept_epoch"].map(|name| &network[name]);
         lines.push(format!("a network of {weights} weights, from epoch {kept} of {epochs}"));

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod convert;
+pub mod distil;
 pub mod eval;
 pub mod experiment;
 pub mod info;

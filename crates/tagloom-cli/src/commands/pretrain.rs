@@ -4,9 +4,9 @@ use std::time::Instant;
 use tagloom::internal::{Model, Pretraining};
 use tagloom_corpus::{Notes, Place, Reader};
 
-use super::train::{positive, refuse_divergence, refuse_to_overwrite};
 use crate::reading::{ReadArgs, sources};
 use crate::running::{Checkpoints, interruptible, with_progress};
+use crate::training::{positive, refuse_divergence, refuse_to_overwrite};
 use crate::{Result, say, warn};
 
 /// Train a language model of characters on plain text, for `train --char-lm`

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use tagloom::internal::Model;
 use tagloom_corpus::{Corpus, Notes};
 
-use super::train::refuse_to_overwrite;
 use crate::reading::{ReadArgs, sources};
+use crate::training::refuse_to_overwrite;
 use crate::{Result, say};
 
 /// Write a web page about a model: its scores, its errors and what it has learnt

@@ -6,9 +6,9 @@ use clap::builder::RangedU64ValueParser;
 use tagloom::internal::{Model, TagOptions, thread_pool};
 use tagloom_corpus::{Format, Notes, Reader, Record, Schema};
 
-use super::train::{positive, refuse_to_overwrite};
 use crate::Result;
 use crate::reading::{ReadArgs, sources};
+use crate::training::{positive, refuse_to_overwrite};
 use crate::writing::WriteArgs;
 
 /// Tag sentences or raw text, with a confidence for each answer
@@ -55,6 +55,7 @@ const BATCH_TOKENS: usize = 20_000;
 pub fn run(args: Args, notes: &Notes) -> Result {
     let model = Model::load(&args.model)?;
     args.write.path().into_iter().try_for_each(|out| refuse_to_overwrite(out, [&args.model].into_iter()))?;
+    model.load_encoders()?;
     let mut options = args.read.options()?;
     options.eager = true;
     model.prepare(&mut options, args.keep_known);

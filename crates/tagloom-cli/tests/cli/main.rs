@@ -2,12 +2,16 @@
 
 mod bilstm;
 mod checkpoints;
+mod continued;
 mod corpora;
 mod experiment;
+mod hub;
 mod models;
+mod pretrained;
 mod raw_text;
 mod report;
 mod tag;
+mod teaching;
 mod train;
 mod usage;
 
@@ -21,8 +25,9 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// A folder to run commands in, which starts with the example's `train.tsv` and `test.tsv`.
-struct Desk(tempfile::TempDir);
+/// A folder to run commands in, which starts with the example's `train.tsv` and `test.tsv`, and the address of
+/// its hub. Without one, commands are offline.
+struct Desk(tempfile::TempDir, Option<String>);
 
 struct Outcome {
     code: Option<i32>,
@@ -32,7 +37,7 @@ struct Outcome {
 
 impl Desk {
     fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
+        let desk = Self(tempfile::tempdir().unwrap(), None);
         desk.copy("examples/harbour/train.tsv").copy("examples/harbour/test.tsv");
         desk
     }
@@ -52,6 +57,17 @@ impl Desk {
         self.write(from_root.rsplit('/').next().unwrap(), std::fs::read(root().join(from_root)).unwrap())
     }
 
+    /// Copies one of the tiny random encoders.
+    fn encoder(&self, name: &str) -> &Self {
+        std::fs::create_dir(self.path(name)).unwrap();
+        for file in
+            ["config.json", "tokenizer.json", "model.safetensors"].map(|file| format!("{name}/{file}"))
+        {
+            self.write(&file, std::fs::read(root().join("tests/encoders").join(&file)).unwrap());
+        }
+        self
+    }
+
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
         std::fs::write(self.path(name), bytes).unwrap();
         self
@@ -68,6 +84,14 @@ impl Desk {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tagloom"));
         command.args(line.split_whitespace()).current_dir(self.0.path());
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if ["HF_", "HUGGINGFACE_", "TRANSFORMERS_", "_PROXY"].iter().any(|part| upper.contains(part)) {
+                command.env_remove(name);
+            }
+        }
+        command.env("HF_HOME", self.path("hf"));
+        command.envs([self.1.as_deref().map_or(("HF_HUB_OFFLINE", "1"), |hub| ("HF_ENDPOINT", hub))]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -132,7 +132,8 @@ pub(super) struct Checksums(HashMap<PathBuf, u64>);
 impl Checksums {
     /// Of the files of `data` and of `settings`, each in its role.
     pub(super) fn of(&mut self, data: &Data, settings: &Settings) -> Result<String> {
-        let (mut hasher, named) = (Xxh3::new(), settings.files().cloned().collect());
+        let (mut hasher, named) =
+            (Xxh3::new(), settings.files().cloned().chain(settings.encoder_folders()).collect());
         for paths in [&data.train, &data.dev, &data.test, &named] {
             hasher.update(&(paths.len() as u64).to_le_bytes());
             for path in paths {

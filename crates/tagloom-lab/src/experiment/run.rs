@@ -19,7 +19,7 @@ pub(super) const FORMAT_VERSION: u64 = 1;
 pub(super) type Table = Map<String, Value>;
 
 /// The keys of the settings that name files.
-pub(super) const FILE_SETTINGS: [&str; 3] = ["gazetteer", "vectors", "char-lm"];
+pub(super) const FILE_SETTINGS: [&str; 5] = ["gazetteer", "vectors", "char-lm", "unlabelled", "init"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {

@@ -22,7 +22,7 @@ pub(super) fn systems(encoders: &[String], couplings: &[String], named: &Systems
     let couplings = couplings.iter().map(|name| Ok(name.parse::<Coupling>()?.to_string()));
     let couplings = or_default(couplings.collect::<Result<_>>()?);
     let mut systems = Systems::new();
-    for encoder in or_default(encoders.iter().map(|name| name.trim().to_lowercase()).collect()) {
+    for encoder in or_default(encoders.iter().map(|name| spelling(name.trim())).collect()) {
         for coupling in &couplings {
             let name = match (&encoder, coupling) {
                 (Some(encoder), Some(coupling)) if encoders.len() > 1 => format!("{encoder} {coupling}"),
@@ -48,14 +48,24 @@ pub(super) fn systems(encoders: &[String], couplings: &[String], named: &Systems
     Ok(systems)
 }
 
+/// The names of repositories and folders keep their case.
+fn spelling(encoder: &str) -> String {
+    let is_ours = ["sparse", "bilstm", "small", "base", "multilingual"]
+        .iter()
+        .any(|own| own.eq_ignore_ascii_case(encoder));
+    if is_ours { encoder.to_lowercase() } else { encoder.into() }
+}
+
 /// Later tables override earlier ones. Keys get the spelling of the flags.
 pub(super) fn merged<'a>(tables: impl IntoIterator<Item = &'a Table>) -> Table {
     tables.into_iter().flatten().map(|(name, value)| (name.replace('_', "-"), value.clone())).collect()
 }
 
-fn is_network(settings: &Table) -> bool {
+/// Whether the encoder of `settings` has the setting with this key.
+fn suits(settings: &Table, key: &str) -> bool {
     let encoder = settings.get("encoder").and_then(Value::as_str);
-    encoder.map_or(settings.contains_key("preset"), |name| !name.trim().eq_ignore_ascii_case("sparse"))
+    (encoder.is_none() && settings.contains_key("init"))
+        || Settings::suits(encoder, settings.contains_key("preset"), key)
 }
 
 /// A system with one of the search's settings.
@@ -68,16 +78,19 @@ pub(super) struct Variant<'a> {
 
 /// Each system with each of the `candidates` that makes a difference to it, on top of the `common` settings.
 pub(super) fn variants<'a>(systems: &'a Systems, common: &Table, candidates: &[Table]) -> Vec<Variant<'a>> {
-    let has_network = |own| candidates.iter().any(|candidate| is_network(&merged([common, candidate, own])));
-    let (compares_encoders, mut variants) = (systems.values().any(has_network), Vec::new());
+    let is_used = |key: &str| {
+        systems
+            .values()
+            .any(|own| candidates.iter().any(|candidate| suits(&merged([common, candidate, own]), key)))
+    };
+    let mut variants = Vec::new();
     for (system, own) in systems {
         let mut seen = HashSet::new();
         for candidate in candidates {
             let (mut settings, mut searched) = (merged([common, candidate, own]), merged([candidate]));
-            // Beside a network, a sparse model just has no use for the network's settings.
-            if compares_encoders && !is_network(&settings) {
-                settings.retain(|name, _| !Settings::is_for_networks(name) || own.contains_key(name));
-            }
+            // Beside another encoder, one just has no use for that one's settings.
+            let all = settings.clone();
+            settings.retain(|name, _| suits(&all, name) || own.contains_key(name) || !is_used(name));
             searched.retain(|name, _| settings.contains_key(name) && !own.contains_key(name));
             if seen.insert(searched.clone()) {
                 variants.push(Variant { system, searched, settings });
@@ -109,6 +122,9 @@ pub(super) fn checked(settings: &mut Table, root: &Path) -> Result<Settings> {
                 *text = root.join(&text).to_string_lossy().into();
             }
         }
+    }
+    if let Some(Value::String(encoder)) = settings.get_mut("encoder") {
+        *encoder = Settings::encoder_under(encoder, root);
     }
     Settings::from_json(settings.clone().into())
 }

@@ -122,6 +122,22 @@ impl Packed {
         Self { values, start, shape: right.shape, panel_width }
     }
 
+    pub(super) fn shape(&self) -> [usize; 2] {
+        self.shape
+    }
+
+    /// The matrix, row by row.
+    pub(super) fn unpacked(&self) -> Vec<f32> {
+        let ([depth, width], mut matrix) = (self.shape, Vec::with_capacity(self.shape[0] * self.shape[1]));
+        for row in 0..depth {
+            for first in (0..width).step_by(self.panel_width) {
+                let cells = &self.values[self.start + first * depth + row * self.panel_width..];
+                matrix.extend_from_slice(&cells[..self.panel_width.min(width - first)]);
+            }
+        }
+        matrix
+    }
+
     /// `total += left · self`
     pub(super) fn add_product(&self, total: &mut [f32], left: Matrix) {
         assert_eq!(total.len(), left.shape[0] * self.shape[1]);
@@ -323,7 +339,7 @@ impl Tile<'_> {
 
 /// `total += values`
 #[inline(always)]
-pub(super) fn add(total: &mut [f32], values: &[f32]) {
+pub(crate) fn add(total: &mut [f32], values: &[f32]) {
     total.iter_mut().zip(values).for_each(|(total, value)| *total += value);
 }
 

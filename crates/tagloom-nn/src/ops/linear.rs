@@ -18,17 +18,18 @@ pub(crate) fn linear(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
         Packed::new(rows(factors, outputs)).add_product(&mut output, rows(&values(input)?, inputs));
         output
     };
-    let saved = [input.detach(), weights.detach()];
+    let (saved, is_tracked) = ([input.detach(), weights.detach()], input.track_op());
     let backward = move |of_output: &[f32]| {
         let (input, weights) = (values(&saved[0])?, values(&saved[1])?);
         let factors = rows(&weights[..inputs * outputs], outputs);
-        let of_input = Packed::new(factors.transposed()).product(rows(of_output, outputs));
+        let of_input =
+            is_tracked.then(|| Packed::new(factors.transposed()).product(rows(of_output, outputs)));
         let mut of_weights = Vec::with_capacity(weights.len());
         Packed::new(rows(of_output, outputs))
             .append_product(&mut of_weights, rows(&input, inputs).transposed());
         of_weights.resize(weights.len(), 0.0);
         of_output.chunks_exact(outputs).for_each(|row| add(&mut of_weights[inputs * outputs..], row));
-        Ok([of_input, of_weights])
+        Ok([of_input.unwrap_or_default(), of_weights])
     };
     input.apply_op2(weights, Fused::new("linear", output, [items, outputs], backward))
 }

@@ -4,22 +4,33 @@
 //! The kernels choose between AVX-512, AVX2 and NEON when they run.
 
 pub(crate) mod adam;
+mod attention;
 #[cfg(test)]
 mod check;
 mod crf_loss;
 mod cross_entropy;
 mod dropout;
+mod frozen;
 mod fused;
+mod gelu;
 mod gemm;
 mod linear;
 mod lstm;
 mod mix;
+mod norm;
+mod pool;
 
+pub(crate) use attention::attention;
 pub use crf_loss::{CrfBatch, CrfFailure, crf_loss, with_matrices};
 pub(crate) use cross_entropy::cross_entropy;
 pub(crate) use dropout::dropout;
+pub(crate) use frozen::Frozen;
 pub(crate) use fused::{backward, change};
 pub use fused::{matrix, values};
+pub(crate) use gelu::gelu;
+pub(crate) use gemm::add;
 pub(crate) use linear::linear;
 pub(crate) use lstm::{bilstm, bilstm_part};
 pub use mix::Mix;
+pub(crate) use norm::{norm, standardise};
+pub(crate) use pool::pool;

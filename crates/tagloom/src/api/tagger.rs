@@ -5,7 +5,7 @@ use std::path::Path;
 use tagloom_corpus::{LayerScore, Notes, same_name};
 
 use crate::model::{Model, TagOptions};
-use crate::train::{Monitor, train};
+use crate::train::{Monitor, distil, train};
 use crate::{Corpus, Result, Sentence, Settings};
 
 /// A trained model of one or more layers. It can be shared between threads.
@@ -30,9 +30,34 @@ impl Tagger {
         Ok(Self { model, warnings: notes.take() })
     }
 
-    /// Reads and checks a model file.
+    /// Trains a student with these `settings` on this tagger's answers for `text`, and on any `labelled` sentences.
+    /// Without `dev`, the student's held-out scores and confidence measure its agreement with this tagger.
+    pub fn distil(
+        &self,
+        text: &Corpus,
+        labelled: Option<&Corpus>,
+        dev: Option<&Corpus>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let (notes, gold) =
+            (Notes::default(), [labelled, dev].map(|corpus| corpus.map(|corpus| &corpus.inner)));
+        let model = distil(
+            &self.model,
+            text.inner.clone(),
+            gold,
+            settings,
+            &text.options,
+            &Monitor::default(),
+            &notes,
+        )?;
+        Ok(Self { model, warnings: notes.take() })
+    }
+
+    /// Reads and checks a model file, and fetches its pretrained encoder unless that is bundled or cached.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { model: Model::load(path.as_ref())?, warnings: Vec::new() })
+        let model = Model::load(path.as_ref())?;
+        model.load_encoders()?;
+        Ok(Self { model, warnings: Vec::new() })
     }
 
     /// Writes the model file, replacing any other atomically.

@@ -9,7 +9,7 @@ pub(crate) struct Platt {
     offset: f64,
 }
 
-fn logit(probability: f64) -> f64 {
+pub(crate) fn logit(probability: f64) -> f64 {
     let probability = probability.clamp(1e-5, 1.0 - 1e-5);
     (probability / (1.0 - probability)).ln()
 }

@@ -46,6 +46,18 @@ impl Columns {
         }
     }
 
+    /// For each column that `head` uses, the same one of `larger`, which has all its labels.
+    pub(crate) fn moved(head: &Head, larger: &Head) -> Vec<usize> {
+        let mut columns = head.states_in(larger);
+        if head.is_span {
+            let types = larger.states() + Role::ALL.len();
+            columns.extend(
+                (larger.states()..types).chain(head.labels_in(larger).into_iter().map(|kind| types + kind)),
+            );
+        }
+        columns
+    }
+
     /// [`Columns::to_states`] as a list: a column, a state, and what the one counts for in the other.
     pub(crate) fn terms(&self) -> Vec<([usize; 2], f32)> {
         let (mut terms, inside_weight) = (Vec::new(), self.inside_weight as f32);

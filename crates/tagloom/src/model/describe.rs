@@ -30,11 +30,38 @@ pub(crate) struct Report {
     /// The first pass's features. Empty in a model from before there were reports.
     #[serde(default)]
     pub(crate) strongest: Strongest,
+    /// What it learnt from without gold labels: by self-training, or as a student.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unlabelled: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) init: Option<Ancestry>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Text {
+    pub(crate) sentences: usize,
+    pub(crate) tokens: usize,
+}
+
+/// What the models that it went on from were trained on, together.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Ancestry {
+    pub(crate) sentences: usize,
+    pub(crate) tokens: usize,
+    /// The layers that they had calibrated.
+    pub(crate) calibrated: Vec<Word>,
+}
+
+impl Report {
+    pub(crate) fn is_calibrated(&self, layer: &Word) -> bool {
+        self.held_out.as_ref().is_some_and(|held_out| held_out.layers.contains_key(layer))
+            || self.init.as_ref().is_some_and(|init| init.calibrated.contains(layer))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct HeldOut {
-    /// `dev` or `cross-validation`.
+    /// `dev`, `cross-validation`, or `teacher` for cross-validation on a teacher's labels.
     pub(crate) method: String,
     pub(crate) sentences: usize,
     pub(crate) layers: IndexMap<Word, LayerReport>,
@@ -78,14 +105,10 @@ impl Model {
             };
             let labels: std::collections::BTreeSet<&Word> =
                 heads.iter().flat_map(|head| &head.labels).collect();
-            let is_calibrated = report
-                .held_out
-                .as_ref()
-                .is_some_and(|held_out| held_out.layers.contains_key(&heads[0].layer));
             let layer = json!({
                 "kind": if heads[0].is_span { "span" } else { "tag" },
                 "labels": labels,
-                "calibrated": is_calibrated,
+                "calibrated": report.is_calibrated(&heads[0].layer),
                 "heads": heads.iter().zip(parts.by_ref()).map(part).collect::<Vec<_>>(),
             });
             layers.insert(heads[0].layer.to_string(), layer);
@@ -98,7 +121,7 @@ impl Model {
             "features": self.featuriser.vocabulary.len(),
             "gazetteer_phrases": self.featuriser.gazetteer.len(),
             "settings": report.settings,
-            "training": {"sentences": report.sentences, "tokens": report.tokens, "epochs": report.epochs, "interrupted": report.interrupted, "diverged": report.diverged},
+            "training": {"sentences": report.sentences, "tokens": report.tokens, "epochs": report.epochs, "interrupted": report.interrupted, "diverged": report.diverged, "unlabelled": report.unlabelled, "init": report.init},
             "networks": self.first_pass.networks().map(Networks::describe),
             "held_out": report.held_out,
         })

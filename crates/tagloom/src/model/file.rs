@@ -19,7 +19,7 @@ const MODEL: FileKind = FileKind {
     key: "tagloom",
     name: "model",
     command: "train --out",
-    versions: &[("format", 2), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
+    versions: &[("format", 3), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
 };
 
 /// No trained score comes near this, and sums of such scores stay finite.
@@ -58,8 +58,11 @@ enum EncoderName {
 }
 
 impl Model {
-    /// The oldest format that can hold it: version 2 adds networks.
+    /// The oldest format that can hold it: version 2 adds networks, and 3 pretrained encoders and added labels.
     pub(super) fn format_version(&self) -> u64 {
+        if self.encoders().is_some() || self.heads.iter().any(|head| !head.added.is_empty()) {
+            return 3;
+        }
         if self.first_pass.networks.is_some() { 2 } else { 1 }
     }
 
@@ -132,6 +135,7 @@ impl Model {
             (1..=if head.is_span { MAX_TYPES } else { MAX_TAGS }).contains(&head.labels.len())
                 && head.labels.is_sorted_by(|a, b| a < b)
                 && (0.0..=1.0).contains(&head.inside_weight)
+                && head.added.len() < head.labels.len()
         };
         require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
         require(

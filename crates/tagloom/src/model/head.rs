@@ -23,6 +23,9 @@ pub(crate) struct Head {
     pub(crate) group: usize,
     /// How much a token's own scores count for being inside a span rather than outside, from 0 to 1.
     pub(crate) inside_weight: f32,
+    /// The labels that later trainings gave it, in that order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) added: Vec<Word>,
 }
 
 impl Head {
@@ -34,7 +37,52 @@ impl Head {
             labels: labels.into_iter().collect(),
             group: 0,
             inside_weight: 1.0,
+            added: Vec::new(),
         }
+    }
+
+    pub(crate) fn add_label(&mut self, label: &Word) {
+        if let Err(place) = self.labels.binary_search(label) {
+            self.labels.insert(place, label.clone());
+            self.added.push(label.clone());
+        }
+    }
+
+    /// For each label, its index in `larger`, which has them all.
+    pub(crate) fn labels_in(&self, larger: &Self) -> Vec<usize> {
+        self.labels.iter().filter_map(|label| larger.label_index(label)).collect()
+    }
+
+    /// For each state, the same one of `larger`.
+    pub(crate) fn states_in(&self, larger: &Self) -> Vec<usize> {
+        let (labels, Some((own, other))) = (self.labels_in(larger), self.spans().zip(larger.spans())) else {
+            return self.labels_in(larger);
+        };
+        let moved =
+            |state| own.parts(state).map_or(Bioes::OUTSIDE, |(role, kind)| other.state(role, labels[kind]));
+        (0..own.states()).map(moved).collect()
+    }
+
+    /// The numbers by which a second pass's features know each label and each state. They are the indices
+    /// until labels are added, and adding labels changes none.
+    pub(crate) fn numbers(&self) -> [Vec<usize>; 2] {
+        let (first, mut counted) = (self.labels.len() - self.added.len(), 0..);
+        let number = |label| {
+            self.added
+                .iter()
+                .position(|own| own == label)
+                .map(|added| first + added)
+                .or_else(|| counted.next())
+        };
+        let labels: Vec<usize> = self.labels.iter().filter_map(number).collect();
+        let Some(spans) = self.spans() else { return [labels.clone(), labels] };
+        let of_state = |state| match spans.parts(state).map(|(role, kind)| (role, labels[kind])) {
+            None => Bioes::OUTSIDE,
+            Some((role, number)) if number < first => Bioes { types: first }.state(role, number),
+            Some((role, number)) => Bioes { types: number }.states() + role as usize,
+        };
+        let states = (0..spans.states()).map(of_state).collect();
+        [labels, states]
     }
 
     pub(crate) fn spans(&self) -> Option<Bioes> {

@@ -13,16 +13,18 @@ pub(crate) mod nesting;
 mod tag;
 
 pub(crate) use belief::{Belief, SPAN_FLOOR, same_tag};
-pub(crate) use calibration::{Calibration, Platt};
+pub(crate) use calibration::{Calibration, Platt, logit};
 pub(crate) use columns::{Columns, LANES};
 pub(crate) use component::{Component, Input, mean_crf};
-pub(crate) use describe::{Candidate, HeldOut, LayerReport, Report};
+pub(crate) use describe::{Ancestry, Candidate, HeldOut, LayerReport, Report, Text};
 pub(crate) use head::{Head, MAX_TAGS, MAX_TYPES, neutral_crf};
 pub use inspect::Matrix;
 pub use tag::TagOptions;
 pub(crate) use tag::{Answer, annotation};
 use tagloom_corpus::{Kind, ReadOptions, Schema, Scheme, Tokeniser, Word};
 
+use crate::Result;
+use crate::neural::Encoders;
 use crate::sparse::Featuriser;
 
 /// A trained model.
@@ -58,6 +60,15 @@ impl Model {
     /// The names of the layers that it predicts.
     pub fn layers(&self) -> impl Iterator<Item = &Word> {
         by_layer(&self.heads).map(|heads| &heads[0].layer)
+    }
+
+    pub(crate) fn encoders(&self) -> Option<&Encoders> {
+        self.first_pass.networks()?.lexicon.encoders.as_ref()
+    }
+
+    /// Fetches and loads its pretrained encoders now, and not for the first sentence.
+    pub fn load_encoders(&self) -> Result<()> {
+        self.encoders().iter().flat_map(|encoders| &encoders.members).try_for_each(|encoder| encoder.load())
     }
 
     /// Adds its layers to `schema`.

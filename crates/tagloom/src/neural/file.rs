@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Ngrams, Vectors};
-use tagloom_nn::{BiLstm, Parameters, Part, values};
+use tagloom_nn::{Parameters, Part, Tuning, values};
 
-use super::{Alphabet, CharLm, Lexicon, Network, Networks, char_lm, output_mix};
+use super::{Alphabet, CharLm, Encoders, Lexicon, Network, Networks, Shape, char_lm, output_mix};
 use crate::Result;
 use crate::model::Head;
+use crate::pretrained::{Encoder, EncoderHeader};
 use crate::settings::{MAX_DEPTH, MAX_WIDTH};
 use crate::tensors::{Packer, Unpacker, Unsound, require};
 
@@ -18,6 +19,8 @@ pub(crate) struct NetworksHeader {
     vectors: Option<VectorsHeader>,
     char_lm: Option<char_lm::Header>,
     members: Vec<MemberHeader>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    encoders: Vec<EncoderHeader>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +34,7 @@ struct VectorsHeader {
 struct MemberHeader {
     /// How many heads it scores, after those of the members before it.
     heads: usize,
-    shape: BiLstm,
+    shape: Shape,
     shares_weights: bool,
     epochs: [usize; 2],
 }
@@ -64,9 +67,62 @@ pub(super) fn unpack_parameters(
         .map_err(|error| error.to_string())
 }
 
+fn unpack_encoders(
+    headers: Vec<EncoderHeader>,
+    networks: &[MemberHeader],
+    tensors: &Unpacker,
+) -> std::result::Result<Option<Encoders>, Unsound> {
+    if headers.is_empty() {
+        return Ok(None);
+    }
+    let unpack = |(index, header)| Encoder::unpack(&format!("encoder{index}"), header, tensors).map(Arc::new);
+    let encoders = Encoders {
+        members: headers.into_iter().enumerate().map(unpack).collect::<std::result::Result<_, _>>()?,
+        is_frozen: networks
+            .iter()
+            .all(|own| matches!(&own.shape, Shape::Probe(probe) if probe.tuning == Tuning::Frozen)),
+        moments: tensors.get("moments")?.into(),
+    };
+    let Encoders { members, is_frozen, moments } = &encoders;
+    let is_sound = moments.len() == 2 * encoders.width() && moments.iter().copied().all(is_weight);
+    require(is_sound && (*is_frozen || members.len() == 1), "encoders")?;
+    Ok(Some(encoders))
+}
+
+/// Whether a network of this `shape` reads what `lexicon` gives, and has this many `outputs`.
+fn fits(shape: &Shape, lexicon: &Lexicon, outputs: usize) -> bool {
+    match (shape, &lexicon.encoders) {
+        (Shape::BiLstm(shape), None) => {
+            [shape.words, shape.clues, shape.characters, shape.fixed] == lexicon.sizes()
+                && [shape.embedding, shape.speller, shape.language_model]
+                    .iter()
+                    .all(|&width| width <= MAX_WIDTH)
+                && (1..=MAX_WIDTH).contains(&shape.hidden)
+                && (1..=MAX_DEPTH).contains(&shape.depth)
+                && shape.inputs() > 0
+                && shape.outputs == outputs
+        }
+        (Shape::Probe(probe), Some(encoders)) => {
+            let sets = match probe.tuning {
+                Tuning::Adapters(own) => {
+                    (own.layers > 0 && (1..=MAX_WIDTH).contains(&own.width)).then_some(own.sets)
+                }
+                _ => Some(1),
+            };
+            [probe.features, probe.clues] == [encoders.width(), lexicon.clues.len()]
+                && probe.architecture == encoders.members[0].architecture()
+                && (probe.tuning == Tuning::Frozen) == encoders.is_frozen
+                && sets == Some(probe.outputs.len())
+                && probe.outputs.iter().all(|own| (1..=outputs).contains(own))
+                && probe.outputs.iter().sum::<usize>() == outputs
+        }
+        _ => false,
+    }
+}
+
 impl Networks {
     pub(crate) fn pack<'a>(&'a self, tensors: &mut Packer<'a>) -> Result<NetworksHeader> {
-        let Lexicon { words, clues, alphabet, vectors, char_lm } = self.lexicon.as_ref();
+        let Lexicon { words, clues, alphabet, vectors, char_lm, encoders } = self.lexicon.as_ref();
         tensors.add("words".into(), &Vec::from_iter(words.iter().copied()));
         tensors.add("clues".into(), &Vec::from_iter(clues.iter().copied()));
         let vectors = vectors.as_ref().map(|(vectors, scale)| {
@@ -88,7 +144,10 @@ impl Networks {
             });
         }
         let char_lm = char_lm.as_ref().map(|char_lm| char_lm.pack(tensors)).transpose()?;
-        Ok(NetworksHeader { alphabet: alphabet.clone(), vectors, char_lm, members })
+        encoders.iter().for_each(|encoders| tensors.add("moments".into(), &encoders.moments));
+        let encoders = encoders.iter().flat_map(|encoders| &encoders.members).enumerate();
+        let encoders = encoders.map(|(index, own)| own.pack(&format!("encoder{index}"), tensors)).collect();
+        Ok(NetworksHeader { alphabet: alphabet.clone(), vectors, char_lm, members, encoders })
     }
 
     pub(crate) fn unpack(
@@ -110,23 +169,15 @@ impl Networks {
             alphabet: header.alphabet,
             vectors: vectors.transpose()?,
             char_lm: header.char_lm.map(|header| CharLm::unpack(header, tensors)).transpose()?,
+            encoders: unpack_encoders(header.encoders, &header.members, tensors)?,
         };
         let mut members = Vec::new();
         for (index, MemberHeader { heads: count, shape, shares_weights, epochs }) in
             header.members.into_iter().enumerate()
         {
             let own: Vec<&Head> = heads.split_off(..count).unwrap_or_default().iter().collect();
-            let mix = output_mix(&own, shares_weights);
-            let is_sound = !own.is_empty()
-                && [shape.words, shape.clues, shape.characters, shape.fixed] == lexicon.sizes()
-                && [shape.embedding, shape.speller, shape.language_model]
-                    .iter()
-                    .all(|&width| width <= MAX_WIDTH)
-                && (1..=MAX_WIDTH).contains(&shape.hidden)
-                && (1..=MAX_DEPTH).contains(&shape.depth)
-                && shape.inputs() > 0
-                && shape.outputs == mix.inputs();
-            require(is_sound, "network's sizes")?;
+            let mix = output_mix(&own, shares_weights, |head| shape.gain(head));
+            require(!own.is_empty() && fits(&shape, &lexicon, mix.inputs()), "network's sizes")?;
             let parameters = unpack_parameters(&format!("network{index}"), &shape.parts(), tensors)?;
             let states = own.iter().map(|head| head.states()).collect();
             members.push(Network { shape, parameters, states, shares_weights, mix, epochs });

@@ -9,7 +9,8 @@ use tagloom_nn::Sentence;
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Alphabet, BatchSize, CharLm, by_length};
+use super::encoders::Kept;
+use super::{Alphabet, BatchSize, CharLm, Encoders, by_length};
 use crate::Result;
 use crate::sparse::{Featuriser, normalise};
 
@@ -28,6 +29,8 @@ pub(crate) struct Lexicon {
     /// With the factor that they are multiplied by, since files differ in scale by a hundred times.
     pub(super) vectors: Option<(Vectors, f32)>,
     pub(super) char_lm: Option<CharLm>,
+    /// With these, it has only clues beside them.
+    pub(crate) encoders: Option<Encoders>,
 }
 
 /// A sentence as a lexicon reads it.
@@ -37,6 +40,22 @@ pub(crate) struct Reading {
     pub(crate) numbers: Sentence,
     /// The pretrained language model's features, if they are kept.
     remembered: Option<Vec<f32>>,
+    /// Where frozen encoders' vectors are, if they are kept.
+    pub(super) kept: Option<Kept>,
+}
+
+impl Reading {
+    pub(super) fn tokens_of<'a>(sentences: &[&'a Self]) -> Vec<&'a [Word]> {
+        sentences.iter().map(|sentence| &sentence.tokens[..]).collect()
+    }
+}
+
+fn clues(sentences: &[&Record], featuriser: &Featuriser) -> Result<IndexSet<u64>> {
+    let mut clues = IndexSet::new();
+    for sentence in sentences {
+        clues.extend(featuriser.clues(sentence)?.into_iter().map(|(_, clue)| clue));
+    }
+    Ok(clues)
 }
 
 fn word_key(token: &str) -> u64 {
@@ -63,10 +82,7 @@ impl Lexicon {
         char_lm: Option<CharLm>,
     ) -> Result<Self> {
         let tokens = || sentences.iter().flat_map(|sentence| &sentence.tokens).map(Word::as_str);
-        let mut clues = IndexSet::new();
-        for sentence in sentences {
-            clues.extend(featuriser.clues(sentence)?.into_iter().map(|(_, clue)| clue));
-        }
+        let clues = clues(sentences, featuriser)?;
         let with_scale = |vectors: Vectors| {
             let (mut vector, mut squares, mut count) = (vec![0.0; vectors.width()], 0.0, 0);
             for word in tokens().collect::<IndexSet<_>>() {
@@ -77,7 +93,28 @@ impl Lexicon {
             (vectors, if size > 1e-6 { VECTOR_SIZE / size } else { 1.0 })
         };
         let (words, alphabet) = (tokens().map(word_key).collect(), Alphabet::of(tokens()));
-        Ok(Self { words, clues, alphabet, vectors: vectors.map(with_scale), char_lm })
+        Ok(Self { words, clues, alphabet, vectors: vectors.map(with_scale), char_lm, encoders: None })
+    }
+
+    pub(crate) fn of_encoders(
+        sentences: &[&Record],
+        featuriser: &Featuriser,
+        encoders: Encoders,
+    ) -> Result<Self> {
+        Ok(Self { clues: clues(sentences, featuriser)?, encoders: Some(encoders), ..Self::default() })
+    }
+
+    /// With the new words and clues of `sentences` after its own. Its characters stay as they are.
+    pub(crate) fn extended(&self, sentences: &[&Record], featuriser: &Featuriser) -> Result<Self> {
+        let mut extended = self.clone();
+        if self.encoders.is_none() {
+            extended.words.extend(sentences.iter().flat_map(|own| &own.tokens).map(|token| word_key(token)));
+        }
+        // A BiLSTM that had no clues has no input for them.
+        if self.encoders.is_some() || !self.clues.is_empty() {
+            extended.clues.extend(clues(sentences, featuriser)?);
+        }
+        Ok(extended)
     }
 
     /// The share of the tokens of `sentences` that the vectors list, if there are vectors.
@@ -109,7 +146,7 @@ impl Lexicon {
             clues: clues.filter_map(|(token, clue)| Some((token, number(&self.clues, clue)?))).collect(),
             spelling: self.alphabet.spell(sentence.tokens.iter().map(Word::as_str)),
         };
-        Ok(Reading { tokens: sentence.tokens.clone(), numbers, remembered: None })
+        Ok(Reading { tokens: sentence.tokens.clone(), numbers, remembered: None, kept: None })
     }
 
     /// Runs the pretrained language model over as many of `sentences` as memory allows, once for all epochs.
@@ -130,8 +167,12 @@ impl Lexicon {
         Ok(())
     }
 
-    /// For each token of `sentences`, its pretrained vector and then the pretrained language model's features.
+    /// For each token of `sentences`, its pretrained vector and then the pretrained language model's features,
+    /// or its vector from frozen encoders.
     pub(crate) fn fixed(&self, sentences: &[&Reading]) -> Result<Vec<f32>> {
+        if let Some(encoders) = &self.encoders {
+            return if encoders.is_frozen { encoders.vectors(sentences) } else { Ok(Vec::new()) };
+        }
         let [.., width] = self.sizes();
         let tokens = || sentences.iter().flat_map(|sentence| &sentence.tokens);
         let mut fixed = vec![0.0; tokens().count() * width];
@@ -164,6 +205,10 @@ impl Lexicon {
         }
         for char_lm in self.char_lm.iter() {
             char_lm.parameters.snapshot()?.iter().for_each(|weight| weight.to_bits().hash(hasher));
+        }
+        for Encoders { members, moments, .. } in self.encoders.iter() {
+            members.iter().for_each(|encoder| encoder.describe().to_string().hash(hasher));
+            moments.iter().for_each(|moment| moment.to_bits().hash(hasher));
         }
         Ok(())
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use tagloom_nn::{BiLstm, Dropout, Mix, Parameters, Pass, Sentence, values};
+use tagloom_nn::{Dropout, Mix, Parameters, Pass, values};
 
-use super::{BatchSize, Lexicon, Reading, by_length};
+use super::{BatchSize, Lexicon, Reading, Shape, by_length};
 use crate::Result;
 use crate::model::{Columns, Head};
 
@@ -16,7 +16,7 @@ const BATCH: BatchSize = BatchSize::items(1024);
 /// Scores some adjacent heads.
 #[derive(Debug, Clone)]
 pub(crate) struct Network {
-    pub(crate) shape: BiLstm,
+    pub(crate) shape: Shape,
     pub(crate) parameters: Parameters,
     /// The number of states of each of its heads.
     pub(crate) states: Vec<usize>,
@@ -27,14 +27,20 @@ pub(crate) struct Network {
     pub(crate) epochs: [usize; 2],
 }
 
-/// From a network's outputs to the states of `heads`, one head after another.
-pub(crate) fn output_mix(heads: &[&Head], shares_weights: bool) -> Mix {
+/// How many outputs a network has for `heads`.
+pub(crate) fn output_count(heads: &[&Head], shares_weights: bool) -> usize {
+    output_mix(heads, shares_weights, |_| 1.0).inputs()
+}
+
+/// From a network's outputs, each times its head's `gain`, to the states of `heads`, one head after another.
+pub(crate) fn output_mix(heads: &[&Head], shares_weights: bool, gain: impl Fn(&Head) -> f32) -> Mix {
     let (mut terms, mut outputs, mut states) = (Vec::new(), 0, 0);
     for head in heads {
         let mut own = Columns::new(head).terms();
         own.retain(|([column, _], _)| shares_weights || *column < head.states());
         terms.extend(
-            own.iter().map(|&([column, state], weight)| ([outputs + column, states + state], weight)),
+            own.iter()
+                .map(|&([column, state], weight)| ([outputs + column, states + state], gain(head) * weight)),
         );
         outputs += own.iter().map(|([column, _], _)| column + 1).max().unwrap_or(0);
         states += head.states();
@@ -74,12 +80,16 @@ impl Networks {
     }
 
     fn scores(&self, batch: &[&Reading]) -> Result<Vec<Vec<Vec<f32>>>> {
-        let numbers: Vec<&Sentence> = batch.iter().map(|sentence| &sentence.numbers).collect();
         let mut by_sentence = vec![Vec::new(); batch.len()];
         let fixed = std::iter::repeat_n(self.lexicon.fixed(batch)?, self.members.len());
         for (Network { shape, parameters, states, mix, .. }, fixed) in self.members.iter().zip(fixed) {
-            let (outputs, _) =
-                shape.forward(&mut Pass::inference(parameters), &numbers, fixed, Dropout::default())?;
+            let (outputs, _) = shape.forward(
+                &mut Pass::inference(parameters),
+                &self.lexicon,
+                batch,
+                fixed,
+                Dropout::default(),
+            )?;
             let scores = mix.apply(&outputs)?;
             let scores = values(&scores)?;
             let mut rows = scores.chunks_exact(states.iter().sum());
@@ -98,7 +108,7 @@ impl Networks {
 
     /// For `tagloom info`.
     pub(crate) fn describe(&self) -> Value {
-        let Lexicon { vectors, char_lm, .. } = self.lexicon.as_ref();
+        let Lexicon { vectors, char_lm, encoders, .. } = self.lexicon.as_ref();
         let member = |Network { parameters, epochs: [epochs, kept], .. }: &Network| json!({"weights": parameters.size(), "epochs": epochs, "kept_epoch": kept});
         json!({
             "members": self.members.iter().map(member).collect::<Vec<_>>(),
@@ -106,6 +116,7 @@ impl Networks {
                 json!({"words": vectors.len(), "width": vectors.width(), "ngrams": vectors.parts().1.is_some()})
             }),
             "char_lm": char_lm.as_ref().map(|char_lm| json!({"hidden": char_lm.shape.hidden})),
+            "encoders": Vec::from_iter(encoders.iter().flat_map(|own| &own.members).map(|encoder| encoder.describe())),
         })
     }
 }

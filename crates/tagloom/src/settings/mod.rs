@@ -1,11 +1,15 @@
 //! What to train. One set of settings serves the API, flags and TOML.
 
 mod coupling;
+mod encoder;
+mod inherited;
 mod network;
 
 use std::path::{Path, PathBuf};
 
 pub use coupling::Coupling;
+use encoder::Family;
+pub(crate) use encoder::{Pretrained, Tune};
 use indexmap::IndexMap;
 pub(crate) use network::{Characters, MAX_DEPTH, MAX_WIDTH, Recipe, Training};
 use serde::{Deserialize, Serialize};
@@ -33,6 +37,12 @@ pub(crate) struct Values {
     pub(crate) inputs: Vec<String>,
     pub(crate) gazetteer: Vec<PathBuf>,
     pub(crate) group: IndexMap<String, Vec<String>>,
+    pub(crate) annotated: IndexMap<String, Vec<String>>,
+    pub(crate) unlabelled: Vec<PathBuf>,
+    pub(crate) init: Option<PathBuf>,
+    /// Whether these are the settings of the model in `init` too.
+    #[serde(skip)]
+    pub(crate) inherits: bool,
     pub(crate) split: Split,
     pub(crate) sample: Option<usize>,
     pub(crate) epochs: Option<usize>,
@@ -60,6 +70,8 @@ pub(crate) struct Values {
     training: Option<String>,
     patience: Option<usize>,
     blend: Option<f64>,
+    tune: Option<String>,
+    pub(crate) bundle: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,9 +110,12 @@ impl Settings {
                 error.message().split_once("\nhelp: ").unwrap_or((error.message(), KEYS_ARE_FLAGS));
             Place::file(path.display()).at(line).error(cause, fix)
         })?;
-        for file in values.gazetteer.iter_mut().chain(&mut values.vectors).chain(&mut values.char_lm) {
-            *file = path.with_file_name("").join(&file);
+        let (Values { gazetteer, unlabelled, vectors, char_lm, init, .. }, root) =
+            (&mut values, path.with_file_name(""));
+        for file in gazetteer.iter_mut().chain(unlabelled).chain(vectors).chain(char_lm).chain(init) {
+            *file = root.join(&file);
         }
+        values.encoder = values.encoder.map(|encoder| Self::encoder_under(&encoder, &root));
         Ok(Self(values))
     }
 
@@ -110,7 +125,8 @@ impl Settings {
         Self(Values { preset: Some(name.into()), ..self.0 })
     }
 
-    /// The encoder: `sparse`, which is the default, or `bilstm`.
+    /// The encoder: `sparse`, which is the default, `bilstm`, or a pretrained one. That is `small`, `base`,
+    /// `multilingual`, a Hugging Face name or a folder, or several of these with commas between them.
     pub fn encoder(self, name: &str) -> Self {
         Self(Values { encoder: Some(name.into()), ..self.0 })
     }
@@ -145,6 +161,23 @@ impl Settings {
     pub fn group(mut self, name: &str, types: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.0.group.insert(name.into(), strings(types));
         self
+    }
+
+    /// Says that a layer was annotated for only these span `types`, so that its `O` leaves the others open.
+    /// `layer` is its name, which speaks for all training files, or `FILE:LAYER`.
+    pub fn annotated(mut self, layer: &str, types: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0.annotated.insert(layer.into(), strings(types));
+        self
+    }
+
+    /// Files of text to learn from by self-training. Any labels in them are ignored.
+    pub fn unlabelled(self, files: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self(Values { unlabelled: files.into_iter().map(Into::into).collect(), ..self.0 })
+    }
+
+    /// A model to go on from. Its settings, layers and labels are kept, and new layers and labels are added.
+    pub fn init(self, model: impl Into<PathBuf>) -> Self {
+        Self(Values { init: Some(model.into()), ..self.0 })
     }
 
     /// Whether raw text is cut into sentences, as it is by default.
@@ -200,19 +233,24 @@ impl Settings {
         }
         let values: Values =
             serde_json::from_value(table).map_err(|error| Error::new(error.to_string(), KEYS_ARE_FLAGS))?;
-        values.check().map(|_| Self(values))
+        // The rest of the settings of a training that goes on are in its model.
+        if values.init.is_none() {
+            values.check()?;
+        }
+        Ok(Self(values))
     }
 
-    /// Whether the sparse encoder refuses the setting with this key.
+    /// The model to go on from.
     #[doc(hidden)]
-    pub fn is_for_networks(key: &str) -> bool {
-        Values::default().network_settings().any(|(name, _)| name == key)
+    pub fn initial_model(&self) -> Option<&Path> {
+        self.0.init.as_deref()
     }
 
     /// The files that these settings name.
     #[doc(hidden)]
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.gazetteer.iter().chain(&self.0.vectors).chain(&self.0.char_lm)
+        let Values { gazetteer, vectors, char_lm, unlabelled, init, .. } = &self.0;
+        gazetteer.iter().chain(vectors).chain(char_lm).chain(unlabelled).chain(init)
     }
 
     /// Tells a reader which layers these settings ask for, and how they split text.
@@ -243,30 +281,25 @@ impl Values {
             ("batch", self.batch),
             ("patience", self.patience),
             ("max-vectors", self.max_vectors),
+            ("depth", self.depth),
         ];
         if let Some((name, _)) = counts.iter().find(|(_, value)| *value == Some(0)) {
             return Err(Error::new(format!("`{name}` is 0"), "give 1 or more, or leave it out"));
         }
         self.preset.iter().try_for_each(|name| choose("preset", name, &[("pfeiffer", ())]))?;
-        let is_network = match &self.encoder {
-            Some(name) => choose("encoder", name, &[("sparse", false), ("bilstm", true)])?,
-            None => self.preset.is_some(),
-        };
-        if is_network {
-            return Recipe::new(self).map(Some);
+        let family = self.family();
+        let pretrained = (family == Family::Pretrained).then(|| Pretrained::new(self)).transpose()?;
+        if let Some((key, _)) = self.network_settings().find(|(key, is_given)| *is_given && !family.has(key))
+        {
+            return Err(family.refusal(key));
         }
-        self.network_settings().find(|(_, is_given)| *is_given).map_or(Ok(None), |(name, _)| {
-            Err(Error::new(
-                format!("`{name}` is a setting of the bilstm encoder, and the encoder is sparse"),
-                "add --encoder bilstm, or leave it out",
-            ))
-        })
+        (family != Family::Sparse).then(|| Recipe::new(self, pretrained)).transpose()
     }
 
     /// What a model records: no path of the machine that trained it, and nothing that it does not depend on.
     pub(crate) fn describe(&self, recipe: Option<&Recipe>) -> serde_json::Value {
         let mut described = serde_json::json!({
-            "encoder": if recipe.is_some() { "bilstm" } else { "sparse" },
+            "encoder": self.shown_encoder(),
             "coupling": self.coupling(),
             "layers": self.layers,
             "aux": self.aux,
@@ -278,7 +311,12 @@ impl Values {
             "seed": self.seed(),
         });
         for (name, value) in serde_json::json!(recipe).as_object().into_iter().flatten() {
-            described[name] = value.clone();
+            if self.family().has(name) {
+                described[name] = value.clone();
+            }
+        }
+        if let Some(Pretrained { tune, depth, .. }) = recipe.and_then(|recipe| recipe.pretrained.as_ref()) {
+            (described["tune"], described["depth"]) = (serde_json::json!(tune), serde_json::json!(depth));
         }
         described
     }

@@ -1,4 +1,4 @@
-//! The settings of the `bilstm` encoder.
+//! The settings of the encoders that are networks.
 
 use std::fmt::Display;
 use std::ops::RangeBounds;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Settings, Values, choose};
+use super::{Pretrained, Settings, Tune, Values, choose};
 use crate::{Error, Result};
 
 /// The most units in one direction of a layer, or values in an embedding. Memory grows with its square.
@@ -49,6 +49,9 @@ pub(crate) struct Recipe {
     pub(crate) training: Training,
     pub(crate) patience: Option<usize>,
     pub(crate) blend: f64,
+    /// `None` for a BiLSTM.
+    #[serde(skip)]
+    pub(crate) pretrained: Option<Pretrained>,
 }
 
 fn within<T: PartialOrd + Display>(
@@ -64,8 +67,8 @@ fn within<T: PartialOrd + Display>(
 }
 
 impl Recipe {
-    pub(super) fn new(given: &Values) -> Result<Self> {
-        let (is_paper, has_vectors) = (given.preset.is_some(), given.vectors.is_some());
+    pub(super) fn new(given: &Values, pretrained: Option<Pretrained>) -> Result<Self> {
+        let (is_paper, has_vectors) = (given.preset.is_some(), given.vectors.is_some() || given.inherits);
         let characters = match &given.characters {
             Some(name) => choose(
                 "kind of character input",
@@ -97,19 +100,20 @@ impl Recipe {
             (true, false) => 50,
             (false, _) => 100,
         };
-        let rate = given.learning_rate.unwrap_or(if stops_on_dev { 0.001 } else { 0.004 });
+        let (rate, dropout, blend) = match pretrained.as_ref().map(|own| own.tune) {
+            None => (if stops_on_dev { 0.001 } else { 0.004 }, 0.4, 0.5),
+            Some(Tune::Frozen | Tune::Adapters) => (0.0003, 0.3, 0.2),
+            Some(Tune::Full) => (0.00005, 0.3, 0.2),
+        };
+        let (rate, depth) =
+            (given.learning_rate.unwrap_or(rate), given.depth.filter(|_| pretrained.is_none()));
         let recipe = Self {
             max_vectors: given.max_vectors,
             characters,
             embedding: width("embedding", given.embedding.unwrap_or(embedding), 0)?,
             hidden: width("hidden", given.hidden.unwrap_or(if is_paper { 256 } else { 128 }), 1)?,
-            depth: within(
-                "depth",
-                given.depth.unwrap_or(1),
-                1..=MAX_DEPTH,
-                &format!("from 1 to {MAX_DEPTH}"),
-            )?,
-            dropout: within("dropout", given.dropout.unwrap_or(0.4), 0.0..1.0, share)?,
+            depth: within("depth", depth.unwrap_or(1), 1..=MAX_DEPTH, &format!("from 1 to {MAX_DEPTH}"))?,
+            dropout: within("dropout", given.dropout.unwrap_or(dropout), 0.0..1.0, share)?,
             word_dropout: within("word-dropout", given.word_dropout.unwrap_or(0.25), 0.0..1.0, share)?,
             batch: given.batch.or(is_paper.then_some(16)),
             learning_rate: within(
@@ -120,7 +124,13 @@ impl Recipe {
             )?,
             training,
             patience: given.patience.or(stops_on_dev.then_some(5)),
-            blend: within("blend", given.blend.unwrap_or(if is_paper { 0.0 } else { 0.5 }), 0.0..1.0, share)?,
+            blend: within(
+                "blend",
+                given.blend.unwrap_or(if is_paper { 0.0 } else { blend }),
+                0.0..1.0,
+                share,
+            )?,
+            pretrained,
         };
         let conflicts = [
             (
@@ -167,12 +177,13 @@ impl Values {
             ("training", self.training.is_some()),
             ("patience", self.patience.is_some()),
             ("blend", self.blend.is_some()),
+            ("tune", self.tune.is_some()),
         ];
         settings.into_iter()
     }
 }
 
-/// For the `bilstm` encoder.
+/// For the `bilstm` encoder. Pretrained ones have `depth`, `dropout` and all from `batch` on.
 impl Settings {
     /// A file of word vectors from GloVe, word2vec or fastText. The model keeps them.
     pub fn vectors(self, file: impl Into<PathBuf>) -> Self {
@@ -204,7 +215,7 @@ impl Settings {
         Self(Values { hidden: Some(units), ..self.0 })
     }
 
-    /// The number of LSTM layers, from 1 to 3.
+    /// The number of LSTM layers, from 1 to 3, or how many of a pretrained encoder's first layers are used.
     pub fn depth(self, layers: usize) -> Self {
         Self(Values { depth: Some(layers), ..self.0 })
     }

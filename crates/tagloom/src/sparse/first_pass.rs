@@ -16,6 +16,7 @@ pub(super) fn extract(
     out: &mut Collector<impl FnMut(K) -> Option<u32>>,
 ) {
     let (own, tokens) = (key!("head").number(index), words.len());
+    let [label_numbers, state_numbers] = head.numbers();
     let best: Vec<usize> = (0..tokens).map(|token| belief.best(token)).collect();
     // The type of the span that a token is in; in a tag layer, its tag unless that is `O`.
     let outside = head.label_index("O");
@@ -27,7 +28,7 @@ pub(super) fn extract(
         let (mut found, mut last) = (vec![None; tokens], None);
         for token in order {
             found[token] = last;
-            last = kind(token).map(|kind| (token, kind)).or(last);
+            last = kind(token).map(|kind| (token, label_numbers[kind])).or(last);
         }
         found
     };
@@ -36,16 +37,19 @@ pub(super) fn extract(
 
     for token in 0..tokens {
         let at = |offset: isize| token.checked_add_signed(offset).filter(|&other| other < tokens);
-        let state = |offset| own.number(at(offset).map_or(usize::MAX, |other| best[other]));
+        let state = |offset| own.number(at(offset).map_or(usize::MAX, |other| state_numbers[best[other]]));
         for (slot, other) in (-1..=1).enumerate().filter_map(|(slot, offset)| Some((slot, at(offset)?))) {
             for &(state, probability) in
                 belief.likely(other).iter().take_while(|(_, probability)| *probability > LIKELY)
             {
                 let state = state as usize;
-                out.add(key!("likely state", own).number(slot).number(state), 2.0 * probability);
+                out.add(
+                    key!("likely state", own).number(slot).number(state_numbers[state]),
+                    2.0 * probability,
+                );
                 if let Some((role, kind)) = head.spans().and_then(|states| states.parts(state)) {
                     out.add(key!("likely role", own).number(slot).number(role as usize), probability);
-                    out.add(key!("likely type", own).number(slot).number(kind), probability);
+                    out.add(key!("likely type", own).number(slot).number(label_numbers[kind]), probability);
                 }
             }
         }

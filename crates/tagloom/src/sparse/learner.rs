@@ -17,6 +17,11 @@ const NEGLIGIBLE: f32 = 0.002;
 const LARGE: f32 = 0.05;
 /// A row with fewer cells than this stays sparse, however narrow its table.
 const FEWEST_DENSE: usize = 8;
+/// In a later training, how much a weight of 1 slows its feature: at the least, and at the most.
+const INERTIA: f32 = 30.0;
+const MOST_INERTIA: f32 = 1000.0;
+/// The least where only new types are learnt. It keeps a type of one example from taking every name.
+const NEW_TYPES_INERTIA: f32 = 1.0;
 
 /// AdaGrad's rate, and the sum of squares that it starts from.
 fn schedule(is_span: bool) -> (f32, f32) {
@@ -44,6 +49,10 @@ struct Table {
     layout: Columns,
     rows: Vec<Row>,
     is_span: bool,
+    /// The columns that are not trained.
+    held: Vec<usize>,
+    /// After an earlier training, for each feature, the sum of squares that its cells start from.
+    inertia: Vec<f32>,
 }
 
 pub(crate) struct SparseLearner {
@@ -67,6 +76,8 @@ impl SparseLearner {
             layout: Columns::new(head),
             rows: vec![Row::Sparse(Vec::new()); features],
             is_span: head.is_span,
+            held: Vec::new(),
+            inertia: Vec::new(),
         };
         Self {
             tables: heads.map(table).collect(),
@@ -74,6 +85,39 @@ impl SparseLearner {
             averaged_epochs: 0,
             kept: Vec::new(),
             ends: Vec::new(),
+        }
+    }
+
+    /// Goes on from trained `weights`, and leaves alone what the `held` states are scored by; both are by head.
+    ///
+    /// AdaGrad's sums are not stored, so they are guessed from how much a feature has learnt, and from the
+    /// `share` of all tokens so far that is new. Common features then move slowly, and a few new sentences cannot
+    /// undo what many old ones taught.
+    pub(crate) fn start_from(&mut self, weights: &[Weights], held: &[Vec<bool>], share: f32) {
+        for ((table, weights), held) in self.tables.iter_mut().zip(weights).zip(held) {
+            let (width, (_, initial)) = (table.layout.width, schedule(table.is_span));
+            let terms = table.layout.terms().into_iter().filter(|([_, state], _)| held[*state]);
+            table.held = terms.map(|([column, _], _)| column).collect();
+            let inertia = if table.held.is_empty() { INERTIA } else { NEW_TYPES_INERTIA };
+            let inertia = (inertia / share).min(MOST_INERTIA);
+            for (feature, row) in table.rows.iter_mut().enumerate() {
+                let learnt: f32 = weights.cells(feature).map(|(_, weight)| weight.abs()).sum();
+                let squares = initial * (1.0 + inertia * learnt * learnt);
+                let cell = |(column, weight): (usize, f32)| Cell {
+                    column: column as u32,
+                    weight,
+                    squares,
+                    sum: 0.0,
+                };
+                let cells: Vec<Cell> =
+                    weights.cells(feature).filter(|(_, weight)| *weight != 0.0).map(cell).collect();
+                *row = if is_better_dense(&cells, width) {
+                    dense(&cells, width, squares)
+                } else {
+                    Row::Sparse(cells)
+                };
+                table.inertia.push(squares);
+            }
         }
     }
 
@@ -193,6 +237,7 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
             continue;
         }
         table.layout.to_columns(of_states, &mut gradient);
+        table.held.iter().for_each(|&column| gradient[column] = 0.0);
         blocks.clear();
         blocks.extend((0..width / LANES).filter(|block| {
             gradient[block * LANES..][..LANES].iter().any(|slope| slope.abs() > 0.5 * NEGLIGIBLE)
@@ -216,6 +261,7 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
                     }
                 }
                 Row::Sparse(cells) => {
+                    let initial = table.inertia.get(feature as usize).copied().unwrap_or(initial);
                     let present = cells.iter().fold(0, |present, cell| present | bits[cell.column as usize]);
                     if (present.count_ones() as usize) < strong.len() {
                         let missing = strong.iter().filter(|&&column| present & bits[column] == 0);
@@ -232,13 +278,17 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
                         cell.squares += slope * slope;
                         cell.weight -= rate * slope / cell.squares.sqrt();
                     }
-                    if 4 * cells.len() > width && cells.len() >= FEWEST_DENSE {
+                    if is_better_dense(cells, width) {
                         table.rows[feature as usize] = dense(cells, width, initial);
                     }
                 }
             }
         }
     }
+}
+
+fn is_better_dense(cells: &[Cell], width: usize) -> bool {
+    4 * cells.len() > width && cells.len() >= FEWEST_DENSE
 }
 
 fn dense(cells: &[Cell], width: usize, initial: f32) -> Row {

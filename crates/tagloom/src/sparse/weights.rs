@@ -81,6 +81,29 @@ impl Weights {
         Self::build(&self.layout, self.ends.len().max(other.ends.len()), add_row)
     }
 
+    /// The sum of `terms` as weights of `head`, each multiplied by its factor and by `scale`. Column `c` of
+    /// theirs is its `columns[c]`.
+    pub(crate) fn moved(head: &Head, columns: &[usize], terms: &[(&Self, f32)], scale: f32) -> Self {
+        let add_row = |feature, row: &mut [f32]| {
+            let mut has_cells = false;
+            for (weights, factor) in terms {
+                for (column, value) in weights.cells(feature).filter(|(column, _)| *column < columns.len()) {
+                    row[columns[column]] += scale * factor * value;
+                    has_cells = true;
+                }
+            }
+            has_cells
+        };
+        let features = terms.iter().map(|(weights, _)| weights.ends.len()).max().unwrap_or(0);
+        Self::build(&Columns::new(head), features, add_row)
+    }
+
+    /// The columns and values of one row.
+    pub(super) fn cells(&self, feature: usize) -> impl ExactSizeIterator<Item = (usize, f32)> {
+        let end = |rows: usize| self.ends[..rows.min(self.ends.len())].last().map_or(0, |&end| end as usize);
+        (end(feature)..end(feature + 1)).map(|cell| (self.columns[cell].into(), self.values[cell]))
+    }
+
     /// For each label of `head`, the `count` features that add most to its score when they have these `values`,
     /// in order. A span type's weight is the one that its four states share.
     pub(super) fn strongest(&self, head: &Head, values: &[f32], count: usize) -> Vec<Vec<(u32, f32)>> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tagloom_corpus::{Corpus, Kind, Notes, Record, Scheme, Tokeniser, quote};
+use tagloom_corpus::{Corpus, Kind, Notes, Record, Schema, Scheme, Tokeniser, quote};
 use tagloom_crf::Allowed;
 
 use crate::model::{Head, Input, by_layer, nesting};
@@ -52,11 +52,23 @@ pub(super) fn sample<T>(mut items: Vec<T>, count: usize, seed: u64) -> Vec<T> {
     items
 }
 
+/// The states that `record` allows `heads`, which are those of one layer, and how many spans nest too deep for them.
+pub(super) fn allowed(record: &Record, heads: &[Head], schema: &Schema) -> (Vec<Allowed>, usize) {
+    let scheme = match schema.kind(&heads[0].layer) {
+        Some(Kind::Span(scheme)) if heads.len() == 1 => scheme,
+        _ => Scheme::Bio,
+    };
+    let (tags, too_deep) = nesting::deal(record, heads);
+    (heads.iter().zip(tags).map(|(head, tags)| head.allowed(&tags, scheme)).collect(), too_deep)
+}
+
 /// A sentence with all that training needs of it.
 pub(super) struct Example<'a> {
     pub(super) record: Cow<'a, Record>,
     /// For each head.
     pub(super) allowed: Vec<Allowed>,
+    /// What training learns in place of that, for each run or for all, if a teacher adds to it.
+    pub(super) taught: Vec<Vec<Allowed>>,
     pub(super) words: Features,
     /// For each head, once a first pass has predicted the sentence without having seen it.
     pub(super) first_pass: Vec<Features>,
@@ -75,19 +87,15 @@ impl<'a> Example<'a> {
         let mut allowed = Vec::new();
         for heads in by_layer(heads) {
             let layer = &heads[0].layer;
-            let scheme = match corpus.schema.kind(layer) {
-                Some(Kind::Span(scheme)) if heads.len() == 1 => scheme,
-                _ => Scheme::Bio,
-            };
-            let (tags, too_deep) = nesting::deal(&record, heads);
-            allowed.extend(heads.iter().zip(tags).map(|(head, tags)| head.allowed(&tags, scheme)));
+            let (own, too_deep) = self::allowed(&record, heads, &corpus.schema);
+            allowed.extend(own);
             (0..too_deep).for_each(|_| {
                 notes.add(
                     record.place(),
                     &format!(
                         "a span of {} nests deeper than {}, and is not learnt",
                         quote(layer),
-                        nesting::MAX_DEPTH
+                        heads.chunk_by(|a, b| a.group == b.group).map(<[Head]>::len).max().unwrap_or(1)
                     ),
                 )
             });
@@ -106,7 +114,27 @@ impl<'a> Example<'a> {
                 );
             }
         }
-        Self { record, allowed, words, first_pass: Vec::new(), reading: Reading::default() }
+        Self {
+            record,
+            allowed,
+            taught: Vec::new(),
+            words,
+            first_pass: Vec::new(),
+            reading: Reading::default(),
+        }
+    }
+
+    /// With no label known, whatever `record` has.
+    pub(super) fn unlabelled(record: Cow<'a, Record>, words: Features, heads: &[Head]) -> Self {
+        let allowed = vec![Allowed::default(); heads.len()];
+        Self {
+            record,
+            allowed,
+            taught: Vec::new(),
+            words,
+            first_pass: Vec::new(),
+            reading: Reading::default(),
+        }
     }
 
     pub(super) fn input(&self) -> Input<'_> {

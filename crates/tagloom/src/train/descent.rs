@@ -51,6 +51,8 @@ pub(super) struct Progress {
 
 pub(super) struct Descent {
     pub(super) parameters: Parameters,
+    /// The names of those that are not trained.
+    pub(super) held: Vec<String>,
     adam: Adam,
     schedule: Schedule,
     seed: u64,
@@ -72,7 +74,7 @@ impl Descent {
     ) -> Result<Self> {
         let saved = checkpoint.as_ref().map(|own| own.load(&parameters)).transpose()?.flatten();
         let (adam, progress) = saved.unwrap_or_else(|| (Adam::new(&parameters), Progress::default()));
-        Ok(Self { parameters, adam, schedule, seed, progress, checkpoint })
+        Ok(Self { parameters, held: Vec::new(), adam, schedule, seed, progress, checkpoint })
     }
 
     /// All of them, if a resumed training had finished.
@@ -94,7 +96,10 @@ impl Descent {
             Some(loss) if values(&loss)?[0].is_finite() => {
                 let gradients = pass.gradients(&loss)?;
                 drop(loss);
-                self.adam.step(&self.parameters, &gradients, LARGEST_NORM, |name| rate * factor(name))?
+                let rate_of = |name: &str| {
+                    if self.held.iter().any(|held| held == name) { 0.0 } else { rate * factor(name) }
+                };
+                self.adam.step(&self.parameters, &gradients, LARGEST_NORM, rate_of)?
             }
             _ => false,
         };

@@ -13,7 +13,7 @@ pub(super) struct Trial<'a> {
     pub(super) gold: &'a Allowed,
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
     /// Whether the tokens of a span and the one after it are known, so that it can be judged.
     fn is_judged(self, start: usize, end: usize) -> bool {
         (start..self.belief.tokens().min(end + 1)).all(|token| !self.gold.at(token).is_empty())
@@ -33,17 +33,25 @@ impl Trial<'_> {
 
     /// Each span that can be judged: its probability, and whether it is right.
     fn span_answers(self, states: Bioes, threshold: f64) -> impl Iterator<Item = (f64, bool)> {
-        let judged = self
-            .belief
-            .spans_above(threshold)
-            .iter()
-            .filter(move |span| self.is_judged(span.start, span.end));
-        judged.map(move |span| (span.probability, self.is_right(states, span)))
+        self.judged_spans(states, threshold).map(move |span| (span.probability, self.is_right(states, span)))
     }
 
-    fn gold_spans(self, states: Bioes) -> usize {
+    fn judged_spans(self, states: Bioes, threshold: f64) -> impl Iterator<Item = &'a SpanProbability> {
+        self.belief
+            .spans_above(threshold)
+            .iter()
+            .filter(move |span| self.is_judged(span.start, span.end))
+            // A span of a type that the sentence was not annotated for is neither right nor wrong.
+            .filter(move |span| {
+                !(self.is_right(states, span) && self.gold.permits(span.start, Bioes::OUTSIDE))
+            })
+    }
+
+    /// How many spans there are of the types that `counts`.
+    fn gold_spans(self, states: Bioes, counts: impl Fn(usize) -> bool) -> usize {
         let role = |token: usize| {
-            self.gold.at(token).first().and_then(|&state| states.parts(state as usize)).map(|(role, _)| role)
+            let parts = self.gold.at(token).first().and_then(|&state| states.parts(state as usize));
+            parts.filter(|&(_, kind)| counts(kind)).map(|(role, _)| role)
         };
         let end_from =
             |start: usize| (start..self.belief.tokens()).find(|&token| role(token).is_none_or(Role::ends));
@@ -70,7 +78,7 @@ impl Trial<'_> {
         if let Some(states) = head.spans() {
             let of_span = |(_, is_right)| Counts { gold: 0, predicted: 1, correct: usize::from(is_right) };
             return self.span_answers(states, threshold).map(of_span).sum::<Counts>()
-                + Counts { gold: self.gold_spans(states), ..Counts::default() };
+                + Counts { gold: self.gold_spans(states, |_| true), ..Counts::default() };
         }
         let outside = head.label_index("O");
         let of_token = |(token, (found, _)): (usize, (usize, f64))| {
@@ -97,14 +105,10 @@ impl Assessment {
     pub(super) fn new(head: &Head, trials: &[Trial]) -> Self {
         let mut calibration = Calibration::default();
         if let Some(states) = head.spans() {
-            let answers = |threshold| {
-                trials.iter().flat_map(|trial| trial.span_answers(states, threshold)).collect::<Vec<_>>()
-            };
-            calibration.threshold = best_threshold(
-                answers(SPAN_FLOOR),
-                trials.iter().map(|trial| trial.gold_spans(states)).sum(),
-            );
-            calibration.spans = Platt::fit(&answers(calibration.threshold));
+            let threshold = best_threshold(states, trials, |_| true).min(0.5);
+            let answers =
+                Vec::from_iter(trials.iter().flat_map(|trial| trial.span_answers(states, threshold)));
+            (calibration.threshold, calibration.spans) = (threshold, Platt::fit(&answers));
         }
         let threshold = calibration.threshold;
         calibration.tokens = Platt::fit(
@@ -115,6 +119,11 @@ impl Assessment {
 
     fn total(&self) -> Counts {
         self.counts.iter().copied().sum()
+    }
+
+    /// How many labels the held-out sentences have.
+    pub(super) fn support(&self) -> usize {
+        self.total().gold
     }
 
     /// `None` if the held-out sentences have no label of this head.
@@ -138,14 +147,19 @@ impl Assessment {
     }
 }
 
-/// The threshold with the best F1, given each candidate span's probability and whether it is right.
+/// The threshold with the best F1, for the span types that `counts`.
 ///
 /// The F1 is that expected under a smooth fit of the answers. The measured one is jagged, and its peak is
 /// mostly luck in a layer with few spans.
-fn best_threshold(mut answers: Vec<(f64, bool)>, gold: usize) -> f64 {
-    let usual = Calibration::default().threshold;
+pub(super) fn best_threshold(states: Bioes, trials: &[Trial], counts: impl Fn(usize) -> bool + Copy) -> f64 {
+    let gold: usize = trials.iter().map(|trial| trial.gold_spans(states, counts)).sum();
     if gold == 0 {
-        return usual;
+        return Calibration::default().threshold;
+    }
+    let mut answers = Vec::new();
+    for trial in trials {
+        let spans = trial.judged_spans(states, SPAN_FLOOR).filter(|span| counts(span.kind));
+        answers.extend(spans.map(|span| (span.probability, trial.is_right(states, span))));
     }
     let fitted = Platt::fit(&answers);
     answers.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -155,5 +169,5 @@ fn best_threshold(mut answers: Vec<(f64, bool)>, gold: usize) -> f64 {
         best = best.max(2.0 * expected / (gold + rank + 1) as f64);
     }
     // A span raises the expected F1 just when its chance of being right is above half of it.
-    fitted.inverse(best.min(1.0) / 2.0).clamp(SPAN_FLOOR, 0.5)
+    fitted.inverse(best.min(1.0) / 2.0).clamp(SPAN_FLOOR, 1.0 - SPAN_FLOOR)
 }

@@ -6,7 +6,7 @@ use tagloom_corpus::{Corpus, Format, Kind, Notes, Word, limits, list, quote, sam
 
 use super::data::Sentence;
 use crate::Result;
-use crate::model::{Head, MAX_TAGS, MAX_TYPES, nesting};
+use crate::model::{Head, MAX_TAGS, MAX_TYPES, Model, by_layer, nesting};
 use crate::settings::Values;
 
 /// The corpus's own spelling of each of `names`, without repeats.
@@ -37,8 +37,10 @@ pub(super) fn resolve(names: &[String], corpus: &Corpus) -> Result<Vec<Word>> {
     Ok(resolved)
 }
 
+/// Those of the `old` model come first.
 pub(super) fn heads(
     settings: &Values,
+    old: Option<&Model>,
     inputs: &[Word],
     corpus: &Corpus,
     sentences: &[Sentence],
@@ -47,12 +49,13 @@ pub(super) fn heads(
     let refuse = |cause: String, fix: &str| Err(corpus.place.error(cause, fix).into());
     // A group's name stands for the layer that its types are in, which is learnt whole.
     let is_group = |name: &&String| settings.group.contains_key(*name) && corpus.schema.kind(name).is_none();
+    let is_old = |name: &str| old.is_some_and(|old| old.layers().any(|layer| same_name(layer, name)));
     let named = resolve(
         &settings
             .layers
             .iter()
             .chain(&settings.aux)
-            .filter(|name| !is_group(name))
+            .filter(|name| !is_group(name) && !is_old(name))
             .cloned()
             .collect::<Vec<_>>(),
         corpus,
@@ -63,9 +66,19 @@ pub(super) fn heads(
             "name it in only one of --inputs, --layers and --aux",
         );
     }
-    let all = || corpus.schema.layers().map(|(name, _)| name.clone()).filter(|name| !inputs.contains(name));
+    // A column that the old model's training had, and did not learn, was left out on purpose.
+    let is_new = |name: &Word| {
+        !is_old(name) && (named.contains(name) || old.is_none_or(|old| !old.columns.contains(name)))
+    };
+    let all = || {
+        let layers = corpus.schema.layers().map(|(name, _)| name.clone());
+        layers.filter(|name| !inputs.contains(name) && is_new(name))
+    };
     let takes_all = settings.layers.is_empty() || settings.layers.iter().any(|name| is_group(&name));
     let mut heads = Vec::new();
+    for own in old.iter().flat_map(|old| by_layer(&old.heads)) {
+        heads.extend(extended(own, corpus, sentences)?);
+    }
     for layer in if takes_all { all().collect() } else { named.clone() } {
         let own = heads_of(&layer, settings, corpus, sentences);
         let (labels, most) = (
@@ -92,7 +105,12 @@ pub(super) fn heads(
             notes.add(&corpus.place, &format!("{fault}, so it is not learnt"));
         }
     }
-    if heads.is_empty() {
+    let is_labelled = |head: &Head| {
+        sentences
+            .iter()
+            .any(|sentence| sentence.record.layer(&head.layer).is_some_and(|own| !own.is_unknown()))
+    };
+    if heads.is_empty() || (old.is_some() && !heads.iter().any(is_labelled)) {
         let cause = format!(
             "there are no token labels to learn in this file, which was read as {}",
             corpus.format.name()
@@ -131,6 +149,27 @@ pub(super) fn heads(
                 list(&corpus.schema.sentence_layers)
             ),
         );
+    }
+    Ok(heads)
+}
+
+/// The `old` heads of one layer, of which the first also has the labels that are new in `sentences`.
+fn extended(old: &[Head], corpus: &Corpus, sentences: &[Sentence]) -> Result<Vec<Head>> {
+    let (mut heads, Head { layer, is_span, .. }) = (old.to_vec(), &old[0]);
+    let found = heads_of(layer, &Values::default(), corpus, sentences);
+    let labels = found.iter().flat_map(|head| &head.labels).filter(|label| !(*is_span && *label == "O"));
+    let (labels, most) = (labels.collect::<BTreeSet<_>>(), if *is_span { MAX_TYPES } else { MAX_TAGS });
+    if !labels.is_empty() && found[0].is_span != *is_span {
+        let [old, new] = if *is_span { ["spans", "plain tags"] } else { ["plain tags", "spans"] };
+        let cause = format!("{} has {new} here, and {old} in the model to go on from", quote(layer));
+        return Err(corpus.place.error(cause, "check the columns, or give this layer another name").into());
+    }
+    for label in labels.into_iter().filter(|label| old.iter().all(|head| head.label_index(label).is_none())) {
+        heads[0].add_label(label);
+        if heads[0].labels.len() > most {
+            let cause = format!("{} would have more labels than the limit of {most}", quote(layer));
+            return Err(corpus.place.error(cause, "check the columns").into());
+        }
     }
     Ok(heads)
 }

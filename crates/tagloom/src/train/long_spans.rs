@@ -10,6 +10,7 @@ use tagloom_crf::Coupling;
 use super::Monitor;
 use super::data::Example;
 use super::held_out::{Assessment, Trial};
+use super::lesson::Lesson;
 use super::passes::Runs;
 use crate::Result;
 use crate::model::{Belief, Head};
@@ -50,8 +51,14 @@ pub(super) fn is_better_discounted(runs: Runs, index: usize, weight: f32) -> Res
         let runs = Runs { heads: &heads, epochs, monitor: &unwatched, ..runs };
         let mut beliefs: Vec<Vec<Belief>> = Vec::new();
         for side in 0..2 {
-            let component =
-                runs.fit(halves[1 - side].clone(), 0, vec![index], Coupling::Independent, None)?;
+            let component = runs.fit(
+                halves[1 - side].iter().copied().map(Lesson::known).collect(),
+                0,
+                vec![index],
+                Coupling::Independent,
+                None,
+                None,
+            )?;
             beliefs.extend(runs.believe(&halves[side], |_| &component)?);
         }
         let trials: Vec<Trial> = (halves.iter().flatten().zip(&beliefs))

@@ -4,35 +4,34 @@ use std::ops::ControlFlow;
 
 use tagloom_nn::{Pass, values};
 
-use super::data::Example;
 use super::descent::{Descent, derived_seed};
 use super::fit::Learner;
+use super::lesson::Lesson;
 use super::objective::Objective;
 use crate::Result;
 use crate::neural::{BatchSize, by_length};
 
-/// A network takes about as long over a token as this many sparse heads.
-pub(super) const WORK_PER_TOKEN: usize = 12;
-
 pub(super) struct NetworkTraining<'a> {
     pub(super) objective: Objective<'a>,
-    pub(super) examples: Vec<&'a Example<'a>>,
+    pub(super) examples: Vec<Lesson<'a>>,
     pub(super) batch_size: BatchSize,
     /// What a batch's loss is multiplied by: the same for all, so that a sentence counts equally in any batch.
     pub(super) loss_scale: f64,
     /// The sentences whose loss decides when to stop; empty if none do.
-    pub(super) dev: Vec<&'a Example<'a>>,
+    pub(super) dev: Vec<Lesson<'a>>,
     /// For each head, whether it has no say in that.
     pub(super) is_aux: &'a [bool],
+    /// In the monitor's units.
+    pub(super) work_per_token: usize,
     pub(super) seed: u64,
     pub(super) descent: Descent,
 }
 
-pub(super) fn lengths(examples: &[&Example]) -> Vec<usize> {
+pub(super) fn lengths(examples: &[Lesson]) -> Vec<usize> {
     examples.iter().map(|example| example.tokens()).collect()
 }
 
-fn pick<'a>(examples: &[&'a Example<'a>], batch: &[usize]) -> Vec<&'a Example<'a>> {
+fn pick<'a>(examples: &[Lesson<'a>], batch: &[usize]) -> Vec<Lesson<'a>> {
     batch.iter().map(|&index| examples[index]).collect()
 }
 
@@ -61,7 +60,7 @@ impl Learner for NetworkTraining<'_> {
     }
 
     fn work(&self, batch: &[usize]) -> usize {
-        batch.iter().map(|&index| self.examples[index].tokens() * WORK_PER_TOKEN).sum()
+        batch.iter().map(|&index| self.examples[index].tokens() * self.work_per_token).sum()
     }
 
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {

@@ -4,20 +4,22 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tagloom_crf::{Allowed, Crf};
-use tagloom_nn::Parameters;
+use tagloom_nn::{ADAPTER, PRETRAINED, Parameters};
 
 use super::checkpoint::Checkpoints;
 use super::data::Example;
 use super::descent::{Descent, Schedule, derived_seed};
 use super::fit::fit;
+use super::lesson::Lesson;
 use super::margins::TEMPERATURE;
-use super::network::{NetworkTraining, WORK_PER_TOKEN, lengths};
+use super::network::{NetworkTraining, lengths};
 use super::network_setup::NetworkSetup;
 use super::objective::{MATRICES, Objective};
 use super::passes::Runs;
+use super::self_training;
 use crate::model::{Component, Head, by_layer, mean_crf};
 use crate::neural::{BatchSize, Network, Networks, by_length};
-use crate::settings::{Recipe, Training};
+use crate::settings::{Recipe, Training, Tune};
 use crate::sparse::Weights;
 use crate::{Coupling, Result};
 
@@ -30,22 +32,41 @@ pub(super) struct NetworkPlan<'a> {
     setup: &'a NetworkSetup<'a>,
     /// The sentences whose loss decides when to stop.
     dev: &'a [Example<'a>],
-    is_single: bool,
-    epochs: usize,
+    coupling: Coupling,
     checkpoints: Option<Checkpoints<'a>>,
 }
 
 /// The epochs for a corpus of this many tokens: a small one needs more passes for as many steps.
-fn usual_epochs(tokens: usize) -> usize {
-    (22.0 * (10_000.0 / tokens.max(1) as f64).powf(0.3)).clamp(8.0, 50.0).round() as usize
+fn usual_epochs(tune: Option<Tune>, tokens: usize) -> usize {
+    let (usual, fewest) = match tune {
+        None => (22.0, 8.0),
+        Some(Tune::Frozen) => (14.0, 5.0),
+        Some(_) => (8.0, 3.0),
+    };
+    (usual * (10_000.0 / tokens.max(1) as f64).powf(0.3)).clamp(fewest, 50.0).round() as usize
 }
 
-/// Under `tuned` training, what each batch touches little of must learn faster than the layers.
-fn rate_factor(name: &str) -> f32 {
-    match name {
-        MATRICES => 5.0,
-        "words" => 10.0,
-        _ => 1.0,
+/// What the rate of the weights with a name is multiplied by. What each batch touches little of must learn faster
+/// than the layers, and what is new faster than what is pretrained.
+fn rate_factor(tune: Option<Tune>, training: Training) -> fn(&str) -> f32 {
+    fn on_encoder(name: &str) -> f32 {
+        match name {
+            MATRICES | "clues" => 20.0,
+            _ if name.starts_with(ADAPTER) => 6.0,
+            _ => 1.0,
+        }
+    }
+    match (tune, training) {
+        (None, Training::Paper) => |_| 1.0,
+        (None, Training::Tuned) => |name| match name {
+            MATRICES => 5.0,
+            "words" => 10.0,
+            _ => 1.0,
+        },
+        (Some(Tune::Full), _) => {
+            |name| if name.starts_with(PRETRAINED) { 1.0 } else { 6.0 * on_encoder(name) }
+        }
+        (Some(_), _) => on_encoder,
     }
 }
 
@@ -58,11 +79,26 @@ impl<'a> NetworkPlan<'a> {
     ) -> Result<Self> {
         let (settings, dev) =
             (setup.settings, dev.filter(|_| setup.recipe.training == Training::Paper).unwrap_or_default());
-        let epochs =
-            settings.epochs.unwrap_or(if dev.is_empty() { usual_epochs(setup.tokens) } else { MOST_EPOCHS });
         let open = |folder| Checkpoints::open(folder, setup.fingerprint(runs, dev)?, settings.resume);
         let checkpoints = settings.checkpoints.as_deref().map(open).transpose()?;
-        Ok(Self { setup, dev, is_single: coupling == Coupling::Single, epochs, checkpoints })
+        Ok(Self { setup, dev, coupling, checkpoints })
+    }
+
+    pub(super) fn blend(&self) -> f64 {
+        self.setup.recipe.blend
+    }
+
+    /// Folds train for as many as the whole does.
+    fn epochs(&self, runs: Runs, stops_on_dev: bool) -> usize {
+        let shortening = if runs.taught.is_empty() { 1 } else { self_training::SHORTENING };
+        let usual = || {
+            if stops_on_dev {
+                MOST_EPOCHS
+            } else {
+                (usual_epochs(self.setup.tune(), runs.tokens(0)) / shortening).max(2)
+            }
+        };
+        self.setup.settings.epochs.unwrap_or_else(usual)
     }
 
     /// Whether `run` has a sparse model, if those up to `network_folds` have networks.
@@ -72,14 +108,18 @@ impl<'a> NetworkPlan<'a> {
 
     /// The heads of each network.
     pub(super) fn groups(&self, heads: &[Head]) -> Vec<Range<usize>> {
-        let sizes =
-            if self.is_single { by_layer(heads).map(<[Head]>::len).collect() } else { vec![heads.len()] };
+        let sizes = if self.coupling == Coupling::Single {
+            by_layer(heads).map(<[Head]>::len).collect()
+        } else {
+            vec![heads.len()]
+        };
         sizes.into_iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size)..*end)).collect()
     }
 
     /// The work of one run's networks, in the monitor's units.
-    pub(super) fn work(&self, heads: &[Head], tokens: usize) -> usize {
-        self.epochs.saturating_mul(self.groups(heads).len() * tokens * WORK_PER_TOKEN)
+    pub(super) fn work(&self, runs: Runs, run: usize) -> usize {
+        let epoch = self.groups(runs.heads).len() * runs.tokens(run) * self.setup.work_per_token();
+        self.epochs(runs, !self.dev.is_empty()).saturating_mul(epoch)
     }
 
     /// Trains the network for `heads` on the sentences of `run`.
@@ -90,43 +130,73 @@ impl<'a> NetworkPlan<'a> {
         heads: Range<usize>,
         coupling: tagloom_crf::Coupling,
     ) -> Result<(Network, Crf)> {
-        let NetworkSetup { recipe, settings, lexicon, is_aux, tokens, .. } = self.setup;
-        let objective = Objective::new(recipe, lexicon, &runs.heads[heads.clone()], heads.start, coupling);
+        let NetworkSetup { recipe, settings, lexicon, is_aux, .. } = self.setup;
+        let objective = Objective::new(recipe, lexicon, &runs.heads[heads.clone()], heads.start, coupling)
+            .holding(runs.held(heads.clone()));
         // A network that has only auxiliary layers must stop by them.
         let is_aux = Some(&is_aux[heads.clone()]).filter(|own| own.contains(&false)).unwrap_or_default();
-        let has_labels = |example: &Example, hidden: &[bool]| {
+        let has_labels = |example: &Lesson, hidden: &[bool]| {
             let counts =
                 |(head, allowed): (usize, &Allowed)| !allowed.is_free() && hidden.get(head) != Some(&true);
             objective.allowed(example).iter().enumerate().any(counts)
         };
-        let examples: Vec<&Example> = runs.examples(run).filter(|example| has_labels(example, &[])).collect();
-        let dev: Vec<&Example> = self.dev.iter().filter(|example| has_labels(example, is_aux)).collect();
-        let epochs =
-            settings.epochs.unwrap_or(if dev.is_empty() { usual_epochs(*tokens) } else { self.epochs });
+        let examples: Vec<Lesson> = runs.examples(run).filter(|example| has_labels(example, &[])).collect();
+        let dev: Vec<Lesson> =
+            self.dev.iter().map(Lesson::known).filter(|example| has_labels(example, is_aux)).collect();
+        let (epochs, tokens) = (self.epochs(runs, !dev.is_empty()), runs.tokens(0));
 
         let batch_size = match recipe.batch {
             Some(sequences) => BatchSize { sequences, items: MOST_BATCH_TOKENS },
-            None => BatchSize::items((2.0 * (*tokens as f64).sqrt()).clamp(64.0, 1024.0) as usize),
+            None => BatchSize::items((2.0 * (tokens as f64).sqrt()).clamp(64.0, 1024.0) as usize),
         };
         let (steps, is_tuned) = (
             by_length(&lengths(&examples), batch_size, None).len() as u64,
             recipe.training == Training::Tuned,
         );
         let schedule = Schedule {
-            rate: recipe.learning_rate as f32,
+            rate: recipe.learning_rate as f32 * runs.inheritance.map_or(1.0, |own| own.pace()),
             // A single epoch has no room to spend all of it on warming up.
             warm_up: if is_tuned && epochs == 1 { steps / 4 } else { steps },
             end: is_tuned.then_some(steps.saturating_mul(epochs as u64)),
             patience: recipe.patience.filter(|_| settings.epochs.is_none()).unwrap_or(usize::MAX),
-            factor: if is_tuned { rate_factor } else { |_| 1.0 },
+            factor: rate_factor(self.setup.tune(), recipe.training),
         };
-        let name = format!("fold{run}-head{}", heads.start);
+        let role = match runs.taught {
+            [] if coupling == self.coupling.of_crf() => "",
+            [] => "teacher-",
+            _ => "student-",
+        };
+        let name = format!("{role}fold{run}-head{}", heads.start);
         let seed = derived_seed(runs.seed, &name, 0);
         let checkpoint = self.checkpoints.as_ref().map(|checkpoints| checkpoints.file(&name));
-        let descent = Descent::new(Parameters::new(&objective.parts(), seed)?, schedule, seed, checkpoint)?;
+        let parameters = Parameters::new(&objective.parts(), seed)?;
+        if let Some(inheritance) = runs.inheritance {
+            objective.start_from(
+                &inheritance.crf(heads.clone(), if is_tuned { TEMPERATURE } else { 1.0 }),
+                &parameters,
+            )?;
+        }
+        if let Some(encoders) = lexicon.encoders.as_ref().filter(|_| self.setup.tune() == Some(Tune::Full)) {
+            encoders.members[0].start(&parameters)?;
+        }
+        runs.inheritance
+            .iter()
+            .try_for_each(|own| own.start_network(heads.clone(), &objective.shape, &parameters))?;
+        let (mut descent, work_per_token) =
+            (Descent::new(parameters, schedule, seed, checkpoint)?, self.setup.work_per_token());
+        descent.held = objective.held_parts();
         let loss_scale = steps as f64 / examples.len().max(1) as f64;
-        let mut training =
-            NetworkTraining { objective, examples, batch_size, loss_scale, dev, is_aux, seed, descent };
+        let mut training = NetworkTraining {
+            objective,
+            examples,
+            batch_size,
+            loss_scale,
+            dev,
+            is_aux,
+            work_per_token,
+            seed,
+            descent,
+        };
         let is_finished = fit(&mut training, epochs, runs.monitor)?;
         let (parameters, epochs) = training.descent.finish(is_finished, runs.monitor)?;
         training.objective.finish(&parameters, epochs)

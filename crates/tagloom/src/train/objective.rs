@@ -3,22 +3,20 @@
 use indexmap::IndexSet;
 use tagloom_crf::{Allowed, Coupling, Crf, Target};
 use tagloom_nn::{
-    BiLstm, CrfFailure, Dropout, Mix, Parameters, Part, Pass, Sentence, Start, Tensor, crf_loss, values,
-    with_matrices,
+    CrfFailure, Dropout, Mix, Parameters, Part, Pass, Start, Tensor, crf_loss, values, with_matrices,
 };
 
-use super::data::Example;
+use super::held::Held;
+use super::lesson::Lesson;
 use super::margins::costs;
+use super::shapes::shape;
 use crate::Result;
 use crate::model::{Head, neutral_crf};
-use crate::neural::{Lexicon, Network, Reading, output_mix};
-use crate::settings::{Characters, Recipe, Training};
+use crate::neural::{Lexicon, Network, Reading, Shape, output_mix};
+use crate::settings::{Recipe, Training};
 
 /// The name of the weights that make the transitions and the matrices between layers.
 pub(super) const MATRICES: &str = "crf";
-/// Units in each direction of the LSTM for a word's characters, and of a language model that is not pretrained.
-const SPELLER: usize = 48;
-const LANGUAGE_MODEL: usize = 128;
 /// What the language model's loss counts for beside the tagger's. It has ten terms or so for each token.
 const LANGUAGE_MODEL_WEIGHT: f64 = 0.1;
 
@@ -28,12 +26,13 @@ pub(super) struct Objective<'a> {
     heads: Vec<&'a Head>,
     /// The number of the first of `heads` in the model.
     first_head: usize,
-    shape: BiLstm,
+    pub(super) shape: Shape,
     is_tuned: bool,
     dropout: Dropout,
     scores: Mix,
     matrices: Mix,
     neutral: Crf,
+    held: Held,
 }
 
 /// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of
@@ -66,24 +65,37 @@ impl<'a> Objective<'a> {
         coupling: Coupling,
     ) -> Self {
         let (heads, is_tuned): (Vec<&Head>, _) = (heads.iter().collect(), recipe.training == Training::Tuned);
-        let (neutral, scores) = (neutral_crf(coupling, &heads), output_mix(&heads, is_tuned));
-        let [words, clues, characters, fixed] = lexicon.sizes();
-        let reads = |kind| recipe.characters == kind || recipe.characters == Characters::Both;
-        let shape = BiLstm {
-            fixed,
-            words,
-            embedding: recipe.embedding,
-            clues,
-            characters,
-            speller: if reads(Characters::Lstm) { SPELLER } else { 0 },
-            language_model: if reads(Characters::Lm) && !lexicon.has_char_lm() { LANGUAGE_MODEL } else { 0 },
-            hidden: recipe.hidden,
-            depth: recipe.depth,
-            outputs: scores.inputs(),
-        };
+        let (neutral, shape) = (neutral_crf(coupling, &heads), shape(recipe, lexicon, &heads));
+        let scores = output_mix(&heads, is_tuned, |head| shape.gain(head));
         let dropout = Dropout { values: recipe.dropout as f32, words: recipe.word_dropout as f32 };
         let matrices = matrix_mix(&heads, &neutral, is_tuned);
-        Self { lexicon, heads, first_head, shape, is_tuned, dropout, scores, matrices, neutral }
+        Self {
+            lexicon,
+            heads,
+            first_head,
+            shape,
+            is_tuned,
+            dropout,
+            scores,
+            matrices,
+            neutral,
+            held: Held::default(),
+        }
+    }
+
+    /// The same, without a gradient for what is `held` of its heads.
+    pub(super) fn holding(self, held: Held) -> Self {
+        if !held.any() {
+            return self;
+        }
+        let scores = self.scores.holding(&held.states().concat());
+        Self { scores, matrices: self.matrices.holding(&held.cells(&self.neutral).concat()), held, ..self }
+    }
+
+    /// The parts that may not be trained, since held scores depend on them.
+    pub(super) fn held_parts(&self) -> Vec<String> {
+        let names = self.shape.parts().into_iter().map(|part| part.name);
+        names.filter(|name| self.held.any() && !self.shape.is_by_output(name)).collect()
     }
 
     pub(super) fn parts(&self) -> Vec<Part> {
@@ -91,9 +103,18 @@ impl<'a> Objective<'a> {
         self.shape.parts().into_iter().chain([matrices]).collect()
     }
 
+    /// Makes `parameters` give `crf`.
+    pub(super) fn start_from(&self, crf: &Crf, parameters: &Parameters) -> Result<()> {
+        let scores = crf.transitions().iter().flat_map(|moves| moves.scores()).chain(crf.pairs().flatten());
+        let free = scores.filter(|score| score.is_finite());
+        Ok(parameters.edit(MATRICES, |own, _| {
+            own.iter_mut().zip(free).for_each(|(own, score)| *own = *score as f32)
+        })?)
+    }
+
     /// What `example` says of each of its heads.
-    pub(super) fn allowed<'e>(&self, example: &'e Example) -> &'e [Allowed] {
-        &example.allowed[self.first_head..][..self.heads.len()]
+    pub(super) fn allowed<'e>(&self, example: &Lesson<'e>) -> &'e [Allowed] {
+        &example.wanted[self.first_head..][..self.heads.len()]
     }
 
     /// The summed loss of `examples`, or `None` if a score is not finite. The labels of a head that is `hidden`
@@ -101,16 +122,23 @@ impl<'a> Objective<'a> {
     pub(super) fn loss(
         &self,
         pass: &mut Pass,
-        examples: &[&Example],
+        examples: &[Lesson],
         hidden: &[bool],
     ) -> Result<Option<Tensor>> {
-        let readings: Vec<&Reading> = examples.iter().map(|example| &example.reading).collect();
-        let sentences: Vec<&Sentence> = readings.iter().map(|reading| &reading.numbers).collect();
-        let (outputs, own_loss) =
-            self.shape.forward(pass, &sentences, self.lexicon.fixed(&readings)?, self.dropout)?;
-        let costs_of = |example: &&Example| {
+        let readings: Vec<&Reading> = examples.iter().map(|lesson| &lesson.example.reading).collect();
+        let (outputs, own_loss) = self.shape.forward(
+            pass,
+            self.lexicon,
+            &readings,
+            self.lexicon.fixed(&readings)?,
+            self.dropout,
+        )?;
+        let costs_of = |example: &Lesson| {
             let of_head = |(head, allowed): (&&Head, &Allowed)| costs(head, allowed, example.tokens());
-            self.heads.iter().zip(self.allowed(example)).filter(|_| self.is_tuned).map(of_head).collect()
+            let own = self.heads.iter().zip(self.allowed(example)).filter(|_| self.is_tuned);
+            let mut costs = Vec::from_iter(own.map(of_head));
+            self.held.spare_rivals(self.allowed(example).iter(), &mut costs);
+            costs
         };
         let (costs, unknown): (Vec<Vec<Vec<f64>>>, _) =
             (examples.iter().map(costs_of).collect(), Allowed::default());
@@ -160,6 +188,7 @@ mod tests {
     use super::*;
     use crate::Settings;
     use crate::sparse::{Features, Featuriser};
+    use crate::train::data::Example;
 
     #[test]
     fn every_trainable_weight_gets_a_gradient_under_every_coupling() {
@@ -198,7 +227,10 @@ mod tests {
                     .restore(&Vec::from_iter(parameters.snapshot().unwrap().iter().map(|own| own + 0.01)))
                     .unwrap();
                 let mut pass = Pass::training(&parameters, 1);
-                let loss = objective.loss(&mut pass, &Vec::from_iter(&examples), &[]).unwrap().unwrap();
+                let loss = objective
+                    .loss(&mut pass, &Vec::from_iter(examples.iter().map(Lesson::known)), &[])
+                    .unwrap()
+                    .unwrap();
                 let mut slopes = pass.gradients(&loss).unwrap().to_dense(&parameters).unwrap().into_iter();
                 for Part { name, shape, .. } in objective.parts() {
                     let flat =

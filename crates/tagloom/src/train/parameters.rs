@@ -1,8 +1,8 @@
 //! Trains the CRF's own parameters beside sparse weights: the transitions and the matrices between layers.
 
-use tagloom_crf::{Coupling, Crf, Gradient, NoPath, Target};
+use tagloom_crf::{Crf, Gradient, NoPath, Target};
 
-use crate::model::{Head, neutral_crf};
+use crate::model::Head;
 
 /// A table is stepped once it has seen a token for this many of its cells, so that a large one costs no
 /// more than the tokens do.
@@ -10,6 +10,8 @@ const CELLS_PER_TOKEN: usize = 256;
 /// AdaGrad's rate, and the sum of squares that it starts from.
 const RATE: f64 = 0.1;
 const INITIAL_SQUARES: f64 = 0.01;
+/// The sum that an earlier training is taken to have left.
+const TRAINED_SQUARES: f64 = 10.0;
 
 /// Scores that AdaGrad trains. Each may also share a weight with the others of its class.
 struct Table {
@@ -64,14 +66,29 @@ pub(super) struct CrfLearner {
 }
 
 impl CrfLearner {
-    pub(super) fn new(coupling: Coupling, heads: &[&Head]) -> Self {
-        let crf = neutral_crf(coupling, heads);
-        let transitions = heads
-            .iter()
-            .map(|head| Table::new(head.neutral_transitions(), head.transition_classes()))
+    /// `crf` is where the learning of `heads` starts.
+    pub(super) fn new(crf: Crf, heads: &[&Head]) -> Self {
+        let transitions = (heads.iter().zip(crf.transitions()))
+            .map(|(head, moves)| Table::new(moves.scores().to_vec(), head.transition_classes()))
             .collect();
         let pairs = crf.pairs().map(|matrix| Table::new(matrix.to_vec(), std::iter::repeat(0))).collect();
         Self { gradient: crf.zero_gradient(), crf, transitions, pairs, averaged_epochs: 0 }
+    }
+
+    /// Shortens the steps, as if it had been trained for long.
+    pub(super) fn slow_down(&mut self) {
+        for table in self.transitions.iter_mut().chain(&mut self.pairs) {
+            table.class_squares.fill(TRAINED_SQUARES);
+            let learnt = table.cells.iter_mut().filter(|cell| table.scores[cell.0] != 0.0);
+            learnt.for_each(|cell| cell.2 = TRAINED_SQUARES);
+        }
+    }
+
+    /// Stops training the cells that are `held`, in the transitions and then in the matrices between layers.
+    pub(super) fn hold(&mut self, held: &[Vec<bool>]) {
+        for (table, held) in self.transitions.iter_mut().chain(&mut self.pairs).zip(held) {
+            table.cells.retain(|cell| !held[cell.0]);
+        }
     }
 
     /// Learns from one sentence, and returns the gradient of its scores.

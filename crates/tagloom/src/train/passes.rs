@@ -7,7 +7,11 @@ use tagloom_crf::Coupling;
 use super::Monitor;
 use super::data::Example;
 use super::fit::fit;
+use super::held::Held;
+use super::inheritance::{Inheritance, Start};
+use super::lesson::Lesson;
 use super::network_plan::NetworkPlan;
+use super::self_training::repeats;
 use super::sparse::SparseTraining;
 use crate::Result;
 use crate::model::{Belief, Component, Head, Input};
@@ -20,6 +24,9 @@ pub(super) struct Runs<'a> {
     pub(super) train: &'a [Example<'a>],
     /// The fold of each training sentence; empty without folds.
     pub(super) folds: &'a [usize],
+    /// Unlabelled sentences, each with what every run is taught of it.
+    pub(super) taught: &'a [Example<'a>],
+    pub(super) inheritance: Option<Inheritance<'a>>,
     pub(super) features: usize,
     /// Those of a sparse model.
     pub(super) epochs: usize,
@@ -32,17 +39,30 @@ pub(super) type Pass = Vec<Component>;
 
 impl<'a> Runs<'a> {
     /// The sentences of run `run` of a [`Pass`].
-    pub(super) fn examples(self, run: usize) -> impl Iterator<Item = &'a Example<'a>> {
-        self.train
-            .iter()
-            .enumerate()
-            .filter(move |(index, _)| run == 0 || self.folds[*index] + 1 != run)
-            .map(|(_, example)| example)
+    pub(super) fn examples(self, run: usize) -> impl Iterator<Item = Lesson<'a>> {
+        let [labelled, unlabelled] =
+            [self.train, self.taught].map(|own| own.iter().map(Example::tokens).sum());
+        let own =
+            self.train.iter().enumerate().filter(move |(index, _)| run == 0 || self.folds[*index] + 1 != run);
+        let own =
+            std::iter::repeat_n(own.map(|(_, example)| example), repeats(labelled, unlabelled)).flatten();
+        own.chain(self.taught).map(move |example| Lesson::of_run(example, run))
+    }
+
+    /// What training must leave as it is, of these heads.
+    pub(super) fn held(self, heads: impl Iterator<Item = usize>) -> Held {
+        self.inheritance.map(|own| own.held.of(heads)).unwrap_or_default()
+    }
+
+    /// The tokens in an epoch of run `run`.
+    pub(super) fn tokens(self, run: usize) -> usize {
+        self.examples(run).map(|lesson| lesson.tokens()).sum()
     }
 
     /// A sparse model of every head.
     pub(super) fn first_pass(self, coupling: Coupling, folds: usize) -> Result<Pass> {
-        in_order((0..=folds).collect(), |run| self.whole(run, coupling))
+        let start = self.inheritance.map(|own| own.first_start(1.0));
+        in_order((0..=folds).collect(), |run| self.whole(run, coupling, start.as_ref()))
     }
 
     /// As [`Runs::first_pass`], with networks for the whole and for the first `network_folds`. The other folds
@@ -54,8 +74,12 @@ impl<'a> Runs<'a> {
         folds: usize,
         network_folds: usize,
     ) -> Result<Pass> {
-        let sparse =
-            |run| plan.needs_sparse(run, network_folds).then(|| self.whole(run, coupling)).transpose();
+        let start = self.inheritance.map(|own| own.first_start(plan.blend() as f32));
+        let sparse = |run| {
+            plan.needs_sparse(run, network_folds)
+                .then(|| self.whole(run, coupling, start.as_ref()))
+                .transpose()
+        };
         let mut sparse = in_order((0..=folds).collect(), sparse)?.into_iter();
         let groups = plan.groups(self.heads);
         let jobs = (0..=network_folds).flat_map(|run| groups.iter().map(move |heads| (run, heads.clone())));
@@ -68,16 +92,24 @@ impl<'a> Runs<'a> {
         Ok(pass)
     }
 
-    fn whole(self, run: usize, coupling: Coupling) -> Result<Component> {
-        self.fit(self.examples(run).collect(), run, (0..self.heads.len()).collect(), coupling, None)
+    fn whole(self, run: usize, coupling: Coupling, start: Option<&Start>) -> Result<Component> {
+        self.fit(self.examples(run).collect(), run, (0..self.heads.len()).collect(), coupling, None, start)
     }
 
     /// A second pass for each of `heads`, averaged with the `first`.
     pub(super) fn second_pass(self, heads: &[usize], first: &Pass, folds: usize) -> Result<Vec<Pass>> {
         let jobs = heads.iter().flat_map(|&head| (0..=folds).map(move |run| (head, run))).collect();
         let fit = |(head, run)| {
+            let start = self.inheritance.and_then(|own| own.second_start(head));
             Ok(self
-                .fit(self.examples(run).collect(), run, vec![head], Coupling::Independent, Some(head))?
+                .fit(
+                    self.examples(run).collect(),
+                    run,
+                    vec![head],
+                    Coupling::Independent,
+                    Some(head),
+                    start.as_ref(),
+                )?
                 .averaged_with(&first[run]))
         };
         let mut components = in_order(jobs, fit)?.into_iter();
@@ -87,14 +119,16 @@ impl<'a> Runs<'a> {
     /// Trains `heads` on `examples`, with the random numbers of `run`. A second pass does not read its `own` first.
     pub(super) fn fit(
         self,
-        examples: Vec<&Example>,
+        examples: Vec<Lesson>,
         run: usize,
         heads: Vec<usize>,
         coupling: Coupling,
         own: Option<usize>,
+        start: Option<&Start>,
     ) -> Result<Component> {
         let seed = self.seed.wrapping_add((run as u64 * 2 + u64::from(own.is_some())) << 32);
         let mut training = SparseTraining::new(self, examples, heads, coupling, own, seed);
+        start.iter().for_each(|start| training.start_from(start));
         fit(&mut training, self.epochs, self.monitor)?;
         Ok(training.finish())
     }

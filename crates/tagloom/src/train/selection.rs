@@ -1,18 +1,22 @@
 //! Trains the candidates for each head, and keeps those that held-out sentences favour.
 
-use tagloom_corpus::{Record, Schema, Scores};
+use tagloom_corpus::{Annotation, Record, Schema, Scores};
 use tagloom_crf::Allowed;
 
 use super::Monitor;
 use super::data::Example;
 use super::held_out::{Assessment, Trial};
+use super::inheritance::Inheritance;
 use super::network_plan::NetworkPlan;
 use super::network_setup::NetworkSetup;
+use super::open_types::Coverage;
 use super::passes::{Pass, Runs};
+use super::self_training;
 use crate::model::{
     Answer, Belief, Calibration, Candidate, Component, Head, HeldOut, LayerReport, Report, annotation,
     declare,
 };
+use crate::settings::Tune;
 use crate::sparse::{Featuriser, strongest};
 use crate::{Coupling, Result};
 
@@ -20,6 +24,9 @@ use crate::{Coupling, Result};
 const ENOUGH_TOKENS: usize = 60_000;
 /// The same for networks, whose folds cost far more.
 const ENOUGH_FOR_NETWORKS: usize = 5_000;
+
+/// A head that goes on from another keeps its calibration, unless this many labels are held out.
+const ENOUGH_TO_RECALIBRATE: usize = 200;
 
 pub(super) struct Selection<'a> {
     pub(super) heads: &'a [Head],
@@ -29,10 +36,14 @@ pub(super) struct Selection<'a> {
     pub(super) stacked: Vec<usize>,
     pub(super) train: Vec<Example<'a>>,
     pub(super) dev: Option<Vec<Example<'a>>>,
-    /// That of the held-out sentences.
+    pub(super) unlabelled: Vec<Example<'a>>,
+    pub(super) inheritance: Option<Inheritance<'a>>,
+    /// Those of the held-out sentences.
     pub(super) schema: &'a Schema,
+    pub(super) coverage: &'a Coverage,
     /// The fold of each training sentence; empty without folds.
     pub(super) folds: Vec<usize>,
+    /// Those of a sparse model on the labelled sentences.
     pub(super) epochs: usize,
     pub(super) seed: u64,
     pub(super) monitor: &'a Monitor,
@@ -51,11 +62,13 @@ impl Selection<'_> {
         // A second pass learns from predictions for every training sentence; scoring needs only enough.
         let mut scored_folds = self.scored_folds();
         let first_folds = if self.stacked.is_empty() { scored_folds } else { self.fold_count() };
-        let mut first = self.first_pass(featuriser.vocabulary.len(), first_folds, scored_folds)?;
+        let unlabelled = std::mem::take(&mut self.unlabelled);
+        let mut first =
+            self.first_pass(featuriser.vocabulary.len(), unlabelled, first_folds, scored_folds)?;
         if self.monitor.is_stopped() {
             scored_folds = 0;
         }
-        let mut beliefs = self.believe(&first, scored_folds)?;
+        let mut beliefs = self.believe(&mut first, scored_folds)?;
         let mut second = Vec::new();
         if !self.stacked.is_empty() && !self.monitor.is_stopped() {
             self.tell(&first, &beliefs, featuriser)?;
@@ -87,9 +100,11 @@ impl Selection<'_> {
             .collect();
         let mut second_pass = Vec::new();
         for (&head, mut pass) in self.stacked.iter().zip(second).filter(|_| !report.interrupted) {
-            let own = self.believe(&pass, scored_folds)?;
+            let own = self.believe(&mut pass, scored_folds)?;
             let assessment = assess(head, &own, 0);
-            let chosen = self.coupling == Coupling::Stacked || assessment.clearly_beats(&assessments[head]);
+            let is_settled =
+                self.coupling == Coupling::Stacked || self.inheritance.is_some_and(|own| own.has(head));
+            let chosen = is_settled || assessment.clearly_beats(&assessments[head]);
             report.candidates[head][0].chosen = !chosen;
             report.candidates[head].push(Candidate {
                 coupling: Coupling::Stacked,
@@ -102,8 +117,11 @@ impl Selection<'_> {
                 second_pass.push(pass.swap_remove(0));
             }
         }
-        let calibrations: Vec<Calibration> =
-            assessments.iter().map(|assessment| assessment.calibration).collect();
+        let calibrations: Vec<Calibration> = assessments
+            .iter()
+            .enumerate()
+            .map(|(head, own)| self.calibration(head, own, &held_out))
+            .collect();
         report.held_out =
             (!held_out.is_empty()).then(|| self.score(&held_out, &beliefs, &calibrations)).transpose()?;
         let sentences = self.train.iter().map(|example| (example.record.as_ref(), &example.words));
@@ -111,31 +129,90 @@ impl Selection<'_> {
         Ok((first.swap_remove(0), second_pass, calibrations))
     }
 
+    fn calibration(&self, head: usize, assessment: &Assessment, held_out: &[&Example]) -> Calibration {
+        let Head { layer, labels, .. } = &self.heads[head];
+        let is_partial = |example: &&Example| {
+            labels.iter().any(|label| self.coverage.is_open(&example.record, layer, label))
+        };
+        let is_telling = assessment.support() >= ENOUGH_TO_RECALIBRATE && !held_out.iter().any(is_partial);
+        let old =
+            self.inheritance.map(|own| own.old).filter(|old| !is_telling && old.report.is_calibrated(layer));
+        old.and_then(|old| old.calibrations.get(head).copied()).unwrap_or(assessment.calibration)
+    }
+
     /// Also tells the monitor of the work of both passes.
-    fn first_pass(&self, features: usize, folds: usize, scored_folds: usize) -> Result<Pass> {
+    ///
+    /// With `unlabelled` sentences, each run that is scored has a teacher, whose student takes its place. No
+    /// student then learns from a teacher who saw its held-out sentences.
+    fn first_pass(
+        &self,
+        features: usize,
+        mut unlabelled: Vec<Example>,
+        folds: usize,
+        scored_folds: usize,
+    ) -> Result<Pass> {
         let (runs, coupling) = (self.runs(features), self.coupling.of_crf());
-        let plan = |setup| NetworkPlan::new(setup, runs, self.dev.as_deref(), self.coupling);
+        let plan = |setup| {
+            NetworkPlan::new(setup, Runs { taught: &unlabelled, ..runs }, self.dev.as_deref(), self.coupling)
+        };
         let plan = self.network.as_ref().map(plan).transpose()?;
-        for run in 0..=folds {
-            let (tokens, is_scored) =
-                (runs.examples(run).map(Example::tokens).sum::<usize>(), run <= scored_folds);
-            let is_sparse = plan.as_ref().is_none_or(|plan| plan.needs_sparse(run, scored_folds));
-            let heads =
-                usize::from(is_sparse) * self.heads.len() + usize::from(is_scored) * self.stacked.len();
-            self.monitor.plan(self.epochs.saturating_mul(tokens * heads));
-            plan.iter()
-                .filter(|_| is_scored)
-                .for_each(|plan| self.monitor.plan(plan.work(self.heads, tokens)));
-        }
-        match &plan {
+        let announce = |runs: Runs, folds: usize, stacked: usize| {
+            for run in 0..=folds {
+                let is_sparse = plan.as_ref().is_none_or(|plan| plan.needs_sparse(run, scored_folds));
+                let heads =
+                    usize::from(is_sparse) * self.heads.len() + usize::from(run <= scored_folds) * stacked;
+                self.monitor.plan(runs.epochs.saturating_mul(runs.tokens(run) * heads));
+                plan.iter()
+                    .filter(|_| run <= scored_folds)
+                    .for_each(|plan| self.monitor.plan(plan.work(runs, run)));
+            }
+        };
+        let train = |runs: Runs, coupling, folds| match &plan {
             Some(plan) => runs.first_pass_with(plan, coupling, folds, scored_folds),
             None => runs.first_pass(coupling, folds),
+        };
+        announce(runs, folds, self.stacked.len());
+        if unlabelled.is_empty() {
+            return train(runs, coupling, folds);
         }
+        let epochs = self.epochs.min(self_training::SPARSE_EPOCHS);
+        announce(Runs { taught: &unlabelled, epochs, ..runs }, scored_folds, 0);
+        // A joint teacher's layers agree with each other, which its student learns. On a frozen encoder it is cheap.
+        let is_frozen = self.network.as_ref().is_some_and(|setup| setup.tune() == Some(Tune::Frozen));
+        let has_joint_teachers = is_frozen
+            && self.coupling == Coupling::Auto
+            && self.heads.len() > 1
+            && self.inheritance.is_none();
+        if has_joint_teachers {
+            announce(runs, scored_folds, 0);
+        }
+        let mut pass = train(runs, coupling, folds)?;
+        let joint = (has_joint_teachers && !self.monitor.is_stopped())
+            .then(|| train(runs, tagloom_crf::Coupling::Joint, scored_folds))
+            .transpose()?;
+        if !self.monitor.is_stopped() {
+            self_training::teach(runs, joint.as_deref().unwrap_or(&pass[..=scored_folds]), &mut unlabelled)?;
+            let students = train(Runs { taught: &unlabelled, epochs, ..runs }, coupling, scored_folds)?;
+            if !self.monitor.is_stopped() {
+                pass.splice(..=scored_folds, students);
+            }
+        }
+        Ok(pass)
     }
 
     fn runs(&self, features: usize) -> Runs<'_> {
-        let Self { heads, train, folds, epochs, seed, monitor, .. } = self;
-        Runs { heads, train, folds, features, epochs: *epochs, seed: *seed, monitor }
+        let Self { heads, train, folds, inheritance, epochs, seed, monitor, .. } = self;
+        Runs {
+            heads,
+            train,
+            folds,
+            taught: &[],
+            inheritance: *inheritance,
+            features,
+            epochs: *epochs,
+            seed: *seed,
+            monitor,
+        }
     }
 
     fn fold_count(&self) -> usize {
@@ -169,9 +246,24 @@ impl Selection<'_> {
         }
     }
 
-    fn believe(&self, pass: &Pass, folds: usize) -> Result<Vec<Vec<Belief>>> {
+    /// The beliefs of `pass` about the held-out sentences, once they have levelled any new types with the old.
+    fn believe(&self, pass: &mut Pass, folds: usize) -> Result<Vec<Vec<Belief>>> {
         let (examples, runs): (Vec<&Example>, Vec<usize>) = self.held_out(folds).into_iter().unzip();
-        self.runs(0).believe(&examples, |index| &pass[runs[index]])
+        let believe = |pass: &Pass| self.runs(0).believe(&examples, |index| &pass[runs[index]]);
+        let (beliefs, heads) = (believe(pass)?, pass[0].heads.clone());
+        let Some(Inheritance { old, held, .. }) = self.inheritance.filter(|own| own.held.any()) else {
+            return Ok(beliefs);
+        };
+        for (layer, head) in
+            heads.into_iter().enumerate().filter(|(_, head)| held.states()[*head].contains(&true))
+        {
+            let pairs = examples.iter().zip(&beliefs);
+            let trials = Vec::from_iter(
+                pairs.map(|(example, own)| Trial { belief: &own[layer], gold: &example.allowed[head] }),
+            );
+            held.level(head, old.calibrations[head].threshold, &trials, pass);
+        }
+        believe(pass)
     }
 
     /// Gives every sentence the features of a first pass that did not see it. `held_out` has its beliefs about dev.
@@ -211,7 +303,12 @@ impl Selection<'_> {
                 .map(|((head, calibration), belief)| Answer { head, calibration, belief, known: &known })
                 .collect();
             for answers in answers.chunk_by(|a, b| a.head.layer == b.head.layer) {
-                predicted.set_layer(&answers[0].head.layer, annotation(answers));
+                let (layer, mut found) = (&answers[0].head.layer, annotation(answers));
+                if let Some(mut spans) = found.spans.take() {
+                    spans.retain(|span| !self.coverage.is_open(&example.record, layer, &span.label));
+                    found = Annotation::of_spans(spans, example.tokens());
+                }
+                predicted.set_layer(layer, found);
             }
             scores.add((&example.record, self.schema), (&predicted, &schema), false)?;
         }

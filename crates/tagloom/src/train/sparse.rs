@@ -4,13 +4,15 @@ use std::ops::ControlFlow;
 
 use tagloom_crf::{Allowed, Coupling, Target};
 
-use super::data::Example;
 use super::fit::Learner;
+use super::held::Held;
+use super::inheritance::Start;
+use super::lesson::Lesson;
 use super::margins::{TEMPERATURE, costs};
 use super::parameters::CrfLearner;
 use super::passes::Runs;
 use crate::Result;
-use crate::model::{Component, Head};
+use crate::model::{Component, Head, neutral_crf};
 use crate::sparse::SparseLearner;
 
 /// The epochs for a corpus of this many tokens: a small one needs more passes for as many steps.
@@ -20,9 +22,10 @@ pub(super) fn usual_epochs(tokens: usize) -> usize {
 
 pub(super) struct SparseTraining<'a> {
     runs: Runs<'a>,
-    examples: Vec<&'a Example<'a>>,
+    examples: Vec<Lesson<'a>>,
     /// The heads to learn.
     heads: Vec<usize>,
+    held: Held,
     is_coupled: bool,
     weights: SparseLearner,
     crf: CrfLearner,
@@ -34,7 +37,7 @@ impl<'a> SparseTraining<'a> {
     /// A second pass does not read its `own` first.
     pub(super) fn new(
         runs: Runs<'a>,
-        examples: Vec<&'a Example<'a>>,
+        examples: Vec<Lesson<'a>>,
         heads: Vec<usize>,
         coupling: Coupling,
         own: Option<usize>,
@@ -44,13 +47,24 @@ impl<'a> SparseTraining<'a> {
         Self {
             runs,
             examples,
+            held: runs.held(heads.iter().copied()),
             heads,
             is_coupled: coupling != Coupling::Independent,
             weights: SparseLearner::new(learnt.iter().copied(), runs.features, own),
-            crf: CrfLearner::new(coupling, &learnt),
+            crf: CrfLearner::new(neutral_crf(coupling, &learnt), &learnt),
             random: fastrand::Rng::with_seed(seed),
             is_complete: false,
         }
+    }
+
+    pub(super) fn start_from(&mut self, Start { weights, crf, share }: &Start) {
+        self.weights.start_from(weights, self.held.states(), *share);
+        self.crf = CrfLearner::new(
+            crf.clone(),
+            &Vec::from_iter(self.heads.iter().map(|&head| &self.runs.heads[head])),
+        );
+        self.crf.slow_down();
+        self.crf.hold(&self.held.cells(crf));
     }
 
     fn add_to_average(&mut self) {
@@ -81,14 +95,15 @@ impl Learner for SparseTraining<'_> {
 
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
         let example = self.examples[batch[0]];
-        let allowed: Vec<&Allowed> = self.heads.iter().map(|&head| &example.allowed[head]).collect();
+        let allowed: Vec<&Allowed> = self.heads.iter().map(|&head| &example.wanted[head]).collect();
         if !allowed.iter().all(|allowed| allowed.is_free()) {
             let wanted: Vec<bool> =
                 allowed.iter().map(|allowed| self.is_coupled || !allowed.is_free()).collect();
             let scores = self.weights.forward(example.input(), &wanted, &mut self.random);
-            let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
+            let mut costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
                 .map(|(&head, allowed)| costs(&self.runs.heads[head], allowed, example.tokens()))
                 .collect();
+            self.held.spare_rivals(allowed.iter().copied(), &mut costs);
             let targets: Vec<Target> =
                 allowed.iter().zip(&costs).map(|(allowed, cost)| Target { allowed, cost }).collect();
             self.weights.backward(self.crf.learn(&scores, &targets).map_err(|_| example.ill_formed())?);

@@ -1,0 +1,56 @@
+use std::path::PathBuf;
+use std::time::Instant;
+
+use tagloom::internal::{Model, distil};
+use tagloom_corpus::{Corpus, Notes};
+
+use crate::Result;
+use crate::reading::{ReadArgs, sources};
+use crate::training::{TrainingArgs, given};
+
+/// Have a large model teach a fast one on plain text
+///
+/// The teacher labels the text, and the student, which is sparse unless --encoder says otherwise, learns from
+/// that. Without --dev, its held-out scores and its confidence measure agreement with the teacher.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tagloom distil large.model letters/ --out fast.model
+  tagloom distil large.model letters/ --train train.tsv --dev dev.tsv --out fast.model
+  tagloom distil large.model letters/ --encoder small --out medium.model")]
+pub struct Args {
+    /// The teacher
+    model: PathBuf,
+
+    /// Files or folders of text like that to be tagged; any labels are ignored [default: standard input]
+    text: Vec<PathBuf>,
+
+    /// Labelled sentences to learn from too, such as those that the teacher was trained on
+    #[arg(long, value_name = "FILE")]
+    train: Vec<PathBuf>,
+
+    #[command(flatten)]
+    training: TrainingArgs,
+
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+pub fn run(args: Args, notes: &Notes) -> Result {
+    let (started, settings) = (Instant::now(), args.training.settings()?);
+    args.training.check_output(args.text.iter().chain(&args.train).chain([&args.model]), &settings)?;
+    let (teacher, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    teacher.load_encoders()?;
+    teacher.prepare(&mut options, true);
+    let gold = given(&args.train).map(|files| Corpus::read(sources(files), &options, notes)).transpose()?;
+    let dev = args.training.read_dev(&options, notes)?;
+    // Beside labelled files, the flags for reading describe those.
+    let text = if gold.is_some() || dev.is_some() {
+        teacher.read_unlabelled(sources(&args.text), &options, notes)?
+    } else {
+        teacher.prepare(&mut options, false);
+        Corpus::read(sources(&args.text), &options, notes)?
+    };
+    let labelled = [gold.as_ref(), dev.as_ref()];
+    let train = |monitor: &_| distil(&teacher, text, labelled, &settings, &options, monitor, notes);
+    args.training.run(started, &settings, notes, train).map(drop)
+}

@@ -1,0 +1,147 @@
+//! Going on from a model, and files that were annotated for some types only.
+
+use serde_json::{Value, json};
+
+use crate::{Desk, assert_has, bilstm, f1};
+
+/// The example's training sentences of one `half`, with only the entities that `keeps` accepts, and no other layer.
+fn part(desk: &Desk, half: usize, keeps: impl Fn(&str) -> bool) -> String {
+    let (whole, mut text) = (desk.read("train.tsv"), String::from("token\tner\n"));
+    for sentence in whole.split_once('\n').unwrap().1.split("\n\n").skip(half).step_by(2) {
+        for cells in sentence.lines().map(|line| Vec::from_iter(line.split('\t'))) {
+            text += &format!(
+                "{}\t{}\n",
+                cells[0],
+                if cells[2].get(2..).is_some_and(&keeps) { cells[2] } else { "O" }
+            );
+        }
+        text += "\n";
+    }
+    text
+}
+
+fn score(scores: &Value, label: &str, measure: &str) -> f64 {
+    scores["layers"]["ner"]["by_label"][label][measure].as_f64().unwrap()
+}
+
+#[test]
+fn a_new_type_is_added_and_the_old_ones_are_kept_with_every_encoder() {
+    let desk = Desk::new();
+    // `DATE` sorts before the others, so every old label moves.
+    desk.write("old.tsv", part(&desk, 0, |label| label != "DATE"))
+        .write("new.tsv", part(&desk, 1, |label| label == "DATE"));
+    desk.encoder("bert");
+    let network = "--encoder bilstm --hidden 24 --embedding 16 --epochs 10 --coupling multi-head";
+    for flags in ["", network, "--encoder bert --blend 0.7", "--encoder bert --tune adapters"] {
+        desk.ok(&format!("train old.tsv {flags} --out old"));
+        assert_has(&desk.ok("train new.tsv --init old --out new").err, &["`LOC`", "not annotated"]);
+        let [old, new] = ["old", "new"].map(|model| desk.json(&format!("eval {model} test.tsv --json")));
+        assert!(score(&new, "DATE", "f1") > 0.5, "{flags}: {new}");
+        for label in ["LOC", "PER"] {
+            assert!(score(&new, label, "f1") > score(&old, label, "f1") - 0.1, "{flags}: {old} {new}");
+        }
+    }
+}
+
+#[test]
+fn layers_that_the_new_sentences_lack_keep_their_answers_beside_a_new_layer() {
+    let desk = Desk::new();
+    desk.encoder("bert").write("new.tsv", "token\tmood\nSalt\tcalm\n!\tloud\n\nRain\tcalm\n!\tloud\n");
+    for flags in [
+        "--coupling stacked",
+        "--coupling single --encoder bert --blend 0",
+        "--coupling multi-head --encoder bert",
+    ] {
+        desk.ok(&format!("train train.tsv --dev test.tsv {flags} --out old"));
+        let layers = &desk.json("train new.tsv --init old --out new --json")["layers"];
+        assert!(
+            layers["mood"]["labels"] == json!(["calm", "loud"]) && layers["ner"]["calibrated"] == true,
+            "{layers}"
+        );
+        let [old, new] =
+            ["old", "new"].map(|model| desk.ok(&format!("tag {model} test.tsv --to jsonl")).records());
+        for (old, new) in old.iter().zip(&new) {
+            assert!(
+                ["pos", "ner"].iter().all(|layer| old["tags"][layer] == new["tags"][layer]),
+                "{flags}: {old} {new}"
+            );
+        }
+    }
+}
+
+#[test]
+fn one_sentence_is_learnt_in_place_and_costs_the_rest_little_under_every_coupling() {
+    let desk = Desk::new();
+    desk.write("new.tsv", "Ahoy\tAAH\tO\nZed\tPROPN\tB-CAT\n!\tPUNCT\tO\n");
+    for coupling in ["auto", "single", "factorial", "weighted", "cascaded", "joint", "stacked"] {
+        desk.ok(&format!("train train.tsv --coupling {coupling} --out m"));
+        let old = desk.json("eval m test.tsv --json");
+        let trained = desk.json("train new.tsv --init m --out m --json");
+        assert!(
+            trained["settings"]["coupling"] == coupling
+                && trained["training"]["init"]["sentences"].as_u64() > Some(9)
+        );
+        let (new, learnt) = (desk.json("eval m test.tsv --json"), desk.json("eval m new.tsv --json"));
+        assert!(
+            ["pos", "ner"].iter().all(|layer| f1(&new, layer) > f1(&old, layer) - 0.04),
+            "{coupling}: {old} {new}"
+        );
+        assert!(f1(&learnt, "pos") == 1.0 && f1(&learnt, "ner") == 1.0, "{coupling}: {learnt}");
+    }
+}
+
+#[test]
+fn what_shapes_the_model_cannot_change() {
+    let desk = Desk::with_model();
+    desk.write("tags.tsv", "token\tner\nOda\tperson\nsails\tother\n").write("text.txt", "Oda sails far.\n");
+    for (rest, cause) in [
+        ("train.tsv --encoder bilstm", "`encoder` is sparse"),
+        ("train.tsv --coupling joint", "`coupling` is multi-head"),
+        ("train.tsv --inputs pos", "`inputs` cannot change"),
+        ("tags.tsv", "plain tags here, and spans"),
+        ("text.txt", "no token labels"),
+    ] {
+        desk.refuses(&format!("train {rest} --init m --out new"), &[cause]);
+    }
+    desk.ok("train test.tsv --init m --encoder SPARSE --coupling multi-head --out new");
+}
+
+#[test]
+fn files_that_were_annotated_for_different_types_do_not_contradict_each_other() {
+    let desk = Desk::new();
+    desk.write("people.tsv", part(&desk, 0, |label| label == "PER"))
+        .write("places.tsv", part(&desk, 1, |label| label == "LOC"));
+    let train = "train people.tsv places.tsv --out m";
+    let held_out = |flags: &str| f1(&desk.json(&format!("{train} {flags} --json"))["held_out"], "ner");
+    assert!(
+        held_out("--annotated people.tsv:ner=PER --annotated ./places.tsv:NER=loc") > held_out("") + 0.15
+    );
+    desk.refuses(&format!("{train} --annotated other.tsv:ner=PER"), &["`other.tsv`"]);
+    desk.refuses(&format!("{train} --annotated pos=PER"), &["no layer of spans", "`ner`"]);
+    desk.refuses(&format!("{train} --annotated ner=SHOP"), &["`SHOP`", "`LOC`"]);
+}
+
+#[test]
+fn a_new_type_leaves_the_odds_of_the_old_ones_as_they_were() {
+    let desk = Desk::new();
+    desk.encoder("bert")
+        .write("new.tsv", "token\tner\nThe\tO\nGannet\tB-BOAT\nsailed\tO\n\nOda\tO\nrows\tO\nTern\tB-BOAT\n");
+    let network = format!("{} --epochs 3 --coupling multi-head", bilstm::ALONE);
+    for flags in ["--coupling single", "--coupling single --encoder bert --tune full --epochs 3", &network] {
+        desk.ok(&format!("train train.tsv --layers ner {flags} --out old"));
+        desk.ok("train new.tsv --init old --out new");
+        let [old, new] = ["old", "new"].map(|model| {
+            let tagged =
+                desk.pipe("Wren Alder sailed\n", &format!("tag {model} --to jsonl --n-best 40")).json();
+            let paths = tagged["n_best"]["ner"].as_array().unwrap().iter();
+            let mut paths = paths.filter(|path| !path["tags"].to_string().contains("BOAT"));
+            let [first, second] = [0; 2].map(|_| paths.next().unwrap());
+            let odds = second["probability"].as_f64().unwrap() / first["probability"].as_f64().unwrap();
+            (first["tags"].clone(), second["tags"].clone(), odds)
+        });
+        assert!(
+            (&old.0, &old.1) == (&new.0, &new.1) && (old.2 - new.2).abs() < 0.005,
+            "{flags}: {old:?} {new:?}"
+        );
+    }
+}

@@ -1,0 +1,112 @@
+//! Encoders from a mock of the Hugging Face hub, and its cache.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use crate::{Desk, assert_has, root};
+
+const TRAIN: &str = "train train.tsv --sample 5 --epochs 1 --coupling multi-head --out m --encoder";
+
+struct Hub {
+    /// The commit of every repository's `main`.
+    main: String,
+    /// The head of each request.
+    requests: Vec<String>,
+    truncates_weights: bool,
+}
+
+/// Serves each of the tiny encoders as `tiny/NAME`, with its weights behind a redirect.
+fn serve(desk: &mut Desk) -> Arc<Mutex<Hub>> {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    desk.1 = Some(format!("http://{}", listener.local_addr().unwrap()));
+    let hub =
+        Arc::new(Mutex::new(Hub { main: "a".repeat(40), requests: Vec::new(), truncates_weights: false }));
+    let shared = hub.clone();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let head =
+                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+            let (head, mut hub) = (Vec::from_iter(head).join("\n"), shared.lock().unwrap());
+            let file = |name: &str, file: &str| {
+                std::fs::read(root().join("tests/encoders").join(name).join(file)).ok()
+            };
+            let (status, body) = match Vec::from_iter(head.split(' ').nth(1).unwrap().split('/'))[1..] {
+                ["tiny", name, "resolve", _, "model.safetensors"] => {
+                    (format!("302 Found\r\nlocation: /lfs/{name}"), None)
+                }
+                ["tiny", name, "resolve", _, own] if file(name, own).is_some() => {
+                    (format!("200 OK\r\nx-repo-commit: {}", hub.main), file(name, own))
+                }
+                ["lfs", name] => ("200 OK".into(), file(name, "model.safetensors")),
+                _ => ("404 Not Found".into(), None),
+            };
+            let body = body.filter(|_| !head.starts_with("HEAD")).unwrap_or_default();
+            let sent =
+                if hub.truncates_weights && head.contains("/lfs/") { body.len() / 2 } else { body.len() };
+            let _ = write!(
+                stream,
+                "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+                body.len()
+            );
+            let _ = stream.write_all(&body[..sent]);
+            hub.requests.push(head);
+        }
+    });
+    hub
+}
+
+#[test]
+fn an_encoder_is_downloaded_once_and_a_model_keeps_to_its_revision() {
+    let mut desk = Desk::new();
+    let (hub, first) = (serve(&mut desk), "a".repeat(40));
+    let encoder = &desk.json(&format!("{TRAIN} tiny/bert --json"))["networks"]["encoders"][0];
+    assert!(encoder["revision"] == first && encoder["bundled"] == false, "{encoder}");
+    assert_eq!(desk.read("hf/hub/models--tiny--bert/refs/main"), first);
+    assert!(desk.path(&format!("hf/hub/models--tiny--bert/snapshots/{first}/model.safetensors")).is_file());
+
+    let requests = hub.lock().unwrap().requests.len();
+    let tagged = desk.ok("tag m test.tsv").out;
+    assert_eq!(hub.lock().unwrap().requests.len(), requests);
+
+    hub.lock().unwrap().main = "b".repeat(40);
+    std::fs::remove_dir_all(desk.path("hf")).unwrap();
+    assert_eq!(desk.ok("tag m test.tsv").out, tagged);
+    assert!(
+        hub.lock().unwrap().requests[requests..]
+            .iter()
+            .all(|head| head.contains(&first) || head.contains("/lfs/"))
+    );
+}
+
+#[test]
+fn offline_it_takes_the_cache_or_a_bundle_and_otherwise_says_what_to_do() {
+    let mut desk = Desk::new();
+    serve(&mut desk);
+    desk.ok(&format!("{TRAIN} tiny/roberta --bundle"));
+    std::fs::rename(desk.path("m"), desk.path("bundled")).unwrap();
+    desk.1 = None;
+    desk.ok(&format!("{TRAIN} tiny/roberta"));
+    desk.ok("train test.tsv --init m --epochs 1 --bundle --out bundled-later");
+    let tagged = desk.ok("tag m test.tsv").out;
+
+    std::fs::remove_dir_all(desk.path("hf")).unwrap();
+    assert_eq!(desk.ok("tag bundled test.tsv").out, tagged);
+    desk.ok("tag bundled-later test.tsv");
+    assert_has(&desk.ok("info m").out, &["2 layers of tiny/roberta at aaaa"]);
+    desk.refuses("tag m test.tsv", &["tiny/roberta is not in the cache", "--bundle"]);
+    desk.refuses(&format!("{TRAIN} small"), &["all-MiniLM-L6-v2", "offline"]);
+}
+
+#[test]
+fn a_missing_repository_or_a_broken_download_gets_a_message_and_leaves_no_file() {
+    let mut desk = Desk::new();
+    let hub = serve(&mut desk);
+    desk.refuses(&format!("{TRAIN} tiny/nothing"), &["no encoder tiny/nothing", "HF_TOKEN"]);
+    hub.lock().unwrap().truncates_weights = true;
+    desk.refuses(&format!("{TRAIN} tiny/bert"), &["cannot be downloaded", "check the network"]);
+    hub.lock().unwrap().truncates_weights = false;
+    desk.write("hf/token", "secret\n");
+    assert!(!desk.ok(&format!("{TRAIN} tiny/bert")).err.contains("secret"));
+    assert!(hub.lock().unwrap().requests.iter().any(|head| head.contains("Bearer secret")));
+}

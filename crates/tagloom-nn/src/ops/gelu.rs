@@ -1,0 +1,56 @@
+//! The Gaussian error linear unit, `x · Φ(x)`.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use candle_core::{Result, Tensor};
+use rayon::prelude::*;
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdUnaryOp};
+use rten_vecmath::{Erf, Exp, Gelu};
+
+use super::fused::{Fused, values};
+
+/// How many values one thread takes at a time.
+const BLOCK: usize = 1 << 14;
+
+/// `Φ(x) + x · φ(x)`
+struct Slope;
+
+impl SimdUnaryOp<f32> for Slope {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        let (ops, half) = (isa.f32(), isa.f32().splat(0.5));
+        let share = ops.mul_add(Erf::apply(isa, ops.mul(x, ops.splat(FRAC_1_SQRT_2))), half, half);
+        // Further out the density would be subnormal, and slow.
+        let exponent = ops.max(ops.mul(ops.mul(x, x), ops.splat(-0.5)), ops.splat(-30.0));
+        let density = ops.mul(Exp::apply(isa, exponent), ops.splat(0.5 * FRAC_1_SQRT_2 * FRAC_2_SQRT_PI));
+        ops.mul_add(x, density, share)
+    }
+}
+
+pub(crate) fn gelu(input: &Tensor) -> Result<Tensor> {
+    let (mut output, saved) = (values(input)?.to_vec(), input.detach());
+    output.par_chunks_mut(BLOCK).for_each(|block| Gelu {}.map_mut(block));
+    let backward = move |of_output: &[f32]| {
+        let mut slopes = values(&saved)?.to_vec();
+        slopes.par_chunks_mut(BLOCK).zip(of_output.par_chunks(BLOCK)).for_each(|(slopes, of_output)| {
+            Slope.map_mut(slopes);
+            slopes.iter_mut().zip(of_output).for_each(|(slope, of_output)| *slope *= of_output);
+        });
+        Ok([slopes])
+    };
+    input.apply_op1(Fused::new("gelu", output, input.dims2()?.into(), backward))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::check::{assert_twins, random};
+
+    #[test]
+    fn equals_its_twin() {
+        for range in [1.0, 8.0, 30.0] {
+            assert_twins(&|x| gelu(&x[0]), &|x| x[0].gelu_erf(), &[(random([5, 23], 1) * range).unwrap()]);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The tagger's network on a pretrained encoder: a linear layer over each word's standardised vector.
+
+use std::sync::Arc;
+
+use candle_core::{Result, Tensor, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::ops::{linear, standardise};
+use crate::{Architecture, Part, Pass, Sentence, Start, Tuning};
+
+/// The names of the weights by which one set of adapters informs the other sets' outputs start with this.
+pub const FUSION: &str = "fusion.";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    /// The width of a word's vector.
+    pub features: usize,
+    /// The number of other things that can be true of a token.
+    pub clues: usize,
+    /// The outputs that read each set of adapters, or without adapters all of them.
+    pub outputs: Vec<usize>,
+    pub tuning: Tuning,
+    /// That of the encoder that is tuned.
+    pub architecture: Architecture,
+}
+
+impl Probe {
+    pub fn parts(&self) -> Vec<Part> {
+        let outputs = self.outputs.iter().sum();
+        let zeros = |name: String, rows, columns| Part { name, shape: [rows, columns], start: Start::Zero };
+        let mut parts = self.architecture.parts(self.tuning);
+        parts.push(zeros("output".into(), self.features + 1, outputs));
+        parts.extend((self.clues > 0).then(|| zeros("clues".into(), self.clues, outputs)));
+        let fusion = |set| zeros(format!("{FUSION}{set}"), self.architecture.width + 1, outputs);
+        parts.extend((0..self.outputs.len()).filter(|_| self.outputs.len() > 1).map(fusion));
+        parts
+    }
+
+    /// The `[tokens, outputs]` of `sentences`, whose words' `vectors` come once or from each set of adapters.
+    /// `moments` has each feature's mean, and then what gives each a variance of 1.
+    ///
+    /// A set's own outputs read all of its vector. Every output also reads the top of each set's, with no
+    /// gradient back: layers learn from each other's adapters, and cannot change them.
+    pub fn forward(
+        &self,
+        pass: &mut Pass,
+        sentences: &[&Sentence],
+        vectors: &[Tensor],
+        moments: &Arc<[f32]>,
+        dropout: f32,
+    ) -> Result<Tensor> {
+        if vectors.len() != self.outputs.len() {
+            bail!("{} sets of outputs cannot read {} of vectors", self.outputs.len(), vectors.len());
+        }
+        let (weights, top) = (pass.weights("output")?, self.architecture.width);
+        let (mut own, mut added, mut first) = (Vec::new(), Vec::new(), 0);
+        for (set, (words, &outputs)) in vectors.iter().zip(&self.outputs).enumerate() {
+            let input = pass.dropout(standardise(words, moments)?, dropout)?;
+            own.push(linear(&input, &weights.narrow(1, first, outputs)?.contiguous()?)?);
+            first += outputs;
+            if vectors.len() > 1 {
+                let seen = input.detach().narrow(1, self.features - top, top)?.contiguous()?;
+                added.push(linear(&seen, &pass.weights(&format!("{FUSION}{set}"))?)?);
+            }
+        }
+        if self.clues > 0 {
+            added.push(pass.look_up("clues", vectors[0].dim(0)?, Sentence::clues_of(sentences))?);
+        }
+        added.into_iter().try_fold(Tensor::cat(&own, 1)?.contiguous()?, |sum, more| sum + more)
+    }
+}

@@ -1,0 +1,285 @@
+//! The pretrained encoder that BERT, DistilBERT, RoBERTa and XLM-R all are, frozen or being tuned.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use candle_core::{Error, Result, Tensor, bail};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::ops::{Frozen, attention, gelu, linear, matrix, norm, pool, values};
+use crate::{Part, Pass, Start};
+
+/// The share of each sublayer's output that tuning hides, as pretraining did.
+const DROPOUT: f32 = 0.1;
+/// Windows are encoded in runs of about this many pieces, which bounds the memory of a long sentence.
+const RUN: usize = 2048;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Architecture {
+    pub width: usize,
+    pub heads: usize,
+    /// The width inside each feed-forward sublayer.
+    pub inner: usize,
+    /// The layers that are used, which may be only the first of those that were pretrained.
+    pub layers: usize,
+    pub epsilon: f32,
+}
+
+/// A pretrained sublayer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Sublayer {
+    EmbeddingNorm,
+    /// Queries, keys and values.
+    Attend(usize),
+    Attended(usize),
+    AttentionNorm(usize),
+    Widen(usize),
+    Narrow(usize),
+    OutputNorm(usize),
+}
+
+/// The names of the trainable copies of pretrained weights start with this.
+pub const PRETRAINED: &str = "pretrained.";
+pub const ADAPTER: &str = "adapter.";
+
+impl Sublayer {
+    /// The name of its trainable copy. Models store it.
+    fn name(self) -> String {
+        let (kind, layer) = match self {
+            Self::EmbeddingNorm => ("embedding-norm", 0),
+            Self::Attend(layer) => ("attend", layer),
+            Self::Attended(layer) => ("attended", layer),
+            Self::AttentionNorm(layer) => ("attention-norm", layer),
+            Self::Widen(layer) => ("widen", layer),
+            Self::Narrow(layer) => ("narrow", layer),
+            Self::OutputNorm(layer) => ("output-norm", layer),
+        };
+        format!("{PRETRAINED}{layer}.{kind}")
+    }
+
+    fn is_norm(self) -> bool {
+        matches!(self, Self::EmbeddingNorm | Self::AttentionNorm(_) | Self::OutputNorm(_))
+    }
+}
+
+/// A bottleneck after each of the last layers, as Pfeiffer et al. (2021) place it in *AdapterFusion*.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Adapters {
+    /// How many sets there are. Each has hidden states of its own.
+    pub sets: usize,
+    pub layers: usize,
+    pub width: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tuning {
+    Frozen,
+    Adapters(Adapters),
+    Full,
+}
+
+impl Architecture {
+    /// Each sublayer, with its numbers of inputs and outputs. A norm has one input to each output.
+    fn sublayers(self) -> impl Iterator<Item = (Sublayer, [usize; 2])> {
+        let Self { width, inner, layers, .. } = self;
+        let of_layer = move |layer| {
+            [
+                (Sublayer::Attend(layer), [width, 3 * width]),
+                (Sublayer::Attended(layer), [width, width]),
+                (Sublayer::AttentionNorm(layer), [1, width]),
+                (Sublayer::Widen(layer), [width, inner]),
+                (Sublayer::Narrow(layer), [inner, width]),
+                (Sublayer::OutputNorm(layer), [1, width]),
+            ]
+        };
+        [(Sublayer::EmbeddingNorm, [1, width])].into_iter().chain((0..layers).flat_map(of_layer))
+    }
+
+    fn adapted(self, adapters: Adapters) -> Range<usize> {
+        self.layers.saturating_sub(adapters.layers)..self.layers
+    }
+
+    /// What `tuning` trains. Adapters start by changing nothing; [`Transformer::starts`] has the rest.
+    pub(crate) fn parts(self, tuning: Tuning) -> Vec<Part> {
+        let zeros = |name, [inputs, outputs]: [usize; 2]| Part {
+            name,
+            shape: [inputs + 1, outputs],
+            start: Start::Zero,
+        };
+        match tuning {
+            Tuning::Frozen => Vec::new(),
+            Tuning::Full => self.sublayers().map(|(sublayer, shape)| zeros(sublayer.name(), shape)).collect(),
+            Tuning::Adapters(adapters) => {
+                let of_place = |(set, layer)| {
+                    let [down, up] = adapter_names(set, layer);
+                    [Part::linear(&down, self.width, adapters.width), zeros(up, [adapters.width, self.width])]
+                };
+                let places = |set| self.adapted(adapters).map(move |layer| (set, layer));
+                (0..adapters.sets).flat_map(places).flat_map(of_place).collect()
+            }
+        }
+    }
+}
+
+fn adapter_names(set: usize, layer: usize) -> [String; 2] {
+    ["down", "up"].map(|way| format!("{ADAPTER}{set}.{layer}.{way}"))
+}
+
+/// Sentences as windows of word pieces.
+#[derive(Debug, Clone, Default)]
+pub struct Windows {
+    /// For each piece, the sum of its own embedding and its position's.
+    pub embedded: Vec<f32>,
+    pub lengths: Vec<usize>,
+    /// For each piece, the word whose vector it is part of. Marks and overlaps have none.
+    pub owners: Vec<Option<u32>>,
+    pub words: usize,
+}
+
+enum Weights {
+    Linear(Arc<Frozen>),
+    Norm(Tensor),
+}
+
+pub struct Transformer {
+    architecture: Architecture,
+    weights: IndexMap<Sublayer, Weights>,
+}
+
+impl Transformer {
+    /// `read` gives a sublayer's factors and biases as PyTorch stores them, given its numbers of inputs and outputs.
+    pub fn new<E: From<Error>>(
+        architecture: Architecture,
+        mut read: impl FnMut(Sublayer, [usize; 2]) -> std::result::Result<[Vec<f32>; 2], E>,
+    ) -> std::result::Result<Self, E> {
+        let mut weights = IndexMap::new();
+        for (sublayer, [inputs, outputs]) in architecture.sublayers() {
+            let [factors, bias] = read(sublayer, [inputs, outputs])?;
+            if [factors.len(), bias.len()] != [inputs * outputs, outputs] {
+                return Err(Error::msg(format!("the weights of {sublayer:?} have the wrong size")).into());
+            }
+            let own = if sublayer.is_norm() {
+                Weights::Norm(matrix([factors, bias].concat(), [2, outputs])?)
+            } else {
+                Weights::Linear(Frozen::new(&factors, bias))
+            };
+            weights.insert(sublayer, own);
+        }
+        Ok(Self { architecture, weights })
+    }
+
+    /// The name of each part that [`Tuning::Full`] trains, with its pretrained values.
+    pub fn starts(&self) -> impl Iterator<Item = Result<(String, Vec<f32>)>> {
+        self.weights.iter().map(|(sublayer, weights)| match weights {
+            Weights::Linear(layer) => Ok((sublayer.name(), layer.trainable())),
+            Weights::Norm(weights) => Ok((sublayer.name(), values(weights)?.to_vec())),
+        })
+    }
+
+    fn apply(&self, pass: &Pass, tuning: Tuning, sublayer: Sublayer, input: &Tensor) -> Result<Tensor> {
+        let tuned = (tuning == Tuning::Full).then(|| pass.weights(&sublayer.name())).transpose()?;
+        match (&self.weights[&sublayer], tuned) {
+            (Weights::Linear(layer), None) => layer.apply(input),
+            (Weights::Linear(_), Some(weights)) => linear(input, &weights),
+            (Weights::Norm(own), tuned) => {
+                norm(input, tuned.as_ref().unwrap_or(own), self.architecture.epsilon)
+            }
+        }
+    }
+
+    /// One layer, up to its last norm.
+    fn layer(
+        &self,
+        pass: &mut Pass,
+        tuning: Tuning,
+        layer: usize,
+        input: &Tensor,
+        lengths: &[usize],
+    ) -> Result<Tensor> {
+        let apply = |pass: &Pass, sublayer: fn(usize) -> Sublayer, input: &Tensor| {
+            self.apply(pass, tuning, sublayer(layer), input)
+        };
+        let mixed = attention(&apply(pass, Sublayer::Attend, input)?, lengths, self.architecture.heads)?;
+        let attended = pass.dropout(apply(pass, Sublayer::Attended, &mixed)?, DROPOUT)?;
+        let middle = apply(pass, Sublayer::AttentionNorm, &(input + attended)?)?;
+        let fed = apply(pass, Sublayer::Narrow, &gelu(&apply(pass, Sublayer::Widen, &middle)?)?)?;
+        middle + pass.dropout(fed, DROPOUT)?
+    }
+
+    /// The hidden states after the embeddings and after each layer: once, or for each set of adapters.
+    fn states(
+        &self,
+        pass: &mut Pass,
+        tuning: Tuning,
+        embedded: &Tensor,
+        lengths: &[usize],
+    ) -> Result<Vec<Vec<Tensor>>> {
+        let first = self.apply(pass, tuning, Sublayer::EmbeddingNorm, embedded)?;
+        let mut streams = vec![vec![pass.dropout(first, DROPOUT)?]];
+        for layer in 0..self.architecture.layers {
+            let mut next = Vec::new();
+            let is_shared = streams.len() == 1;
+            for (stream, states) in streams.into_iter().enumerate() {
+                let sum = self.layer(pass, tuning, layer, &states[layer], lengths)?;
+                let normalised = |sum: &Tensor| self.apply(pass, tuning, Sublayer::OutputNorm(layer), sum);
+                let (plain, then) = (normalised(&sum)?, |last| [&states[..], &[last]].concat());
+                match tuning {
+                    Tuning::Adapters(adapters) if self.architecture.adapted(adapters).contains(&layer) => {
+                        for set in if is_shared { 0..adapters.sets } else { stream..stream + 1 } {
+                            let [down, up] = adapter_names(set, layer);
+                            let inside = gelu(&linear(&plain, &pass.weights(&down)?)?)?;
+                            next.push(then(normalised(&(&sum + linear(&inside, &pass.weights(&up)?)?)?)?));
+                        }
+                    }
+                    _ => next.push(then(plain)),
+                }
+            }
+            streams = next;
+        }
+        Ok(streams)
+    }
+
+    /// `[words, groups × width]`: for each of `groups`, the mean of those hidden states over a word's pieces.
+    /// There is one such matrix, or one for each set of adapters.
+    pub fn words(
+        &self,
+        pass: &mut Pass,
+        tuning: Tuning,
+        windows: &Windows,
+        groups: &[Range<usize>],
+    ) -> Result<Vec<Tensor>> {
+        let Architecture { width, layers, .. } = self.architecture;
+        if groups.iter().any(|group| group.is_empty() || group.end > layers + 1) {
+            bail!("{groups:?} are not groups of the hidden states of {layers} layers");
+        }
+        // For each stream and group, the sum of its states in each run.
+        let (mut sums, mut embedded, mut lengths) = (Vec::new(), &windows.embedded[..], &windows.lengths[..]);
+        while !lengths.is_empty() {
+            let before = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
+            let count = before.take_while(|&pieces| pieces < RUN).count();
+            let run = lengths.split_off(..count).unwrap_or_default();
+            let pieces: usize = run.iter().sum();
+            let input =
+                matrix(embedded.split_off(..pieces * width).unwrap_or_default().to_vec(), [pieces, width])?;
+            let streams = self.states(pass, tuning, &input, run)?;
+            sums.resize(streams.len(), vec![Vec::new(); groups.len()]);
+            for (states, sums) in streams.iter().zip(&mut sums) {
+                for (group, runs) in groups.iter().zip(sums) {
+                    let mut rest = states[group.start + 1..group.end].iter();
+                    runs.push(rest.try_fold(states[group.start].clone(), |sum, state| sum + state)?);
+                }
+            }
+        }
+        let owners: Arc<[Option<u32>]> = windows.owners.as_slice().into();
+        let of_group = |(runs, group): (Vec<Tensor>, &Range<usize>)| {
+            pool(&Tensor::cat(&runs, 0)?, &owners, windows.words, (group.len() as f32).recip())
+        };
+        let of_stream = |sums: Vec<Vec<Tensor>>| {
+            Tensor::cat(&sums.into_iter().zip(groups).map(of_group).collect::<Result<Vec<_>>>()?, 1)?
+                .contiguous()
+        };
+        sums.into_iter().map(of_stream).collect()
+    }
+}

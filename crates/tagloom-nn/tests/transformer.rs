@@ -1,0 +1,116 @@
+//! A tiny random transformer under a probe, frozen and being tuned.
+
+use std::sync::Arc;
+
+use tagloom_nn::{
+    Adapters, Architecture, Error, Parameters, Pass, Probe, Sentence, Tensor, Transformer, Tuning, Windows,
+    matrix, values,
+};
+
+const ARCHITECTURE: Architecture = Architecture { width: 6, heads: 2, inner: 10, layers: 3, epsilon: 1e-5 };
+const ADAPTERS: Adapters = Adapters { sets: 2, layers: 2, width: 3 };
+const WORDS: usize = 5;
+
+fn random(count: usize, seed: u64) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..count).map(|_| 1.2 * random.f32() - 0.6).collect()
+}
+
+fn transformer() -> Transformer {
+    let mut seeds = 0..;
+    let mut next = |count| random(count, seeds.next().unwrap());
+    let read = |_, [inputs, outputs]: [usize; 2]| {
+        let factors = next(inputs * outputs).iter().map(|factor| factor + f32::from(inputs == 1)).collect();
+        Ok::<_, Error>([factors, next(outputs)])
+    };
+    Transformer::new(ARCHITECTURE, read).unwrap()
+}
+
+fn probe(tuning: Tuning) -> Probe {
+    let outputs = if let Tuning::Adapters(Adapters { sets: 2, .. }) = tuning { vec![2, 1] } else { vec![3] };
+    Probe { features: 12, clues: 2, outputs, tuning, architecture: ARCHITECTURE }
+}
+
+fn vectors(pass: &mut Pass, tuning: Tuning) -> Vec<Tensor> {
+    let owners = [9, 0, 1, 1, 2, 9, 9, 3, 4, 9].map(|word| (word < 9).then_some(word)).into();
+    let windows = Windows { embedded: random(60, 99), lengths: vec![6, 4], owners, words: WORDS };
+    transformer().words(pass, tuning, &windows, &[0..2, 2..4]).unwrap()
+}
+
+/// The loss of the first `outputs`, and the pass that gave it. Dropout is the same every time.
+fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, Pass<'_>) {
+    let mut pass = Pass::training(parameters, 1);
+    let sentence = Sentence { words: vec![None; WORDS], clues: vec![(0, 1), (3, 0)], ..Sentence::default() };
+    let (vectors, moments) = (vectors(&mut pass, tuning), Arc::from(random(24, 7)));
+    let scores = probe(tuning).forward(&mut pass, &[&sentence], &vectors, &moments, 0.1).unwrap();
+    let weights =
+        (0..3 * WORDS).map(|cell| (cell as f32 + 1.0).sin() * f32::from(cell % 3 < outputs)).collect();
+    ((scores * matrix(weights, [WORDS, 3]).unwrap()).unwrap().sum_keepdim((0, 1)).unwrap(), pass)
+}
+
+/// Unlike those that training starts from, none is zero.
+fn parameters(tuning: Tuning) -> Parameters {
+    let parameters =
+        Parameters::from_values(&probe(tuning).parts(), |part| Ok(random(part.size(), 3))).unwrap();
+    for (name, start) in transformer().starts().map(Result::unwrap).filter(|_| tuning == Tuning::Full) {
+        parameters.edit(&name, |weights, _| weights.copy_from_slice(&start)).unwrap();
+    }
+    parameters
+}
+
+/// Each matrix's name and gradient.
+fn gradients(parameters: &Parameters, tuning: Tuning, outputs: usize) -> Vec<(String, Vec<f32>)> {
+    let (total, pass) = loss(parameters, tuning, outputs);
+    let mut slopes = pass.gradients(&total).unwrap().to_dense(parameters).unwrap().into_iter();
+    probe(tuning)
+        .parts()
+        .iter()
+        .map(|part| (part.name.clone(), slopes.by_ref().take(part.size()).collect()))
+        .collect()
+}
+
+#[test]
+fn tuning_starts_from_the_frozen_encoder() {
+    let at_start = |tuning, parameters: Parameters| vectors(&mut Pass::inference(&parameters), tuning);
+    let frozen = at_start(Tuning::Frozen, Parameters::default()).remove(0);
+    let adapters = Tuning::Adapters(ADAPTERS);
+    let adapted = at_start(adapters, Parameters::new(&probe(adapters).parts(), 1).unwrap());
+    assert_eq!(adapted.len(), 2);
+    for tuned in adapted.iter().chain(&at_start(Tuning::Full, parameters(Tuning::Full))) {
+        let (tuned, frozen) = (values(tuned).unwrap(), values(&frozen).unwrap());
+        assert!(tuned.iter().zip(frozen.iter()).all(|(a, b)| (a - b).abs() < 1e-5));
+    }
+}
+
+#[test]
+fn every_trainable_matrix_gets_the_gradient_that_finite_differences_give() {
+    // With several sets, fusion cuts the gradient on purpose.
+    for tuning in [Tuning::Frozen, Tuning::Adapters(Adapters { sets: 1, ..ADAPTERS }), Tuning::Full] {
+        let parameters = parameters(tuning);
+        for (name, slopes) in gradients(&parameters, tuning, 3) {
+            let (norm, step) = (slopes.iter().map(|slope| slope * slope).sum::<f32>().sqrt(), 0.005);
+            assert!(norm > 1e-3, "{name} has no gradient");
+            let after = |distance: f32| {
+                let shift = |own: &mut [f32], _| {
+                    own.iter_mut().zip(&slopes).for_each(|(a, b)| *a += distance * b / norm)
+                };
+                parameters.edit(&name, shift).unwrap();
+                values(&loss(&parameters, tuning, 3).0).unwrap()[0]
+            };
+            let [up, down, _] = [step, -2.0 * step, step].map(after);
+            let measured = (up - down) / (2.0 * step);
+            assert!((measured - norm).abs() < 0.01 * norm + 1e-3, "{name}: {measured} for {norm}");
+        }
+    }
+}
+
+#[test]
+fn each_set_of_adapters_learns_from_its_own_outputs_alone() {
+    let tuning = Tuning::Adapters(ADAPTERS);
+    for outputs in [2, 3] {
+        for (name, slopes) in gradients(&parameters(tuning), tuning, outputs) {
+            let learns = slopes.iter().any(|&slope| slope != 0.0);
+            assert_eq!(learns, outputs == 3 || !name.starts_with("adapter.1"), "{name}");
+        }
+    }
+}

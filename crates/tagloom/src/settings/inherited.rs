@@ -1,0 +1,75 @@
+//! The settings of a training that goes on from a model, or learns from one.
+
+use serde_json::Value;
+
+use super::Values;
+use crate::model::Model;
+use crate::{Error, Result};
+
+/// They shape the model's weights, so they cannot change.
+const FIXED: [&str; 9] =
+    ["encoder", "coupling", "tune", "characters", "embedding", "hidden", "depth", "training", "blend"];
+
+impl Values {
+    fn recorded(described: &Value) -> Result<Self> {
+        serde_json::from_value(described.clone()).map_err(|error| {
+            Error::new(format!("the model's settings cannot be read: {error}"), "train it again")
+        })
+    }
+
+    /// These settings, for the layers of `teacher`.
+    pub(crate) fn taught_by(&self, teacher: &Model) -> Result<Self> {
+        if self.init.is_some() || !self.unlabelled.is_empty() {
+            return Err(Error::new("a student has no `init` and no `unlabelled`", "leave them out"));
+        }
+        let (Self { aux, inputs, group, split, .. }, mut own) =
+            (Self::recorded(&teacher.report.settings)?, self.clone());
+        if own.layers.is_empty() {
+            own.layers = teacher.layers().map(ToString::to_string).collect();
+        }
+        Ok(Self { aux: if own.aux.is_empty() { aux } else { own.aux }, inputs, group, split, ..own })
+    }
+
+    /// These settings, with the gaps filled by those that a model has `recorded`.
+    pub(crate) fn inheriting(&self, recorded: &Value) -> Result<Self> {
+        let old = Self::recorded(recorded)?;
+        let given = self.clone();
+        let is_other_encoder = given.encoder.is_some() && Some(given.shown_encoder()) != old.encoder;
+        let values = Self {
+            inherits: true,
+            encoder: if is_other_encoder { Some(given.shown_encoder()) } else { old.encoder },
+            coupling: given.coupling.or(old.coupling),
+            aux: if given.aux.is_empty() { old.aux } else { given.aux },
+            inputs: old.inputs,
+            group: old.group.into_iter().chain(given.group).collect(),
+            split: old.split,
+            tune: given.tune.or(old.tune),
+            max_vectors: old.max_vectors,
+            characters: given.characters.or(old.characters),
+            embedding: given.embedding.or(old.embedding),
+            hidden: given.hidden.or(old.hidden),
+            depth: given.depth.or(old.depth),
+            dropout: given.dropout.or(old.dropout),
+            word_dropout: given.word_dropout.or(old.word_dropout),
+            batch: given.batch.or(old.batch),
+            learning_rate: given.learning_rate.or(old.learning_rate),
+            training: given.training.or(old.training),
+            patience: given.patience.or(old.patience),
+            blend: given.blend.or(old.blend),
+            ..given
+        };
+        let refusal = |key: &str| {
+            let old = recorded[key].as_str().map_or_else(|| recorded[key].to_string(), String::from);
+            let old = if recorded[key].is_null() { "the default" } else { &old };
+            Error::new(
+                format!("this model's `{key}` is {}, which cannot change", tagloom_corpus::printable(old)),
+                "leave that setting out, or train without --init",
+            )
+        };
+        if is_other_encoder {
+            return Err(refusal("encoder"));
+        }
+        let described = values.describe(values.check()?.as_ref());
+        FIXED.iter().find(|&&key| described[key] != recorded[key]).map_or(Ok(values), |key| Err(refusal(key)))
+    }
+}

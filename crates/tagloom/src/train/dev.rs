@@ -1,0 +1,61 @@
+//! The dev set, as training sees it.
+
+use tagloom_corpus::{Corpus, Notes, Tokeniser, list, quote};
+
+use super::data::{self, Example};
+use crate::Result;
+use crate::model::{Head, by_layer};
+use crate::sparse::Featuriser;
+
+pub(super) fn dev_examples<'a>(
+    dev: &'a Corpus,
+    tokeniser: &Tokeniser,
+    featuriser: &Featuriser,
+    heads: &[Head],
+    notes: &Notes,
+) -> Result<Vec<Example<'a>>> {
+    let mut examples = Vec::new();
+    for sentence in data::sentences(dev, tokeniser)? {
+        let words = featuriser.words(&sentence.record)?;
+        examples.push(Example::new(sentence.record, words, heads, dev, &Notes::default()));
+    }
+    let stats = tagloom_corpus::Stats::of(dev);
+    let mut has_labels = false;
+    for heads in by_layer(heads) {
+        let layer = &heads[0].layer;
+        let labelled = stats.layers.iter().find(|(name, layer_stats)| {
+            tagloom_corpus::same_name(name, layer) && layer_stats.unknown < stats.tokens
+        });
+        let Some((_, layer_stats)) = labelled else {
+            notes.add(&dev.place, &format!("there are no labels in {}, so it is uncalibrated", quote(layer)));
+            continue;
+        };
+        has_labels = true;
+        let unseen: Vec<_> = layer_stats
+            .labels
+            .keys()
+            .filter(|label| *label != "O" && heads.iter().all(|head| head.label_index(label).is_none()))
+            .collect();
+        if !unseen.is_empty() {
+            notes.add(
+                &dev.place,
+                &format!(
+                    "training lacks these labels of {}, which count as missed: {}",
+                    quote(layer),
+                    list(unseen)
+                ),
+            );
+        }
+    }
+    if !has_labels {
+        let cause = format!(
+            "the dev set has no labels in the layers {}",
+            list(by_layer(heads).map(|heads| &heads[0].layer))
+        );
+        return Err(dev
+            .place
+            .error(cause, "name labelled sentences with the training data's layers, or leave --dev out")
+            .into());
+    }
+    Ok(examples)
+}

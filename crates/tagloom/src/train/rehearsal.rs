@@ -1,0 +1,70 @@
+//! Keeps a model that goes on training from forgetting: its own answers fill in what new sentences leave open.
+
+use tagloom_corpus::{Annotation, Corpus, Notes, Record, Span};
+
+use super::data::{self, Example};
+use super::open_types::Coverage;
+use crate::Result;
+use crate::model::{Head, Model, TagOptions, by_layer};
+
+const BATCH: usize = 1024;
+
+/// Has `old` teach each of `examples` its open types, and if `fills_layers`, the layers that it lacks too.
+/// Those are safe without that, unless the layers share trained weights.
+pub(super) fn rehearse(
+    old: &Model,
+    heads: &[Head],
+    examples: &mut [Example],
+    (corpus, coverage): (&Corpus, &Coverage),
+    fills_layers: bool,
+) -> Result<()> {
+    let lacks = |record: &Record, head: &Head| record.layer(&head.layer).is_none_or(Annotation::is_unknown);
+    let has_gaps = |record: &Record, head: &Head| match lacks(record, head) {
+        true => fills_layers,
+        false => head.labels.iter().any(|label| coverage.is_open(record, &head.layer, label)),
+    };
+    let mut open: Vec<&mut Example> = examples
+        .iter_mut()
+        .filter(|example| old.heads.iter().any(|head| has_gaps(&example.record, head)))
+        .collect();
+    for batch in open.chunks_mut(BATCH) {
+        let bare = |example: &&mut Example| Record { text: None, ..example.record.as_ref().clone() };
+        let mut answers: Vec<Record> = batch.iter().map(bare).collect();
+        old.tag_all(&mut answers, TagOptions::default(), &Notes::default())?;
+        for (example, answer) in batch.iter_mut().zip(answers) {
+            let (record, mut taught) = (example.record.as_ref(), Vec::new());
+            for own in by_layer(heads) {
+                let (layer, first) = (&own[0].layer, taught.len());
+                let is_open = first < old.heads.len() && own.iter().any(|head| has_gaps(record, head));
+                let Some(found) = answer.layer(layer).filter(|_| is_open) else {
+                    taught.extend(data::allowed(record, own, &corpus.schema).0);
+                    continue;
+                };
+                let mut completed = Record { tokens: record.tokens.clone(), ..Record::default() };
+                let annotation = match record.layer(layer).filter(|_| !lacks(record, &own[0])) {
+                    None => found.clone(),
+                    Some(given) => {
+                        let tags = record.bio_tags(given);
+                        let is_free = |span: &&Span| {
+                            coverage.is_open(record, layer, &span.label)
+                                && tags[span.tokens.clone()].iter().all(|tag| tag.as_deref() == Some("O"))
+                        };
+                        let added = found.spans.iter().flatten().filter(is_free);
+                        let spans = record.spans(given).iter().chain(added).cloned().collect();
+                        let mut both = Annotation::of_spans(spans, tags.len());
+                        both.tags
+                            .iter_mut()
+                            .zip(tags.iter())
+                            .filter(|(_, own)| own.is_none())
+                            .for_each(|(tag, _)| *tag = None);
+                        both
+                    }
+                };
+                completed.set_layer(layer, annotation);
+                taught.extend(data::allowed(&completed, own, &Default::default()).0);
+            }
+            example.taught = vec![taught];
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! The network that a recipe asks for.
+
+use tagloom_nn::{Adapters, BiLstm, Probe, Tuning};
+
+use crate::model::Head;
+use crate::neural::{Encoders, Lexicon, Shape, output_count};
+use crate::settings::{Characters, Recipe, Training, Tune};
+
+/// Units in each direction of the LSTM for a word's characters, and of a language model that is not pretrained.
+const SPELLER: usize = 48;
+const LANGUAGE_MODEL: usize = 128;
+/// Only the last layers have adapters. Those below are computed once for all sets, and need no gradient.
+const ADAPTED_LAYERS: usize = 4;
+/// An adapter is this many times narrower than the encoder.
+const NARROWING: usize = 8;
+
+pub(super) fn shape(recipe: &Recipe, lexicon: &Lexicon, heads: &[&Head]) -> Shape {
+    let outputs = |heads: &[&Head]| output_count(heads, recipe.training == Training::Tuned);
+    let [words, clues, characters, fixed] = lexicon.sizes();
+    if let Some((encoders, pretrained)) = lexicon.encoders.as_ref().zip(recipe.pretrained.as_ref()) {
+        let layers = heads.chunk_by(|a, b| a.layer == b.layer);
+        let outputs = if pretrained.tune == Tune::Adapters {
+            layers.map(outputs).collect()
+        } else {
+            vec![outputs(heads)]
+        };
+        return Shape::Probe(probe(encoders, pretrained.tune, clues, outputs));
+    }
+    let reads = |kind| recipe.characters == kind || recipe.characters == Characters::Both;
+    Shape::BiLstm(BiLstm {
+        fixed,
+        words,
+        embedding: recipe.embedding,
+        clues,
+        characters,
+        speller: if reads(Characters::Lstm) { SPELLER } else { 0 },
+        language_model: if reads(Characters::Lm) && !lexicon.has_char_lm() { LANGUAGE_MODEL } else { 0 },
+        hidden: recipe.hidden,
+        depth: recipe.depth,
+        outputs: outputs(heads),
+    })
+}
+
+fn probe(encoders: &Encoders, tune: Tune, clues: usize, outputs: Vec<usize>) -> Probe {
+    let architecture = encoders.members[0].architecture();
+    let tuning = match tune {
+        Tune::Frozen => Tuning::Frozen,
+        Tune::Full => Tuning::Full,
+        Tune::Adapters => Tuning::Adapters(Adapters {
+            sets: outputs.len(),
+            layers: ADAPTED_LAYERS.min(architecture.layers),
+            width: architecture.width.div_ceil(NARROWING),
+        }),
+    };
+    Probe { features: encoders.width(), clues, outputs, tuning, architecture }
+}

@@ -32,7 +32,8 @@ fn a_new_type_is_added_and_the_old_ones_are_kept_with_every_encoder() {
         .write("new.tsv", part(&desk, 1, |label| label == "DATE"));
     desk.encoder("bert");
     let network = "--encoder bilstm --hidden 24 --embedding 16 --epochs 10 --coupling multi-head";
-    for flags in ["", network, "--encoder bert --blend 0.7", "--encoder bert --tune adapters"] {
+    // A random encoder knows little, so the sparse model gets most of the say.
+    for flags in ["", network, "--encoder bert --blend 0.7", "--encoder bert --blend 0.7 --tune adapters"] {
         desk.ok(&format!("train old.tsv {flags} --out old"));
         assert_has(&desk.ok("train new.tsv --init old --out new").err, &["`LOC`", "not annotated"]);
         let [old, new] = ["old", "new"].map(|model| desk.json(&format!("eval {model} test.tsv --json")));

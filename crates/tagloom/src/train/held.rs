@@ -1,14 +1,24 @@
 //! Sentences that only add span types to a layer say nothing of its old ones, so the old scores are held still.
 
 use tagloom_corpus::Record;
-use tagloom_crf::{Allowed, Bioes, Crf, Role, Transitions, pair_indices};
+use tagloom_crf::{Bioes, Crf, Role, Transitions, pair_indices};
 
 use super::held_out::{Trial, best_threshold};
 use super::open_types::Coverage;
-use crate::model::{Component, Head, by_layer, logit};
+use crate::model::{Calibration, Component, Head, by_layer, logit};
 
-/// A cost that takes a state out of the competition.
-const SPARED: f64 = -30.0;
+/// What opening a span of a new type costs before training. Its shared weights alone would take old types' spans.
+pub(super) const FIRST_TOLL: f64 = 3.0;
+/// Fewer held-out spans than this cannot say what the toll should be.
+const FEWEST_SPANS: usize = 10;
+
+/// Takes `toll` from each of `moves` that opens a span in a state that `is_new`.
+pub(super) fn charge(moves: &mut [f64], states: Bioes, is_new: impl Fn(usize) -> bool, toll: f64) {
+    let opens = |state: usize| is_new(state) && states.parts(state).is_some_and(|(role, _)| role.starts());
+    for (score, (_, to)) in moves.iter_mut().zip(Transitions::layout(states.states())) {
+        *score -= if to.is_some_and(opens) { toll } else { 0.0 };
+    }
+}
 
 /// For each head and state, whether training leaves its scores as they are.
 #[derive(Debug, Clone, Default)]
@@ -73,34 +83,16 @@ impl Held {
     pub(super) fn level(&self, head: usize, threshold: f64, trials: &[Trial], pass: &mut [Component]) {
         let held = &self.0[head];
         let states = Bioes { types: held.len() / Role::ALL.len() };
-        let best = best_threshold(states, trials, |kind| !held[states.state(Role::Single, kind)]);
-        let toll = (logit(best) - logit(threshold)).max(0.0);
-        let opens = |state: usize| !held[state] && states.parts(state).is_some_and(|(role, _)| role.starts());
+        let is_new = |kind| !held[states.state(Role::Single, kind)];
+        let toll = match best_threshold(states, trials, is_new, FEWEST_SPANS) {
+            Some(best) => (logit(best) - logit(threshold)).max(-FIRST_TOLL),
+            None => (logit(Calibration::default().threshold) - logit(threshold)).max(0.0),
+        };
         for Component { heads, crf, .. } in pass {
             let Some(layer) = heads.iter().position(|&own| own == head) else { continue };
-            let moves = Transitions::layout(held.len()).zip(crf.transitions()[layer].scores());
-            let moves =
-                moves.map(|((_, to), score)| if to.is_some_and(opens) { score - toll } else { *score });
-            crf.set_transitions(layer, moves.collect());
-        }
-    }
-
-    /// Lets a span of a new type be learnt without beating the old types there. The weights that beat them would
-    /// also take their spans elsewhere.
-    pub(super) fn spare_rivals<'a>(
-        &self,
-        allowed: impl Iterator<Item = &'a Allowed>,
-        costs: &mut [Vec<f64>],
-    ) {
-        for ((held, allowed), costs) in
-            self.0.iter().zip(allowed).zip(costs).filter(|((held, _), _)| held.contains(&true))
-        {
-            for (token, row) in costs.chunks_exact_mut(held.len()).enumerate() {
-                if allowed.at(token).first().is_some_and(|&state| !held[state as usize]) {
-                    let rivals = (0..held.len()).filter(|&state| held[state] && state != Bioes::OUTSIDE);
-                    rivals.for_each(|state| row[state] = SPARED);
-                }
-            }
+            let mut moves = crf.transitions()[layer].scores().to_vec();
+            charge(&mut moves, states, |state| !held[state], toll);
+            crf.set_transitions(layer, moves);
         }
     }
 }

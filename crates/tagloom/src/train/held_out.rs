@@ -105,7 +105,8 @@ impl Assessment {
     pub(super) fn new(head: &Head, trials: &[Trial]) -> Self {
         let mut calibration = Calibration::default();
         if let Some(states) = head.spans() {
-            let threshold = best_threshold(states, trials, |_| true).min(0.5);
+            let threshold = best_threshold(states, trials, |_| true, 1)
+                .map_or(calibration.threshold, |best| best.min(0.5));
             let answers =
                 Vec::from_iter(trials.iter().flat_map(|trial| trial.span_answers(states, threshold)));
             (calibration.threshold, calibration.spans) = (threshold, Platt::fit(&answers));
@@ -147,14 +148,19 @@ impl Assessment {
     }
 }
 
-/// The threshold with the best F1, for the span types that `counts`.
+/// The threshold with the best F1, for the span types that `counts`, if they have the `fewest` spans.
 ///
 /// The F1 is that expected under a smooth fit of the answers. The measured one is jagged, and its peak is
 /// mostly luck in a layer with few spans.
-pub(super) fn best_threshold(states: Bioes, trials: &[Trial], counts: impl Fn(usize) -> bool + Copy) -> f64 {
+pub(super) fn best_threshold(
+    states: Bioes,
+    trials: &[Trial],
+    counts: impl Fn(usize) -> bool + Copy,
+    fewest: usize,
+) -> Option<f64> {
     let gold: usize = trials.iter().map(|trial| trial.gold_spans(states, counts)).sum();
-    if gold == 0 {
-        return Calibration::default().threshold;
+    if gold < fewest {
+        return None;
     }
     let mut answers = Vec::new();
     for trial in trials {
@@ -169,5 +175,5 @@ pub(super) fn best_threshold(states: Bioes, trials: &[Trial], counts: impl Fn(us
         best = best.max(2.0 * expected / (gold + rank + 1) as f64);
     }
     // A span raises the expected F1 just when its chance of being right is above half of it.
-    fitted.inverse(best.min(1.0) / 2.0).clamp(SPAN_FLOOR, 1.0 - SPAN_FLOOR)
+    Some(fitted.inverse(best.min(1.0) / 2.0).clamp(SPAN_FLOOR, 1.0 - SPAN_FLOOR))
 }

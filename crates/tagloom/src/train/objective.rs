@@ -32,7 +32,7 @@ pub(super) struct Objective<'a> {
     scores: Mix,
     matrices: Mix,
     neutral: Crf,
-    held: Held,
+    holds_scores: bool,
 }
 
 /// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of
@@ -79,7 +79,7 @@ impl<'a> Objective<'a> {
             scores,
             matrices,
             neutral,
-            held: Held::default(),
+            holds_scores: false,
         }
     }
 
@@ -89,13 +89,18 @@ impl<'a> Objective<'a> {
             return self;
         }
         let scores = self.scores.holding(&held.states().concat());
-        Self { scores, matrices: self.matrices.holding(&held.cells(&self.neutral).concat()), held, ..self }
+        Self {
+            scores,
+            matrices: self.matrices.holding(&held.cells(&self.neutral).concat()),
+            holds_scores: true,
+            ..self
+        }
     }
 
     /// The parts that may not be trained, since held scores depend on them.
     pub(super) fn held_parts(&self) -> Vec<String> {
         let names = self.shape.parts().into_iter().map(|part| part.name);
-        names.filter(|name| self.held.any() && !self.shape.is_by_output(name)).collect()
+        names.filter(|name| self.holds_scores && !self.shape.is_by_output(name)).collect()
     }
 
     pub(super) fn parts(&self) -> Vec<Part> {
@@ -135,10 +140,7 @@ impl<'a> Objective<'a> {
         )?;
         let costs_of = |example: &Lesson| {
             let of_head = |(head, allowed): (&&Head, &Allowed)| costs(head, allowed, example.tokens());
-            let own = self.heads.iter().zip(self.allowed(example)).filter(|_| self.is_tuned);
-            let mut costs = Vec::from_iter(own.map(of_head));
-            self.held.spare_rivals(self.allowed(example).iter(), &mut costs);
-            costs
+            self.heads.iter().zip(self.allowed(example)).filter(|_| self.is_tuned).map(of_head).collect()
         };
         let (costs, unknown): (Vec<Vec<Vec<f64>>>, _) =
             (examples.iter().map(costs_of).collect(), Allowed::default());

@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use tagloom_crf::{Allowed, Coupling, Target};
 
 use super::fit::Learner;
-use super::held::Held;
 use super::inheritance::Start;
 use super::lesson::Lesson;
 use super::margins::{TEMPERATURE, costs};
@@ -25,7 +24,6 @@ pub(super) struct SparseTraining<'a> {
     examples: Vec<Lesson<'a>>,
     /// The heads to learn.
     heads: Vec<usize>,
-    held: Held,
     is_coupled: bool,
     weights: SparseLearner,
     crf: CrfLearner,
@@ -47,7 +45,6 @@ impl<'a> SparseTraining<'a> {
         Self {
             runs,
             examples,
-            held: runs.held(heads.iter().copied()),
             heads,
             is_coupled: coupling != Coupling::Independent,
             weights: SparseLearner::new(learnt.iter().copied(), runs.features, own),
@@ -58,13 +55,14 @@ impl<'a> SparseTraining<'a> {
     }
 
     pub(super) fn start_from(&mut self, Start { weights, crf, share }: &Start) {
-        self.weights.start_from(weights, self.held.states(), *share);
+        let held = self.runs.held(self.heads.iter().copied());
+        self.weights.start_from(weights, held.states(), *share);
         self.crf = CrfLearner::new(
             crf.clone(),
             &Vec::from_iter(self.heads.iter().map(|&head| &self.runs.heads[head])),
         );
         self.crf.slow_down();
-        self.crf.hold(&self.held.cells(crf));
+        self.crf.hold(&held.cells(crf));
     }
 
     fn add_to_average(&mut self) {
@@ -100,10 +98,9 @@ impl Learner for SparseTraining<'_> {
             let wanted: Vec<bool> =
                 allowed.iter().map(|allowed| self.is_coupled || !allowed.is_free()).collect();
             let scores = self.weights.forward(example.input(), &wanted, &mut self.random);
-            let mut costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
+            let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
                 .map(|(&head, allowed)| costs(&self.runs.heads[head], allowed, example.tokens()))
                 .collect();
-            self.held.spare_rivals(allowed.iter().copied(), &mut costs);
             let targets: Vec<Target> =
                 allowed.iter().zip(&costs).map(|(allowed, cost)| Target { allowed, cost }).collect();
             self.weights.backward(self.crf.learn(&scores, &targets).map_err(|_| example.ill_formed())?);

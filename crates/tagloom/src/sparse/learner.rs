@@ -20,8 +20,6 @@ const FEWEST_DENSE: usize = 8;
 /// In a later training, how much a weight of 1 slows its feature: at the least, and at the most.
 const INERTIA: f32 = 30.0;
 const MOST_INERTIA: f32 = 1000.0;
-/// The least where only new types are learnt. It keeps a type of one example from taking every name.
-const NEW_TYPES_INERTIA: f32 = 1.0;
 
 /// AdaGrad's rate, and the sum of squares that it starts from.
 fn schedule(is_span: bool) -> (f32, f32) {
@@ -98,8 +96,7 @@ impl SparseLearner {
             let (width, (_, initial)) = (table.layout.width, schedule(table.is_span));
             let terms = table.layout.terms().into_iter().filter(|([_, state], _)| held[*state]);
             table.held = terms.map(|([column, _], _)| column).collect();
-            let inertia = if table.held.is_empty() { INERTIA } else { NEW_TYPES_INERTIA };
-            let inertia = (inertia / share).min(MOST_INERTIA);
+            let inertia = if table.held.is_empty() { (INERTIA / share).min(MOST_INERTIA) } else { 0.0 };
             for (feature, row) in table.rows.iter_mut().enumerate() {
                 let learnt: f32 = weights.cells(feature).map(|(_, weight)| weight.abs()).sum();
                 let squares = initial * (1.0 + inertia * learnt * learnt);

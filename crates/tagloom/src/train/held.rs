@@ -3,22 +3,15 @@
 use tagloom_corpus::Record;
 use tagloom_crf::{Bioes, Crf, Role, Transitions, pair_indices};
 
+use super::data::Example;
 use super::held_out::{Trial, best_threshold};
 use super::open_types::Coverage;
 use crate::model::{Calibration, Component, Head, by_layer, logit};
 
-/// What opening a span of a new type costs before training. Its shared weights alone would take old types' spans.
-pub(super) const FIRST_TOLL: f64 = 3.0;
-/// Fewer held-out spans than this cannot say what the toll should be.
+/// Fewer spans than this cannot say what the toll on a new type should be.
 const FEWEST_SPANS: usize = 10;
-
-/// Takes `toll` from each of `moves` that opens a span in a state that `is_new`.
-pub(super) fn charge(moves: &mut [f64], states: Bioes, is_new: impl Fn(usize) -> bool, toll: f64) {
-    let opens = |state: usize| is_new(state) && states.parts(state).is_some_and(|(role, _)| role.starts());
-    for (score, (_, to)) in moves.iter_mut().zip(Transitions::layout(states.states())) {
-        *score -= if to.is_some_and(opens) { toll } else { 0.0 };
-    }
-}
+/// If training has as few, the toll is this much higher. A type's shared weights alone would take old types' spans.
+const BLIND_TOLL: f64 = 2.0;
 
 /// For each head and state, whether training leaves its scores as they are.
 #[derive(Debug, Clone, Default)]
@@ -80,19 +73,30 @@ impl Held {
 
     /// The new types of `head` must share the `threshold` of its old ones, which suits surer scores. This gives
     /// their spans a toll in each of `pass`, so that it cuts them where the `trials` say is best.
-    pub(super) fn level(&self, head: usize, threshold: f64, trials: &[Trial], pass: &mut [Component]) {
+    pub(super) fn level(
+        &self,
+        head: usize,
+        threshold: f64,
+        (train, trials): (&[Example], &[Trial]),
+        pass: &mut [Component],
+    ) {
         let held = &self.0[head];
         let states = Bioes { types: held.len() / Role::ALL.len() };
+        let opens = |state: usize| !held[state] && states.parts(state).is_some_and(|(role, _)| role.starts());
         let is_new = |kind| !held[states.state(Role::Single, kind)];
-        let toll = match best_threshold(states, trials, is_new, FEWEST_SPANS) {
-            Some(best) => (logit(best) - logit(threshold)).max(-FIRST_TOLL),
-            None => (logit(Calibration::default().threshold) - logit(threshold)).max(0.0),
-        };
+        let best = best_threshold(states, trials, is_new, FEWEST_SPANS);
+        let labelled = train
+            .iter()
+            .flat_map(|own| (0..own.tokens()).filter_map(|token| own.allowed[head].at(token).first()));
+        let is_scarce = labelled.filter(|&&state| opens(state as usize)).count() < FEWEST_SPANS;
+        let usual = logit(Calibration::default().threshold) + if is_scarce { BLIND_TOLL } else { 0.0 };
+        let toll = (best.map_or(usual, logit) - logit(threshold)).max(0.0);
         for Component { heads, crf, .. } in pass {
             let Some(layer) = heads.iter().position(|&own| own == head) else { continue };
-            let mut moves = crf.transitions()[layer].scores().to_vec();
-            charge(&mut moves, states, |state| !held[state], toll);
-            crf.set_transitions(layer, moves);
+            let moves = Transitions::layout(held.len()).zip(crf.transitions()[layer].scores());
+            let moves =
+                moves.map(|((_, to), score)| if to.is_some_and(opens) { score - toll } else { *score });
+            crf.set_transitions(layer, moves.collect());
         }
     }
 }

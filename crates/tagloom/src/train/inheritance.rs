@@ -5,7 +5,7 @@ use std::ops::Range;
 use tagloom_crf::{Crf, Transitions, pair_indices};
 use tagloom_nn::{Parameters, Pass, values};
 
-use super::held::{FIRST_TOLL, Held, charge};
+use super::held::Held;
 use super::margins::TEMPERATURE;
 use crate::Result;
 use crate::model::{Columns, Component, Head, Model, mean_crf, neutral_crf};
@@ -65,9 +65,6 @@ impl Inheritance<'_> {
                     (Some(from), Some(to)) => (2 + moved[from]) * count + moved[to],
                 };
                 scores[cell] = *score;
-            }
-            if let Some(spans) = self.heads[head].spans() {
-                charge(&mut scores, spans, |state| moved.binary_search(&state).is_err(), FIRST_TOLL);
             }
             crf.set_transitions(layer, scores);
         }

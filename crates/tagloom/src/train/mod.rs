@@ -5,6 +5,7 @@ mod data;
 mod descent;
 mod dev;
 mod distil;
+mod first_pass;
 mod fit;
 mod folds;
 mod held;

@@ -138,9 +138,23 @@ def duplicates(data: Path) -> None:
         print(f"\nheld-out F1 of 500 sentences, {copies} of each:", slashed(scores))
 
 
+def student(data: Path) -> None:
+    """A sparse student of a `base` model of 100 sentences, with the training set as its text."""
+    task, teacher = Task(data / "streusle", 100), Path(SCRATCH.name) / "teacher"
+
+    def of_seed(seed: int) -> list[float]:
+        task.train(seed, "--encoder", "base")
+        MODEL.replace(teacher)
+        flags = ("--dev", task.folder / "dev.conll", "--columns", task.columns, "--seed", seed)
+        run(TAGLOOM, "distil", teacher, task.folder / "train.conll", *flags, "--out", MODEL)
+        return [100 * layer["f1"] for layer in json.loads(task.on_test("eval", "--json"))["layers"].values()]
+
+    print(f"\n{task}, a sparse student of base:", slashed(means(map(of_seed, SEEDS))))
+
+
 def main() -> None:
     tables: dict[str, Callable[[Path], None]] = {
-        table.__name__: table for table in (peers, couplings, unknown, calibration, duplicates)
+        table.__name__: table for table in (peers, couplings, unknown, calibration, duplicates, student)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has a folder for each corpus")

@@ -46,6 +46,17 @@ def bilstm(corpus: Path) -> None:
         row(number, *measured(theirs), *measured(ours), f"{theirs.seconds / ours.seconds:.1f}")
 
 
+def pretrained(corpus: Path) -> None:
+    """With the default settings and no dev set, once the encoder is in the cache."""
+    header("encoder", "training", "peak memory", "tagging", "peak memory")
+    for encoder in ("small", "base"):
+        flags = (*COLUMNS, "--encoder", encoder, "--threads", 2, "--out", MODEL)
+        run(TAGLOOM, "train", corpus / "train.conll", "--sample", 1, *flags)
+        trained = run(TAGLOOM, "train", corpus / "train.conll", "--sample", 100, *flags)
+        tagged = run(TAGLOOM, "tag", MODEL, corpus / "test.conll", *COLUMNS, "--threads", 2)
+        row(f"`{encoder}`", *measured(trained), *measured(tagged))
+
+
 def scaling(corpus: Path) -> None:
     train(corpus, "--sample", 500)
     lines = (corpus / "test.conll").read_text("utf-8").split("\n")
@@ -92,7 +103,7 @@ def limits(_: Path) -> None:
 
 def main() -> None:
     tables: dict[str, Callable[[Path], None]] = {
-        table.__name__: table for table in (training, bilstm, scaling, limits)
+        table.__name__: table for table in (training, bilstm, pretrained, scaling, limits)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has the folder streusle")

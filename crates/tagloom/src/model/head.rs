@@ -55,9 +55,8 @@ impl Head {
 
     /// For each state, the same one of `larger`.
     pub(crate) fn states_in(&self, larger: &Self) -> Vec<usize> {
-        let (labels, Some((own, other))) = (self.labels_in(larger), self.spans().zip(larger.spans())) else {
-            return self.labels_in(larger);
-        };
+        let labels = self.labels_in(larger);
+        let Some((own, other)) = self.spans().zip(larger.spans()) else { return labels };
         let moved =
             |state| own.parts(state).map_or(Bioes::OUTSIDE, |(role, kind)| other.state(role, labels[kind]));
         (0..own.states()).map(moved).collect()

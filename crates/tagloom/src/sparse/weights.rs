@@ -108,19 +108,17 @@ impl Weights {
     /// in order. A span type's weight is the one that its four states share.
     pub(super) fn strongest(&self, head: &Head, values: &[f32], count: usize) -> Vec<Vec<(u32, f32)>> {
         let first = if head.is_span { head.states() + tagloom_crf::Role::ALL.len() } else { 0 };
-        let (mut labels, mut start) = (vec![Vec::new(); head.labels.len()], 0);
-        for (feature, end) in (0..).zip(self.ends.iter().map(|&end| end as usize)) {
-            for (&column, weight) in self.columns[start..end].iter().zip(&self.values[start..end]) {
+        let mut labels = vec![Vec::new(); head.labels.len()];
+        for feature in 0..self.ends.len() as u32 {
+            for (column, weight) in self.cells(feature as usize) {
                 let value = weight * values.get(feature as usize).unwrap_or(&0.0);
-                let best: Option<&mut Vec<(u32, f32)>> =
-                    labels.get_mut(usize::from(column).wrapping_sub(first));
+                let best: Option<&mut Vec<(u32, f32)>> = labels.get_mut(column.wrapping_sub(first));
                 if let Some(best) = best.filter(|best| value > best.get(count - 1).map_or(0.0, |last| last.1))
                 {
                     best.insert(best.partition_point(|other| other.1 >= value), (feature, value));
                     best.truncate(count);
                 }
             }
-            start = end;
         }
         labels
     }

@@ -114,14 +114,7 @@ impl<'a> Example<'a> {
                 );
             }
         }
-        Self {
-            record,
-            allowed,
-            taught: Vec::new(),
-            words,
-            first_pass: Vec::new(),
-            reading: Reading::default(),
-        }
+        Self { allowed, ..Self::unlabelled(record, words, heads) }
     }
 
     /// With no label known, whatever `record` has.

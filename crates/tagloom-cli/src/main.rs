@@ -4,6 +4,7 @@ mod commands;
 mod network;
 mod reading;
 mod running;
+mod scoring;
 mod tables;
 mod training;
 mod writing;

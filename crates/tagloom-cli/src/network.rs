@@ -32,9 +32,9 @@ pub struct NetworkArgs {
     #[arg(long, value_name = "FILE", help_heading = BILSTM)]
     char_lm: Option<PathBuf>,
 
-    /// What reads spelling: an LSTM for each word, a language model over the sentence, or both [default: lstm;
-    /// both with --char-lm]
-    #[arg(long, value_name = "KIND", value_parser = ["none", "lstm", "lm", "both"], ignore_case = true, help_heading = BILSTM)]
+    /// What reads spelling: an LSTM for each word or a wide one, a language model over the sentence, or both
+    /// [default: lstm; both with --char-lm]
+    #[arg(long, value_name = "KIND", value_parser = ["none", "lstm", "wide", "lm", "both"], ignore_case = true, help_heading = BILSTM)]
     characters: Option<String>,
 
     /// The width of the trained word embeddings; 0 for none [default: 100; 50 with --vectors]
@@ -76,6 +76,20 @@ pub struct NetworkArgs {
     /// The share of the scores that comes from a sparse model; 0 leaves the network alone [default: 0.5; 0.2 for a pretrained encoder]
     #[arg(long, value_name = "SHARE")]
     blend: Option<f64>,
+
+    /// What decides a sentence's class: the CRF, Rei and Søgaard's attention, or a BiLSTM's last states [default: crf]
+    #[arg(long, value_name = "NAME", value_parser = ["crf", "attention", "last"], ignore_case = true)]
+    classifier: Option<String>,
+
+    /// The weights of Rei and Søgaard's losses: sentence, token and range for their classifiers, and word and
+    /// character, which make any BiLSTM predict words too [default: sentence=1,token=1,range=0.01]
+    #[arg(long, value_name = "NAME=WEIGHT", value_delimiter = ',', value_parser = weight)]
+    loss: Vec<(String, f64)>,
+}
+
+fn weight(text: &str) -> Result<(String, f64), &'static str> {
+    let (name, weight) = crate::reading::pair(text).map_err(|_| "write a name, = and a number")?;
+    Ok((name, weight.parse().map_err(|_| "the weight is not a number")?))
 }
 
 impl NetworkArgs {
@@ -95,6 +109,8 @@ impl NetworkArgs {
         settings = set(settings, self.learning_rate, Settings::learning_rate);
         settings = set(settings, self.training.as_deref(), Settings::training);
         settings = set(settings, self.patience, Settings::patience);
+        settings = set(settings, self.classifier.as_deref(), Settings::classifier);
+        settings = self.loss.iter().fold(settings, |settings, (name, weight)| settings.loss(name, *weight));
         set(settings, self.blend, Settings::blend)
     }
 }

@@ -73,6 +73,12 @@ pub fn name(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a name is empty")
 }
 
+/// `NAME=VALUE`
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write two names with = between them")?;
+    Ok((name(key)?, name(value)?))
+}
+
 /// `NAME=A,B`
 pub fn assignment(text: &str) -> Result<(String, Vec<String>), &'static str> {
     let (key, values) = text.split_once('=').ok_or("write a name, =, and labels with commas between them")?;

@@ -45,11 +45,40 @@ pub fn scores(scores: &Scores) -> String {
     for (layer, score) in &scores.layers {
         rows.extend((!rows.is_empty()).then(Vec::new));
         rows.push(row(layer.to_string(), score.total(), percent(score.accuracy())));
+        rows.extend(score.by_label.iter().map(|(label, counts)| {
+            let aside = if score.neutral.as_ref() == Some(label) { " (neutral)" } else { "" };
+            row(format!("  {label}{aside}"), *counts, String::new())
+        }));
+    }
+    let layers =
+        table(&["layer", "precision", "recall", "F1", "accuracy", "gold", "found", "correct"], 1, rows);
+    let rows = evidence(scores);
+    if rows.is_empty() {
+        return layers;
+    }
+    let header =
+        ["evidence", "tokens of", "precision", "recall", "F1", "F0.5", "MAP", "gold", "found", "correct"];
+    format!("{layers}\n\n{}", table(&header, 2, rows))
+}
+
+/// How well each sentence layer's evidence finds the gold tokens, and with several classes each one's.
+fn evidence(scores: &Scores) -> Vec<Vec<String>> {
+    let row = |names: [String; 2], counts: Counts, map: String| {
+        let shares = [counts.precision(), counts.recall(), counts.f1(), counts.f05()].map(percent);
+        let numbers = [counts.gold, counts.predicted, counts.correct].map(|count| count.to_string());
+        names.into_iter().chain(shares).chain([map]).chain(numbers).collect()
+    };
+    let mut rows = Vec::new();
+    for (layer, own) in
+        scores.layers.iter().filter_map(|(layer, score)| Some((layer, score.evidence.as_ref()?)))
+    {
+        rows.push(row([layer.to_string(), own.layer.to_string()], own.total(), percent(own.map())));
+        let classes = own.by_class.iter().filter(|_| own.by_class.len() > 1);
         rows.extend(
-            score.by_label.iter().map(|(label, counts)| row(format!("  {label}"), *counts, String::new())),
+            classes.map(|(class, counts)| row([format!("  {class}"), String::new()], *counts, String::new())),
         );
     }
-    table(&["layer", "precision", "recall", "F1", "accuracy", "gold", "found", "correct"], 1, rows)
+    rows
 }
 
 /// The layers of a model's description: what was chosen for each, and its held-out scores.

@@ -29,8 +29,9 @@ pub struct TrainingArgs {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
-    /// Defaults that --config and flags override; pfeiffer is the network and training of Pfeiffer et al.
-    #[arg(long, value_name = "NAME", value_parser = ["pfeiffer"], ignore_case = true)]
+    /// Defaults that --config and flags override; pfeiffer is the network and training of Pfeiffer et al., and last,
+    /// attn and joint are those of Rei and Søgaard
+    #[arg(long, value_name = "NAME", value_parser = ["pfeiffer", "last", "attn", "joint"], ignore_case = true)]
     preset: Option<String>,
 
     /// The layers to learn, in order [default: all]

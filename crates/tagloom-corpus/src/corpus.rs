@@ -35,7 +35,8 @@ impl Corpus {
             _ => Place::default(),
         };
         let mut reader = Reader::open(sources, options, notes)?;
-        let records = reader.by_ref().collect::<Result<Vec<Record>>>()?;
+        let mut records = reader.by_ref().collect::<Result<Vec<Record>>>()?;
+        crate::read::promote_classes(&mut records, options)?;
         let gold::Gold { records, annotators, agreement } = gold::settle(records, options, notes)?;
         let (format, columns) = (reader.format(), reader.columns().cloned());
         Ok(Self { place, format, columns, annotators, agreement, ..Self::new(records, notes)? })

@@ -7,6 +7,7 @@
 //! Faults that stop reading are [`Error`]s, and all others are counted in [`Notes`].
 
 mod carry;
+mod classes;
 mod comments;
 mod corpus;
 mod error;
@@ -26,6 +27,7 @@ mod text;
 mod vectors;
 mod write;
 
+pub use classes::{Verdict, classes_of_labels, spelling_among};
 pub use corpus::Corpus;
 pub use error::{Error, Place, Result, list, printable, quote};
 pub use format::Format;
@@ -36,7 +38,7 @@ pub use read::{Columns, Empty, ReadOptions, Reader, Source, is_reading_parquet};
 pub use record::{Annotation, Origin, Record, Span, Text, Vote, Word, clean, same_name};
 pub use schema::{Kind, Schema};
 pub use scheme::Scheme;
-pub use score::{Counts, LayerScore, Scores};
+pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, LayerScore, Scores};
 pub use stats::Stats;
 pub use text::{Offsets, Tokeniser};
 pub use vectors::{Ngrams, Vectors};

@@ -1,6 +1,6 @@
 //! The sizes past which input is refused. `docs/formats.md` states them for users.
 
-use crate::{Error, Place};
+use crate::{Error, Place, Record, Result};
 
 /// Bytes in a line, a JSON value, a row of a table or a sentence of a column file.
 pub const RECORD_BYTES: usize = 32 << 20;
@@ -37,6 +37,15 @@ pub(crate) fn too_long_sentence(place: &Place) -> Error {
         format!("a sentence is longer than the limit of {SENTENCE_TOKENS} tokens"),
         "split it into sentences; in a column file, put a blank line after each",
     )
+}
+
+/// A text that gets one class is read as one sequence, so it has a sentence's limit.
+pub fn check_classifiable(record: &Record) -> Result<()> {
+    if record.tokens.len() <= SENTENCE_TOKENS {
+        return Ok(());
+    }
+    let cause = format!("a text that gets one class is longer than the limit of {SENTENCE_TOKENS} tokens");
+    Err(record.place().error(cause, "split it into several records, or train without its sentence layers"))
 }
 
 pub(crate) fn too_long_record(place: &Place) -> Error {

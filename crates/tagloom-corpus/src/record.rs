@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::{Place, Result, limits};
+use crate::{Place, Result, Verdict, limits};
 
 /// A token, tag, label or name: short text that needs no allocation.
 pub type Word = CompactString;
@@ -33,6 +33,8 @@ pub struct Record {
     pub layers: IndexMap<Word, Annotation>,
     /// The class of each sentence layer.
     pub labels: IndexMap<Word, Word>,
+    /// For those that were predicted, what else the model says.
+    pub verdicts: IndexMap<Word, Verdict>,
     /// Members that only pass through, such as `id`.
     pub extra: Map<String, Value>,
     pub starts_document: bool,

@@ -49,7 +49,7 @@ impl Schema {
         for (name, annotation) in &record.layers {
             self.entry(name).observe(record, annotation);
         }
-        self.sentence_layers.extend(record.labels.keys().cloned());
+        record.labels.keys().for_each(|name| self.declare_sentence_layer(name));
         if self.layers.len() + self.sentence_layers.len() > limits::LAYERS {
             return Err(limits::too_many_layers(record.place()));
         }
@@ -59,6 +59,19 @@ impl Schema {
     /// Fixes the kind of a layer, whatever its tags look like.
     pub fn declare(&mut self, layer: &str, kind: Kind) {
         self.entry(layer).declared = Some(kind);
+    }
+
+    pub fn declare_sentence_layer(&mut self, layer: &str) {
+        if self.sentence_layer(layer).is_none() {
+            self.sentence_layers.insert(layer.into());
+        }
+    }
+
+    /// The sentence layer with this name, as it was first spelt.
+    pub fn sentence_layer(&self, name: &str) -> Option<&Word> {
+        self.sentence_layers
+            .get(name)
+            .or_else(|| self.sentence_layers.iter().find(|own| same_name(own, name)))
     }
 
     /// The token layers, in the order in which they first appeared.

@@ -6,6 +6,8 @@ pub struct Allowed {
     /// Token `t` allows `states[ends[t - 1]..ends[t]]`; an empty range allows every state.
     ends: Vec<u32>,
     states: Vec<u32>,
+    /// A state in which the path may not stay throughout.
+    left: Option<u32>,
 }
 
 impl Allowed {
@@ -13,6 +15,17 @@ impl Allowed {
     pub fn push(&mut self, states: impl IntoIterator<Item = usize>) {
         self.states.extend(states.into_iter().map(|state| state as u32));
         self.ends.push(self.states.len() as u32);
+    }
+
+    /// Also demands that some token is not in `state`, as when a sentence is known to have a span somewhere.
+    /// Only [`Crf::loss`](crate::Crf::loss) reads this.
+    pub fn leaving(self, state: usize) -> Self {
+        Self { left: Some(state as u32), ..self }
+    }
+
+    /// The state that [`Allowed::leaving`] was given.
+    pub fn left(&self) -> Option<usize> {
+        self.left.map(|state| state as usize)
     }
 
     /// The states of `token`; empty where its label is unknown.
@@ -28,9 +41,16 @@ impl Allowed {
         states.is_empty() || states.contains(&(state as u32))
     }
 
+    /// Whether `token` is in one of `states`, if that is known.
+    pub fn is_among(&self, token: usize, states: &[usize]) -> Option<bool> {
+        let allowed = self.at(token);
+        let among = allowed.iter().filter(|&&state| states.contains(&(state as usize))).count();
+        (!allowed.is_empty() && (among == 0 || among == allowed.len())).then_some(among > 0)
+    }
+
     /// Whether nothing is known.
     pub fn is_free(&self) -> bool {
-        self.states.is_empty()
+        self.states.is_empty() && self.left.is_none()
     }
 
     /// The only allowed path, if each of the `tokens` has exactly one state.

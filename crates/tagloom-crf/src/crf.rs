@@ -4,7 +4,7 @@ use crate::chain::{self, Chain};
 use crate::joint::{self, Joint};
 use crate::lattice::Lattice;
 use crate::pairs::{Directed, pair_indices, pair_position};
-use crate::{Allowed, NoPath, Posterior, Target, Transitions, conditional, propagation, pruning};
+use crate::{Allowed, NoPath, Posterior, Target, Transitions, conditional, leaving, propagation, pruning};
 
 /// [`Coupling::Joint`] is exact up to this product of the layers' state counts. Past it, each token
 /// keeps at most this many combinations of its likeliest states.
@@ -132,7 +132,10 @@ impl Crf {
         }
         match self.effective_coupling() {
             Coupling::Independent => self.chain_losses(scores, targets, gradient),
-            Coupling::Joint => joint::loss(self, scores, targets, gradient),
+            Coupling::Joint => match targets.iter().position(|target| target.allowed.left().is_some()) {
+                Some(layer) => leaving::loss(self, layer, scores, targets, gradient),
+                None => joint::loss(self, scores, targets, gradient),
+            },
             _ => conditional::loss(self, scores, targets, gradient),
         }
     }
@@ -176,7 +179,9 @@ impl Crf {
         let Gradient { scores: of_scores, transitions: of_moves, .. } = gradient;
         (0..self.layers())
             .map(|j| {
-                chain::loss(&scores[j], &self.transitions[j], targets[j], &mut of_scores[j], &mut of_moves[j])
+                let loss =
+                    if targets[j].allowed.left().is_some() { leaving::chain_loss } else { chain::loss };
+                loss(&scores[j], &self.transitions[j], targets[j], &mut of_scores[j], &mut of_moves[j])
             })
             .sum()
     }

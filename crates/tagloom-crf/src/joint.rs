@@ -58,14 +58,14 @@ impl<'a> Joint<'a> {
         marginals
     }
 
-    /// The forward mass at `token` of the paths whose `layer` is in `state` there, and that continue
-    /// the mass `before` if it is given.
+    /// The forward mass at `token` of the paths whose `layer` is in a state that `counts` there, and that
+    /// continue the mass `before` if it is given.
     pub(crate) fn advance(
         &self,
         before: Option<&[f64]>,
         token: usize,
         layer: usize,
-        state: usize,
+        counts: impl Fn(usize) -> bool,
     ) -> Vec<f64> {
         let mut mass = match before {
             Some(before) => {
@@ -76,7 +76,7 @@ impl<'a> Joint<'a> {
             None => self.alpha[token].clone(),
         };
         self.lattice.for_each_node(token, |node, states| {
-            if states[layer] != state {
+            if !counts(states[layer]) {
                 mass[node] = 0.0;
             }
         });

@@ -19,6 +19,7 @@ mod crf;
 mod joint;
 mod kernels;
 mod lattice;
+mod leaving;
 mod moves;
 mod pairs;
 mod paths;

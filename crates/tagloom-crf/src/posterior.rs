@@ -84,6 +84,30 @@ impl<'a> Posterior<'a> {
         (start..).zip(states).fold(None, step).map_or(1.0, |prefix| prefix.probability)
     }
 
+    /// The probabilities that `layer` stays in `state` throughout, and that it does not. The second is summed over
+    /// the token at which it first leaves, so it is exact however small it is.
+    pub fn stays_or_leaves(&self, layer: usize, state: usize) -> [f64; 2] {
+        let tokens = match &self.0 {
+            Kind::Chains(chains) => chains[layer].tokens(),
+            Kind::Joint(joint) => joint.lattice.tokens(),
+        };
+        let (mut stayed, mut leaves): (Option<Prefix>, f64) = (None, 0.0);
+        for token in 0..tokens {
+            leaves += match &self.0 {
+                Kind::Chains(chains) => (0..chains[layer].transitions.states())
+                    .filter(|&other| other != state)
+                    .map(|other| self.advance(layer, stayed.as_ref(), token, other).probability)
+                    .sum(),
+                Kind::Joint(joint) => {
+                    let before = stayed.as_ref().map(|before| before.mass.as_slice());
+                    joint.probability(&joint.advance(before, token, layer, |other| other != state), token)
+                }
+            };
+            stayed = Some(self.advance(layer, stayed.as_ref(), token, state));
+        }
+        [stayed.map_or(1.0, |prefix| prefix.probability), leaves]
+    }
+
     /// Every span of `layer` whose probability is above `floor`, given the layer's [`marginals`].
     ///
     /// At most `1 / floor` spans can be open at a token, so the time is linear in the tokens.
@@ -136,7 +160,8 @@ impl<'a> Posterior<'a> {
                 Prefix { token, state, mass: vec![mass], probability: chain.probability(mass, token, state) }
             }
             Kind::Joint(joint) => {
-                let mass = joint.advance(before.map(|before| before.mass.as_slice()), token, layer, state);
+                let mass = joint
+                    .advance(before.map(|before| before.mass.as_slice()), token, layer, |own| own == state);
                 Prefix { token, state, probability: joint.probability(&mass, token), mass }
             }
         }

@@ -56,6 +56,13 @@ impl Transitions {
         states * (states + 2)
     }
 
+    /// The scores of a chain that never changes its state, which is how a class of the whole sentence enters a CRF:
+    /// 0 for each allowed move, and `-inf` for the others.
+    pub fn constant(states: usize) -> Vec<f64> {
+        let changes = |(from, to): (Option<usize>, Option<usize>)| from.zip(to).is_some_and(|(a, b)| a != b);
+        Self::layout(states).map(|move_| if changes(move_) { f64::NEG_INFINITY } else { 0.0 }).collect()
+    }
+
     /// The `(from, to)` of each score in order; `None` is the edge of the sentence.
     pub fn layout(states: usize) -> impl Iterator<Item = (Option<usize>, Option<usize>)> {
         let all = move || (0..states).map(Some);

@@ -4,15 +4,17 @@ use candle_core::{Result, Tensor};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{bilstm, bilstm_part, linear, matrix};
+use crate::ops::{bilstm, bilstm_part, linear, matrix, tanh};
 use crate::spelling::states_at;
-use crate::{LanguageModel, Part, Pass, Spelling, Start};
+use crate::{Classifier, LanguageModel, Logits, Part, Pass, Spelling, Start};
 
 const CLUE_WIDTH: usize = 32;
 const CHARACTER_WIDTH: usize = 32;
+/// With a projection, the characters' embeddings are as wide as in Rei and Søgaard's model.
+const PROJECTED_CHARACTER_WIDTH: usize = 100;
 
 /// The shape of a network. An input whose size is 0 is left out.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BiLstm {
     /// The width of the input that is not trained, such as pretrained vectors.
     pub fixed: usize,
@@ -25,12 +27,31 @@ pub struct BiLstm {
     pub characters: usize,
     /// Units in each direction of the LSTM that reads each word's characters.
     pub speller: usize,
+    /// The width to which a layer reduces that LSTM's states.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub projection: Option<usize>,
     /// Units in each direction of the language model that is trained with the tagger.
     pub language_model: usize,
     /// Units in each direction of each layer, and the number of layers.
     pub hidden: usize,
     pub depth: usize,
     pub outputs: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub classifiers: Vec<Classifier>,
+}
+
+/// What a network makes of a batch.
+pub struct Output {
+    /// `[tokens, outputs]`
+    pub scores: Tensor,
+    /// Those of each of its classifiers.
+    pub classes: Vec<Logits>,
+    /// In training, the loss of its own language model of characters, if it has one.
+    pub character_model_loss: Option<Tensor>,
+    /// The states of the first recurrent layer. In a later one, each direction has seen the other side.
+    pub first_states: Option<Tensor>,
+    /// The last states of the LSTM that reads each word's characters.
+    pub spellings: Option<Tensor>,
 }
 
 /// A sentence in the numbers of a network's tables.
@@ -75,7 +96,8 @@ impl BiLstm {
         self.fixed
             + self.embedding
             + self.clues.min(1) * CLUE_WIDTH
-            + 2 * (self.speller + self.language_model)
+            + self.projection.unwrap_or(2 * self.speller)
+            + 2 * self.language_model
     }
 
     pub fn parts(&self) -> Vec<Part> {
@@ -89,8 +111,10 @@ impl BiLstm {
             parts.push(table("clues", [self.clues, CLUE_WIDTH], Start::Uniform(1.0)));
         }
         if self.speller > 0 {
-            parts.push(table("characters", [self.characters, CHARACTER_WIDTH], Start::Uniform(1.7)));
-            parts.push(bilstm_part("speller", CHARACTER_WIDTH, self.speller));
+            let width = self.projection.map_or(CHARACTER_WIDTH, |_| PROJECTED_CHARACTER_WIDTH);
+            parts.push(table("characters", [self.characters, width], Start::Uniform(1.7)));
+            parts.push(bilstm_part("speller", width, self.speller));
+            parts.extend(self.projection.map(|width| Part::glorot("projection", 2 * self.speller, width)));
         }
         parts.extend(self.own_language_model().iter().flat_map(LanguageModel::parts));
         let inputs = |layer| if layer == 0 { self.inputs() } else { 2 * self.hidden };
@@ -98,10 +122,10 @@ impl BiLstm {
             (0..self.depth).map(|layer| bilstm_part(format!("lstm{layer}"), inputs(layer), self.hidden)),
         );
         parts.push(Part::linear("output", 2 * self.hidden, self.outputs));
+        parts.extend(self.classifiers.iter().flat_map(|classifier| classifier.parts(2 * self.hidden)));
         parts
     }
 
-    /// The `[tokens, outputs]` of `sentences`, and in training the loss of its own language model, if it has one.
     /// `fixed` is `[tokens, self.fixed]`.
     pub fn forward(
         &self,
@@ -109,7 +133,7 @@ impl BiLstm {
         sentences: &[&Sentence],
         fixed: Vec<f32>,
         dropout: Dropout,
-    ) -> Result<(Tensor, Option<Tensor>)> {
+    ) -> Result<Output> {
         let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.words.len()).collect();
         let (tokens, mut inputs, mut loss) = (lengths.iter().sum(), Vec::new(), None);
         if self.embedding > 0 {
@@ -124,8 +148,12 @@ impl BiLstm {
             inputs.push(pass.look_up("clues", tokens, Sentence::clues_of(sentences))?);
         }
         let spellings: Vec<&Spelling> = sentences.iter().map(|sentence| &sentence.spelling).collect();
-        if self.speller > 0 {
-            inputs.push(spell(pass, &spellings)?);
+        let spelt = (self.speller > 0).then(|| spell(pass, &spellings)).transpose()?;
+        if let Some(spelt) = &spelt {
+            inputs.push(match self.projection {
+                Some(_) => tanh(&linear(spelt, &pass.weights("projection")?)?)?,
+                None => spelt.clone(),
+            });
         }
         if let Some(model) = self.own_language_model() {
             let texts: Vec<&[u32]> = spellings.iter().map(|spelling| spelling.characters()).collect();
@@ -139,12 +167,22 @@ impl BiLstm {
         } else {
             Tensor::cat(&inputs, 1)?.contiguous()?
         };
+        states = pass.dropout(states, dropout.values)?;
+        let mut first_states = None;
         for layer in 0..self.depth {
-            let input = pass.dropout(states, dropout.values)?;
             states =
-                bilstm(fixed.take().as_ref(), &input, &pass.weights(&format!("lstm{layer}"))?, &lengths)?;
+                bilstm(fixed.take().as_ref(), &states, &pass.weights(&format!("lstm{layer}"))?, &lengths)?;
+            states = pass.dropout(states, dropout.values)?;
+            first_states.get_or_insert_with(|| states.clone());
         }
-        Ok((linear(&pass.dropout(states, dropout.values)?, &pass.weights("output")?)?, loss))
+        let classes = self.classifiers.iter().map(|classifier| classifier.forward(pass, &states, &lengths));
+        Ok(Output {
+            classes: classes.collect::<Result<_>>()?,
+            scores: linear(&states, &pass.weights("output")?)?,
+            character_model_loss: loss,
+            first_states,
+            spellings: spelt,
+        })
     }
 }
 

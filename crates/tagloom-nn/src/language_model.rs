@@ -4,7 +4,7 @@
 use candle_core::{Result, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{bilstm, bilstm_part, cross_entropy, linear};
+use crate::ops::{bilstm, bilstm_part, cross_entropy};
 use crate::spelling::{select_halves, states_at};
 use crate::{Part, Pass, Spelling, Start};
 
@@ -50,10 +50,7 @@ impl LanguageModel {
                 }
                 start += text.len();
             }
-            cross_entropy(
-                &linear(&select_halves(states, halves)?, &pass.weights(PREDICTORS[side])?)?,
-                &wanted,
-            )
+            cross_entropy(&select_halves(states, halves)?, &pass.weights(PREDICTORS[side])?, &wanted)
         };
         of_side(0)? + of_side(1)?
     }

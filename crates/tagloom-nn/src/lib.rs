@@ -9,6 +9,7 @@
 //! Results do not depend on the number of threads in the current rayon pool.
 
 mod bilstm;
+mod classifier;
 mod language_model;
 mod ops;
 mod optimiser;
@@ -17,9 +18,11 @@ mod pass;
 mod probe;
 mod spelling;
 mod transformer;
+mod word_prediction;
 
-pub use bilstm::{BiLstm, Dropout, Sentence};
+pub use bilstm::{BiLstm, Dropout, Output, Sentence};
 pub use candle_core::{Error, Result, Tensor};
+pub use classifier::{Classifier, Logits, Pooling};
 pub use language_model::LanguageModel;
 pub use ops::{CrfBatch, CrfFailure, Mix, crf_loss, matrix, values, with_matrices};
 pub use optimiser::Adam;
@@ -28,3 +31,4 @@ pub use pass::{Gradients, Pass};
 pub use probe::{FUSION, Probe};
 pub use spelling::Spelling;
 pub use transformer::{ADAPTER, Adapters, Architecture, PRETRAINED, Sublayer, Transformer, Tuning, Windows};
+pub use word_prediction::WordPrediction;

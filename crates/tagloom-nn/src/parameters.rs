@@ -31,6 +31,14 @@ impl Part {
         let start = Start::Uniform((inputs as f32).sqrt().recip());
         Self { name: name.into(), shape: [inputs + 1, outputs], start }
     }
+
+    /// The same, with the wider start that keeps a signal's size through `tanh`.
+    pub(crate) fn glorot(name: &str, inputs: usize, outputs: usize) -> Self {
+        Self {
+            start: Start::Uniform((6.0 / (inputs + outputs) as f32).sqrt()),
+            ..Self::linear(name, inputs, outputs)
+        }
+    }
 }
 
 /// Matrices by name. A clone shares their values.

@@ -39,7 +39,7 @@ impl<'a> Pass<'a> {
         Self { parameters, random: Some(fastrand::Rng::with_seed(seed)), lookups: Vec::new() }
     }
 
-    pub(crate) fn is_training(&self) -> bool {
+    pub fn is_training(&self) -> bool {
         self.random.is_some()
     }
 

@@ -6,7 +6,7 @@ use candle_core::{Result, Tensor, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::ops::{linear, standardise};
-use crate::{Architecture, Part, Pass, Sentence, Start, Tuning};
+use crate::{Architecture, Classifier, Output, Part, Pass, Sentence, Start, Tuning};
 
 /// The names of the weights by which one set of adapters informs the other sets' outputs start with this.
 pub const FUSION: &str = "fusion.";
@@ -22,6 +22,9 @@ pub struct Probe {
     pub tuning: Tuning,
     /// That of the encoder that is tuned.
     pub architecture: Architecture,
+    /// Each with the set of adapters that it reads, which is 0 if there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub classifiers: Vec<(usize, Classifier)>,
 }
 
 impl Probe {
@@ -33,10 +36,11 @@ impl Probe {
         parts.extend((self.clues > 0).then(|| zeros("clues".into(), self.clues, outputs)));
         let fusion = |set| zeros(format!("{FUSION}{set}"), self.architecture.width + 1, outputs);
         parts.extend((0..self.outputs.len()).filter(|_| self.outputs.len() > 1).map(fusion));
+        parts.extend(self.classifiers.iter().flat_map(|(_, classifier)| classifier.parts(self.features)));
         parts
     }
 
-    /// The `[tokens, outputs]` of `sentences`, whose words' `vectors` come once or from each set of adapters.
+    /// The output for `sentences`, whose words' `vectors` come once or from each set of adapters.
     /// `moments` has each feature's mean, and then what gives each a variance of 1.
     ///
     /// A set's own outputs read all of its vector. Every output also reads the top of each set's, with no
@@ -48,16 +52,21 @@ impl Probe {
         vectors: &[Tensor],
         moments: &Arc<[f32]>,
         dropout: f32,
-    ) -> Result<Tensor> {
+    ) -> Result<Output> {
         if vectors.len() != self.outputs.len() {
             bail!("{} sets of outputs cannot read {} of vectors", self.outputs.len(), vectors.len());
         }
         let (weights, top) = (pass.weights("output")?, self.architecture.width);
         let (mut own, mut added, mut first) = (Vec::new(), Vec::new(), 0);
+        let (lengths, mut classes) =
+            (Vec::from_iter(sentences.iter().map(|own| own.words.len())), Vec::new());
         for (set, (words, &outputs)) in vectors.iter().zip(&self.outputs).enumerate() {
             let input = pass.dropout(standardise(words, moments)?, dropout)?;
             own.push(linear(&input, &weights.narrow(1, first, outputs)?.contiguous()?)?);
             first += outputs;
+            for (_, classifier) in self.classifiers.iter().filter(|(own, _)| *own == set) {
+                classes.push(classifier.forward(pass, &input, &lengths)?);
+            }
             if vectors.len() > 1 {
                 let seen = input.detach().narrow(1, self.features - top, top)?.contiguous()?;
                 added.push(linear(&seen, &pass.weights(&format!("{FUSION}{set}"))?)?);
@@ -66,6 +75,8 @@ impl Probe {
         if self.clues > 0 {
             added.push(pass.look_up("clues", vectors[0].dim(0)?, Sentence::clues_of(sentences))?);
         }
-        added.into_iter().try_fold(Tensor::cat(&own, 1)?.contiguous()?, |sum, more| sum + more)
+        let scores =
+            added.into_iter().try_fold(Tensor::cat(&own, 1)?.contiguous()?, |sum, more| sum + more)?;
+        Ok(Output { scores, classes, character_model_loss: None, first_states: None, spellings: None })
     }
 }

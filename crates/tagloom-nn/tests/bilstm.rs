@@ -9,10 +9,12 @@ const SHAPE: BiLstm = BiLstm {
     clues: 2,
     characters: 7,
     speller: 3,
+    projection: None,
     language_model: 2,
     hidden: 5,
     depth: 3,
     outputs: 4,
+    classifiers: Vec::new(),
 };
 
 type Example = (Sentence, Vec<f32>);
@@ -39,7 +41,8 @@ fn parameters() -> Parameters {
 fn forward(pass: &mut Pass, batch: &[&Example]) -> (Tensor, Option<Tensor>) {
     let sentences: Vec<&Sentence> = batch.iter().map(|example| &example.0).collect();
     let fixed = batch.iter().flat_map(|example| example.1.clone()).collect();
-    SHAPE.forward(pass, &sentences, fixed, Dropout { values: 0.2, words: 0.1 }).unwrap()
+    let output = SHAPE.forward(pass, &sentences, fixed, Dropout { values: 0.2, words: 0.1 }).unwrap();
+    (output.scores, output.character_model_loss)
 }
 
 /// The loss, and the pass that gave it. Dropout is the same every time.

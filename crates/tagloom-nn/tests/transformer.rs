@@ -28,7 +28,7 @@ fn transformer() -> Transformer {
 
 fn probe(tuning: Tuning) -> Probe {
     let outputs = if let Tuning::Adapters(Adapters { sets: 2, .. }) = tuning { vec![2, 1] } else { vec![3] };
-    Probe { features: 12, clues: 2, outputs, tuning, architecture: ARCHITECTURE }
+    Probe { features: 12, clues: 2, outputs, tuning, architecture: ARCHITECTURE, classifiers: Vec::new() }
 }
 
 fn vectors(pass: &mut Pass, tuning: Tuning) -> Vec<Tensor> {
@@ -42,7 +42,7 @@ fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, Pas
     let mut pass = Pass::training(parameters, 1);
     let sentence = Sentence { words: vec![None; WORDS], clues: vec![(0, 1), (3, 0)], ..Sentence::default() };
     let (vectors, moments) = (vectors(&mut pass, tuning), Arc::from(random(24, 7)));
-    let scores = probe(tuning).forward(&mut pass, &[&sentence], &vectors, &moments, 0.1).unwrap();
+    let scores = probe(tuning).forward(&mut pass, &[&sentence], &vectors, &moments, 0.1).unwrap().scores;
     let weights =
         (0..3 * WORDS).map(|cell| (cell as f32 + 1.0).sin() * f32::from(cell % 3 < outputs)).collect();
     ((scores * matrix(weights, [WORDS, 3]).unwrap()).unwrap().sum_keepdim((0, 1)).unwrap(), pass)

@@ -4,6 +4,7 @@ use tagloom::internal::{Model, thread_pool};
 use tagloom_corpus::{Corpus, Notes};
 
 use crate::reading::{ReadArgs, sources};
+use crate::scoring::ScoreArgs;
 use crate::training::positive;
 use crate::{Result, tables, writing};
 
@@ -11,7 +12,8 @@ use crate::{Result, tables, writing};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom eval my.model test.tsv
-  tagloom eval my.model test.conll --columns token,pos,ner --json")]
+  tagloom eval my.model test.conll --columns token,pos,ner --json
+  tagloom eval hedges.model test.tsv --evidence label=cue")]
 pub struct Args {
     /// The file that `tagloom train` wrote
     model: PathBuf,
@@ -32,6 +34,9 @@ pub struct Args {
     threads: Option<usize>,
 
     #[command(flatten)]
+    scoring: ScoreArgs,
+
+    #[command(flatten)]
     read: ReadArgs,
 }
 
@@ -40,6 +45,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     model.load_encoders()?;
     model.prepare(&mut options, true);
     let gold = Corpus::read(sources(&args.gold), &options, notes)?;
-    let scores = thread_pool(args.threads)?.install(|| model.evaluate(&gold, args.strict, notes))?;
+    let scores = thread_pool(args.threads)?
+        .install(|| model.evaluate(&gold, &args.scoring.criteria(args.strict), notes))?;
     writing::print(args.json, &scores.to_json(), || tables::scores(&scores))
 }

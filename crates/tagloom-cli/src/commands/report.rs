@@ -4,6 +4,7 @@ use tagloom::internal::Model;
 use tagloom_corpus::{Corpus, Notes};
 
 use crate::reading::{ReadArgs, sources};
+use crate::scoring::ScoreArgs;
 use crate::training::refuse_to_overwrite;
 use crate::{Result, say};
 
@@ -28,6 +29,9 @@ pub struct Args {
     out: PathBuf,
 
     #[command(flatten)]
+    scoring: ScoreArgs,
+
+    #[command(flatten)]
     read: ReadArgs,
 }
 
@@ -39,7 +43,10 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let gold =
         (!args.gold.is_empty()).then(|| Corpus::read(sources(&args.gold), &options, notes)).transpose()?;
     let name = args.model.file_name().unwrap_or_default().to_string_lossy();
-    tagloom_lab::write_file(&args.out, tagloom_lab::report::render(&model, &name, gold.as_ref(), notes)?)?;
+    tagloom_lab::write_file(
+        &args.out,
+        tagloom_lab::report::render(&model, &name, gold.as_ref(), &args.scoring.criteria(false), notes)?,
+    )?;
     say(&format!("Wrote {}.", args.out.display()));
     Ok(())
 }

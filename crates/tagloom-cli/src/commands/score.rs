@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use tagloom_corpus::{Corpus, Notes, Record, Scores};
 
 use crate::reading::ReadArgs;
+use crate::scoring::ScoreArgs;
 use crate::{Result, tables, writing};
 
 /// Score any tagger's predictions against gold labels
@@ -30,22 +31,27 @@ pub struct Args {
     strict: bool,
 
     #[command(flatten)]
+    scoring: ScoreArgs,
+
+    #[command(flatten)]
     read: ReadArgs,
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
     let mut options = args.read.options()?;
+    options.seeks_classes = true;
     let mut gold = Corpus::read(vec![args.gold.into()], &options, notes)?;
     let predicted = match args.predicted {
         Some(path) => {
             options.usual_columns.extend(gold.columns.iter().map(|columns| columns.names.clone()));
+            options.keeps_evidence = true;
             let predicted = Corpus::read(vec![path.into()], &options, notes)?;
             gold.adopt_names(&predicted)?;
             predicted
         }
         None => take_last_column(&mut gold)?,
     };
-    let scores = Scores::of_corpora(&gold, &predicted, args.strict, notes)?;
+    let scores = Scores::of_corpora(&gold, &predicted, &args.scoring.criteria(args.strict), notes)?;
     writing::print(args.json, &scores.to_json(), || tables::scores(&scores))
 }
 

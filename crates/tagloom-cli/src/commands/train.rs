@@ -6,7 +6,7 @@ use tagloom::Settings;
 use tagloom::internal::{Model, train};
 use tagloom_corpus::{Corpus, Notes};
 
-use crate::reading::{ReadArgs, assignment, name, sources};
+use crate::reading::{ReadArgs, assignment, name, pair, sources};
 use crate::training::{TrainingArgs, given, set};
 use crate::{Result, say};
 
@@ -20,6 +20,8 @@ use crate::{Result, say};
   tagloom train train.conll --columns token,pos,ner --dev dev.conll --out my.model
   tagloom train treebank.conllu entities.jsonl --layers ner --aux upos --out my.model
   tagloom train export.json --gazetteer places.tsv --out my.model
+  tagloom train reviews.csv --neutral label=fine --out my.model
+  tagloom train hedges.tsv --tie label=cue --neutral label=certain --out my.model
   tagloom train train.tsv --encoder small --out my.model
   tagloom train train.tsv --encoder base --unlabelled letters/ --out my.model
   tagloom train ships.tsv --init my.model --annotated ner=SHIP --out more.model
@@ -37,6 +39,18 @@ pub struct Args {
     /// Learn these span types as a layer of their own; output and scores keep their original layer
     #[arg(long, value_name = "LAYER=A,B", value_parser = assignment)]
     group: Vec<(String, Vec<String>)>,
+
+    /// A sentence has the neutral class exactly when it has no span in this token layer
+    #[arg(long, value_name = "SENTENCE_LAYER=TOKEN_LAYER", value_parser = pair)]
+    tie: Vec<(String, String)>,
+
+    /// The class of sentences with nothing to find; evidence for the others is learnt, even without token labels
+    #[arg(long, value_name = "SENTENCE_LAYER=CLASS", value_parser = pair)]
+    neutral: Vec<(String, String)>,
+
+    /// Read the token labels of only this share of the training and dev sentences, from 0 to 1 [default: 1]
+    #[arg(long, value_name = "SHARE")]
+    token_labels: Option<f64>,
 
     /// Whether raw text is cut into sentences, now and when tagging [default: sentences]
     #[arg(long, value_name = "UNIT", value_parser = ["sentences", "none"])]
@@ -68,6 +82,10 @@ impl Args {
         settings = set(settings, self.split.as_ref().map(|unit| unit == "sentences"), Settings::split);
         settings = set(settings, given(&self.unlabelled), Settings::unlabelled);
         settings = set(settings, self.init.as_ref(), Settings::init);
+        settings = set(settings, self.token_labels, Settings::token_labels);
+        settings = self.tie.iter().fold(settings, |settings, (layer, tied)| settings.tie(layer, tied));
+        settings =
+            self.neutral.iter().fold(settings, |settings, (layer, class)| settings.neutral(layer, class));
         settings =
             self.annotated.iter().fold(settings, |settings, (layer, types)| settings.annotated(layer, types));
         Ok(self.group.iter().fold(settings, |settings, (name, types)| settings.group(name, types)))

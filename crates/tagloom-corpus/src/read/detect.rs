@@ -50,6 +50,7 @@ pub(super) fn format(stream: &Stream, context: &Context) -> Result<Format> {
     Ok(match by_name {
         _ if start.starts_with("#FORMAT=WebAnno") => Format::WebAnno,
         Some(Format::Brat) => Format::Brat,
+        _ if start.starts_with("__label__") => Format::Text,
         _ if context.path.as_deref().and_then(brat::annotations_of).is_some() => Format::Brat,
         _ if is_json(start) && !(by_name == Some(Format::Columns) && fields > 1) => json::format(start),
         _ if start.starts_with("<?xml") || start.starts_with("<xmi:") => Format::Xmi,

@@ -1,6 +1,7 @@
 //! Streams records from files, folders and pipes.
 
 mod brat;
+mod class_members;
 mod conllu;
 mod conllulex;
 mod detect;
@@ -19,6 +20,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use brat::{LAYER_ATTRIBUTE, SIDECAR};
+pub(crate) use class_members::promote_classes;
 pub(crate) use conllu::{CONLLU_FIELDS, conllu_field};
 pub(crate) use json::MODEL_VERSION;
 pub(crate) use marks::DEFAULT_LAYER;
@@ -30,6 +32,9 @@ pub(crate) use table::{CONFIDENCE_SUFFIX, DOCUMENT_START, LABEL_PREFIX, is_formu
 use crate::carry::Carry;
 use crate::input::{Bytes, Stream};
 use crate::{Format, Notes, Place, Record, Result, Vote, Word, limits};
+
+/// The sentence layer of a file that gives it no name.
+const DEFAULT_CLASS_LAYER: &str = "label";
 
 /// Where records come from.
 #[derive(Debug, Clone)]
@@ -220,6 +225,20 @@ fn text_line(stream: &mut Stream, in_folder: bool, context: &Context) -> Result<
     let Some(line) = stream.next_line()? else { return Ok(None) };
     let mut record = Record::at(stream.file().at(line.number));
     record.extra.extend(in_folder.then(|| ("document_id".into(), context.stem().as_str().into())));
-    record.set_text(line.text, &context.options.tokeniser)?;
+    let (classes, text) = fasttext_labels(&line.text);
+    json::set_class(&mut record, DEFAULT_CLASS_LAYER, classes, context);
+    record.set_text(text.into(), &context.options.tokeniser)?;
     Ok(Some(record))
+}
+
+/// The classes that start a line of fastText's training format, and the rest of the line.
+fn fasttext_labels(mut line: &str) -> (Vec<Word>, &str) {
+    let mut classes = Vec::new();
+    while let Some((class, rest)) =
+        line.strip_prefix("__label__").and_then(|rest| rest.split_once([' ', '\t']))
+    {
+        classes.push(crate::clean(class));
+        line = rest.trim_start();
+    }
+    (classes, line)
 }

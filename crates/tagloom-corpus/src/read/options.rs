@@ -32,6 +32,10 @@ pub struct ReadOptions {
     pub needs_all: bool,
     /// For each layer of integer tags, the tag that each number stands for.
     pub label_names: IndexMap<Word, Vec<Word>>,
+    /// Whether a corpus without any labels has its classes in a plain member or column, if one looks like it.
+    pub seeks_classes: bool,
+    /// Whether the `evidence` of predictions is read, to be scored. Otherwise it would go stale.
+    pub keeps_evidence: bool,
     pub tokeniser: Tokeniser,
     /// Whether standard input's format is guessed from what has arrived, without waiting for more.
     pub eager: bool,

@@ -6,18 +6,21 @@ use std::io::{self, Write};
 use super::Losses;
 use crate::error::quote;
 use crate::read::DOCUMENT_START;
-use crate::{Columns, Schema, Word, comments, same_name};
+use crate::{Columns, Record, Schema, Word, comments, same_name};
 
 /// The layers of a table, which are fixed by its first row.
 pub(super) struct Table {
     pub(super) layers: Vec<Word>,
     pub(super) sentence_layers: Vec<Word>,
+    /// Those of them that have a confidence.
+    pub(super) predicted_classes: Vec<Word>,
 }
 
 impl Table {
-    pub(super) fn new(schema: &Schema) -> Self {
+    pub(super) fn new(schema: &Schema, first: &Record) -> Self {
         let layers = schema.layers().map(|(name, _)| name.clone()).collect();
-        Self { layers, sentence_layers: schema.sentence_layers.iter().cloned().collect() }
+        let sentence_layers = schema.sentence_layers.iter().cloned().collect();
+        Self { layers, sentence_layers, predicted_classes: first.verdicts.keys().cloned().collect() }
     }
 
     pub(super) fn needs_header(&self, input: Option<&Columns>) -> bool {

@@ -24,6 +24,7 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let (record, tags) = (losses.record, table.tags(losses));
     let confident = if with_confidence { table.layers.as_slice() } else { &[] };
+    let judged = &table.predicted_classes;
     let mut rows = ::csv::WriterBuilder::new().from_writer(Vec::new());
     if with_header {
         // Excel takes a file without the mark for the local code page.
@@ -34,6 +35,7 @@ pub(super) fn write(
             .chain(table.layers.iter().map(|layer| layer.as_str().into()))
             .chain(confident.iter().map(|layer| format!("{layer}{CONFIDENCE_SUFFIX}").into()))
             .chain(table.sentence_layers.iter().map(|layer| format!("{LABEL_PREFIX}{layer}").into()))
+            .chain(judged.iter().map(|layer| format!("{LABEL_PREFIX}{layer}{CONFIDENCE_SUFFIX}").into()))
             .chain([carry::KEY.into()]);
         rows.write_record(names.map(guard_formula))?;
     }
@@ -47,7 +49,7 @@ pub(super) fn write(
         ..Carry::default()
     };
     carry.extra.retain(|key, value| key != "id" || !value.is_string() || id.trim().is_empty());
-    carry.labels.retain(|layer, _| !table.sentence_layers.contains(layer));
+    carry.labels.retain(|layer, _| !table.sentence_layers.iter().any(|own| crate::same_name(own, layer)));
     let mut carry = carry.to_value().map(|json| json.to_string());
 
     for (index, sentence) in record.sentences().enumerate() {
@@ -66,8 +68,12 @@ pub(super) fn write(
                     table
                         .sentence_layers
                         .iter()
-                        .map(|layer| record.labels.get(layer).map_or("_", |class| class).into()),
+                        .map(|layer| record.label(layer).map_or("_", |class| class).into()),
                 )
+                .chain(judged.iter().map(|layer| {
+                    let confidence = record.verdict(layer).and_then(|verdict| verdict.confidence);
+                    confidence.map(|confidence| rounded(confidence).to_string()).unwrap_or_default().into()
+                }))
                 .chain([carry.take().unwrap_or_default().into()]);
             rows.write_record(cells.map(guard_formula))?;
         }

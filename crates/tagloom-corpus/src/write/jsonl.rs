@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::rounded;
 use crate::carry::{self, Carry};
-use crate::{Annotation, Offsets, Record, Schema, Word};
+use crate::{Annotation, Offsets, Record, Schema, Verdict, Word};
 
 /// `record` as one line of JSON Lines holds it. `schema` must have seen it.
 pub fn to_json(record: &Record, schema: &Schema) -> Value {
@@ -44,21 +44,45 @@ impl<T: Serialize> Serialize for ByLayer<'_, T> {
     }
 }
 
+/// What a token layer has under a key, or a sentence layer.
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum Either<T, S> {
+    Tokens(T),
+    Sentence(S),
+}
+
+/// A score to four significant digits, so that small ones keep their order. It stays on its side of 0.5.
+fn significant(score: f32) -> f64 {
+    let scale = 10_f64.powi(3 - f64::from(score).max(1e-9).log10().floor() as i32);
+    (f64::from(score) * scale).floor() / scale
+}
+
 impl<'a> Line<'a> {
-    /// Writes the member `key`, if any layer has a value for it.
+    /// Writes the member `key`, if any token layer or any predicted sentence layer has a value for it.
+    fn by_any_layer<M: SerializeMap, T: Serialize, S: Serialize>(
+        &self,
+        map: &mut M,
+        key: &str,
+        of_tokens: impl Fn(&str, &'a Annotation) -> Option<T>,
+        of_sentence: impl Fn(&'a Verdict) -> Option<S>,
+    ) -> Result<(), M::Error> {
+        let Record { layers, verdicts, .. } = self.record;
+        let tokens =
+            layers.iter().filter_map(|(name, own)| Some((name, Either::Tokens(of_tokens(name, own)?))));
+        let classes =
+            verdicts.iter().filter_map(|(name, own)| Some((name, Either::Sentence(of_sentence(own)?))));
+        let values: Vec<_> = tokens.chain(classes).collect();
+        if values.is_empty() { Ok(()) } else { map.serialize_entry(key, &ByLayer(values)) }
+    }
+
     fn by_layer<M: SerializeMap, T: Serialize>(
         &self,
         map: &mut M,
         key: &str,
         value: impl Fn(&str, &'a Annotation) -> Option<T>,
     ) -> Result<(), M::Error> {
-        let values: Vec<_> = self
-            .record
-            .layers
-            .iter()
-            .filter_map(|(name, annotation)| Some((name, value(name, annotation)?)))
-            .collect();
-        if values.is_empty() { Ok(()) } else { map.serialize_entry(key, &ByLayer(values)) }
+        self.by_any_layer(map, key, value, |_| None::<()>)
     }
 
     fn spans(&self, annotation: &Annotation, positions: Option<&Offsets<'a>>) -> Vec<SpanLine<'a>> {
@@ -82,7 +106,7 @@ impl<'a> Line<'a> {
     }
 }
 
-impl Serialize for Line<'_> {
+impl<'a> Serialize for Line<'a> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         const OWN: [&str; 8] =
             ["tokens", "text", "offsets", "tags", "sentences", "spans", "labels", carry::KEY];
@@ -96,6 +120,8 @@ impl Serialize for Line<'_> {
         for (key, value) in &record.extra {
             if OWN.contains(&key.as_str())
                 || (has_confidence && ["confidence", "n_best"].contains(&key.as_str()))
+                || (!record.verdicts.is_empty()
+                    && ["confidence", "evidence", "n_best"].contains(&key.as_str()))
             {
                 carry.extra.insert(key.clone(), value.clone());
             } else {
@@ -124,9 +150,18 @@ impl Serialize for Line<'_> {
         }
         let confidence =
             |layer: &Annotation| layer.confidence.iter().copied().map(rounded).collect::<Vec<_>>();
-        self.by_layer(&mut map, "confidence", |_, layer| {
-            (!layer.confidence.is_empty()).then(|| confidence(layer))
-        })?;
+        self.by_any_layer(
+            &mut map,
+            "confidence",
+            |_, layer| (!layer.confidence.is_empty()).then(|| confidence(layer)),
+            |verdict| verdict.confidence.map(rounded),
+        )?;
+        let evidence = |verdict: &'a Verdict| {
+            let scores = |scores: &[f32]| scores.iter().copied().map(significant).collect::<Vec<_>>();
+            let classes: Vec<_> = verdict.evidence.iter().map(|(class, own)| (class, scores(own))).collect();
+            (!classes.is_empty()).then_some(ByLayer(classes))
+        };
+        self.by_any_layer(&mut map, "evidence", |_, _| None::<()>, evidence)?;
         let ranked = |layer: &Annotation| {
             layer
                 .n_best
@@ -134,7 +169,18 @@ impl Serialize for Line<'_> {
                 .map(|(tags, probability)| json!({"tags": tags, "probability": probability}))
                 .collect::<Vec<_>>()
         };
-        self.by_layer(&mut map, "n_best", |_, layer| (!layer.n_best.is_empty()).then(|| ranked(layer)))?;
+        let classes = |verdict: &Verdict| {
+            let ranked = verdict.n_best.iter();
+            let ranked =
+                ranked.map(|(class, probability)| json!({"label": class, "probability": probability}));
+            (!verdict.n_best.is_empty()).then(|| ranked.collect::<Vec<_>>())
+        };
+        self.by_any_layer(
+            &mut map,
+            "n_best",
+            |_, layer| (!layer.n_best.is_empty()).then(|| ranked(layer)),
+            classes,
+        )?;
         carry.to_value().map_or(Ok(()), |carry| map.serialize_entry(carry::KEY, &carry))?;
         map.end()
     }

@@ -101,7 +101,7 @@ impl Writer {
             }
             Format::Columns | Format::Csv => {
                 let is_first = self.table.is_none();
-                let table = self.table.get_or_insert_with(|| columns::Table::new(schema));
+                let table = self.table.get_or_insert_with(|| columns::Table::new(schema, record));
                 if self.format == Format::Csv {
                     csv::write(out, table, losses, self.written, is_first, self.is_predicted)
                 } else {

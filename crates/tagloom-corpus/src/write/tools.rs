@@ -110,9 +110,11 @@ pub(super) fn label_studio(losses: Losses, is_predicted: bool) -> Value {
             .for_each(|confidence| results[index]["score"] = rounded(confidence).into());
     }
     for (layer, class) in std::mem::take(&mut carry.labels) {
-        results.push(
-            json!({"from_name": layer, "to_name": "text", "type": "choices", "value": {"choices": [class]}}),
-        );
+        let mut choice =
+            json!({"from_name": layer, "to_name": "text", "type": "choices", "value": {"choices": [class]}});
+        let confidence = record.verdict(&layer).and_then(|verdict| verdict.confidence);
+        confidence.into_iter().for_each(|confidence| choice["score"] = rounded(confidence).into());
+        results.push(choice);
     }
     // A task names the layers of its spans, but not one without any.
     if marks.is_empty() && carry.layers.is_none() {
@@ -131,8 +133,10 @@ pub(super) fn label_studio(losses: Losses, is_predicted: bool) -> Value {
     }
     task.insert("data".into(), assemble(&record, json!({key: text.content}), &[], carry).into());
     if is_predicted {
-        // The least certain token's, so that sorting by score puts the doubtful tasks first.
-        let least = record.layers.values().flat_map(|layer| &layer.confidence).copied().fold(1.0, f32::min);
+        // The least certain answer's, so that sorting by score puts the doubtful tasks first.
+        let classes = record.verdicts.values().flat_map(|verdict| &verdict.confidence);
+        let tokens = record.layers.values().flat_map(|layer| &layer.confidence);
+        let least = tokens.chain(classes).copied().fold(1.0, f32::min);
         task.insert(
             "predictions".into(),
             json!([{"model_version": MODEL_VERSION, "score": rounded(least), "result": results}]),

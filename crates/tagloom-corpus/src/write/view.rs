@@ -36,7 +36,7 @@ pub(super) fn write(out: &mut impl Write, record: &Record, schema: &Schema) -> i
         })
         .collect();
     for sentence in record.sentences() {
-        if layers.is_empty() {
+        if layers.is_empty() && record.verdicts.is_empty() {
             writeln!(out, "{}", printable(&record.tokens[sentence.clone()].join(" ")))?;
         }
         for (name, words) in &layers {
@@ -44,8 +44,16 @@ pub(super) fn write(out: &mut impl Write, record: &Record, schema: &Schema) -> i
         }
     }
     for (name, class) in &record.labels {
-        let style = style_of(class);
-        writeln!(out, "{DIM}{:width$}{DIM:#}  {style}{}{style:#}", printable(name), printable(class))?;
+        let (style, verdict) = (style_of(class), record.verdict(name));
+        write!(out, "{DIM}{:width$}{DIM:#}  {style}{}{style:#}", printable(name), printable(class))?;
+        if let Some(verdict) = verdict {
+            let scores = verdict.evidence.get(class);
+            write!(out, "{}", percent(verdict.confidence))?;
+            if scores.is_some() || layers.is_empty() {
+                write!(out, "  {}", highlighted(record, scores.map_or(&[], Vec::as_slice), style))?;
+            }
+        }
+        writeln!(out)?;
     }
     writeln!(out)
 }
@@ -76,4 +84,14 @@ fn bracketed(record: &Record, layer: &Annotation) -> Vec<String> {
         );
     }
     words
+}
+
+/// The tokens, with those that are evidence between asterisks, which show where colour does not.
+fn highlighted(record: &Record, scores: &[f32], style: Style) -> String {
+    let style = style.bold().underline();
+    let word = |(index, token): (usize, &crate::Word)| match scores.get(index) {
+        Some(&score) if score >= 0.5 => format!("{style}*{}*{style:#}", printable(token)),
+        _ => printable(token),
+    };
+    record.tokens.iter().enumerate().map(word).collect::<Vec<_>>().join(" ")
 }

@@ -55,7 +55,14 @@ fn span_texts(corpus: &Corpus) -> Vec<String> {
 
 fn check_scores(gold: &Corpus, predicted: &Corpus, expect: &Value) {
     for (scorer, strict) in [("seqeval_default", false), ("seqeval_strict", true)] {
-        let scores = Scores::of_corpora(gold, predicted, strict, &Notes::default()).unwrap().to_json();
+        let scores = Scores::of_corpora(
+            gold,
+            predicted,
+            &tagloom_corpus::Criteria { strict, ..Default::default() },
+            &Notes::default(),
+        )
+        .unwrap()
+        .to_json();
         for (name, wanted) in expect[scorer].as_object().unwrap() {
             let found = scores["layers"]["ner"][name].as_f64().unwrap();
             assert!((found - wanted.as_f64().unwrap()).abs() < 1e-6, "{}: {scorer} {name}", gold.place);

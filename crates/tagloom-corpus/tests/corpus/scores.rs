@@ -6,8 +6,12 @@ use tagloom_corpus::{Counts, Notes, Result, Scores};
 use crate::{assert_has, read};
 
 fn score(gold: &str, predicted: &str) -> Result<Counts> {
-    let scores =
-        Scores::of_corpora(&read("gold", gold), &read("predicted", predicted), false, &Notes::default())?;
+    let scores = Scores::of_corpora(
+        &read("gold", gold),
+        &read("predicted", predicted),
+        &Default::default(),
+        &Notes::default(),
+    )?;
     Ok(scores.layers[0].total())
 }
 

@@ -3,6 +3,7 @@
 //! The seeded problems have unknown and partly known labels, forbidden moves, costs and length 1.
 
 mod problem;
+mod sentences;
 
 use problem::{Problem, SPANS, distribution, log_sum, marginals};
 use tagloom_crf::Coupling::{Cascaded, Factorial, Independent, Joint, Weighted};
@@ -12,6 +13,11 @@ const COUPLINGS: [Coupling; 5] = [Independent, Factorial, Weighted, Cascaded, Jo
 
 fn problems(coupling: Coupling) -> impl Iterator<Item = Problem> {
     (0..60).map(move |seed| Problem::random(coupling, seed))
+}
+
+/// With those in which a layer is known to have a span somewhere. Only the loss reads that.
+fn lessons(coupling: Coupling) -> impl Iterator<Item = Problem> {
+    problems(coupling).chain(problems(coupling).take(24).map(Problem::leaving))
 }
 
 fn loss(problem: &Problem, crf: &Crf) -> f64 {
@@ -61,7 +67,7 @@ fn assert_answers(problem: &Problem, posterior: &Posterior, layer: usize, want: 
 
 #[test]
 fn likelihood_equals_enumeration() {
-    for problem in problems(Independent).chain(problems(Joint)) {
+    for problem in lessons(Independent).chain(lessons(Joint)) {
         let costly: Vec<_> =
             problem.scores.iter().enumerate().map(|(j, s)| problem.with_cost(j, s)).collect();
         let want = log_sum(&problem.joint(&costly, &problem.free()))
@@ -72,7 +78,7 @@ fn likelihood_equals_enumeration() {
 
 #[test]
 fn pseudo_likelihood_equals_enumeration_of_each_conditional_chain() {
-    for problem in [Factorial, Weighted, Cascaded].into_iter().flat_map(problems) {
+    for problem in [Factorial, Weighted, Cascaded].into_iter().flat_map(lessons) {
         let layers = 0..problem.states.len();
         let beliefs: Vec<_> = layers.clone().map(|k| problem.softmax(k, &problem.allowed[k])).collect();
         let chain_loss = |j| {
@@ -89,7 +95,7 @@ fn gradients_equal_finite_differences() {
     const STEP: f64 = 1e-5;
     type Field = fn(&mut Problem) -> &mut Vec<Vec<f64>>;
     let fields: [Field; 3] = [|p| &mut p.scores, |p| &mut p.transitions, |p| &mut p.pairs];
-    for mut problem in COUPLINGS.into_iter().flat_map(problems) {
+    for mut problem in COUPLINGS.into_iter().flat_map(lessons) {
         let mut gradient = problem.crf().zero_gradient();
         problem.crf().loss(&problem.scores, &problem.targets(), &mut gradient).unwrap();
         for (field, got) in fields.iter().zip([gradient.scores, gradient.transitions, gradient.pairs]) {

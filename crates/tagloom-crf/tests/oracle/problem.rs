@@ -62,6 +62,17 @@ impl Problem {
         problem
     }
 
+    /// The same, in which each layer that can must also leave state 0 somewhere.
+    pub fn leaving(mut self) -> Self {
+        for layer in 0..self.states.len() {
+            let demand = self.allowed[layer].clone().leaving(0);
+            if !self.chain(layer, &self.scores[layer], &demand).is_empty() {
+                self.allowed[layer] = demand;
+            }
+        }
+        self
+    }
+
     pub fn crf(&self) -> Crf {
         let layers = self.states.iter().zip(&self.transitions);
         let transitions = layers.map(|(&states, scores)| Transitions::new(states, scores.clone())).collect();
@@ -92,6 +103,7 @@ impl Problem {
                 (0..self.tokens).map(|t| number / states.pow(t as u32) % states).collect::<Vec<_>>()
             })
             .filter(|path| path.iter().enumerate().all(|(token, &state)| allowed.permits(token, state)))
+            .filter(|path| allowed.left().is_none_or(|left| path.iter().any(|&state| state != left)))
             .map(|path| {
                 let nodes: f64 =
                     path.iter().enumerate().map(|(token, state)| scores[token * states + state]).sum();

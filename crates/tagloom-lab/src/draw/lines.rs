@@ -32,7 +32,15 @@ pub(crate) struct Axis {
     title: &'static str,
     ends: [f64; 2],
     ticks: Vec<f64>,
-    is_logarithmic: bool,
+    scale: Scale,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scale {
+    Linear,
+    Logarithmic,
+    /// The ticks are evenly spaced, and nothing lies between them.
+    Listed,
 }
 
 impl Axis {
@@ -47,7 +55,7 @@ impl Axis {
         let step = step.unwrap_or(10.0 * unit);
         let [first, last] = [(low / step).floor(), (high / step).ceil()];
         let ticks = (first as i64..=last as i64).map(|number| at(number as f64 * step)).collect();
-        Self { title, ends: [first * step, last * step], ticks, is_logarithmic: false }
+        Self { title, ends: [first * step, last * step], ticks, scale: Scale::Linear }
     }
 
     /// With a tick at each of the rising `values` that has room for its number.
@@ -55,7 +63,7 @@ impl Axis {
         let [low, high] = [values.first(), values.last()].map(|value| value.copied().unwrap_or(1.0));
         let room = (high / low).powf(0.07).max(1.02);
         let mut axis =
-            Self { title, ends: [low / room, high * room], ticks: Vec::new(), is_logarithmic: true };
+            Self { title, ends: [low / room, high * room], ticks: Vec::new(), scale: Scale::Logarithmic };
         for &value in values.iter().rev() {
             let is_clear = |&next: &f64| {
                 PLOT[0] * (axis.share(next) - axis.share(value)) > text_width(&next.to_string()) + 2.0
@@ -67,10 +75,18 @@ impl Axis {
         axis
     }
 
+    /// For just these `values`, which may range from 0 over several powers of ten.
+    pub(crate) fn listed(title: &'static str, values: Vec<f64>) -> Self {
+        Self { title, ends: [0.0, 1.0], ticks: values, scale: Scale::Listed }
+    }
+
     /// How far along it `value` lies, from 0 to 1.
     fn share(&self, value: f64) -> f64 {
-        let [low, high, value] =
-            [self.ends[0], self.ends[1], value].map(|own| if self.is_logarithmic { own.ln() } else { own });
+        if self.scale == Scale::Listed {
+            return (self.ticks.partition_point(|&tick| tick < value) as f64 + 0.5) / self.ticks.len() as f64;
+        }
+        let [low, high, value] = [self.ends[0], self.ends[1], value]
+            .map(|own| if self.scale == Scale::Logarithmic { own.ln() } else { own });
         ((value - low) / (high - low)).clamp(0.0, 1.0)
     }
 }

@@ -1,11 +1,12 @@
-//! Learning curves: a figure for each corpus, with a panel for each layer.
+//! Learning curves: a figure for each corpus, with a panel for each layer. Where a plan has shares of token labels,
+//! they are the axis, and each size has its own panels.
 
 use std::collections::HashSet;
 use std::path::Path;
 
 use tagloom::Result;
 
-use super::summary::CorpusSummary;
+use super::summary::{CorpusSummary, Row};
 use crate::draw::{Axis, Figure, Panel, Point, png};
 use crate::write_file;
 
@@ -22,14 +23,15 @@ fn file_stem(corpus: &str, taken: &mut HashSet<String>) -> String {
 }
 
 fn figure(corpus: &CorpusSummary) -> Figure {
-    let sizes: Vec<f64> =
-        corpus.rows.iter().filter(|row| !row.cells.is_empty()).map(|row| row.sentences as f64).collect();
-    let panel = |layer: &String| {
+    let x = |row: &Row| row.share.map_or(row.sentences as f64, |share| share.percent());
+    let groups: Vec<&[Row]> = corpus.rows.chunk_by(|a, b| a.share.is_none() || a.size == b.size).collect();
+    let panel = |(layer, rows): (&String, &[Row])| {
+        let values: Vec<f64> = rows.iter().filter(|row| !row.cells.is_empty()).map(x).collect();
         let line = |system: &String| {
-            let points = corpus.rows.iter().filter_map(|row| {
+            let points = rows.iter().filter_map(|row| {
                 let score = row.cells.get(system)?.scores.get(layer)?;
                 Some(Point {
-                    x: row.sentences as f64,
+                    x: x(row),
                     y: 100.0 * score.mean,
                     spread: 100.0 * score.deviation.unwrap_or(0.0),
                 })
@@ -40,8 +42,15 @@ fn figure(corpus: &CorpusSummary) -> Figure {
         let reach = lines.iter().flatten().flat_map(|point| [point.y - point.spread, point.y + point.spread]);
         let y = Axis::around("test F1 (%)", reach.map(|value| value.clamp(0.0, 100.0)));
         Panel {
-            title: layer.clone(),
-            x: Axis::logarithmic("training sentences", &sizes),
+            title: if groups.len() > 1 {
+                format!("{layer}, {} sentences", rows[0].sentences)
+            } else {
+                layer.clone()
+            },
+            x: match rows[0].share {
+                Some(_) => Axis::listed("sentences with token labels (%)", values),
+                None => Axis::logarithmic("training sentences", &values),
+            },
             y,
             lines,
             has_diagonal: false,
@@ -50,7 +59,12 @@ fn figure(corpus: &CorpusSummary) -> Figure {
     Figure {
         title: corpus.name.clone(),
         legend: corpus.systems.iter().cloned().collect(),
-        panels: corpus.layers.iter().map(panel).collect(),
+        panels: (groups.iter().flat_map(|&rows| corpus.layers.iter().map(move |layer| (layer, rows))))
+            .filter(|(layer, rows)| {
+                rows.iter().flat_map(|row| row.cells.values()).any(|cell| cell.scores.contains_key(*layer))
+            })
+            .map(panel)
+            .collect(),
     }
 }
 

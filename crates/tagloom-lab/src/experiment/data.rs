@@ -17,7 +17,7 @@ use crate::is_set;
 
 const USUAL_FOLDS: usize = 5;
 
-/// Apart from the files and `folds`, the fields are the reading flags of the same names.
+/// Apart from the files, `folds` and `evidence`, the fields are the reading flags of the same names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Data {
@@ -38,6 +38,9 @@ pub struct Data {
     misc: Vec<String>,
     #[serde(alias = "label_names")]
     label_names: IndexMap<String, Vec<String>>,
+    /// As `eval --evidence`.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub(super) evidence: IndexMap<String, String>,
     /// For a corpus in a plan: the settings of all its runs.
     #[serde(skip_serializing)]
     pub(super) settings: super::run::Table,

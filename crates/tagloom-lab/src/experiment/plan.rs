@@ -10,7 +10,7 @@ use tagloom::Result;
 use tagloom_corpus::{Place, list, printable, quote, read_text};
 
 use super::data::{Checksums, Data};
-use super::run::{FORMAT_VERSION, Run, Table};
+use super::run::{FORMAT_VERSION, Run, SHARE, Table};
 use super::search::{Search, candidates};
 use super::systems::{Systems, Variant, checked, merged, systems, variants};
 use crate::error;
@@ -25,6 +25,8 @@ struct PlanFile {
     corpora: IndexMap<String, Data>,
     #[serde(default, deserialize_with = "one_or_many")]
     sizes: Vec<Size>,
+    #[serde(default, deserialize_with = "one_or_many")]
+    shares: Vec<f64>,
     seeds: Option<Seeds>,
     #[serde(default, deserialize_with = "one_or_many")]
     encoders: Vec<String>,
@@ -141,6 +143,10 @@ impl PlanFile {
         let (systems, sizes) = (systems(&self.encoders, &self.couplings, &self.systems)?, self.sizes()?);
         let candidates = candidates(&self.search, self.trials.map(Into::into), MOST_RUNS + 1)?;
         within_limit(candidates.len().max(systems.len()))?;
+        let mut shares: Vec<Option<f64>> = self.shares.iter().copied().map(Some).collect();
+        shares.sort_by(|a, b| a.unwrap_or(0.0).total_cmp(&b.unwrap_or(0.0)));
+        shares.dedup();
+        shares.resize(shares.len().max(1), None);
         let (mut runs, mut checksums) = (Vec::new(), Checksums::default());
         for (corpus, data) in &self.corpora {
             let data = resolved(data, corpus, root)?;
@@ -148,9 +154,25 @@ impl PlanFile {
             let folds: Vec<_> =
                 if data.test.is_empty() { (1..=data.fold_count()).map(Some).collect() } else { vec![None] };
             for (&size, seeds) in &sizes {
-                within_limit(runs.len() + variants.len() * seeds.len() * folds.len())?;
-                for Variant { system, searched, settings } in &variants {
+                within_limit(runs.len() + shares.len() * variants.len() * seeds.len() * folds.len())?;
+                let pairs =
+                    shares.iter().flat_map(|&share| variants.iter().map(move |variant| (share, variant)));
+                for (share, Variant { system, searched, settings }) in pairs {
+                    // Without token labels, a system that learns only from them has no point on the curve.
+                    let learns_classes =
+                        ["tie", "neutral", "preset"].iter().any(|key| settings.contains_key(*key));
+                    if share == Some(0.0) && !learns_classes {
+                        continue;
+                    }
                     let mut settings = settings.clone();
+                    if let Some(share) = share
+                        && settings.insert(SHARE.into(), share.into()).is_some()
+                    {
+                        return Err(error(
+                            format!("the plan has both `shares` and `{SHARE}`"),
+                            "leave one out",
+                        ));
+                    }
                     let checksum = checksums.of(&data, &checked(&mut settings, root)?)?;
                     let run = |seed, fold| Run {
                         format_version: FORMAT_VERSION,
@@ -159,6 +181,7 @@ impl PlanFile {
                         searched: searched.clone(),
                         size,
                         seed,
+                        is_of_shares: share.is_some(),
                         fold,
                         settings: settings.clone(),
                         data: data.clone(),

@@ -21,6 +21,27 @@ pub(super) type Table = Map<String, Value>;
 /// The keys of the settings that name files.
 pub(super) const FILE_SETTINGS: [&str; 5] = ["gazetteer", "vectors", "char-lm", "unlabelled", "init"];
 
+/// The key of the setting that a plan's `shares` give.
+pub(super) const SHARE: &str = "token-labels";
+
+/// A share of sentences, in millionths.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Share(u32);
+
+impl Share {
+    fn new(fraction: f64) -> Self {
+        Self((fraction * 1e6).round() as u32)
+    }
+
+    pub(super) fn fraction(self) -> f64 {
+        f64::from(self.0) / 1e6
+    }
+
+    pub(super) fn percent(self) -> f64 {
+        f64::from(self.0) / 1e4
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
     pub format_version: u64,
@@ -32,6 +53,9 @@ pub struct Run {
     /// The number of training sentences; `None` is all.
     pub size: Option<usize>,
     pub seed: u64,
+    /// Whether its `token-labels` are one of the plan's `shares`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_shares: bool,
     /// From 1, if the corpus has no test set.
     pub fold: Option<usize>,
     pub settings: Table,
@@ -98,6 +122,11 @@ impl Run {
         format!("{:016x}", xxh3_64(identity.to_string().as_bytes()))
     }
 
+    /// The share of its sentences that have token labels, if its plan says.
+    pub(super) fn share(&self) -> Option<Share> {
+        self.settings.get(SHARE).and_then(Value::as_f64).filter(|_| self.is_of_shares).map(Share::new)
+    }
+
     pub(super) fn to_settings(&self) -> Result<Settings> {
         let settings = Settings::from_json(self.settings.clone().into())?.seed(self.seed);
         Ok(self.size.into_iter().fold(settings, Settings::sample))
@@ -116,6 +145,7 @@ impl fmt::Display for Run {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = self.size.map_or("all".into(), |size| size.to_string());
         let mut text = format!("{}, {size} sentences, {}, seed {}", self.corpus, self.system, self.seed);
+        text.extend(self.share().map(|share| format!(", token labels on {}%", share.percent())));
         text.extend(self.fold.map(|fold| format!(", fold {fold}")));
         text.extend((!self.searched.is_empty()).then(|| format!(" ({})", describe(&self.searched))));
         out.write_str(&printable(&text))

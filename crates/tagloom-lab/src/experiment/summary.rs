@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::run::describe;
+use super::run::{Share, describe};
 use super::significance::{Counts, f1, p_value};
 use super::{Outcome, Plan};
 
@@ -13,10 +13,11 @@ pub(super) struct CorpusSummary {
     pub(super) rows: Vec<Row>,
 }
 
-/// One training size.
+/// One training size, with one share of token labels.
 pub(super) struct Row {
     /// `None` is all.
     pub(super) size: Option<usize>,
+    pub(super) share: Option<Share>,
     /// How many were trained on, on average.
     pub(super) sentences: usize,
     /// By system; one is missing if no seed of it is finished.
@@ -118,10 +119,15 @@ fn choose<'a>(settings: BySetting<'a>) -> Option<Choice<'a>> {
 /// `finished` has an item for each run of `plan`.
 pub(super) fn summarise(plan: &Plan, finished: &[Option<Outcome>]) -> Vec<CorpusSummary> {
     type By<K, V> = IndexMap<K, V>;
-    let mut tree: By<&String, By<Option<usize>, By<&String, BySetting>>> = By::new();
+    let mut tree: By<&String, By<(Option<usize>, Option<Share>), By<&String, BySetting>>> = By::new();
     for (run, outcome) in plan.runs.iter().zip(finished) {
-        let settings =
-            tree.entry(&run.corpus).or_default().entry(run.size).or_default().entry(&run.system).or_default();
+        let settings = tree
+            .entry(&run.corpus)
+            .or_default()
+            .entry((run.size, run.share()))
+            .or_default()
+            .entry(&run.system)
+            .or_default();
         settings
             .entry(describe(&run.searched))
             .or_default()
@@ -136,7 +142,7 @@ pub(super) fn summarise(plan: &Plan, finished: &[Option<Outcome>]) -> Vec<Corpus
             IndexSet::new(),
             Vec::new(),
         );
-        for (size, systems) in sizes {
+        for ((size, share), systems) in sizes {
             let chosen: By<&String, Choice> =
                 systems.into_iter().filter_map(|(system, own)| Some((system, choose(own)?))).collect();
             let mut cells = IndexMap::new();
@@ -156,6 +162,7 @@ pub(super) fn summarise(plan: &Plan, finished: &[Option<Outcome>]) -> Vec<Corpus
                 mean(trained.filter_map(|outcome| outcome.model["training"]["sentences"].as_f64()));
             rows.push(Row {
                 size,
+                share,
                 sentences: sentences.map_or(size.unwrap_or(0), |mean| mean.round() as usize),
                 cells,
             });

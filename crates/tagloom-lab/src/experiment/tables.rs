@@ -60,11 +60,12 @@ fn latex_text(text: &str) -> String {
 }
 
 fn size(row: &Row) -> String {
-    match row.size {
+    let size = match row.size {
         Some(size) if size <= row.sentences => size.to_string(),
         _ if row.sentences == 0 => "all".into(),
         _ => format!("all ({})", row.sentences),
-    }
+    };
+    row.share.map_or(size.clone(), |share| format!("{size}, {}% with token labels", share.percent()))
 }
 
 fn percent(fraction: f64) -> String {
@@ -92,7 +93,7 @@ impl Style {
                 Some(text)
             };
             let cells = corpus.systems.iter().map(|system| cell(system).unwrap_or("n/a".into()));
-            [(self.text)(layer), size(row)].into_iter().chain(cells).collect()
+            [(self.text)(layer), (self.text)(&size(row))].into_iter().chain(cells).collect()
         };
         corpus.layers.iter().map(|layer| corpus.rows.iter().map(|own| row(layer, own)).collect()).collect()
     }
@@ -185,6 +186,7 @@ pub(super) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
         "test_f1_sd",
         "p",
         "settings",
+        "token_labels",
     ];
     let mut rows = vec![header.map(String::from)];
     for corpus in corpora {
@@ -210,6 +212,7 @@ pub(super) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
                     deviation,
                     p,
                     chosen,
+                    row.share.map(|share| share.fraction().to_string()).unwrap_or_default(),
                 ]);
             }
         }

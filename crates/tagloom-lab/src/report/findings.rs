@@ -4,13 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use tagloom::internal::Matrix;
-use tagloom_corpus::{Annotation, Place, Record, Span, Word};
+use tagloom_corpus::{Annotation, Place, Record, Span, Verdict, Word};
+
+use super::evidence::Judged;
 
 /// How many of each layer's errors are shown.
 const MOST_ERRORS: usize = 30;
 /// The tokens that are shown on each side of an error, and the most of an error itself.
 const CONTEXT: usize = 10;
 const LONGEST: usize = 60;
+/// How many right answers are shown with their evidence, for each class and in all.
+const CLASS_EXAMPLES: usize = 8;
+const MOST_EXAMPLES: usize = 60;
 const MOST_CONFUSED: usize = 500;
 const BINS: usize = 10;
 
@@ -21,6 +26,9 @@ pub(super) struct Findings {
     pub(super) bins: [Bin; BINS],
     /// The most confident first.
     pub(super) errors: Vec<Mistake>,
+    /// In a sentence layer, those in their place, and some right answers that have evidence.
+    pub(super) wrong_classes: Vec<Judged>,
+    pub(super) examples: Vec<Judged>,
 }
 
 /// The answers with about the same confidence.
@@ -125,6 +133,21 @@ impl Findings {
                     predicted.confidence[span.tokens.clone()].iter().copied().fold(1.0, f32::min);
                 self.err(confidence, record, span.tokens.clone(), [&wanted, &found]);
             }
+        }
+    }
+
+    /// `classes` are the gold one and that of `predicted`.
+    pub(super) fn add_class(&mut self, predicted: &Record, classes: [&Word; 2], verdict: &Verdict) {
+        let ([wanted, found], confidence) = (classes, verdict.confidence.unwrap_or(1.0));
+        self.answer(confidence, wanted == found);
+        if wanted != found {
+            self.confuse(Some(wanted), Some(found));
+            let rank = self.wrong_classes.partition_point(|other| other.confidence >= confidence);
+            self.wrong_classes.insert(rank, Judged::new(predicted, classes, verdict));
+            self.wrong_classes.truncate(MOST_ERRORS);
+        } else if verdict.evidence.contains_key(found) && self.examples.len() < MOST_EXAMPLES {
+            let own = self.examples.iter().filter(|other| other.classes[1] == found).count();
+            self.examples.extend((own < CLASS_EXAMPLES).then(|| Judged::new(predicted, classes, verdict)));
         }
     }
 

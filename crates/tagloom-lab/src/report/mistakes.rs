@@ -64,8 +64,11 @@ pub(super) fn draw(findings: &IndexMap<String, Findings>) -> Markup {
         @for (layer, findings) in findings {
             details open {
                 summary { (printable(layer)) }
-                @if findings.errors.is_empty() { p { "No errors." } }
-                ol.errors { @for error in &findings.errors { (mistake(error)) } }
+                @if findings.errors.is_empty() && findings.wrong_classes.is_empty() { p { "No errors." } }
+                ol.errors {
+                    @for error in &findings.errors { (mistake(error)) }
+                    @for error in &findings.wrong_classes { (error.draw()) }
+                }
             }
         }
     }

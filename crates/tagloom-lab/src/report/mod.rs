@@ -1,5 +1,6 @@
 //! One page about a model, which needs no network and runs no script.
 
+mod evidence;
 mod findings;
 mod mistakes;
 mod scores;
@@ -11,7 +12,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 use tagloom::Result;
 use tagloom::internal::Model;
-use tagloom_corpus::{Corpus, Notes, Scores, printable};
+use tagloom_corpus::{Corpus, Criteria, Notes, Scores, printable};
 
 /// What a model does on labelled sentences.
 struct Trial {
@@ -19,15 +20,25 @@ struct Trial {
     findings: IndexMap<String, Findings>,
 }
 
-fn try_on(model: &Model, gold: &Corpus, notes: &Notes) -> Result<Trial> {
+fn try_on(model: &Model, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Trial> {
     let mut findings: IndexMap<String, Findings> = IndexMap::new();
-    let scores = model.evaluate_each(gold, false, notes, |(record, _), (predicted, schema)| {
+    let scores = model.evaluate_each(gold, criteria, notes, |(record, _), (predicted, schema)| {
         // Gold that is given in characters is drawn on the model's own tokens.
         let mut record = std::borrow::Cow::Borrowed(record);
         if record.tokens != predicted.tokens {
             record.to_mut().split_again(model.tokeniser())?;
         }
         for layer in model.layers() {
+            if let Some(verdict) = predicted.verdict(layer) {
+                if let Some(classes) = record.label(layer).zip(predicted.label(layer)) {
+                    findings.entry(layer.to_string()).or_default().add_class(
+                        predicted,
+                        classes.into(),
+                        verdict,
+                    );
+                }
+                continue;
+            }
             let Some((wanted, found)) =
                 record.layer(layer).filter(|own| !own.is_unknown()).zip(predicted.layer(layer))
             else {
@@ -60,11 +71,19 @@ fn training(description: &Value) -> Markup {
 }
 
 /// The page for the `model` called `name`. Without `gold`, it has what the model knows of itself.
-pub fn render(model: &Model, name: &str, gold: Option<&Corpus>, notes: &Notes) -> Result<String> {
-    let (trial, description) = (gold.map(|gold| try_on(model, gold, notes)).transpose()?, model.describe());
+pub fn render(
+    model: &Model,
+    name: &str,
+    gold: Option<&Corpus>,
+    criteria: &Criteria,
+    notes: &Notes,
+) -> Result<String> {
+    let (trial, description) =
+        (gold.map(|gold| try_on(model, gold, criteria, notes)).transpose()?, model.describe());
     let mut sections =
         vec![("Scores", trial.as_ref().map_or_else(|| scores::held_out(&description), scores::by_label))];
-    if let Some(Trial { findings, .. }) = &trial {
+    if let Some(Trial { scores, findings }) = &trial {
+        sections.extend(evidence::draw(scores, findings).map(|content| ("Evidence", content)));
         sections.push(("Confusions", scores::confusions(findings)));
         sections.push(("Reliability", scores::reliability(findings)));
         sections.push(("Most confident errors", mistakes::draw(findings)));

@@ -9,7 +9,7 @@ use super::findings::{Bin, Findings};
 use super::{Trial, percent};
 use crate::draw::{Axis, BLUE, Figure, HeatMap, Panel, Point};
 
-fn head(names: &[&str]) -> Markup {
+pub(super) fn head(names: &[&str]) -> Markup {
     html! { thead { tr { @for name in names { th { (name) } } } } }
 }
 
@@ -52,7 +52,7 @@ pub(super) fn by_label(Trial { scores, .. }: &Trial) -> Markup {
     };
     html! {
         table.scores {
-            (head(&["layer", "precision", "recall", "F1", "gold", "predicted", "token accuracy"]))
+            (head(&["layer", "precision", "recall", "F1", "gold", "predicted", "accuracy"]))
             @for (layer, score) in &scores.layers {
                 tr { th { (printable(layer)) } (cells(score.total())) td { (percent(score.accuracy())) } }
             }
@@ -104,7 +104,7 @@ pub(super) fn reliability(findings: &IndexMap<String, Findings>) -> Markup {
     let whole = |title| Axis::around(title, [0.0, 100.0].into_iter());
     html! {
         p {
-            "How often a span, or a token's tag, is right at each confidence, in ten bins with one standard error. "
+            "How often a span, a token's tag or a class is right at each confidence, in ten bins with one standard error. "
             "A well calibrated model follows the diagonal."
         }
         .row {

@@ -19,6 +19,7 @@ mod lstm;
 mod mix;
 mod norm;
 mod pool;
+mod tanh;
 
 pub(crate) use attention::attention;
 pub use crf_loss::{CrfBatch, CrfFailure, crf_loss, with_matrices};
@@ -34,3 +35,4 @@ pub(crate) use lstm::{bilstm, bilstm_part};
 pub use mix::Mix;
 pub(crate) use norm::{norm, standardise};
 pub(crate) use pool::pool;
+pub(crate) use tanh::tanh;

@@ -6,7 +6,7 @@ use tagloom_corpus::{Empty, Format, Notes, Source, clean, list, quote};
 
 use crate::{Error, Result, Sentence};
 
-/// How to read files. Each method is the flag with the same name.
+/// How to read files. Each method but `class` is the flag with the same name.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions(tagloom_corpus::ReadOptions);
 
@@ -54,6 +54,12 @@ impl ReadOptions {
     /// Also reads this key of CoNLL-U's MISC column as a layer.
     pub fn misc(mut self, key: &str) -> Self {
         self.0.misc.push(clean(key));
+        self
+    }
+
+    /// Reads this member of JSON records, or this column of a table of texts, as a sentence layer.
+    pub fn class(mut self, name: &str) -> Self {
+        self.0.wanted.push(clean(name));
         self
     }
 

@@ -82,6 +82,34 @@ impl Sentence {
         Self::of(self.record)
     }
 
+    /// Sets its class in a sentence layer.
+    pub fn with_label(mut self, layer: &str, class: &str) -> Result<Self> {
+        if ["", "_"].contains(&class.trim()) {
+            return Err(Error::new(
+                format!("the class in {} is empty", quote(layer)),
+                "leave an unknown class out",
+            ));
+        }
+        self.record.set_label(&clean(layer), clean(class), None);
+        Self::of(self.record)
+    }
+
+    /// Its class in a sentence layer.
+    pub fn label(&self, layer: &str) -> Option<&str> {
+        self.record.label(layer).map(|class| class.as_str())
+    }
+
+    /// The probability that its class is right, if that was predicted.
+    pub fn label_confidence(&self, layer: &str) -> Option<f64> {
+        self.record.verdict(layer)?.confidence.map(f64::from)
+    }
+
+    /// Each token's score as evidence for `class`, which is positive from 0.5; empty unless that was predicted.
+    pub fn evidence(&self, layer: &str, class: &str) -> Vec<f64> {
+        let scores = self.record.verdict(layer).and_then(|verdict| verdict.evidence.get(class));
+        scores.into_iter().flatten().map(|&score| score.into()).collect()
+    }
+
     /// Its tokens.
     pub fn tokens(&self) -> Vec<&str> {
         self.record.tokens.iter().map(|token| token.as_str()).collect()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tagloom_corpus::{LayerScore, Notes, same_name};
+use tagloom_corpus::{Criteria, LayerScore, Notes};
 
 use crate::model::{Model, TagOptions};
 use crate::train::{Monitor, distil, train};
@@ -84,7 +84,7 @@ impl Tagger {
 
     /// Tags `gold` and scores the result against it.
     pub fn evaluate(&self, gold: &Corpus) -> Result<Scores> {
-        self.model.evaluate(&gold.inner, false, &Notes::default()).map(Scores)
+        self.model.evaluate(&gold.inner, &Criteria::default(), &Notes::default()).map(Scores)
     }
 
     /// The names of the layers that it predicts.
@@ -108,12 +108,12 @@ impl Tagger {
 pub struct Scores(tagloom_corpus::Scores);
 
 impl Scores {
-    /// The F1 of a layer's spans, or of its tags other than `O`.
+    /// The F1 of a layer's spans, of its tags other than `O`, or of its classes other than the neutral one.
     pub fn f1(&self, layer: &str) -> Option<f64> {
         self.layer(layer).map(|score| score.total().f1())
     }
 
-    /// The share of a layer's tokens that have the right tag.
+    /// The share of a layer's tokens that have the right tag, or of its sentences that have the right class.
     pub fn accuracy(&self, layer: &str) -> Option<f64> {
         self.layer(layer).map(LayerScore::accuracy)
     }
@@ -124,6 +124,6 @@ impl Scores {
     }
 
     fn layer(&self, layer: &str) -> Option<&LayerScore> {
-        self.0.layers.iter().find(|(name, _)| same_name(name, layer)).map(|(_, score)| score)
+        self.0.layer(layer)
     }
 }

@@ -18,36 +18,138 @@ pub(crate) struct Belief {
     pub(crate) spans: Vec<SpanProbability>,
     /// How many of the first `spans` the known labels demand.
     demanded: usize,
+    /// Whether the tags of a tag layer are `spans` of one token, so that they too are cut at a threshold.
+    is_cut: bool,
+    /// For a sentence layer, the probability of each class.
+    pub(super) classes: Vec<f64>,
+    pub(super) testimony: Option<Box<Testimony>>,
+}
+
+/// What a head whose labels are evidence believes of the whole sentence.
+#[derive(Debug, Clone)]
+pub(super) struct Testimony {
+    /// The probabilities that every token is `O`, and that some token is not.
+    pub(super) chances: [f64; 2],
+    /// `[tokens, labels]`: the probability of each span type or tag but `O`.
+    pub(super) labels: Vec<f64>,
+    /// The belief that holds if some token is not `O`, which has the spans that are unlikely otherwise.
+    if_any: Belief,
 }
 
 impl Belief {
     /// What `posterior` says of its `layer`, which is `head` under the known labels `allowed`.
     pub(crate) fn new(posterior: &Posterior, layer: usize, head: &Head, allowed: &Allowed) -> Self {
-        let (marginals, mut belief) = (posterior.marginals(layer), Self::default());
-        for row in marginals.chunks_exact(head.states()) {
-            let start = belief.states.len();
-            let floor = STATE_FLOOR.min(0.5 / row.len() as f64);
-            belief
-                .states
-                .extend((0..).zip(row).filter(|(_, p)| **p > floor).map(|(state, p)| (state, *p as f32)));
-            belief.states[start..].sort_by(|a, b| b.1.total_cmp(&a.1));
-            belief.ends.push(belief.states.len() as u32);
-        }
-        if let Some(states) = head.spans() {
-            let mut candidates = posterior.spans(layer, states, &marginals, SPAN_FLOOR);
-            candidates.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-            belief.spans = demanded_spans(posterior, layer, states, allowed);
-            belief.demanded = belief.spans.len();
-            let mut taken = vec![false; belief.ends.len()];
-            belief.spans.iter().for_each(|span| taken[span.start..span.end].fill(true));
-            for span in candidates {
-                if !taken[span.start..span.end].contains(&true) {
-                    taken[span.start..span.end].fill(true);
-                    belief.spans.push(span);
+        let marginals = posterior.marginals(layer);
+        let mut belief = Self::scaled(posterior, layer, head, allowed, &marginals, 1.0);
+        if head.class.is_some() {
+            belief.classes = marginals[..head.states()].to_vec();
+        } else if let Some(outside) = head.witness.as_ref().and(head.outside()) {
+            let chances = posterior.stays_or_leaves(layer, outside);
+            let mut labels = vec![0.0; belief.tokens() * head.labels.len()];
+            for (sums, row) in
+                labels.chunks_exact_mut(head.labels.len()).zip(marginals.chunks_exact(head.states()))
+            {
+                for (state, probability) in row.iter().enumerate() {
+                    head.label_of(state).into_iter().for_each(|label| sums[label] += probability);
                 }
             }
+            let factor = chances[1].max(f64::MIN_POSITIVE).recip();
+            let if_any = Self::scaled(posterior, layer, head, allowed, &marginals, factor);
+            belief.testimony = Some(Box::new(Testimony { chances, labels, if_any }));
         }
         belief
+    }
+
+    /// With the probability of everything but `O` multiplied by `factor`.
+    fn scaled(
+        posterior: &Posterior,
+        layer: usize,
+        head: &Head,
+        allowed: &Allowed,
+        marginals: &[f64],
+        factor: f64,
+    ) -> Self {
+        let (mut belief, outside) = (Self::default(), head.witness.as_ref().and(head.outside()));
+        for row in marginals.chunks_exact(head.states()) {
+            let floor = STATE_FLOOR.min(0.5 / row.len() as f64) / factor;
+            let likely = (0..).zip(row).filter(|(_, p)| **p > floor);
+            belief.push(likely.map(|(state, p)| (state, factor * p)), outside);
+        }
+        let Some(states) = head.spans() else { return belief };
+        let mut candidates = posterior.spans(layer, states, marginals, SPAN_FLOOR / factor);
+        candidates.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        belief.spans = demanded_spans(posterior, layer, states, allowed);
+        belief.demanded = belief.spans.len();
+        let mut taken = vec![false; belief.ends.len()];
+        belief.spans.iter().for_each(|span| taken[span.start..span.end].fill(true));
+        for span in candidates {
+            if !taken[span.start..span.end].contains(&true) {
+                taken[span.start..span.end].fill(true);
+                belief.spans.push(span);
+            }
+        }
+        belief.spans.iter_mut().for_each(|span| span.probability *= factor);
+        belief
+    }
+
+    /// Adds a token. The state `rest` gets what the others leave.
+    fn push(&mut self, states: impl Iterator<Item = (u32, f64)>, rest: Option<usize>) {
+        let start = self.states.len();
+        self.states.extend(
+            states.filter(|(state, _)| Some(*state as usize) != rest).map(|(state, p)| (state, p as f32)),
+        );
+        let taken = || self.states[start..].iter().map(|(_, p)| p).sum::<f32>();
+        self.states.extend(rest.map(|rest| (rest as u32, (1.0 - taken()).max(0.0))));
+        self.states[start..].sort_by(|a, b| b.1.total_cmp(&a.1));
+        self.ends.push(self.states.len() as u32);
+    }
+
+    /// That of a sentence layer. It has one token, which stands for all.
+    pub(super) fn of_classes(classes: Vec<f64>) -> Self {
+        let mut belief = Self::default();
+        belief.push((0..).zip(classes.iter().copied()), None);
+        Self { classes, ..belief }
+    }
+
+    /// This belief of a witness, once the probability that it has any label is known to be `any`. It has no spans
+    /// unless the sentence `has_labels`.
+    pub(super) fn revised(self, head: &Head, any: f64, has_labels: bool) -> Self {
+        let Some(mut testimony) = self.testimony else { return self };
+        let (if_any, mut belief) = (std::mem::take(&mut testimony.if_any), Self::default());
+        (belief.demanded, belief.is_cut) = (if_any.demanded, !head.is_span);
+        for token in 0..if_any.tokens() {
+            belief.push(
+                if_any.likely(token).iter().map(|&(state, p)| (state, any * f64::from(p))),
+                head.outside(),
+            );
+            let best = belief.likely(token).iter().find(|(state, _)| Some(*state as usize) != head.outside());
+            if let Some(&(kind, probability)) = best.filter(|_| belief.is_cut) {
+                let (kind, probability) = (kind as usize, probability.into());
+                belief.spans.push(SpanProbability { start: token, end: token + 1, kind, probability });
+            }
+        }
+        belief.spans.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        belief.spans.extend(
+            if_any.spans.iter().map(|&span| SpanProbability { probability: any * span.probability, ..span }),
+        );
+        if !has_labels {
+            (belief.spans, belief.demanded) = (Vec::new(), 0);
+        }
+        let factor = any / testimony.chances[1].max(f64::MIN_POSITIVE);
+        testimony.labels.iter_mut().for_each(|probability| *probability *= factor);
+        Self { testimony: Some(testimony), ..belief }
+    }
+
+    /// Whether it has a span at any threshold.
+    pub(super) fn has_demanded_span(&self) -> bool {
+        self.demanded > 0
+    }
+
+    /// Makes `span` one that no threshold cuts, in place of any that it overlaps.
+    pub(super) fn demand(&mut self, span: SpanProbability) {
+        self.spans.retain(|other| other.end <= span.start || span.end <= other.start);
+        self.spans.insert(0, span);
+        self.demanded = 1;
     }
 
     pub(crate) fn tokens(&self) -> usize {
@@ -72,9 +174,13 @@ impl Belief {
     /// The state that each token is given, and the probability of its tag.
     pub(crate) fn decode(&self, head: &Head, threshold: f64) -> Vec<(usize, f64)> {
         let Some(states) = head.spans() else {
-            return (0..self.tokens())
-                .map(|token| (self.best(token), self.probability(token, |state| state == self.best(token))))
-                .collect();
+            let mut path: Vec<usize> = (0..self.tokens()).map(|token| self.best(token)).collect();
+            if let Some(outside) = head.outside().filter(|_| self.is_cut) {
+                path.fill(outside);
+                self.spans_above(threshold).iter().for_each(|span| path[span.start] = span.kind);
+            }
+            let with_probability = |(token, own)| (own, self.probability(token, |state| state == own));
+            return path.into_iter().enumerate().map(with_probability).collect();
         };
         let mut path = vec![Bioes::OUTSIDE; self.tokens()];
         for span in self.spans_above(threshold) {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Balance;
+
 /// Platt scaling: `confidence = sigmoid(slope · logit(probability) + offset)`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Platt {
@@ -14,7 +16,7 @@ pub(crate) fn logit(probability: f64) -> f64 {
     (probability / (1.0 - probability)).ln()
 }
 
-fn sigmoid(x: f64) -> f64 {
+pub(crate) fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 
@@ -75,12 +77,15 @@ pub(crate) struct Calibration {
     pub(crate) threshold: f64,
     pub(crate) spans: Platt,
     pub(crate) tokens: Platt,
+    /// For a sentence layer whose classes have evidence in the CRF.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) balance: Option<Balance>,
 }
 
 impl Default for Calibration {
     /// For a model without held-out sentences.
     fn default() -> Self {
-        Self { threshold: 0.25, spans: Platt::IDENTITY, tokens: Platt::IDENTITY }
+        Self { threshold: 0.25, spans: Platt::IDENTITY, tokens: Platt::IDENTITY, balance: None }
     }
 }
 

@@ -13,6 +13,8 @@ pub(crate) const LANES: usize = 8;
 pub(crate) struct Columns {
     pub(crate) states: usize,
     pub(crate) width: usize,
+    /// Whether the states are classes of the sentence.
+    pub(crate) is_class: bool,
     /// For each state from 1, the columns of its role and its type.
     shared: Vec<[usize; 2]>,
     /// The states inside spans, if their scores are drawn towards that of `O`.
@@ -40,10 +42,17 @@ impl Columns {
         Self {
             states,
             width: used.next_multiple_of(LANES),
+            is_class: head.class.is_some(),
             shared,
             inside,
             inside_weight: head.inside_weight.into(),
         }
+    }
+
+    /// The states that continue a span.
+    pub(crate) fn continuing(&self) -> impl Iterator<Item = usize> {
+        let spans = Bioes { types: self.shared.len() / Role::ALL.len() };
+        (0..spans.types).flat_map(move |kind| [Role::Inside, Role::End].map(|role| spans.state(role, kind)))
     }
 
     /// For each column that `head` uses, the same one of `larger`, which has all its labels.

@@ -17,6 +17,8 @@ pub(crate) struct Input<'a> {
     pub(crate) first_pass: &'a [Features],
     /// If there are networks, their `[tokens, states]` for each head of the model. They score whole batches.
     pub(crate) network: &'a [Vec<f32>],
+    /// Where a sequence has several sentences, the first token of each but the first. No span runs across.
+    pub(crate) breaks: &'a [usize],
 }
 
 impl Input<'_> {
@@ -41,26 +43,21 @@ impl Component {
         self.networks.as_ref().map(|(networks, _)| networks.as_ref())
     }
 
-    /// `[tokens, states]` for each head.
-    fn scores(&self, input: Input) -> Vec<Vec<f64>> {
-        let of_head = |(weights, &head): (&Weights, &usize)| {
-            let mut scores = weights.scores(input);
-            if let Some((_, share)) = self.networks {
-                scores
-                    .iter_mut()
-                    .zip(&input.network[head])
-                    .for_each(|(sum, &own)| *sum += share * f64::from(own));
-            }
-            scores
-        };
-        self.weights.iter().zip(&self.heads).map(of_head).collect()
+    /// `[tokens, states]` for the one of its heads that is this `layer` of its CRF.
+    pub(crate) fn scores(&self, layer: usize, input: Input) -> Vec<f64> {
+        let mut scores = self.weights[layer].scores(input);
+        if let Some((_, share)) = self.networks {
+            let network = &input.network[self.heads[layer]];
+            scores.iter_mut().zip(network).for_each(|(sum, &own)| *sum += share * f64::from(own));
+        }
+        scores
     }
 
     /// `allowed` has the known labels for every head of the model.
     pub(crate) fn infer(&self, input: Input, allowed: &[Allowed]) -> Result<Posterior<'_>, NoPath> {
         let own: Vec<Allowed> =
             self.heads.iter().map(|&head| allowed.get(head).cloned().unwrap_or_default()).collect();
-        self.crf.infer(self.scores(input), &own)
+        self.crf.infer((0..self.heads.len()).map(|layer| self.scores(layer, input)).collect(), &own)
     }
 
     /// A belief for each of its heads, where no label is known.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tagloom_corpus::Word;
 
-use super::{Model, by_layer};
+use super::{Model, by_layer, sentence_layers};
 use crate::neural::Networks;
 use crate::sparse::Strongest;
 
@@ -105,12 +105,18 @@ impl Model {
             };
             let labels: std::collections::BTreeSet<&Word> =
                 heads.iter().flat_map(|head| &head.labels).collect();
-            let layer = json!({
+            let mut layer = json!({
                 "kind": if heads[0].is_span { "span" } else { "tag" },
                 "labels": labels,
                 "calibrated": report.is_calibrated(&heads[0].layer),
                 "heads": heads.iter().zip(parts.by_ref()).map(part).collect::<Vec<_>>(),
             });
+            if let Some(own) = sentence_layers(&self.heads).find(|own| *own.name() == heads[0].layer) {
+                let class = json!([layer["heads"][0]]);
+                (layer["kind"], layer["heads"]) = ("sentence".into(), class);
+                (layer["neutral"], layer["tie"]) = (json!(own.neutral()), json!(own.tied_layer()));
+                layer["classifier"] = json!(own.classifier());
+            }
             layers.insert(heads[0].layer.to_string(), layer);
         }
         json!({

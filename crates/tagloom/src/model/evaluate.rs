@@ -1,36 +1,52 @@
 //! Scores a model against labelled sentences.
 
-use tagloom_corpus::{Corpus, Notes, Record, Schema, Scores, Word, list, quote};
+use tagloom_corpus::{Corpus, Criteria, Criterion, Notes, Record, Schema, Scores, Word, list, quote};
 
-use super::{Model, TagOptions, by_layer};
+use super::{Model, TagOptions, by_layer, sentence_layers};
 use crate::Result;
 
 impl Model {
+    /// Whether it gives evidence for the classes of `layer`.
+    pub fn has_evidence(&self, layer: &str) -> bool {
+        sentence_layers(&self.heads)
+            .any(|own| tagloom_corpus::same_name(own.name(), layer) && own.criterion().1)
+    }
+
+    /// How its sentence layers are scored against `gold`.
+    pub fn criteria(&self, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Vec<Criterion>> {
+        Ok(criteria.resolve(
+            sentence_layers(&self.heads).map(|layer| layer.criterion()).collect(),
+            gold,
+            notes,
+        )?)
+    }
+
     /// Tags `gold` and scores the result against it.
-    pub fn evaluate(&self, gold: &Corpus, strict: bool, notes: &Notes) -> Result<Scores> {
-        self.evaluate_each(gold, strict, notes, |_, _| Ok(()))
+    pub fn evaluate(&self, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Scores> {
+        self.evaluate_each(gold, criteria, notes, |_, _| Ok(()))
     }
 
     /// As [`Model::evaluate`], and shows `visit` each gold record and the predicted one, with their schemas.
     pub fn evaluate_each(
         &self,
         gold: &Corpus,
-        strict: bool,
+        criteria: &Criteria,
         notes: &Notes,
         mut visit: impl FnMut((&Record, &Schema), (&Record, &Schema)) -> Result<()>,
     ) -> Result<Scores> {
-        let (mut schema, mut scores) = (Schema::default(), Scores::default());
+        let (mut schema, mut scores) =
+            (Schema::default(), Scores::new(self.criteria(gold, criteria, notes)?));
         self.declare(&mut schema);
         for batch in gold.records.chunks(1024) {
             let mut predicted = batch.to_vec();
             self.tag_all(&mut predicted, TagOptions::default(), notes)?;
             for (wanted, found) in batch.iter().zip(&predicted) {
-                scores.add((wanted, &gold.schema), (found, &schema), strict)?;
+                scores.add((wanted, &gold.schema), (found, &schema), criteria.strict)?;
                 visit((wanted, &gold.schema), (found, &schema))?;
             }
         }
         if scores.layers.is_empty() {
-            let names = gold.schema.layers().map(|(name, _)| name);
+            let names = gold.schema.layers().map(|(name, _)| name).chain(&gold.schema.sentence_layers);
             let cause = format!(
                 "there are no labels in the model's layers, {}; the file's layers are {}",
                 list(self.layers()),
@@ -46,9 +62,7 @@ impl Model {
         }
         for heads in by_layer(&self.heads) {
             let layer = quote(&heads[0].layer);
-            let Some((_, score)) =
-                scores.layers.iter().find(|(name, _)| tagloom_corpus::same_name(name, &heads[0].layer))
-            else {
+            let Some(score) = scores.layer(&heads[0].layer) else {
                 notes.add(&gold.place, &format!("there are no labels in {layer}, so it is not scored"));
                 continue;
             };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tagloom_corpus::{AtomicFile, Place, Tokeniser, Word, limits};
 use tagloom_crf::{Crf, Transitions};
 
-use super::{Calibration, Component, Head, MAX_TAGS, MAX_TYPES, Model, Report};
+use super::{Calibration, Component, Head, MAX_TAGS, MAX_TYPES, Model, Report, sentence_layers};
 use crate::neural::{Networks, NetworksHeader};
 use crate::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, Vocabulary, Weights};
 use crate::tensors::{FileKind, Packer, Unpacker, Unsound, read_file, require};
@@ -19,7 +19,7 @@ const MODEL: FileKind = FileKind {
     key: "tagloom",
     name: "model",
     command: "train --out",
-    versions: &[("format", 3), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
+    versions: &[("format", 4), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
 };
 
 /// No trained score comes near this, and sums of such scores stay finite.
@@ -58,8 +58,12 @@ enum EncoderName {
 }
 
 impl Model {
-    /// The oldest format that can hold it: version 2 adds networks, and 3 pretrained encoders and added labels.
+    /// The oldest format that can hold it: version 2 adds networks, 3 pretrained encoders and added labels, and 4
+    /// sentence layers and projected spellings.
     pub(super) fn format_version(&self) -> u64 {
+        if self.featuriser.has_bag || self.first_pass.networks().is_some_and(Networks::has_projection) {
+            return 4;
+        }
         if self.encoders().is_some() || self.heads.iter().any(|head| !head.added.is_empty()) {
             return 3;
         }
@@ -139,8 +143,21 @@ impl Model {
         };
         require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
         require(
-            super::by_layer(&heads).all(|heads| heads.len() == 1 || heads.iter().all(|head| head.is_span)),
+            super::by_layer(&heads).all(|heads| match heads {
+                [own] => own.class.is_some() || !own.is_of_sentence(),
+                [own, hidden] if own.class.is_some() => hidden.is_span && hidden.is_of_sentence(),
+                _ => heads.iter().all(|head| head.is_span && !head.is_of_sentence()),
+            }),
             "layers",
+        )?;
+
+        let witnesses: usize = sentence_layers(&heads).map(|layer| layer.witnesses.len()).sum();
+        require(
+            witnesses == heads.iter().filter(|head| head.witness.is_some()).count()
+                && sentence_layers(&heads)
+                    .all(|layer| layer.is_sound() && (layer.classifier().is_crf() || networks.is_some()))
+                && calibrations.iter().filter_map(|own| own.balance).all(super::Balance::is_sound),
+            "sentence layers",
         )?;
         require(calibrations.len() == heads.len() && report.candidates.len() == heads.len(), "calibrations")?;
         let (first, second) = components.split_first().ok_or("it has no component")?;
@@ -168,8 +185,9 @@ impl Model {
         );
         let tokeniser: Tokeniser =
             serde_json::from_slice(&tensors.get::<u8>("tokeniser")?).map_err(|error| error.to_string())?;
-        let featuriser =
-            Featuriser { vocabulary: Vocabulary::from_keys(tensors.get("features")?), inputs, gazetteer };
+        let (vocabulary, has_bag) =
+            (Vocabulary::from_keys(tensors.get("features")?), heads.iter().any(|head| head.class.is_some()));
+        let featuriser = Featuriser { vocabulary, inputs, gazetteer, has_bag };
         Ok(Self { heads, calibrations, featuriser, first_pass, second_pass, tokeniser, columns, report })
     }
 }

@@ -1,11 +1,13 @@
 //! One chain of the CRF, and the labels that its states stand for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::scheme::{self, Known, OUTSIDE};
-use tagloom_corpus::{Scheme, Word};
+use tagloom_corpus::{Record, Scheme, Word};
 use tagloom_crf::{Allowed, Bioes, Coupling, Crf, Role, Transitions};
+
+use crate::settings::Classifier;
 
 /// The most labels of a tag layer, and types of a span layer. Time grows with their square.
 pub(crate) const MAX_TAGS: usize = 2000;
@@ -26,6 +28,33 @@ pub(crate) struct Head {
     /// The labels that later trainings gave it, in that order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) added: Vec<Word>,
+    /// Set for the head of a sentence layer, whose chain never changes its state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) class: Option<Class>,
+    /// Set if its labels are the evidence for a sentence layer's classes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) witness: Option<Witness>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Class {
+    pub(crate) neutral: Option<Word>,
+    pub(crate) classifier: Classifier,
+}
+
+/// That of a tied layer, or that of a hidden head, which belongs to the sentence layer itself and is not written.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Witness {
+    /// The sentence layer.
+    pub(crate) layer: Word,
+    /// The class that each label speaks for. A label that the head lacks is learnt as the one with its class's name.
+    pub(crate) classes: BTreeMap<Word, Word>,
+}
+
+/// What each token's scores are multiplied by in a chain of one class. Their plain sum would make long texts too
+/// sure, and their mean would lose a single telling word.
+pub(crate) fn pooling(tokens: usize) -> f64 {
+    (tokens as f64).sqrt().recip()
 }
 
 impl Head {
@@ -38,6 +67,8 @@ impl Head {
             group: 0,
             inside_weight: 1.0,
             added: Vec::new(),
+            class: None,
+            witness: None,
         }
     }
 
@@ -92,12 +123,42 @@ impl Head {
         self.spans().map_or(self.labels.len(), Bioes::states)
     }
 
+    /// The state of a token without a label, or the neutral class.
+    pub(crate) fn outside(&self) -> Option<usize> {
+        match &self.class {
+            Some(class) => self.label_index(class.neutral.as_ref()?),
+            None if self.is_span => Some(Bioes::OUTSIDE),
+            None => self.label_index(OUTSIDE),
+        }
+    }
+
+    /// The index of the span type or the tag of `state`, unless that is `O`.
+    pub(crate) fn label_of(&self, state: usize) -> Option<usize> {
+        match self.spans() {
+            Some(spans) => spans.parts(state).map(|(_, kind)| kind),
+            None => (self.labels[state] != OUTSIDE).then_some(state),
+        }
+    }
+
+    /// The class for which the label with this index is evidence.
+    pub(crate) fn class_of(&self, label: usize) -> Option<&Word> {
+        self.witness.as_ref()?.classes.get(&self.labels[label])
+    }
+
+    /// Whether it belongs to a sentence layer, as its class or its hidden evidence.
+    pub(crate) fn is_of_sentence(&self) -> bool {
+        self.class.is_some() || self.witness.as_ref().is_some_and(|witness| witness.layer == self.layer)
+    }
+
     pub(crate) fn label_index(&self, label: &str) -> Option<usize> {
         self.labels.binary_search_by(|known| known.as_str().cmp(label)).ok()
     }
 
     /// Transition scores that forbid ill-formed paths and favour none.
     pub(crate) fn neutral_transitions(&self) -> Vec<f64> {
+        if self.class.is_some() {
+            return Transitions::constant(self.states());
+        }
         self.spans().map_or_else(|| vec![0.0; Transitions::size(self.states())], Bioes::well_formed)
     }
 
@@ -121,14 +182,17 @@ impl Head {
         }
     }
 
-    /// The states that one sentence's tags allow. A label that the head lacks allows any.
-    pub(crate) fn allowed(&self, tags: &[Option<Word>], scheme: Scheme) -> Allowed {
+    /// The states that the `tags` of `record` allow. A label that the head lacks allows any.
+    pub(crate) fn allowed(&self, record: &Record, tags: &[Option<Word>], scheme: Scheme) -> Allowed {
         let mut allowed = Allowed::default();
+        let index = |label: &str| {
+            self.label_index(label).or_else(|| self.label_index(self.witness.as_ref()?.classes.get(label)?))
+        };
         let Some(spans) = self.spans() else {
-            tags.iter().for_each(|tag| allowed.push(tag.as_ref().and_then(|tag| self.label_index(tag))));
+            tags.iter().for_each(|tag| allowed.push(tag.as_deref().and_then(index)));
             return allowed;
         };
-        for known in scheme::known(tags, scheme) {
+        for known in record.sentences().flat_map(|sentence| scheme::known(&tags[sentence], scheme)) {
             match known {
                 Known::Nothing => allowed.push([]),
                 Known::Outside => allowed.push([Bioes::OUTSIDE]),
@@ -139,7 +203,7 @@ impl Head {
                     };
                     let states =
                         |kind| Role::ALL.into_iter().filter(fits).map(move |role| spans.state(role, kind));
-                    allowed.push(self.label_index(label).into_iter().flat_map(states));
+                    allowed.push(index(label).into_iter().flat_map(states));
                 }
             }
         }

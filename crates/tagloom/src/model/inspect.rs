@@ -64,7 +64,7 @@ impl Model {
                 second.map_or(&self.first_pass.crf.transitions()[index], |own| &own.crf.transitions()[0]);
             (head.name.to_string(), matrix(["from", "to"], [head; 2], &own.scores()[2 * head.states()..]))
         };
-        self.heads.iter().enumerate().map(of_head).collect()
+        self.heads.iter().enumerate().filter(|(_, head)| !head.is_of_sentence()).map(of_head).collect()
     }
 
     /// For each head, its name and those of its labels that have features to list. A model that keeps no list

@@ -1,5 +1,6 @@
 //! A trained model: its parts, its one tagging path and its file.
 
+mod balance;
 mod belief;
 mod calibration;
 mod columns;
@@ -10,15 +11,19 @@ mod file;
 mod head;
 mod inspect;
 pub(crate) mod nesting;
+mod sentence_layer;
 mod tag;
+mod verdict;
 
+pub(crate) use balance::Balance;
 pub(crate) use belief::{Belief, SPAN_FLOOR, same_tag};
-pub(crate) use calibration::{Calibration, Platt, logit};
+pub(crate) use calibration::{Calibration, Platt, logit, sigmoid};
 pub(crate) use columns::{Columns, LANES};
 pub(crate) use component::{Component, Input, mean_crf};
 pub(crate) use describe::{Ancestry, Candidate, HeldOut, LayerReport, Report, Text};
-pub(crate) use head::{Head, MAX_TAGS, MAX_TYPES, neutral_crf};
+pub(crate) use head::{Class, Head, MAX_TAGS, MAX_TYPES, Witness, neutral_crf, pooling};
 pub use inspect::Matrix;
+pub(crate) use sentence_layer::{SentenceLayer, sentence_layers};
 pub use tag::TagOptions;
 pub(crate) use tag::{Answer, annotation};
 use tagloom_corpus::{Kind, ReadOptions, Schema, Scheme, Tokeniser, Word};
@@ -49,9 +54,15 @@ pub(crate) fn by_layer(heads: &[Head]) -> impl Iterator<Item = &[Head]> {
     heads.chunk_by(|a, b| a.layer == b.layer)
 }
 
+/// The same, without sentence layers.
+pub(crate) fn token_layers(heads: &[Head]) -> impl Iterator<Item = &[Head]> {
+    by_layer(heads).filter(|heads| heads[0].class.is_none())
+}
+
 /// Adds the layers that `heads` predict to `schema`, as they are written.
 pub(crate) fn declare(heads: &[Head], schema: &mut Schema) {
-    for head in heads {
+    sentence_layers(heads).for_each(|layer| schema.declare_sentence_layer(layer.name()));
+    for head in token_layers(heads).flatten() {
         schema.declare(&head.layer, if head.is_span { Kind::Span(Scheme::Bio) } else { Kind::Tag });
     }
 }
@@ -86,7 +97,10 @@ impl Model {
         options.usual_columns = vec![
             self.columns.clone(),
             token().chain(inputs()).collect(),
-            token().chain(inputs()).chain(self.layers().cloned()).collect(),
+            token()
+                .chain(inputs())
+                .chain(token_layers(&self.heads).map(|heads| heads[0].layer.clone()))
+                .collect(),
         ];
         if options.misc.is_empty() {
             options.misc.clone_from(&self.report.misc);

@@ -88,10 +88,14 @@ pub(crate) fn plan(
 /// One head's part of a sentence's labels.
 pub(crate) type Tags<'a> = Cow<'a, [Option<Word>]>;
 
-/// The tags of a one-sentence `record` for each of `heads`, which are all those of one layer, and the
+/// The tags of `record` for each of `heads`, which are all those of one layer, and the
 /// number of spans that nest too deep for them.
 pub(crate) fn deal<'a>(record: &'a Record, heads: &[Head]) -> (Vec<Tags<'a>>, usize) {
     let tokens = record.tokens.len();
+    if heads[0].class.is_some() {
+        let of_head = |head: &Head| head.class.as_ref().and(record.label(&head.layer)).cloned();
+        return (heads.iter().map(|head| vec![of_head(head); tokens].into()).collect(), 0);
+    }
     let Some(annotation) = record.layer(&heads[0].layer) else {
         return (vec![vec![None; tokens].into(); heads.len()], 0);
     };

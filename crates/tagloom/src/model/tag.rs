@@ -1,10 +1,14 @@
 //! The one tagging path.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
-use tagloom_corpus::{Annotation, Kind, Notes, Record, Schema, Scheme, Span, Word, quote};
+use tagloom_corpus::{Annotation, Kind, Notes, Record, Schema, Scheme, Span, Verdict, Word, limits, quote};
 use tagloom_crf::{Allowed, NoPath};
 
-use super::{Belief, Calibration, Component, Head, Input, Model, by_layer, nesting};
+use super::{
+    Belief, Calibration, Component, Head, Input, Model, by_layer, nesting, sentence_layers, token_layers,
+};
 use crate::Result;
 
 /// The options of `tagloom tag`.
@@ -16,10 +20,16 @@ pub struct TagOptions {
     pub n_best: usize,
 }
 
+const UNPREDICTABLE: &str = "a known label that the model cannot predict is kept as it is";
+
 /// Sequences of tags with their probabilities, the likeliest first.
 type Ranking = Vec<(Vec<Word>, f64)>;
 
+/// What is predicted for one sequence: in each token layer, and in each sentence layer.
+type Tagged = (Vec<Annotation>, Vec<(Word, Verdict)>);
+
 /// One head's say in one sentence.
+#[derive(Clone, Copy)]
 pub(crate) struct Answer<'a> {
     pub(crate) head: &'a Head,
     pub(crate) calibration: &'a Calibration,
@@ -74,7 +84,9 @@ impl Model {
     /// Tags `records` on the current thread pool.
     pub fn tag_all(&self, records: &mut [Record], options: TagOptions, notes: &Notes) -> Result<()> {
         first_error(records.par_iter_mut().map(|record| Ok(record.split_again(&self.tokeniser)?)))?;
-        let sentences: Vec<_> = records.iter().flat_map(Record::sentence_records).collect();
+        let by_record = records.iter().map(|record| self.sequences(record)).collect::<Result<Vec<_>>>()?;
+        let counts: Vec<usize> = by_record.iter().map(Vec::len).collect();
+        let sentences: Vec<_> = by_record.into_iter().flatten().collect();
         let tag = |index: usize, network: &[Vec<f32>]| self.tag_sentence(&sentences[index], network, options);
         let tagged = match self.first_pass.networks() {
             None => first_error((0..sentences.len()).into_par_iter().map(|index| tag(index, &[])))?,
@@ -86,8 +98,8 @@ impl Model {
         };
         drop(sentences);
         let mut tagged = tagged.into_iter();
-        let of_record = |record: &Record| tagged.by_ref().take(record.sentences().count()).collect();
-        let by_record: Vec<Vec<_>> = records.iter().map(of_record).collect();
+        let by_record: Vec<Vec<_>> =
+            counts.into_iter().map(|count| tagged.by_ref().take(count).collect()).collect();
         records
             .par_iter_mut()
             .zip(by_record)
@@ -95,16 +107,19 @@ impl Model {
         Ok(())
     }
 
-    /// `sentences` has each layer's annotation of each of the record's sentences.
-    fn set_layers(
-        &self,
-        record: &mut Record,
-        sentences: Vec<Vec<Annotation>>,
-        options: TagOptions,
-        notes: &Notes,
-    ) {
+    /// A class belongs to a whole record, so a model with sentence layers reads that as one sequence.
+    fn sequences<'a>(&self, record: &'a Record) -> Result<Vec<Cow<'a, Record>>> {
+        if sentence_layers(&self.heads).next().is_none() || record.tokens.is_empty() {
+            return Ok(record.sentence_records().collect());
+        }
+        limits::check_classifiable(record)?;
+        Ok(vec![Cow::Borrowed(record)])
+    }
+
+    /// `sentences` has what was predicted for each of the record's sequences.
+    fn set_layers(&self, record: &mut Record, sentences: Vec<Tagged>, options: TagOptions, notes: &Notes) {
         let mut layers: Vec<Annotation> = Vec::new();
-        for heads in by_layer(&self.heads) {
+        for heads in token_layers(&self.heads) {
             let n_best = vec![(Vec::new(), 1.0); options.n_best.min(1)];
             layers.push(Annotation {
                 spans: heads[0].is_span.then(Vec::new),
@@ -112,12 +127,30 @@ impl Model {
                 ..Annotation::default()
             });
         }
-        for sentence in sentences {
-            for (layer, part) in layers.iter_mut().zip(sentence) {
+        let mut verdicts = Vec::new();
+        for (annotations, classes) in sentences {
+            for (layer, part) in layers.iter_mut().zip(annotations) {
                 append(layer, part, options.n_best);
             }
+            verdicts = classes;
         }
-        for (heads, mut layer) in by_layer(&self.heads).zip(layers) {
+        let mut verdicts = verdicts.into_iter();
+        for layer in sentence_layers(&self.heads) {
+            let sure = Verdict { confidence: Some(1.0), ..Verdict::default() };
+            // An empty text has no evidence, so it is neutral if anything.
+            let found = verdicts.next().or_else(|| Some((layer.neutral()?.clone(), sure.clone())));
+            match (record.label(layer.name()).filter(|_| options.keep_known).cloned(), found) {
+                (Some(given), found) if found.as_ref().is_none_or(|(class, _)| *class != given) => {
+                    if !layer.classes().contains(&given) {
+                        notes.add_example(record.place(), UNPREDICTABLE, || quote(&given));
+                    }
+                    record.set_label(layer.name(), given, Some(sure));
+                }
+                (_, Some((class, verdict))) => record.set_label(layer.name(), class, Some(verdict)),
+                (_, None) => record.labels.retain(|name, _| !tagloom_corpus::same_name(name, layer.name())),
+            }
+        }
+        for (heads, mut layer) in token_layers(&self.heads).zip(layers) {
             if options.keep_known
                 && let Some(given) = record.layer(&heads[0].layer)
             {
@@ -127,31 +160,29 @@ impl Model {
         }
     }
 
-    fn tag_sentence(
-        &self,
-        sentence: &Record,
-        network: &[Vec<f32>],
-        options: TagOptions,
-    ) -> Result<Vec<Annotation>> {
+    fn tag_sentence(&self, sentence: &Record, network: &[Vec<f32>], options: TagOptions) -> Result<Tagged> {
         let known = if options.keep_known {
             self.known(sentence)?
         } else {
             vec![Allowed::default(); self.heads.len()]
         };
         let words = self.featuriser.words(sentence)?;
+        let input = Input { words: &words, first_pass: &[], network, breaks: &sentence.breaks };
         let predict = |component: &Component, first_pass| {
-            let posterior =
-                component.infer(Input { words: &words, first_pass, network }, &known).map_err(|NoPath| {
-                    sentence.place().error(
-                        "no well-formed sequence of tags fits the known labels",
-                        "correct the tags, or mark more of them as unknown",
-                    )
-                })?;
+            let posterior = component.infer(Input { first_pass, ..input }, &known).map_err(|NoPath| {
+                sentence.place().error(
+                    "no well-formed sequence of tags fits the known labels",
+                    "correct the tags, or mark more of them as unknown",
+                )
+            })?;
             let of_head = |(layer, &head): (usize, &usize)| {
                 let tags =
                     |path: Vec<usize>| path.into_iter().map(|state| self.heads[head].tag(state)).collect();
-                let paths =
-                    if options.n_best > 0 { posterior.n_best(layer, options.n_best) } else { Vec::new() };
+                let paths = if options.n_best > 0 && !self.heads[head].is_of_sentence() {
+                    posterior.n_best(layer, options.n_best)
+                } else {
+                    Vec::new()
+                };
                 let ranking: Ranking =
                     paths.into_iter().map(|(path, probability)| (tags(path), probability)).collect();
                 (Belief::new(&posterior, layer, &self.heads[head], &known[head]), ranking)
@@ -170,22 +201,31 @@ impl Model {
             (beliefs[head], rankings[head]) = predict(component, &told)?.remove(0);
         }
 
+        for layer in sentence_layers(&self.heads) {
+            layer.settle(&mut beliefs, self.calibrations[layer.head].balance, &known[layer.head]);
+        }
+
         let answer = |head: usize| Answer {
             head: &self.heads[head],
             calibration: &self.calibrations[head],
             belief: &beliefs[head],
             known: &known[head],
         };
-        let heads: Vec<usize> = (0..self.heads.len()).collect();
+        let all: Vec<Answer> = (0..self.heads.len()).map(answer).collect();
+        let scores = |head: usize| self.first_pass.scores(head, input);
+        let verdicts = sentence_layers(&self.heads).map(|layer| layer.verdict(&all, scores, options.n_best));
+        let heads: Vec<usize> =
+            (0..self.heads.len()).filter(|&head| !self.heads[head].is_of_sentence()).collect();
         let of_layer = |heads: &[usize]| {
-            let answers: Vec<Answer> = heads.iter().map(|&head| answer(head)).collect();
+            let answers: Vec<Answer> = heads.iter().map(|&head| all[head]).collect();
             let rankings = heads.iter().map(|&head| std::mem::take(&mut rankings[head]));
             let n_best = rankings
                 .reduce(|outer, inner| best_pairs(&outer, &inner, options.n_best, overlaid))
                 .unwrap_or_default();
             Annotation { n_best, ..annotation(&answers) }
         };
-        Ok(heads.chunk_by(|&a, &b| self.heads[a].layer == self.heads[b].layer).map(of_layer).collect())
+        let layers = heads.chunk_by(|&a, &b| self.heads[a].layer == self.heads[b].layer);
+        Ok((layers.map(of_layer).collect(), verdicts.collect()))
     }
 
     /// The states that the sentence's own labels allow each head.
@@ -203,8 +243,12 @@ impl Model {
                 heads
                     .iter()
                     .zip(nesting::deal(sentence, heads).0)
-                    .map(|(head, tags)| head.allowed(&tags, scheme)),
+                    .map(|(head, tags)| head.allowed(sentence, &tags, scheme)),
             );
+        }
+        for layer in sentence_layers(&self.heads) {
+            let fix = "correct its class or its token labels, or leave one of them unknown";
+            layer.imply(sentence, &mut known, true).map_err(|cause| sentence.place().error(cause, fix))?;
         }
         Ok(known)
     }
@@ -256,13 +300,7 @@ fn overlaid(outer: &[Word], inner: &[Word]) -> Vec<Word> {
 
 /// Puts back the known labels that the model could not be held to, as it has never seen them or their nesting.
 fn restore_known(layer: &mut Annotation, given: &Annotation, record: &Record, heads: &[Head], notes: &Notes) {
-    let note = |label: &str| {
-        notes.add_example(
-            record.place(),
-            "a known label that the model cannot predict is kept as it is",
-            || quote(label),
-        )
-    };
+    let note = |label: &str| notes.add_example(record.place(), UNPREDICTABLE, || quote(label));
     let Some(mut spans) = layer.spans.take() else {
         for (token, tag) in
             given.tags.iter().enumerate().filter_map(|(token, tag)| Some((token, tag.as_ref()?)))

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Ngrams, Vectors};
-use tagloom_nn::{Parameters, Part, Tuning, values};
+use tagloom_nn::{Parameters, Part, Pooling, Tuning, values};
 
-use super::{Alphabet, CharLm, Encoders, Lexicon, Network, Networks, Shape, char_lm, output_mix};
+use super::{Alphabet, CharLm, Encoders, Lexicon, Network, Networks, Seat, Shape, char_lm, output_mix};
 use crate::Result;
 use crate::model::Head;
 use crate::pretrained::{Encoder, EncoderHeader};
@@ -89,8 +89,10 @@ fn unpack_encoders(
     Ok(Some(encoders))
 }
 
-/// Whether a network of this `shape` reads what `lexicon` gives, and has this many `outputs`.
-fn fits(shape: &Shape, lexicon: &Lexicon, outputs: usize) -> bool {
+/// Whether a network of this `shape` reads what `lexicon` gives, and has this many `outputs` and these classifiers.
+fn fits(shape: &Shape, lexicon: &Lexicon, outputs: usize, seats: &[Seat]) -> bool {
+    let classifiers =
+        seats.iter().enumerate().map(|(number, seat)| seat.classifier(number, lexicon.encoders.is_some()));
     match (shape, &lexicon.encoders) {
         (Shape::BiLstm(shape), None) => {
             [shape.words, shape.clues, shape.characters, shape.fixed] == lexicon.sizes()
@@ -99,6 +101,8 @@ fn fits(shape: &Shape, lexicon: &Lexicon, outputs: usize) -> bool {
                     .all(|&width| width <= MAX_WIDTH)
                 && (1..=MAX_WIDTH).contains(&shape.hidden)
                 && (1..=MAX_DEPTH).contains(&shape.depth)
+                && shape.projection.is_none_or(|width| (1..=MAX_WIDTH).contains(&width) && shape.speller > 0)
+                && classifiers.eq(shape.classifiers.iter().cloned())
                 && shape.inputs() > 0
                 && shape.outputs == outputs
         }
@@ -113,6 +117,12 @@ fn fits(shape: &Shape, lexicon: &Lexicon, outputs: usize) -> bool {
                 && probe.architecture == encoders.members[0].architecture()
                 && (probe.tuning == Tuning::Frozen) == encoders.is_frozen
                 && sets == Some(probe.outputs.len())
+                && classifiers.eq(probe.classifiers.iter().map(|(_, own)| own.clone()))
+                && probe.classifiers.is_sorted_by_key(|(set, _)| *set)
+                && probe
+                    .classifiers
+                    .iter()
+                    .all(|(set, own)| *set < probe.outputs.len() && own.pooling != Pooling::Last)
                 && probe.outputs.iter().all(|own| (1..=outputs).contains(own))
                 && probe.outputs.iter().sum::<usize>() == outputs
         }
@@ -171,16 +181,18 @@ impl Networks {
             char_lm: header.char_lm.map(|header| CharLm::unpack(header, tensors)).transpose()?,
             encoders: unpack_encoders(header.encoders, &header.members, tensors)?,
         };
-        let mut members = Vec::new();
+        let (mut members, seats) = (Vec::new(), Seat::all(heads));
+        require(seats.is_empty() || header.members.len() == 1, "networks")?;
         for (index, MemberHeader { heads: count, shape, shares_weights, epochs }) in
             header.members.into_iter().enumerate()
         {
             let own: Vec<&Head> = heads.split_off(..count).unwrap_or_default().iter().collect();
             let mix = output_mix(&own, shares_weights, |head| shape.gain(head));
-            require(!own.is_empty() && fits(&shape, &lexicon, mix.inputs()), "network's sizes")?;
+            require(!own.is_empty() && fits(&shape, &lexicon, mix.inputs(), &seats), "network's sizes")?;
             let parameters = unpack_parameters(&format!("network{index}"), &shape.parts(), tensors)?;
             let states = own.iter().map(|head| head.states()).collect();
-            members.push(Network { shape, parameters, states, shares_weights, mix, epochs });
+            let (is_class, seats) = (own.iter().map(|head| head.class.is_some()).collect(), seats.clone());
+            members.push(Network { shape, parameters, states, is_class, seats, shares_weights, mix, epochs });
         }
         require(heads.is_empty(), "networks")?;
         Ok(Self { lexicon: Arc::new(lexicon), members })

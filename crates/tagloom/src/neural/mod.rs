@@ -7,6 +7,7 @@ mod encoders;
 mod file;
 mod lexicon;
 mod networks;
+mod seats;
 mod shape;
 
 pub(crate) use alphabet::Alphabet;
@@ -16,4 +17,5 @@ pub(crate) use encoders::Encoders;
 pub(crate) use file::{NetworksHeader, is_weight};
 pub(crate) use lexicon::{Lexicon, Reading};
 pub(crate) use networks::{Network, Networks, output_count, output_mix};
+pub(crate) use seats::Seat;
 pub(crate) use shape::Shape;

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use tagloom_nn::{Dropout, Mix, Parameters, Pass, values};
 
-use super::{BatchSize, Lexicon, Reading, Shape, by_length};
+use super::{BatchSize, Lexicon, Reading, Seat, Shape, by_length};
 use crate::Result;
-use crate::model::{Columns, Head};
+use crate::model::{Columns, Head, pooling};
 
 /// Enough to fill the matrix products, and few enough to share a small input between threads.
 const BATCH: BatchSize = BatchSize::items(1024);
@@ -20,6 +20,10 @@ pub(crate) struct Network {
     pub(crate) parameters: Parameters,
     /// The number of states of each of its heads.
     pub(crate) states: Vec<usize>,
+    /// For each, whether those are classes of the sentence.
+    pub(crate) is_class: Vec<bool>,
+    /// For each of its classifiers.
+    pub(crate) seats: Vec<Seat>,
     /// Whether its outputs are [`Columns`], or else states.
     pub(crate) shares_weights: bool,
     pub(crate) mix: Mix,
@@ -82,15 +86,17 @@ impl Networks {
     fn scores(&self, batch: &[&Reading]) -> Result<Vec<Vec<Vec<f32>>>> {
         let mut by_sentence = vec![Vec::new(); batch.len()];
         let fixed = std::iter::repeat_n(self.lexicon.fixed(batch)?, self.members.len());
-        for (Network { shape, parameters, states, mix, .. }, fixed) in self.members.iter().zip(fixed) {
-            let (outputs, _) = shape.forward(
+        for (Network { shape, parameters, states, is_class, seats, mix, .. }, fixed) in
+            self.members.iter().zip(fixed)
+        {
+            let output = shape.forward(
                 &mut Pass::inference(parameters),
                 &self.lexicon,
                 batch,
                 fixed,
                 Dropout::default(),
             )?;
-            let scores = mix.apply(&outputs)?;
+            let scores = mix.apply(&output.scores)?;
             let scores = values(&scores)?;
             let mut rows = scores.chunks_exact(states.iter().sum());
             for (sentence, heads) in batch.iter().zip(&mut by_sentence) {
@@ -101,9 +107,25 @@ impl Networks {
                         head.extend_from_slice(row.split_off(..states).unwrap_or_default());
                     }
                 }
+                for (head, _) in heads[first..].iter_mut().zip(is_class).filter(|(_, is_class)| **is_class) {
+                    let factor = pooling(sentence.tokens.len()) as f32;
+                    head.iter_mut().for_each(|score| *score *= factor);
+                }
             }
+            // A network with classifiers is a model's only one.
+            let lengths: Vec<usize> = batch.iter().map(|sentence| sentence.tokens.len()).collect();
+            seats
+                .iter()
+                .zip(&output.classes)
+                .try_for_each(|(seat, logits)| seat.score(logits, &lengths, &mut by_sentence))?;
         }
         Ok(by_sentence)
+    }
+
+    pub(crate) fn has_projection(&self) -> bool {
+        self.members
+            .iter()
+            .any(|own| matches!(&own.shape, Shape::BiLstm(shape) if shape.projection.is_some()))
     }
 
     /// For `tagloom info`.

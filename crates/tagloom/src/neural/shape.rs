@@ -1,7 +1,7 @@
 //! The two kinds of network.
 
 use serde::{Deserialize, Serialize};
-use tagloom_nn::{BiLstm, Dropout, Part, Pass, Probe, Sentence, Tensor, Tuning, matrix};
+use tagloom_nn::{BiLstm, Dropout, Output, Part, Pass, Probe, Sentence, Tuning, matrix};
 
 use super::{Lexicon, Reading};
 use crate::Result;
@@ -44,7 +44,6 @@ impl Shape {
             || (matches!(self, Self::Probe(_)) && (name == "clues" || name.starts_with(tagloom_nn::FUSION)))
     }
 
-    /// The `[tokens, outputs]` of `batch`, and in training the loss of its own language model, if it has one.
     /// `fixed` is what [`Lexicon::fixed`] gives.
     pub(crate) fn forward(
         &self,
@@ -53,7 +52,7 @@ impl Shape {
         batch: &[&Reading],
         fixed: Vec<f32>,
         dropout: Dropout,
-    ) -> Result<(Tensor, Option<Tensor>)> {
+    ) -> Result<Output> {
         let sentences: Vec<&Sentence> = batch.iter().map(|sentence| &sentence.numbers).collect();
         let probe = match self {
             Self::BiLstm(network) => return Ok(network.forward(pass, &sentences, fixed, dropout)?),
@@ -64,6 +63,6 @@ impl Shape {
             (Tuning::Frozen, tokens) => vec![matrix(fixed, [tokens, probe.features])?],
             (tuning, _) => encoders.members[0].words(pass, tuning, &Reading::tokens_of(batch))?,
         };
-        Ok((probe.forward(pass, &sentences, &vectors, &encoders.moments, dropout.values)?, None))
+        Ok(probe.forward(pass, &sentences, &vectors, &encoders.moments, dropout.values)?)
     }
 }

@@ -18,12 +18,12 @@ pub(super) enum Family {
 /// The settings that only some encoders have.
 const OF_BILSTM: [&str; 7] =
     ["vectors", "max-vectors", "char-lm", "characters", "embedding", "hidden", "word-dropout"];
-const OF_NETWORKS: [&str; 7] =
-    ["depth", "dropout", "batch", "learning-rate", "training", "patience", "blend"];
+const OF_NETWORKS: [&str; 9] =
+    ["depth", "dropout", "batch", "learning-rate", "training", "patience", "blend", "classifier", "loss"];
 const OF_PRETRAINED: [&str; 1] = ["tune"];
 
 impl Family {
-    /// Only the paper's preset has a network without naming one.
+    /// Only a preset has a network without naming one.
     pub(super) fn of(encoder: Option<&str>, has_preset: bool) -> Self {
         match encoder.map(|name| name.trim().to_lowercase()).as_deref() {
             None if has_preset => Self::BiLstm,

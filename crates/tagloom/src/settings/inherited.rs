@@ -3,12 +3,22 @@
 use serde_json::Value;
 
 use super::Values;
-use crate::model::Model;
+use crate::model::{Model, sentence_layers};
 use crate::{Error, Result};
 
 /// They shape the model's weights, so they cannot change.
-const FIXED: [&str; 9] =
-    ["encoder", "coupling", "tune", "characters", "embedding", "hidden", "depth", "training", "blend"];
+const FIXED: [&str; 10] = [
+    "encoder",
+    "coupling",
+    "tune",
+    "characters",
+    "embedding",
+    "hidden",
+    "depth",
+    "training",
+    "blend",
+    "classifier",
+];
 
 impl Values {
     fn recorded(described: &Value) -> Result<Self> {
@@ -27,6 +37,15 @@ impl Values {
         if own.layers.is_empty() {
             own.layers = teacher.layers().map(ToString::to_string).collect();
         }
+        let is_taught = |layer: &str| own.layers.iter().any(|name| tagloom_corpus::same_name(name, layer));
+        for sentence in sentence_layers(&teacher.heads).filter(|sentence| is_taught(sentence.name())) {
+            let tied = sentence.tied_layer().filter(|layer| is_taught(layer));
+            for (pairs, value) in [(&mut own.neutral, sentence.neutral()), (&mut own.tie, tied)] {
+                if let Some(value) = value {
+                    pairs.entry(sentence.name().to_string()).or_insert(value.to_string());
+                }
+            }
+        }
         Ok(Self { aux: if own.aux.is_empty() { aux } else { own.aux }, inputs, group, split, ..own })
     }
 
@@ -43,6 +62,10 @@ impl Values {
             inputs: old.inputs,
             group: old.group.into_iter().chain(given.group).collect(),
             split: old.split,
+            tie: old.tie.into_iter().chain(given.tie).collect(),
+            neutral: old.neutral.into_iter().chain(given.neutral).collect(),
+            classifier: given.classifier.or(old.classifier),
+            loss: old.loss.into_iter().chain(given.loss).collect(),
             tune: given.tune.or(old.tune),
             max_vectors: old.max_vectors,
             characters: given.characters.or(old.characters),

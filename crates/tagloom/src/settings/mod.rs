@@ -4,6 +4,7 @@ mod coupling;
 mod encoder;
 mod inherited;
 mod network;
+mod sentences;
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use encoder::Family;
 pub(crate) use encoder::{Pretrained, Tune};
 use indexmap::IndexMap;
 pub(crate) use network::{Characters, MAX_DEPTH, MAX_WIDTH, Recipe, Training};
+pub(crate) use sentences::{Classifier, Losses};
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Place, ReadOptions, list, quote, read_text};
 
@@ -38,6 +40,12 @@ pub(crate) struct Values {
     pub(crate) gazetteer: Vec<PathBuf>,
     pub(crate) group: IndexMap<String, Vec<String>>,
     pub(crate) annotated: IndexMap<String, Vec<String>>,
+    #[serde(deserialize_with = "sentences::pairs")]
+    pub(crate) tie: IndexMap<String, String>,
+    #[serde(deserialize_with = "sentences::pairs")]
+    pub(crate) neutral: IndexMap<String, String>,
+    #[serde(alias = "token_labels")]
+    pub(crate) token_labels: Option<f64>,
     pub(crate) unlabelled: Vec<PathBuf>,
     pub(crate) init: Option<PathBuf>,
     /// Whether these are the settings of the model in `init` too.
@@ -71,6 +79,8 @@ pub(crate) struct Values {
     patience: Option<usize>,
     blend: Option<f64>,
     tune: Option<String>,
+    classifier: Option<String>,
+    loss: IndexMap<String, f64>,
     pub(crate) bundle: bool,
 }
 
@@ -80,6 +90,14 @@ pub(crate) enum Split {
     #[default]
     Sentences,
     None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Preset {
+    Pfeiffer,
+    Last,
+    Attn,
+    Joint,
 }
 
 /// The one of `options` that is called `name`, in any case.
@@ -120,7 +138,7 @@ impl Settings {
     }
 
     /// A named set of defaults, which every other setting overrides. `pfeiffer` is the network and the
-    /// training of Pfeiffer, Simpson and Gurevych.
+    /// training of Pfeiffer, Simpson and Gurevych, and `last`, `attn` and `joint` are those of Rei and Søgaard.
     pub fn preset(self, name: &str) -> Self {
         Self(Values { preset: Some(name.into()), ..self.0 })
     }
@@ -256,8 +274,10 @@ impl Settings {
     /// Tells a reader which layers these settings ask for, and how they split text.
     #[doc(hidden)]
     pub fn prepare(&self, options: &mut ReadOptions) {
-        let Values { layers, aux, inputs, split, .. } = &self.0;
-        options.wanted = layers.iter().chain(aux).chain(inputs).map(Into::into).collect();
+        let Values { layers, aux, inputs, split, tie, neutral, .. } = &self.0;
+        let named = layers.iter().chain(aux).chain(inputs).chain(tie.keys()).chain(tie.values());
+        options.wanted.extend(named.chain(neutral.keys()).map(Into::into));
+        options.seeks_classes = true;
         options.needs_all = layers.is_empty();
         options.tokeniser = options.tokeniser.clone().with_sentences(*split == Split::Sentences);
     }
@@ -269,7 +289,21 @@ impl Values {
     }
 
     pub(crate) fn coupling(&self) -> Coupling {
-        self.coupling.unwrap_or(if self.preset.is_some() { Coupling::Weighted } else { Coupling::Auto })
+        self.coupling.unwrap_or(match self.preset() {
+            Ok(Some(Preset::Pfeiffer)) => Coupling::Weighted,
+            Ok(Some(_)) => Coupling::MultiHead,
+            _ => Coupling::Auto,
+        })
+    }
+
+    fn preset(&self) -> Result<Option<Preset>> {
+        let presets = [
+            ("pfeiffer", Preset::Pfeiffer),
+            ("last", Preset::Last),
+            ("attn", Preset::Attn),
+            ("joint", Preset::Joint),
+        ];
+        self.preset.as_ref().map(|name| choose("preset", name, &presets)).transpose()
     }
 
     /// Checks the values, and returns those of the network if there is one.
@@ -286,7 +320,14 @@ impl Values {
         if let Some((name, _)) = counts.iter().find(|(_, value)| *value == Some(0)) {
             return Err(Error::new(format!("`{name}` is 0"), "give 1 or more, or leave it out"));
         }
-        self.preset.iter().try_for_each(|name| choose("preset", name, &[("pfeiffer", ())]))?;
+        if let Some(share) = self.token_labels.filter(|share| !(0.0..=1.0).contains(share)) {
+            return Err(Error::new(
+                format!("`token-labels` is {share}"),
+                "give a share from 0 to 1, such as 0.01",
+            ));
+        }
+        self.classifier()?;
+        self.preset()?;
         let family = self.family();
         let pretrained = (family == Family::Pretrained).then(|| Pretrained::new(self)).transpose()?;
         if let Some((key, _)) = self.network_settings().find(|(key, is_given)| *is_given && !family.has(key))
@@ -310,6 +351,12 @@ impl Values {
             "epochs": self.epochs,
             "seed": self.seed(),
         });
+        for (name, pairs) in
+            [("tie", &self.tie), ("neutral", &self.neutral)].into_iter().filter(|own| !own.1.is_empty())
+        {
+            described[name] = serde_json::json!(pairs);
+        }
+        self.token_labels.into_iter().for_each(|share| described["token-labels"] = share.into());
         for (name, value) in serde_json::json!(recipe).as_object().into_iter().flatten() {
             if self.family().has(name) {
                 described[name] = value.clone();

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Pretrained, Settings, Tune, Values, choose};
-use crate::{Error, Result};
+use super::{Classifier, Losses, Preset, Pretrained, Settings, Tune, Values, choose};
+use crate::{Coupling, Error, Result};
 
 /// The most units in one direction of a layer, or values in an embedding. Memory grows with its square.
 pub(crate) const MAX_WIDTH: usize = 4096;
@@ -19,6 +19,8 @@ pub(crate) const MAX_DEPTH: usize = 3;
 pub(crate) enum Characters {
     None,
     Lstm,
+    /// A larger LSTM, whose states are projected.
+    Wide,
     Lm,
     Both,
 }
@@ -49,6 +51,10 @@ pub(crate) struct Recipe {
     pub(crate) training: Training,
     pub(crate) patience: Option<usize>,
     pub(crate) blend: f64,
+    #[serde(skip_serializing_if = "Classifier::is_crf")]
+    pub(crate) classifier: Classifier,
+    #[serde(skip_serializing_if = "Losses::is_usual")]
+    pub(crate) loss: Losses,
     /// `None` for a BiLSTM.
     #[serde(skip)]
     pub(crate) pretrained: Option<Pretrained>,
@@ -68,7 +74,11 @@ fn within<T: PartialOrd + Display>(
 
 impl Recipe {
     pub(super) fn new(given: &Values, pretrained: Option<Pretrained>) -> Result<Self> {
-        let (is_paper, has_vectors) = (given.preset.is_some(), given.vectors.is_some() || given.inherits);
+        let (is_paper, has_vectors) =
+            (given.preset()? == Some(Preset::Pfeiffer), given.vectors.is_some() || given.inherits);
+        let (is_reis, classifier, loss) =
+            (given.has_sentence_preset(), given.classifier()?, Losses::new(given)?);
+        let is_bilstm = pretrained.is_none();
         let characters = match &given.characters {
             Some(name) => choose(
                 "kind of character input",
@@ -76,19 +86,21 @@ impl Recipe {
                 &[
                     ("none", Characters::None),
                     ("lstm", Characters::Lstm),
+                    ("wide", Characters::Wide),
                     ("lm", Characters::Lm),
                     ("both", Characters::Both),
                 ],
             )?,
             None if is_paper => Characters::Lm,
             None if given.char_lm.is_some() => Characters::Both,
+            None if is_reis => Characters::Wide,
             None => Characters::Lstm,
         };
         let training = match &given.training {
             Some(name) => {
                 choose("training", name, &[("tuned", Training::Tuned), ("paper", Training::Paper)])?
             }
-            None if is_paper => Training::Paper,
+            None if is_paper || (is_reis && is_bilstm) => Training::Paper,
             None => Training::Tuned,
         };
         let (stops_on_dev, share) = (training == Training::Paper, "from 0 to below 1");
@@ -98,10 +110,11 @@ impl Recipe {
         let embedding = match (has_vectors, is_paper) {
             (true, true) => 0,
             (true, false) => 50,
+            (false, _) if is_reis => 300,
             (false, _) => 100,
         };
         let (rate, dropout, blend) = match pretrained.as_ref().map(|own| own.tune) {
-            None => (if stops_on_dev { 0.001 } else { 0.004 }, 0.4, 0.5),
+            None => (if stops_on_dev { 0.001 } else { 0.004 }, if is_reis { 0.5 } else { 0.4 }, 0.5),
             Some(Tune::Frozen | Tune::Adapters) => (0.0003, 0.3, 0.2),
             Some(Tune::Full) => (0.00005, 0.3, 0.2),
         };
@@ -111,11 +124,26 @@ impl Recipe {
             max_vectors: given.max_vectors,
             characters,
             embedding: width("embedding", given.embedding.unwrap_or(embedding), 0)?,
-            hidden: width("hidden", given.hidden.unwrap_or(if is_paper { 256 } else { 128 }), 1)?,
+            hidden: width(
+                "hidden",
+                given.hidden.unwrap_or(if is_paper {
+                    256
+                } else if is_reis {
+                    300
+                } else {
+                    128
+                }),
+                1,
+            )?,
             depth: within("depth", depth.unwrap_or(1), 1..=MAX_DEPTH, &format!("from 1 to {MAX_DEPTH}"))?,
             dropout: within("dropout", given.dropout.unwrap_or(dropout), 0.0..1.0, share)?,
-            word_dropout: within("word-dropout", given.word_dropout.unwrap_or(0.25), 0.0..1.0, share)?,
-            batch: given.batch.or(is_paper.then_some(16)),
+            word_dropout: within(
+                "word-dropout",
+                given.word_dropout.unwrap_or(if is_reis { 0.1 } else { 0.25 }),
+                0.0..1.0,
+                share,
+            )?,
+            batch: given.batch.or(is_paper.then_some(16)).or(is_reis.then_some(32)),
             learning_rate: within(
                 "learning-rate",
                 rate,
@@ -123,16 +151,58 @@ impl Recipe {
                 "above 0, such as 0.001",
             )?,
             training,
-            patience: given.patience.or(stops_on_dev.then_some(5)),
+            patience: given.patience.or(stops_on_dev.then_some(if is_reis { 7 } else { 5 })),
             blend: within(
                 "blend",
-                given.blend.unwrap_or(if is_paper { 0.0 } else { blend }),
+                given.blend.unwrap_or(if is_paper || !classifier.is_crf() { 0.0 } else { blend }),
                 0.0..1.0,
                 share,
             )?,
+            classifier,
+            loss,
             pretrained,
         };
         let conflicts = [
+            (
+                classifier == Classifier::Last && !is_bilstm,
+                "the `last` classifier reads a BiLSTM's last states, and the encoder is pretrained",
+                "use --classifier attention, or --encoder bilstm",
+            ),
+            (
+                !classifier.is_crf() && !matches!(given.coupling(), Coupling::Auto | Coupling::MultiHead),
+                "this classifier shares its network with the token layers, and is not coupled to them otherwise",
+                "leave --coupling out, or use --classifier crf",
+            ),
+            (
+                !classifier.is_crf() && recipe.blend > 0.0,
+                "only the crf classifier can be blended with a sparse model",
+                "leave --blend out, or use --classifier crf",
+            ),
+            (
+                classifier.is_crf() && loss.needs_classifier(),
+                "the sentence, token and range losses are those of the attention classifier",
+                "add --classifier attention, or leave them out",
+            ),
+            (
+                !classifier.is_crf() && loss.sentence == 0.0,
+                "the sentence loss is 0, so no class would be learnt",
+                "give it a weight, or leave the sentence layer out with --layers",
+            ),
+            (
+                !is_bilstm && loss.word + loss.character > 0.0,
+                "the word and character losses are those of the bilstm encoder",
+                "leave them out, or use --encoder bilstm",
+            ),
+            (
+                loss.word > 0.0 && matches!(characters, Characters::Lm | Characters::Both),
+                "the word loss predicts the next word, which a language model of characters has already shown",
+                "use --characters lstm, or --loss word=0",
+            ),
+            (
+                loss.character > 0.0 && matches!(characters, Characters::None | Characters::Lm),
+                "the character loss needs an LSTM that reads each word's characters",
+                "use --characters lstm, or --loss character=0",
+            ),
             (
                 given.char_lm.is_some() && !matches!(characters, Characters::Lm | Characters::Both),
                 "`char-lm` names a language model, which `characters` leaves out",
@@ -178,6 +248,8 @@ impl Values {
             ("patience", self.patience.is_some()),
             ("blend", self.blend.is_some()),
             ("tune", self.tune.is_some()),
+            ("classifier", self.classifier.is_some() && self.classifier().is_ok_and(|own| !own.is_crf())),
+            ("loss", !self.loss.is_empty()),
         ];
         settings.into_iter()
     }
@@ -200,7 +272,7 @@ impl Settings {
         Self(Values { char_lm: Some(file.into()), ..self.0 })
     }
 
-    /// How spelling is read: by an `lstm` for each word, a language model (`lm`), `both` or `none`.
+    /// How spelling is read: by an `lstm` for each word or a `wide` one, a language model (`lm`), `both` or `none`.
     pub fn characters(self, kind: &str) -> Self {
         Self(Values { characters: Some(kind.into()), ..self.0 })
     }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use tagloom_corpus::{Record, Word, quote};
 
 use super::key::{Key, Name, Spelt, key};
-use super::{Gazetteer, first_pass, words};
+use super::{Gazetteer, bag, first_pass, words};
 use crate::Result;
 use crate::model::{Belief, Head};
 
@@ -18,20 +18,27 @@ pub(crate) struct Features {
     /// Token `t`'s features end at `entries[ends[t]]`.
     ends: Vec<u32>,
     entries: Vec<(u32, f32)>,
+    /// Those that sentence layers read in their place, if the model has any.
+    bag: Option<Box<Features>>,
 }
 
 impl Features {
     /// No features for any of the `tokens`.
     pub(crate) fn blank(tokens: usize) -> Self {
-        Self { ends: vec![0; tokens], entries: Vec::new() }
+        Self { ends: vec![0; tokens], ..Self::default() }
     }
 
     pub(crate) fn tokens(&self) -> usize {
         self.ends.len()
     }
 
-    pub(super) fn all(&self) -> &[(u32, f32)] {
-        &self.entries
+    /// Those that a head reads, by whether it `is_class`.
+    pub(super) fn of(&self, is_class: bool) -> &Self {
+        self.bag.as_deref().filter(|_| is_class).unwrap_or(self)
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &(u32, f32)> {
+        self.entries.iter().chain(self.bag.iter().flat_map(|bag| &bag.entries))
     }
 
     pub(super) fn at(&self, token: usize) -> &[(u32, f32)] {
@@ -109,35 +116,31 @@ pub(crate) struct Featuriser {
     pub(crate) vocabulary: Vocabulary,
     pub(crate) inputs: Vec<Word>,
     pub(crate) gazetteer: Gazetteer,
+    /// Whether the model has sentence layers.
+    pub(crate) has_bag: bool,
 }
 
 impl Featuriser {
-    /// The known features of a one-sentence record.
+    /// The known features of a record that is one sequence.
     pub(crate) fn words(&self, sentence: &Record) -> Result<Features> {
         let inputs = input_keys(&self.inputs, sentence)?;
         if self.vocabulary.len() == 0 {
             return Ok(Features::blank(sentence.tokens.len()));
         }
-        Ok(Collector::collect(
-            |key| self.vocabulary.id(key),
-            |out| words::extract(&sentence.tokens, &inputs, &self.gazetteer, out),
-        ))
+        Ok(word_features(|key| self.vocabulary.id(key), sentence, &inputs, &self.gazetteer, self.has_bag))
     }
 
     /// As [`Featuriser::words`], adding new features to the vocabulary.
     pub(crate) fn learn_words(&mut self, sentence: &Record) -> Result<Features> {
         let inputs = input_keys(&self.inputs, sentence)?;
-        Ok(Collector::collect(
-            |key| self.vocabulary.learn(key),
-            |out| words::extract(&sentence.tokens, &inputs, &self.gazetteer, out),
-        ))
+        Ok(word_features(|key| self.vocabulary.learn(key), sentence, &inputs, &self.gazetteer, self.has_bag))
     }
 
     /// Calls `visit` with the number and the name of each known feature of a sentence. This is slow.
     pub(super) fn spell(&self, sentence: &Record, mut visit: impl FnMut(u32, &str)) {
         let Ok(inputs) = input_keys(&self.inputs, sentence) else { return };
         let id_of = |name: Spelt| self.vocabulary.id(name.key).inspect(|&id| visit(id, name.text()));
-        Collector::collect(id_of, |out| words::extract(&sentence.tokens, &inputs, &self.gazetteer, out));
+        word_features(id_of, sentence, &inputs, &self.gazetteer, self.has_bag);
     }
 
     /// What the input layers and the gazetteer say of a sentence, for a network: a token, and a clue's hash.
@@ -170,6 +173,30 @@ impl Featuriser {
     ) -> Vec<Features> {
         first_pass_features(|key| self.vocabulary.learn(key), tokens, heads, beliefs)
     }
+}
+
+/// No token's features reach into another sentence of `record`.
+fn word_features<K: Name>(
+    mut id_of: impl FnMut(K) -> Option<u32>,
+    record: &Record,
+    inputs: &[Vec<K>],
+    gazetteer: &Gazetteer,
+    has_bag: bool,
+) -> Features {
+    let sentences = || {
+        let values =
+            |own: &std::ops::Range<usize>| Vec::from_iter(inputs.iter().map(|all| all[own.clone()].to_vec()));
+        record.sentences().map(move |own| (values(&own), &record.tokens[own]))
+    };
+    let features = Collector::collect(&mut id_of, |out| {
+        sentences().for_each(|(inputs, tokens)| words::extract(tokens, &inputs, gazetteer, out))
+    });
+    let bag = has_bag.then(|| {
+        Collector::collect(&mut id_of, |out| {
+            sentences().for_each(|(inputs, tokens)| bag::extract(tokens, &inputs, gazetteer, out))
+        })
+    });
+    Features { bag: bag.map(Box::new), ..features }
 }
 
 fn first_pass_features(

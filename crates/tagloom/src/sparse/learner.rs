@@ -7,7 +7,7 @@
 use multiversion::multiversion;
 
 use super::Weights;
-use crate::model::{Columns, Head, Input, LANES};
+use crate::model::{Columns, Head, Input, LANES, pooling};
 
 /// The share of features that each token loses in training.
 const DROPOUT: f32 = 0.1;
@@ -22,8 +22,11 @@ const INERTIA: f32 = 30.0;
 const MOST_INERTIA: f32 = 1000.0;
 
 /// AdaGrad's rate, and the sum of squares that it starts from.
-fn schedule(is_span: bool) -> (f32, f32) {
-    if is_span { (0.04, 0.05) } else { (0.1, 0.3) }
+fn schedule(head: &Head) -> (f32, f32) {
+    match head {
+        Head { is_span: true, .. } => (0.04, 0.05),
+        _ => (0.1, 0.3),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +49,7 @@ enum Row {
 struct Table {
     layout: Columns,
     rows: Vec<Row>,
-    is_span: bool,
+    schedule: (f32, f32),
     /// The columns that are not trained.
     held: Vec<usize>,
     /// After an earlier training, for each feature, the sum of squares that its cells start from.
@@ -58,8 +61,14 @@ pub(crate) struct SparseLearner {
     /// The head whose own first pass is not read.
     own: Option<usize>,
     averaged_epochs: usize,
-    /// The features that dropout left to the last sentence; token `t`'s end at `kept[ends[t]]`.
-    kept: Vec<(u32, f32)>,
+    /// For token layers, and for sentence layers.
+    kept: [Kept; 2],
+}
+
+/// The features that dropout left to the last sentence; token `t`'s end at `features[ends[t]]`.
+#[derive(Default)]
+struct Kept {
+    features: Vec<(u32, f32)>,
     ends: Vec<usize>,
 }
 
@@ -73,17 +82,11 @@ impl SparseLearner {
         let table = |head| Table {
             layout: Columns::new(head),
             rows: vec![Row::Sparse(Vec::new()); features],
-            is_span: head.is_span,
+            schedule: schedule(head),
             held: Vec::new(),
             inertia: Vec::new(),
         };
-        Self {
-            tables: heads.map(table).collect(),
-            own,
-            averaged_epochs: 0,
-            kept: Vec::new(),
-            ends: Vec::new(),
-        }
+        Self { tables: heads.map(table).collect(), own, averaged_epochs: 0, kept: Default::default() }
     }
 
     /// Goes on from trained `weights`, and leaves alone what the `held` states are scored by; both are by head.
@@ -93,7 +96,7 @@ impl SparseLearner {
     /// undo what many old ones taught.
     pub(crate) fn start_from(&mut self, weights: &[Weights], held: &[Vec<bool>], share: f32) {
         for ((table, weights), held) in self.tables.iter_mut().zip(weights).zip(held) {
-            let (width, (_, initial)) = (table.layout.width, schedule(table.is_span));
+            let (width, (_, initial)) = (table.layout.width, table.schedule);
             let terms = table.layout.terms().into_iter().filter(|([_, state], _)| held[*state]);
             table.held = terms.map(|([column, _], _)| column).collect();
             let inertia = if table.held.is_empty() { (INERTIA / share).min(MOST_INERTIA) } else { 0.0 };
@@ -125,24 +128,34 @@ impl SparseLearner {
         wanted: &[bool],
         random: &mut fastrand::Rng,
     ) -> Vec<Vec<f64>> {
-        self.kept.clear();
-        self.ends.clear();
         let threshold = (DROPOUT * 65536.0) as u16;
         let others = input.first_pass.iter().enumerate().filter(|(head, _)| Some(*head) != self.own);
-        let blocks = std::iter::once(input.words).chain(others.map(|(_, features)| features));
-        for token in 0..input.tokens() {
-            for features in blocks.clone() {
-                let kept = features.at(token).iter().filter(|_| random.u16(..) >= threshold);
-                self.kept.extend(kept.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT))));
+        for (kept, is_class) in self.kept.iter_mut().zip([false, true]) {
+            kept.features.clear();
+            kept.ends.clear();
+            let is_read = self.tables.iter().any(|table| table.layout.is_class == is_class);
+            let blocks =
+                std::iter::once(input.words.of(is_class)).chain(others.clone().map(|(_, features)| features));
+            for token in (0..input.tokens()).filter(|_| is_read) {
+                for features in blocks.clone() {
+                    let own = features.at(token).iter().filter(|_| random.u16(..) >= threshold);
+                    kept.features.extend(own.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT))));
+                }
+                kept.ends.push(kept.features.len());
             }
-            self.ends.push(self.kept.len());
         }
         let of_head = |(table, &is_wanted): (&Table, &bool)| {
-            if is_wanted {
-                scores(table, &self.kept, &self.ends)
+            let Kept { features, ends } = &self.kept[usize::from(table.layout.is_class)];
+            let mut own = if is_wanted {
+                scores(table, features, ends)
             } else {
-                vec![0.0; self.ends.len() * table.layout.states]
+                vec![0.0; ends.len() * table.layout.states]
+            };
+            if table.layout.is_class {
+                let factor = pooling(ends.len());
+                own.iter_mut().for_each(|score| *score *= factor);
             }
+            own
         };
         self.tables.iter().zip(wanted).map(of_head).collect()
     }
@@ -150,7 +163,8 @@ impl SparseLearner {
     /// Takes the gradient of the scores that it last gave, and steps.
     pub(crate) fn backward(&mut self, of_scores: &[Vec<f64>]) {
         for (table, of_scores) in self.tables.iter_mut().zip(of_scores) {
-            update(table, &self.kept, &self.ends, of_scores);
+            let Kept { features, ends } = &self.kept[usize::from(table.layout.is_class)];
+            update(table, features, ends, of_scores);
         }
     }
 
@@ -221,11 +235,11 @@ fn scores(table: &Table, features: &[(u32, f32)], ends: &[usize]) -> Vec<f64> {
     scores
 }
 
-/// One AdaGrad step for each token. It ignores a feature's value, which AdaGrad would cancel.
+/// One AdaGrad step for each token. It ignores a feature's value and a class's pooling, which AdaGrad would cancel.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores: &[f64]) {
     let (width, states) = (table.layout.width, table.layout.states);
-    let (rate, initial) = schedule(table.is_span);
+    let (rate, initial) = table.schedule;
     let mut gradient = vec![0.0; width];
     // The blocks of columns with a gradient; the columns with a large one; and a bit for each of those.
     let (mut blocks, mut strong, mut bits) = (Vec::new(), Vec::new(), vec![0_u64; width]);

@@ -1,5 +1,6 @@
 //! The `sparse` encoder: a linear model over hand-written features, with nothing to download.
 
+mod bag;
 mod features;
 mod first_pass;
 mod gazetteer;

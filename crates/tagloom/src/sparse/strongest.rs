@@ -36,7 +36,7 @@ pub(crate) fn strongest<'a>(
     let (mut is_unnamed, mut names) = (vec![false; values.len()], HashMap::default());
     ranked.iter().flatten().flatten().for_each(|&(feature, _)| is_unnamed[feature as usize] = true);
     for (sentence, features) in sentences {
-        if features.all().iter().any(|&(feature, _)| is_unnamed[feature as usize]) {
+        if features.all().any(|&(feature, _)| is_unnamed[feature as usize]) {
             featuriser.spell(sentence, |feature, name| {
                 if std::mem::take(&mut is_unnamed[feature as usize]) {
                     names.insert(feature, without_length(name).to_owned());

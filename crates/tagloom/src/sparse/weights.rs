@@ -2,7 +2,7 @@
 
 use multiversion::multiversion;
 
-use crate::model::{Columns, Head, Input};
+use crate::model::{Columns, Head, Input, pooling};
 
 /// Smaller weights are dropped. They change no score that matters, and are most of a model's size.
 const SMALLEST: f32 = 0.01;
@@ -125,7 +125,15 @@ impl Weights {
 
     /// `[tokens, states]`
     pub(crate) fn scores(&self, input: Input) -> Vec<f64> {
-        scores(self, input)
+        let (mut scores, states) = (scores(self, input), self.layout.states);
+        if self.layout.is_class {
+            let factor = pooling(input.tokens());
+            scores.iter_mut().for_each(|score| *score *= factor);
+        }
+        for &token in input.breaks {
+            self.layout.continuing().for_each(|state| scores[token * states + state] = f64::NEG_INFINITY);
+        }
+        scores
     }
 
     #[inline(always)]
@@ -151,7 +159,7 @@ fn scores(weights: &Weights, input: Input<'_>) -> Vec<f64> {
     let mut totals = vec![0.0; weights.layout.width];
     for token in 0..input.tokens() {
         totals.fill(0.0);
-        for features in std::iter::once(input.words).chain(input.first_pass) {
+        for features in std::iter::once(input.words.of(weights.layout.is_class)).chain(input.first_pass) {
             for &(feature, value) in features.at(token) {
                 weights.add_row(feature as usize, value, &mut totals);
             }

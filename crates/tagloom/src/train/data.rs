@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use tagloom_corpus::{Corpus, Kind, Notes, Record, Schema, Scheme, Tokeniser, quote};
+use tagloom_corpus::{
+    Corpus, Kind, Notes, Record, Schema, Scheme, Tokeniser, Word, limits, quote, same_name,
+};
 use tagloom_crf::Allowed;
 
 use crate::model::{Head, Input, by_layer, nesting};
@@ -16,24 +18,47 @@ pub(super) struct Sentence<'a> {
     pub(super) document: usize,
 }
 
-/// The corpus's sentences, with raw text split by `tokeniser`.
-pub(super) fn sentences<'a>(corpus: &'a Corpus, tokeniser: &Tokeniser) -> Result<Vec<Sentence<'a>>> {
+/// The corpus's sentences, with raw text split by `tokeniser`. A record with a class in one of the sentence layers
+/// `classes` stays one sequence.
+pub(super) fn sentences<'a>(
+    corpus: &'a Corpus,
+    tokeniser: &Tokeniser,
+    classes: &[Word],
+) -> Result<Vec<Sentence<'a>>> {
     let mut sentences = Vec::new();
     for (record, document) in corpus.records.iter().zip(corpus.documents()) {
+        let mut record = Cow::Borrowed(record);
         if record.needs_splitting(tokeniser) {
-            let mut record = record.clone();
-            record.split_again(tokeniser)?;
+            record.to_mut().split_again(tokeniser)?;
             record.check_limits()?;
-            sentences.extend(
-                record
-                    .sentence_records()
-                    .map(|record| Sentence { record: Cow::Owned(record.into_owned()), document }),
-            );
-        } else {
-            sentences.extend(record.sentence_records().map(|record| Sentence { record, document }));
+        }
+        match record {
+            _ if !record.tokens.is_empty() && classes.iter().any(|layer| record.label(layer).is_some()) => {
+                limits::check_classifiable(&record)?;
+                sentences.push(Sentence { record, document });
+            }
+            Cow::Borrowed(record) => {
+                sentences.extend(record.sentence_records().map(|record| Sentence { record, document }))
+            }
+            Cow::Owned(record) => {
+                let own = record.sentence_records().map(|record| Cow::Owned(record.into_owned()));
+                sentences.extend(own.map(|record| Sentence { record, document }));
+            }
         }
     }
     Ok(sentences)
+}
+
+/// Leaves the token labels to only this `share` of `sentences`. Smaller shares are parts of larger ones.
+pub(super) fn hide_token_labels(sentences: &mut [Sentence], share: f64, inputs: &[Word], seed: u64) {
+    let kept = (share * sentences.len() as f64).ceil() as usize;
+    for index in sample((0..sentences.len()).collect(), usize::MAX, seed).into_iter().skip(kept) {
+        sentences[index]
+            .record
+            .to_mut()
+            .layers
+            .retain(|name, _| inputs.iter().any(|own| same_name(own, name)));
+    }
 }
 
 /// The first `count` of a shuffle, so that a larger sample holds every smaller one.
@@ -59,7 +84,7 @@ pub(super) fn allowed(record: &Record, heads: &[Head], schema: &Schema) -> (Vec<
         _ => Scheme::Bio,
     };
     let (tags, too_deep) = nesting::deal(record, heads);
-    (heads.iter().zip(tags).map(|(head, tags)| head.allowed(&tags, scheme)).collect(), too_deep)
+    (heads.iter().zip(tags).map(|(head, tags)| head.allowed(record, &tags, scheme)).collect(), too_deep)
 }
 
 /// A sentence with all that training needs of it.
@@ -131,7 +156,7 @@ impl<'a> Example<'a> {
     }
 
     pub(super) fn input(&self) -> Input<'_> {
-        Input { words: &self.words, first_pass: &self.first_pass, network: &[] }
+        Input { words: &self.words, first_pass: &self.first_pass, network: &[], breaks: &self.record.breaks }
     }
 
     pub(super) fn tokens(&self) -> usize {

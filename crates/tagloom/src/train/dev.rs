@@ -1,21 +1,21 @@
 //! The dev set, as training sees it.
 
-use tagloom_corpus::{Corpus, Notes, Tokeniser, list, quote};
+use tagloom_corpus::{Corpus, Notes, list, quote};
 
-use super::data::{self, Example};
+use super::data::{Example, Sentence};
 use crate::Result;
 use crate::model::{Head, by_layer};
 use crate::sparse::Featuriser;
 
 pub(super) fn dev_examples<'a>(
     dev: &'a Corpus,
-    tokeniser: &Tokeniser,
+    sentences: Vec<Sentence<'a>>,
     featuriser: &Featuriser,
     heads: &[Head],
     notes: &Notes,
 ) -> Result<Vec<Example<'a>>> {
     let mut examples = Vec::new();
-    for sentence in data::sentences(dev, tokeniser)? {
+    for sentence in sentences {
         let words = featuriser.words(&sentence.record)?;
         examples.push(Example::new(sentence.record, words, heads, dev, &Notes::default()));
     }
@@ -24,7 +24,8 @@ pub(super) fn dev_examples<'a>(
     for heads in by_layer(heads) {
         let layer = &heads[0].layer;
         let labelled = stats.layers.iter().find(|(name, layer_stats)| {
-            tagloom_corpus::same_name(name, layer) && layer_stats.unknown < stats.tokens
+            tagloom_corpus::same_name(name, layer)
+                && (heads[0].class.is_some() || layer_stats.unknown < stats.tokens)
         });
         let Some((_, layer_stats)) = labelled else {
             notes.add(&dev.place, &format!("there are no labels in {}, so it is uncalibrated", quote(layer)));
@@ -35,6 +36,10 @@ pub(super) fn dev_examples<'a>(
             .labels
             .keys()
             .filter(|label| *label != "O" && heads.iter().all(|head| head.label_index(label).is_none()))
+            .filter(|label| heads[0].witness.as_ref().is_none_or(|own| !own.classes.contains_key(*label)))
+            .filter(|_| {
+                heads[0].class.is_some() || examples.iter().any(|own| own.record.layer(layer).is_some())
+            })
             .collect();
         if !unseen.is_empty() {
             notes.add(

@@ -6,6 +6,11 @@ use tagloom_crf::{Allowed, Bioes, Role, SpanProbability};
 
 use crate::model::{Belief, Calibration, Head, Platt, SPAN_FLOOR, same_tag};
 
+/// A tied layer is mostly learnt from classes, and fewer labels than this say little of where to cut it.
+const FEWEST_TIED: usize = 20;
+/// Where it is cut then.
+const TIED_THRESHOLD: f64 = 0.25;
+
 /// A belief about a sentence that the model never saw, with the labels that are known there.
 #[derive(Clone, Copy)]
 pub(super) struct Trial<'a> {
@@ -59,13 +64,14 @@ impl<'a> Trial<'a> {
         starts.filter(|&start| end_from(start).is_some_and(|last| self.is_judged(start, last + 1))).count()
     }
 
+    /// Each token with its state and that one's probability. A class counts once.
+    fn decode(self, head: &Head, threshold: f64) -> impl Iterator<Item = (usize, (usize, f64))> + use<> {
+        let judged = if head.class.is_some() { 1 } else { usize::MAX };
+        self.belief.decode(head, threshold).into_iter().enumerate().take(judged)
+    }
+
     fn token_answers(self, head: &Head, threshold: f64) -> impl Iterator<Item = (f64, bool)> {
-        let decoded = self
-            .belief
-            .decode(head, threshold)
-            .into_iter()
-            .enumerate()
-            .filter(move |(token, _)| !self.gold.at(*token).is_empty());
+        let decoded = self.decode(head, threshold).filter(move |(token, _)| !self.gold.at(*token).is_empty());
         decoded.map(move |(token, (state, probability))| {
             let is_same = |&gold: &u32| {
                 head.spans().map_or(gold as usize == state, |states| same_tag(states, state, gold as usize))
@@ -80,7 +86,7 @@ impl<'a> Trial<'a> {
             return self.span_answers(states, threshold).map(of_span).sum::<Counts>()
                 + Counts { gold: self.gold_spans(states, |_| true), ..Counts::default() };
         }
-        let outside = head.label_index("O");
+        let outside = head.outside();
         let of_token = |(token, (found, _)): (usize, (usize, f64))| {
             let Some(&gold) = self.gold.at(token).first() else { return Counts::default() };
             let counts = |state: usize| usize::from(Some(state) != outside);
@@ -90,7 +96,7 @@ impl<'a> Trial<'a> {
                 correct: counts(found) * usize::from(gold as usize == found),
             }
         };
-        self.belief.decode(head, threshold).into_iter().enumerate().map(of_token).sum()
+        self.decode(head, threshold).map(of_token).sum()
     }
 }
 
@@ -103,15 +109,23 @@ pub(super) struct Assessment {
 
 impl Assessment {
     pub(super) fn new(head: &Head, trials: &[Trial]) -> Self {
-        let mut calibration = Calibration::default();
+        let best = match (head.spans(), &head.witness) {
+            (Some(states), None) => best_threshold(states, trials, |_| true, 1),
+            (Some(states), Some(_)) => best_threshold(states, trials, |_| true, FEWEST_TIED),
+            (None, Some(_)) => best_tag_threshold(head, trials),
+            (None, None) => None,
+        };
+        let usual = if head.witness.is_some() { TIED_THRESHOLD } else { Calibration::default().threshold };
+        Self::at(best.map_or(usual, |best| best.min(0.5)), head, trials)
+    }
+
+    pub(super) fn at(threshold: f64, head: &Head, trials: &[Trial]) -> Self {
+        let mut calibration = Calibration { threshold, ..Calibration::default() };
         if let Some(states) = head.spans() {
-            let threshold = best_threshold(states, trials, |_| true, 1)
-                .map_or(calibration.threshold, |best| best.min(0.5));
             let answers =
                 Vec::from_iter(trials.iter().flat_map(|trial| trial.span_answers(states, threshold)));
-            (calibration.threshold, calibration.spans) = (threshold, Platt::fit(&answers));
+            calibration.spans = Platt::fit(&answers);
         }
-        let threshold = calibration.threshold;
         calibration.tokens = Platt::fit(
             &trials.iter().flat_map(|trial| trial.token_answers(head, threshold)).collect::<Vec<_>>(),
         );
@@ -149,9 +163,6 @@ impl Assessment {
 }
 
 /// The threshold with the best F1, for the span types that `counts`, if they have the `fewest` spans.
-///
-/// The F1 is that expected under a smooth fit of the answers. The measured one is jagged, and its peak is
-/// mostly luck in a layer with few spans.
 pub(super) fn best_threshold(
     states: Bioes,
     trials: &[Trial],
@@ -167,6 +178,23 @@ pub(super) fn best_threshold(
         let spans = trial.judged_spans(states, SPAN_FLOOR).filter(|span| counts(span.kind));
         answers.extend(spans.map(|span| (span.probability, trial.is_right(states, span))));
     }
+    Some(threshold_for(answers, gold))
+}
+
+/// The same for a tied layer of tags.
+fn best_tag_threshold(head: &Head, trials: &[Trial]) -> Option<f64> {
+    let gold: usize = trials.iter().map(|trial| trial.counts(head, 1.0).gold).sum();
+    let mut answers = Vec::new();
+    for Trial { belief, gold } in trials {
+        let judged = belief.spans_above(SPAN_FLOOR).iter().filter(|tag| !gold.at(tag.start).is_empty());
+        answers.extend(judged.map(|tag| (tag.probability, gold.permits(tag.start, tag.kind))));
+    }
+    (gold >= FEWEST_TIED).then(|| threshold_for(answers, gold))
+}
+
+/// The F1 is that expected under a smooth fit of the answers. The measured one is jagged, and its peak is
+/// mostly luck in a layer with few spans.
+fn threshold_for(mut answers: Vec<(f64, bool)>, gold: usize) -> f64 {
     let fitted = Platt::fit(&answers);
     answers.sort_by(|a, b| b.0.total_cmp(&a.0));
     let (mut expected, mut best) = (0.0, 0.0_f64);
@@ -175,5 +203,5 @@ pub(super) fn best_threshold(
         best = best.max(2.0 * expected / (gold + rank + 1) as f64);
     }
     // A span raises the expected F1 just when its chance of being right is above half of it.
-    Some(fitted.inverse(best.min(1.0) / 2.0).clamp(SPAN_FLOOR, 1.0 - SPAN_FLOOR))
+    fitted.inverse(best.min(1.0) / 2.0).clamp(SPAN_FLOOR, 1.0 - SPAN_FLOOR)
 }

@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexSet;
 use tagloom_corpus::{Corpus, Format, Kind, Notes, Word, limits, list, quote, same_name};
 
+use super::classes::Wanted;
 use super::data::Sentence;
+use super::ties;
 use crate::Result;
 use crate::model::{Head, MAX_TAGS, MAX_TYPES, Model, by_layer, nesting};
-use crate::settings::Values;
+use crate::settings::{Classifier, Values};
 
 /// The corpus's own spelling of each of `names`, without repeats.
 pub(super) fn resolve(names: &[String], corpus: &Corpus) -> Result<Vec<Word>> {
     let layers = || corpus.schema.layers().map(|(name, _)| name);
     let mut resolved = Vec::new();
     for name in names {
-        let is_sentence_layer = corpus.schema.sentence_layers.iter().any(|layer| same_name(layer, name));
-        let cause = if is_sentence_layer {
-            "labels whole sentences, which this version does not learn"
+        let cause = if corpus.schema.sentence_layer(name).is_some() {
+            "labels whole sentences, so it cannot be an input"
         } else {
             "is not a layer of the training data"
         };
@@ -24,8 +26,8 @@ pub(super) fn resolve(names: &[String], corpus: &Corpus) -> Result<Vec<Word>> {
             corpus.place.error(
                 format!("{} {cause}", quote(name)),
                 format!(
-                    "its token layers are {}; name columns with a header row or --columns",
-                    list(layers())
+                    "its layers are {}; name columns with a header row or --columns",
+                    list(layers().chain(&corpus.schema.sentence_layers))
                 ),
             )
         };
@@ -41,7 +43,7 @@ pub(super) fn resolve(names: &[String], corpus: &Corpus) -> Result<Vec<Word>> {
 pub(super) fn heads(
     settings: &Values,
     old: Option<&Model>,
-    inputs: &[Word],
+    (inputs, classes): (&[Word], &[Wanted]),
     corpus: &Corpus,
     sentences: &[Sentence],
     notes: &Notes,
@@ -50,16 +52,19 @@ pub(super) fn heads(
     // A group's name stands for the layer that its types are in, which is learnt whole.
     let is_group = |name: &&String| settings.group.contains_key(*name) && corpus.schema.kind(name).is_none();
     let is_old = |name: &str| old.is_some_and(|old| old.layers().any(|layer| same_name(layer, name)));
-    let named = resolve(
-        &settings
-            .layers
-            .iter()
-            .chain(&settings.aux)
-            .filter(|name| !is_group(name) && !is_old(name))
-            .cloned()
-            .collect::<Vec<_>>(),
-        corpus,
-    )?;
+    let class = |name: &str| classes.iter().find(|own| same_name(&own.name, name));
+    let tie = |name: &Word| classes.iter().find(|own| own.tied.as_ref() == Some(name));
+    let mut named = Vec::new();
+    let listed =
+        settings.layers.iter().chain(&settings.aux).filter(|name| !is_group(name)).map(String::as_str);
+    let implied = classes.iter().flat_map(|own| own.tied.iter().chain([&own.name]));
+    for name in listed.chain(implied.clone().map(Word::as_str)).filter(|name| !is_old(name)) {
+        let layer = match implied.clone().find(|own| same_name(own, name)) {
+            Some(own) => own.clone(),
+            None => resolve(&[name.into()], corpus)?.remove(0),
+        };
+        named.extend((!named.contains(&layer)).then_some(layer));
+    }
     if let Some(both) = named.iter().find(|layer| inputs.contains(layer)) {
         return refuse(
             format!("{} is both an input and a layer to learn", quote(both)),
@@ -77,9 +82,28 @@ pub(super) fn heads(
     let takes_all = settings.layers.is_empty() || settings.layers.iter().any(|name| is_group(&name));
     let mut heads = Vec::new();
     for own in old.iter().flat_map(|old| by_layer(&old.heads)) {
-        heads.extend(extended(own, corpus, sentences)?);
+        heads.extend(extended(own, class(&own[0].layer), corpus, sentences)?);
     }
-    for layer in if takes_all { all().collect() } else { named.clone() } {
+    let inherited = heads.len();
+    let layers: IndexSet<Word> = all().filter(|_| takes_all).chain(named.iter().cloned()).collect();
+    for layer in layers {
+        if let Some(class) = class(&layer) {
+            heads.push(class.head(corpus, sentences));
+            continue;
+        }
+        if tie(&layer).is_some_and(|own| own.class.classifier == Classifier::Last) {
+            notes.add(
+                &corpus.place,
+                &format!("the last classifier scores no token, so {} is not learnt", quote(&layer)),
+            );
+            continue;
+        }
+        // A tied layer without any label is named after the classes.
+        if tie(&layer).is_some()
+            && !sentences.iter().any(|own| own.record.has_labels_in(&layer) == Some(true))
+        {
+            continue;
+        }
         let own = heads_of(&layer, settings, corpus, sentences);
         let (labels, most) = (
             own.iter().map(|head| head.labels.len()).max().unwrap_or(0),
@@ -105,19 +129,21 @@ pub(super) fn heads(
             notes.add(&corpus.place, &format!("{fault}, so it is not learnt"));
         }
     }
+    ties::bind(&mut heads, inherited, classes, (corpus, sentences), notes)?;
     let is_labelled = |head: &Head| {
-        sentences
-            .iter()
-            .any(|sentence| sentence.record.layer(&head.layer).is_some_and(|own| !own.is_unknown()))
+        sentences.iter().map(|sentence| &sentence.record).any(|record| {
+            record.layer(&head.layer).is_some_and(|own| !own.is_unknown())
+                || (head.class.is_some() && record.label(&head.layer).is_some())
+        })
     };
     if heads.is_empty() || (old.is_some() && !heads.iter().any(is_labelled)) {
         let cause = format!(
-            "there are no token labels to learn in this file, which was read as {}",
+            "there are no token labels or classes to learn in this file, which was read as {}",
             corpus.format.name()
         );
         return refuse(
             cause,
-            "train on labelled tokens or spans; if the format was guessed wrongly, name it with --from",
+            "train on labelled tokens, spans or texts; if the format was guessed wrongly, name it with --from",
         );
     }
     if heads.len() > limits::LAYERS {
@@ -141,22 +167,25 @@ pub(super) fn heads(
             );
         }
     }
-    if !corpus.schema.sentence_layers.is_empty() {
-        notes.add(
-            &corpus.place,
-            &format!(
-                "sentence labels are passed through, not learnt: {}",
-                list(&corpus.schema.sentence_layers)
-            ),
-        );
-    }
     Ok(heads)
 }
 
 /// The `old` heads of one layer, of which the first also has the labels that are new in `sentences`.
-fn extended(old: &[Head], corpus: &Corpus, sentences: &[Sentence]) -> Result<Vec<Head>> {
+fn extended(
+    old: &[Head],
+    class: Option<&Wanted>,
+    corpus: &Corpus,
+    sentences: &[Sentence],
+) -> Result<Vec<Head>> {
     let (mut heads, Head { layer, is_span, .. }) = (old.to_vec(), &old[0]);
-    let found = heads_of(layer, &Values::default(), corpus, sentences);
+    let found = match class {
+        Some(class) => vec![class.head(corpus, sentences)],
+        None => heads_of(layer, &Values::default(), corpus, sentences),
+    };
+    let is_known = |head: &Head, label: &Word| {
+        head.label_index(label).is_some()
+            || head.witness.as_ref().is_some_and(|own| own.classes.contains_key(label))
+    };
     let labels = found.iter().flat_map(|head| &head.labels).filter(|label| !(*is_span && *label == "O"));
     let (labels, most) = (labels.collect::<BTreeSet<_>>(), if *is_span { MAX_TYPES } else { MAX_TAGS });
     if !labels.is_empty() && found[0].is_span != *is_span {
@@ -164,7 +193,11 @@ fn extended(old: &[Head], corpus: &Corpus, sentences: &[Sentence]) -> Result<Vec
         let cause = format!("{} has {new} here, and {old} in the model to go on from", quote(layer));
         return Err(corpus.place.error(cause, "check the columns, or give this layer another name").into());
     }
-    for label in labels.into_iter().filter(|label| old.iter().all(|head| head.label_index(label).is_none())) {
+    for label in labels.into_iter().filter(|label| !old.iter().any(|head| is_known(head, label))) {
+        if class.is_some_and(|own| !own.class.classifier.is_crf()) {
+            let cause = format!("only the crf classifier can get a new class, such as {}", quote(label));
+            return Err(corpus.place.error(cause, "train without --init").into());
+        }
         heads[0].add_label(label);
         if heads[0].labels.len() > most {
             let cause = format!("{} would have more labels than the limit of {most}", quote(layer));

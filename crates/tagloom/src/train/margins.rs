@@ -16,18 +16,21 @@ pub(super) fn costs(head: &Head, allowed: &Allowed, tokens: usize) -> Vec<f64> {
     if allowed.is_free() {
         return Vec::new();
     }
+    // A witness's labels may be a teacher's guesses, and its low threshold sees to recall.
+    let miss = if head.witness.is_some() { MARGIN } else { MISS_MARGIN };
     let mut costs = vec![0.0; tokens * head.states()];
     for (token, row) in
         costs.chunks_exact_mut(head.states()).enumerate().filter(|(token, _)| !allowed.at(*token).is_empty())
     {
-        row.fill(MARGIN);
+        // Every token of a class's chain bears its share of one margin.
+        row.fill(if head.class.is_some() { MARGIN / tokens as f64 } else { MARGIN });
         if let Some(spans) = head.spans() {
             // Where the inside of a span is discounted, so is the margin between it and the outside.
             let discount = f64::from(head.inside_weight);
             match spans.parts(allowed.at(token)[0] as usize) {
                 None => (0..spans.types).for_each(|kind| row[spans.state(Role::Inside, kind)] *= discount),
-                Some((Role::Inside, _)) => row[Bioes::OUTSIDE] = MISS_MARGIN * discount,
-                Some(_) => row[Bioes::OUTSIDE] = MISS_MARGIN,
+                Some((Role::Inside, _)) => row[Bioes::OUTSIDE] = miss * discount,
+                Some(_) => row[Bioes::OUTSIDE] = miss,
             }
         }
         allowed.at(token).iter().for_each(|&state| row[state as usize] = 0.0);

@@ -1,6 +1,7 @@
 //! Training: from a corpus to a calibrated model that knows how good it is.
 
 mod checkpoint;
+mod classes;
 mod data;
 mod descent;
 mod dev;
@@ -16,6 +17,7 @@ mod lesson;
 mod long_spans;
 mod margins;
 mod monitor;
+mod multitask;
 mod network;
 mod network_plan;
 mod network_setup;
@@ -29,7 +31,10 @@ mod selection;
 mod self_training;
 mod shapes;
 mod sparse;
+mod ties;
 mod training;
+mod word_model;
+mod word_teacher;
 
 pub use checkpoint::remove_checkpoints;
 pub use distil::distil;

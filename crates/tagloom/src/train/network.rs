@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use tagloom_corpus::Counts;
 use tagloom_nn::{Pass, values};
 
 use super::descent::{Descent, derived_seed};
@@ -36,9 +37,19 @@ fn pick<'a>(examples: &[Lesson<'a>], batch: &[usize]) -> Vec<Lesson<'a>> {
 }
 
 impl NetworkTraining<'_> {
+    /// Lower is better. A network with classifiers goes by their F1, as Rei and Søgaard's does, and reads no token
+    /// label of dev.
     fn dev_loss(&self) -> Result<f64> {
-        let mut total = 0.0;
-        for batch in by_length(&lengths(&self.dev), BatchSize::items(1024), None) {
+        let (mut total, batches) = (0.0, by_length(&lengths(&self.dev), BatchSize::items(1024), None));
+        let counts = |batch: &Vec<usize>| {
+            let mut pass = Pass::inference(&self.descent.parameters);
+            self.objective.class_counts(&mut pass, &pick(&self.dev, batch), self.is_aux)
+        };
+        let counts: Counts = batches.iter().map(counts).sum::<Result<_>>()?;
+        if counts.gold > 0 {
+            return Ok(-counts.f1());
+        }
+        for batch in batches {
             let mut pass = Pass::inference(&self.descent.parameters);
             total += match self.objective.loss(&mut pass, &pick(&self.dev, &batch), self.is_aux)? {
                 Some(loss) => f64::from(values(&loss)?[0]),

@@ -131,8 +131,15 @@ impl<'a> NetworkPlan<'a> {
         coupling: tagloom_crf::Coupling,
     ) -> Result<(Network, Crf)> {
         let NetworkSetup { recipe, settings, lexicon, is_aux, .. } = self.setup;
-        let objective = Objective::new(recipe, lexicon, &runs.heads[heads.clone()], heads.start, coupling)
-            .holding(runs.held(heads.clone()));
+        let objective = Objective::new(
+            recipe,
+            lexicon,
+            &runs.heads[heads.clone()],
+            heads.start,
+            coupling,
+            runs.examples(run),
+        )
+        .holding(runs.held(heads.clone()));
         // A network that has only auxiliary layers must stop by them.
         let is_aux = Some(&is_aux[heads.clone()]).filter(|own| own.contains(&false)).unwrap_or_default();
         let has_labels = |example: &Lesson, hidden: &[bool]| {
@@ -141,8 +148,12 @@ impl<'a> NetworkPlan<'a> {
             objective.allowed(example).iter().enumerate().any(counts)
         };
         let examples: Vec<Lesson> = runs.examples(run).filter(|example| has_labels(example, &[])).collect();
-        let dev: Vec<Lesson> =
-            self.dev.iter().map(Lesson::known).filter(|example| has_labels(example, is_aux)).collect();
+        let dev: Vec<Lesson> = self
+            .dev
+            .iter()
+            .map(|example| Lesson::of_run(example, 0))
+            .filter(|example| has_labels(example, is_aux))
+            .collect();
         let (epochs, tokens) = (self.epochs(runs, !dev.is_empty()), runs.tokens(0));
 
         let batch_size = match recipe.batch {

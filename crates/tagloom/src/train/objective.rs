@@ -1,18 +1,21 @@
 //! The loss of a network with the CRF on top of it.
 
 use indexmap::IndexSet;
+use tagloom_corpus::Counts;
 use tagloom_crf::{Allowed, Coupling, Crf, Target};
 use tagloom_nn::{
-    CrfFailure, Dropout, Mix, Parameters, Part, Pass, Start, Tensor, crf_loss, values, with_matrices,
+    CrfFailure, Dropout, Mix, Output, Parameters, Part, Pass, Start, Tensor, crf_loss, matrix, values,
+    with_matrices,
 };
 
 use super::held::Held;
 use super::lesson::Lesson;
 use super::margins::costs;
+use super::multitask::Multitask;
 use super::shapes::shape;
 use crate::Result;
-use crate::model::{Head, neutral_crf};
-use crate::neural::{Lexicon, Network, Reading, Shape, output_mix};
+use crate::model::{Head, neutral_crf, pooling};
+use crate::neural::{Lexicon, Network, Reading, Seat, Shape, output_mix};
 use crate::settings::{Recipe, Training};
 
 /// The name of the weights that make the transitions and the matrices between layers.
@@ -33,6 +36,7 @@ pub(super) struct Objective<'a> {
     matrices: Mix,
     neutral: Crf,
     holds_scores: bool,
+    multitask: Multitask,
 }
 
 /// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of
@@ -63,9 +67,12 @@ impl<'a> Objective<'a> {
         heads: &'a [Head],
         first_head: usize,
         coupling: Coupling,
+        examples: impl Iterator<Item = Lesson<'a>>,
     ) -> Self {
+        let multitask = Multitask::new(recipe.loss, Seat::all(heads), examples);
         let (heads, is_tuned): (Vec<&Head>, _) = (heads.iter().collect(), recipe.training == Training::Tuned);
-        let (neutral, shape) = (neutral_crf(coupling, &heads), shape(recipe, lexicon, &heads));
+        let (neutral, shape) =
+            (neutral_crf(coupling, &heads), shape(recipe, lexicon, &heads, &multitask.seats));
         let scores = output_mix(&heads, is_tuned, |head| shape.gain(head));
         let dropout = Dropout { values: recipe.dropout as f32, words: recipe.word_dropout as f32 };
         let matrices = matrix_mix(&heads, &neutral, is_tuned);
@@ -80,6 +87,7 @@ impl<'a> Objective<'a> {
             matrices,
             neutral,
             holds_scores: false,
+            multitask,
         }
     }
 
@@ -105,7 +113,7 @@ impl<'a> Objective<'a> {
 
     pub(super) fn parts(&self) -> Vec<Part> {
         let matrices = Part { name: MATRICES.into(), shape: [1, self.matrices.inputs()], start: Start::Zero };
-        self.shape.parts().into_iter().chain([matrices]).collect()
+        self.shape.parts().into_iter().chain([matrices]).chain(self.multitask.parts(&self.shape)).collect()
     }
 
     /// Makes `parameters` give `crf`.
@@ -122,6 +130,40 @@ impl<'a> Objective<'a> {
         &example.wanted[self.first_head..][..self.heads.len()]
     }
 
+    fn forward(&self, pass: &mut Pass, examples: &[Lesson]) -> Result<Output> {
+        let readings: Vec<&Reading> = examples.iter().map(|lesson| &lesson.example.reading).collect();
+        self.shape.forward(pass, self.lexicon, &readings, self.lexicon.fixed(&readings)?, self.dropout)
+    }
+
+    /// How its classifiers do on `examples`, if it has any that are not `hidden`.
+    pub(super) fn class_counts(
+        &self,
+        pass: &mut Pass,
+        examples: &[Lesson],
+        hidden: &[bool],
+    ) -> Result<Counts> {
+        if self.multitask.seats.is_empty() {
+            return Ok(Counts::default());
+        }
+        let known = Vec::from_iter(examples.iter().map(|example| self.allowed(example)));
+        self.multitask.counts(&self.forward(pass, examples)?, &known, hidden)
+    }
+
+    /// The scores of the CRF's states.
+    fn states(&self, output: &Output, examples: &[Lesson]) -> Result<Tensor> {
+        let scores = self.scores.apply(&output.scores)?;
+        if self.heads.iter().all(|head| head.class.is_none()) {
+            return Ok(scores);
+        }
+        let factors = |example: &Lesson| {
+            let factor =
+                |head: &Head| if head.class.is_some() { pooling(example.tokens()) as f32 } else { 1.0 };
+            let row = self.heads.iter().flat_map(|head| std::iter::repeat_n(factor(head), head.states()));
+            Vec::from_iter(row).repeat(example.tokens())
+        };
+        Ok((&scores * matrix(examples.iter().flat_map(factors).collect(), scores.dims2()?.into())?)?)
+    }
+
     /// The summed loss of `examples`, or `None` if a score is not finite. The labels of a head that is `hidden`
     /// count as unknown.
     pub(super) fn loss(
@@ -130,14 +172,13 @@ impl<'a> Objective<'a> {
         examples: &[Lesson],
         hidden: &[bool],
     ) -> Result<Option<Tensor>> {
-        let readings: Vec<&Reading> = examples.iter().map(|lesson| &lesson.example.reading).collect();
-        let (outputs, own_loss) = self.shape.forward(
-            pass,
-            self.lexicon,
-            &readings,
-            self.lexicon.fixed(&readings)?,
-            self.dropout,
-        )?;
+        let output = self.forward(pass, examples)?;
+        let known = Vec::from_iter(examples.iter().map(|example| self.allowed(example)));
+        let mut others = self.multitask.losses(pass, &output, examples, &known)?;
+        others
+            .extend(output.character_model_loss.as_ref().map(|own| own * LANGUAGE_MODEL_WEIGHT).transpose()?);
+        let is_hidden =
+            |head| hidden.get(head) == Some(&true) || self.multitask.seats.iter().any(|seat| seat.has(head));
         let costs_of = |example: &Lesson| {
             let of_head = |(head, allowed): (&&Head, &Allowed)| costs(head, allowed, example.tokens());
             self.heads.iter().zip(self.allowed(example)).filter(|_| self.is_tuned).map(of_head).collect()
@@ -147,18 +188,17 @@ impl<'a> Objective<'a> {
         let mut batch = Vec::new();
         for (example, costs) in examples.iter().zip(&costs) {
             let target = |(head, allowed)| Target {
-                allowed: if hidden.get(head) == Some(&true) { &unknown } else { allowed },
+                allowed: if is_hidden(head) { &unknown } else { allowed },
                 cost: costs.get(head).map_or(&[], Vec::as_slice),
             };
             batch.push((example.tokens(), self.allowed(example).iter().enumerate().map(target).collect()));
         }
         let matrices = self.matrices.apply(&pass.weights(MATRICES)?)?;
-        match (crf_loss(&self.scores.apply(&outputs)?, &matrices, &self.neutral, &batch), own_loss) {
-            (Ok(loss), None) => Ok(Some(loss)),
-            (Ok(loss), Some(own)) => Ok(Some((loss + (own * LANGUAGE_MODEL_WEIGHT)?)?)),
-            (Err(CrfFailure::NotFinite), _) => Ok(None),
-            (Err(CrfFailure::NoPath(index)), _) => Err(examples[index].ill_formed()),
-            (Err(CrfFailure::Tensor(error)), _) => Err(error.into()),
+        match crf_loss(&self.states(&output, examples)?, &matrices, &self.neutral, &batch) {
+            Ok(loss) => Ok(Some(others.into_iter().try_fold(loss, |sum, other| sum + other)?)),
+            Err(CrfFailure::NotFinite) => Ok(None),
+            Err(CrfFailure::NoPath(index)) => Err(examples[index].ill_formed()),
+            Err(CrfFailure::Tensor(error)) => Err(error.into()),
         }
     }
 
@@ -174,6 +214,8 @@ impl<'a> Objective<'a> {
                 shape: self.shape,
                 parameters,
                 states,
+                is_class: self.heads.iter().map(|head| head.class.is_some()).collect(),
+                seats: self.multitask.seats,
                 shares_weights: self.is_tuned,
                 mix: self.scores,
                 epochs,
@@ -222,7 +264,7 @@ mod tests {
                 Coupling::Cascaded,
                 Coupling::Joint,
             ] {
-                let objective = Objective::new(&recipe, &lexicon, &heads, 0, coupling);
+                let objective = Objective::new(&recipe, &lexicon, &heads, 0, coupling, [].into_iter());
                 let parameters = Parameters::new(&objective.parts(), 1).unwrap();
                 // Embeddings start at zero, where the weights that read them have no slope yet.
                 parameters

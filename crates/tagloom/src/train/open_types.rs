@@ -122,7 +122,7 @@ impl Coverage {
     }
 
     fn widened(&self, record: &Record, head: &Head, allowed: &Allowed) -> Allowed {
-        let Some(states) = head.spans() else { return allowed.clone() };
+        let Some(states) = head.spans().filter(|_| !head.is_of_sentence()) else { return allowed.clone() };
         let kinds = (0..states.types).filter(|&kind| self.is_open(record, &head.layer, &head.labels[kind]));
         let open: Vec<usize> =
             kinds.flat_map(|kind| Role::ALL.map(|role| states.state(role, kind))).collect();

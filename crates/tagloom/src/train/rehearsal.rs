@@ -5,7 +5,7 @@ use tagloom_corpus::{Annotation, Corpus, Notes, Record, Span};
 use super::data::{self, Example};
 use super::open_types::Coverage;
 use crate::Result;
-use crate::model::{Head, Model, TagOptions, by_layer};
+use crate::model::{Head, Model, SentenceLayer, TagOptions, by_layer, sentence_layers};
 
 const BATCH: usize = 1024;
 
@@ -18,9 +18,21 @@ pub(super) fn rehearse(
     (corpus, coverage): (&Corpus, &Coverage),
     fills_layers: bool,
 ) -> Result<()> {
-    let lacks = |record: &Record, head: &Head| record.layer(&head.layer).is_none_or(Annotation::is_unknown);
+    let lacks = |record: &Record, head: &Head| match head.is_of_sentence() {
+        true => record.label(&head.layer).is_none(),
+        false => record.layer(&head.layer).is_none_or(Annotation::is_unknown),
+    };
+    // What a class says of its tied layer, or that of its class, comes before the old model's guess.
+    let is_implied = |record: &Record, head: &Head| {
+        let is_own =
+            |layer: &SentenceLayer| *layer.name() == head.layer || layer.tied_layer() == Some(&head.layer);
+        sentence_layers(heads).filter(is_own).any(|layer| {
+            record.label(layer.name()).is_some()
+                || layer.tied_layer().is_some_and(|own| record.layer(own).is_some())
+        })
+    };
     let has_gaps = |record: &Record, head: &Head| match lacks(record, head) {
-        true => fills_layers,
+        true => fills_layers && !is_implied(record, head),
         false => head.labels.iter().any(|label| coverage.is_open(record, &head.layer, label)),
     };
     let mut open: Vec<&mut Example> = examples
@@ -36,11 +48,20 @@ pub(super) fn rehearse(
             for own in by_layer(heads) {
                 let (layer, first) = (&own[0].layer, taught.len());
                 let is_open = first < old.heads.len() && own.iter().any(|head| has_gaps(record, head));
+                if own[0].class.is_some() {
+                    taught
+                        .extend(data::allowed(if is_open { &answer } else { record }, own, &corpus.schema).0);
+                    continue;
+                }
                 let Some(found) = answer.layer(layer).filter(|_| is_open) else {
                     taught.extend(data::allowed(record, own, &corpus.schema).0);
                     continue;
                 };
-                let mut completed = Record { tokens: record.tokens.clone(), ..Record::default() };
+                let mut completed = Record {
+                    tokens: record.tokens.clone(),
+                    breaks: record.breaks.clone(),
+                    ..Record::default()
+                };
                 let annotation = match record.layer(layer).filter(|_| !lacks(record, &own[0])) {
                     None => found.clone(),
                     Some(given) => {

@@ -11,8 +11,8 @@ use super::network_setup::NetworkSetup;
 use super::open_types::Coverage;
 use super::passes::{Pass, Runs};
 use crate::model::{
-    Answer, Belief, Calibration, Candidate, Component, Head, HeldOut, LayerReport, Report, annotation,
-    declare,
+    Answer, Balance, Belief, Calibration, Candidate, Component, Head, HeldOut, LayerReport, Report,
+    annotation, by_layer, declare, sentence_layers,
 };
 use crate::sparse::{Featuriser, strongest};
 use crate::{Coupling, Result};
@@ -46,6 +46,17 @@ pub(super) struct Selection<'a> {
     pub(super) monitor: &'a Monitor,
 }
 
+/// What is known of `head` in each of `examples`, with the belief that is number `layer` among that one's.
+fn trials<'a>(
+    examples: &[&'a Example],
+    head: usize,
+    beliefs: &'a [Vec<Belief>],
+    layer: usize,
+) -> Vec<Trial<'a>> {
+    let pairs = examples.iter().zip(beliefs);
+    pairs.map(|(example, own)| Trial { belief: &own[layer], gold: &example.allowed[head] }).collect()
+}
+
 impl Selection<'_> {
     /// The first pass, the second passes that were chosen, and each head's calibration.
     pub(super) fn run(
@@ -77,12 +88,7 @@ impl Selection<'_> {
         let held_out: Vec<&Example> =
             self.held_out(scored_folds).into_iter().map(|(example, _)| example).collect();
         let assess = |head: usize, beliefs: &[Vec<Belief>], layer: usize| {
-            let trials: Vec<Trial> = held_out
-                .iter()
-                .zip(beliefs)
-                .map(|(example, beliefs)| Trial { belief: &beliefs[layer], gold: &example.allowed[head] })
-                .collect();
-            Assessment::new(&self.heads[head], &trials)
+            Assessment::new(&self.heads[head], &trials(&held_out, head, beliefs, layer))
         };
         let mut assessments: Vec<Assessment> =
             (0..self.heads.len()).map(|head| assess(head, &beliefs, head)).collect();
@@ -114,6 +120,7 @@ impl Selection<'_> {
                 second_pass.push(pass.swap_remove(0));
             }
         }
+        self.settle(&held_out, &mut beliefs, &mut assessments);
         let calibrations: Vec<Calibration> = assessments
             .iter()
             .enumerate()
@@ -124,6 +131,30 @@ impl Selection<'_> {
         let sentences = self.train.iter().map(|example| (example.record.as_ref(), &example.words));
         report.strongest = strongest(&first[0].weights, self.heads, featuriser, sentences);
         Ok((first.swap_remove(0), second_pass, calibrations))
+    }
+
+    /// Decides the classes of the `held_out` sentences as tagging will, and assesses their heads again.
+    fn settle(&self, held_out: &[&Example], beliefs: &mut [Vec<Belief>], assessments: &mut [Assessment]) {
+        let unknown = Allowed::default();
+        for layer in sentence_layers(self.heads) {
+            let answer = |(example, own): (&&Example, &Vec<Belief>)| {
+                Some((layer.opinions(own, &unknown)?, *example.allowed[layer.head].at(0).first()? as usize))
+            };
+            let answers = Vec::from_iter(held_out.iter().zip(beliefs.iter()).filter_map(answer));
+            let old = self.inheritance.and_then(|own| own.old.calibrations.get(layer.head)?.balance);
+            let fitted = || (!answers.is_empty()).then(|| Balance::fit(&answers));
+            let balance = old.filter(|_| answers.len() < ENOUGH_TO_RECALIBRATE).or_else(fitted);
+            beliefs.iter_mut().for_each(|own| layer.settle(own, balance, &unknown));
+            for head in layer.witnesses.clone().chain([layer.head]) {
+                let (own, trials) = (&self.heads[head], trials(held_out, head, beliefs, head));
+                // The paper does not tune attention's threshold.
+                assessments[head] = match layer.classifier().is_crf() {
+                    true => Assessment::new(own, &trials),
+                    false => Assessment::at(0.5, own, &trials),
+                };
+            }
+            assessments[layer.head].calibration.balance = balance;
+        }
     }
 
     fn calibration(&self, head: usize, assessment: &Assessment, held_out: &[&Example]) -> Calibration {
@@ -194,10 +225,7 @@ impl Selection<'_> {
         for (layer, head) in
             heads.into_iter().enumerate().filter(|(_, head)| held.states()[*head].contains(&true))
         {
-            let pairs = examples.iter().zip(&beliefs);
-            let trials = Vec::from_iter(
-                pairs.map(|(example, own)| Trial { belief: &own[layer], gold: &example.allowed[head] }),
-            );
+            let trials = trials(&examples, head, &beliefs, layer);
             held.level(head, old.calibrations[head].threshold, (&self.train, &trials), pass);
         }
         believe(pass)
@@ -227,12 +255,14 @@ impl Selection<'_> {
         beliefs: &[Vec<Belief>],
         calibrations: &[Calibration],
     ) -> Result<HeldOut> {
-        let (mut scores, mut schema, known) = (Scores::default(), Schema::default(), Allowed::default());
+        let criteria = sentence_layers(self.heads).map(|layer| layer.criterion().0).collect();
+        let (mut scores, mut schema, known) = (Scores::new(criteria), Schema::default(), Allowed::default());
         declare(self.heads, &mut schema);
         for (example, beliefs) in examples.iter().zip(beliefs) {
             let mut predicted = Record {
                 tokens: example.record.tokens.clone(),
                 text: example.record.text.clone(),
+                breaks: example.record.breaks.clone(),
                 ..Record::default()
             };
             let parts = self.heads.iter().zip(calibrations).zip(beliefs);
@@ -240,6 +270,10 @@ impl Selection<'_> {
                 .map(|((head, calibration), belief)| Answer { head, calibration, belief, known: &known })
                 .collect();
             for answers in answers.chunk_by(|a, b| a.head.layer == b.head.layer) {
+                if let Answer { head: Head { class: Some(_), layer, labels, .. }, belief, .. } = answers[0] {
+                    predicted.set_label(layer, labels[belief.best(0)].clone(), None);
+                    continue;
+                }
                 let (layer, mut found) = (&answers[0].head.layer, annotation(answers));
                 if let Some(mut spans) = found.spans.take() {
                     spans.retain(|span| !self.coverage.is_open(&example.record, layer, &span.label));
@@ -249,8 +283,8 @@ impl Selection<'_> {
             }
             scores.add((&example.record, self.schema), (&predicted, &schema), false)?;
         }
-        let of_layer = |(layer, _): (&tagloom_corpus::Word, _)| {
-            let (_, score) = scores.layers.iter().find(|(name, _)| tagloom_corpus::same_name(name, layer))?;
+        let of_layer = |heads: &[Head]| {
+            let (layer, score) = (&heads[0].layer, scores.layer(&heads[0].layer)?);
             let total = score.total();
             Some((
                 layer.clone(),
@@ -267,7 +301,7 @@ impl Selection<'_> {
         Ok(HeldOut {
             method,
             sentences: examples.len(),
-            layers: schema.layers().filter_map(of_layer).collect(),
+            layers: by_layer(self.heads).filter_map(of_layer).collect(),
         })
     }
 }

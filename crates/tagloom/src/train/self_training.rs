@@ -53,7 +53,7 @@ pub(super) fn sentences<'a>(
 ) -> Result<Vec<Sentence<'a>>> {
     let mut seen: HashSet<Vec<Word>> =
         labelled.iter().map(|sentence| sentence.record.tokens.clone()).collect();
-    let mut sentences = data::sentences(text, tokeniser)?;
+    let mut sentences = data::sentences(text, tokeniser, &[])?;
     sentences.retain(|sentence| seen.insert(sentence.record.tokens.clone()));
     if sentences.is_empty() {
         notes.add(

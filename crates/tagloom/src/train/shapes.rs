@@ -3,18 +3,23 @@
 use tagloom_nn::{Adapters, BiLstm, Probe, Tuning};
 
 use crate::model::Head;
-use crate::neural::{Encoders, Lexicon, Shape, output_count};
+use crate::neural::{Encoders, Lexicon, Seat, Shape, output_count};
 use crate::settings::{Characters, Recipe, Training, Tune};
 
 /// Units in each direction of the LSTM for a word's characters, and of a language model that is not pretrained.
 const SPELLER: usize = 48;
 const LANGUAGE_MODEL: usize = 128;
+/// Rei and Søgaard's speller, and what its states are projected to.
+const WIDE_SPELLER: usize = 100;
+const PROJECTION: usize = 50;
 /// Only the last layers have adapters. Those below are computed once for all sets, and need no gradient.
 const ADAPTED_LAYERS: usize = 4;
 /// An adapter is this many times narrower than the encoder.
 const NARROWING: usize = 8;
 
-pub(super) fn shape(recipe: &Recipe, lexicon: &Lexicon, heads: &[&Head]) -> Shape {
+pub(super) fn shape(recipe: &Recipe, lexicon: &Lexicon, heads: &[&Head], seats: &[Seat]) -> Shape {
+    let classifiers =
+        seats.iter().enumerate().map(|(number, seat)| seat.classifier(number, recipe.pretrained.is_some()));
     let outputs = |heads: &[&Head]| output_count(heads, recipe.training == Training::Tuned);
     let [words, clues, characters, fixed] = lexicon.sizes();
     if let Some((encoders, pretrained)) = lexicon.encoders.as_ref().zip(recipe.pretrained.as_ref()) {
@@ -24,20 +29,34 @@ pub(super) fn shape(recipe: &Recipe, lexicon: &Lexicon, heads: &[&Head]) -> Shap
         } else {
             vec![outputs(heads)]
         };
-        return Shape::Probe(probe(encoders, pretrained.tune, clues, outputs));
+        let set = |seat: &Seat| match pretrained.tune {
+            Tune::Adapters => heads[..seat.head].chunk_by(|a, b| a.layer == b.layer).count(),
+            _ => 0,
+        };
+        let classifiers = seats.iter().map(set).zip(classifiers).collect();
+        return Shape::Probe(Probe { classifiers, ..probe(encoders, pretrained.tune, clues, outputs) });
     }
     let reads = |kind| recipe.characters == kind || recipe.characters == Characters::Both;
+    let is_wide = recipe.characters == Characters::Wide;
     Shape::BiLstm(BiLstm {
         fixed,
         words,
         embedding: recipe.embedding,
         clues,
         characters,
-        speller: if reads(Characters::Lstm) { SPELLER } else { 0 },
+        speller: if is_wide {
+            WIDE_SPELLER
+        } else if reads(Characters::Lstm) {
+            SPELLER
+        } else {
+            0
+        },
+        projection: is_wide.then_some(PROJECTION),
         language_model: if reads(Characters::Lm) && !lexicon.has_char_lm() { LANGUAGE_MODEL } else { 0 },
         hidden: recipe.hidden,
         depth: recipe.depth,
         outputs: outputs(heads),
+        classifiers: classifiers.collect(),
     })
 }
 
@@ -52,5 +71,5 @@ fn probe(encoders: &Encoders, tune: Tune, clues: usize, outputs: Vec<usize>) -> 
             width: architecture.width.div_ceil(NARROWING),
         }),
     };
-    Probe { features: encoders.width(), clues, outputs, tuning, architecture }
+    Probe { features: encoders.width(), clues, outputs, tuning, architecture, classifiers: Vec::new() }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Source, Tokeniser, same_name};
+use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Source, Tokeniser, Word, same_name};
 
 use super::data::{self, Example, Sentence};
 use super::dev::dev_examples;
@@ -13,8 +13,10 @@ use super::open_types::Coverage;
 use super::passes::Runs;
 use super::rehearsal::rehearse;
 use super::selection::Selection;
-use super::{Monitor, folds, layers, long_spans, self_training, sparse, thread_pool};
-use crate::model::{Ancestry, Head, Model, Report, Text};
+use super::{
+    Monitor, classes, folds, layers, long_spans, self_training, sparse, thread_pool, ties, word_teacher,
+};
+use crate::model::{Ancestry, Head, Model, Report, Text, sentence_layers};
 use crate::settings::{Split, Training, Tune, Values};
 use crate::sparse::{Features, Featuriser};
 use crate::{Coupling, Error, Result, Settings};
@@ -70,16 +72,20 @@ impl<'a> Job<'a> {
     fn run_in_pool(self, settings: &Values, tokeniser: Tokeniser, old: Option<&Model>) -> Result<Model> {
         let Self { corpus, dev, options, monitor, notes } = self;
         let (recipe, coupling, seed) = (settings.check()?, settings.coupling(), settings.seed());
-        let sentences = self.sentences(settings, &tokeniser)?;
-        let mut featuriser = self.featuriser(settings, old)?;
-        let mut heads = layers::heads(
-            settings,
-            old,
-            &layers::resolve(&settings.inputs, corpus)?,
-            corpus,
-            &sentences,
-            notes,
-        )?;
+        let classifier = recipe.as_ref().map(|recipe| recipe.classifier).unwrap_or_default();
+        let wanted = classes::wanted(settings, classifier, old, corpus, notes)?;
+        let classes: Vec<Word> = wanted.iter().map(|own| own.name.clone()).collect();
+        let mut featuriser = Featuriser { has_bag: !classes.is_empty(), ..self.featuriser(settings, old)? };
+        let inputs = layers::resolve(&settings.inputs, corpus)?;
+        let with_share = |mut sentences: Vec<Sentence<'a>>| {
+            settings
+                .token_labels
+                .into_iter()
+                .for_each(|share| data::hide_token_labels(&mut sentences, share, &inputs, seed));
+            sentences
+        };
+        let sentences = with_share(self.sentences(settings, &tokeniser, &classes)?);
+        let mut heads = layers::heads(settings, old, (&inputs, &wanted), corpus, &sentences, notes)?;
         let is_aux: Vec<bool> =
             heads.iter().map(|head| settings.aux.iter().any(|aux| same_name(aux, &head.layer))).collect();
         if !is_aux.contains(&false) {
@@ -106,7 +112,7 @@ impl<'a> Job<'a> {
             (matches!(coupling, Coupling::Auto | Coupling::Stacked), old.map_or(&[][..], |old| &old.heads));
         let may_stack = |&head: &usize| match old.filter(|_| head < old_heads.len()) {
             Some(old) => old.second_pass.iter().any(|component| component.heads == [head]),
-            None => tries_stacking && heads.len() > 1 && !is_aux[head],
+            None => tries_stacking && !is_aux[head] && can_stack(&heads, head),
         };
         let stacked: Vec<usize> = (0..heads.len()).filter(may_stack).collect();
         let needs_folds = tries_stacking && (dev.is_none() || !stacked.is_empty());
@@ -129,8 +135,16 @@ impl<'a> Job<'a> {
             let words = words(&record)?;
             unlabelled.push(Example::unlabelled(record, words, &heads));
         }
-        let mut dev_examples =
-            dev.map(|dev| dev_examples(dev, &tokeniser, &featuriser, &heads, notes)).transpose()?;
+        let examples_of = |dev: &'a Corpus| {
+            dev_examples(
+                dev,
+                with_share(data::sentences(dev, &tokeniser, &classes)?),
+                &featuriser,
+                &heads,
+                notes,
+            )
+        };
+        let mut dev_examples = dev.map(examples_of).transpose()?;
         let mut coverages = Coverage::stated(&settings.annotated, &heads, [Some(corpus), dev])?;
         let sets = [(corpus, &mut train)].into_iter().chain(dev.zip(dev_examples.as_mut()));
         for (coverage, (corpus, examples)) in coverages.iter_mut().zip(sets) {
@@ -141,6 +155,17 @@ impl<'a> Job<'a> {
             let tune = recipe.as_ref().map(|recipe| recipe.pretrained.as_ref().map(|own| own.tune));
             let shares_weights = tune.is_some_and(|tune| tune != Some(Tune::Frozen));
             rehearse(old, &heads, &mut train, (corpus, &coverages[0]), shares_weights)?;
+        }
+
+        ties::teach(&heads, &mut train, notes);
+        ties::teach(&heads, dev_examples.as_deref_mut().unwrap_or_default(), &Notes::default());
+        // A model that goes on knows more than a teacher could learn from the new sentences.
+        for layer in
+            sentence_layers(&heads).filter(|own| own.neutral().is_some() && own.head >= old_heads.len())
+        {
+            if classifier.is_crf() {
+                word_teacher::teach(&layer, &heads, &mut train, if needs_folds { &folds } else { &[] }, seed);
+            }
         }
 
         let size = |examples: &[Example]| Text {
@@ -233,8 +258,13 @@ impl<'a> Job<'a> {
     }
 
     /// The labelled sentences to train on.
-    fn sentences(self, settings: &Values, tokeniser: &Tokeniser) -> Result<Vec<Sentence<'a>>> {
-        let (sentences, place) = (data::sentences(self.corpus, tokeniser)?, &self.corpus.place);
+    fn sentences(
+        self,
+        settings: &Values,
+        tokeniser: &Tokeniser,
+        classes: &[Word],
+    ) -> Result<Vec<Sentence<'a>>> {
+        let (sentences, place) = (data::sentences(self.corpus, tokeniser, classes)?, &self.corpus.place);
         if sentences.is_empty() {
             return Err(place
                 .error("there are no sentences to train on", "name a file of labelled sentences")
@@ -259,6 +289,17 @@ impl<'a> Job<'a> {
         settings.gazetteer.iter().try_for_each(|path| featuriser.gazetteer.read(path, self.options))?;
         Ok(featuriser)
     }
+}
+
+/// Whether a second pass could tell `head` anything. A class and its evidence already speak through their tie, and
+/// a classifier that is not the CRF has no second pass.
+fn can_stack(heads: &[Head], head: usize) -> bool {
+    let Some(layer) = sentence_layers(heads).find(|own| own.head == head || own.witnesses.contains(&head))
+    else {
+        return heads.len() > 1;
+    };
+    let is_hidden = head != layer.head && heads[head].is_of_sentence();
+    layer.classifier().is_crf() && !is_hidden && heads.len() > layer.witnesses.len() + 1
 }
 
 fn ancestry(old: &Model) -> Ancestry {

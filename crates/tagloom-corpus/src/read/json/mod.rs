@@ -23,7 +23,7 @@ const UNANNOTATED: &str = "a record that nobody annotated is left out";
 pub(super) const RELATIONS: &str = "relations and attributes between spans are passed over";
 
 /// Sets a sentence layer from the classes that were chosen. Several together are one class, `a+b`.
-fn set_class(record: &mut Record, layer: &str, mut classes: Vec<Word>, context: &Context) {
+pub(super) fn set_class(record: &mut Record, layer: &str, mut classes: Vec<Word>, context: &Context) {
     if classes.len() > 1 {
         context.notes.add(record.place(), "several classes of one record are joined with +");
         classes.sort();

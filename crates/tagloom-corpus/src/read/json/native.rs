@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::object::{Object, integer, member};
@@ -10,7 +11,7 @@ use crate::error::quote;
 use crate::read::Context;
 use crate::read::marks::Mark;
 use crate::scheme::{self, Tag};
-use crate::{Annotation, Place, Record, Result, Span, Word, clean, limits, same_name};
+use crate::{Annotation, Place, Record, Result, Span, Verdict, Word, clean, limits, same_name};
 
 /// Members that tagloom derives, and that would be stale if they passed through.
 const DERIVED: [&str; 3] = ["confidence", "evidence", "n_best"];
@@ -156,6 +157,17 @@ fn finish(mut object: Object, mut record: Record, carry: Carry, context: &Contex
             let class =
                 context.options.named(layer, &object.as_label(layer, class)?, || object.place.clone())?;
             record.labels.extend(class.map(|class| (clean(layer), class)));
+        }
+    }
+    if context.options.keeps_evidence && object.get("evidence").is_some_and(Value::is_object) {
+        for (layer, classes) in take_layers(&mut object, "evidence")? {
+            let fits =
+                |own: &IndexMap<Word, Vec<f32>>| own.values().all(|own| own.len() == record.tokens.len());
+            let evidence = serde_json::from_value(classes).ok().filter(fits).ok_or_else(|| {
+                let cause = format!("the `evidence` of {} does not fit the tokens", quote(&layer));
+                object.place.error(cause, "give each of its classes a list with a number for each token")
+            })?;
+            record.verdicts.insert(clean(&layer), Verdict { evidence, ..Verdict::default() });
         }
     }
     object.members.retain(|key, value| !(DERIVED.contains(&key.as_str()) && value.is_object()));

@@ -27,6 +27,34 @@ impl<'a> Sample<'a> {
             && self.share(column, is_typed_tag) > 0.0
     }
 
+    /// The column of running text, in a table that has a text and its classes on each row. A table whose blank rows
+    /// end sentences may have tokens with spaces, so there it takes longer cells.
+    pub(super) fn prose_column(self, has_sentences: bool) -> Option<usize> {
+        let (width, _) = super::dialect::mode(self.0.iter().map(Vec::len));
+        let least = if has_sentences { 4 } else { 2 };
+        let is_prose = |cell: &str| {
+            cell.split_whitespace().count() >= least || (!cell.is_ascii() && cell.chars().count() > 4 * least)
+        };
+        let letters = |column: &usize| self.column(*column).map(str::len).sum::<usize>();
+        let has_tags = (0..width).any(|column| self.holds_span_tags(column));
+        (0..width)
+            .max_by_key(letters)
+            .filter(|&column| width > 1 && !has_tags && self.share(column, is_prose) > 0.6)
+    }
+
+    /// The first full row, if it has a short name over the `prose`, and beside it none of the values below.
+    pub(super) fn header_above_prose(self, prose: usize) -> Option<usize> {
+        let is_full = |row: &Vec<Word>| row.iter().filter(|cell| !cell.trim().is_empty()).count() > 1;
+        let row = self.0.iter().take(TITLE_ROWS).position(is_full)?;
+        let (cells, below) =
+            (self.0[row].iter().map(|cell| cell.trim()).enumerate(), Sample(&self.0[row + 1..]));
+        let is_name = |(column, cell): (usize, &str)| match column == prose {
+            true => cell.split(' ').count() <= 2 && cell.ends_with(char::is_alphanumeric),
+            false => cell.parse::<f64>().is_err() && below.column(column).all(|other| other != cell),
+        };
+        cells.into_iter().all(is_name).then_some(row)
+    }
+
     /// The index of the header among the rows. `named` are the names that the user gave the columns.
     pub(super) fn header(self, named: &[Word], is_csv: bool) -> Option<usize> {
         (0..self.0.len().min(TITLE_ROWS)).find(|&row| self.is_header(row, named, is_csv))

@@ -44,10 +44,11 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// `rows` are the first rows below the `header`.
+    /// `rows` are the first rows below the `header`, and `prose` is the column that looks like running text.
     pub(super) fn new(
         header: Option<&[Word]>,
         rows: Sample,
+        prose: Option<usize>,
         options: &ReadOptions,
         place: &Place,
     ) -> Result<Self> {
@@ -75,8 +76,13 @@ impl Layout {
             }
             _ if !asked.is_empty() && !is_picking => asked.clone(),
             (Some(_), _) => (0..width).map(heading).collect(),
-            (None, Some(usual)) => spread(usual),
-            (None, None) => vec![Word::default(); width],
+            (None, Some(usual))
+                if prose.is_none_or(|text| spread(usual).get(text).is_some_and(|own| own == "text")) =>
+            {
+                spread(usual)
+            }
+            (None, _) if let Some(text) = prose => names_beside_prose(text, width, rows),
+            (None, _) => vec![Word::default(); width],
         };
         // People add and move columns in a spreadsheet before the file comes back.
         let is_ours =
@@ -87,9 +93,10 @@ impl Layout {
         }
 
         let is_prose = |column: &usize| {
-            names::is_text_name(&names[*column])
-                && (rows.share(*column, |cell| cell.contains(' ') || cell.len() > 30) > 0.5
-                    || in_use.len() == 1 && !names::is_token_name(&names[*column]))
+            let name = &names[*column];
+            let is_long = rows.share(*column, |cell| cell.contains(' ') || cell.len() > 30) > 0.5;
+            (names::is_text_name(name) && (is_long || (in_use.len() == 1 && !names::is_token_name(name))))
+                || (prose == Some(*column) && (name == "text" || !names::is_token_name(name)))
         };
         let token = names::token_column(&names).filter(|column| !is_prose(column));
         let mut roles: Vec<Role> = match (0..names.len()).find(is_prose).filter(|_| token.is_none()) {
@@ -109,6 +116,7 @@ impl Layout {
         let name_of = |(role, name): (&Role, Word)| match role {
             Role::Vacant => None,
             Role::Token => Some("token".into()),
+            Role::Text => Some("text".into()),
             Role::Layer(layer) => Some(layer.clone()),
             Role::Skipped => Some("_".into()),
             _ => Some(name),
@@ -119,6 +127,20 @@ impl Layout {
         };
         Ok(Self { roles, columns, is_ours, is_padded })
     }
+}
+
+/// Names for a table of texts that has no header. The column with the fewest values has the classes.
+fn names_beside_prose(text: usize, width: usize, rows: Sample) -> Vec<Word> {
+    let distinct = |column: &usize| rows.column(*column).collect::<std::collections::HashSet<_>>().len();
+    let others =
+        (0..width).filter(|&column| column != text && rows.column(column).any(|cell| !cell.is_empty()));
+    let class = others.min_by_key(|column| (distinct(column) == 1, distinct(column)));
+    let name = |column| match column {
+        _ if column == text => "text".into(),
+        _ if Some(column) == class => crate::read::DEFAULT_CLASS_LAYER.into(),
+        _ => format_compact!("col{}", column + 1),
+    };
+    (0..width).map(name).collect()
 }
 
 fn beside_text(name: &Word) -> Role {

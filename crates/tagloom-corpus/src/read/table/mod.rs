@@ -10,6 +10,7 @@ pub(crate) use dialect::{DOCUMENT_START, recognise};
 use header::Sample;
 pub use layout::Columns;
 use layout::{Layout, Role};
+pub(super) use names::is_class_name;
 pub(crate) use names::{CONFIDENCE_SUFFIX, LABEL_PREFIX};
 
 use super::{Context, Empty, Records, join_sentences, records};
@@ -17,7 +18,7 @@ use crate::carry::Carry;
 use crate::error::quote;
 use crate::input::{Line, Stream, split_lines};
 use crate::scheme::OUTSIDE;
-use crate::{Annotation, Format, Place, Record, Result, Word, clean, comments, limits};
+use crate::{Annotation, Format, Place, Record, Result, Word, comments, limits};
 
 /// Whether a spreadsheet would run `cell`, or would once the apostrophes that guard it were gone.
 pub(crate) fn is_formula(cell: &str) -> bool {
@@ -57,10 +58,13 @@ pub(super) fn open(stream: Stream, format: Format, context: Context) -> Result<(
     }
     drop(lines);
     let is_csv = matches!(dialect, Dialect::Quoted(separator) if separator != '\t');
+    let has_sentences = numbers.windows(2).filter(|pair| pair[1] > pair[0] + 1).count() * 2 > rows.len() / 20;
+    let prose = Sample(&rows).prose_column(has_sentences).filter(|_| options.columns.is_empty());
     let header = Sample(&rows).header(&options.columns, is_csv);
+    let header = header.or_else(|| Sample(&rows).header_above_prose(prose?));
     let body = Sample(&rows[header.map_or(0, |row| row + 1)..]);
     let place = file.at(numbers.get(header.unwrap_or(0)).copied().unwrap_or(0));
-    let layout = Layout::new(header.map(|row| rows[row].as_slice()), body, options, &place)?;
+    let layout = Layout::new(header.map(|row| rows[row].as_slice()), body, prose, options, &place)?;
     for &line in &numbers[..header.unwrap_or(0)] {
         context.notes.add(&file.at(line), "a row above the header is passed over");
     }
@@ -218,7 +222,10 @@ impl Table {
                     layer += 1;
                 }
                 _ if value.is_empty() => {}
-                Role::Class(name) if value != "_" => drop(record.labels.insert(name.clone(), clean(value))),
+                Role::Class(name) if value != "_" => {
+                    let class = self.context.options.named(name, value, || place.clone())?;
+                    record.labels.extend(class.map(|class| (name.clone(), class)));
+                }
                 Role::Member(name) => drop(record.extra.insert(name.to_string(), cell.into())),
                 Role::Carry => *carry = Carry::parse(value, place)?,
                 Role::Vacant => self.context.notes.add_example(

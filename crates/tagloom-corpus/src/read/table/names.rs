@@ -80,7 +80,7 @@ pub(super) fn is_layer_name(name: &str) -> bool {
     is_among(&LAYER, name)
 }
 
-pub(super) fn is_class_name(name: &str) -> bool {
+pub(in crate::read) fn is_class_name(name: &str) -> bool {
     is_among(&CLASS, name)
 }
 

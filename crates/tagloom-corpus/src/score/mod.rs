@@ -1,14 +1,19 @@
 //! Compares predictions with gold labels.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+mod evidence;
+mod pairing;
+
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
+pub use evidence::{Criteria, Criterion, EvidenceScore, EvidenceSource};
 use indexmap::IndexMap;
+use pairing::{Side, pairs};
 use serde_json::{Map, Value, json};
 
 use crate::error::{list, quote};
 use crate::scheme::{self, OUTSIDE};
-use crate::{Annotation, Corpus, Kind, Notes, Record, Result, Schema, Scheme, Span, Word};
+use crate::{Annotation, Corpus, Kind, Notes, Record, Result, Schema, Scheme, Word, same_name};
 
 /// Spans, tags or classes: how many the gold has, how many were predicted, and how many are in both.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -35,8 +40,22 @@ impl Counts {
         ratio(2 * self.correct, self.gold + self.predicted)
     }
 
+    /// F0.5, in which precision counts for more than recall.
+    pub fn f05(self) -> f64 {
+        ratio(5 * self.correct, self.gold + 4 * self.predicted)
+    }
+
+    /// Those of one yes-or-no answer.
+    pub fn of(is_gold: bool, is_predicted: bool) -> Self {
+        Self {
+            gold: is_gold.into(),
+            predicted: is_predicted.into(),
+            correct: (is_gold && is_predicted).into(),
+        }
+    }
+
     fn to_json(self) -> Value {
-        json!({"precision": self.precision(), "recall": self.recall(), "f1": self.f1(), "support": self.gold, "predicted": self.predicted, "correct": self.correct})
+        json!({"precision": self.precision(), "recall": self.recall(), "f1": self.f1(), "f05": self.f05(), "support": self.gold, "predicted": self.predicted, "correct": self.correct})
     }
 }
 
@@ -66,15 +85,26 @@ pub struct LayerScore {
     /// The tokens, or sentences, whose gold label is known, and those that were predicted exactly.
     pub known: usize,
     pub right: usize,
+    /// In a sentence layer, the class that the total leaves out.
+    pub neutral: Option<Word>,
+    /// In a token layer, the tokens that are not `O`.
+    pub marked: Option<Counts>,
+    pub evidence: Option<EvidenceScore>,
 }
 
 impl LayerScore {
     pub fn total(&self) -> Counts {
-        self.by_label.values().copied().sum()
+        let counted = self.by_label.iter().filter(|(label, _)| self.neutral.as_ref() != Some(label));
+        counted.map(|(_, counts)| *counts).sum()
     }
 
     pub fn accuracy(&self) -> f64 {
         ratio(self.right, self.known)
+    }
+
+    /// The tokens that are not `O`, whatever their labels. `None` unless the gold has an `O`.
+    pub fn marked_tokens(&self) -> Option<Counts> {
+        self.marked.filter(|counts| counts.gold < self.known)
     }
 
     fn add_tag(&mut self, gold: &Word, predicted: Option<&Word>) {
@@ -94,14 +124,24 @@ impl LayerScore {
 #[derive(Debug, Clone, Default)]
 pub struct Scores {
     pub layers: IndexMap<Word, LayerScore>,
+    criteria: Vec<Criterion>,
 }
 
 impl Scores {
+    /// No scores yet, with the `criteria` of the sentence layers that have any.
+    pub fn new(criteria: Vec<Criterion>) -> Self {
+        Self { layers: IndexMap::new(), criteria }
+    }
+
+    pub fn layer(&self, name: &str) -> Option<&LayerScore> {
+        self.layers.iter().find(|(own, _)| same_name(own, name)).map(|(_, score)| score)
+    }
+
     /// Scores the layers that both corpora have. Records are paired by `id`, or else by order.
-    pub fn of_corpora(gold: &Corpus, predicted: &Corpus, strict: bool, notes: &Notes) -> Result<Self> {
-        let mut scores = Self::default();
+    pub fn of_corpora(gold: &Corpus, predicted: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Self> {
+        let mut scores = Self::new(criteria.resolve(evidence::shown_by(predicted), gold, notes)?);
         for (wanted, found) in pairs(gold, predicted, notes)? {
-            scores.add((wanted, &gold.schema), (found, &predicted.schema), strict)?;
+            scores.add((wanted, &gold.schema), (found, &predicted.schema), criteria.strict)?;
         }
         let names = |corpus: &Corpus| {
             corpus
@@ -161,8 +201,20 @@ impl Scores {
                 add_spans(score, &sides, annotations, schemes.map(|scheme| strict.then_some(scheme)));
             }
         }
-        for (name, class) in gold.labels.iter().filter(|(name, _)| schema.sentence_layers.contains(*name)) {
-            self.layers.entry(name.clone()).or_default().add_tag(class, predicted.labels.get(name));
+        for name in gold_schema.sentence_layers.iter().filter(|name| schema.sentence_layer(name).is_some()) {
+            let Some(class) = gold.label(name).filter(|_| !gold.tokens.is_empty()) else { continue };
+            let criterion = self.criteria.iter().find(|own| same_name(&own.layer, name));
+            let score = self.layers.entry(name.clone()).or_default();
+            score.neutral = criterion.and_then(|own| own.neutral.clone());
+            score.add_tag(class, predicted.label(name));
+        }
+        for Criterion { layer, source, .. } in &self.criteria {
+            let Some((source, verdict)) = source.as_ref().zip(predicted.verdict(layer)) else { continue };
+            if let Some(labels) = gold.token_labels(&source.layer, gold_schema) {
+                let score = self.layers.entry(gold_schema.sentence_layer(layer).unwrap_or(layer).clone());
+                let score = score.or_default().evidence.get_or_insert_with(|| EvidenceScore::new(source));
+                score.add(source, &labels, verdict, &sides);
+            }
         }
         Ok(())
     }
@@ -177,112 +229,15 @@ impl Scores {
                 .map(|(label, counts)| (label.to_string(), counts.to_json()))
                 .collect::<Map<_, _>>()
                 .into();
+            let optional = [
+                ("neutral", score.neutral.as_deref().map(Value::from)),
+                ("tokens", score.marked_tokens().map(Counts::to_json)),
+                ("evidence", score.evidence.as_ref().map(EvidenceScore::to_json)),
+            ];
+            optional.into_iter().for_each(|(key, value)| value.into_iter().for_each(|own| layer[key] = own));
             layer
         };
         json!({"layers": self.layers.iter().map(|(name, score)| (name.to_string(), layer(score))).collect::<Map<_, _>>()})
-    }
-}
-
-fn pairs<'a>(
-    gold: &'a Corpus,
-    predicted: &'a Corpus,
-    notes: &Notes,
-) -> Result<Vec<(&'a Record, &'a Record)>> {
-    let [wanted, found] = [gold, predicted]
-        .map(|corpus| corpus.records.iter().filter(|record| !record.tokens.is_empty()).collect::<Vec<_>>());
-    let mut by_id: HashMap<String, VecDeque<&Record>> = HashMap::new();
-    found.iter().for_each(|&record| {
-        record.id().into_iter().for_each(|id| by_id.entry(id).or_default().push_back(record))
-    });
-    if wanted.iter().chain(&found).all(|record| record.id().is_some()) && !found.is_empty() {
-        let mut pair = |record: &'a Record| {
-            let id = record.id().unwrap_or_default();
-            let found = by_id.get_mut(&id).and_then(VecDeque::pop_front).map(|found| (record, found));
-            found.ok_or_else(|| {
-                record.place().error(
-                    format!("no prediction has the id {}", quote(&id)),
-                    "tag the gold file itself, so that every record has its prediction",
-                )
-            })
-        };
-        let pairs = wanted.into_iter().map(&mut pair).collect::<Result<_>>()?;
-        let mut spare: Vec<&Record> = by_id.into_values().flatten().collect();
-        spare.sort_by_key(|record| record.origin.number);
-        spare.iter().for_each(|record| {
-            notes.add(record.place(), "a prediction has no gold record, and is not scored")
-        });
-        return Ok(pairs);
-    }
-    if wanted.len() != found.len() {
-        wanted.iter().zip(&found).try_for_each(|(wanted, found)| Side::pair(wanted, found).map(drop))?;
-        let cause = format!("there are {} records here, but {} in the gold", found.len(), wanted.len());
-        return Err(predicted.place.error(
-            cause,
-            "score predictions for the same sentences, in the same order or with the same ids",
-        ));
-    }
-    Ok(wanted.into_iter().zip(found).collect())
-}
-
-/// One record of a pair, with positions that both share however each was tokenised.
-struct Side<'a> {
-    record: &'a Record,
-    /// Each token's extent.
-    extents: Vec<Range<usize>>,
-    /// For each code point of the text, how many before it are not white space; empty if not needed.
-    visible: Vec<usize>,
-}
-
-impl<'a> Side<'a> {
-    fn pair(gold: &'a Record, predicted: &'a Record) -> Result<[Self; 2]> {
-        let has_chars = |record: &Record| {
-            record
-                .layers
-                .values()
-                .flat_map(|layer| layer.spans.iter().flatten())
-                .any(|span| span.chars.is_some())
-        };
-        if gold.tokens == predicted.tokens && !has_chars(gold) && !has_chars(predicted) {
-            let extents = || (0..gold.tokens.len()).map(|token| token..token + 1).collect();
-            return Ok([gold, predicted].map(|record| Self {
-                record,
-                extents: extents(),
-                visible: Vec::new(),
-            }));
-        }
-        let texts = [gold, predicted].map(Record::text_or_joined);
-        let [wanted, found] = [0, 1].map(|side| texts[side].content.replace(char::is_whitespace, ""));
-        if wanted != found {
-            let same = gold.tokens.iter().zip(&predicted.tokens).take_while(|(a, b)| a == b).count();
-            let [wanted, found] = [gold, predicted]
-                .map(|record| record.tokens.get(same).map_or("nothing".into(), |token| quote(token)));
-            let cause = format!(
-                "the text differs from the gold's at {}: {found} stands for {wanted}",
-                gold.token_place(same)
-            );
-            return Err(predicted.token_place(same).error(
-                cause,
-                "score predictions for the same sentences, in the same order or with the same ids",
-            ));
-        }
-        Ok([(gold, &texts[0]), (predicted, &texts[1])].map(|(record, text)| {
-            let mut visible = vec![0];
-            text.content.chars().for_each(|character| {
-                visible.push(visible[visible.len() - 1] + usize::from(!character.is_whitespace()))
-            });
-            Self {
-                record,
-                extents: text.offsets.iter().map(|chars| visible[chars.start]..visible[chars.end]).collect(),
-                visible,
-            }
-        }))
-    }
-
-    fn extent(&self, span: &Span) -> Range<usize> {
-        match &span.chars {
-            Some(chars) => self.visible[chars.start]..self.visible[chars.end],
-            None => self.extents[span.tokens.start].start..self.extents[span.tokens.end - 1].end,
-        }
     }
 }
 
@@ -305,6 +260,10 @@ fn add_tokens(
         } else {
             sides[1].extents.binary_search_by_key(&key(&sides[0].extents[token]), key).ok()
         };
+        let is_marked = |token: usize| found[token].as_ref().is_some_and(|tag| tag != OUTSIDE);
+        let marked =
+            Counts::of(wanted != OUTSIDE, sides[1].covering(&sides[0].extents[token]).any(is_marked));
+        score.marked = Some(score.marked.unwrap_or_default() + marked);
         let found = twin.and_then(|twin| found[twin].as_ref());
         if score.is_span {
             score.known += 1;

@@ -1,0 +1,99 @@
+//! A record's classes, and how they relate to its token labels.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+
+use crate::scheme::{OUTSIDE, Tag};
+use crate::{Record, Schema, Word, same_name};
+
+/// What a model says of a record in one sentence layer, beside its class.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Verdict {
+    /// The probability that the class is right.
+    pub confidence: Option<f32>,
+    /// For classes other than the neutral one, each token's score from 0 to 1.
+    pub evidence: IndexMap<Word, Vec<f32>>,
+    /// The likeliest classes with their probabilities.
+    pub n_best: Vec<(Word, f64)>,
+}
+
+fn named<'a, T>(map: &'a IndexMap<Word, T>, name: &str) -> Option<(&'a Word, &'a T)> {
+    map.get_key_value(name).or_else(|| map.iter().find(|(own, _)| same_name(own, name)))
+}
+
+/// The one of `labels` that a user means by `name`: itself, or else the same in another letter case.
+pub fn spelling_among<'a>(labels: impl Iterator<Item = &'a Word> + Clone, name: &str) -> Option<&'a Word> {
+    let name = crate::clean(name);
+    labels.clone().find(|own| **own == name).or_else(|| labels.into_iter().find(|own| same_name(own, &name)))
+}
+
+impl Record {
+    /// Its class in a sentence layer.
+    pub fn label(&self, layer: &str) -> Option<&Word> {
+        named(&self.labels, layer).map(|(_, class)| class)
+    }
+
+    pub fn verdict(&self, layer: &str) -> Option<&Verdict> {
+        named(&self.verdicts, layer).map(|(_, verdict)| verdict)
+    }
+
+    /// Sets a class, in the place and under the spelling that its layer already has.
+    pub fn set_label(&mut self, layer: &str, class: Word, verdict: Option<Verdict>) {
+        let layer = named(&self.labels, layer).map_or(layer.into(), |(own, _)| own.clone());
+        self.verdicts.retain(|own, _| !same_name(own, &layer));
+        self.verdicts.extend(verdict.map(|verdict| (layer.clone(), verdict)));
+        self.labels.insert(layer, class);
+    }
+
+    /// Each token's tag or span type in `layer`, or `O`. `None` where that is unknown.
+    pub fn token_labels(&self, layer: &str, schema: &Schema) -> Option<Vec<Option<&str>>> {
+        let (annotation, is_span) =
+            (self.layer(layer).filter(|own| !own.is_unknown())?, schema.is_span(layer));
+        let labels = annotation.tags.iter().map(|tag| match Tag::parse(tag.as_ref()?) {
+            Some(Tag::Inside { label, .. }) if is_span => Some(label),
+            _ => tag.as_deref(),
+        });
+        Some(labels.collect())
+    }
+
+    /// Whether any token is not `O` in `layer`; `None` if unknown labels leave that open.
+    pub fn has_labels_in(&self, layer: &str) -> Option<bool> {
+        let tags = &self.layer(layer)?.tags;
+        let has_any = tags.iter().flatten().any(|tag| tag != OUTSIDE);
+        (has_any || tags.iter().all(Option::is_some)).then_some(has_any)
+    }
+}
+
+/// For each label of the token layer, the class other than the `neutral` one that it speaks for. That is the class
+/// with its name, or whose name it starts (`pos`, `positive`), or else the one whose sentences most often have it.
+pub fn classes_of_labels(
+    records: &[&Record],
+    schema: &Schema,
+    [sentence_layer, token_layer]: [&Word; 2],
+    neutral: Option<&Word>,
+) -> BTreeMap<Word, Word> {
+    let mut sizes: BTreeMap<&Word, usize> = BTreeMap::new();
+    let mut counts: BTreeMap<&str, BTreeMap<&Word, usize>> = BTreeMap::new();
+    for record in records {
+        let class = record.label(sentence_layer).filter(|class| Some(*class) != neutral);
+        let labels = record.token_labels(token_layer, schema);
+        class.into_iter().for_each(|class| *sizes.entry(class).or_default() += usize::from(labels.is_some()));
+        for label in labels.into_iter().flatten().flatten().collect::<BTreeSet<_>>() {
+            let own = counts.entry(label).or_default();
+            class.into_iter().for_each(|class| *own.entry(class).or_default() += 1);
+        }
+    }
+    counts.remove(OUTSIDE);
+    let class_of = |(label, counts): (&str, BTreeMap<&Word, usize>)| {
+        let start = label.to_lowercase();
+        let mut started =
+            sizes.keys().filter(|class| start.len() >= 3 && class.to_lowercase().starts_with(&start));
+        let by_start = started.next().copied().filter(|_| started.next().is_none());
+        let rate = |class: &Word| counts.get(class).map_or(0.0, |&count| count as f64 / sizes[class] as f64);
+        let commonest = || sizes.keys().copied().max_by(|a, b| rate(a).total_cmp(&rate(b)));
+        let class = spelling_among(sizes.keys().copied(), label).or(by_start).or_else(commonest)?;
+        Some((label.into(), class.clone()))
+    };
+    counts.into_iter().filter_map(class_of).collect()
+}

@@ -1,0 +1,60 @@
+//! Classes that a file has as a plain member or column, as in `{"text": "…", "topic": "sport"}`. Such members
+//! pass through, until something is to be learnt from them or scored by them.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::table::is_class_name;
+use crate::comments::is_metadata;
+use crate::{ReadOptions, Record, Result, Word, clean, same_name};
+
+fn as_class(value: &Value) -> Option<Word> {
+    let class = match value {
+        Value::String(text) => clean(text),
+        Value::Number(number) => number.to_string().trim_end_matches(".0").into(),
+        Value::Bool(truth) => truth.to_string().into(),
+        _ => return None,
+    };
+    Some(class).filter(|class| !class.is_empty() && class != "_")
+}
+
+/// The members with a class's usual name, or else the only one whose values repeat as classes do.
+fn likely_members(records: &[Record]) -> Vec<Word> {
+    let mut values: IndexMap<&str, HashSet<Word>> = IndexMap::new();
+    for (key, value) in records.iter().flat_map(|record| &record.extra) {
+        if let Some(class) = as_class(value) {
+            values.entry(key).or_default().insert(class);
+        }
+    }
+    if values.keys().any(|key| is_class_name(key)) {
+        return values.into_keys().filter(|key| is_class_name(key)).map(Word::from).collect();
+    }
+    let is_alone = values.len() == 1;
+    values.retain(|key, classes| {
+        !is_metadata(key) && classes.len() > 1 && (is_alone || 2 * classes.len() <= records.len())
+    });
+    values.first().filter(|_| values.len() == 1).map(|(key, _)| Word::from(*key)).into_iter().collect()
+}
+
+/// Makes sentence layers of the members that `options` want or seek.
+pub(crate) fn promote_classes(records: &mut [Record], options: &ReadOptions) -> Result<()> {
+    let is_bare = |record: &Record| record.labels.is_empty() && record.layers.is_empty();
+    let seeks = options.seeks_classes && records.iter().all(is_bare);
+    let likely = if seeks { likely_members(records) } else { Vec::new() };
+    for name in options.wanted.iter().chain(&likely) {
+        for record in records.iter_mut().filter(|own| own.label(name).is_none() && own.layer(name).is_none())
+        {
+            let found = record.extra.iter().find(|(key, _)| same_name(key, name));
+            let Some((key, class)) = found.and_then(|(key, value)| Some((key.clone(), as_class(value)?)))
+            else {
+                continue;
+            };
+            record.extra.shift_remove(&key);
+            let class = options.named(name, &class, || record.place().clone())?;
+            record.labels.extend(class.map(|class| (clean(&key), class)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,226 @@
+//! How sentence layers are scored: which class is neutral, and which token labels their evidence should find.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+
+use super::{Counts, Side};
+use crate::classes::{classes_of_labels, spelling_among};
+use crate::error::{list, quote};
+use crate::{Corpus, Notes, Record, Result, Verdict, Word, same_name};
+
+/// Without being named, a token layer is taken for a sentence layer's evidence if they agree this often.
+const LEAST_AGREEMENT: f64 = 0.8;
+
+/// The flags that say how to score.
+#[derive(Debug, Clone, Default)]
+pub struct Criteria {
+    /// Whether only well-formed spans count.
+    pub strict: bool,
+    /// A sentence layer and its neutral class.
+    pub neutral: Vec<(Word, Word)>,
+    /// A sentence layer and the gold token layer for its evidence, which may be followed by `:` and some labels.
+    pub evidence: Vec<(Word, Word)>,
+}
+
+/// How one sentence layer is scored.
+#[derive(Debug, Clone, Default)]
+pub struct Criterion {
+    pub layer: Word,
+    pub neutral: Option<Word>,
+    pub source: Option<EvidenceSource>,
+}
+
+/// The gold token labels that evidence should find.
+#[derive(Debug, Clone, Default)]
+pub struct EvidenceSource {
+    pub layer: Word,
+    /// The class that each label speaks for. Other labels count as `O`.
+    pub classes: BTreeMap<Word, Word>,
+}
+
+/// A token is positive for a class from 0.5.
+#[derive(Debug, Clone, Default)]
+pub struct EvidenceScore {
+    pub layer: Word,
+    pub by_class: BTreeMap<Word, Counts>,
+    /// The sum of the average precisions, and the pairs of a sentence and a class that have one.
+    precisions: f64,
+    rankings: usize,
+}
+
+impl EvidenceScore {
+    pub(super) fn new(source: &EvidenceSource) -> Self {
+        Self { layer: source.layer.clone(), ..Self::default() }
+    }
+
+    pub fn total(&self) -> Counts {
+        self.by_class.values().copied().sum()
+    }
+
+    /// Mean average precision: how near the top of its sentence's ranking each positive token is.
+    pub fn map(&self) -> f64 {
+        self.precisions / self.rankings.max(1) as f64
+    }
+
+    /// `labels` are those of [`Record::token_labels`] for the gold side.
+    pub(super) fn add(
+        &mut self,
+        source: &EvidenceSource,
+        labels: &[Option<&str>],
+        verdict: &Verdict,
+        [gold, predicted]: &[Side; 2],
+    ) {
+        for class in source.classes.values().collect::<BTreeSet<_>>() {
+            let scores = verdict.evidence.get(class);
+            let answer = |(label, extent): (&Option<&str>, _)| {
+                let own = scores.map_or(&[][..], |scores| &scores[predicted.covering(extent)]);
+                Some((own.iter().copied().fold(0.0, f32::max), source.classes.get((*label)?) == Some(class)))
+            };
+            let mut answers: Vec<(f32, bool)> = labels.iter().zip(&gold.extents).filter_map(answer).collect();
+            let counts: Counts =
+                answers.iter().map(|&(score, is_gold)| Counts::of(is_gold, score >= 0.5)).sum();
+            let total = self.by_class.entry(class.clone()).or_default();
+            *total = *total + counts;
+            answers.sort_by(|a, b| b.0.total_cmp(&a.0));
+            let ranks = (1..).zip(&answers).filter(|(_, (_, is_gold))| *is_gold).map(|(rank, _)| rank);
+            let precisions =
+                (1..).zip(ranks).map(|(found, rank): (u32, u32)| f64::from(found) / f64::from(rank));
+            self.precisions += precisions.sum::<f64>() / counts.gold.max(1) as f64;
+            self.rankings += usize::from(counts.gold > 0);
+        }
+    }
+
+    pub(super) fn to_json(&self) -> Value {
+        let mut json = self.total().to_json();
+        let by_class = self.by_class.iter().map(|(class, counts)| (class.to_string(), counts.to_json()));
+        json["map"] = self.map().into();
+        json["layer"] = self.layer.as_str().into();
+        json["by_label"] = by_class.collect::<Map<_, _>>().into();
+        json
+    }
+}
+
+/// The sentence layers of `predicted`. A class that was predicted without evidence, beside others' evidence, is
+/// the neutral one.
+pub(super) fn shown_by(predicted: &Corpus) -> Vec<(Criterion, bool)> {
+    let of_layer = |layer: &Word| {
+        let verdicts =
+            || predicted.records.iter().filter_map(|record| Some((record, record.verdict(layer)?)));
+        let neutral = verdicts().find_map(|(record, verdict)| {
+            record.label(layer).filter(|class| !verdict.evidence.contains_key(*class)).cloned()
+        });
+        (Criterion { layer: layer.clone(), neutral, source: None }, verdicts().next().is_some())
+    };
+    predicted.schema.sentence_layers.iter().map(of_layer).collect()
+}
+
+impl Criteria {
+    /// `known` has each predicted sentence layer, as far as the predictions or their model show it, and whether it
+    /// has evidence.
+    pub fn resolve(
+        &self,
+        known: Vec<(Criterion, bool)>,
+        gold: &Corpus,
+        notes: &Notes,
+    ) -> Result<Vec<Criterion>> {
+        for (name, _) in self.neutral.iter().chain(&self.evidence) {
+            if !known.iter().any(|(own, _)| same_name(&own.layer, name)) {
+                let fix = format!("those are {}", list(known.iter().map(|(own, _)| &own.layer)));
+                return Err(gold
+                    .place
+                    .error(format!("{} is not a predicted sentence layer", quote(name)), fix));
+            }
+        }
+        let complete = |(mut criterion, has_evidence): (Criterion, bool)| {
+            let layer = criterion.layer.clone();
+            let given = |pairs: &[(Word, Word)]| {
+                pairs.iter().find(|(name, _)| same_name(name, &layer)).map(|(_, value)| value.clone())
+            };
+            let classes: BTreeSet<&Word> = gold.records.iter().filter_map(|own| own.label(&layer)).collect();
+            if let Some(name) = given(&self.neutral) {
+                let cause = format!("no gold sentence has the class {} in {}", quote(&name), quote(&layer));
+                let missing = || gold.place.error(cause, format!("its classes are {}", list(&classes)));
+                criterion.neutral =
+                    Some(spelling_among(classes.iter().copied(), &name).ok_or_else(missing)?.clone());
+            }
+            criterion.source = match given(&self.evidence) {
+                Some(_) if !has_evidence => {
+                    let cause = format!("the predictions have no evidence for {}", quote(&layer));
+                    return Err(gold.place.error(cause, "leave --evidence out, or score tagloom's jsonl"));
+                }
+                Some(name) => Some(criterion.named_source(&name, gold)?),
+                None => has_evidence.then(|| criterion.usual_source(gold, notes)).flatten(),
+            };
+            Ok(criterion)
+        };
+        known.into_iter().map(complete).collect()
+    }
+}
+
+impl Criterion {
+    /// What is known already of its source stands, and the gold shows the rest.
+    fn source_in(&self, layer: &Word, gold: &Corpus) -> EvidenceSource {
+        let records: Vec<&Record> = gold.records.iter().collect();
+        let mut classes =
+            classes_of_labels(&records, &gold.schema, [&self.layer, layer], self.neutral.as_ref());
+        let Some(known) = &self.source else { return EvidenceSource { layer: layer.clone(), classes } };
+        let speaking: BTreeSet<&Word> = known.classes.values().collect();
+        if let [only] = Vec::from_iter(speaking)[..] {
+            let labels = records.iter().filter_map(|own| own.token_labels(layer, &gold.schema)).flatten();
+            let labels = labels.flatten().filter(|label| *label != crate::scheme::OUTSIDE);
+            classes = labels.map(|label| (label.into(), only.clone())).collect();
+        } else if same_name(&known.layer, layer) {
+            classes.extend(known.classes.clone());
+        }
+        EvidenceSource { layer: layer.clone(), classes }
+    }
+
+    fn named_source(&self, name: &str, gold: &Corpus) -> Result<EvidenceSource> {
+        let layers = || gold.schema.layers().map(|(name, _)| name);
+        let named = |name: &str| layers().find(|own| same_name(own, name.trim()));
+        let with_labels =
+            name.split_once(':').and_then(|(layer, labels)| Some((named(layer)?, Some(labels))));
+        let (layer, labels) = named(name).map(|layer| (layer, None)).or(with_labels).ok_or_else(|| {
+            let cause = format!("{} is not a token layer of the gold", quote(name));
+            gold.place.error(cause, format!("those are {}", list(layers())))
+        })?;
+        let mut source = self.source_in(layer, gold);
+        let resolve = |name: &str| {
+            spelling_among(source.classes.keys(), name.trim()).cloned().ok_or_else(|| {
+                let cause = format!("{} has no label {}", quote(layer), quote(name));
+                gold.place.error(cause, format!("its labels are {}", list(source.classes.keys())))
+            })
+        };
+        if let Some(labels) = labels {
+            let labels = labels.split(',').map(resolve).collect::<Result<Vec<Word>>>()?;
+            source.classes.retain(|label, _| labels.contains(label));
+        }
+        Ok(source)
+    }
+
+    /// The tied layer, or else the gold's only token layer, if that has labels where the classes say it should.
+    fn usual_source(&self, gold: &Corpus, notes: &Notes) -> Option<EvidenceSource> {
+        let neutral = self.neutral.as_ref()?;
+        let labelled = |layer: &&Word| gold.records.iter().any(|own| own.has_labels_in(layer).is_some());
+        let layers: Vec<&Word> = gold.schema.layers().map(|(name, _)| name).filter(labelled).collect();
+        let is_tied = |layer: &&&Word| self.source.as_ref().is_some_and(|own| same_name(&own.layer, layer));
+        let agrees = |layer: &&&Word| {
+            let of_record =
+                |own: &Record| Some(own.has_labels_in(layer)? != (own.label(&self.layer)? == neutral));
+            let answers: Vec<bool> = gold.records.iter().filter_map(of_record).collect();
+            answers.iter().filter(|&&agrees| agrees).count() as f64 >= LEAST_AGREEMENT * answers.len() as f64
+        };
+        let found =
+            layers.iter().find(is_tied).or(layers.first().filter(|only| layers.len() == 1 && agrees(only)));
+        if found.is_none() && !layers.is_empty() {
+            let message = format!(
+                "to score the evidence for {}, name the token layer that it should find: --evidence {}=LAYER",
+                quote(&self.layer),
+                crate::printable(&self.layer),
+            );
+            notes.add(&gold.place, &message);
+        }
+        found.map(|layer| self.source_in(layer, gold))
+    }
+}

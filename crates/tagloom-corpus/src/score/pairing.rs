@@ -1,0 +1,116 @@
+//! Pairs gold records with predicted ones, and their tokens with each other's.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+
+use crate::error::quote;
+use crate::{Corpus, Notes, Record, Result, Span};
+
+pub(super) fn pairs<'a>(
+    gold: &'a Corpus,
+    predicted: &'a Corpus,
+    notes: &Notes,
+) -> Result<Vec<(&'a Record, &'a Record)>> {
+    let [wanted, found] = [gold, predicted]
+        .map(|corpus| corpus.records.iter().filter(|record| !record.tokens.is_empty()).collect::<Vec<_>>());
+    let mut by_id: HashMap<String, VecDeque<&Record>> = HashMap::new();
+    found.iter().for_each(|&record| {
+        record.id().into_iter().for_each(|id| by_id.entry(id).or_default().push_back(record))
+    });
+    if wanted.iter().chain(&found).all(|record| record.id().is_some()) && !found.is_empty() {
+        let mut pair = |record: &'a Record| {
+            let id = record.id().unwrap_or_default();
+            let found = by_id.get_mut(&id).and_then(VecDeque::pop_front).map(|found| (record, found));
+            found.ok_or_else(|| {
+                record.place().error(
+                    format!("no prediction has the id {}", quote(&id)),
+                    "tag the gold file itself, so that every record has its prediction",
+                )
+            })
+        };
+        let pairs = wanted.into_iter().map(&mut pair).collect::<Result<_>>()?;
+        let mut spare: Vec<&Record> = by_id.into_values().flatten().collect();
+        spare.sort_by_key(|record| record.origin.number);
+        spare.iter().for_each(|record| {
+            notes.add(record.place(), "a prediction has no gold record, and is not scored")
+        });
+        return Ok(pairs);
+    }
+    if wanted.len() != found.len() {
+        wanted.iter().zip(&found).try_for_each(|(wanted, found)| Side::pair(wanted, found).map(drop))?;
+        let cause = format!("there are {} records here, but {} in the gold", found.len(), wanted.len());
+        return Err(predicted.place.error(
+            cause,
+            "score predictions for the same sentences, in the same order or with the same ids",
+        ));
+    }
+    Ok(wanted.into_iter().zip(found).collect())
+}
+
+/// One record of a pair, with positions that both share however each was tokenised.
+pub(super) struct Side<'a> {
+    pub(super) record: &'a Record,
+    /// Each token's extent.
+    pub(super) extents: Vec<Range<usize>>,
+    /// For each code point of the text, how many before it are not white space; empty if not needed.
+    visible: Vec<usize>,
+}
+
+impl<'a> Side<'a> {
+    pub(super) fn pair(gold: &'a Record, predicted: &'a Record) -> Result<[Self; 2]> {
+        let has_chars = |record: &Record| {
+            record
+                .layers
+                .values()
+                .flat_map(|layer| layer.spans.iter().flatten())
+                .any(|span| span.chars.is_some())
+        };
+        if gold.tokens == predicted.tokens && !has_chars(gold) && !has_chars(predicted) {
+            let extents = || (0..gold.tokens.len()).map(|token| token..token + 1).collect();
+            return Ok([gold, predicted].map(|record| Self {
+                record,
+                extents: extents(),
+                visible: Vec::new(),
+            }));
+        }
+        let texts = [gold, predicted].map(Record::text_or_joined);
+        let [wanted, found] = [0, 1].map(|side| texts[side].content.replace(char::is_whitespace, ""));
+        if wanted != found {
+            let same = gold.tokens.iter().zip(&predicted.tokens).take_while(|(a, b)| a == b).count();
+            let [wanted, found] = [gold, predicted]
+                .map(|record| record.tokens.get(same).map_or("nothing".into(), |token| quote(token)));
+            let cause = format!(
+                "the text differs from the gold's at {}: {found} stands for {wanted}",
+                gold.token_place(same)
+            );
+            return Err(predicted.token_place(same).error(
+                cause,
+                "score predictions for the same sentences, in the same order or with the same ids",
+            ));
+        }
+        Ok([(gold, &texts[0]), (predicted, &texts[1])].map(|(record, text)| {
+            let mut visible = vec![0];
+            text.content.chars().for_each(|character| {
+                visible.push(visible[visible.len() - 1] + usize::from(!character.is_whitespace()))
+            });
+            Self {
+                record,
+                extents: text.offsets.iter().map(|chars| visible[chars.start]..visible[chars.end]).collect(),
+                visible,
+            }
+        }))
+    }
+
+    pub(super) fn extent(&self, span: &Span) -> Range<usize> {
+        match &span.chars {
+            Some(chars) => self.visible[chars.start]..self.visible[chars.end],
+            None => self.extents[span.tokens.start].start..self.extents[span.tokens.end - 1].end,
+        }
+    }
+
+    /// Its tokens that overlap `extent`.
+    pub(super) fn covering(&self, extent: &Range<usize>) -> Range<usize> {
+        let first = self.extents.partition_point(|own| own.end <= extent.start);
+        first..self.extents.partition_point(|own| own.start < extent.end).max(first)
+    }
+}

@@ -1,0 +1,107 @@
+//! The losses of Rei and Søgaard's model, which a network learns beside its CRF's.
+
+use std::collections::HashMap;
+
+use tagloom_corpus::Counts;
+use tagloom_crf::Allowed;
+use tagloom_nn::{Output, Part, Pass, Tensor, WordPrediction, values};
+
+use super::lesson::Lesson;
+use crate::Result;
+use crate::neural::{Seat, Shape};
+use crate::settings::Losses;
+
+/// The language-model objectives tell this many words apart, with one class for all the rarer ones.
+const PREDICTED_WORDS: usize = 7500;
+
+pub(super) struct Multitask {
+    weights: Losses,
+    pub(super) seats: Vec<Seat>,
+    /// For each word of the lexicon that is predicted, its class from 1.
+    vocabulary: HashMap<u32, u32>,
+}
+
+impl Multitask {
+    pub(super) fn new<'a>(
+        weights: Losses,
+        seats: Vec<Seat>,
+        examples: impl Iterator<Item = Lesson<'a>>,
+    ) -> Self {
+        let mut counts: HashMap<u32, usize> = HashMap::new();
+        for lesson in examples.filter(|_| weights.word + weights.character > 0.0) {
+            lesson
+                .reading
+                .numbers
+                .words
+                .iter()
+                .flatten()
+                .for_each(|&word| *counts.entry(word).or_default() += 1);
+        }
+        let mut words = Vec::from_iter(counts);
+        words.sort_by_key(|&(word, count)| (std::cmp::Reverse(count), word));
+        let vocabulary = words.into_iter().map(|(word, _)| word).zip(1..PREDICTED_WORDS as u32).collect();
+        Self { weights, seats, vocabulary }
+    }
+
+    /// The weights that only training needs.
+    pub(super) fn parts(&self, shape: &Shape) -> Vec<Part> {
+        let (Shape::BiLstm(shape), words) = (shape, WordPrediction(self.vocabulary.len() + 1)) else {
+            return Vec::new();
+        };
+        let of_words = (self.weights.word > 0.0).then(|| words.word_parts(shape.hidden));
+        let of_characters = (self.weights.character > 0.0).then(|| words.character_parts(2 * shape.speller));
+        of_words.into_iter().chain(of_characters).flatten().collect()
+    }
+
+    /// Each loss that counts, times its weight. `known` has each example's labels for the network's heads. Words are
+    /// predicted only in training.
+    pub(super) fn losses(
+        &self,
+        pass: &Pass,
+        output: &Output,
+        examples: &[Lesson],
+        known: &[&[Allowed]],
+    ) -> Result<Vec<Tensor>> {
+        let (Losses { sentence, token, range, word, character }, mut losses) = (self.weights, Vec::new());
+        let mut add = |weight: f64, loss: &dyn Fn() -> tagloom_nn::Result<Tensor>| {
+            losses.extend((weight > 0.0).then(|| loss()? * weight).transpose()?);
+            Result::Ok(())
+        };
+        let lengths = super::network::lengths(examples);
+        for (seat, logits) in self.seats.iter().zip(&output.classes) {
+            let sentences = Vec::from_iter(known.iter().flat_map(|own| seat.sentence_truths(own)));
+            let tokens = Vec::from_iter(
+                known.iter().zip(&lengths).flat_map(|(own, &length)| seat.token_truths(own, length)),
+            );
+            add(sentence, &|| logits.sentence_loss(&sentences))?;
+            add(token, &|| logits.token_loss(&tokens))?;
+            add(range, &|| logits.range_loss(&sentences, &lengths))?;
+        }
+        let class =
+            |word: &Option<u32>| word.and_then(|word| self.vocabulary.get(&word).copied()).unwrap_or(0);
+        let words = || {
+            Vec::from_iter(examples.iter().map(|own| own.reading.numbers.words.iter().map(class).collect()))
+        };
+        if let Some(states) = output.first_states.as_ref().filter(|_| pass.is_training()) {
+            add(word, &|| WordPrediction::word_loss(pass, states, &words()))?;
+        }
+        if let Some(spellings) = output.spellings.as_ref().filter(|_| pass.is_training()) {
+            add(character, &|| WordPrediction::character_loss(pass, spellings, &words()))?;
+        }
+        Ok(losses)
+    }
+
+    /// How the classifiers do on the sentences of `output`, but for those of heads that are `hidden`.
+    pub(super) fn counts(&self, output: &Output, known: &[&[Allowed]], hidden: &[bool]) -> Result<Counts> {
+        let mut total = Counts::default();
+        for (seat, logits) in
+            self.seats.iter().zip(&output.classes).filter(|(own, _)| hidden.get(own.head) != Some(&true))
+        {
+            let truths = known.iter().flat_map(|own| seat.sentence_truths(own));
+            for (truth, logit) in truths.zip(values(&logits.sentences)?.iter()) {
+                total = total + truth.map(|truth| Counts::of(truth, *logit >= 0.0)).unwrap_or_default();
+            }
+        }
+        Ok(total)
+    }
+}

@@ -1,0 +1,87 @@
+//! Finds the evidence in sentences that have only a class, by the words alone.
+//!
+//! A model that sees a token's neighbours can tell the classes apart just as well by crediting the word beside the
+//! cue, and often does. One that sees only the word cannot. So that one is trained first, and what it is sure of
+//! becomes the token labels of the real model, which then learns the contexts.
+
+use rayon::prelude::*;
+use tagloom_crf::Allowed;
+
+use super::data::Example;
+use super::word_model::{Lesson, WordModel, Words};
+use crate::model::{Head, SentenceLayer};
+
+/// A token is evidence from this probability on, and is none below this share of its sentence's likeliest.
+const SURELY: f64 = 0.35;
+const SURELY_NOT: f64 = 0.05;
+/// With token labels on this many sentences that have evidence, the real model finds its way alone. A teacher
+/// would then only blur the types and bounds of spans, of which it knows nothing.
+const ENOUGH_LABELLED: usize = 25;
+
+/// Gives the examples that only demand evidence of `layer` the labels that a teacher is sure of. Each run of a
+/// training has its own teacher, who has not seen that run's fold.
+pub(super) fn teach(
+    layer: &SentenceLayer,
+    heads: &[Head],
+    examples: &mut [Example],
+    folds: &[usize],
+    seed: u64,
+) {
+    let head = layer.witnesses.start;
+    let Some(outside) = heads[head].outside() else { return };
+    let shows_evidence = |example: &&Example| {
+        let known = &example.taught[0][head];
+        (0..example.record.tokens.len()).any(|token| known.is_among(token, &[outside]) == Some(false))
+    };
+    let demands_evidence = |example: &Example| example.taught[0][head].left().is_some();
+    if !examples.iter().any(demands_evidence)
+        || examples.iter().filter(shows_evidence).count() >= ENOUGH_LABELLED
+    {
+        return;
+    }
+    let mut words = Words::default();
+    let mut number =
+        |example: &Example| Vec::from_iter(example.record.tokens.iter().map(|token| words.number(token)));
+    let numbers: Vec<Vec<u32>> = examples.iter().map(&mut number).collect();
+    let runs = folds.iter().max().map_or(1, |last| last + 2);
+    let given: Vec<Allowed> = examples.iter().map(|example| example.taught[0][head].clone()).collect();
+    for class in layer.telling() {
+        let states: Vec<usize> = layer.states_for(head, class).collect();
+        let lesson = |index: usize| Lesson {
+            words: &numbers[index],
+            truths: (0..numbers[index].len()).map(|token| given[index].is_among(token, &states)).collect(),
+            has_some: given[index].left().is_some()
+                && examples[index].taught[0][layer.head].permits(0, class),
+        };
+        let lessons: Vec<Lesson> = (0..examples.len()).map(lesson).collect();
+        let of_run = |run: usize| {
+            let seen = lessons.iter().enumerate().filter(|(index, _)| run == 0 || folds[*index] + 1 != run);
+            WordModel::train(&words, seen.map(|(_, lesson)| lesson).collect(), seed)
+        };
+        let teachers: Vec<WordModel> = (0..runs).into_par_iter().map(of_run).collect();
+        for ((example, lesson), given) in
+            examples.iter_mut().zip(&lessons).zip(&given).filter(|own| own.0.1.has_some)
+        {
+            example.taught.resize(runs, example.taught[0].clone());
+            for (known, teacher) in example.taught.iter_mut().zip(&teachers) {
+                known[head] = surest(&teacher.posteriors(lesson), given, &states, outside);
+            }
+        }
+    }
+}
+
+/// `given`, with the tokens that are surely in one of `states` or surely `outside`. The likeliest token is never
+/// the latter, so the demand for evidence can still be met.
+fn surest(posteriors: &[f64], given: &Allowed, states: &[usize], outside: usize) -> Allowed {
+    let (best, mut allowed) = (posteriors.iter().copied().fold(0.0, f64::max), Allowed::default());
+    for (token, &posterior) in posteriors.iter().enumerate() {
+        if posterior >= SURELY {
+            allowed.push(states.iter().copied().filter(|&state| given.permits(token, state)));
+        } else if posterior < SURELY_NOT * best {
+            allowed.push([outside]);
+        } else {
+            allowed.push(given.at(token).iter().map(|&state| state as usize));
+        }
+    }
+    allowed.leaving(outside)
+}

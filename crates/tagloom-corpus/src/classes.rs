@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::scheme::{OUTSIDE, Tag};
-use crate::{Record, Schema, Word, same_name};
+use crate::{Notes, Record, Schema, Word, quote, same_name};
 
 /// What a model says of a record in one sentence layer, beside its class.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -26,6 +27,35 @@ fn named<'a, T>(map: &'a IndexMap<Word, T>, name: &str) -> Option<(&'a Word, &'a
 pub fn spelling_among<'a>(labels: impl Iterator<Item = &'a Word> + Clone, name: &str) -> Option<&'a Word> {
     let name = crate::clean(name);
     labels.clone().find(|own| **own == name).or_else(|| labels.into_iter().find(|own| same_name(own, &name)))
+}
+
+/// `label` without what people vary in typing it. The case of a single letter may mean something.
+pub(crate) fn plain_spelling(label: &str) -> String {
+    match label.chars().filter(|character| character.is_alphabetic()).count() {
+        0 | 1 => label.into(),
+        _ => label.trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect(),
+    }
+}
+
+/// Gives a class that was typed in several ways its commonest spelling.
+pub(crate) fn join_spellings(records: &mut [Record], notes: &Notes) {
+    let mut counts: BTreeMap<(Word, String), IndexMap<Word, usize>> = BTreeMap::new();
+    let key = |layer: &Word, class: &Word| (layer.to_lowercase(), plain_spelling(class));
+    for (layer, class) in records.iter().flat_map(|record| &record.labels) {
+        *counts.entry(key(layer, class)).or_default().entry(class.clone()).or_default() += 1;
+    }
+    for Record { labels, origin, .. } in records {
+        for (layer, class) in labels {
+            let usual = counts[&key(layer, class)].iter().rev().max_by_key(|(_, count)| **count);
+            if let Some((usual, _)) = usual.filter(|(usual, _)| *usual != class) {
+                let message =
+                    format!("a class of {} is spelt in several ways, and read as one", quote(layer));
+                notes
+                    .add_example(&origin.place, &message, || format!("{} as {}", quote(class), quote(usual)));
+                class.clone_from(usual);
+            }
+        }
+    }
 }
 
 impl Record {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
-use unicode_normalization::UnicodeNormalization;
 
+use crate::classes::{join_spellings, plain_spelling};
 use crate::error::{list, quote};
 use crate::scheme::{self, Known, Tag};
 use crate::{
@@ -37,6 +37,7 @@ impl Corpus {
         let mut reader = Reader::open(sources, options, notes)?;
         let mut records = reader.by_ref().collect::<Result<Vec<Record>>>()?;
         crate::read::promote_classes(&mut records, options)?;
+        join_spellings(&mut records, notes);
         let gold::Gold { records, annotators, agreement } = gold::settle(records, options, notes)?;
         let (format, columns) = (reader.format(), reader.columns().cloned());
         Ok(Self { place, format, columns, annotators, agreement, ..Self::new(records, notes)? })
@@ -156,14 +157,7 @@ fn note_lookalikes(records: &[Record], layer: &str, kind: Kind, notes: &Notes) {
         }
     }
     let mut spellings: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for label in
-        labels.keys().filter(|label| label.chars().filter(|character| character.is_alphabetic()).count() > 1)
-    {
-        spellings
-            .entry(label.trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect())
-            .or_default()
-            .push(label);
-    }
+    labels.keys().for_each(|label| spellings.entry(plain_spelling(label)).or_default().push(label));
     for alike in spellings.values().filter(|alike| alike.len() > 1) {
         let message = format!(
             "{} has labels that differ only in letter case or spelling, and they are kept apart",

@@ -10,6 +10,7 @@ mod models;
 mod pretrained;
 mod raw_text;
 mod report;
+mod sentences;
 mod tag;
 mod teaching;
 mod train;

@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use pairing::{Side, pairs};
 use serde_json::{Map, Value, json};
 
+use crate::classes::plain_spelling;
 use crate::error::{list, quote};
 use crate::scheme::{self, OUTSIDE};
 use crate::{Annotation, Corpus, Kind, Notes, Record, Result, Schema, Scheme, Word, same_name};
@@ -206,7 +207,9 @@ impl Scores {
             let criterion = self.criteria.iter().find(|own| same_name(&own.layer, name));
             let score = self.layers.entry(name.clone()).or_default();
             score.neutral = criterion.and_then(|own| own.neutral.clone());
-            score.add_tag(class, predicted.label(name));
+            let found = predicted.label(name);
+            let same = found.filter(|found| plain_spelling(found) == plain_spelling(class));
+            score.add_tag(same.unwrap_or(class), found);
         }
         for Criterion { layer, source, .. } in &self.criteria {
             let Some((source, verdict)) = source.as_ref().zip(predicted.verdict(layer)) else { continue };

@@ -1,6 +1,7 @@
 //! The corpus crate, through its interface.
 
 mod cases;
+mod classes;
 mod exports;
 mod gold;
 mod limits;

@@ -219,6 +219,8 @@ pub(super) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
     }
     // Excel takes a file without a byte order mark for the local code page.
     let mut writer = ::csv::Writer::from_writer(Vec::from("\u{feff}"));
-    rows.iter().for_each(|row| writer.write_record(row).expect("memory takes rows of one length"));
+    let has_shares = corpora.iter().flat_map(|corpus| &corpus.rows).any(|row| row.share.is_some());
+    let width = header.len() - usize::from(!has_shares);
+    rows.iter().for_each(|row| writer.write_record(&row[..width]).expect("memory takes rows of one length"));
     writer.into_inner().unwrap_or_default()
 }

@@ -59,7 +59,11 @@ class Task:
         def of_seed(seed: int) -> list[float]:
             self.train(seed, *flags)
             layers = json.loads(self.on_test("eval", "--json"))["layers"]
-            return [100 * layer["accuracy" if name == "pos" else "f1"] for name, layer in layers.items() if name in self.columns.split(",")]
+            return [
+                100 * layer["accuracy" if name == "pos" else "f1"]
+                for name, layer in layers.items()
+                if name in self.columns.split(",")
+            ]
 
         return means(map(of_seed, SEEDS))
 

@@ -2,13 +2,19 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
+from server import Server
 
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "debug/tagloom"
+QUIET = (
+    "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+)
 
 
 def run(*arguments, stdin=""):
@@ -38,3 +44,30 @@ def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "harbour.model"
     run("train", ROOT / "examples/harbour/train.tsv", "--coupling", "multi-head", "--out", path)
     return path
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts servers in `tmp_path`, and kills those that are left."""
+    servers = []
+
+    def start(*arguments, prefix=(), **options):
+        servers.append(Server([*prefix, BINARY, "serve", *arguments, "--port", 0], tmp_path, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or pytest.skip("chromium is not on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()

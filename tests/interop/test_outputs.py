@@ -3,21 +3,16 @@
 import csv
 import json
 import re
-import shutil
 from html import unescape
 from xml.etree import ElementTree
 
 import pytest
 from conftest import ROOT, run
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 
 SCRIPT, FORMULA, SIGNS = "<script>", "=1+1", "50%_&"
 MARKUP = "*a*|[b](c)\\d{}"
 IMAGE = "\"'><img/src=x.png>"
-QUIET = (
-    "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
-)
 
 
 @pytest.fixture(scope="module")
@@ -49,27 +44,24 @@ def results(folder):
     return folder / "results"
 
 
-def test_the_report_opens_in_chromium_without_requests_or_scripts(folder):
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on the path")
+def test_the_report_opens_in_chromium_without_requests_or_scripts(folder, page):
     run("train", folder / "train.tsv", "--sample", 15, "--coupling", "weighted", "--out", folder / "model")
     run("report", folder / "model", folder / "test.tsv", "--out", folder / "report.html")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET.split()).new_page()
-        requests, messages = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: messages.append(message.text))
-        page.goto((folder / "report.html").as_uri())
+    requests, messages = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: messages.append(message.text))
+    page.goto((folder / "report.html").as_uri())
 
-        assert (requests, messages) == ([page.url], [])
-        assert page.locator("script, img").count() == 0
-        assert len(page.locator("h2").all()) == len(page.locator("nav a").all()) == 7
-        for section, figures in {"confusions": 2, "reliability": 2, "coupling": 2, "transitions": 4}.items():
-            boxes = [figure.bounding_box() for figure in page.locator(f"#{section} svg").all()]
-            assert len(boxes) == figures and all(min(box["width"], box["height"]) > 100 for box in boxes)
-        assert {SCRIPT, FORMULA, SIGNS} <= set(page.locator("#scores th").all_text_contents())
-        assert {SCRIPT, FORMULA, SIGNS} <= set(page.locator("#coupling text").all_text_contents())
-        assert IMAGE in page.locator("#most-confident-errors td").all_text_contents()
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert (requests, messages) == ([page.url], [])
+    assert page.locator("script, img").count() == 0
+    assert len(page.locator("h2").all()) == len(page.locator("nav a").all()) == 7
+    for section, figures in {"confusions": 2, "reliability": 2, "coupling": 2, "transitions": 4}.items():
+        boxes = [figure.bounding_box() for figure in page.locator(f"#{section} svg").all()]
+        assert len(boxes) == figures and all(min(box["width"], box["height"]) > 100 for box in boxes)
+    assert {SCRIPT, FORMULA, SIGNS} <= set(page.locator("#scores th").all_text_contents())
+    assert {SCRIPT, FORMULA, SIGNS} <= set(page.locator("#coupling text").all_text_contents())
+    assert IMAGE in page.locator("#most-confident-errors td").all_text_contents()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_markdown_renders_names_as_they_are(results):

@@ -13,7 +13,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{convert, distil, eval, experiment, info, pretrain, report, score, stats, tag, train};
+use commands::{
+    convert, distil, eval, experiment, info, pretrain, report, score, serve, stats, suggest, tag, train,
+};
 use tagloom_corpus::Notes;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -50,6 +52,8 @@ enum Command {
     Info(info::Args),
     Report(report::Args),
     Experiment(experiment::Args),
+    Suggest(suggest::Args),
+    Serve(serve::Args),
     /// Print a shell's completion script
     #[command(after_help = "Examples:
   tagloom completions bash > ~/.local/share/bash-completion/completions/tagloom
@@ -72,6 +76,8 @@ fn run(command: Command, notes: &Notes) -> Result {
         Command::Info(args) => info::run(args),
         Command::Report(args) => report::run(args, notes),
         Command::Experiment(args) => experiment::run(args, notes),
+        Command::Suggest(args) => suggest::run(args, notes),
+        Command::Serve(args) => serve::run(args, notes),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tagloom", &mut script);

@@ -28,6 +28,10 @@ pub struct ReadArgs {
     #[arg(long, value_name = "NAME")]
     annotator: Option<String>,
 
+    /// The project to read from a store that has several; for serve, the one that --train and --pool add to
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+
     /// Also read this key of CoNLL-U's MISC column as a layer
     #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = name)]
     misc: Vec<String>,
@@ -48,6 +52,7 @@ impl ReadArgs {
                 .as_ref()
                 .map(|meaning| if meaning == "unknown" { Empty::Unknown } else { Empty::Negative }),
             annotator: self.annotator.as_deref().map(clean),
+            project: self.project.clone(),
             misc: words(&self.misc),
             label_names: self.label_names.iter().map(|(layer, names)| (clean(layer), words(names))).collect(),
             ..ReadOptions::default()

@@ -1,6 +1,6 @@
 //! Where and how records are written.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use tagloom_corpus::{Destination, Format, Notes, Writer};
@@ -28,6 +28,23 @@ impl WriteArgs {
             *format != Format::Text && (*format, input) != (Format::Jsonl, Format::LabelStudio)
         };
         self.to.or(self.path().and_then(|path| Format::from_path(path)).filter(is_telling))
+    }
+
+    /// The same for a model's answers, with a default.
+    pub fn format_of_predictions(&self, input: Format) -> Format {
+        match self.format(input) {
+            // Plain text would hold no answer.
+            Some(Format::Text) => Format::View,
+            Some(format) => format,
+            None if self.path().is_none() && io::stdout().is_terminal() => Format::View,
+            None if input == Format::Text
+                || !input.is_writable()
+                || (input == Format::Brat && self.path().is_none()) =>
+            {
+                Format::Jsonl
+            }
+            None => input,
+        }
     }
 
     pub fn writer(&self, format: Format, notes: &Notes) -> io::Result<Writer> {

@@ -35,12 +35,17 @@ impl Corpus {
             _ => Place::default(),
         };
         let mut reader = Reader::open(sources, options, notes)?;
-        let mut records = reader.by_ref().collect::<Result<Vec<Record>>>()?;
+        let records = reader.by_ref().collect::<Result<Vec<Record>>>()?;
+        let (format, columns) = (reader.format(), reader.columns().cloned());
+        Ok(Self { place, format, columns, ..Self::of_gold(records, options, notes)? })
+    }
+
+    /// The gold among `records`, which are just as they were read.
+    pub fn of_gold(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
         crate::read::promote_classes(&mut records, options)?;
         join_spellings(&mut records, notes);
         let gold::Gold { records, annotators, agreement } = gold::settle(records, options, notes)?;
-        let (format, columns) = (reader.format(), reader.columns().cloned());
-        Ok(Self { place, format, columns, annotators, agreement, ..Self::new(records, notes)? })
+        Ok(Self { annotators, agreement, ..Self::new(records, notes)? })
     }
 
     pub fn new(records: Vec<Record>, notes: &Notes) -> Result<Self> {

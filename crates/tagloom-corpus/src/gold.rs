@@ -91,7 +91,11 @@ pub(crate) fn settle(records: Vec<Record>, options: &ReadOptions, notes: &Notes)
     };
     for mut versions in group_by_text(records) {
         if options.empty.is_none() && !versions.iter().filter_map(vote).any(|vote| vote.is_ground_truth) {
-            let blanks = || versions.iter().filter(|record| vote(record).is_some() && is_blank(record));
+            let blanks = || {
+                versions
+                    .iter()
+                    .filter(|record| vote(record).is_some_and(|vote| !vote.is_submitted) && is_blank(record))
+            };
             let labelled = versions.iter().find(|record| has_spans(record));
             // The annotations of one task share its number. Each was submitted, so none is an untouched copy.
             if let Some((labelled, blank)) = labelled.and_then(|labelled| {
@@ -107,7 +111,9 @@ pub(crate) fn settle(records: Vec<Record>, options: &ReadOptions, notes: &Notes)
         if options.empty == Some(Empty::Unknown) {
             let has_labelled_copy = versions.iter().any(has_spans);
             versions.retain_mut(|record| {
-                if !is_blank(record) || vote(record).is_some_and(|vote| vote.is_ground_truth) {
+                if !is_blank(record)
+                    || vote(record).is_some_and(|vote| vote.is_ground_truth || vote.is_submitted)
+                {
                     return true;
                 }
                 notes.add(record.place(), "a record without spans is read as unlabelled");

@@ -23,6 +23,7 @@ pub mod scheme;
 mod score;
 mod spans;
 mod stats;
+pub mod store;
 mod text;
 mod vectors;
 mod write;
@@ -34,7 +35,9 @@ pub use format::Format;
 pub use gold::Agreement;
 pub use input::{read_lines, read_text};
 pub use notes::Notes;
-pub use read::{Columns, Empty, ReadOptions, Reader, Source, is_reading_parquet};
+pub use read::{
+    Columns, Empty, ReadOptions, Reader, Source, UNANNOTATED, is_reading_parquet, read_values, uima_layer,
+};
 pub use record::{Annotation, Origin, Record, Span, Text, Vote, Word, clean, same_name};
 pub use schema::{Kind, Schema};
 pub use scheme::Scheme;

@@ -69,6 +69,10 @@ pub struct Origin {
 pub struct Vote {
     pub annotator: Word,
     pub is_ground_truth: bool,
+    /// Whether someone is known to have looked at it, so that having no spans means having none.
+    pub is_submitted: bool,
+    /// The tool's own name for the annotation and for its task, as a store knows them.
+    pub keys: Option<[String; 2]>,
     /// Why the record is not gold.
     pub set_aside: Option<&'static str>,
     /// Records with the same scope had the same span layers to mark, so a layer that one of them lacks
@@ -166,6 +170,12 @@ impl Record {
             Value::Number(id) => Some(id.to_string().trim_end_matches(".0").into()),
             _ => None,
         }
+    }
+
+    /// A hash of its text that depends on neither white space nor tokenising. Stores keep it, so it never changes.
+    pub fn identity(&self) -> String {
+        let visible: String = self.tokens.iter().flat_map(|token| token.split_whitespace()).collect();
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(visible.as_bytes()))
     }
 
     /// Adds `next` as further sentences. Neither may have text, or spans given as such.

@@ -30,6 +30,7 @@ mod neural;
 mod pretrained;
 mod settings;
 mod sparse;
+mod suggest;
 mod tensors;
 mod train;
 
@@ -43,8 +44,9 @@ pub mod internal {
     pub use crate::model::{Matrix, Model, TagOptions};
     pub use crate::neural::CharLm;
     pub use crate::pretrained::{Download, watch_downloads};
+    pub use crate::suggest::suggest;
     pub use crate::train::{
         MAX_THREADS, Monitor, Pretrained, Pretraining, distil, divide_into_folds, remove_checkpoints,
-        thread_pool, train,
+        thread_pool, train, train_from,
     };
 }

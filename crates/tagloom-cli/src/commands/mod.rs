@@ -8,6 +8,8 @@ pub mod info;
 pub mod pretrain;
 pub mod report;
 pub mod score;
+pub mod serve;
 pub mod stats;
+pub mod suggest;
 pub mod tag;
 pub mod train;

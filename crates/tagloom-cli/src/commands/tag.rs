@@ -1,4 +1,3 @@
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, sync_channel};
 
@@ -60,7 +59,10 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     options.eager = true;
     model.prepare(&mut options, args.keep_known);
     let reader = Reader::open(sources(&args.files), &options, notes)?;
-    let format = output_format(&args, reader.format());
+    let format = match args.write.format(reader.format()) {
+        None if args.n_best.is_some() => Format::Jsonl,
+        _ => args.write.format_of_predictions(reader.format()),
+    };
     if args.n_best.is_some() && format != Format::Jsonl {
         return Err(
             format!("{} cannot hold the lists of --n-best\nhelp: add --to jsonl", format.name()).into()
@@ -88,23 +90,6 @@ pub fn run(args: Args, notes: &Notes) -> Result {
         }
         writer.flush()?;
         failure.map_or(Ok(()), Err)?;
-    }
-}
-
-fn output_format(args: &Args, input: Format) -> Format {
-    match args.write.format(input) {
-        // Plain text would hold no answer.
-        Some(Format::Text) => Format::View,
-        Some(format) => format,
-        None if args.n_best.is_some() => Format::Jsonl,
-        None if args.write.path().is_none() && io::stdout().is_terminal() => Format::View,
-        None if input == Format::Text
-            || !input.is_writable()
-            || (input == Format::Brat && args.write.path().is_none()) =>
-        {
-            Format::Jsonl
-        }
-        None => input,
     }
 }
 

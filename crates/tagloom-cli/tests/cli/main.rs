@@ -11,6 +11,7 @@ mod pretrained;
 mod raw_text;
 mod report;
 mod sentences;
+mod suggest;
 mod tag;
 mod teaching;
 mod train;

@@ -23,15 +23,18 @@ pub(crate) use brat::{LAYER_ATTRIBUTE, SIDECAR};
 pub(crate) use class_members::promote_classes;
 pub(crate) use conllu::{CONLLU_FIELDS, conllu_field};
 pub(crate) use json::MODEL_VERSION;
+pub(crate) use json::ValueReader;
+pub use json::{UNANNOTATED, read_values};
 pub(crate) use marks::DEFAULT_LAYER;
 pub use options::{Empty, ReadOptions};
 pub use parquet::is_reading_parquet;
 pub use table::Columns;
 pub(crate) use table::{CONFIDENCE_SUFFIX, DOCUMENT_START, LABEL_PREFIX, is_formula};
+pub use uima::layer_of as uima_layer;
 
 use crate::carry::Carry;
 use crate::input::{Bytes, Stream};
-use crate::{Format, Notes, Place, Record, Result, Vote, Word, limits};
+use crate::{Format, Notes, Place, Record, Result, Vote, Word, limits, store};
 
 /// The sentence layer of a file that gives it no name.
 const DEFAULT_CLASS_LAYER: &str = "label";
@@ -119,7 +122,7 @@ impl Reader {
         let mut waiting = VecDeque::new();
         for source in sources {
             match source {
-                Source::Path(path) if path.is_dir() => {
+                Source::Path(path) if path.is_dir() && !store::is_store(&path) => {
                     waiting.extend(
                         folder::files(&path, options.format, notes)?
                             .into_iter()
@@ -157,6 +160,13 @@ impl Reader {
 
     fn open_next(&mut self) -> Result<bool> {
         let Some((source, in_folder)) = self.waiting.pop_front() else { return Ok(false) };
+        if let Source::Path(path) = &source
+            && store::is_store(path)
+        {
+            self.format.get_or_insert(Format::Jsonl);
+            self.current = Box::new(store::read(path, &self.options, &self.notes)?.into_iter().map(Ok));
+            return Ok(true);
+        }
         let (mut bytes, path) = match source {
             Source::Path(path) => (Bytes::open(&path)?, Some(path)),
             Source::Stdin => (Bytes::stdin(self.options.eager)?, None),

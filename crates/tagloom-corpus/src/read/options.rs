@@ -23,6 +23,8 @@ pub struct ReadOptions {
     pub encoding: Option<&'static Encoding>,
     pub empty: Option<Empty>,
     pub annotator: Option<Word>,
+    /// The project to read from a store.
+    pub project: Option<String>,
     /// Keys of CoNLL-U's MISC column to read as layers.
     pub misc: Vec<Word>,
     /// Layers that are asked for by name. CoNLL-U's `lemma` and `deprel` are read only then.

@@ -25,7 +25,7 @@ pub(super) fn short_name(type_name: &str) -> &str {
 }
 
 /// The layer that a type's feature holds, if it holds labels.
-pub(super) fn layer_of(type_name: &str, feature: &str) -> Option<Word> {
+pub fn layer_of(type_name: &str, feature: &str) -> Option<Word> {
     if let Some(own) = type_name.strip_prefix(DKPRO).filter(|own| !own.starts_with("semantics")) {
         let is_it = |built_in: &&(&str, &str, &str, bool)| {
             own.starts_with(built_in.0) && (feature == built_in.1 || feature.is_empty())

@@ -67,7 +67,10 @@ pub(super) fn read(xml: &str, place: &Place, context: &Context) -> Result<Record
                 !value.trim().is_empty() && !value.split(' ').all(|part| part.parse::<u64>().is_ok())
             };
             let labels = features.iter().filter(|(name, value)| {
-                !name.starts_with("xmi") && (is_label(value) || ["value", "label"].contains(&name.as_str()))
+                let is_wanted =
+                    || uima::layer_of(&type_name, name).is_some_and(|layer| context.options.wants(&layer));
+                !name.starts_with("xmi")
+                    && (is_label(value) || ["value", "label"].contains(&name.as_str()) || is_wanted())
             });
             let mut labels: Vec<_> = labels
                 .filter_map(|(name, value)| Some((uima::layer_of(&type_name, name)?, clean(value))))

@@ -9,21 +9,24 @@ pub struct Offsets<'a> {
     bytes: Vec<usize>,
     /// The UTF-16 position of each code point that takes two units.
     pairs: Vec<usize>,
+    /// The bytes of the same.
+    wide: Vec<usize>,
 }
 
 impl<'a> Offsets<'a> {
     pub fn new(text: &'a str) -> Self {
-        let (mut bytes, mut pairs) = (Vec::new(), Vec::new());
+        let (mut bytes, mut pairs, mut wide) = (Vec::new(), Vec::new(), Vec::new());
         if !text.is_ascii() {
             for (byte, character) in text.char_indices() {
                 if character.len_utf16() == 2 {
                     pairs.push(bytes.len() + pairs.len());
+                    wide.push(byte);
                 }
                 bytes.push(byte);
             }
             bytes.push(text.len());
         }
-        Self { text, bytes, pairs }
+        Self { text, bytes, pairs, wide }
     }
 
     /// The number of code points.
@@ -44,6 +47,14 @@ impl<'a> Offsets<'a> {
             if self.bytes.is_empty() { byte } else { self.bytes.partition_point(|&start| start < byte) }
         };
         position(bytes.start)..position(bytes.end)
+    }
+
+    pub fn utf16_of_chars(&self, chars: &Range<usize>) -> Range<usize> {
+        let position = |char: usize| {
+            let byte = self.bytes.get(char).copied().unwrap_or(self.text.len());
+            char + self.wide.partition_point(|&start| start < byte)
+        };
+        position(chars.start)..position(chars.end)
     }
 
     pub fn chars_of_utf16(&self, units: &Range<usize>) -> Range<usize> {

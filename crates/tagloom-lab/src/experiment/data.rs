@@ -34,6 +34,8 @@ pub struct Data {
     encoding: Option<String>,
     empty: Option<Empty>,
     annotator: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<String>,
     #[serde(deserialize_with = "names")]
     misc: Vec<String>,
     #[serde(alias = "label_names")]
@@ -89,6 +91,7 @@ impl Data {
         options =
             self.empty.iter().fold(options, |options, own| options.empty_is_unknown(*own == Empty::Unknown));
         options = self.annotator.iter().fold(options, |options, name| options.annotator(name));
+        options = self.project.iter().fold(options, |options, name| options.project(name));
         options = self.misc.iter().fold(options, |options, key| options.misc(key));
         options = self
             .label_names

@@ -51,6 +51,12 @@ impl ReadOptions {
         self
     }
 
+    /// The project to read from an annotation store that has several.
+    pub fn project(mut self, name: &str) -> Self {
+        self.0.project = Some(name.into());
+        self
+    }
+
     /// Also reads this key of CoNLL-U's MISC column as a layer.
     pub fn misc(mut self, key: &str) -> Self {
         self.0.misc.push(clean(key));

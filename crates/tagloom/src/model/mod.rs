@@ -73,6 +73,11 @@ impl Model {
         by_layer(&self.heads).map(|heads| &heads[0].layer)
     }
 
+    /// Whether it tags far more slowly than a sparse model.
+    pub fn has_network(&self) -> bool {
+        self.first_pass.networks.is_some()
+    }
+
     pub(crate) fn encoders(&self) -> Option<&Encoders> {
         self.first_pass.networks()?.lexicon.encoders.as_ref()
     }
@@ -80,6 +85,19 @@ impl Model {
     /// Fetches and loads its pretrained encoders now, and not for the first sentence.
     pub fn load_encoders(&self) -> Result<()> {
         self.encoders().iter().flat_map(|encoders| &encoders.members).try_for_each(|encoder| encoder.load())
+    }
+
+    /// Takes the thresholds and confidence of the heads that it shares with a model of nearly the same sentences.
+    pub fn calibrate_like(&mut self, other: &Self) {
+        for (head, calibration) in self.heads.iter().zip(&mut self.calibrations) {
+            let is_same = |own: &Head| own.name == head.name && own.is_span == head.is_span;
+            other
+                .heads
+                .iter()
+                .position(is_same)
+                .into_iter()
+                .for_each(|own| *calibration = other.calibrations[own]);
+        }
     }
 
     /// Adds its layers to `schema`.

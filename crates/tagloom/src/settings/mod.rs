@@ -51,6 +51,9 @@ pub(crate) struct Values {
     /// Whether these are the settings of the model in `init` too.
     #[serde(skip)]
     pub(crate) inherits: bool,
+    /// Whether to do without cross-validation and new second passes, for a model that is needed at once.
+    #[serde(skip)]
+    pub(crate) is_hasty: bool,
     pub(crate) split: Split,
     pub(crate) sample: Option<usize>,
     pub(crate) epochs: Option<usize>,
@@ -231,6 +234,17 @@ impl Settings {
     /// Whether to go on from the [`Settings::checkpoints`] of a training with the same data and settings.
     pub fn resume(self, resume: bool) -> Self {
         Self(Values { resume, ..self.0 })
+    }
+
+    /// Fails as training would at its start, from `old` if there is one.
+    #[doc(hidden)]
+    pub fn check(&self, old: Option<&crate::model::Model>) -> Result<()> {
+        old.map_or_else(|| self.0.check().map(drop), |old| self.0.inheriting(&old.report.settings).map(drop))
+    }
+
+    #[doc(hidden)]
+    pub fn hasty(self) -> Self {
+        Self(Values { is_hasty: true, ..self.0 })
     }
 
     #[doc(hidden)]

@@ -35,13 +35,14 @@ mod ties;
 mod training;
 mod word_model;
 mod word_teacher;
+mod word_types;
 
 pub use checkpoint::remove_checkpoints;
 pub use distil::distil;
 pub use folds::divide_into_folds;
 pub use monitor::Monitor;
 pub use pretrain::{Pretrained, Pretraining};
-pub use training::train;
+pub use training::{train, train_from};
 
 use crate::{Error, Result};
 

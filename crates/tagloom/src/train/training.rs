@@ -30,16 +30,36 @@ pub fn train(
     monitor: &Monitor,
     notes: &Notes,
 ) -> Result<Model> {
-    let (settings, job) = (&settings.0, Job { corpus, dev, options, monitor, notes });
-    let Some(path) = &settings.init else {
-        let tokeniser =
-            Tokeniser::learn(corpus.records.iter()).with_sentences(settings.split == Split::Sentences);
-        return job.run(settings, tokeniser, None);
+    let Some(path) = &settings.0.init else {
+        let splits = settings.0.split == Split::Sentences;
+        let tokeniser = Tokeniser::learn(corpus.records.iter()).with_sentences(splits);
+        return Job { corpus, dev, options, monitor, notes }.run(&settings.0, tokeniser, None);
     };
-    let (old, place) = (Model::load(path)?, Place::file(path.display()));
-    let inherited = settings.inheriting(&old.report.settings).map_err(|error| error.at(&place))?;
+    train_from(
+        (&Model::load(path)?, &Place::file(path.display())),
+        corpus,
+        dev,
+        settings,
+        options,
+        monitor,
+        notes,
+    )
+}
+
+/// The same, going on from the `old` model, which was read at `place`.
+pub fn train_from(
+    (old, place): (&Model, &Place),
+    corpus: &Corpus,
+    dev: Option<&Corpus>,
+    settings: &Settings,
+    options: &ReadOptions,
+    monitor: &Monitor,
+    notes: &Notes,
+) -> Result<Model> {
+    let (settings, job) = (&settings.0, Job { corpus, dev, options, monitor, notes });
+    let inherited = settings.inheriting(&old.report.settings).map_err(|error| error.at(place))?;
     if settings.vectors.is_some() || settings.char_lm.is_some() || !settings.gazetteer.is_empty() {
-        notes.add(&place, "this model keeps its own vectors, language model and gazetteer, so those that are named are not read");
+        notes.add(place, "this model keeps its own vectors, language model and gazetteer, so those that are named are not read");
     }
     if settings.inputs.iter().any(|name| !old.featuriser.inputs.iter().any(|own| same_name(own, name))) {
         return Err(place
@@ -47,7 +67,7 @@ pub fn train(
             .into());
     }
     old.load_encoders()?;
-    job.run(&inherited, old.tokeniser.clone(), Some(&old))
+    job.run(&inherited, old.tokeniser.clone(), Some(old))
 }
 
 #[derive(Clone, Copy)]
@@ -112,13 +132,14 @@ impl<'a> Job<'a> {
             (matches!(coupling, Coupling::Auto | Coupling::Stacked), old.map_or(&[][..], |old| &old.heads));
         let may_stack = |&head: &usize| match old.filter(|_| head < old_heads.len()) {
             Some(old) => old.second_pass.iter().any(|component| component.heads == [head]),
-            None => tries_stacking && !is_aux[head] && can_stack(&heads, head),
+            None => tries_stacking && !settings.is_hasty && !is_aux[head] && can_stack(&heads, head),
         };
         let stacked: Vec<usize> = (0..heads.len()).filter(may_stack).collect();
-        let needs_folds = tries_stacking && (dev.is_none() || !stacked.is_empty());
+        let needs_folds = tries_stacking && ((dev.is_none() && !settings.is_hasty) || !stacked.is_empty());
+        let fold_count = if settings.is_hasty { 2 } else { folds::USUAL };
         let fold_notes = if needs_folds && dev.is_none() { notes } else { &Notes::default() };
         // Without its only sentence, a model that goes on is the old one.
-        let folds = folds::assign(&sentences, folds::USUAL, seed, &corpus.place, fold_notes)
+        let folds = folds::assign(&sentences, fold_count, seed, &corpus.place, fold_notes)
             .unwrap_or_else(|| vec![0; if old.is_some() { sentences.len() } else { 0 }]);
 
         let has_sparse = recipe.as_ref().is_none_or(|recipe| recipe.blend > 0.0) || !stacked.is_empty();

@@ -9,14 +9,15 @@ use tagloom_crf::Allowed;
 
 use super::data::Example;
 use super::word_model::{Lesson, WordModel, Words};
+use super::word_types::WordTypes;
 use crate::model::{Head, SentenceLayer};
 
 /// A token is evidence from this probability on, and is none below this share of its sentence's likeliest.
 const SURELY: f64 = 0.35;
 const SURELY_NOT: f64 = 0.05;
-/// With token labels on this many sentences that have evidence, the real model finds its way alone. A teacher
-/// would then only blur the types and bounds of spans, of which it knows nothing.
-const ENOUGH_LABELLED: usize = 25;
+/// With token labels on this many sentences that have evidence, the real model finds its way alone, and knows the
+/// types and bounds of spans better than a teacher.
+const ENOUGH_LABELLED: usize = 100;
 
 /// Gives the examples that only demand evidence of `layer` the labels that a teacher is sure of. Each run of a
 /// training has its own teacher, who has not seen that run's fold.
@@ -45,6 +46,7 @@ pub(super) fn teach(
     let numbers: Vec<Vec<u32>> = examples.iter().map(&mut number).collect();
     let runs = folds.iter().max().map_or(1, |last| last + 2);
     let given: Vec<Allowed> = examples.iter().map(|example| example.taught[0][head].clone()).collect();
+    let is_seen = |index: usize, run: usize| run == 0 || folds[index] + 1 != run;
     for class in layer.telling() {
         let states: Vec<usize> = layer.states_for(head, class).collect();
         let lesson = |index: usize| Lesson {
@@ -55,32 +57,49 @@ pub(super) fn teach(
         };
         let lessons: Vec<Lesson> = (0..examples.len()).map(lesson).collect();
         let of_run = |run: usize| {
-            let seen = lessons.iter().enumerate().filter(|(index, _)| run == 0 || folds[*index] + 1 != run);
+            let seen = lessons.iter().enumerate().filter(|(index, _)| is_seen(*index, run));
             WordModel::train(&words, seen.map(|(_, lesson)| lesson).collect(), seed)
         };
+        let types = |run: usize| {
+            let seen = examples.iter().zip(&given).enumerate().filter(|(index, _)| is_seen(*index, run));
+            WordTypes::count(
+                &heads[head],
+                &states,
+                seen.map(|(_, (own, given))| (&own.record.tokens[..], given)),
+            )
+        };
+        let types: Vec<WordTypes> = (0..runs).map(types).collect();
         let teachers: Vec<WordModel> = (0..runs).into_par_iter().map(of_run).collect();
         for ((example, lesson), given) in
             examples.iter_mut().zip(&lessons).zip(&given).filter(|own| own.0.1.has_some)
         {
             example.taught.resize(runs, example.taught[0].clone());
-            for (known, teacher) in example.taught.iter_mut().zip(&teachers) {
-                known[head] = surest(&teacher.posteriors(lesson), given, &states, outside);
+            for ((known, teacher), types) in example.taught.iter_mut().zip(&teachers).zip(&types) {
+                let states = |token: usize| types.states(&example.record.tokens[token]);
+                known[head] = surest(&teacher.posteriors(lesson), given, states, outside);
             }
         }
     }
 }
 
-/// `given`, with the tokens that are surely in one of `states` or surely `outside`. The likeliest token is never
+/// `given`, with the tokens that are surely in one of their `states` or surely `outside`. The likeliest token is never
 /// the latter, so the demand for evidence can still be met.
-fn surest(posteriors: &[f64], given: &Allowed, states: &[usize], outside: usize) -> Allowed {
+fn surest<'a>(
+    posteriors: &[f64],
+    given: &Allowed,
+    states: impl Fn(usize) -> &'a [usize],
+    outside: usize,
+) -> Allowed {
     let (best, mut allowed) = (posteriors.iter().copied().fold(0.0, f64::max), Allowed::default());
     for (token, &posterior) in posteriors.iter().enumerate() {
-        if posterior >= SURELY {
-            allowed.push(states.iter().copied().filter(|&state| given.permits(token, state)));
+        if given.is_among(token, &[outside]).is_some() {
+            allowed.push(given.at(token).iter().map(|&state| state as usize));
+        } else if posterior >= SURELY {
+            allowed.push(states(token).iter().copied());
         } else if posterior < SURELY_NOT * best {
             allowed.push([outside]);
         } else {
-            allowed.push(given.at(token).iter().map(|&state| state as usize));
+            allowed.push([outside].into_iter().chain(states(token).iter().copied()));
         }
     }
     allowed.leaving(outside)

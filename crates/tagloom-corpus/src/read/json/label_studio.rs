@@ -8,6 +8,7 @@ use crate::carry::Carry;
 use crate::error::{list, quote};
 use crate::read::Context;
 use crate::read::marks::{self, Mark};
+use crate::store::label_studio_key;
 use crate::{Record, Result, Span, Vote, Word, clean};
 
 /// The `model_version` of the predictions that tagloom writes.
@@ -23,6 +24,10 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
         annotations
             .extend(predictions.into_iter().rfind(|prediction| prediction["model_version"] == MODEL_VERSION));
     }
+    let key_of = |id: Option<&Value>| Some(label_studio_key(task.get("project")?.as_u64()?, id?.as_u64()?));
+    let task_key = key_of(task.get("id"));
+    let keys: Vec<_> =
+        annotations.iter().map(|own| Some([key_of(own.get("id"))?, task_key.clone()?])).collect();
     let carry = Carry::take(&mut data.members, &task.place)?;
     let key = text_key(&data, &annotations)?;
     let text = data.string(&key)?.unwrap_or_default();
@@ -41,7 +46,7 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
     let names = carry.layers.clone().unwrap_or_default();
 
     let (mut versions, mut set_aside) = (Vec::new(), super::UNANNOTATED);
-    for annotation in annotations {
+    for (annotation, keys) in annotations.into_iter().zip(keys) {
         let mut annotation = task.as_object("annotations", annotation)?;
         if annotation.is_set("was_cancelled") || annotation.is_set("skipped") {
             set_aside = "a skipped task is left out";
@@ -60,8 +65,13 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
             .into_iter()
             .find_map(|name| task.as_label("completed_by", name).ok());
         let (annotator, is_ground_truth) = (annotator.unwrap_or_default(), annotation.is_set("ground_truth"));
-        record.origin.vote =
-            Some(Box::new(Vote { annotator, is_ground_truth, scope: scope.clone(), ..Vote::default() }));
+        record.origin.vote = Some(Box::new(Vote {
+            annotator,
+            is_ground_truth,
+            keys: keys.filter(|_| !is_predicted),
+            scope: scope.clone(),
+            ..Vote::default()
+        }));
         carry.clone().restore(&mut record);
         versions.push(record);
     }

@@ -17,9 +17,10 @@ use values::Objects;
 
 use super::{Context, Records, records, xmi};
 use crate::input::Stream;
-use crate::{Format, Record, Result, Word};
+use crate::{Format, Notes, Place, ReadOptions, Record, Result, Word};
 
-const UNANNOTATED: &str = "a record that nobody annotated is left out";
+/// Why a record is set aside, if that is just that nobody has got to it.
+pub const UNANNOTATED: &str = "a record that nobody annotated is left out";
 pub(super) const RELATIONS: &str = "relations and attributes between spans are passed over";
 
 /// Sets a sentence layer from the classes that were chosen. Several together are one class, `a+b`.
@@ -85,6 +86,49 @@ pub(super) fn open(stream: Stream, context: Context) -> Records {
         }
         Ok(ready.next())
     })
+}
+
+/// Reads records that are JSON values already: objects as in a file, lists of tokens, or texts.
+pub(crate) struct ValueReader(Context);
+
+impl ValueReader {
+    pub(crate) fn new(options: &ReadOptions, notes: &Notes) -> Self {
+        Self(Context { options: options.clone().into(), notes: notes.clone(), path: None })
+    }
+
+    pub(crate) fn read(&self, value: Value, place: Place) -> Result<Record> {
+        let members = match value {
+            Value::Object(members) => members,
+            Value::Array(_) => Map::from_iter([("tokens".into(), value)]),
+            Value::String(_) => Map::from_iter([("text".into(), value)]),
+            _ => {
+                return Err(place.error(
+                    format!("{value} is not a sentence"),
+                    "give a text, a list of tokens or a record",
+                ));
+            }
+        };
+        let format = self.0.options.format.unwrap_or_else(|| format_of(&members));
+        let format = if format == Format::Xmi { Format::Jsonl } else { format };
+        let record = read(Object { members, place }, format, &self.0)?.remove(0);
+        record.check_limits().map(|()| record)
+    }
+}
+
+/// A record for each of `values`, placed as if they were the lines of a file called `name`.
+pub fn read_values(
+    values: Vec<Value>,
+    name: &str,
+    options: &ReadOptions,
+    notes: &Notes,
+) -> Result<Vec<Record>> {
+    let (reader, place) = (ValueReader::new(options, notes), Place::file(name));
+    let read = |(number, value)| {
+        let mut record = reader.read(value, place.at(number + 1))?;
+        record.origin.number = number;
+        Ok(record)
+    };
+    values.into_iter().enumerate().map(read).collect()
 }
 
 fn read(object: Object, format: Format, context: &Context) -> Result<Vec<Record>> {

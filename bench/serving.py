@@ -1,0 +1,136 @@
+"""Measures `tagloom serve` on loopback, with a sparse model of STREUSLE's three layers."""
+
+from __future__ import annotations
+
+import argparse
+import http.client
+import json
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+from statistics import median, quantiles
+from typing import Any
+
+from accuracy import COLUMNS
+from process import TAGLOOM, header, row, run
+
+CLIENTS, SECONDS, STORED, CORRECTIONS = 64, 60, 500, 20
+Record = dict[str, Any]
+
+
+class Client:
+    def __init__(self, port: int) -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", port)
+
+    def post(self, path: str, sentence: object) -> Any:
+        self.connection.request("POST", path, json.dumps({"sentences": [sentence]}).encode())
+        response = self.connection.getresponse()
+        answer = json.load(response)
+        if response.status != 200:
+            raise RuntimeError(answer["error"]["message"])
+        return answer
+
+    def milliseconds(self, record: Record) -> float:
+        started = time.perf_counter()
+        self.post("/v1/tag", " ".join(record["tokens"]))
+        return 1000 * (time.perf_counter() - started)
+
+
+@contextmanager
+def serving(*arguments: object) -> Iterator[tuple[int, int]]:
+    """The server's port and process id."""
+    with tempfile.NamedTemporaryFile("a") as log:
+        server = subprocess.Popen([TAGLOOM, "serve", *map(str, arguments), "--port", "0"], stderr=log)
+        try:
+            while not (port := re.search(r"Listening on .*:(\d+)\n", Path(log.name).read_text())):
+                if server.poll() is not None:
+                    raise RuntimeError(Path(log.name).read_text())
+                time.sleep(0.05)
+            yield int(port[1]), server.pid
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def megabytes(pid: int) -> float:
+    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def spread(times: list[float]) -> str:
+    return f"median {median(times):.1f} ms, 99th percentile {quantiles(times, n=100)[-1]:.1f} ms"
+
+
+def tagging(model: Path, test: list[Record]) -> None:
+    with serving(model) as (port, pid):
+        client = Client(port)
+        row("one client, one sentence", spread([client.milliseconds(record) for record in test * 10]))
+        end = time.monotonic() + SECONDS
+
+        def keep_asking(first: int) -> list[float]:
+            client, records, times = Client(port), cycle(test[first:] + test[:first]), []
+            while time.monotonic() < end:
+                times.append(client.milliseconds(next(records)))
+            return times
+
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            clients, memory = pool.map(keep_asking, range(CLIENTS)), []
+            for _ in range(6):
+                time.sleep(SECONDS / 6 - 0.1)
+                memory.append(f"{megabytes(pid):.0f}")
+            times = [own for client_times in clients for own in client_times]
+        row(f"{CLIENTS} clients for {SECONDS} s", f"{len(times):,} requests, none failed; {spread(times)}")
+        row("memory every 10 s of that", ", ".join(memory) + " MB")
+
+
+def correcting(name: str, test: list[Record], *arguments: object) -> None:
+    """Corrects sentences that the model gets wrong, each as soon as the one before has changed its tags."""
+    with serving(*arguments) as (port, _):
+        client, delays, times, right = Client(port), [], [], 0
+        for record in test:
+            before = client.post("/v1/tag", record["tokens"])["sentences"][0]["tags"]
+            if before == record["tags"] or len(delays) == CORRECTIONS:
+                continue
+            started = time.monotonic()
+            client.post("/v1/annotations", record)
+            while True:
+                client.connection.request("GET", "/v1/status")
+                if json.load(client.connection.getresponse())["training"]["state"] != "learning":
+                    break
+                times.append(client.milliseconds(test[len(times) % len(test)]))
+                time.sleep(0.005)
+            delays.append(time.monotonic() - started)
+            right += client.post("/v1/tag", record["tokens"])["sentences"][0]["tags"] == record["tags"]
+            time.sleep(len(delays) % 4)
+        outcome = f"median {median(delays):.1f} s, longest {max(delays):.1f} s; {right} of {len(delays)} then tagged as corrected"
+        row(f"a correction, with {STORED} sentences stored and {name}", outcome)
+        row("one sentence, during that retraining", spread(times))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="has the folder streusle")
+    folder = parser.parse_args().data / "streusle"
+    train, test = (
+        run(TAGLOOM, "convert", folder / name, "--columns", COLUMNS["streusle"]).out.splitlines()
+        for name in ("train.conll", "test.conll")
+    )
+    records = [{"tokens": own["tokens"], "tags": own["tags"]} for own in map(json.loads, test)]
+    with tempfile.TemporaryDirectory() as name:
+        stored, rest, model = (Path(name) / file for file in ("stored.jsonl", "rest.jsonl", "model"))
+        stored.write_text("\n".join(train[:STORED]), "utf-8")
+        rest.write_text("\n".join(train[STORED:]), "utf-8")
+        run(TAGLOOM, "train", rest, "--out", model)
+        header("work", "result")
+        tagging(model, records)
+        correcting("no MODEL", records, "--store", Path(name) / "a", "--train", stored)
+        correcting("a MODEL of the rest", records, model, "--store", Path(name) / "b", "--train", stored)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+use std::path::PathBuf;
+
+use tagloom::internal::{Model, TagOptions, suggest, thread_pool};
+use tagloom_corpus::{Notes, Place, ReadOptions, Reader, Record, Schema};
+
+use crate::reading::{ReadArgs, sources};
+use crate::training::{positive, refuse_to_overwrite};
+use crate::writing::WriteArgs;
+use crate::{Result, say};
+
+/// Choose what to label next, and write it with the model's labels
+///
+/// It picks the records with most to teach for their length, the best first, and passes over those that are nearly the
+/// same as one that is chosen or excluded. Any labels in the pool play no part.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tagloom suggest my.model letters.txt -n 50 --exclude train.tsv --to columns --out next.tsv
+  tagloom suggest my.model letters/ -n 200 --exclude store/ --to label-studio --out tasks.json")]
+pub struct Args {
+    /// The file that `tagloom train` wrote
+    model: PathBuf,
+
+    /// Files or folders to choose from [default: standard input]
+    pool: Vec<PathBuf>,
+
+    /// How many records to choose
+    #[arg(short = 'n', long = "count", value_name = "N", value_parser = positive())]
+    count: usize,
+
+    /// A file, folder or store of what is labelled already
+    #[arg(long, value_name = "FILE")]
+    exclude: Vec<PathBuf>,
+
+    #[command(flatten)]
+    write: WriteArgs,
+
+    /// The most threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = positive())]
+    threads: Option<usize>,
+
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+pub fn run(args: Args, notes: &Notes) -> Result {
+    let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    let inputs = || args.pool.iter().chain(&args.exclude).chain([&args.model]);
+    args.write.path().into_iter().try_for_each(|out| refuse_to_overwrite(out, inputs()))?;
+    model.load_encoders()?;
+    model.prepare(&mut options, false);
+    let mut reader = Reader::open(sources(&args.pool), &options, notes)?;
+    let pool =
+        reader.by_ref().map(|record| Ok(record?.settled(&options))).collect::<Result<Vec<Record>>>()?;
+    let mut writer = args
+        .write
+        .writer(args.write.format_of_predictions(reader.format()), notes)?
+        .for_predictions()
+        .like(reader.columns());
+
+    // The flags that describe the pool's file need not fit these. A task that nobody annotated is not done.
+    let mut excluded = Vec::new();
+    for file in &args.exclude {
+        let own = ReadOptions { format: None, columns: Vec::new(), ..options.clone() };
+        let own = ReadOptions {
+            usual_columns: [options.columns.clone()].into_iter().chain(own.usual_columns.clone()).collect(),
+            ..own
+        };
+        excluded.extend(
+            Reader::open(vec![file.into()], &own, &Notes::default())?
+                .collect::<tagloom_corpus::Result<Vec<_>>>()?,
+        );
+    }
+    excluded.retain(|record| {
+        record.origin.vote.as_ref().is_none_or(|vote| vote.set_aside != Some(tagloom_corpus::UNANNOTATED))
+    });
+
+    let chosen = thread_pool(args.threads)?.install(|| {
+        let mut chosen = Vec::from_iter(
+            suggest(&model, &pool, &excluded, args.count, notes)?
+                .into_iter()
+                .map(|index| pool[index].clone()),
+        );
+        model.tag_all(&mut chosen, TagOptions::default(), notes).map(|()| chosen)
+    })?;
+    if chosen.len() < args.count {
+        let message = format!(
+            "only {} of the pool's {} records are neither empty, excluded nor nearly repeated",
+            chosen.len(),
+            pool.len()
+        );
+        notes.add(&Place::default(), &message);
+    }
+    let mut schema = Schema::of(&chosen)?;
+    model.declare(&mut schema);
+    chosen.iter().try_for_each(|record| writer.write(record, &schema))?;
+    writer.finish()?;
+    say(&format!(
+        "Chose {} records, with {} tokens.",
+        chosen.len(),
+        chosen.iter().map(|record| record.tokens.len()).sum::<usize>()
+    ));
+    Ok(())
+}

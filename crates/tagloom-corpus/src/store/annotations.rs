@@ -1,0 +1,182 @@
+//! Adding, replacing and deleting annotations.
+
+use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{SHARED, Store};
+use crate::{Record, Result, Schema, Span, to_json};
+
+/// Where an annotation came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Import,
+    Api,
+    LabelStudio,
+    Inception,
+}
+
+impl Origin {
+    pub fn name(self) -> &'static str {
+        ["import", "api", "label-studio", "inception"][self as usize]
+    }
+
+    pub(super) fn named(name: &str) -> Self {
+        [Self::Import, Self::LabelStudio, Self::Inception]
+            .into_iter()
+            .find(|own| own.name() == name)
+            .unwrap_or(Self::Api)
+    }
+}
+
+/// Where a delivery stands among the others of its id.
+#[derive(Debug, Clone)]
+pub enum When {
+    /// After all of them.
+    Now,
+    /// At an ISO 8601 time. Failing that, before all that have one, and after those with a lower number.
+    At(Option<String>, u8),
+}
+
+/// One annotation, which replaces an earlier one with its id.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub id: String,
+    pub origin: Origin,
+    /// The annotations of a task can be deleted together.
+    pub task: String,
+    pub annotator: String,
+    pub is_ground_truth: bool,
+    pub when: When,
+    pub records: Vec<Record>,
+}
+
+impl Entry {
+    pub fn new(id: String, origin: Origin, records: Vec<Record>) -> Self {
+        Self {
+            id,
+            origin,
+            records,
+            task: String::new(),
+            annotator: String::new(),
+            is_ground_truth: false,
+            when: When::Now,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Changes {
+    pub added: usize,
+    pub replaced: usize,
+    pub unchanged: usize,
+}
+
+/// `record` as JSON Lines. Raw text stays raw and its spans count characters, so that each model splits it in its own way.
+pub fn stored_form(record: &Record, schema: &Schema) -> Value {
+    let mut json = to_json(record, schema);
+    let is_whole = record.layers.values().all(|layer| layer.spans.is_some() && !layer.tags.contains(&None));
+    let Some((text, members)) =
+        record.text.as_ref().filter(|text| text.split_by.is_some() && is_whole).zip(json.as_object_mut())
+    else {
+        return json;
+    };
+    members.retain(|key, _| !["tokens", "offsets", "tags", "sentences", "spans"].contains(&key.as_str()));
+    let in_chars = |span: &Span| {
+        let chars = span
+            .chars
+            .clone()
+            .unwrap_or(text.offsets[span.tokens.start].start..text.offsets[span.tokens.end - 1].end);
+        let mut json = json!({"start_char": chars.start, "end_char": chars.end, "label": span.label});
+        span.link.into_iter().for_each(|link| json["link"] = link.into());
+        json
+    };
+    for (name, layer) in &record.layers {
+        json["spans"][name.as_str()] = layer.spans.iter().flatten().map(in_chars).collect();
+    }
+    json
+}
+
+impl Store {
+    /// `schema` has seen the records of all `entries`.
+    pub fn put(&mut self, project: &str, entries: &[Entry], schema: &Schema) -> Result<Changes> {
+        self.change(|transaction| {
+            let mut find = transaction.prepare_cached(
+                "SELECT time, records IS NULL, records IS ? AND annotator = ? AND ground_truth = ? FROM annotations WHERE project = ? AND id = ?",
+            )?;
+            let mut write = transaction.prepare_cached(
+                "INSERT INTO annotations VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
+                 SET source = ?3, task = ?4, annotator = ?5, ground_truth = ?6, time = max(time, ?7), text = ?8, records = ?9",
+            )?;
+            let (mut day, mut changes) = (transaction.prepare_cached("SELECT coalesce(julianday(?), ?)")?, Changes::default());
+            for Entry { id, origin, task, annotator, is_ground_truth, when, records } in entries {
+                let json = Value::from_iter(records.iter().map(|record| stored_form(record, schema))).to_string();
+                let (time, is_last): (f64, _) = match when {
+                    When::Now => (day.query_row(params!["now", 0], |row| row.get(0))?, true),
+                    When::At(time, rank) => (day.query_row(params![time, rank], |row| row.get(0))?, false),
+                };
+                let old: Option<(f64, bool, bool)> =
+                    find.query_row(params![json, annotator, is_ground_truth, project, id], |row| row.try_into()).optional()?;
+                let (count, is_written) = match old {
+                    Some((then, is_deleted, _)) if !is_last && (time < then || (is_deleted && time == then)) => (&mut changes.unchanged, false),
+                    // A later time must be kept, or a version from between the two could still replace it.
+                    Some((then, _, true)) => (&mut changes.unchanged, !is_last && time > then),
+                    Some((_, false, _)) => (&mut changes.replaced, true),
+                    _ => (&mut changes.added, true),
+                };
+                *count += 1;
+                if is_written {
+                    let text = records.first().map(Record::identity).unwrap_or_default();
+                    write.execute(params![project, id, origin.name(), task, annotator, is_ground_truth, time, text, json])?;
+                }
+            }
+            Ok(changes)
+        })
+    }
+
+    /// Deletes annotations, or hides shared ones from this project. One that is yet to arrive never will.
+    pub fn delete(&mut self, project: &str, ids: &[String]) -> Result<()> {
+        self.change(|transaction| {
+            let mut delete = transaction.prepare_cached(
+                "INSERT INTO annotations (project, id, source, time) VALUES (?, ?, 'api', julianday('now'))
+                 ON CONFLICT DO UPDATE SET time = max(time, excluded.time), records = NULL WHERE records IS NOT NULL",
+            )?;
+            ids.iter().try_for_each(|id| delete.execute([project, id]).map(drop))
+        })
+    }
+
+    /// Whether the project has this annotation, of its own or shared.
+    pub fn has(&self, project: &str, id: &str) -> Result<bool> {
+        let query = "SELECT records IS NOT NULL FROM annotations WHERE project IN (?1, ?2) AND id = ?3 ORDER BY project = ?2";
+        Ok(self.column(query, [project, SHARED, id])?.first() == Some(&true))
+    }
+
+    /// The ids of a task's annotations, the shared ones too.
+    pub fn ids_of_task(&self, project: &str, task: &str) -> Result<Vec<String>> {
+        self.column(
+            "SELECT id FROM annotations WHERE project IN (?, ?) AND task = ?",
+            [project, SHARED, task],
+        )
+    }
+
+    /// How many annotations the project has of its own.
+    pub fn count(&self, project: &str) -> Result<usize> {
+        let query =
+            "SELECT count(*) FROM annotations WHERE project = ? AND records IS NOT NULL AND text != ''";
+        Ok(self.column::<u32>(query, [project])?[0] as usize)
+    }
+
+    /// At most `count` of the project's own annotations, in the order of their arrival, from after number `after`.
+    pub fn page(&self, project: &str, after: i64, count: u32) -> Result<Vec<Value>> {
+        let query = "SELECT json_object('number', number, 'id', id, 'source', source, 'annotator', annotator, 'sentences', json(records))
+                     FROM annotations WHERE +project = ? AND number > ? AND records IS NOT NULL ORDER BY number LIMIT ?";
+        self.values(query, params![project, after, count])
+    }
+
+    pub(super) fn values(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<Value>> {
+        self.column::<String>(query, values)?
+            .iter()
+            .map(|text| super::snapshot::parse(text, &self.place))
+            .collect()
+    }
+}

@@ -1,0 +1,179 @@
+//! The annotation store: a folder with an SQLite file. `tagloom serve` writes it, and any reader takes it for a corpus.
+
+mod annotations;
+mod pool;
+mod snapshot;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use annotations::{Changes, Entry, Origin, When, stored_form};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Transaction, TransactionBehavior};
+use serde_json::Value;
+pub use snapshot::Snapshot;
+
+use crate::{Error, Notes, Place, ReadOptions, Record, Result, list, quote};
+
+/// The project whose annotations and pool every other one has too.
+pub const SHARED: &str = "shared";
+/// The fix of an error that a full disk caused.
+pub const NO_ROOM: &str = "make room on its disk, and send the change again";
+
+const FILE: &str = "annotations.sqlite";
+/// "tglm", which tells a store from another program's database.
+const APPLICATION: i32 = 0x7467_6c6d;
+/// Each takes the schema from one version to the next.
+const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+
+pub struct Store {
+    connection: Connection,
+    place: Place,
+    /// Counting a large pool takes too long for every request.
+    pool_sizes: HashMap<String, usize>,
+}
+
+/// The id of a Label Studio annotation or task, whether it comes by a webhook or in an export.
+pub fn label_studio_key(project: u64, id: u64) -> String {
+    format!("label-studio:{project}:{id}")
+}
+
+/// A project's name as a store spells it. It also names a file and a part of addresses.
+pub fn project_name(name: &str) -> Result<String> {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
+    if (1..=64).contains(&name.len()) && name.chars().all(is_plain) {
+        return Ok(name.to_ascii_lowercase());
+    }
+    Err(Place::default().error(
+        format!("{} cannot name a project", quote(name)),
+        "use up to 64 ASCII letters, digits, - and _",
+    ))
+}
+
+fn file_of(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join(FILE) } else { path.into() }
+}
+
+pub(crate) fn is_store(path: &Path) -> bool {
+    let file = file_of(path);
+    file.extension().is_some_and(|extension| extension == "sqlite") && file.is_file()
+}
+
+/// The records of the project that `options` name, or of the only one.
+pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &Notes) -> Result<Vec<Record>> {
+    let store = Store::connect(path, OpenFlags::empty())?;
+    let projects: Vec<String> = store.column("SELECT DISTINCT project FROM annotations", [])?;
+    let own = Vec::from_iter(projects.iter().filter(|name| *name != SHARED).cloned());
+    let refuse = |cause: String| {
+        Err(store.place.error(cause, format!("choose one of {} with --project", list(&projects))))
+    };
+    let project = match (options.project.as_deref().map(project_name).transpose()?, &own[..]) {
+        (Some(name), _) if store.projects()?.contains(&name) => name,
+        (Some(name), _) => return refuse(format!("the store has no project {}", quote(&name))),
+        (None, []) => SHARED.into(),
+        (None, [only]) => only.clone(),
+        (None, _) => return refuse("the store has several projects".into()),
+    };
+    Ok(store.snapshot(&project)?.records(options, notes)?.into_iter().map(|(_, record)| record).collect())
+}
+
+impl Store {
+    /// Opens the store in `folder`, or starts one there.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Self::connect(folder, OpenFlags::SQLITE_OPEN_CREATE)
+    }
+
+    fn connect(path: &Path, flags: OpenFlags) -> Result<Self> {
+        let place = Place::file(path.display());
+        // Even a reader may have to undo a write that a kill cut short. SQLite itself falls back to reading only.
+        let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE;
+        let connection =
+            Connection::open_with_flags(file_of(path), flags).map_err(|error| failure(&place, &error))?;
+        let mut store = Self { connection, place, pool_sizes: HashMap::new() };
+        // A rollback journal keeps the store one file that can be copied. EXTRA also syncs the journal's removal.
+        let (application, version, tables): (i32, u32, u32) = store.ask(|connection| {
+            connection.busy_timeout(Duration::from_secs(10))?;
+            connection.execute_batch("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF")?;
+            let query = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+            connection.query_row(query, [], |row| row.try_into())
+        })?;
+        if application != APPLICATION && tables > 0 {
+            return Err(store.place.error(
+                "this SQLite file is not a tagloom store",
+                "name the folder that was given to serve --store",
+            ));
+        }
+        let Some(missing) = MIGRATIONS.get(version as usize..) else {
+            return Err(store.place.error(
+                format!("this store has version {version}, from a later tagloom"),
+                "upgrade tagloom",
+            ));
+        };
+        if !missing.is_empty() {
+            let stamp =
+                format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {}", MIGRATIONS.len());
+            store.change(|transaction| transaction.execute_batch(&(missing.concat() + &stamp)))?;
+        }
+        Ok(store)
+    }
+
+    fn ask<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        query(&self.connection).map_err(|error| failure(&self.place, &error))
+    }
+
+    fn column<T: rusqlite::types::FromSql>(
+        &self,
+        query: &str,
+        values: impl rusqlite::Params,
+    ) -> Result<Vec<T>> {
+        self.ask(|connection| {
+            connection.prepare_cached(query)?.query_map(values, |row| row.get(0))?.collect()
+        })
+    }
+
+    /// When this returns, either all of `work` is on disk or none.
+    fn change<T>(&mut self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
+        let done = self.connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(
+            |transaction| {
+                let done = work(&transaction)?;
+                transaction.commit().map(|()| done)
+            },
+        );
+        done.map_err(|error| failure(&self.place, &error))
+    }
+
+    pub fn projects(&self) -> Result<Vec<String>> {
+        let tables = ["annotations", "pool", "skips", "memos"]
+            .map(|table| format!("SELECT DISTINCT project FROM {table}"));
+        self.column(&tables.join(" UNION "), [])
+    }
+
+    /// Something that the server remembers of a project; null if it has not.
+    pub fn memo(&self, project: &str, name: &str) -> Result<Value> {
+        let query = "SELECT value FROM memos WHERE project = ? AND name = ?";
+        let text: Option<String> =
+            self.ask(|own| own.query_row(query, [project, name], |row| row.get(0)).optional())?;
+        Ok(text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+    }
+
+    /// Returns whether that changed it.
+    pub fn set_memo(&mut self, project: &str, name: &str, value: &Value) -> Result<bool> {
+        if self.memo(project, name)? == *value {
+            return Ok(false);
+        }
+        self.change(|own| {
+            own.execute("REPLACE INTO memos VALUES (?, ?, ?)", [project, name, &value.to_string()])
+                .map(|_| true)
+        })
+    }
+}
+
+fn failure(place: &Place, error: &rusqlite::Error) -> Error {
+    let fix = match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => NO_ROOM,
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => "restore the store from a copy",
+        Some(ErrorCode::DatabaseBusy) => "close the other program that has it open",
+        _ => "check that its folder may be written to, and that its disk has room",
+    };
+    place.error(format!("the store failed: {error}"), fix)
+}

@@ -1,0 +1,94 @@
+//! A project's annotations at one moment, and the records that they amount to.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{Origin, SHARED, Store};
+use crate::read::ValueReader;
+use crate::{Format, Notes, Place, ReadOptions, Record, Result, Vote, Word};
+
+/// `number`, `project`, `source`, `annotator`, `ground_truth` and `records`.
+type Row = (i64, String, String, String, bool, String);
+
+pub struct Snapshot {
+    rows: Vec<Row>,
+    place: Place,
+    /// Whether the project has changed anything of what is shared.
+    pub has_own: bool,
+}
+
+pub(super) fn parse<T: serde::de::DeserializeOwned>(text: &str, place: &Place) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| {
+        place.error(format!("a stored record is damaged: {error}"), "restore the store from a copy")
+    })
+}
+
+impl Store {
+    /// Its own annotations and the shared ones, but for those whose ids it has replaced or deleted.
+    pub fn snapshot(&self, project: &str) -> Result<Snapshot> {
+        let query = "SELECT number, project, source, annotator, ground_truth, records FROM annotations AS own
+            WHERE records IS NOT NULL AND (project = ?1
+                OR (project = ?2 AND NOT EXISTS (SELECT 1 FROM annotations WHERE project = ?1 AND id = own.id)))
+            ORDER BY number";
+        let rows = self.ask(|own| {
+            own.prepare_cached(query)?.query_map([project, SHARED], |row| row.try_into())?.collect()
+        })?;
+        let has_own =
+            self.column("SELECT EXISTS (SELECT 1 FROM annotations WHERE project = ?)", [project])?[0];
+        Ok(Snapshot { rows, place: self.place.clone(), has_own })
+    }
+}
+
+impl Snapshot {
+    /// A hash of all that its records depend on.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = Xxh3::new();
+        self.rows
+            .iter()
+            .for_each(|row| std::hash::Hash::hash(&(&row.1, &row.2, &row.3, row.4, &row.5), &mut hasher));
+        hasher.digest()
+    }
+
+    /// Each is placed at `STORE/PROJECT/SOURCE`, with its annotation's number for a line.
+    ///
+    /// Where several have one text, a layer is taken from the project's own before the shared ones, and from an
+    /// annotator's before an imported one.
+    pub fn records(&self, options: &ReadOptions, notes: &Notes) -> Result<Vec<(Origin, Record)>> {
+        let options = ReadOptions { format: Some(Format::Jsonl), ..options.clone() };
+        let (reader, mut ranked) = (ValueReader::new(&options, notes), Vec::new());
+        let mut highest: HashMap<(String, Word), (bool, bool)> = HashMap::new();
+        for (number, project, source, annotator, is_ground_truth, json) in &self.rows {
+            let place = Place::file(format!("{}/{project}/{source}", self.place.file.trim_end_matches('/')))
+                .at(*number as usize);
+            let origin = Origin::named(source);
+            let rank = (project != SHARED, origin != Origin::Import);
+            for value in parse::<Vec<Value>>(json, &place)? {
+                let mut record = reader.read(value, place.clone())?;
+                let vote = Vote {
+                    annotator: annotator.into(),
+                    is_ground_truth: *is_ground_truth,
+                    is_submitted: true,
+                    ..Vote::default()
+                };
+                record.origin.vote = (origin != Origin::Import).then(|| vote.into());
+                let text = record.identity();
+                for layer in record.layers.keys().chain(record.labels.keys()) {
+                    let best = highest.entry((text.clone(), layer.to_lowercase())).or_default();
+                    *best = rank.max(*best);
+                }
+                ranked.push((origin, rank, text, record));
+            }
+        }
+        let mut records = Vec::new();
+        for (origin, rank, text, mut record) in ranked {
+            let stands = |layer: &Word| highest[&(text.clone(), layer.to_lowercase())] == rank;
+            record.layers.retain(|layer, _| stands(layer));
+            record.labels.retain(|layer, _| stands(layer));
+            record.origin.number = records.len();
+            records.extend((record.layers.len() + record.labels.len() > 0).then_some((origin, record)));
+        }
+        Ok(records)
+    }
+}

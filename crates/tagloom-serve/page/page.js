@@ -1,0 +1,236 @@
+// Connects the page to the server.
+
+import { Editor } from "./editor.js";
+import { draw, element, layerOf, percent } from "./sentence.js";
+
+const MOST_SHOWN = 200;
+const $ = (id) => document.getElementById(id);
+
+/** The project's layers, with those added here. Labels keep their order, so that their keys do not move. */
+const layers = new Map();
+/** @type {Editor | undefined} */
+let editor;
+/** @type {Editor[]} Those that were accepted or skipped, for going back. */
+const passed = [];
+let isBusy = false;
+let timer;
+
+/** @type {(method: string, route: string, body?: object) => Promise<any>} */
+async function call(method, route, body) {
+  // The address may have a password in it, which fetch refuses.
+  const address = location.origin + location.pathname + route;
+  const response = await fetch(address, { method, body: body && JSON.stringify(body) }).catch(() => {
+    throw new Error("The server does not answer. Nothing here is lost; try again once it is back.");
+  });
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.error.message);
+  return answer;
+}
+
+/** One action at a time, so that a held key cannot accept unseen sentences. @type {(action: () => Promise<void>) => Promise<void>} */
+async function act(action) {
+  if (isBusy) return;
+  isBusy = true;
+  document.body.ariaBusy = "true";
+  try {
+    await action();
+    $("error").hidden = true;
+  } catch (error) {
+    Object.assign($("error"), { textContent: error.message, hidden: false });
+  }
+  isBusy = false;
+  document.body.ariaBusy = "false";
+}
+
+/** @type {(name: string, kind: string, labels: string[]) => void} */
+function learnLayer(name, kind, labels) {
+  layers.set(name, { kind, labels: [...new Set([...(layers.get(name)?.labels ?? []), ...labels])] });
+}
+
+/** @type {(status: any) => void} */
+function showProgress({ counts, training }) {
+  Object.assign($("bar"), { max: Math.max(1, counts.pool), value: counts.pool - counts.waiting });
+  const shared = counts.shared ? ` and ${counts.shared} shared` : "";
+  $("counts").textContent = `${counts.annotations} annotated${shared}; ${counts.waiting} of ${counts.pool} texts waiting.`;
+  const states = { learning: "Learning the last changes…", assessing: "Up to date. Estimating its quality…", idle: "Up to date." };
+  $("training").textContent = training.error ? `The last training failed: ${training.error}` : states[training.state];
+}
+
+/** @type {(status: any) => void} */
+function showQuality({ quality, training, unserved }) {
+  const row = (name, ...cells) => element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
+  const rows = Object.entries(quality?.layers ?? {}).map(([name, own]) => row(name, percent(own.f1), `${own.support}`));
+  $("quality").replaceChildren(...(rows.length ? [row("layer", "F1", "labels"), ...rows] : []));
+  const method = quality?.method === "dev" ? "a dev set of" : "cross-validation on";
+  $("method").textContent = quality ? `By ${method} ${quality.sentences} sentences.` : "There is no estimate yet.";
+  $("warnings").replaceChildren(...[...unserved, ...training.warnings].map((warning) => element("li", "", warning)));
+}
+
+/** @type {() => Promise<any>} */
+async function refresh() {
+  const status = await call("GET", "v1/status");
+  for (const [name, { kind, labels }] of Object.entries(status.layers)) learnLayer(name, kind, labels);
+  $("version").textContent = status.model_version ?? "no model yet";
+  document.querySelectorAll(".learning").forEach((part) => (part.hidden = !status.learns));
+  const projects = [...new Set(["default", status.project, ...status.projects])];
+  if (projects.length !== $("project").length) {
+    $("project").replaceChildren(...projects.map((name) => new Option(name, name, false, name === status.project)));
+  }
+  showQuality(status);
+  if (!status.learns) return status;
+  showProgress(status);
+  clearTimeout(timer);
+  timer = setTimeout(() => refresh().catch(() => {}), status.training.state === "idle" ? 30000 : 700);
+  return status;
+}
+
+function showEditor() {
+  $("work").hidden = $("accept").disabled = $("skip").disabled = !editor;
+  $("empty").hidden = Boolean(editor);
+  $("back").disabled = passed.length === 0;
+  if (!editor) return;
+  $("editor").replaceChildren(editor.draw());
+  $("editor").querySelector(".word.selected")?.scrollIntoView({ block: "nearest" });
+  const labels = layers.get(editor.layer?.name)?.labels ?? [];
+  const button = (label, index) => {
+    const made = element("button", "", index < 9 ? element("kbd", "", `${index + 1}`) : "", " ", label);
+    made.onclick = (event) => setLabel(label, event.shiftKey);
+    return made;
+  };
+  $("labels").replaceChildren(...labels.slice(0, 40).map(button));
+  $("known").replaceChildren(...labels.map((label) => new Option(label)));
+  $("label").disabled = !editor.layer;
+  const { start, end } = editor.range;
+  const selected = editor.record.tokens.slice(start, Math.min(end, start + 30)).join(" ");
+  $("cursor").textContent = editor.layer ? `${editor.layer.name}: ${selected}` : "Add a layer below, such as ner.";
+}
+
+function edited() {
+  showEditor();
+  $("editor").focus({ preventScroll: true });
+}
+
+/** @type {(label: string, overlapping: boolean) => void} */
+function setLabel(label, overlapping) {
+  learnLayer(editor.layer.name, editor.layer.kind, [label]);
+  editor.label(label, overlapping);
+  edited();
+}
+
+/** @type {() => Promise<void>} */
+async function next() {
+  const { sentences, ids } = await call("GET", `v1/next?annotator=${encodeURIComponent($("annotator").value.trim())}`);
+  await refresh();
+  editor = sentences.length ? new Editor(sentences[0], ids[0]) : undefined;
+  editor?.addLayers(layers);
+  edited();
+}
+
+/** Leaves the sentence once the server has taken `request`. @type {(request: () => Promise<any>) => Promise<void>} */
+const pass = (request) =>
+  act(async () => {
+    if (!editor) return;
+    await request();
+    if (passed.at(-1) !== editor) passed.push(editor);
+    await next();
+  });
+const accept = () =>
+  pass(() => call("POST", "v1/annotations", { sentences: [editor.annotated()], annotator: $("annotator").value.trim() }));
+const skip = () => pass(() => call("DELETE", `v1/pool/${editor.id}`));
+
+function back() {
+  editor = passed.pop() ?? editor;
+  editor?.addLayers(layers);
+  edited();
+}
+
+/** @type {(event: KeyboardEvent) => void} */
+function onKey(event) {
+  if (!editor || event.ctrlKey || event.metaKey || event.altKey) return;
+  const forward = $("editor").firstChild.dir === "rtl" ? -1 : 1;
+  const move = (token) => () => (editor.moveTo(token, event.shiftKey), edited());
+  const toLayer = (step) => () => (editor.chooseLayer(editor.row + step), edited());
+  const clear = () => (editor.clear(), edited());
+  const once = (action) => () => event.repeat || action();
+  const label = layers.get(editor.layer?.name)?.labels[event.code.match(/^(?:Digit|Numpad)([1-9])$/)?.[1] - 1];
+  const actions = {
+    arrowleft: move(editor.head - forward),
+    arrowright: move(editor.head + forward),
+    home: move(0),
+    end: move(Infinity),
+    arrowup: toLayer(-1),
+    arrowdown: toLayer(1),
+    backspace: clear,
+    delete: clear,
+    enter: once(accept),
+    s: once(skip),
+    b: back,
+    l: () => $("label").focus(),
+  };
+  const action = actions[event.key.toLowerCase()] ?? (label !== undefined && (() => setLabel(label, event.shiftKey)));
+  if (!action) return;
+  event.preventDefault();
+  if (!isBusy) action();
+}
+
+/** @type {(event: PointerEvent) => void} */
+function onPointer({ type, target, buttons, shiftKey }) {
+  const [token, layer] = ["token", "layer"].map((key) => target.closest(`[data-${key}]`)?.dataset[key]);
+  const isDrag = type === "pointermove";
+  if (buttons !== 1 || (isDrag && (token === undefined || Number(token) === editor.head))) return;
+  if (layer !== undefined && !isDrag) editor.chooseLayer(Number(layer));
+  if (token !== undefined) editor.moveTo(Number(token), shiftKey || isDrag);
+  setTimeout(edited);
+}
+
+const lines = () => $("text").value.split("\n").filter((line) => line.trim());
+
+const tag = () =>
+  act(async () => {
+    const { sentences } = await call("POST", "v1/tag", { sentences: lines().slice(0, MOST_SHOWN) });
+    const ofRecord = (record) => {
+      const kinds = [...Object.keys(record.tags ?? {}).map((name) => [name, Object.hasOwn(record.spans ?? {}, name) ? "span" : "tag"])];
+      kinds.push(...Object.keys(record.labels ?? {}).map((name) => [name, "sentence"]));
+      return draw(record.tokens, kinds.map(([name, kind]) => layerOf(record, name, kind)));
+    };
+    $("tagged").replaceChildren(...sentences.map(ofRecord));
+    $("note").textContent = lines().length > MOST_SHOWN ? `The first ${MOST_SHOWN} lines are shown.` : "";
+  });
+
+$("editor").onkeydown = onKey;
+$("editor").onpointerdown = $("editor").onpointermove = onPointer;
+Object.entries({ accept, skip, back, tag }).forEach(([id, action]) => ($(id).onclick = action));
+$("text").onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && tag());
+$("label").onkeydown = (event) => {
+  if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+  const typed = $("label").value.trim();
+  const known = layers.get(editor.layer.name).labels;
+  const same = known.includes(typed) ? typed : known.find((label) => label.toLowerCase() === typed.toLowerCase());
+  $("label").value = "";
+  if (event.key === "Enter" && typed) setLabel(same ?? typed, event.shiftKey);
+  else edited();
+};
+$("new-layer").onsubmit = (event) => {
+  event.preventDefault();
+  const typed = $("layer-name").value.trim();
+  const name = [...layers.keys()].find((own) => own.toLowerCase() === typed.toLowerCase()) ?? typed;
+  if (name && !layers.has(name)) learnLayer(name, $("layer-kind").value, []);
+  $("layer-name").value = "";
+  editor?.addLayers(layers);
+  editor?.chooseLayer(editor.layers.findIndex((layer) => layer.name === name));
+  edited();
+};
+$("pool").onclick = () =>
+  act(async () => {
+    const { added } = await call("POST", "v1/pool", { sentences: lines() });
+    $("note").textContent = `Added ${added} new ${added === 1 ? "text" : "texts"}.`;
+    $("text").value = "";
+    await (editor ? refresh() : next());
+  });
+$("project").onchange = () => {
+  location.pathname = `${location.pathname.replace(/projects\/[^/]+\//, "")}projects/${$("project").value}/`;
+};
+$("annotator").value = localStorage.getItem("annotator") ?? "";
+$("annotator").onchange = () => localStorage.setItem("annotator", $("annotator").value);
+
+act(async () => ((await refresh()).learns ? next() : $("text").focus()));

@@ -1,0 +1,56 @@
+//! A request as a route sees it.
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+use tagloom_corpus::quote;
+
+use super::{Failure, Result};
+
+pub(crate) struct Call {
+    /// The one that the address names.
+    pub(crate) project: Option<String>,
+    /// The `{id}` of the route.
+    pub(crate) id: String,
+    pub(super) query: String,
+    pub(super) body: Vec<u8>,
+}
+
+impl Call {
+    /// The project of a request that is not from an annotation tool.
+    pub(crate) fn project(&self) -> &str {
+        self.project.as_deref().unwrap_or("default")
+    }
+
+    /// `shape` shows what is expected.
+    pub(crate) fn json<T: DeserializeOwned>(&self, shape: &str) -> Result<T> {
+        let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);
+        serde_json::from_slice(body).map_err(|error| {
+            let cause: String = error.to_string().chars().take(300).collect();
+            Failure::bad(
+                format!("the body cannot be read: {cause}"),
+                format!("send JSON in UTF-8, such as {shape}"),
+            )
+        })
+    }
+
+    /// The values of the query's `names`. It may have no others.
+    pub(crate) fn query<const N: usize>(&self, names: [&str; N]) -> Result<[Option<String>; N]> {
+        let mut values = [const { None }; N];
+        for (name, value) in form_urlencoded::parse(self.query.as_bytes()) {
+            let index = names.iter().position(|own| *own == name).ok_or_else(|| {
+                let fix = format!(
+                    "it has {}; a project is named by starting the path with /projects/NAME",
+                    tagloom_corpus::list(names)
+                );
+                Failure::bad(format!("this route has no parameter {}", quote(&name)), fix)
+            })?;
+            values[index] = Some(value.into_owned());
+        }
+        Ok(values)
+    }
+}
+
+pub(crate) fn reply(status: StatusCode, json: &serde_json::Value) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], json.to_string()).into_response()
+}

@@ -1,0 +1,169 @@
+//! What every request passes through: the prefixes of its path, who may ask, and the log.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use base64::Engine;
+use hyper::ext::ReasonPhrase;
+use percent_encoding::percent_decode_str;
+use subtle::ConstantTimeEq;
+use tagloom_corpus::store::project_name;
+
+use super::{Failure, Result, limits};
+
+const HEADERS: [(header::HeaderName, &str); 4] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; \
+         form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+/// A path, which may start with `/token/TOKEN` and `/projects/NAME` in either order.
+#[derive(Clone, Default)]
+pub(super) struct Target {
+    token: Option<Vec<u8>>,
+    pub(super) project: Option<String>,
+    route: String,
+}
+
+impl Target {
+    fn of(path: &str) -> Self {
+        let (segments, mut target) =
+            (Vec::from_iter(path.split('/').filter(|own| !own.is_empty())), Self::default());
+        let mut rest = &segments[..];
+        while let [prefix @ ("token" | "projects"), value, after @ ..] = rest {
+            match *prefix {
+                "token" => target.token = Some(percent_decode_str(value).collect()),
+                _ => target.project = Some((*value).into()),
+            }
+            rest = after;
+        }
+        Self { route: format!("/{}", rest.join("/")), ..target }
+    }
+}
+
+/// The route that a request reached. The log shows no other path, which could be a mistyped one with a token in it.
+#[derive(Clone, Copy)]
+pub(super) struct Reached(pub(super) &'static str);
+
+pub(super) async fn guard(
+    State(token): State<Arc<Option<String>>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let (started, method, mut target) =
+        (Instant::now(), request.method().clone(), Target::of(request.uri().path()));
+    let admission = admit(&request, &target, token.as_deref());
+    let named = target.project.take().map(|name| project_name(&name)).transpose();
+    let (route, last) =
+        (target.route.clone(), request.uri().path().rsplit('/').next().unwrap_or_default().to_owned());
+    let mut shown_project = String::new();
+    let mut response = match admission.and_then(|()| Ok(named?)) {
+        Err(failure) => {
+            limits::discard(request.into_body());
+            failure.into_response()
+        }
+        // The page's addresses are relative, so that they keep its prefixes.
+        Ok(_) if route == "/" && !last.is_empty() => {
+            Redirect::temporary(&format!("./{last}/")).into_response()
+        }
+        Ok(project) => {
+            project.iter().for_each(|name| shown_project = format!("/projects/{name}"));
+            let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
+            format!("{route}{query}").parse().into_iter().for_each(|uri| *request.uri_mut() = uri);
+            request.extensions_mut().insert(Target { project, ..target });
+            next.run(request).await
+        }
+    };
+    HEADERS
+        .into_iter()
+        .for_each(|(name, value)| drop(response.headers_mut().insert(name, HeaderValue::from_static(value))));
+
+    let reached = response.extensions().get::<Reached>().map(|own| own.0);
+    let shown = reached.or(super::routes::known(&route)).unwrap_or("/…");
+    let milliseconds = started.elapsed().as_secs_f64() * 1e3;
+    let mut line =
+        format!("{method} {shown_project}{shown} {} {milliseconds:.1} ms", response.status().as_u16());
+    if let Some(failure) = response.extensions_mut().remove::<Failure>() {
+        let message = failure.to_string().replace("\nhelp: ", "; ");
+        line = format!("{line}: {message}");
+        // Label Studio shows its user the status line of an error, and never the body.
+        if !route.starts_with("/v1/") {
+            let plain =
+                message.bytes().take(1000).map(|byte| if (32..127).contains(&byte) { byte } else { b'?' });
+            ReasonPhrase::try_from(Vec::from_iter(plain))
+                .into_iter()
+                .for_each(|own| drop(response.extensions_mut().insert(own)));
+        }
+    }
+    crate::log(&token.iter().fold(line, |line, token| line.replace(token, "[token]")));
+    response
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+fn admit(request: &Request, target: &Target, token: Option<&str>) -> Result<()> {
+    let (headers, forbid) =
+        (request.headers(), |cause, fix| Err(Failure::new(StatusCode::FORBIDDEN, cause, fix)));
+    let is_page = request.method() == Method::GET && target.route == "/";
+    if is_from_another_site(headers) && !is_page {
+        return forbid(
+            "a page of another site may not call this server",
+            "call it from a program, or from its own page",
+        );
+    }
+    match token {
+        // Another site can make its own name resolve to this machine, and is then the same origin.
+        None if !text(headers, "host").is_none_or(is_local) => forbid(
+            "without a token, the server answers only as localhost",
+            "use that name or 127.0.0.1, or set TAGLOOM_TOKEN",
+        ),
+        Some(token) if target.route != "/health" => {
+            let offered = credentials(headers).into_iter().chain(target.token.clone());
+            offered.into_iter().any(|own| own.ct_eq(token.as_bytes()).into()).then_some(()).ok_or_else(|| {
+                let fix = "send TAGLOOM_TOKEN as a bearer token or a basic password, or start the path with /token/ and it";
+                Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong", fix)
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Browsers send one of these headers with any request that could change or read something, and pages cannot forge them.
+fn is_from_another_site(headers: &HeaderMap) -> bool {
+    let is_foreign =
+        |origin: &str| origin.split_once("://").is_none_or(|(_, own)| Some(own) != text(headers, "host"));
+    match text(headers, "sec-fetch-site") {
+        Some(site) => !["same-origin", "none"].contains(&site),
+        None => text(headers, "origin").is_some_and(is_foreign),
+    }
+}
+
+fn is_local(host: &str) -> bool {
+    let name = host.parse::<Authority>().map(|own| own.host().to_ascii_lowercase()).unwrap_or_default();
+    name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|own| own.is_loopback())
+        || ["localhost", "host.docker.internal"].contains(&name.as_str())
+        || name.ends_with(".localhost")
+}
+
+/// The bearer token, or the basic password.
+fn credentials(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let (scheme, value) = text(headers, "authorization")?.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("basic") {
+        let pair = base64::prelude::BASE64_STANDARD.decode(value.trim()).ok()?;
+        return pair.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from);
+    }
+    scheme.eq_ignore_ascii_case("bearer").then(|| value.trim().into())
+}

@@ -1,0 +1,108 @@
+//! Listening, routing and stopping. What a route does is a plain function, which runs on a thread that may block.
+
+mod call;
+mod failure;
+mod guard;
+mod limits;
+mod routes;
+
+use std::net::{TcpListener, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::serve::ListenerExt;
+pub(crate) use call::{Call, reply};
+pub(crate) use failure::{Failure, Result};
+use tagloom_corpus::{Place, quote};
+
+use crate::projects::Stage;
+use crate::{Service, log};
+
+/// How long the first requests wait for the first models, and how long the last ones get to finish.
+const WARM_UP: Duration = Duration::from_secs(3);
+const GRACE: Duration = Duration::from_secs(10);
+
+/// A socket that is listening, with the token that its callers need.
+pub struct Address {
+    listener: TcpListener,
+    token: Option<String>,
+}
+
+impl Address {
+    pub fn bind(host: &str, port: u16, token: Option<String>) -> tagloom_corpus::Result<Self> {
+        let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+        let unusable = |error| {
+            Place::default().error(
+                format!("cannot listen on {} at port {port}: {error}", quote(host)),
+                "choose another --host or --port",
+            )
+        };
+        let addresses =
+            Vec::from_iter((host.trim_matches(['[', ']']), port).to_socket_addrs().map_err(unusable)?);
+        if token.is_none() && !addresses.iter().all(|address| address.ip().is_loopback()) {
+            let cause = format!("other machines could reach {}, so it needs a token", quote(host));
+            return Err(Place::default()
+                .error(cause, "set TAGLOOM_TOKEN to a long random secret, or leave --host out"));
+        }
+        Ok(Self { listener: TcpListener::bind(&addresses[..]).map_err(unusable)?, token })
+    }
+}
+
+/// Answers requests until SIGINT or SIGTERM.
+pub fn run(
+    service: Service,
+    Address { listener, token }: Address,
+) -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    let (service, runtime) =
+        (Arc::new(service), tokio::runtime::Builder::new_multi_thread().enable_all().build()?);
+    let outcome = runtime.block_on(async {
+        let (stop, started) = (stop_signal()?, Instant::now());
+        if service.learns() {
+            service.start_learning()?;
+        }
+        let is_cold = |name: &String| {
+            service.projects.read(name, |own| own.served.is_none() && own.is_behind(Stage::Quick))
+        };
+        while service.projects.names().iter().any(|name| is_cold(name) == Some(true))
+            && started.elapsed() < WARM_UP
+        {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        listener.set_nonblocking(true)?;
+        log(&format!("Listening on http://{}", listener.local_addr()?));
+        let listener =
+            tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let (stopping, stopped) = tokio::sync::oneshot::channel::<()>();
+        let server = axum::serve(listener, routes::router(service.clone(), token))
+            .with_graceful_shutdown(async { drop(stopped.await) });
+        let server = tokio::spawn(server.into_future());
+        stop.await;
+        drop(stopping);
+        let _ = tokio::time::timeout(GRACE, server).await;
+        Ok(())
+    });
+    runtime.shutdown_background();
+    // No write can start from here on. Trainings are abandoned, and the next start takes them up.
+    std::mem::forget(service.store());
+    log("Stopped.");
+    outcome
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    // With a handler, a write past the limit on a file's size fails as on a full disk, and does not kill.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

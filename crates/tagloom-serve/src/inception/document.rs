@@ -1,0 +1,100 @@
+//! A document as sentences, and what in them an annotator has really done.
+
+use std::ops::Range;
+
+use tagloom_corpus::scheme::OUTSIDE;
+use tagloom_corpus::{
+    Annotation, Format, Notes, Offsets, ReadOptions, Reader, Record, Source, Text, Word, same_name,
+};
+
+use super::Recommender;
+use crate::http::Result;
+
+pub(super) struct Document {
+    pub(super) text: String,
+    /// Each with its own text, and the code points of that in the whole.
+    pub(super) sentences: Vec<(Range<usize>, Record)>,
+}
+
+impl Document {
+    pub(super) fn read(xmi: &str, name: String, options: &ReadOptions, notes: &Notes) -> Result<Self> {
+        let (source, options) = (
+            Source::Memory { name, bytes: xmi.into() },
+            ReadOptions { format: Some(Format::Xmi), ..options.clone() },
+        );
+        let whole = Reader::open(vec![source], &options, notes)?.next().transpose()?.unwrap_or_default();
+        let Text { content, offsets, split_by } = whole.text.clone().unwrap_or_default();
+        let positions = Offsets::new(&content);
+        let sentence = |(tokens, record): (Range<usize>, std::borrow::Cow<Record>)| {
+            let chars = offsets[tokens.start].start..offsets[tokens.end - 1].end;
+            let offsets =
+                offsets[tokens].iter().map(|own| own.start - chars.start..own.end - chars.start).collect();
+            let text =
+                Some(Text { content: positions.get(&chars).unwrap_or_default().into(), offsets, split_by });
+            let Record { tokens, mut layers, .. } = record.into_owned();
+            layers
+                .values_mut()
+                .flat_map(|layer| layer.spans.iter_mut().flatten())
+                .for_each(|span| span.chars = None);
+            (chars, Record { tokens, text, layers, ..Record::at(whole.place().clone()) })
+        };
+        let sentences = whole.sentences().zip(whole.sentence_records()).map(sentence).collect();
+        Ok(Self { text: content, sentences })
+    }
+
+    /// Its annotated sentences, with the layers of `recommenders` as those want them.
+    ///
+    /// INCEpTION sends documents that are half done, and does not say how far. So a layer is known up to the last
+    /// sentence in which it has a label.
+    pub(super) fn annotated(self, recommenders: &[Recommender]) -> Vec<Record> {
+        let mut records = Vec::from_iter(self.sentences.into_iter().map(|(_, record)| record));
+        let names = Vec::from_iter(records.iter().take(1).flat_map(|record| record.layers.keys().cloned()));
+        for name in names {
+            let recommender = recommenders.iter().find(|own| same_name(&own.read_as, &name));
+            // The reader names an annotation without a label after its type.
+            let is_blank =
+                |label: &str| label.is_empty() || recommender.is_some_and(|own| own.short_name() == label);
+            let is_stray = recommender.is_none() && recommenders.iter().any(|own| own.short_name() == name);
+            let mut layers = Vec::from_iter(
+                records.iter_mut().map(|record| record.layers.shift_remove(&name).unwrap_or_default()),
+            );
+            layers.iter_mut().for_each(|layer| forget(layer, is_blank));
+            let done = layers
+                .iter()
+                .rposition(|layer| !is_stray && layer.tags.iter().flatten().any(|tag| tag != OUTSIDE));
+            for (record, mut layer) in records.iter_mut().zip(layers).take(done.map_or(0, |last| last + 1)) {
+                let Some(recommender) = recommender else {
+                    record.set_layer(&name, layer);
+                    continue;
+                };
+                recommender.respell(&mut layer);
+                if recommender.is_class {
+                    let class =
+                        layer.spans.iter().flatten().next().map_or(OUTSIDE.into(), |span| span.label.clone());
+                    record
+                        .labels
+                        .extend((!layer.tags.contains(&None)).then(|| (recommender.layer.clone(), class)));
+                } else {
+                    record.set_layer(&recommender.layer, layer);
+                }
+            }
+        }
+        records.retain(|record| {
+            !record.labels.is_empty() || !record.layers.values().all(Annotation::is_unknown)
+        });
+        records.iter_mut().take(1).for_each(|first| first.starts_document = true);
+        records
+    }
+}
+
+/// Makes the tokens of the labels that are blank unknown.
+fn forget(layer: &mut Annotation, is_blank: impl Fn(&str) -> bool) {
+    let Some(spans) = layer.spans.take() else {
+        return layer.tags.iter_mut().for_each(|tag| drop(tag.take_if(|tag: &mut Word| is_blank(tag))));
+    };
+    let (blank, labelled): (Vec<_>, Vec<_>) = spans.into_iter().partition(|span| is_blank(&span.label));
+    *layer = Annotation::of_spans(labelled, layer.tags.len());
+    for token in blank.into_iter().flat_map(|span| span.tokens) {
+        layer.tags[token].take_if(|tag| tag == OUTSIDE);
+    }
+}

@@ -1,0 +1,176 @@
+//! A project's labelling configuration.
+
+use std::collections::HashMap;
+
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+use serde_json::Value;
+use tagloom_corpus::{Word, clean, limits, quote};
+
+use crate::http::{Failure, Result};
+
+/// A `<Labels>` or `<Choices>` on a `<Text>`.
+#[derive(Debug, Clone)]
+pub(super) struct Control {
+    pub(super) name: String,
+    pub(super) is_class: bool,
+    pub(super) is_multiple: bool,
+    /// The name of its `<Text>`, and the member of a task's `data` that this shows.
+    pub(super) target: String,
+    member: String,
+    /// Empty if each task brings its own.
+    pub(super) labels: Vec<Label>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Label {
+    /// What results hold: the alias if there is one.
+    pub(super) saved: String,
+    /// That, its value, and its `predicted_values`: all that a model may call it.
+    pub(super) names: Vec<Word>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Config {
+    pub(super) controls: Vec<Control>,
+    /// Why each other control cannot be served.
+    pub(super) unserved: Vec<String>,
+}
+
+struct Tag {
+    kind: String,
+    /// By their names in lower case, as Label Studio's editor reads them.
+    attributes: HashMap<String, String>,
+    labels: Vec<Label>,
+}
+
+impl Tag {
+    fn of(element: &BytesStart) -> quick_xml::Result<Self> {
+        let mut attributes = HashMap::new();
+        for attribute in element.attributes().with_checks(false) {
+            let attribute = attribute?;
+            attributes.insert(
+                attribute.key.as_ref().to_lowercase(),
+                attribute.normalized_value(XmlVersion::Implicit1_0)?.into(),
+            );
+        }
+        Ok(Self { kind: element.name().as_ref().into(), attributes, labels: Vec::new() })
+    }
+
+    fn is(&self, kind: &str) -> bool {
+        self.kind.eq_ignore_ascii_case(kind)
+    }
+
+    fn get(&self, name: &str) -> &str {
+        self.attributes.get(name).map_or("", String::as_str)
+    }
+
+    fn label(&self) -> Label {
+        let saved = [self.get("alias"), self.get("value")]
+            .into_iter()
+            .find(|own| !own.is_empty())
+            .unwrap_or_default();
+        let names = [saved, self.get("value")].into_iter().chain(self.get("predicted_values").split(','));
+        Label { saved: saved.into(), names: names.map(clean).filter(|name| !name.is_empty()).collect() }
+    }
+
+    /// It as a control, or why it is none.
+    fn control(&self, objects: &HashMap<&str, &Tag>) -> std::result::Result<Control, String> {
+        let target = self.get("toname").split(',').next().unwrap_or_default().trim();
+        let text = objects.get(target).ok_or_else(|| format!("its toName {} names no tag", quote(target)))?;
+        let member = text.get("value").trim().strip_prefix('$').filter(|member| !member.contains([' ', '$']));
+        let fault = match member {
+            _ if !self.is("Labels") && !self.is("Choices") => "only <Labels> and <Choices> are".into(),
+            _ if !text.is("Text") => format!("it is on a <{}>, and only a <Text> can be read", text.kind),
+            _ if text.get("valuetype").eq_ignore_ascii_case("url") => {
+                "its <Text> has valueType=\"url\", and tagloom fetches no address; put the texts in the tasks"
+                    .into()
+            }
+            _ if self.get("perregion").eq_ignore_ascii_case("true") => {
+                "it is perRegion; only choices for a whole text are".into()
+            }
+            None => format!(
+                "its <Text> has the value {}, and not just a variable such as $text",
+                quote(text.get("value"))
+            ),
+            Some(member) => {
+                return Ok(Control {
+                    name: self.get("name").into(),
+                    is_class: self.is("Choices"),
+                    is_multiple: self.get("choice").eq_ignore_ascii_case("multiple"),
+                    target: target.into(),
+                    member: member.into(),
+                    labels: if self.get("value").starts_with('$') { Vec::new() } else { self.labels.clone() },
+                });
+            }
+        };
+        Err(fault)
+    }
+}
+
+impl Config {
+    pub(super) fn parse(xml: &str) -> Result<Self> {
+        let invalid = |cause: String| {
+            Failure::bad(
+                format!("the labelling configuration {cause}"),
+                "correct it in the project's settings",
+            )
+        };
+        let (mut reader, mut tags) = (Reader::from_str(xml), Vec::<Tag>::new());
+        loop {
+            let tag = match reader.read_event() {
+                Ok(Event::Start(element) | Event::Empty(element)) => Tag::of(&element),
+                Ok(Event::Eof) => break,
+                Ok(_) => continue,
+                Err(error) => Err(error),
+            };
+            let tag = tag.map_err(|error| invalid(format!("is not well-formed XML: {error}")))?;
+            if tag.is("Label") || tag.is("Choice") {
+                tags.iter_mut()
+                    .rfind(|own| !own.get("toname").is_empty())
+                    .into_iter()
+                    .for_each(|own| own.labels.push(tag.label()));
+            } else if !tag.get("name").is_empty() {
+                tags.push(tag);
+            }
+            if tags.len() > 4 * limits::LAYERS {
+                return Err(invalid(format!("has more named tags than the limit of {}", 4 * limits::LAYERS)));
+            }
+        }
+        let (objects, mut config) =
+            (tags.iter().map(|tag| (tag.get("name"), tag)).collect(), Self::default());
+        for tag in tags.iter().filter(|tag| !tag.get("toname").is_empty() && !tag.is("Filter")) {
+            match tag.control(&objects) {
+                Ok(control) => config.controls.push(control),
+                Err(why) => config.unserved.push(format!(
+                    "<{}> {} is not served: {why}",
+                    tag.kind,
+                    quote(tag.get("name"))
+                )),
+            }
+        }
+        Ok(config)
+    }
+}
+
+impl Control {
+    /// Its text in `task`.
+    pub(super) fn text(&self, task: &Value) -> Result<String> {
+        let data = &task["data"];
+        let nested = || self.member.split('.').try_fold(data, |own, key| own.get(key));
+        // Label Studio keeps a line of an imported text file under this name.
+        match data.get(&self.member).or_else(nested).or(data.get("$undefined$")) {
+            Some(Value::String(text)) => Ok(text.clone()),
+            Some(Value::Number(number)) => Ok(number.to_string()),
+            _ => {
+                let members = tagloom_corpus::list(data.as_object().into_iter().flat_map(|own| own.keys()));
+                let cause = format!(
+                    "task {} has no text in {}; its data has {members}",
+                    task["id"],
+                    quote(&self.member)
+                );
+                Err(Failure::bad(cause, "correct the task, or the value of the <Text>"))
+            }
+        }
+    }
+}

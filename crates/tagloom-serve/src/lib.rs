@@ -1,0 +1,32 @@
+//! The HTTP service, which tags, and with a store learns while people annotate.
+//!
+//! **Internal to tagloom**: this crate's interface may change in any release. Its routes are public, and
+//! `openapi.json` and `docs/serving.md` describe them.
+
+mod api;
+mod http;
+mod import;
+mod inception;
+mod inventory;
+mod label_studio;
+mod learning;
+mod projects;
+mod queue;
+mod served;
+mod service;
+
+use std::io::Write;
+
+pub use http::{Address, run};
+pub use service::{Options, Service};
+
+/// Prints a line to standard error, which may be closed. Users' text cannot break or colour it.
+fn log(message: &str) {
+    let line = tagloom_corpus::printable(&message.replace("\nhelp: ", "; help: ")) + "\n";
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// What a mutex guards here is whole after every statement, so a panic elsewhere spoils nothing.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,43 @@
+//! A model that answers requests.
+
+use std::path::Path;
+
+use tagloom::internal::{Model, TagOptions};
+use tagloom_corpus::{Notes, Place, ReadOptions, Record};
+
+use crate::inventory::Inventory;
+
+pub(crate) struct Served {
+    pub(crate) model: Model,
+    /// Label Studio asks again only when this changes. The same model has the same one after a restart.
+    pub(crate) version: String,
+    pub(crate) layers: Inventory,
+    /// How to read what it is to tag.
+    pub(crate) options: ReadOptions,
+}
+
+pub(crate) fn version_of(parts: impl std::hash::Hash) -> String {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    parts.hash(&mut hasher);
+    format!("tagloom-{:012x}", hasher.digest() >> 16)
+}
+
+impl Served {
+    pub(crate) fn new(model: Model, version: String) -> tagloom::Result<Self> {
+        let mut options = ReadOptions::default();
+        model.load_encoders()?;
+        model.prepare(&mut options, true);
+        Ok(Self { layers: Inventory::of_model(&model), model, version, options })
+    }
+
+    /// With a version made of the file's content.
+    pub(crate) fn load(path: &Path) -> tagloom::Result<Self> {
+        let place = Place::file(path.display());
+        let bytes = std::fs::read(path).map_err(|error| place.cannot_read(error))?;
+        Self::new(Model::from_bytes(&bytes, &place, true)?, version_of(&bytes))
+    }
+
+    pub(crate) fn tag(&self, records: &mut [Record]) -> tagloom::Result<()> {
+        self.model.tag_all(records, TagOptions::default(), &Notes::default())
+    }
+}

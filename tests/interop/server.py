@@ -1,0 +1,106 @@
+"""A running `tagloom serve`, on a free port of loopback."""
+
+import http.client
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+
+
+def until(find, seconds=120):
+    """The first true value of `find`. The deadline only keeps a fault from hanging the tests."""
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def sentence(text, layer="ner", **members):
+    """A record from text such as `[Oda|PER] sailed`."""
+    plain, spans = "", []
+    for before, marked, label in re.findall(r"([^[]*)(?:\[(.*?)\|(.*?)\])?", text):
+        plain += before + marked
+        if marked:
+            spans.append({"start_char": len(plain) - len(marked), "end_char": len(plain), "label": label})
+    return {"text": plain, "spans": {layer: spans}, **members}
+
+
+def found(record, layer="ner"):
+    return [(span["text"], span["label"]) for span in record["spans"][layer]]
+
+
+class Server:
+    def __init__(self, command, folder, token="", **options):
+        handle, self.log_path = tempfile.mkstemp(dir=folder, suffix=".log")
+        environment = {**os.environ, "TAGLOOM_TOKEN": token, "HF_HUB_OFFLINE": "1"}
+        self.process = subprocess.Popen(
+            list(map(str, command)), cwd=folder, stderr=handle, env=environment, **options
+        )
+        os.close(handle)
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
+        until(lambda: self.process.poll() is not None or re.search(r"Listening on .*\n", self.log()))
+        port = re.search(r"Listening on http://127.0.0.1:(\d+)", self.log())
+        self.port = port and int(port[1])
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def log(self):
+        with open(self.log_path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+
+    def connect(self):
+        assert self.port, self.log()
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+
+    def send(self, path, body=None, method=None, headers=None):
+        """The response, with its body as `json`."""
+        connection = self.connect()
+        data = json.dumps(body).encode() if isinstance(body, dict | list) else body
+        method = method or ("GET" if body is None else "POST")
+        connection.request(method, path, data, self.headers if headers is None else headers)
+        response = connection.getresponse()
+        content = response.read()
+        response.json = (
+            json.loads(content) if response.getheader("content-type") == "application/json" else None
+        )
+        connection.close()
+        return response
+
+    def ok(self, path, body=None, method=None):
+        response = self.send(path, body, method)
+        assert response.status < 300, response.json
+        return response.json
+
+    def refuses(self, status, parts, path, body=None, **options):
+        response = self.send(path, body, **options)
+        assert response.status == status, response.json
+        message = response.json["error"]["message"]
+        assert all(part in message for part in [*parts, "help: "]), message
+        return response
+
+    def settled(self, project="default", states=("idle",)):
+        """The project's status once it has learnt everything."""
+
+        def status():
+            own = self.ok(f"/projects/{project}/v1/status")
+            return own["training"]["state"] in states and own
+
+        return until(status)
+
+    def learnt(self, project="default"):
+        status = self.settled(project, ("assessing", "idle"))
+        assert status["training"]["error"] is None
+        return status
+
+    def tag(self, text, project="default"):
+        return self.ok(f"/projects/{project}/v1/tag", {"sentences": [text]})["sentences"][0]
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

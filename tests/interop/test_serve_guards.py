@@ -1,0 +1,167 @@
+"""Who may call the server, how much, and what survives it."""
+
+import base64
+import contextlib
+import http.client
+import itertools
+import random
+import resource
+import shutil
+import subprocess
+import threading
+import time
+
+import pytest
+from server import sentence, until
+
+TOKEN = "tide-and-tern-4821"
+TAG = {"sentences": ["Oda sailed."]}
+
+
+def test_another_address_needs_a_token(serve, model):
+    server = serve(model, "--host", "0.0.0.0")
+    assert server.process.wait() == 1 and "TAGLOOM_TOKEN" in server.log()
+
+
+def test_a_token_is_asked_for_and_never_logged(serve, model):
+    server = serve(model, token=TOKEN)
+
+    def basic(password):
+        return {"Authorization": "Basic " + base64.b64encode(f"anyone:{password}".encode()).decode()}
+
+    for prefix, headers in (
+        ("", server.headers),
+        ("", basic(TOKEN)),
+        (f"/token/{TOKEN}", {"Host": "tagloom.example"}),
+    ):
+        assert server.send(f"{prefix}/v1/tag", TAG, headers=headers).status == 200
+    for prefix, headers in (
+        ("", {}),
+        ("", basic("")),
+        ("", {"Authorization": f"Bearer {TOKEN}x"}),
+        ("/token/old-secret", {}),
+    ):
+        for path in "/v1/status", "/", "/label-studio/health":
+            assert server.refuses(401, [], prefix + path, headers=headers).getheader("www-authenticate")
+    assert server.send("/health", headers={}).status == 200
+
+    server.send(f"/tokn/old-secret/{TOKEN}?token=old-secret")
+    server.send(f"/projects/{TOKEN}/v1/status")
+    secrets = {"access_token": "old-secret", "params": {"password": "old-secret"}, "schema": "<View/>"}
+    server.refuses(400, [], "/label-studio/setup", secrets)
+    server.refuses(400, [], "/v1/tag", {"sentences": [{"tokens": "\x1b[31m\nGET /forged 200"}]})
+    server.stop()
+    assert not any(secret in server.log() for secret in (TOKEN, "old-secret", "\x1b", "\nGET /forged"))
+
+
+def test_other_sites_cannot_call_it(serve, model):
+    server = serve(model)
+    for headers in [
+        {"Origin": "http://other.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Host": f"other.example:{server.port}", "Origin": f"http://other.example:{server.port}"},
+        {"Host": "localhost.other.example"},
+    ]:
+        assert (
+            server.refuses(403, [], "/v1/tag", TAG, headers=headers).getheader("access-control-allow-origin")
+            is None
+        )
+    for headers in {"Origin": server.url}, {"Host": "localhost:80"}, {"Host": "[::1]:80"}:
+        assert server.send("/v1/tag", TAG, headers=headers).status == 200
+
+
+def test_too_much_gets_413_or_429(serve, model):
+    server = serve(model)
+    server.refuses(413, ["8 MiB"], "/v1/tag", b" " * (20 << 20))
+    server.refuses(413, ["8 MiB"], "/v1/tag", iter([b" " * (1 << 20)] * 20))
+    server.refuses(413, ["tokens"], "/v1/tag", {"sentences": ["a " * 1000], "n_best": 1000})
+
+    stalled = [server.connect() for _ in range(140)]
+    for connection in stalled:
+        connection.request("POST", "/v1/tag", b"{", {"Content-Length": "100"})
+    until(lambda: server.send("/v1/tag", TAG).status == 429)
+    assert server.refuses(429, ["128 requests"], "/v1/tag", TAG).getheader("retry-after")
+    assert server.send("/health").status == 200
+    for connection in stalled:
+        connection.close()
+    until(lambda: server.send("/v1/tag", TAG).status == 200)
+
+
+def test_stopping_finishes_the_request_under_way(serve, model):
+    server, body = serve(model), b'{"sentences": ["Oda sailed."]}'
+    connection = server.connect()
+    connection.request("POST", "/v1/tag", body[:5], {"Content-Length": str(len(body))})
+    server.ok("/v1/tag", TAG)
+    server.process.terminate()
+    time.sleep(0.2)
+    connection.send(body[5:])
+    assert connection.getresponse().status == 200 and server.process.wait() == 0
+
+
+def test_twenty_kills_lose_no_acknowledged_annotation(serve, example, records, tmp_path):
+    numbers, acknowledged, choice = itertools.count(), set(), random.Random(1)
+
+    def write(server):
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            for number in numbers:
+                record = sentence(f"The [Tern {number}|SHIP] left.", id=number)
+                if server.send("/v1/annotations", {"sentences": [record]}).status == 200:
+                    acknowledged.add(number)
+                time.sleep(0.01)
+
+    trained = 0
+    for _ in range(20):
+        server, before = serve("--store", "s", "--train", example / "test.tsv"), len(acknowledged)
+        writers = [threading.Thread(target=write, args=[server]) for _ in range(3)]
+        for writer in writers:
+            writer.start()
+        until(lambda before=before: len(acknowledged) > before)
+        time.sleep(0.2 * choice.random())
+        server.kill()
+        for writer in writers:
+            writer.join()
+        trained += "Trained" in server.log()
+        assert acknowledged <= {record.get("id") for record in records(tmp_path / "s")}
+    assert trained and serve("--store", "s").learnt()["counts"]["annotations"] >= len(acknowledged)
+
+
+def fill(server):
+    """Adds annotations until one is refused. Returns those before it, and the refusal."""
+    for number in range(1000):
+        response = server.send(
+            "/v1/annotations", {"sentences": [sentence("[Oda|PER] sailed.", id=number, note="x" * 20_000)]}
+        )
+        if response.status != 200:
+            listed = server.ok("/v1/annotations?n=1000")["annotations"]
+            assert number > 0 and [own["id"] for own in listed] == [str(own) for own in range(number)]
+            assert server.tag("Oda sailed.")["tokens"]
+            return number, response
+    pytest.fail("the disk never filled")
+
+
+def test_a_full_disk_gives_an_error_and_no_acknowledgement(serve, model, tmp_path):
+    (tmp_path / "disk").mkdir()
+    mount = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=400k none disk && exec "$@"',
+        "sh",
+    ]
+    if not shutil.which("unshare") or subprocess.run([*mount, "true"], cwd=tmp_path).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    _, refusal = fill(serve(model, "--store", "disk/s", prefix=mount))
+    assert refusal.status == 507 and "full" in refusal.json["error"]["message"]
+
+
+def test_so_does_a_limit_on_the_size_of_files(serve, model, records, tmp_path):
+    server = serve(
+        model, "--store", "s", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000,) * 2)
+    )
+    count, refusal = fill(server)
+    server.kill()
+    assert refusal.status >= 500 and len(records(tmp_path / "s")) == count

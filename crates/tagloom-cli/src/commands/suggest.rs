@@ -20,8 +20,8 @@ pub struct Args {
     /// The file that `tagloom train` wrote
     model: PathBuf,
 
-    /// Files or folders to choose from [default: standard input]
-    pool: Vec<PathBuf>,
+    /// The file or folder to choose from [default: standard input]
+    pool: Option<PathBuf>,
 
     /// How many records to choose
     #[arg(short = 'n', long = "count", value_name = "N", value_parser = positive())]
@@ -48,7 +48,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     args.write.path().into_iter().try_for_each(|out| refuse_to_overwrite(out, inputs()))?;
     model.load_encoders()?;
     model.prepare(&mut options, false);
-    let mut reader = Reader::open(sources(&args.pool), &options, notes)?;
+    let mut reader = Reader::open(sources(args.pool.as_slice()), &options, notes)?;
     let pool =
         reader.by_ref().map(|record| Ok(record?.settled(&options))).collect::<Result<Vec<Record>>>()?;
     let mut writer = args

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use serde_json::Value;
-use tagloom_corpus::{Word, clean, limits, quote};
+use tagloom_corpus::{Word, clean, quote};
 
 use crate::http::{Failure, Result};
+
+const MOST_TAGS: usize = 5000;
 
 /// A `<Labels>` or `<Choices>` on a `<Text>`.
 #[derive(Debug, Clone)]
@@ -116,7 +118,7 @@ impl Config {
                 "correct it in the project's settings",
             )
         };
-        let (mut reader, mut tags) = (Reader::from_str(xml), Vec::<Tag>::new());
+        let (mut reader, mut tags, mut count) = (Reader::from_str(xml), Vec::<Tag>::new(), 0);
         loop {
             let tag = match reader.read_event() {
                 Ok(Event::Start(element) | Event::Empty(element)) => Tag::of(&element),
@@ -125,6 +127,10 @@ impl Config {
                 Err(error) => Err(error),
             };
             let tag = tag.map_err(|error| invalid(format!("is not well-formed XML: {error}")))?;
+            count += 1;
+            if count > MOST_TAGS {
+                return Err(invalid(format!("has more tags than the limit of {MOST_TAGS}")));
+            }
             if tag.is("Label") || tag.is("Choice") {
                 tags.iter_mut()
                     .rfind(|own| !own.get("toname").is_empty())
@@ -132,9 +138,6 @@ impl Config {
                     .for_each(|own| own.labels.push(tag.label()));
             } else if !tag.get("name").is_empty() {
                 tags.push(tag);
-            }
-            if tags.len() > 4 * limits::LAYERS {
-                return Err(invalid(format!("has more named tags than the limit of {}", 4 * limits::LAYERS)));
             }
         }
         let (objects, mut config) =

@@ -41,7 +41,7 @@ impl Features {
         self.entries.iter().chain(self.bag.iter().flat_map(|bag| &bag.entries))
     }
 
-    pub(super) fn at(&self, token: usize) -> &[(u32, f32)] {
+    pub(crate) fn at(&self, token: usize) -> &[(u32, f32)] {
         let start = token.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.entries[start as usize..self.ends[token] as usize]
     }

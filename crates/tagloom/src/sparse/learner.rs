@@ -17,9 +17,8 @@ const NEGLIGIBLE: f32 = 0.002;
 const LARGE: f32 = 0.05;
 /// A row with fewer cells than this stays sparse, however narrow its table.
 const FEWEST_DENSE: usize = 8;
-/// In a later training, how much a weight of 1 slows its feature: at the least, and at the most.
+/// In a later training, how much a feature is slowed by a weight of 1, and by each earlier token that had it.
 const INERTIA: f32 = 30.0;
-const MOST_INERTIA: f32 = 1000.0;
 
 /// AdaGrad's rate, and the sum of squares that it starts from.
 fn schedule(head: &Head) -> (f32, f32) {
@@ -54,6 +53,8 @@ struct Table {
     held: Vec<usize>,
     /// After an earlier training, for each feature, the sum of squares that its cells start from.
     inertia: Vec<f32>,
+    /// And the columns that this holds for. Those of a new label or layer learn at full speed.
+    is_trained: Vec<bool>,
 }
 
 pub(crate) struct SparseLearner {
@@ -85,24 +86,32 @@ impl SparseLearner {
             schedule: schedule(head),
             held: Vec::new(),
             inertia: Vec::new(),
+            is_trained: Vec::new(),
         };
         Self { tables: heads.map(table).collect(), own, averaged_epochs: 0, kept: Default::default() }
     }
 
     /// Goes on from trained `weights`, and leaves alone what the `held` states are scored by; both are by head.
     ///
-    /// AdaGrad's sums are not stored, so they are guessed from how much a feature has learnt, and from the
-    /// `share` of all tokens so far that is new. Common features then move slowly, and a few new sentences cannot
+    /// AdaGrad's sums are not stored, so they are guessed from how much a feature has learnt, from the `counts` of its
+    /// tokens, and from the `share` of all tokens so far that is new. Common features then move slowly, and a few new sentences cannot
     /// undo what many old ones taught.
-    pub(crate) fn start_from(&mut self, weights: &[Weights], held: &[Vec<bool>], share: f32) {
+    pub(crate) fn start_from(&mut self, weights: &[Weights], held: &[Vec<bool>], counts: &[f32], share: f32) {
         for ((table, weights), held) in self.tables.iter_mut().zip(weights).zip(held) {
             let (width, (_, initial)) = (table.layout.width, table.schedule);
             let terms = table.layout.terms().into_iter().filter(|([_, state], _)| held[*state]);
             table.held = terms.map(|([column, _], _)| column).collect();
-            let inertia = if table.held.is_empty() { (INERTIA / share).min(MOST_INERTIA) } else { 0.0 };
+            let inertia = if table.held.is_empty() { INERTIA } else { 0.0 };
+            table.is_trained = vec![false; width];
+            let cells = (0..table.rows.len()).flat_map(|feature| weights.cells(feature));
+            cells
+                .filter(|(_, weight)| *weight != 0.0)
+                .for_each(|(column, _)| table.is_trained[column] = true);
             for (feature, row) in table.rows.iter_mut().enumerate() {
                 let learnt: f32 = weights.cells(feature).map(|(_, weight)| weight.abs()).sum();
-                let squares = initial * (1.0 + inertia * learnt * learnt);
+                let squares = initial
+                    * (1.0
+                        + inertia * (learnt * learnt + (1.0 - share) * counts.get(feature).unwrap_or(&0.0)));
                 let cell = |(column, weight): (usize, f32)| Cell {
                     column: column as u32,
                     weight,
@@ -112,7 +121,7 @@ impl SparseLearner {
                 let cells: Vec<Cell> =
                     weights.cells(feature).filter(|(_, weight)| *weight != 0.0).map(cell).collect();
                 *row = if is_better_dense(&cells, width) {
-                    dense(&cells, width, squares)
+                    dense(&cells, width, |column| if table.is_trained[column] { squares } else { initial })
                 } else {
                     Row::Sparse(cells)
                 };
@@ -272,7 +281,10 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
                     }
                 }
                 Row::Sparse(cells) => {
-                    let initial = table.inertia.get(feature as usize).copied().unwrap_or(initial);
+                    let initial = |column: usize| match table.is_trained.get(column) {
+                        Some(true) => table.inertia[feature as usize],
+                        _ => initial,
+                    };
                     let present = cells.iter().fold(0, |present, cell| present | bits[cell.column as usize]);
                     if (present.count_ones() as usize) < strong.len() {
                         let missing = strong.iter().filter(|&&column| present & bits[column] == 0);
@@ -280,7 +292,7 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
                         cells.extend(missing.map(|&column| Cell {
                             column: column as u32,
                             weight: 0.0,
-                            squares: initial,
+                            squares: initial(column),
                             sum: 0.0,
                         }));
                     }
@@ -302,9 +314,9 @@ fn is_better_dense(cells: &[Cell], width: usize) -> bool {
     4 * cells.len() > width && cells.len() >= FEWEST_DENSE
 }
 
-fn dense(cells: &[Cell], width: usize, initial: f32) -> Row {
+fn dense(cells: &[Cell], width: usize, initial: impl Fn(usize) -> f32) -> Row {
     let mut row = vec![0.0; 3 * width];
-    row[width..2 * width].fill(initial);
+    (0..width).for_each(|column| row[width + column] = initial(column));
     for &Cell { column, weight, squares, sum } in cells {
         let column = column as usize;
         (row[column], row[width + column], row[2 * width + column]) = (weight, squares, sum);

@@ -27,6 +27,8 @@ pub(super) struct Start {
     /// For each of its heads.
     pub(super) weights: Vec<Weights>,
     pub(super) crf: Crf,
+    /// How many features the old model has.
+    pub(super) features: usize,
     pub(super) share: f32,
 }
 
@@ -105,6 +107,7 @@ impl Inheritance<'_> {
         Start {
             weights: heads.clone().map(of_head).collect(),
             crf: self.crf(heads, TEMPERATURE),
+            features: self.old.featuriser.vocabulary.len(),
             share: self.share,
         }
     }
@@ -126,7 +129,12 @@ impl Inheritance<'_> {
             .map(unaveraged)
             .collect();
         crf.set_transitions(0, moves);
-        Some(Start { weights: vec![self.weights(head, &terms)], crf, share: self.share })
+        Some(Start {
+            weights: vec![self.weights(head, &terms)],
+            crf,
+            features: self.old.featuriser.vocabulary.len(),
+            share: self.share,
+        })
     }
 
     /// Copies the old network's weights into the `parameters` of the one for `heads`. Tables have only grown, and

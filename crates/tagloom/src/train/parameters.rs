@@ -75,12 +75,14 @@ impl CrfLearner {
         Self { gradient: crf.zero_gradient(), crf, transitions, pairs, averaged_epochs: 0 }
     }
 
-    /// Shortens the steps, as if it had been trained for long.
-    pub(super) fn slow_down(&mut self) {
+    /// Shortens the steps, as if it had been trained for long: the longer, the smaller the new tokens' `share`.
+    pub(super) fn slow_down(&mut self, share: f64) {
+        let squares = TRAINED_SQUARES / share.max(1e-3);
         for table in self.transitions.iter_mut().chain(&mut self.pairs) {
-            table.class_squares.fill(TRAINED_SQUARES);
+            let is_new = table.cells.iter().all(|cell| table.scores[cell.0] == 0.0);
+            table.class_squares.fill(if is_new { TRAINED_SQUARES } else { squares });
             let learnt = table.cells.iter_mut().filter(|cell| table.scores[cell.0] != 0.0);
-            learnt.for_each(|cell| cell.2 = TRAINED_SQUARES);
+            learnt.for_each(|cell| cell.2 = squares);
         }
     }
 

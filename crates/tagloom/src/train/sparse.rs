@@ -14,9 +14,13 @@ use crate::Result;
 use crate::model::{Component, Head, neutral_crf};
 use crate::sparse::SparseLearner;
 
+pub(super) const MOST_EPOCHS: usize = 14;
+/// The count that is guessed for a feature of a first pass.
+const TOLD_COUNT: f32 = 1000.0;
+
 /// The epochs for a corpus of this many tokens: a small one needs more passes for as many steps.
 pub(super) fn usual_epochs(tokens: usize) -> usize {
-    (8.0 * (10_000.0 / tokens.max(1) as f64).powf(0.25)).clamp(5.0, 14.0).round() as usize
+    (8.0 * (10_000.0 / tokens.max(1) as f64).powf(0.25)).clamp(5.0, MOST_EPOCHS as f64).round() as usize
 }
 
 pub(super) struct SparseTraining<'a> {
@@ -54,15 +58,27 @@ impl<'a> SparseTraining<'a> {
         }
     }
 
-    pub(super) fn start_from(&mut self, Start { weights, crf, share }: &Start) {
+    pub(super) fn start_from(&mut self, Start { weights, crf, features, share }: &Start) {
         let held = self.runs.held(self.heads.iter().copied());
-        self.weights.start_from(weights, held.states(), *share);
+        self.weights.start_from(weights, held.states(), &self.guess_counts(*features), *share);
         self.crf = CrfLearner::new(
             crf.clone(),
             &Vec::from_iter(self.heads.iter().map(|&head| &self.runs.heads[head])),
         );
-        self.crf.slow_down();
+        self.crf.slow_down(if held.any() { 1.0 } else { f64::from(*share) });
         self.crf.hold(&held.cells(crf));
+    }
+
+    /// How many of the earlier tokens had each of the earlier model's `features`. They are numbered as they first
+    /// appeared, so by Heaps' law the early ones are the common ones. A first pass's came last, and are common too.
+    fn guess_counts(&self, features: usize) -> Vec<f32> {
+        let mut counts =
+            Vec::from_iter((1..=features).map(|number| (features as f32 / number as f32).powf(1.5) - 1.0));
+        let told = self.examples.iter().flat_map(|example| &example.example.first_pass);
+        for &(feature, _) in told.flat_map(|own| (0..own.tokens()).flat_map(|token| own.at(token))) {
+            counts.get_mut(feature as usize).into_iter().for_each(|count| *count = TOLD_COUNT);
+        }
+        counts
     }
 
     fn add_to_average(&mut self) {

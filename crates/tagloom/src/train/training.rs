@@ -196,7 +196,10 @@ impl<'a> Job<'a> {
         let Text { sentences, tokens } = size(&train);
         // Beside a network, `--epochs` is the network's, and may only shorten a sparse model's training.
         let most_epochs = if recipe.is_some() { sparse::usual_epochs(tokens) } else { usize::MAX };
-        let epochs = settings.epochs.unwrap_or_else(|| sparse::usual_epochs(tokens)).min(most_epochs);
+        // Evidence is rare, and a sentence teaches its class only once, so these take longer to settle.
+        let has_evidence = recipe.is_none() && sentence_layers(&heads).any(|layer| layer.neutral().is_some());
+        let usual = if has_evidence { sparse::MOST_EPOCHS } else { sparse::usual_epochs(tokens) };
+        let epochs = settings.epochs.unwrap_or(usual).min(most_epochs);
         let mut report = Report {
             version: env!("CARGO_PKG_VERSION").into(),
             settings: settings.describe(recipe.as_ref()),

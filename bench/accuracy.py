@@ -46,6 +46,10 @@ class Task:
         """Trains MODEL, and returns its held-out F1 by layer."""
         flags += ("--sample", self.sentences) if self.sentences else ()
         flags += ("--dev", self.folder / "dev.conll") if self.has_dev else ()
+        layers = [
+            name for name in self.columns.split(",")[1:] if "--inputs" not in flags or name not in flags
+        ]
+        flags += ("--layers", ",".join(layers))
         flags += ("--columns", self.columns, "--seed", seed, "--out", MODEL, "--json")
         report = run(TAGLOOM, "train", self.training or self.folder / "train.conll", *flags).json()
         return {name: 100 * layer["f1"] for name, layer in report["held_out"]["layers"].items()}
@@ -59,11 +63,7 @@ class Task:
         def of_seed(seed: int) -> list[float]:
             self.train(seed, *flags)
             layers = json.loads(self.on_test("eval", "--json"))["layers"]
-            return [
-                100 * layer["accuracy" if name == "pos" else "f1"]
-                for name, layer in layers.items()
-                if name in self.columns.split(",")
-            ]
+            return [100 * layer["accuracy" if name == "pos" else "f1"] for name, layer in layers.items()]
 
         return means(map(of_seed, SEEDS))
 

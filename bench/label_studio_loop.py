@@ -1,4 +1,4 @@
-"""Connects a real Label Studio to tagloom, annotates through its API, and checks that predictions appear and improve.
+"""Connects a real Label Studio, annotates through its API, and checks that predictions appear and improve.
 
 It puts itself in a network namespace that has only loopback, so it needs Linux, `unshare` and `ip`.
 """
@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
@@ -139,7 +138,8 @@ def scores(project: int, held_out: dict[int, Record]) -> list[float]:
 def annotate(store: Path) -> None:
     try:
         connect(
-            '<View><Image name="i" value="$i"/><Choices name="c" toName="i"><Choice value="a"/></Choices></View>'
+            '<View><Image name="i" value="$i"/>'
+            + '<Choices name="c" toName="i"><Choice value="a"/></Choices></View>'
         )
         check(False, "a configuration of images is refused")
     except urllib.error.HTTPError as refusal:
@@ -190,7 +190,7 @@ def main() -> None:
     routes = json.loads(run("ip", "-json", "address", "show", "up").out)
     check(
         [own["ifname"] for own in routes if own] == ["lo"],
-        f"the namespace has only loopback up, of {socket.if_nameindex()}",
+        "only loopback is up",
     )
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder, studio = (

@@ -36,6 +36,10 @@ class Client:
             raise RuntimeError(answer["error"]["message"])
         return answer
 
+    def state(self) -> Any:
+        self.connection.request("GET", "/v1/status")
+        return json.load(self.connection.getresponse())["training"]["state"]
+
     def milliseconds(self, record: Record) -> float:
         started = time.perf_counter()
         self.post("/v1/tag", " ".join(record["tokens"]))
@@ -89,25 +93,25 @@ def tagging(model: Path, test: list[Record]) -> None:
 
 
 def correcting(name: str, test: list[Record], *arguments: object) -> None:
-    """Corrects sentences that the model gets wrong, each as soon as the one before has changed its tags."""
+    """Corrects sentences that the model gets wrong, each up to 3 s after the one before was learnt."""
     with serving(*arguments) as (port, _):
-        client, delays, times, right = Client(port), [], [], 0
+        client, delays, times, right = Client(port), list[float](), list[float](), 0
+        while client.state() != "idle":
+            time.sleep(0.2)
         for record in test:
             before = client.post("/v1/tag", record["tokens"])["sentences"][0]["tags"]
             if before == record["tags"] or len(delays) == CORRECTIONS:
                 continue
             started = time.monotonic()
             client.post("/v1/annotations", record)
-            while True:
-                client.connection.request("GET", "/v1/status")
-                if json.load(client.connection.getresponse())["training"]["state"] != "learning":
-                    break
+            while client.state() == "learning":
                 times.append(client.milliseconds(test[len(times) % len(test)]))
                 time.sleep(0.005)
             delays.append(time.monotonic() - started)
             right += client.post("/v1/tag", record["tokens"])["sentences"][0]["tags"] == record["tags"]
             time.sleep(len(delays) % 4)
-        outcome = f"median {median(delays):.1f} s, longest {max(delays):.1f} s; {right} of {len(delays)} then tagged as corrected"
+        outcome = f"median {median(delays):.1f} s, longest {max(delays):.1f} s"
+        outcome += f"; {right} of {len(delays)} then tagged as corrected in every layer"
         row(f"a correction, with {STORED} sentences stored and {name}", outcome)
         row("one sentence, during that retraining", spread(times))
 

@@ -17,7 +17,7 @@ from process import TAGLOOM, header, means, row, run
 CORPORA = {"streusle": "STREUSLE", "conll2000": "CoNLL-2000", "malwaretextdb": "MalwareTextDB"}
 START, CHOSEN, ROUNDS = 100, 200, 4
 DRAWS = 2
-"""Random choice is the mean of this many."""
+"""At the end, random choice is the mean of this many."""
 
 SCRATCH = tempfile.TemporaryDirectory()
 MODEL = Path(SCRATCH.name) / "model"
@@ -64,7 +64,10 @@ def simulate(folder: Path, seed: int, rounds: int) -> list[list[float]]:
         count = sum(total < budget for total in accumulate(len(record["tokens"]) for record in order))
         return score(order[: count + 1], folder)
 
-    later = [[*point, mean(at_random(point[0], draw) for draw in range(DRAWS))] for point in points[1:]]
+    later = [
+        [*point, mean(at_random(point[0], draw) for draw in range(DRAWS if point is points[-1] else 1))]
+        for point in points[1:]
+    ]
     return [[*points[0], points[0][1]], *later]
 
 
@@ -95,10 +98,10 @@ def figure(panels: list[str]) -> str:
     placed = (
         f'<g transform="translate({52 + 296 * index} 28)">{own}</g>' for index, own in enumerate(panels)
     )
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="900" height="266" {style}><rect width="900" height="266" fill="#fff"/>'
-        f'<text transform="translate(16 123) rotate(-90)">F1, mean over layers</text>{"".join(placed)}</svg>\n'
-    )
+    size = 'width="900" height="266"'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}><rect {size} fill="#fff"/>'
+    title = '<text transform="translate(16 123) rotate(-90)">F1, mean over layers</text>'
+    return "\n".join([start, title, *placed, "</svg>\n"])
 
 
 def main() -> None:

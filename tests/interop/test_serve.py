@@ -129,6 +129,18 @@ def test_projects_stay_apart_and_share_what_is_imported(serve, example, records,
     assert records(tmp_path / "before.sqlite", "--project", "b") == records(tmp_path / "s", "--project", "b")
 
 
+def test_a_large_store_learns_a_correction_from_its_last_model(serve, example, records, tmp_path):
+    lines = [json.dumps(own) for own in records(example / "train.tsv")]
+    (tmp_path / "twice.jsonl").write_text("\n".join(lines * 2))
+    server = serve("--store", "s", "--train", "twice.jsonl", "--project", "default")
+    server.settled()
+    server.ok("/v1/annotations", {"sentences": [sentence("[Oda Brisk|PER] ate [turnips|FOOD].")]})
+    for wait in server.learnt, server.settled:
+        wait()
+        wanted = [("Oda Brisk", "PER"), ("turnips", "FOOD"), ("Velm", "LOC")]
+        assert found(server.tag("Oda Brisk ate turnips. He sailed to Velm.")) == wanted
+
+
 def test_annotators_are_merged_where_they_agree(serve, records, tmp_path):
     server = serve("--store", "s")
     for name, text in ("ann", "[Oda|PER] saw [Velm|LOC]"), ("bob", "[Oda|PER] saw Velm"):

@@ -1,11 +1,12 @@
-"""Label Studio's protocol, with the requests that it sends. bench/label_studio_loop.py runs Label Studio itself."""
+"""Label Studio's protocol, with the requests that it sends. bench/label_studio_loop.py runs the real one."""
 
 import json
 
 from server import found
 
 CONFIG = """<View><!-- a comment -->
-  <Labels name="label" toName="body"><Label value="Person" predicted_values="PER"/><Label value="loc"/></Labels>
+  <Labels name="label" toName="body">
+    <Label value="Person" predicted_values="PER"/><Label value="loc"/></Labels>
   <Labels name="boat" toName="body"><Label value="Vessel" alias="V"/></Labels>
   <Choices name="news" toName="body" choice="multiple"><Choice value="good"/><Choice value="late"/></Choices>
   <Text name="body" value="$letter.text"/>
@@ -77,7 +78,8 @@ def test_a_model_alone_fills_the_controls_that_have_its_labels(serve, model):
     assert all(name in unserved and name in server.log() for name in ("`boat`", "`news`", "`remark`"))
     assert "task 3 has no text in `letter.text`" in server.log()
 
-    tags = '<View><Labels name="t" toName="b"><Label value="VERB"/></Labels><Text name="b" value="$letter.text"/></View>'
+    tags = '<View><Labels name="t" toName="b"><Label value="VERB"/></Labels>'
+    tags += '<Text name="b" value="$letter.text"/></View>'
     assert shown(predict(server, task(1, text), config=tags)[0]) == [("t", "sailed", "VERB")]
 
 

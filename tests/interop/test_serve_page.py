@@ -107,7 +107,7 @@ def test_a_page_of_another_origin_cannot_write(serve, page, tmp_path):
     threading.Thread(target=other.serve_forever, daemon=True).start()
     page.goto(f"http://127.0.0.1:{other.server_port}/")
     other.shutdown()
-    script = """url => fetch(url, {method: "POST", mode: "no-cors", body: '{"sentences": ["Oda"]}'}).catch(() => {})"""
-    page.evaluate(script, server.url + "/v1/pool")
+    script = """url => fetch(url, {method: "POST", mode: "no-cors", body: '{"sentences": ["Oda"]}'})"""
+    page.evaluate(script + ".then(() => 0, () => 1)", server.url + "/v1/pool")
     until(lambda: "POST /v1/pool 403" in server.log())
     assert server.ok("/v1/status")["counts"]["pool"] == 0

@@ -12,6 +12,9 @@ use crate::{Part, Pass};
 const TOKEN_WIDTH: usize = 200;
 const ATTENTION_WIDTH: usize = 100;
 const SENTENCE_WIDTH: usize = 50;
+/// Added to every token's logit. From 0, the many negative tokens would drive all scores so low that a squared error
+/// has no slope left for the few positive ones.
+const PRIOR: f64 = -3.0;
 /// Keeps a sentence's vector finite when no token has any weight.
 const LEAST_WEIGHT: f64 = 1e-12;
 
@@ -77,7 +80,7 @@ impl Classifier {
             return Ok(Logits { sentences: judge(&states_at(states, edges)?)?, tokens: None });
         }
         let vectors = tanh(&layer(states, "token")?)?;
-        let tokens = layer(&tanh(&layer(&vectors, "attention")?)?, "score")?;
+        let tokens = (layer(&tanh(&layer(&vectors, "attention")?)?, "score")? + PRIOR)?;
         let weights =
             if self.pooling == Pooling::Sharp { sigmoid(&tokens)?.sqr()? } else { sigmoid(&tokens)? };
         let owners =

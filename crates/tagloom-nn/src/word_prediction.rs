@@ -5,7 +5,7 @@ use candle_core::{Result, Tensor};
 
 use crate::ops::{cross_entropy, linear, matrix, tanh};
 use crate::spelling::select_halves;
-use crate::{Part, Pass};
+use crate::{Parameters, Part, Pass};
 
 const HIDDEN: usize = 50;
 const NEIGHBOURS: [&str; 2] = ["predict.next", "predict.previous"];
@@ -28,6 +28,20 @@ impl WordPrediction {
     /// For spellings of this `width`.
     pub fn character_parts(self, width: usize) -> Vec<Part> {
         self.parts(MIDDLE, 2 * width).into()
+    }
+
+    /// Starts those of `parts` that choose a word at the words' `counts`. Learning those first would saturate the states
+    /// that the tagger shares.
+    pub fn start(parameters: &Parameters, parts: &[Part], counts: &[usize]) -> Result<()> {
+        for part in
+            parts.iter().filter(|part| part.name == MIDDLE || NEIGHBOURS.contains(&part.name.as_str()))
+        {
+            parameters.edit(&part.name, |weights, width| {
+                let biases = weights[HIDDEN * width..].iter_mut();
+                biases.zip(counts).for_each(|(bias, &count)| *bias = (count as f32).ln_1p());
+            })?;
+        }
+        Ok(())
     }
 
     fn loss(

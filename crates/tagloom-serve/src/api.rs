@@ -13,7 +13,7 @@ use tagloom_corpus::{Annotation, Notes, Record, Schema, list, quote, read_values
 use crate::http::{Call, Failure, Result, reply};
 use crate::projects::Stage;
 use crate::served::Served;
-use crate::{Service, learning, queue};
+use crate::{Service, queue};
 
 const SHAPE: &str = r#"{"sentences": ["Oda sailed to Velm."]}"#;
 /// The most tags that one request may ask for, with those of `n_best`.
@@ -190,11 +190,11 @@ pub(crate) fn status(service: &Arc<Service>, call: &Call) -> Result<Response> {
             .find(|(stage, _)| own.is_behind(*stage));
         let training =
             json!({"state": state.map_or("idle", |own| own.1), "error": own.error, "warnings": own.warnings});
-        (training, own.served.as_ref().map(|_| own.thorough.as_ref().map(|(_, quality)| quality.clone())))
+        (training, own.served.as_ref().map(|_| own.thorough.as_ref().map(|own| own.quality.clone())))
     });
     let (training, quality) =
         training.unwrap_or_else(|| (json!({"state": "idle", "error": null, "warnings": []}), None));
-    let quality = quality.unwrap_or_else(|| service.base.as_ref().map(|(base, _)| learning::quality(base)));
+    let quality = quality.unwrap_or_else(|| service.base.as_ref().map(|base| base.quality()));
     let mut status = json!({
         "project": project,
         "projects": service.projects.names(),

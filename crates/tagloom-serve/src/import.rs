@@ -15,7 +15,7 @@ fn target(options: &ReadOptions) -> Result<String> {
 
 impl Service {
     fn prepared(&self, mut options: ReadOptions, reads_labels: bool) -> ReadOptions {
-        self.base.iter().for_each(|(base, _)| base.model.prepare(&mut options, reads_labels));
+        self.base.iter().for_each(|base| base.model.prepare(&mut options, reads_labels));
         options
     }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
 use tagloom_corpus::store::SHARED;
 
 use crate::inventory::Inventory;
+use crate::learning::Thorough;
 use crate::lock;
 use crate::queue::Queue;
 use crate::served::Served;
@@ -36,8 +36,7 @@ pub(crate) struct Project {
     pub(crate) has_own: bool,
     pub(crate) inventory: Inventory,
     pub(crate) served: Option<Arc<Served>>,
-    /// The last thorough model, with its held-out scores.
-    pub(crate) thorough: Option<(Arc<Served>, Value)>,
+    pub(crate) thorough: Option<Arc<Thorough>>,
     pub(crate) error: Option<String>,
     pub(crate) warnings: Vec<String>,
     /// What cannot be served of the annotation tool's configuration.

@@ -33,7 +33,7 @@ impl Service {
     pub(crate) fn add_to_pool(&self, project: &str, mut records: Vec<Record>) -> Result<usize> {
         let is_input = |name: &str| {
             let is_read = |base: &Served| base.options.wanted.iter().any(|own| same_name(own, name));
-            self.base.as_ref().is_some_and(|(base, _)| is_read(base) && base.layers.get(name).is_none())
+            self.base.as_ref().is_some_and(|base| is_read(base) && base.layers.get(name).is_none())
         };
         records.retain(|record| !record.tokens.is_empty());
         for record in &mut records {

@@ -37,6 +37,11 @@ impl Served {
         Self::new(Model::from_bytes(&bytes, &place, true)?, version_of(&bytes))
     }
 
+    /// Its held-out scores.
+    pub(crate) fn quality(&self) -> serde_json::Value {
+        self.model.describe()["held_out"].take()
+    }
+
     pub(crate) fn tag(&self, records: &mut [Record]) -> tagloom::Result<()> {
         self.model.tag_all(records, TagOptions::default(), &Notes::default())
     }

@@ -26,8 +26,8 @@ pub struct Options {
 }
 
 pub struct Service {
-    /// MODEL, and where it was read. Every training goes on from it, so errors never build up.
-    pub(crate) base: Option<(Arc<Served>, Place)>,
+    /// MODEL. Every thorough training goes on from it, so errors never build up.
+    pub(crate) base: Option<Arc<Served>>,
     pub(crate) settings: Settings,
     pub(crate) projects: Projects,
     storage: Option<Storage>,
@@ -73,10 +73,8 @@ impl Storage {
 
 impl Service {
     pub fn open(Options { model, store, settings }: Options) -> tagloom::Result<Self> {
-        let load =
-            |path: PathBuf| Served::load(&path).map(|served| (Arc::new(served), Place::file(path.display())));
-        let base = model.map(load).transpose()?;
-        settings.check(base.as_ref().map(|(served, _)| &served.model))?;
+        let base = model.as_deref().map(Served::load).transpose()?.map(Arc::new);
+        settings.check(base.as_ref().map(|base| &base.model))?;
         Ok(Self {
             base,
             settings,
@@ -121,20 +119,20 @@ impl Service {
     /// Its own, or until it has one the shared project's, or MODEL.
     pub(crate) fn model(&self, project: &str) -> Option<Arc<Served>> {
         let of = |name| self.projects.read(name, |own| own.served.clone()).flatten();
-        of(project).or_else(|| of(SHARED)).or_else(|| Some(self.base.as_ref()?.0.clone()))
+        of(project).or_else(|| of(SHARED)).or_else(|| self.base.clone())
     }
 
     /// How to read annotations.
     pub(crate) fn reading(&self) -> ReadOptions {
         ReadOptions {
             needs_all: true,
-            ..self.base.as_ref().map(|(base, _)| base.options.clone()).unwrap_or_default()
+            ..self.base.as_ref().map(|base| base.options.clone()).unwrap_or_default()
         }
     }
 
     /// The layers of MODEL and of all annotations that the project learns from.
     pub(crate) fn inventory(&self, project: &str) -> Inventory {
-        let mut inventory = self.base.as_ref().map(|(base, _)| base.layers.clone()).unwrap_or_default();
+        let mut inventory = self.base.as_ref().map(|base| base.layers.clone()).unwrap_or_default();
         for name in [SHARED, project] {
             self.projects.read(name, |own| inventory.merge(&own.inventory));
         }

@@ -119,7 +119,8 @@ fn choose<'a>(settings: BySetting<'a>) -> Option<Choice<'a>> {
 /// `finished` has an item for each run of `plan`.
 pub(super) fn summarise(plan: &Plan, finished: &[Option<Outcome>]) -> Vec<CorpusSummary> {
     type By<K, V> = IndexMap<K, V>;
-    let mut tree: By<&String, By<(Option<usize>, Option<Share>), By<&String, BySetting>>> = By::new();
+    type Amount = (Option<usize>, Option<Share>);
+    let mut tree: By<&String, By<Amount, By<&String, BySetting>>> = By::new();
     for (run, outcome) in plan.runs.iter().zip(finished) {
         let settings = tree
             .entry(&run.corpus)

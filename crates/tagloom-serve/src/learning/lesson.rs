@@ -1,18 +1,18 @@
 //! One training of one project.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tagloom::Settings;
 use tagloom::internal::{Model, Monitor, train, train_from};
 use tagloom_corpus::store::Origin;
-use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Word, same_name};
+use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Schema, Word, same_name};
 
 use crate::Service;
-use crate::http::Result;
+use crate::http::{Failure, Result};
 use crate::inventory::{Inventory, Kind};
 use crate::label_studio::OFFERED;
 use crate::projects::Stage;
-use crate::served::version_of;
+use crate::served::{Served, version_of};
 
 pub(super) struct Lesson {
     records: Vec<(Origin, Record)>,
@@ -44,33 +44,46 @@ impl Lesson {
         Ok(Self { records, offered, options, notes, inventory, has_own: snapshot.has_own, fingerprint })
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.records.len()
+    /// The gold among its records.
+    pub(super) fn corpus(&self) -> Result<Corpus> {
+        Ok(Corpus::of_gold(
+            self.records.iter().map(|(_, record)| record.clone()).collect(),
+            &self.options,
+            &self.notes,
+        )?)
     }
 
-    /// The model, and the warnings of its training.
-    pub(super) fn train(self, service: &Service, stage: Stage) -> Result<(Model, Vec<String>)> {
+    /// A model of `corpus`, which goes on from `parent` if there is one, and the warnings of its training.
+    pub(super) fn train(
+        &self,
+        service: &Service,
+        corpus: &Corpus,
+        parent: Option<&Served>,
+        stage: Stage,
+    ) -> Result<(Model, Vec<String>)> {
         let mut settings =
             if stage == Stage::Quick { service.settings.clone().hasty() } else { service.settings.clone() };
-        if let Some((base, _)) = &service.base {
-            settings =
-                self.with_coverage(self.with_new_layers(settings, &base.layers, &base.options), &base.layers);
-        }
-        let Self { records, options, notes, .. } = self;
-        let corpus =
-            Corpus::of_gold(records.into_iter().map(|(_, record)| record).collect(), &options, &notes)?;
-        let monitor = Monitor::default();
-        let model = match &service.base {
-            Some((base, place)) => {
-                train_from((&base.model, place), &corpus, None, &settings, &options, &monitor, &notes)?
+        let (Self { options, notes, .. }, monitor) = (self, Monitor::default());
+        let model = match parent {
+            None => train(corpus, None, &settings, options, &monitor, notes)?,
+            Some(parent) => {
+                if service.base.is_some() {
+                    settings = self.with_new_layers(settings, &parent.layers, &parent.options);
+                }
+                let settings = self.with_coverage(settings, &parent.layers, corpus);
+                train_from(
+                    (&parent.model, &Place::default()),
+                    corpus,
+                    None,
+                    &settings,
+                    options,
+                    &monitor,
+                    notes,
+                )?
             }
-            None => train(&corpus, None, &settings, &options, &monitor, &notes)?,
         };
         if monitor.has_diverged() {
-            return Err(crate::http::Failure::bad(
-                "the loss stopped being finite",
-                "lower `learning-rate` in --config",
-            ));
+            return Err(Failure::bad("the loss stopped being finite", "lower `learning-rate` in --config"));
         }
         Ok((model, notes.take()))
     }
@@ -87,14 +100,16 @@ impl Lesson {
         settings.layers(old.0.keys().chain(learnable.map(|(name, _)| name).filter(|name| is_new(name))))
     }
 
-    /// Says which of MODEL's span types each source was annotated for. Where an annotator could have chosen a type and
+    /// Says which of the `old` span types each source was annotated for. Where an annotator could have chosen a type and
     /// did not, that corrects the model. An import may be of a few types only, and is taken as `train --init` takes it.
-    fn with_coverage(&self, mut settings: Settings, old: &Inventory) -> Settings {
+    fn with_coverage(&self, mut settings: Settings, old: &Inventory, corpus: &Corpus) -> Settings {
+        let origins: HashMap<&str, Origin> =
+            self.records.iter().map(|(origin, record)| (&*record.place().file, *origin)).collect();
         for (name, layer) in old.0.iter().filter(|(_, layer)| layer.kind == Kind::Span) {
             let mut used: BTreeMap<(&str, Origin), BTreeSet<Word>> = BTreeMap::new();
-            for (origin, record) in &self.records {
-                let Some(annotation) = record.layer(name) else { continue };
-                let types = used.entry((&record.place().file, *origin)).or_default();
+            for record in &corpus.records {
+                let (Some(annotation), file) = (record.layer(name), &*record.place().file) else { continue };
+                let types = used.entry((file, origins[file])).or_default();
                 types.extend(record.spans(annotation).iter().map(|span| span.label.clone()));
             }
             let all: BTreeSet<&Word> = layer.labels.iter().chain(used.values().flatten()).collect();

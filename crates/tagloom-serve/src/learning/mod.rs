@@ -1,6 +1,7 @@
 //! Retrains projects in the background, and swaps their models in.
 
 mod lesson;
+mod thorough;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,6 +10,9 @@ use std::time::Instant;
 use lesson::Lesson;
 use serde_json::{Value, json};
 use tagloom::internal::Model;
+use tagloom_corpus::Corpus;
+
+pub(crate) use thorough::Thorough;
 
 use crate::http::{Failure, Result};
 use crate::projects::Stage;
@@ -42,7 +46,7 @@ impl Service {
     }
 
     fn base_version(&self) -> Option<&str> {
-        self.base.as_ref().map(|(base, _)| base.version.as_str())
+        self.base.as_ref().map(|base| base.version.as_str())
     }
 
     fn restore(&self, project: &str) -> Result<()> {
@@ -51,10 +55,8 @@ impl Service {
             memo["version"].as_str().filter(|_| memo["base"].as_str() == self.base_version())
         {
             let served = Arc::new(Served::new(Model::load(&self.model_path(project))?, version.into())?);
-            let quality = quality(&served);
-            self.projects.update(project, |own| {
-                (own.served, own.thorough) = (Some(served.clone()), Some((served, quality)))
-            });
+            let thorough = Thorough::new(served.clone(), None);
+            self.projects.update(project, |own| (own.served, own.thorough) = (Some(served), Some(thorough)));
         }
         Ok(())
     }
@@ -81,35 +83,32 @@ impl Service {
 
     fn learn(&self, project: &str, revision: u64, stage: Stage) -> Result<()> {
         let (started, lesson) = (Instant::now(), Lesson::read(self, project)?);
-        let (count, thorough_version) = (lesson.len(), version_of((&lesson.fingerprint, Stage::Thorough)));
-        let thorough = self.projects.update(project, |own| {
+        let (corpus, version) = (lesson.corpus()?, version_of((&lesson.fingerprint, Stage::Thorough)));
+        let last = self.projects.update(project, |own| {
             if own.revision == revision {
                 own.inventory = lesson.inventory.clone();
             }
-            own.thorough.as_ref().map(|(served, _)| served.clone())
+            own.thorough.clone()
         });
+        let report = |how: &str, served: Served| {
+            let (count, seconds) = (corpus.records.len(), started.elapsed().as_secs_f64());
+            log(&format!(
+                "Trained project {project} {how} on {count} records in {seconds:.1} s: {}.",
+                served.version
+            ));
+            Some(Arc::new(served))
+        };
         let (mut warnings, mut saving) = (None, Ok(()));
-        let served = match thorough.as_ref().filter(|own| own.version == thorough_version) {
-            _ if count == 0 => None,
-            Some(unchanged) => Some(unchanged.clone()),
+        let served = match last.as_ref().filter(|own| own.served.version == version) {
+            _ if corpus.records.is_empty() => None,
+            Some(unchanged) => Some(unchanged.served.clone()),
+            None if stage == Stage::Quick => {
+                report("quickly", self.learn_quickly(&lesson, &corpus, last.as_deref())?)
+            }
             None => {
-                let quick_version =
-                    version_of((&lesson.fingerprint, thorough.as_ref().map(|own| &own.version)));
-                let (mut model, notes) = lesson.train(self, stage)?;
-                if stage == Stage::Quick {
-                    thorough.iter().for_each(|own| model.calibrate_like(&own.model));
-                } else {
-                    (warnings, saving) = (Some(notes), self.save(project, &model, &thorough_version));
-                }
-                let served =
-                    Served::new(model, if stage == Stage::Quick { quick_version } else { thorough_version })?;
-                let how = if stage == Stage::Quick { "quickly" } else { "thoroughly" };
-                let seconds = started.elapsed().as_secs_f64();
-                log(&format!(
-                    "Trained project {project} {how} on {count} records in {seconds:.1} s: {}.",
-                    served.version
-                ));
-                Some(Arc::new(served))
+                let (model, notes) = lesson.train(self, &corpus, self.base.as_deref(), stage)?;
+                (warnings, saving) = (Some(notes), self.save(project, &model, &version));
+                report("thoroughly", Served::new(model, version)?)
             }
         };
         if served.is_none() && stage == Stage::Thorough {
@@ -117,7 +116,11 @@ impl Service {
                 self.store()?.set_memo(project, SAVED, &Value::Null).map(drop).map_err(Failure::of_store);
             let _ = std::fs::remove_file(self.model_path(project));
         }
-        let assessed = served.clone().map(|served| (served.clone(), quality(&served)));
+        // A model that is the last thorough one shows what that has learnt, also after a restart.
+        let is_thorough = |own: &Arc<Served>| {
+            stage == Stage::Thorough || last.iter().any(|last| Arc::ptr_eq(&last.served, own))
+        };
+        let thorough = served.clone().filter(is_thorough).map(|served| Thorough::new(served, Some(&corpus)));
         self.projects.update(project, |own| {
             // Neither stage may undo what the other has learnt of later changes.
             if own.learnt[Stage::Quick as usize] <= revision
@@ -126,12 +129,22 @@ impl Service {
                 own.served = served;
             }
             own.learnt[stage as usize] = revision;
-            if stage == Stage::Thorough {
-                own.thorough = assessed;
-                warnings.into_iter().for_each(|warnings| own.warnings = warnings);
+            if stage == Stage::Thorough || (thorough.is_some() && own.learnt[Stage::Thorough as usize] == 0) {
+                own.thorough = thorough;
             }
+            warnings.into_iter().for_each(|warnings| own.warnings = warnings);
         });
         saving
+    }
+
+    /// Goes on from the `last` thorough model with what is new, or where that will not do, learns all in haste.
+    fn learn_quickly(&self, lesson: &Lesson, corpus: &Corpus, last: Option<&Thorough>) -> Result<Served> {
+        let continued =
+            last.and_then(|own| lesson.train(self, &own.news(corpus)?, Some(&own.served), Stage::Quick).ok());
+        let (mut model, _) =
+            continued.map_or_else(|| lesson.train(self, corpus, self.base.as_deref(), Stage::Quick), Ok)?;
+        last.iter().for_each(|own| model.calibrate_like(&own.served.model));
+        Ok(Served::new(model, version_of((&lesson.fingerprint, last.map(|own| &own.served.version))))?)
     }
 
     fn save(&self, project: &str, model: &Model, version: &str) -> Result<()> {
@@ -139,8 +152,4 @@ impl Service {
         self.store()?.set_memo(project, SAVED, &json!({"version": version, "base": self.base_version()}))?;
         Ok(())
     }
-}
-
-pub(crate) fn quality(served: &Served) -> Value {
-    served.model.describe()["held_out"].take()
 }

@@ -31,7 +31,8 @@ pub(crate) fn sentence_layers(heads: &[Head]) -> impl Iterator<Item = SentenceLa
 
 impl<'a> SentenceLayer<'a> {
     pub(crate) fn name(&self) -> &'a Word {
-        &self.heads[self.head].layer
+        let Head { layer, .. } = &self.heads[self.head];
+        layer
     }
 
     pub(crate) fn classes(&self) -> &'a [Word] {

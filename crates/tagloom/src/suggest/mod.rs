@@ -16,10 +16,10 @@ use crate::model::{Model, TagOptions, sentence_layers, token_layers};
 use crate::sparse::normalise;
 
 /// A word's weight is this power of the number of records that have it, up to `COMMON` of them.
-const SPREAD: f32 = 0.4;
+const SPREAD: f32 = 0.5;
 const COMMON: u32 = 50;
 /// What is left of a word's worth after each time that it is chosen.
-const DISCOUNT: f32 = 0.6;
+const DISCOUNT: f32 = 0.5;
 /// Turning to a record costs an annotator as much as this many tokens.
 const OVERHEAD: f32 = 2.0;
 const BATCH_TOKENS: usize = 20_000;
@@ -95,7 +95,7 @@ fn doubts(model: &Model, record: &Record) -> Vec<Vec<f32>> {
     });
     of_tokens
         .chain(of_classes)
-        .map(|own| own.into_iter().map(|confidence| (1.0 - confidence).max(1e-6).sqrt()).collect())
+        .map(|own| own.into_iter().map(|confidence| (1.0 - confidence).max(1e-6)).collect())
         .collect()
 }
 

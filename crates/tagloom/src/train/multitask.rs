@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tagloom_corpus::Counts;
 use tagloom_crf::Allowed;
-use tagloom_nn::{Output, Part, Pass, Tensor, WordPrediction, values};
+use tagloom_nn::{Output, Parameters, Part, Pass, Tensor, WordPrediction, values};
 
 use super::lesson::Lesson;
 use crate::Result;
@@ -19,6 +19,8 @@ pub(super) struct Multitask {
     pub(super) seats: Vec<Seat>,
     /// For each word of the lexicon that is predicted, its class from 1.
     vocabulary: HashMap<u32, u32>,
+    /// How many tokens each class has.
+    counts: Vec<usize>,
 }
 
 impl Multitask {
@@ -39,8 +41,13 @@ impl Multitask {
         }
         let mut words = Vec::from_iter(counts);
         words.sort_by_key(|&(word, count)| (std::cmp::Reverse(count), word));
+        let (common, rare) = words.split_at(words.len().min(PREDICTED_WORDS - 1));
+        let counts = [rare.iter().map(|(_, count)| count).sum()]
+            .into_iter()
+            .chain(common.iter().map(|own| own.1))
+            .collect();
         let vocabulary = words.into_iter().map(|(word, _)| word).zip(1..PREDICTED_WORDS as u32).collect();
-        Self { weights, seats, vocabulary }
+        Self { weights, seats, vocabulary, counts }
     }
 
     /// The weights that only training needs.
@@ -51,6 +58,10 @@ impl Multitask {
         let of_words = (self.weights.word > 0.0).then(|| words.word_parts(shape.hidden));
         let of_characters = (self.weights.character > 0.0).then(|| words.character_parts(2 * shape.speller));
         of_words.into_iter().chain(of_characters).flatten().collect()
+    }
+
+    pub(super) fn start(&self, parts: &[Part], parameters: &Parameters) -> Result<()> {
+        Ok(WordPrediction::start(parameters, parts, &self.counts)?)
     }
 
     /// Each loss that counts, times its weight. `known` has each example's labels for the network's heads. Words are

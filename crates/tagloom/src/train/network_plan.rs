@@ -61,6 +61,8 @@ fn rate_factor(tune: Option<Tune>, training: Training) -> fn(&str) -> f32 {
         (None, Training::Tuned) => |name| match name {
             MATRICES => 5.0,
             "words" => 10.0,
+            // Stacked `tanh` layers saturate at the full rate.
+            _ if name.starts_with("classifier") || name.starts_with("predict") => 0.25,
             _ => 1.0,
         },
         (Some(Tune::Full), _) => {
@@ -181,6 +183,7 @@ impl<'a> NetworkPlan<'a> {
         let seed = derived_seed(runs.seed, &name, 0);
         let checkpoint = self.checkpoints.as_ref().map(|checkpoints| checkpoints.file(&name));
         let parameters = Parameters::new(&objective.parts(), seed)?;
+        objective.multitask.start(&objective.parts(), &parameters)?;
         if let Some(inheritance) = runs.inheritance {
             objective.start_from(
                 &inheritance.crf(heads.clone(), if is_tuned { TEMPERATURE } else { 1.0 }),

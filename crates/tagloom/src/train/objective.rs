@@ -36,7 +36,7 @@ pub(super) struct Objective<'a> {
     matrices: Mix,
     neutral: Crf,
     holds_scores: bool,
-    multitask: Multitask,
+    pub(super) multitask: Multitask,
 }
 
 /// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of

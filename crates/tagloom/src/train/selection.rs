@@ -40,6 +40,8 @@ pub(super) struct Selection<'a> {
     pub(super) coverage: &'a Coverage,
     /// The fold of each training sentence; empty without folds.
     pub(super) folds: Vec<usize>,
+    /// Whether the folds give scores, and not just a second pass's features.
+    pub(super) is_scored: bool,
     /// Those of a sparse model on the labelled sentences.
     pub(super) epochs: usize,
     pub(super) seed: u64,
@@ -193,7 +195,7 @@ impl Selection<'_> {
             self.held_out(*folds).iter().map(|(example, _)| example.record.tokens.len()).sum::<usize>()
                 >= if self.network.is_some() { ENOUGH_FOR_NETWORKS } else { ENOUGH_TOKENS }
         };
-        if self.dev.is_some() {
+        if self.dev.is_some() || !self.is_scored {
             0
         } else {
             (1..self.fold_count()).find(is_enough).unwrap_or(self.fold_count())

@@ -136,7 +136,8 @@ impl<'a> Job<'a> {
         };
         let stacked: Vec<usize> = (0..heads.len()).filter(may_stack).collect();
         let needs_folds = tries_stacking && ((dev.is_none() && !settings.is_hasty) || !stacked.is_empty());
-        let fold_count = if settings.is_hasty { 2 } else { folds::USUAL };
+        // In haste there is one fold, whose first pass is the old model.
+        let fold_count = if settings.is_hasty { 1 } else { folds::USUAL };
         let fold_notes = if needs_folds && dev.is_none() { notes } else { &Notes::default() };
         // Without its only sentence, a model that goes on is the old one.
         let folds = folds::assign(&sentences, fold_count, seed, &corpus.place, fold_notes)
@@ -229,7 +230,7 @@ impl<'a> Job<'a> {
             network = Some(NetworkSetup { recipe, settings, lexicon: Arc::new(lexicon), is_aux });
         }
         for index in (old_heads.len()..heads.len())
-            .filter(|_| has_sparse && !folds.is_empty() && !monitor.is_stopped())
+            .filter(|_| has_sparse && !settings.is_hasty && !folds.is_empty() && !monitor.is_stopped())
         {
             let Some(weight) = long_spans::discount(&heads[index], index, &train) else { continue };
             let (features, train, folds) = (featuriser.vocabulary.len(), &train, &folds);
@@ -263,6 +264,7 @@ impl<'a> Job<'a> {
             schema: &dev.unwrap_or(corpus).schema,
             coverage: &coverages[usize::from(dev.is_some())],
             folds: if needs_folds { folds } else { Vec::new() },
+            is_scored: !settings.is_hasty,
             epochs,
             seed,
             monitor,

@@ -14,7 +14,12 @@ from typing import Any
 from accuracy import COLUMNS, SEEDS
 from process import TAGLOOM, header, means, row, run
 
-CORPORA = {"streusle": "STREUSLE", "conll2000": "CoNLL-2000", "malwaretextdb": "MalwareTextDB"}
+CORPORA = {
+    "streusle": "STREUSLE",
+    "conll2000": "CoNLL-2000",
+    "malwaretextdb": "MalwareTextDB",
+    "snips": "SNIPS",
+}
 START, CHOSEN, ROUNDS = 100, 200, 4
 DRAWS = 2
 """At the end, random choice is the mean of this many."""
@@ -117,7 +122,7 @@ def main() -> None:
             count, ours, theirs = curve[-1]
             row(title, rounds, f"{count:,.0f}", f"{ours:.1f}", f"{theirs:.1f}", f"{ours - theirs:.1f}")
         panels.append(panel(title, curve))
-    arguments.figure.write_text(figure(panels), "utf-8")
+    arguments.figure.write_text(figure(panels[:3]), "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,17 @@
 #!/usr/bin/env bash
-# Runs every test. The Python libraries that some of them need go into .venv.
+# Runs the tests. The Python libraries that they need go into .venv.
+# With --all, those include PyTorch and Ray, which take 6 GB; without it, their tests are skipped.
 set -euo pipefail
 cd "$(dirname "$0")"
 
+requirements=(--requirement tests/interop/requirements.txt --requirement tests/python/requirements.txt)
+case "$*" in
+    "") ;;
+    --all) requirements+=(--requirement tests/python/requirements-heavy.txt) ;;
+    *) echo "usage: ./test.sh [--all]" >&2; exit 2 ;;
+esac
 [ -x .venv/bin/pip ] || python3 -m venv .venv
-.venv/bin/pip install --quiet --requirement tests/interop/requirements.txt &
+.venv/bin/pip install --quiet --no-compile "${requirements[@]}" &
 installing=$!
 cargo test --locked --workspace --no-run
 wait $installing
@@ -14,7 +21,9 @@ report=$(mktemp)
 .venv/bin/pytest -q -rs -p no:cacheprovider tests/interop > "$report" 2>&1 &
 interop=$!
 status=0
+VIRTUAL_ENV="$PWD/.venv" .venv/bin/maturin develop --quiet || status=$?
 cargo test --locked --workspace || status=$?
+.venv/bin/pytest -q -rs -p no:cacheprovider tests/python || status=$?
 wait $interop || status=$?
 cat "$report"
 rm "$report"

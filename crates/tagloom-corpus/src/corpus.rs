@@ -35,7 +35,8 @@ impl Corpus {
             _ => Place::default(),
         };
         let mut reader = Reader::open(sources, options, notes)?;
-        let records = reader.by_ref().collect::<Result<Vec<Record>>>()?;
+        let records = reader.by_ref().map(|record| record?.take_given(&options.features));
+        let records = records.collect::<Result<Vec<Record>>>()?;
         let (format, columns) = (reader.format(), reader.columns().cloned());
         Ok(Self { place, format, columns, ..Self::of_gold(records, options, notes)? })
     }

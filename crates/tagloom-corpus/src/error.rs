@@ -20,16 +20,14 @@ impl Place {
     }
 
     pub fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
-        Error { place: self.clone(), cause: cause.into(), fix: fix.into() }
+        Error { place: self.clone(), cause: cause.into(), fix: fix.into(), io_kind: None }
     }
 
     /// The error behind a failed read, placed here unless it knows its own place.
     pub fn cannot_read(&self, error: std::io::Error) -> Error {
         error.downcast().unwrap_or_else(|error| {
-            self.error(
-                format!("cannot be read: {error}"),
-                "check the path, and that the file is whole and readable",
-            )
+            let fix = "check the path, and that the file is whole and readable";
+            self.error(format!("cannot be read: {error}"), fix).because_of(&error)
         })
     }
 }
@@ -49,6 +47,14 @@ pub struct Error {
     pub place: Place,
     pub cause: String,
     pub fix: String,
+    /// What the operating system said, if it was the one to refuse.
+    pub io_kind: Option<std::io::ErrorKind>,
+}
+
+impl Error {
+    pub(crate) fn because_of(self, error: &std::io::Error) -> Self {
+        Self { io_kind: error.raw_os_error().map(|_| error.kind()), ..self }
+    }
 }
 
 impl From<Error> for std::io::Error {

@@ -12,6 +12,7 @@ mod comments;
 mod corpus;
 mod error;
 mod format;
+mod given;
 mod gold;
 mod input;
 pub mod limits;
@@ -32,11 +33,13 @@ pub use classes::{Verdict, classes_of_labels, spelling_among};
 pub use corpus::Corpus;
 pub use error::{Error, Place, Result, list, printable, quote};
 pub use format::Format;
+pub use given::Given;
 pub use gold::Agreement;
 pub use input::{read_lines, read_text};
 pub use notes::Notes;
 pub use read::{
-    Columns, Empty, ReadOptions, Reader, Source, UNANNOTATED, is_reading_parquet, read_values, uima_layer,
+    Columns, Empty, ReadOptions, Reader, Source, UNANNOTATED, ValueReader, hide_parquet_panics,
+    is_reading_parquet, read_values, uima_layer,
 };
 pub use record::{Annotation, Origin, Record, Span, Text, Vote, Word, clean, same_name};
 pub use schema::{Kind, Schema};
@@ -45,4 +48,4 @@ pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, Laye
 pub use stats::Stats;
 pub use text::{Offsets, Tokeniser};
 pub use vectors::{Ngrams, Vectors};
-pub use write::{AtomicFile, Destination, Writer, guard_formula, to_json};
+pub use write::{AtomicFile, Destination, Writer, guard_formula, to_json, to_json_text};

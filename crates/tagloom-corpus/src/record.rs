@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::{Place, Result, Verdict, limits};
+use crate::{Given, Place, Result, Verdict, limits};
 
 /// A token, tag, label or name: short text that needs no allocation.
 pub type Word = CompactString;
@@ -35,6 +35,8 @@ pub struct Record {
     pub labels: IndexMap<Word, Word>,
     /// For those that were predicted, what else the model says.
     pub verdicts: IndexMap<Word, Verdict>,
+    /// The features of its tokens, once a model has asked for them.
+    pub given: Vec<Given>,
     /// Members that only pass through, such as `id`.
     pub extra: Map<String, Value>,
     pub starts_document: bool,

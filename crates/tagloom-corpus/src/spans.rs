@@ -77,6 +77,7 @@ impl Record {
             let layers = self.layers.iter().map(|(name, layer)| (name.clone(), part(layer))).collect();
             Cow::Owned(Record {
                 tokens: self.tokens[start..end].into(),
+                given: self.given.iter().map(|given| given.slice(start..end)).collect(),
                 layers,
                 ..Record::at(self.token_place(start))
             })

@@ -1,9 +1,10 @@
 //! The layers of a model and their coupling.
 
-use crate::chain::{self, Chain};
+use crate::chain::{self, Chain, ChainTrellis};
 use crate::joint::{self, Joint};
 use crate::lattice::Lattice;
 use crate::pairs::{Directed, pair_indices, pair_position};
+use crate::paths::best_path;
 use crate::{Allowed, NoPath, Posterior, Target, Transitions, conditional, leaving, propagation, pruning};
 
 /// [`Coupling::Joint`] is exact up to this product of the layers' state counts. Past it, each token
@@ -159,6 +160,19 @@ impl Crf {
             }
         };
         Ok(Posterior::of_chains(chains))
+    }
+
+    /// Each layer's [`Posterior::viterbi`], without the sums where they are not needed.
+    pub fn decode(&self, scores: Vec<Vec<f64>>, allowed: &[Allowed]) -> Result<Vec<Vec<usize>>, NoPath> {
+        if self.effective_coupling() != Coupling::Independent {
+            let posterior = self.infer(scores, allowed)?;
+            return Ok((0..self.layers()).map(|layer| posterior.viterbi(layer)).collect());
+        }
+        self.check(&scores, allowed.len());
+        let of_layer = |((scores, allowed), layer): ((_, &Allowed), &Transitions)| {
+            best_path(&ChainTrellis::new(allowed.mask(scores, layer.states()), layer))
+        };
+        scores.into_iter().zip(allowed).zip(&self.transitions).map(of_layer).collect()
     }
 
     /// The combinations of states that `Joint` considers; among them is a path that meets `targets`.

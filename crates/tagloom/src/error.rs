@@ -15,6 +15,11 @@ impl Error {
         Place::default().error(cause, fix).into()
     }
 
+    #[doc(hidden)]
+    pub fn io_kind(&self) -> Option<std::io::ErrorKind> {
+        self.0.io_kind
+    }
+
     /// The same error at `place`, unless it has a place already.
     #[doc(hidden)]
     pub fn at(mut self, place: &Place) -> Self {

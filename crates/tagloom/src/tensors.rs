@@ -100,14 +100,20 @@ impl<'a> Packer<'a> {
     pub(crate) fn save(self, kind: FileKind, header: &impl Serialize, path: &Path) -> crate::Result<()> {
         let write = || {
             let mut file = AtomicFile::create(path)?;
-            self.write(kind, serde_json::to_string(header)?, &mut file)?;
+            self.write(kind, header, &mut file)?;
             file.commit()
         };
         write().map_err(|error| Place::file(path.display()).cannot_read(error).into())
     }
 
     /// `safetensors::serialize` would hold a second copy of the whole file, and word vectors can be gigabytes.
-    fn write(mut self, kind: FileKind, header: String, out: &mut impl Write) -> io::Result<()> {
+    pub(crate) fn write(
+        mut self,
+        kind: FileKind,
+        header: &impl Serialize,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        let header = serde_json::to_string(header)?;
         let checksum = checksum(&header, self.0.values().map(|(_, bytes)| bytes.as_ref()));
         self.add("checksum".into(), checksum.as_bytes());
         let (mut tensors, mut layout, mut end) = (Vec::from_iter(self.0), Vec::new(), 0);

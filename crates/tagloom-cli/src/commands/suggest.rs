@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use tagloom::internal::{Model, TagOptions, suggest, thread_pool};
-use tagloom_corpus::{Notes, Place, ReadOptions, Reader, Record, Schema};
+use tagloom_corpus::{Notes, Place, Reader, Record, Schema};
 
 use crate::reading::{ReadArgs, sources};
 use crate::training::{positive, refuse_to_overwrite};
@@ -57,22 +57,12 @@ pub fn run(args: Args, notes: &Notes) -> Result {
         .for_predictions()
         .like(reader.columns());
 
-    // The flags that describe the pool's file need not fit these. A task that nobody annotated is not done.
-    let mut excluded = Vec::new();
-    for file in &args.exclude {
-        let own = ReadOptions { format: None, columns: Vec::new(), ..options.clone() };
-        let own = ReadOptions {
-            usual_columns: [options.columns.clone()].into_iter().chain(own.usual_columns.clone()).collect(),
-            ..own
-        };
-        excluded.extend(
-            Reader::open(vec![file.into()], &own, &Notes::default())?
-                .collect::<tagloom_corpus::Result<Vec<_>>>()?,
-        );
-    }
-    excluded.retain(|record| {
-        record.origin.vote.as_ref().is_none_or(|vote| vote.set_aside != Some(tagloom_corpus::UNANNOTATED))
-    });
+    let excluded = Reader::open(
+        args.exclude.iter().map(Into::into).collect(),
+        &options.for_other_files(),
+        &Notes::default(),
+    )?;
+    let excluded = excluded.collect::<tagloom_corpus::Result<Vec<_>>>()?;
 
     let chosen = thread_pool(args.threads)?.install(|| {
         let mut chosen = Vec::from_iter(

@@ -36,6 +36,10 @@ pub struct Args {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = name)]
     inputs: Vec<String>,
 
+    /// Members of JSON records with your own features, or a vector, for each token; tagging needs them too
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = name)]
+    features: Vec<String>,
+
     /// Learn these span types as a layer of their own; output and scores keep their original layer
     #[arg(long, value_name = "LAYER=A,B", value_parser = assignment)]
     group: Vec<(String, Vec<String>)>,
@@ -82,6 +86,7 @@ impl Args {
         settings = set(settings, self.split.as_ref().map(|unit| unit == "sentences"), Settings::split);
         settings = set(settings, given(&self.unlabelled), Settings::unlabelled);
         settings = set(settings, self.init.as_ref(), Settings::init);
+        settings = set(settings, given(&self.features), Settings::features);
         settings = set(settings, self.token_labels, Settings::token_labels);
         settings = self.tie.iter().fold(settings, |settings, (layer, tied)| settings.tie(layer, tied));
         settings =

@@ -25,7 +25,7 @@ fn the_doubtful_come_first_without_repeats_or_what_is_labelled() {
     assert_eq!(best, ["Quorvex", "Whenever"]);
     assert_eq!(chosen(&desk, "pool.txt -n 9").len(), 4);
 
-    desk.write("done.txt", "It rained. whenever gulls wheel overhead , Tamsin Orr hums songs .\n");
+    desk.write("done.txt", "It rained. Whenever gulls wheel overhead , Tamsin Orr hums songs .\n");
     assert_eq!(chosen(&desk, "pool.txt -n 9 --exclude train.tsv --exclude done.txt"), ["Quorvex"]);
     assert_has(&desk.ok("suggest m pool.txt -n 9").err, &["only 4 of"]);
     desk.refuses("suggest m pool.txt -n 1 --out pool.txt", &["is an input"]);

@@ -23,11 +23,11 @@ pub(crate) use brat::{LAYER_ATTRIBUTE, SIDECAR};
 pub(crate) use class_members::promote_classes;
 pub(crate) use conllu::{CONLLU_FIELDS, conllu_field};
 pub(crate) use json::MODEL_VERSION;
-pub(crate) use json::ValueReader;
-pub use json::{UNANNOTATED, read_values};
+
+pub use json::{UNANNOTATED, ValueReader, read_values};
 pub(crate) use marks::DEFAULT_LAYER;
 pub use options::{Empty, ReadOptions};
-pub use parquet::is_reading_parquet;
+pub use parquet::{hide_parquet_panics, is_reading_parquet};
 pub use table::Columns;
 pub(crate) use table::{CONFIDENCE_SUFFIX, DOCUMENT_START, LABEL_PREFIX, is_formula};
 pub use uima::layer_of as uima_layer;

@@ -29,6 +29,8 @@ pub struct ReadOptions {
     pub misc: Vec<Word>,
     /// Layers that are asked for by name. CoNLL-U's `lemma` and `deprel` are read only then.
     pub wanted: Vec<Word>,
+    /// The members of JSON records that hold features of their tokens.
+    pub features: Vec<Word>,
     /// Whether every layer is needed, and not only those `wanted`. Integer tags without names
     /// are an error in a layer that is needed, and otherwise pass through.
     pub needs_all: bool,
@@ -59,6 +61,12 @@ impl ReadOptions {
         self.encoding
             .map(drop)
             .ok_or_else(|| Place::default().error(format!("{} is not a known encoding", quote(&name)), fix))
+    }
+
+    /// For files beside those that these options describe, which may have another format and no features.
+    pub fn for_other_files(&self) -> Self {
+        let usual_columns = [&self.columns].into_iter().chain(&self.usual_columns).cloned().collect();
+        Self { format: None, columns: Vec::new(), features: Vec::new(), usual_columns, ..self.clone() }
     }
 
     pub(crate) fn wants(&self, layer: &str) -> bool {

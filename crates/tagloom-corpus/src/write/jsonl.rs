@@ -14,6 +14,11 @@ pub fn to_json(record: &Record, schema: &Schema) -> Value {
     serde_json::to_value(Line { record, schema }).unwrap_or_default()
 }
 
+/// The same as text.
+pub fn to_json_text(record: &Record, schema: &Schema) -> String {
+    serde_json::to_string(&Line { record, schema }).unwrap_or_default()
+}
+
 pub(super) struct Line<'a> {
     pub(super) record: &'a Record,
     pub(super) schema: &'a Schema,

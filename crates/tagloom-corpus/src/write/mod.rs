@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use csv::guard_formula;
 pub use file::AtomicFile;
 use file::Sink;
-pub use jsonl::to_json;
+pub use jsonl::{to_json, to_json_text};
 use losses::Losses;
 
 use crate::{Columns, Format, Notes, Place, Record, Schema};
@@ -165,5 +165,6 @@ fn cannot_write(path: &Path, error: io::Error) -> io::Error {
             format!("cannot be written: {error}"),
             "check that its folder exists, may be written to and has room",
         )
+        .because_of(&error)
         .into()
 }

@@ -84,7 +84,7 @@ impl Data {
         fields
     }
 
-    pub(super) fn options(&self) -> Result<ReadOptions> {
+    pub fn options(&self) -> Result<ReadOptions> {
         let mut options = tagloom::ReadOptions::new().columns(&self.columns);
         options = self.from.iter().try_fold(options, |options, name| options.format(name))?;
         options = self.encoding.iter().try_fold(options, |options, name| options.encoding(name))?;

@@ -74,7 +74,8 @@ impl Run {
         Err(error("the run's files have changed since it was planned", fix))
     }
 
-    pub(super) fn execute(&self, threads: Option<usize>, checkpoints: &Path) -> Result<Outcome> {
+    /// Networks save their progress in the folder `checkpoints`, and go on from what is there.
+    pub fn execute(&self, threads: Option<usize>, checkpoints: &Path) -> Result<Outcome> {
         let (started, notes, monitor) = (Instant::now(), Notes::default(), Monitor::default());
         self.verify()?;
         let mut settings = self.to_settings()?.checkpoints(checkpoints).resume(true);

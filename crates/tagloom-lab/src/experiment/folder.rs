@@ -39,11 +39,14 @@ impl Folder {
     /// Executes `run`, and saves its outcome.
     pub fn execute(&self, run: &Run, threads: Option<usize>) -> Result<Outcome> {
         let checkpoints = self.file(run, "checkpoint");
-        let result = run.execute(threads, &checkpoints).and_then(|outcome| {
-            write_file(&self.file(run, "json"), format!("{}\n", json!(outcome))).map(|()| outcome)
-        });
+        let result =
+            run.execute(threads, &checkpoints).and_then(|outcome| self.save(&outcome).map(|()| outcome));
         remove_checkpoints(&checkpoints);
         result
+    }
+
+    pub fn save(&self, outcome: &Outcome) -> Result<()> {
+        write_file(&self.file(&outcome.run, "json"), format!("{}\n", json!(outcome)))
     }
 
     /// The saved outcome of `run`, under the names that it has now.

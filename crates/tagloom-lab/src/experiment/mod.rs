@@ -17,6 +17,7 @@ mod summary;
 mod systems;
 mod tables;
 
+pub use data::Data;
 pub use folder::Folder;
 pub use plan::Plan;
 pub use run::{Outcome, Run};

@@ -156,6 +156,6 @@ impl Sentence {
 
     /// All of it, as one line of tagloom's JSON Lines.
     pub fn to_json(&self) -> String {
-        tagloom_corpus::to_json(&self.record, &self.schema).to_string()
+        tagloom_corpus::to_json_text(&self.record, &self.schema)
     }
 }

@@ -10,7 +10,7 @@ use tagloom_crf::{Crf, Transitions};
 
 use super::{Calibration, Component, Head, MAX_TAGS, MAX_TYPES, Model, Report, sentence_layers};
 use crate::neural::{Networks, NetworksHeader};
-use crate::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, Vocabulary, Weights};
+use crate::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, Member, Vocabulary, Weights};
 use crate::tensors::{FileKind, Packer, Unpacker, Unsound, read_file, require};
 use crate::{Coupling, Error, Result};
 
@@ -19,7 +19,7 @@ const MODEL: FileKind = FileKind {
     key: "tagloom",
     name: "model",
     command: "train --out",
-    versions: &[("format", 4), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
+    versions: &[("format", 5), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
 };
 
 /// No trained score comes near this, and sums of such scores stay finite.
@@ -39,6 +39,8 @@ struct Header {
     report: Report,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     networks: Option<NetworksHeader>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    members: Vec<Member>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,9 +60,12 @@ enum EncoderName {
 }
 
 impl Model {
-    /// The oldest format that can hold it: version 2 adds networks, 3 pretrained encoders and added labels, and 4
-    /// sentence layers and projected spellings.
+    /// The oldest format that can hold it: version 2 adds networks, 3 pretrained encoders and added labels, 4
+    /// sentence layers and projected spellings, and 5 users' features.
     pub(super) fn format_version(&self) -> u64 {
+        if !self.featuriser.members.is_empty() {
+            return 5;
+        }
         if self.featuriser.has_bag || self.first_pass.networks().is_some_and(Networks::has_projection) {
             return 4;
         }
@@ -89,6 +94,18 @@ impl Model {
 
     /// Replaces `path` atomically.
     pub fn save(&self, path: &Path) -> Result<()> {
+        let (tensors, header) = self.pack()?;
+        tensors.save(MODEL, &header, path)
+    }
+
+    /// What [`Model::save`] writes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let ((tensors, header), mut bytes) = (self.pack()?, Vec::new());
+        tensors.write(MODEL, &header, &mut bytes).map_err(|error| Place::default().cannot_read(error))?;
+        Ok(bytes)
+    }
+
+    fn pack(&self) -> Result<(Packer<'_>, Header)> {
         let mut tensors = Packer::default();
         tensors.add("features".into(), self.featuriser.vocabulary.keys());
         tensors.add("gazetteer".into(), self.featuriser.gazetteer.to_lines().as_bytes());
@@ -128,13 +145,15 @@ impl Model {
             inputs: self.featuriser.inputs.clone(),
             columns: self.columns.clone(),
             report: self.report.clone(),
+            members: self.featuriser.members.clone(),
             networks: self.first_pass.networks().map(|networks| networks.pack(&mut tensors)).transpose()?,
         };
-        tensors.save(MODEL, &header, path)
+        Ok((tensors, header))
     }
 
     fn unpack(header: Header, tensors: &Unpacker) -> std::result::Result<Self, Unsound> {
-        let Header { heads, calibrations, components, inputs, columns, report, networks, .. } = header;
+        let Header { heads, calibrations, components, inputs, columns, report, networks, members, .. } =
+            header;
         let is_sound = |head: &Head| {
             (1..=if head.is_span { MAX_TYPES } else { MAX_TAGS }).contains(&head.labels.len())
                 && head.labels.is_sorted_by(|a, b| a < b)
@@ -187,7 +206,7 @@ impl Model {
             serde_json::from_slice(&tensors.get::<u8>("tokeniser")?).map_err(|error| error.to_string())?;
         let (vocabulary, has_bag) =
             (Vocabulary::from_keys(tensors.get("features")?), heads.iter().any(|head| head.class.is_some()));
-        let featuriser = Featuriser { vocabulary, inputs, gazetteer, has_bag };
+        let featuriser = Featuriser { vocabulary, inputs, gazetteer, members, has_bag };
         Ok(Self { heads, calibrations, featuriser, first_pass, second_pass, tokeniser, columns, report })
     }
 }

@@ -111,6 +111,7 @@ impl Model {
         let token = || std::iter::once(Word::from("token"));
         let inputs = || self.featuriser.inputs.iter().cloned();
         options.tokeniser = self.tokeniser.clone();
+        options.features = self.featuriser.member_names();
         options.wanted = inputs().chain(self.layers().filter(|_| reads_labels).cloned()).collect();
         options.usual_columns = vec![
             self.columns.clone(),

@@ -83,7 +83,11 @@ impl Model {
 
     /// Tags `records` on the current thread pool.
     pub fn tag_all(&self, records: &mut [Record], options: TagOptions, notes: &Notes) -> Result<()> {
-        first_error(records.par_iter_mut().map(|record| Ok(record.split_again(&self.tokeniser)?)))?;
+        let members = self.featuriser.member_names();
+        first_error(records.par_iter_mut().map(|record| {
+            record.split_again(&self.tokeniser)?;
+            Ok(record.read_given(&members)?)
+        }))?;
         let by_record = records.iter().map(|record| self.sequences(record)).collect::<Result<Vec<_>>>()?;
         let counts: Vec<usize> = by_record.iter().map(Vec::len).collect();
         let sentences: Vec<_> = by_record.into_iter().flatten().collect();

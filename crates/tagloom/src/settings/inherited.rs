@@ -7,7 +7,8 @@ use crate::model::{Model, sentence_layers};
 use crate::{Error, Result};
 
 /// They shape the model's weights, so they cannot change.
-const FIXED: [&str; 10] = [
+const FIXED: [&str; 11] = [
+    "features",
     "encoder",
     "coupling",
     "tune",
@@ -32,7 +33,7 @@ impl Values {
         if self.init.is_some() || !self.unlabelled.is_empty() {
             return Err(Error::new("a student has no `init` and no `unlabelled`", "leave them out"));
         }
-        let (Self { aux, inputs, group, split, .. }, mut own) =
+        let (Self { aux, inputs, features, group, split, .. }, mut own) =
             (Self::recorded(&teacher.report.settings)?, self.clone());
         if own.layers.is_empty() {
             own.layers = teacher.layers().map(ToString::to_string).collect();
@@ -46,7 +47,14 @@ impl Values {
                 }
             }
         }
-        Ok(Self { aux: if own.aux.is_empty() { aux } else { own.aux }, inputs, group, split, ..own })
+        Ok(Self {
+            aux: if own.aux.is_empty() { aux } else { own.aux },
+            inputs,
+            features,
+            group,
+            split,
+            ..own
+        })
     }
 
     /// These settings, with the gaps filled by those that a model has `recorded`.
@@ -60,6 +68,7 @@ impl Values {
             coupling: given.coupling.or(old.coupling),
             aux: if given.aux.is_empty() { old.aux } else { given.aux },
             inputs: old.inputs,
+            features: if given.features.is_empty() { old.features } else { given.features },
             group: old.group.into_iter().chain(given.group).collect(),
             split: old.split,
             tie: old.tie.into_iter().chain(given.tie).collect(),

@@ -37,6 +37,7 @@ pub(crate) struct Values {
     pub(crate) layers: Vec<String>,
     pub(crate) aux: Vec<String>,
     pub(crate) inputs: Vec<String>,
+    pub(crate) features: Vec<String>,
     pub(crate) gazetteer: Vec<PathBuf>,
     pub(crate) group: IndexMap<String, Vec<String>>,
     pub(crate) annotated: IndexMap<String, Vec<String>>,
@@ -140,6 +141,23 @@ impl Settings {
         Ok(Self(values))
     }
 
+    /// What [`Settings::from_file`] reads, for [`Settings::from_json`].
+    #[doc(hidden)]
+    pub fn file_as_json(path: &Path) -> Result<serde_json::Map<String, serde_json::Value>> {
+        let Values { gazetteer, unlabelled, vectors, char_lm, init, encoder, .. } = Self::from_file(path)?.0;
+        let resolved = serde_json::json!({
+            "gazetteer": gazetteer, "unlabelled": unlabelled, "vectors": vectors, "char-lm": char_lm, "init": init,
+            "encoder": encoder,
+        });
+        let table: toml::Table = toml::from_str(&read_text(path)?).unwrap_or_default();
+        let entry = |(key, value): (String, toml::Value)| {
+            let key = key.replace('_', "-");
+            let value = resolved.get(&key).cloned().unwrap_or_else(|| serde_json::json!(value));
+            (key, value)
+        };
+        Ok(table.into_iter().map(entry).collect())
+    }
+
     /// A named set of defaults, which every other setting overrides. `pfeiffer` is the network and the
     /// training of Pfeiffer, Simpson and Gurevych, and `last`, `attn` and `joint` are those of Rei and Søgaard.
     pub fn preset(self, name: &str) -> Self {
@@ -170,6 +188,11 @@ impl Settings {
     /// Layers that are read and never predicted. Sentences must have them to be tagged.
     pub fn inputs(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self(Values { inputs: strings(names), ..self.0 })
+    }
+
+    /// Members of JSON records that hold features or a vector for each token. Sentences must have them to be tagged.
+    pub fn features(self, members: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self(Values { features: strings(members), ..self.0 })
     }
 
     /// Files with a phrase, a tab and a label on each line. The model keeps their phrases.
@@ -292,6 +315,9 @@ impl Settings {
         let named = layers.iter().chain(aux).chain(inputs).chain(tie.keys()).chain(tie.values());
         options.wanted.extend(named.chain(neutral.keys()).map(Into::into));
         options.seeks_classes = true;
+        if !self.0.features.is_empty() {
+            options.features = self.0.features.iter().map(Into::into).collect();
+        }
         options.needs_all = layers.is_empty();
         options.tokeniser = options.tokeniser.clone().with_sentences(*split == Split::Sentences);
     }
@@ -348,7 +374,14 @@ impl Values {
         {
             return Err(family.refusal(key));
         }
-        (family != Family::Sparse).then(|| Recipe::new(self, pretrained)).transpose()
+        let recipe = (family != Family::Sparse).then(|| Recipe::new(self, pretrained)).transpose()?;
+        if !self.features.is_empty() && recipe.as_ref().is_some_and(|recipe| recipe.blend == 0.0) {
+            return Err(Error::new(
+                "`features` are read by the sparse model, and `blend` is 0",
+                "give --blend a share such as 0.5",
+            ));
+        }
+        Ok(recipe)
     }
 
     /// What a model records: no path of the machine that trained it, and nothing that it does not depend on.
@@ -369,6 +402,9 @@ impl Values {
             [("tie", &self.tie), ("neutral", &self.neutral)].into_iter().filter(|own| !own.1.is_empty())
         {
             described[name] = serde_json::json!(pairs);
+        }
+        if !self.features.is_empty() {
+            described["features"] = self.features.clone().into();
         }
         self.token_labels.into_iter().for_each(|share| described["token-labels"] = share.into());
         for (name, value) in serde_json::json!(recipe).as_object().into_iter().flatten() {

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use tagloom_corpus::{Record, Word, quote};
 
 use super::key::{Key, Name, Spelt, key};
-use super::{Gazetteer, bag, first_pass, words};
+use super::{Gazetteer, Member, bag, first_pass, words};
 use crate::Result;
 use crate::model::{Belief, Head};
 
@@ -20,6 +20,8 @@ pub(crate) struct Features {
     entries: Vec<(u32, f32)>,
     /// Those that sentence layers read in their place, if the model has any.
     bag: Option<Box<Features>>,
+    /// Those that the user gave, which every head reads. Their values vary, and may be negative.
+    given: Option<Box<Features>>,
 }
 
 impl Features {
@@ -37,8 +39,12 @@ impl Features {
         self.bag.as_deref().filter(|_| is_class).unwrap_or(self)
     }
 
+    pub(super) fn given(&self) -> Option<&Self> {
+        self.given.as_deref()
+    }
+
     pub(super) fn all(&self) -> impl Iterator<Item = &(u32, f32)> {
-        self.entries.iter().chain(self.bag.iter().flat_map(|bag| &bag.entries))
+        self.entries.iter().chain(self.bag.iter().chain(&self.given).flat_map(|own| &own.entries))
     }
 
     pub(crate) fn at(&self, token: usize) -> &[(u32, f32)] {
@@ -98,7 +104,14 @@ impl<F> Collector<F> {
     where
         F: FnMut(K) -> Option<u32>,
     {
-        if value > 0.0
+        self.add_graded(key, value.max(0.0));
+    }
+
+    pub(super) fn add_graded<K>(&mut self, key: K, value: f32)
+    where
+        F: FnMut(K) -> Option<u32>,
+    {
+        if value.abs() > 0.0
             && let Some(id) = (self.id_of)(key)
         {
             self.features.entries.push((id, value));
@@ -116,6 +129,7 @@ pub(crate) struct Featuriser {
     pub(crate) vocabulary: Vocabulary,
     pub(crate) inputs: Vec<Word>,
     pub(crate) gazetteer: Gazetteer,
+    pub(crate) members: Vec<Member>,
     /// Whether the model has sentence layers.
     pub(crate) has_bag: bool,
 }
@@ -123,24 +137,29 @@ pub(crate) struct Featuriser {
 impl Featuriser {
     /// The known features of a record that is one sequence.
     pub(crate) fn words(&self, sentence: &Record) -> Result<Features> {
+        Member::check(&self.members, sentence)?;
         let inputs = input_keys(&self.inputs, sentence)?;
         if self.vocabulary.len() == 0 {
             return Ok(Features::blank(sentence.tokens.len()));
         }
-        Ok(word_features(|key| self.vocabulary.id(key), sentence, &inputs, &self.gazetteer, self.has_bag))
+        Ok(self.word_features(|key| self.vocabulary.id(key), sentence, &inputs))
     }
 
     /// As [`Featuriser::words`], adding new features to the vocabulary.
     pub(crate) fn learn_words(&mut self, sentence: &Record) -> Result<Features> {
         let inputs = input_keys(&self.inputs, sentence)?;
-        Ok(word_features(|key| self.vocabulary.learn(key), sentence, &inputs, &self.gazetteer, self.has_bag))
+        Member::check(&self.members, sentence)?;
+        let mut vocabulary = std::mem::take(&mut self.vocabulary);
+        let features = self.word_features(|key| vocabulary.learn(key), sentence, &inputs);
+        self.vocabulary = vocabulary;
+        Ok(features)
     }
 
     /// Calls `visit` with the number and the name of each known feature of a sentence. This is slow.
     pub(super) fn spell(&self, sentence: &Record, mut visit: impl FnMut(u32, &str)) {
         let Ok(inputs) = input_keys(&self.inputs, sentence) else { return };
         let id_of = |name: Spelt| self.vocabulary.id(name.key).inspect(|&id| visit(id, name.text()));
-        word_features(id_of, sentence, &inputs, &self.gazetteer, self.has_bag);
+        self.word_features(id_of, sentence, &inputs);
     }
 
     /// What the input layers and the gazetteer say of a sentence, for a network: a token, and a clue's hash.
@@ -173,30 +192,47 @@ impl Featuriser {
     ) -> Vec<Features> {
         first_pass_features(|key| self.vocabulary.learn(key), tokens, heads, beliefs)
     }
-}
 
-/// No token's features reach into another sentence of `record`.
-fn word_features<K: Name>(
-    mut id_of: impl FnMut(K) -> Option<u32>,
-    record: &Record,
-    inputs: &[Vec<K>],
-    gazetteer: &Gazetteer,
-    has_bag: bool,
-) -> Features {
-    let sentences = || {
-        let values =
-            |own: &std::ops::Range<usize>| Vec::from_iter(inputs.iter().map(|all| all[own.clone()].to_vec()));
-        record.sentences().map(move |own| (values(&own), &record.tokens[own]))
-    };
-    let features = Collector::collect(&mut id_of, |out| {
-        sentences().for_each(|(inputs, tokens)| words::extract(tokens, &inputs, gazetteer, out))
-    });
-    let bag = has_bag.then(|| {
-        Collector::collect(&mut id_of, |out| {
-            sentences().for_each(|(inputs, tokens)| bag::extract(tokens, &inputs, gazetteer, out))
-        })
-    });
-    Features { bag: bag.map(Box::new), ..features }
+    /// The names of the members that records must have.
+    pub(crate) fn member_names(&self) -> Vec<Word> {
+        self.members.iter().map(|member| member.name.clone()).collect()
+    }
+
+    /// No token's features reach into another sentence of `record`.
+    fn word_features<K: Name>(
+        &self,
+        mut id_of: impl FnMut(K) -> Option<u32>,
+        record: &Record,
+        inputs: &[Vec<K>],
+    ) -> Features {
+        let Self { gazetteer, members, has_bag, .. } = self;
+        let sentences = || {
+            let values = |own: &std::ops::Range<usize>| {
+                Vec::from_iter(inputs.iter().map(|all| all[own.clone()].to_vec()))
+            };
+            record.sentences().map(move |own| (values(&own), &record.tokens[own]))
+        };
+        let features = Collector::collect(&mut id_of, |out| {
+            sentences().for_each(|(inputs, tokens)| words::extract(tokens, &inputs, gazetteer, out))
+        });
+        let bag = has_bag.then(|| {
+            Collector::collect(&mut id_of, |out| {
+                sentences().for_each(|(inputs, tokens)| bag::extract(tokens, &inputs, gazetteer, out))
+            })
+        });
+        let given = (!members.is_empty()).then(|| {
+            Collector::collect(&mut id_of, |out| {
+                for token in 0..record.tokens.len() {
+                    members
+                        .iter()
+                        .zip(&record.given)
+                        .for_each(|(member, given)| member.extract(given, token, out));
+                    out.end_token();
+                }
+            })
+        });
+        Features { bag: bag.map(Box::new), given: given.map(Box::new), ..features }
+    }
 }
 
 fn first_pass_features(

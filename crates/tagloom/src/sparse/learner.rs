@@ -69,7 +69,8 @@ pub(crate) struct SparseLearner {
 /// The features that dropout left to the last sentence; token `t`'s end at `features[ends[t]]`.
 #[derive(Default)]
 struct Kept {
-    features: Vec<(u32, f32)>,
+    /// A feature, its value, and what its gradient is multiplied by.
+    features: Vec<(u32, f32, f32)>,
     ends: Vec<usize>,
 }
 
@@ -148,8 +149,13 @@ impl SparseLearner {
             for token in (0..input.tokens()).filter(|_| is_read) {
                 for features in blocks.clone() {
                     let own = features.at(token).iter().filter(|_| random.u16(..) >= threshold);
-                    kept.features.extend(own.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT))));
+                    kept.features
+                        .extend(own.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT), 1.0)));
                 }
+                let given = input.words.given().iter().flat_map(|own| own.at(token)).collect::<Vec<_>>();
+                let given = given.into_iter().filter(|_| random.u16(..) >= threshold);
+                kept.features
+                    .extend(given.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT), value)));
                 kept.ends.push(kept.features.len());
             }
         }
@@ -219,12 +225,12 @@ impl SparseLearner {
 }
 
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn scores(table: &Table, features: &[(u32, f32)], ends: &[usize]) -> Vec<f64> {
+fn scores(table: &Table, features: &[(u32, f32, f32)], ends: &[usize]) -> Vec<f64> {
     let mut scores = Vec::with_capacity(ends.len() * table.layout.states);
     let (mut totals, mut start) = (vec![0.0; table.layout.width], 0);
     for &end in ends {
         totals.fill(0.0);
-        for &(feature, value) in &features[start..end] {
+        for &(feature, value, _) in &features[start..end] {
             match &table.rows[feature as usize] {
                 Row::Sparse(cells) => {
                     cells.iter().for_each(|cell| totals[cell.column as usize] += value * cell.weight)
@@ -246,7 +252,7 @@ fn scores(table: &Table, features: &[(u32, f32)], ends: &[usize]) -> Vec<f64> {
 
 /// One AdaGrad step for each token. It ignores a feature's value and a class's pooling, which AdaGrad would cancel.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores: &[f64]) {
+fn update(table: &mut Table, features: &[(u32, f32, f32)], ends: &[usize], of_scores: &[f64]) {
     let (width, states) = (table.layout.width, table.layout.states);
     let (rate, initial) = table.schedule;
     let mut gradient = vec![0.0; width];
@@ -266,13 +272,17 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
         strong.extend((0..width).filter(|&column| gradient[column].abs() > LARGE).take(64));
         strong.iter().enumerate().for_each(|(bit, &column)| bits[column] = 1 << bit);
 
-        for &(feature, _) in &features[token.checked_sub(1).map_or(0, |before| ends[before])..ends[token]] {
+        for &(feature, _, pull) in
+            &features[token.checked_sub(1).map_or(0, |before| ends[before])..ends[token]]
+        {
             match &mut table.rows[feature as usize] {
                 Row::Dense(row) => {
                     let (weights, squares) = row.as_chunks_mut::<LANES>().0.split_at_mut(width / LANES);
                     for &block in &blocks {
-                        let (slopes, old) =
-                            (gradient.as_chunks::<LANES>().0[block], (weights[block], squares[block]));
+                        let (slopes, old) = (
+                            gradient.as_chunks::<LANES>().0[block].map(|slope| pull * slope),
+                            (weights[block], squares[block]),
+                        );
                         let sums: [f32; LANES] =
                             std::array::from_fn(|lane| old.1[lane] + slopes[lane] * slopes[lane]);
                         weights[block] =
@@ -297,7 +307,7 @@ fn update(table: &mut Table, features: &[(u32, f32)], ends: &[usize], of_scores:
                         }));
                     }
                     for cell in cells.iter_mut() {
-                        let slope = gradient[cell.column as usize];
+                        let slope = pull * gradient[cell.column as usize];
                         cell.squares += slope * slope;
                         cell.weight -= rate * slope / cell.squares.sqrt();
                     }

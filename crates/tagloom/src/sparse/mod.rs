@@ -4,6 +4,7 @@ mod bag;
 mod features;
 mod first_pass;
 mod gazetteer;
+mod given;
 mod key;
 mod learner;
 mod strongest;
@@ -12,6 +13,7 @@ mod words;
 
 pub(crate) use features::{FEATURES_VERSION, Features, Featuriser, Vocabulary};
 pub(crate) use gazetteer::Gazetteer;
+pub(crate) use given::Member;
 pub(crate) use learner::SparseLearner;
 pub(crate) use strongest::{Strongest, strongest};
 pub(crate) use weights::Weights;

@@ -159,7 +159,10 @@ fn scores(weights: &Weights, input: Input<'_>) -> Vec<f64> {
     let mut totals = vec![0.0; weights.layout.width];
     for token in 0..input.tokens() {
         totals.fill(0.0);
-        for features in std::iter::once(input.words.of(weights.layout.is_class)).chain(input.first_pass) {
+        for features in std::iter::once(input.words.of(weights.layout.is_class))
+            .chain(input.first_pass)
+            .chain(input.words.given())
+        {
             for &(feature, value) in features.at(token) {
                 weights.add_row(feature as usize, value, &mut totals);
             }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
 use duplicates::Seen;
-use tagloom_corpus::{Notes, Record};
+use tagloom_corpus::{Notes, Record, UNANNOTATED};
 
 use crate::Result;
 use crate::model::{Model, TagOptions, sentence_layers, token_layers};
@@ -53,6 +53,10 @@ pub fn suggest(
     notes: &Notes,
 ) -> Result<Vec<usize>> {
     let (mut words, mut seen, mut candidates) = (Words::default(), Seen::default(), Vec::new());
+    // A task that nobody annotated is not done.
+    let is_done =
+        |record: &&Record| record.origin.vote.as_ref().is_none_or(|vote| vote.set_aside != Some(UNANNOTATED));
+    let excluded = excluded.iter().filter(is_done);
     let mut tokens = 0;
     for batch in pool.chunk_by(|record, _| {
         tokens = if tokens < BATCH_TOKENS { tokens + record.tokens.len() + 1 } else { 0 };

@@ -19,11 +19,12 @@ pub(super) struct Sentence<'a> {
 }
 
 /// The corpus's sentences, with raw text split by `tokeniser`. A record with a class in one of the sentence layers
-/// `classes` stays one sequence.
+/// `classes` stays one sequence. Features are read from the `members`.
 pub(super) fn sentences<'a>(
     corpus: &'a Corpus,
     tokeniser: &Tokeniser,
     classes: &[Word],
+    members: &[Word],
 ) -> Result<Vec<Sentence<'a>>> {
     let mut sentences = Vec::new();
     for (record, document) in corpus.records.iter().zip(corpus.documents()) {
@@ -31,6 +32,9 @@ pub(super) fn sentences<'a>(
         if record.needs_splitting(tokeniser) {
             record.to_mut().split_again(tokeniser)?;
             record.check_limits()?;
+        }
+        if record.given.len() < members.len() {
+            record.to_mut().read_given(members)?;
         }
         match record {
             _ if !record.tokens.is_empty() && classes.iter().any(|layer| record.label(layer).is_some()) => {

@@ -37,11 +37,13 @@ impl Monitor {
         self.diverged.store(true, Relaxed);
     }
 
-    pub(super) fn plan(&self, work: usize) {
+    /// Adds to the work that is planned.
+    pub fn plan(&self, work: usize) {
         self.planned.fetch_add(work as u64, Relaxed);
     }
 
-    pub(super) fn advance(&self, work: usize) {
+    /// Adds to the work that is done.
+    pub fn advance(&self, work: usize) {
         self.done.fetch_add(work as u64, Relaxed);
     }
 }

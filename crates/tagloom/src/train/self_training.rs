@@ -48,12 +48,13 @@ pub(super) fn sentences<'a>(
     text: &'a Corpus,
     labelled: &[Sentence],
     tokeniser: &Tokeniser,
+    members: &[Word],
     seed: u64,
     notes: &Notes,
 ) -> Result<Vec<Sentence<'a>>> {
     let mut seen: HashSet<Vec<Word>> =
         labelled.iter().map(|sentence| sentence.record.tokens.clone()).collect();
-    let mut sentences = data::sentences(text, tokeniser, &[])?;
+    let mut sentences = data::sentences(text, tokeniser, &[], members)?;
     sentences.retain(|sentence| seen.insert(sentence.record.tokens.clone()));
     if sentences.is_empty() {
         notes.add(

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::model::{Ancestry, Head, Model, Report, Text, sentence_layers};
 use crate::settings::{Split, Training, Tune, Values};
-use crate::sparse::{Features, Featuriser};
+use crate::sparse::{Features, Featuriser, Member};
 use crate::{Coupling, Error, Result, Settings};
 
 /// Trains a model on `corpus`, which was read with `options`.
@@ -104,8 +104,21 @@ impl<'a> Job<'a> {
                 .for_each(|share| data::hide_token_labels(&mut sentences, share, &inputs, seed));
             sentences
         };
-        let sentences = with_share(self.sentences(settings, &tokeniser, &classes)?);
-        let mut heads = layers::heads(settings, old, (&inputs, &wanted), corpus, &sentences, notes)?;
+        let members: Vec<Word> = settings.features.iter().map(Into::into).collect();
+        let sentences = with_share(self.sentences(settings, &tokeniser, &classes, &members)?);
+        if old.is_none() {
+            let measure =
+                |(index, name)| Member::measure(name, index, sentences.iter().map(|own| own.record.as_ref()));
+            featuriser.members = members.iter().enumerate().map(measure).collect();
+        }
+        let mut heads = layers::heads(
+            settings,
+            old,
+            (&[&inputs[..], &members].concat(), &wanted),
+            corpus,
+            &sentences,
+            notes,
+        )?;
         let is_aux: Vec<bool> =
             heads.iter().map(|head| settings.aux.iter().any(|aux| same_name(aux, &head.layer))).collect();
         if !is_aux.contains(&false) {
@@ -125,7 +138,7 @@ impl<'a> Job<'a> {
             )
         };
         let text = (!settings.unlabelled.is_empty()).then(read).transpose()?;
-        let bare = |text| self_training::sentences(text, &sentences, &tokeniser, seed, notes);
+        let bare = |text| self_training::sentences(text, &sentences, &tokeniser, &members, seed, notes);
         let bare = text.as_ref().map(bare).transpose()?.unwrap_or_default();
 
         let (tries_stacking, old_heads) =
@@ -160,7 +173,7 @@ impl<'a> Job<'a> {
         let examples_of = |dev: &'a Corpus| {
             dev_examples(
                 dev,
-                with_share(data::sentences(dev, &tokeniser, &classes)?),
+                with_share(data::sentences(dev, &tokeniser, &classes, &members)?),
                 &featuriser,
                 &heads,
                 notes,
@@ -289,8 +302,10 @@ impl<'a> Job<'a> {
         settings: &Values,
         tokeniser: &Tokeniser,
         classes: &[Word],
+        members: &[Word],
     ) -> Result<Vec<Sentence<'a>>> {
-        let (sentences, place) = (data::sentences(self.corpus, tokeniser, classes)?, &self.corpus.place);
+        let (sentences, place) =
+            (data::sentences(self.corpus, tokeniser, classes, members)?, &self.corpus.place);
         if sentences.is_empty() {
             return Err(place
                 .error("there are no sentences to train on", "name a file of labelled sentences")

@@ -89,14 +89,14 @@ pub(super) fn open(stream: Stream, context: Context) -> Records {
 }
 
 /// Reads records that are JSON values already: objects as in a file, lists of tokens, or texts.
-pub(crate) struct ValueReader(Context);
+pub struct ValueReader(Context);
 
 impl ValueReader {
-    pub(crate) fn new(options: &ReadOptions, notes: &Notes) -> Self {
+    pub fn new(options: &ReadOptions, notes: &Notes) -> Self {
         Self(Context { options: options.clone().into(), notes: notes.clone(), path: None })
     }
 
-    pub(crate) fn read(&self, value: Value, place: Place) -> Result<Record> {
+    pub fn read(&self, value: Value, place: Place) -> Result<Record> {
         let members = match value {
             Value::Object(members) => members,
             Value::Array(_) => Map::from_iter([("tokens".into(), value)]),

@@ -25,6 +25,16 @@ pub fn is_reading_parquet() -> bool {
     IS_READING.get()
 }
 
+/// Keeps those panics from being printed.
+pub fn hide_parquet_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !is_reading_parquet() {
+            report(panic);
+        }
+    }));
+}
+
 /// Runs a call of the `parquet` crate, which panics on some damaged files.
 fn guarded<T>(place: &Place, call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
     IS_READING.set(true);

@@ -1,0 +1,120 @@
+//! Internal to tagloom: the `tagloom` command, for its binary and for the Python package.
+
+mod commands;
+mod network;
+mod reading;
+mod running;
+mod scoring;
+mod tables;
+mod training;
+mod writing;
+
+pub use running::show_download;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{
+    convert, distil, eval, experiment, info, pretrain, report, score, serve, stats, suggest, tag, train,
+};
+use tagloom_corpus::Notes;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Learns several layers of labels together from few sentences, and says how sure it is.
+#[derive(Parser)]
+#[command(
+    name = "tagloom",
+    version,
+    max_term_width = 110,
+    after_help = "Examples:
+  tagloom train train.tsv --out my.model
+  echo 'Oda Brisk sailed to Velm.' | tagloom tag my.model
+  tagloom eval my.model test.tsv
+
+`tagloom help COMMAND` shows a command's options and examples."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Train(Box<train::Args>),
+    #[command(alias = "distill")]
+    Distil(Box<distil::Args>),
+    Pretrain(pretrain::Args),
+    Tag(tag::Args),
+    Eval(eval::Args),
+    Score(score::Args),
+    Convert(convert::Args),
+    Stats(stats::Args),
+    Info(info::Args),
+    Report(report::Args),
+    Experiment(experiment::Args),
+    Suggest(suggest::Args),
+    Serve(serve::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Examples:
+  tagloom completions bash > ~/.local/share/bash-completion/completions/tagloom
+  tagloom completions fish > ~/.config/fish/completions/tagloom.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+fn run(command: Command, notes: &Notes) -> Result {
+    match command {
+        Command::Train(args) => train::run(*args, notes),
+        Command::Distil(args) => distil::run(*args, notes),
+        Command::Pretrain(args) => pretrain::run(args, notes),
+        Command::Tag(args) => tag::run(args, notes),
+        Command::Eval(args) => eval::run(args, notes),
+        Command::Score(args) => score::run(args, notes),
+        Command::Convert(args) => convert::run(args, notes),
+        Command::Stats(args) => stats::run(args, notes),
+        Command::Info(args) => info::run(args),
+        Command::Report(args) => report::run(args, notes),
+        Command::Experiment(args) => experiment::run(args, notes),
+        Command::Suggest(args) => suggest::run(args, notes),
+        Command::Serve(args) => serve::run(args, notes),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tagloom", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+    }
+}
+
+/// Prints to standard error, which may be closed.
+fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+fn warn(notes: &Notes) {
+    notes.take().iter().for_each(|warning| say(&format!("warning: {warning}")));
+}
+
+/// Runs a command line, whose first word is the program, and returns the exit code.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    tagloom_corpus::hide_parquet_panics();
+    tagloom::internal::watch_downloads(running::show_download);
+    let notes = Notes::default();
+    let result = run(Cli::parse_from(arguments).command, &notes);
+    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    if result.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_closed_pipe)) {
+        return 0;
+    }
+    // Python does not flush what Rust has buffered.
+    let result = result.and_then(|()| Ok(io::stdout().flush()?));
+    warn(&notes);
+    result.map_or_else(
+        |error| {
+            say(&format!("error: {error}"));
+            1
+        },
+        |()| 0,
+    )
+}

@@ -1,0 +1,78 @@
+//! Files or sentences, as a Python call gives them.
+
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tagloom::Result;
+use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Reader, Record, Source, ValueReader};
+use tagloom_lab::experiment::Data;
+
+use crate::values::{raise, sentence_to_value, to_value};
+
+/// `tagloom._sources.Source`
+#[derive(FromPyObject)]
+pub struct Argument<'py> {
+    /// What messages call the sentences.
+    name: String,
+    files: Vec<PathBuf>,
+    sentences: Bound<'py, PyAny>,
+}
+
+/// The same, free of Python.
+pub enum Input {
+    Files(Vec<Source>),
+    Records(Place, Vec<Record>),
+}
+
+/// `flags` has the reading flags, under their names in an experiment's plan.
+pub fn read_options(flags: &Bound<PyAny>) -> PyResult<ReadOptions> {
+    let data: Data = serde_json::from_value(to_value(flags)?).map_err(|error| {
+        PyValueError::new_err(format!(
+            "an option for reading is wrong: {error}\nhelp: see help(tagloom.read)"
+        ))
+    })?;
+    data.options().map_err(raise)
+}
+
+impl Argument<'_> {
+    pub fn read(self, options: &ReadOptions, notes: &Notes) -> PyResult<Input> {
+        if !self.files.is_empty() {
+            return Ok(Input::Files(self.files.into_iter().map(Source::Path).collect()));
+        }
+        let (reader, place, mut records) =
+            (ValueReader::new(options, notes), Place::file(self.name), Vec::new());
+        for (number, sentence) in self.sentences.try_iter()?.enumerate() {
+            if number % 256 == 255 {
+                self.sentences.py().detach(std::thread::yield_now);
+                self.sentences.py().check_signals()?;
+            }
+            let mut record =
+                reader.read(sentence_to_value(&sentence?)?, place.at(number + 1)).map_err(raise)?;
+            record.origin.number = number;
+            records.push(record.take_given(&options.features).map_err(raise)?);
+        }
+        Ok(Input::Records(place, records))
+    }
+}
+
+impl Input {
+    /// Its gold records.
+    pub fn corpus(self, options: &ReadOptions, notes: &Notes) -> Result<Corpus> {
+        Ok(match self {
+            Self::Files(sources) => Corpus::read(sources, options, notes)?,
+            Self::Records(place, records) => Corpus { place, ..Corpus::of_gold(records, options, notes)? },
+        })
+    }
+
+    /// One record for each that it has, gold or not.
+    pub fn records(self, options: &ReadOptions, notes: &Notes) -> Result<Vec<Record>> {
+        let records = match self {
+            Self::Files(sources) => {
+                Reader::open(sources, options, notes)?.collect::<tagloom_corpus::Result<_>>()?
+            }
+            Self::Records(_, records) => records,
+        };
+        Ok(records.into_iter().map(|record: Record| record.settled(options)).collect())
+    }
+}

@@ -1,0 +1,48 @@
+//! Internal to tagloom: `tagloom._native`, on which the Python package is built.
+//!
+//! Sentences come in as Python objects, and results go out as the JSON text that the command line prints.
+
+mod corpora;
+mod crf;
+mod experiment;
+mod input;
+mod tagger;
+mod training;
+mod values;
+mod work;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        corpora::{read, score, write},
+        crf::Crf,
+        experiment::{Experiment, execute},
+        tagger::Model,
+        training::{config, distil, train},
+        work::Call,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const STATE_BUDGET: usize = tagloom_crf::STATE_BUDGET;
+
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        tagloom_corpus::hide_parquet_panics();
+        tagloom::internal::watch_downloads(tagloom_cli::show_download);
+        Ok(())
+    }
+
+    #[pyfunction]
+    fn main(py: Python, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| tagloom_cli::main(arguments))
+    }
+}

@@ -1,0 +1,82 @@
+//! Training and distilling.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use tagloom::Settings;
+use tagloom::internal::{self, train_from};
+use tagloom_corpus::{Place, ReadOptions};
+
+use crate::input::{Argument, Input, read_options};
+use crate::tagger::Model;
+use crate::values::{raise, to_value};
+use crate::work::Call;
+
+/// The settings of a `--config` file, as JSON.
+#[pyfunction]
+pub fn config(path: PathBuf) -> PyResult<String> {
+    Ok(serde_json::Value::from(Settings::file_as_json(&path).map_err(raise)?).to_string())
+}
+
+fn read(call: &Call, source: Option<Argument>, options: &ReadOptions) -> PyResult<Option<Input>> {
+    source.map(|source| source.read(options, &call.notes)).transpose()
+}
+
+/// `old` is the model that the setting `init` stands for.
+#[pyfunction]
+pub fn train(
+    call: &Call,
+    sources: (Argument, Option<Argument>),
+    flags: &Bound<PyAny>,
+    settings: &Bound<PyAny>,
+    old: Option<&Model>,
+    checkpoints: Option<PathBuf>,
+) -> PyResult<Model> {
+    let settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
+    let settings = checkpoints.into_iter().fold(settings, Settings::checkpoints);
+    let mut options = old.map_or_else(|| read_options(flags), |old| old.options(flags, true))?;
+    settings.prepare(&mut options);
+    let (sentences, dev) = (sources.0.read(&options, &call.notes)?, read(call, sources.1, &options)?);
+    let old = old.map(|old| old.0.clone());
+    call.run_on(1, flags.py(), move |monitor, notes| {
+        let corpus = sentences.corpus(&options, notes)?;
+        options.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
+        let dev = dev.map(|dev| dev.corpus(&options, notes)).transpose()?;
+        let model = match old.zip(settings.initial_model()) {
+            Some((old, name)) => {
+                let old = (&*old, &Place::file(name.display()));
+                train_from(old, &corpus, dev.as_ref(), &settings, &options, monitor, notes)
+            }
+            None => internal::train(&corpus, dev.as_ref(), &settings, &options, monitor, notes),
+        };
+        Ok(Model(Arc::new(model?)))
+    })
+}
+
+#[pyfunction]
+pub fn distil(
+    call: &Call,
+    teacher: &Model,
+    sources: (Argument, Option<Argument>, Option<Argument>),
+    flags: &Bound<PyAny>,
+    settings: &Bound<PyAny>,
+) -> PyResult<Model> {
+    let settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
+    let (text, gold, dev) = sources;
+    let (options, of_text) = (teacher.options(flags, true)?, teacher.options(flags, false)?);
+    let (gold, dev) = (read(call, gold, &options)?, read(call, dev, &options)?);
+    let (teacher, text) = (teacher.0.clone(), text.read(&of_text, &call.notes)?);
+    call.run_on(1, flags.py(), move |monitor, notes| {
+        let corpus = |input: Option<Input>| input.map(|own| own.corpus(&options, notes)).transpose();
+        let (gold, dev) = (corpus(gold)?, corpus(dev)?);
+        let text = match text {
+            Input::Files(files) if gold.is_some() || dev.is_some() => {
+                teacher.read_unlabelled(files, &options, notes)?
+            }
+            text => text.corpus(&of_text, notes)?,
+        };
+        let labelled = [gold.as_ref(), dev.as_ref()];
+        Ok(Model(Arc::new(internal::distil(&teacher, text, labelled, &settings, &options, monitor, notes)?)))
+    })
+}

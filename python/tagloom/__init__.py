@@ -1,0 +1,24 @@
+"""A sequence tagger for few labelled sentences and several layers of labels.
+
+    tagger = tagloom.train("train.tsv")
+    tagger.tag(["Oda Brisk sailed to Velm."])[0]["spans"]
+
+A sentence is a string, a list of tokens, or a dict like a line of tagloom's JSON Lines. Bad input raises
+ValueError, and a file that cannot be opened OSError, with the command line's messages.
+
+The submodules crf, torch, spacy, datasets, sklearn and ray need the libraries that they are for.
+"""
+
+from tagloom._calls import TagloomWarning
+from tagloom._corpora import read, score, write
+from tagloom._native import VERSION
+from tagloom._results import Sentence, Sentences
+from tagloom._tagger import Tagger, load, train
+
+__all__ = ["Sentence", "Sentences", "Tagger", "TagloomWarning", "load", "read", "score", "train", "write"]
+__version__ = VERSION
+del VERSION
+
+# Pickles name a class by its module, and must outlive the private ones.
+for _class in (Sentence, Sentences, Tagger, TagloomWarning):
+    _class.__module__ = __name__

@@ -1,0 +1,62 @@
+"""What surrounds a call of the native module: its threads, its progress bar and its warnings."""
+
+from __future__ import annotations
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from tagloom import _native
+
+Progress: TypeAlias = bool | Callable[[float], object] | None
+
+
+class TagloomWarning(UserWarning):
+    """Something was repaired or left out, or may not be what was meant."""
+
+
+class Bar:
+    """A line on standard error, which appears once the work has taken a second."""
+
+    WIDTH = 30
+
+    def __init__(self, name: str) -> None:
+        self.name, self.started, self.shown = name, time.monotonic(), ""
+
+    def __call__(self, share: float) -> None:
+        line = f"{self.name} [{'#' * int(share * self.WIDTH):{self.WIDTH}}] {share:4.0%}"
+        if line != self.shown and time.monotonic() > self.started + 1:
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+            self.shown = line
+
+    def clear(self) -> None:
+        if self.shown:
+            print(f"\r{' ' * len(self.shown)}\r", end="", file=sys.stderr, flush=True)
+
+
+def is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def check_count(name: str, count: int | None, most: int = sys.maxsize) -> None:
+    if count is not None and not 1 <= count <= most:
+        allowed = "1 or more" if most == sys.maxsize else f"1 to {most}"
+        raise ValueError(f"`{name}` is {count}\nhelp: give {allowed}")
+
+
+@contextmanager
+def calling(name: str = "", progress: Progress = False, threads: int | None = None) -> Iterator[_native.Call]:
+    check_count("threads", threads)
+    bar = Bar(name)
+    is_shown = is_watched() if progress is None else progress
+    call = _native.Call(threads, progress if callable(progress) else bar if is_shown else None)
+    try:
+        yield call
+    finally:
+        bar.clear()
+        for message in call.warnings():
+            # Past this generator, contextlib and the public function.
+            warnings.warn(message, TagloomWarning, stacklevel=4)

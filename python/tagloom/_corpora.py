@@ -1,0 +1,48 @@
+"""Reading, writing and scoring, which need no model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tagloom import _native
+from tagloom._calls import calling
+from tagloom._results import Sentence, Sentences
+from tagloom._sources import Data, Path, reading_flags, source
+
+
+def read(path: Data, **options: Any) -> Sentences:
+    """The gold sentences of a file, a folder or a list of them, as `tagloom convert --to jsonl` gives them.
+
+    The options are the command line's flags for reading: `format` (for --from), `columns`, `encoding`,
+    `empty`, `annotator`, `project`, `misc`, and `label_names`, a dict with a list for each layer.
+    """
+    with calling() as call:
+        lines = _native.read(call, source("sentences", path, strings_are_paths=True), reading_flags(options))
+    return Sentences(Sentence(json.loads(line)) for line in lines)
+
+
+def write(sentences: Data, path: Path, format: str | None = None) -> None:
+    """Replaces `path` atomically. Without a `format`, its extension decides, or else it is JSON Lines."""
+    with calling() as call:
+        _native.write(call, source("sentences", sentences, strings_are_paths=False), path, format)
+
+
+def score(
+    gold: Data,
+    predicted: Data,
+    *,
+    strict: bool = False,
+    neutral: Mapping[str, str] | None = None,
+    evidence: Mapping[str, str] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Scores any tagger's predictions, as `tagloom score --json` does. The `options` are those of `read`."""
+    sources = (
+        source("gold", gold, strings_are_paths=True),
+        source("predicted", predicted, strings_are_paths=True),
+    )
+    scoring = strict, dict(neutral or {}), dict(evidence or {})
+    with calling() as call:
+        return dict(json.loads(_native.score(call, sources, reading_flags(options), scoring)))

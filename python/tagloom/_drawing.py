@@ -1,0 +1,82 @@
+"""Sentences as HTML: a column for each token, and a row for each layer. Colours suit light and dark pages."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from typing import Any
+
+MOST_RECORDS = 20
+MOST_TOKENS = 300
+#: Longer sentences go on in another table.
+COLUMNS = 16
+#: A tag's confidence is shown below this; a span's always.
+DOUBTFUL = 0.9
+CELL = "text-align:center;padding:1px 6px;border:0;border-radius:4px;white-space:nowrap"
+TABLE = "border-collapse:separate;border-spacing:2px;border:0;margin:0 0 8px;width:auto;table-layout:auto"
+
+
+def shade(label: str, strength: float = 1.0) -> str:
+    return f"background:hsla({zlib.crc32(label.encode()) % 360},70%,55%,{0.3 * strength:.2f})"
+
+
+def cell(text: str = "", confidence: float | None = None, style: str = "", width: int = 1) -> str:
+    percent = "" if confidence is None else f' <small style="opacity:.7">{confidence:.0%}</small>'
+    return f'<td colspan="{width}" style="{CELL};{style}">{escape(text)}{percent}</td>'
+
+
+def row(name: str, cells: Sequence[str]) -> str:
+    return f'<tr style="background:none">{cell(name, style="opacity:.6")}{"".join(cells)}</tr>'
+
+
+def span_rows(spans: Sequence[Mapping[str, Any]], tokens: range) -> list[list[str]]:
+    """Spans that overlap take a row each."""
+    rows: list[list[str]] = [[]]
+    ends = [tokens.start]
+    for span in spans:
+        start, end = max(span["start"], tokens.start), min(span["end"], tokens.stop)
+        if start >= end:
+            continue
+        if start < min(ends):
+            rows.append([])
+            ends.append(tokens.start)
+        free = next(index for index, taken in enumerate(ends) if taken <= start)
+        rows[free] += [cell()] * (start - ends[free])
+        rows[free].append(cell(span["label"], span.get("confidence"), shade(span["label"]), end - start))
+        ends[free] = end
+    return rows
+
+
+def rows(record: Mapping[str, Any], tokens: range) -> Iterator[str]:
+    yield row("", [cell(record["tokens"][token], style="font-weight:600") for token in tokens])
+    for layer, tags in record.get("tags", {}).items():
+        if layer in record.get("spans", {}):
+            yield from (row(layer, cells) for cells in span_rows(record["spans"][layer], tokens))
+            continue
+        sure = record.get("confidence", {}).get(layer) or [1.0] * len(tags)
+        yield row(layer, [cell(tags[at] or "_", sure[at] if sure[at] < DOUBTFUL else None) for at in tokens])
+    for classes in record.get("evidence", {}).values():
+        for name, scores in classes.items():
+            yield row(name, [cell(f"{scores[at]:.0%}", style=shade(name, 2 * scores[at])) for at in tokens])
+
+
+def tables(record: Mapping[str, Any]) -> Iterator[str]:
+    count = len(record["tokens"])
+    for start, end in record.get("sentences", [(0, count)]):
+        end = min(end, MOST_TOKENS)
+        for first in range(start, end, COLUMNS):
+            yield "".join(rows(record, range(first, min(first + COLUMNS, end))))
+    if count > MOST_TOKENS:
+        yield row(f"and {count - MOST_TOKENS:,} more tokens", [])
+    for layer, name in record.get("labels", {}).items():
+        yield row(layer, [cell(name, record.get("confidence", {}).get(layer), shade(name))])
+
+
+def draw(records: Sequence[Mapping[str, Any]]) -> str:
+    parts = [table for record in records[:MOST_RECORDS] for table in tables(record)]
+    if len(records) > MOST_RECORDS:
+        parts.append(row(f"and {len(records) - MOST_RECORDS:,} more", []))
+    drawn = "".join(f'<table style="{TABLE}">{part}</table>' for part in parts)
+    # Notebooks would typeset the text between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{drawn}</div>'

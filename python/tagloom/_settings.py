@@ -1,0 +1,59 @@
+"""From keyword arguments to the settings that a --config file would have."""
+
+from __future__ import annotations
+
+import json
+import os
+import pathlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tagloom import _native
+from tagloom._calls import calling
+from tagloom._sources import READING_FLAGS, names, reading_flags, source
+
+LISTS = ("layers", "aux", "inputs", "features")
+TABLES_OF_LISTS = ("group", "annotated")
+
+
+def divided(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The reading flags and the settings."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    flags = reading_flags({name: given.pop(name) for name in READING_FLAGS if name in given})
+    settings = json.loads(_native.config(given.pop("config"))) if "config" in given else {}
+    if "unlabelled" in settings:
+        settings["unlabelled"] = [pathlib.Path(file) for file in settings["unlabelled"]]
+    for name, value in given.items():
+        if name in LISTS:
+            value = names(value)
+        elif name in TABLES_OF_LISTS and isinstance(value, Mapping):
+            value = {layer: names(types) for layer, types in value.items()}
+        settings["unlabelled" if name == "unlabeled" else name.replace("_", "-")] = value
+    return flags, settings
+
+
+def write_lines(path: str, rows: Iterable[Iterable[object]], separator: str) -> str:
+    with open(path, "w", encoding="utf-8") as file:
+        file.writelines(separator.join(map(str, row)) + "\n" for row in rows)
+    return path
+
+
+def with_files(settings: dict[str, Any], folder: str) -> dict[str, Any]:
+    """Training reads some settings from files, so those that are in memory are written into `folder`."""
+    settings = dict(settings)
+    if isinstance(phrases := settings.get("gazetteer"), Mapping):
+        rows = ((" ".join(phrase.split()), label) for phrase, label in phrases.items())
+        phrases = write_lines(os.path.join(folder, "gazetteer"), rows, "\t")
+    if isinstance(phrases, str | os.PathLike):
+        settings["gazetteer"] = [phrases]
+    if isinstance(vectors := settings.get("vectors"), Mapping):
+        numbers = ([word, *map(float, vector)] for word, vector in vectors.items())
+        settings["vectors"] = write_lines(os.path.join(folder, "vectors"), numbers, " ")
+    if "unlabelled" in settings:
+        data = settings["unlabelled"]
+        text = source("unlabelled", data, strings_are_paths=isinstance(data, str))
+        settings["unlabelled"] = text.files or [os.path.join(folder, "unlabelled.jsonl")]
+        if not text.files:
+            with calling() as call:
+                _native.write(call, text, settings["unlabelled"][0], None)
+    return settings

@@ -1,0 +1,75 @@
+"""What test_ray.py does on a cluster. It reads and writes files in the current folder."""
+
+import json
+import os
+import signal
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import ray
+from ray.cluster_utils import Cluster
+
+import tagloom.ray
+
+
+def workers(title):
+    """Those of this test's cluster, since /proc shows only its own namespace."""
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if title in (process / "cmdline").read_text():
+                yield int(process.name)
+        except OSError:
+            continue
+
+
+@contextmanager
+def killing_one(title, is_time=lambda: True):
+    killed, is_over = [], threading.Event()
+
+    def hunt():
+        while not killed and not is_over.is_set():
+            if is_time() and (worker := next(workers(title), None)):
+                os.kill(worker, signal.SIGKILL)
+                killed.append(worker)
+            time.sleep(0.005)
+
+    threading.Thread(target=hunt).start()
+    try:
+        yield
+    finally:
+        is_over.set()
+    assert killed, f"no worker was seen in {title}"
+
+
+cluster = Cluster(
+    initialize_head=True,
+    head_node_args={
+        "num_cpus": 0,
+        "include_dashboard": False,
+        "object_store_memory": 10**8,
+        "node_ip_address": "127.0.0.1",
+    },
+)
+cluster.add_node(num_cpus=3, object_store_memory=10**8, node_ip_address="127.0.0.1")
+ray.init(cluster.address)
+assert len(ray.nodes()) == 2
+
+texts, rows = json.loads(Path("texts.json").read_text()), []
+dataset = ray.data.from_items(
+    [{"id": number, "text": text} for number, text in enumerate(texts)], override_num_blocks=40
+)
+with killing_one("_Worker", lambda: rows):
+    for row in tagloom.ray.tag("m", dataset, batch_size=100).iter_rows():
+        rows.append(row)
+Path("rows.json").write_text(json.dumps(sorted(rows, key=lambda row: row["id"])))
+
+with killing_one("ray::_execute"):
+    Path("tables.md").write_text(tagloom.ray.experiment("plan.toml", "spread"))
+try:
+    tagloom.ray.experiment("broken.toml", "broken")
+except RuntimeError as error:
+    Path("error.txt").write_text(str(error))
+ray.shutdown()
+cluster.shutdown()

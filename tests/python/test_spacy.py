@@ -1,0 +1,53 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import spacy
+from spacy.tokens import Doc, DocBin
+
+import tagloom
+import tagloom.spacy
+
+TEXT = "Oda  Brisk sailed to\nVelm."
+
+
+def test_the_component_annotates_and_survives_to_disk(tagger, classifier):
+    tagger.save("m")
+    nlp = spacy.blank("en")
+    nlp.add_pipe("tagloom", config={"model": "m"})
+    nlp.add_pipe("tagloom", name="hedges").tagger = classifier
+    doc, empty = nlp.pipe([TEXT, ""])
+    assert [(own.text, own.label_) for own in doc.ents] == [("Oda  Brisk", "PER"), ("Velm", "LOC")]
+    assert doc[3].pos_ == "VERB" and len(doc.spans["ner"].attrs["scores"]) == 2 and not empty.ents
+    assert (
+        sum(doc.cats.values()) == pytest.approx(1, abs=0.01) and max(doc.cats, key=doc.cats.get) == "certain"
+    )
+    assert Doc(nlp.vocab).from_bytes(doc.to_bytes()).user_data["tagloom"]["tokens"][1] == "Brisk"
+
+    nlp.to_disk("pipeline")
+    Path("m").unlink()
+    # A new process, which finds the component without importing tagloom.
+    code = f"import spacy; print([own.label_ for own in spacy.load('pipeline')({TEXT!r}).ents])"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "['PER', 'LOC']\n", done.stderr
+
+
+def test_it_trains_from_docs_a_docbin_or_its_file(train, test, command):
+    nlp = spacy.blank("en")
+    docs = [Doc(nlp.vocab, own["tokens"], pos=own["tags"]["pos"], ents=own["tags"]["ner"]) for own in train]
+    DocBin(docs=docs).to_disk("train.spacy")
+    wanted = [own["tags"] for own in tagloom.train(train, test, coupling="multi-head").tag(test)]
+    for data in (docs, DocBin(docs=docs), "train.spacy"):
+        assert [own["tags"] for own in tagloom.train(data, test, coupling="multi-head").tag(test)] == wanted
+
+
+def test_what_a_doc_lacks_is_unknown():
+    doc = spacy.blank("en")("Port  Ember sank")
+    assert tagloom.read([doc])[0].keys().isdisjoint({"tags", "labels"})
+    doc.set_ents([doc.char_span(0, 11, "LOC")], missing=[doc[3:]])
+    doc.spans["sc"] = [doc.char_span(0, 11, "A"), doc.char_span(6, 16, "B")]
+    doc.cats = {"news": 1.0, "sport": 0.0}
+    [record] = tagloom.read([doc])
+    assert record["tags"]["ner"] == ["B-LOC", "I-LOC", None] and record["labels"] == {"cats": "news"}
+    assert [own["text"] for own in record["spans"]["sc"]] == ["Port  Ember", "Ember sank"]

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Run it on a quiet Linux machine."""
+"""Prints the tables of docs/performance.md that have no peer. Run it on a quiet Linux machine."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ import tempfile
 from collections.abc import Callable, Iterator
 from itertools import chain, cycle, islice, repeat
 from pathlib import Path
+from statistics import median
 
-from process import HERE, TAGLOOM, Outcome, header, peer, row, run
+from process import HERE, TAGLOOM, Outcome, header, row, run
 
 SCRATCH = tempfile.TemporaryDirectory()
 MODEL, INPUT = Path(SCRATCH.name) / "model", Path(SCRATCH.name) / "input"
@@ -25,25 +26,60 @@ def train(corpus: Path, *flags: object) -> Outcome:
     return run(TAGLOOM, "train", corpus / "train.conll", *COLUMNS, "--out", MODEL, *flags, one_core=True)
 
 
-def training(corpus: Path) -> None:
-    header("training", "time", "peak memory", "CRFsuite's time over this")
-    crfsuite = peer("crfsuite_baseline.py", corpus, *COLUMNS)
-    crfsuite.seconds = crfsuite.json()["train_s"]
-    row("CRFsuite, three models", *measured(crfsuite), "")
+def threads(corpus: Path) -> None:
+    """The median of three rounds, in which one thread and two take turns."""
+    small, network = ("--encoder", "small"), ("--config", HERE / "bilstm.toml")
+    adapters = (*small, "--tune", "adapters", "--blend", 0, "--sample", 600, "--epochs", 1)
+    text = (corpus / "train.conll").read_text("utf-8") + "\n"
+    training = (
+        TAGLOOM,
+        "train",
+        corpus / "train.conll",
+        *COLUMNS,
+        "--coupling",
+        "multi-head",
+        "--out",
+        MODEL,
+    )
+    header("work", "one thread", "two", "times as fast")
+    for name, flags, copies in (
+        ("tag `sparse`", (), 10),
+        ("tag `small`", (*small, "--sample", 500), 1),
+        ("train `bench/bilstm.toml`", network, 0),
+        ("train adapters", adapters, 0),
+    ):
+        command = (*training, *flags)
+        if copies:
+            run(*command)
+            INPUT.write_text(text * copies, "utf-8")
+            command = (TAGLOOM, "tag", MODEL, INPUT, *COLUMNS, "--out", os.devnull)
+        rounds = [[run(*command, "--threads", count, one_core=count == 1).seconds for count in (1, 2)] for _ in range(3)]
+        times = (f"{median(own):.1f} s" for own in zip(*rounds, strict=True))
+        row(name, *times, f"{median(one / two for one, two in rounds):.2f}")
+
+
+def start(corpus: Path) -> None:
+    INPUT.write_text("The staff were friendly, and I will come back.\n", "utf-8")
+    header("model of all of STREUSLE", "its size", "one sentence, from process start")
     for coupling in ("multi-head", "auto"):
-        ours = train(corpus, "--coupling", coupling)
-        row(f"`{coupling}`", *measured(ours), f"{crfsuite.seconds / ours.seconds:.1f}")
+        run(TAGLOOM, "train", corpus / "train.conll", *COLUMNS, "--coupling", coupling, "--out", MODEL)
+        seconds = median(run(TAGLOOM, "tag", MODEL, INPUT, one_core=True).seconds for _ in range(50))
+        row(f"`{coupling}`", f"{MODEL.stat().st_size / 2**20:.0f} MB", f"{1000 * seconds:.0f} ms")
 
 
-def bilstm(corpus: Path) -> None:
-    """The two take turns, so that a change in the machine's load meets both."""
-    epochs, rounds = 2, 3
-    header("round", "PyTorch", "its peak memory", "tagloom", "its peak memory", "PyTorch's time over this")
-    for number in range(1, rounds + 1):
-        theirs = peer("torch_bilstm_crf.py", corpus, *COLUMNS, "--bucket", "--epochs", epochs)
-        theirs.seconds = theirs.json()["train_s"]
-        ours = train(corpus, "--config", HERE / "bilstm.toml", "--epochs", epochs)
-        row(number, *measured(theirs), *measured(ours), f"{theirs.seconds / ours.seconds:.1f}")
+def growth(corpus: Path) -> None:
+    """An epoch's time is the difference between a long and a short training. Each is the median of three."""
+    header("model", "sentences", "tokens", "an epoch", "peak memory")
+    for name, flags, epochs in (
+        ("`sparse`", ("--coupling", "multi-head"), 11),
+        ("`bench/bilstm.toml`", ("--config", HERE / "bilstm.toml"), 3),
+    ):
+        for sentences in (272, 2720):
+            sized = (*flags, "--sample", sentences, "--json")
+            rounds = [[train(corpus, *sized, "--epochs", own) for own in (1, epochs)] for _ in range(3)]
+            epoch = median(long.seconds - short.seconds for short, long in rounds) / (epochs - 1)
+            tokens = rounds[0][1].json()["training"]["tokens"]
+            row(name, f"{sentences:,}", f"{tokens:,}", f"{epoch:.3f} s", measured(rounds[0][1])[1])
 
 
 def pretrained(corpus: Path) -> None:
@@ -57,7 +93,7 @@ def pretrained(corpus: Path) -> None:
         row(f"`{encoder}`", *measured(trained), *measured(tagged))
 
 
-def scaling(corpus: Path) -> None:
+def streaming(corpus: Path) -> None:
     train(corpus, "--sample", 500)
     lines = (corpus / "test.conll").read_text("utf-8").split("\n")
     words = [line.split("\t")[0] for line in lines]
@@ -103,7 +139,7 @@ def limits(_: Path) -> None:
 
 def main() -> None:
     tables: dict[str, Callable[[Path], None]] = {
-        table.__name__: table for table in (training, bilstm, pretrained, scaling, limits)
+        table.__name__: table for table in (threads, start, growth, pretrained, streaming, limits)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has the folder streusle")

@@ -11,11 +11,22 @@ The submodules crf, torch, spacy, datasets, sklearn and ray need the libraries t
 
 from tagloom._calls import TagloomWarning
 from tagloom._corpora import read, score, write
-from tagloom._native import VERSION
+from tagloom._native import VERSION, use_device
 from tagloom._results import Sentence, Sentences
 from tagloom._tagger import Tagger, load, train
 
-__all__ = ["Sentence", "Sentences", "Tagger", "TagloomWarning", "load", "read", "score", "train", "write"]
+__all__ = [
+    "Sentence",
+    "Sentences",
+    "Tagger",
+    "TagloomWarning",
+    "load",
+    "read",
+    "score",
+    "train",
+    "use_device",
+    "write",
+]
 __version__ = VERSION
 del VERSION
 

@@ -97,6 +97,7 @@ def test_errors_are_ordinary_and_say_what_the_command_line_does(tagger, command)
         (ValueError, "not a sentence", lambda: tagger.tag([3])),
         (ValueError, "nests deeper", lambda: tagger.tag([endless])),
         (ValueError, "`threads` is 0", lambda: tagger.tag(TEXT, threads=0)),
+        (ValueError, "without GPU support", lambda: tagloom.use_device("cuda")),
         (TypeError, "bytes", lambda: tagger.tag([b"Oda"])),
         (TypeError, "no option `colums`", lambda: tagloom.read("ragged.tsv", colums="a")),
         (FileNotFoundError, "cannot be written", lambda: tagger.save("absent/m")),

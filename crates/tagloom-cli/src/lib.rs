@@ -38,6 +38,10 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    /// Where transformers and LSTMs run: cpu, or in a build with the feature cuda, cuda or cuda:N
+    #[arg(long, global = true, value_name = "NAME", default_value = "cpu", display_order = 900)]
+    device: String,
 }
 
 #[derive(Subcommand)]
@@ -65,7 +69,8 @@ enum Command {
     },
 }
 
-fn run(command: Command, notes: &Notes) -> Result {
+fn run(Cli { command, device }: Cli, notes: &Notes) -> Result {
+    tagloom::use_device(&device)?;
     match command {
         Command::Train(args) => train::run(*args, notes),
         Command::Distil(args) => distil::run(*args, notes),
@@ -102,7 +107,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     tagloom_corpus::hide_parquet_panics();
     tagloom::internal::watch_downloads(running::show_download);
     let notes = Notes::default();
-    let result = run(Cli::parse_from(arguments).command, &notes);
+    let result = run(Cli::parse_from(arguments), &notes);
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     if result.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_closed_pipe)) {
         return 0;

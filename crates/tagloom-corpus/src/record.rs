@@ -12,9 +12,16 @@ use crate::{Given, Place, Result, Verdict, limits};
 /// A token, tag, label or name: short text that needs no allocation.
 pub type Word = CompactString;
 
+/// `text.trim()`, which is slow to find that there is nothing to do.
+#[inline]
+pub(crate) fn trimmed(text: &str) -> &str {
+    let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_bare(text.as_bytes().first()) && is_bare(text.as_bytes().last()) { text } else { text.trim() }
+}
+
 /// A label or name as it is compared: without surrounding space, and with composed accents.
 pub fn clean(label: &str) -> Word {
-    let label = label.trim();
+    let label = trimmed(label);
     if label.is_ascii() || is_nfc(label) { label.into() } else { label.nfc().collect() }
 }
 

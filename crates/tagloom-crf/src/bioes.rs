@@ -40,15 +40,18 @@ impl Bioes {
         1 + 4 * self.types
     }
 
+    #[inline]
     pub fn state(self, role: Role, kind: usize) -> usize {
         let role = role as usize;
         1 + role / 2 * 2 * self.types + 2 * kind + role % 2
     }
 
     /// The role and type of `state`; `None` outside spans.
+    #[inline]
     pub fn parts(self, state: usize) -> Option<(Role, usize)> {
         let index = state.checked_sub(1)?;
-        let (half, within) = (index / (2 * self.types), index % (2 * self.types));
+        let half = usize::from(index >= 2 * self.types);
+        let within = index - half * 2 * self.types;
         Some((Role::ALL[2 * half + within % 2], within / 2))
     }
 

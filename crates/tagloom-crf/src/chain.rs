@@ -2,12 +2,14 @@
 
 use multiversion::multiversion;
 
-use crate::kernels::{absorb, add_four, add_scaled, dot, exponentiate, raise_to};
+use crate::kernels::{absorb, add_four, add_scaled, dot, exponentiate, exponentiate_roughly, raise_to};
 use crate::paths::Trellis;
+use crate::steps::Scratch;
 use crate::{NoPath, Target, Transitions};
 
-/// Moves out of a state less likely than this are left out of the gradient.
-const NEGLIGIBLE: f64 = 1e-8;
+/// Moves out of a state less likely than this are left out of the gradient; the second is for many states in single precision.
+const NEGLIGIBLE: [f64; 2] = [1e-8, 2e-4];
+const MANY_STATES: usize = 32;
 
 /// The distribution over the paths of one chain. Exact, in `O(tokens · allowed moves)`.
 ///
@@ -40,7 +42,7 @@ impl<'a> Chain<'a> {
     }
 
     pub(crate) fn marginals(&self) -> Vec<f64> {
-        self.alpha.iter().zip(&self.beta).map(|(alpha, beta)| alpha * beta).collect()
+        products(&self.alpha, &self.beta)
     }
 
     /// The forward mass of the paths that are in `state` at `token`.
@@ -59,6 +61,23 @@ impl<'a> Chain<'a> {
         mass * self.beta[token * self.transitions.states() + state]
     }
 
+    /// A well-formed path that is nearly the best, for far less than Viterbi costs: from the end back, each token's
+    /// likeliest state given those after it.
+    pub(crate) fn likely_path(&self) -> Vec<usize> {
+        let (transitions, mut path) = (self.transitions, Vec::with_capacity(self.tokens()));
+        for alpha in self.alpha.chunks_exact(transitions.states()).rev() {
+            let step =
+                |from| path.last().map_or(transitions.last().start + from, |&to| transitions.index(from, to));
+            let masses = alpha
+                .iter()
+                .enumerate()
+                .map(|(from, alpha)| (from, alpha * transitions.weights()[step(from)]));
+            path.push(masses.fold((0, 0.0), |best, own| if own.1 > best.1 { own } else { best }).0);
+        }
+        path.reverse();
+        path
+    }
+
     /// The chain's scores, each token's shifted by a constant.
     pub(crate) fn relative_scores(&self) -> Vec<f64> {
         self.local.iter().map(|factor| factor.ln()).collect()
@@ -69,14 +88,16 @@ impl<'a> Chain<'a> {
 fn forward(chain: &mut Chain<'_>) -> Result<(), NoPath> {
     let transitions = chain.transitions;
     let (states, weights) = (transitions.states(), transitions.weights());
-    let mut previous: &[f64] = &[];
+    let (mut previous, mut scratch): (&[f64], _) = (&[], Scratch::default());
     for (alpha, local) in chain.alpha.chunks_exact_mut(states).zip(chain.local.chunks_exact_mut(states)) {
         if previous.is_empty() {
             alpha.copy_from_slice(&weights[transitions.first()]);
         } else {
-            transitions.onward.apply(previous, alpha);
+            transitions.steps.forward(previous, alpha, &mut scratch);
         }
-        chain.log_partition += exponentiate(local) + transitions.shift() + absorb(alpha, local)?.ln();
+        let best =
+            if transitions.steps.is_exact() { exponentiate(local) } else { exponentiate_roughly(local) };
+        chain.log_partition += best + transitions.shift() + absorb(alpha, local)?.ln();
         previous = alpha;
     }
     let ending = dot(previous, &weights[transitions.last()]);
@@ -93,16 +114,23 @@ fn forward(chain: &mut Chain<'_>) -> Result<(), NoPath> {
 fn backward(chain: &mut Chain<'_>) {
     let transitions = chain.transitions;
     let states = transitions.states();
-    let mut ahead = vec![0.0; states];
+    let (mut ahead, mut scratch) = (vec![0.0; states], Scratch::default());
     for row in (1..chain.tokens()).rev().map(|token| token * states) {
         multiply(&mut ahead, &chain.local[row..], &chain.beta[row..]);
         let before = row - states..row;
         let beta = &mut chain.beta[before.clone()];
-        transitions.backward.apply(&ahead, beta);
+        transitions.steps.backward(&ahead, beta, &mut scratch);
         for (beta, &alpha) in beta.iter_mut().zip(&chain.alpha[before]) {
             *beta = if alpha > 0.0 { *beta } else { 0.0 };
         }
     }
+}
+
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn products(a: &[f64], b: &[f64]) -> Vec<f64> {
+    let mut products = a.to_vec();
+    products.iter_mut().zip(b).for_each(|(a, b)| *a *= b);
+    products
 }
 
 #[inline(always)]
@@ -123,11 +151,12 @@ fn add_expected_counts(chain: &Chain<'_>, sign: f64, of_states: &mut [f64], of_m
     multiply(&mut ahead, &chain.local[states..], &chain.beta[states..]);
     // count[i, j] = move[i, j] · Σ_t α[t, i] · ahead[t, j]
     let (mut sums, mut terms) = (vec![0.0; states], Vec::with_capacity(tokens));
+    let negligible = NEGLIGIBLE[usize::from(!transitions.steps.is_exact() && states > MANY_STATES)];
     for from in 0..states {
         let (to, moves) = transitions.moves_from(from);
         terms.clear();
         for row in (0..tokens - 1).map(|token| token * states) {
-            if marginals[row + from] > NEGLIGIBLE {
+            if marginals[row + from] > negligible {
                 terms.push((sign * chain.alpha[row + from], &ahead[row..][to.clone()]));
             }
         }

@@ -5,7 +5,9 @@ use crate::joint::{self, Joint};
 use crate::lattice::Lattice;
 use crate::pairs::{Directed, pair_indices, pair_position};
 use crate::paths::best_path;
-use crate::{Allowed, NoPath, Posterior, Target, Transitions, conditional, leaving, propagation, pruning};
+use crate::{
+    Allowed, NoPath, Posterior, Pruning, Target, Transitions, conditional, leaving, propagation, pruning,
+};
 
 /// [`Coupling::Joint`] is exact up to this product of the layers' state counts. Past it, each token
 /// keeps at most this many combinations of its likeliest states.
@@ -42,6 +44,7 @@ pub struct Crf {
     pub(crate) transitions: Vec<Transitions>,
     pairs: Vec<[Directed; 2]>,
     pub(crate) budget: usize,
+    pub(crate) pruning: Pruning,
 }
 
 /// The gradient of a loss.
@@ -65,7 +68,7 @@ impl Crf {
         assert!(pairs.iter().map(Vec::len).eq(Self::pair_sizes(coupling, &states)));
         let shaped = pairs.into_iter().zip(pair_indices(states.len()));
         let pairs = shaped.map(|(matrix, (_, k))| Directed::both_ways(matrix, states[k])).collect();
-        Self { coupling, transitions, pairs, budget: STATE_BUDGET }
+        Self { coupling, transitions, pairs, budget: STATE_BUDGET, pruning: Pruning::USUAL }
     }
 
     /// The size of each matrix that `coupling` needs between layers with these numbers of states.
@@ -77,6 +80,10 @@ impl Crf {
     /// Replaces [`STATE_BUDGET`].
     pub fn with_budget(self, budget: usize) -> Self {
         Self { budget, ..self }
+    }
+
+    pub fn with_pruning(self, pruning: Pruning) -> Self {
+        Self { pruning, ..self }
     }
 
     /// Replaces the transition scores of one layer.
@@ -149,7 +156,7 @@ impl Crf {
         let chains = match self.effective_coupling() {
             Coupling::Independent => self.chains(mask_all(scores))?,
             Coupling::Factorial => {
-                self.chains(propagation::propagate(self, &mask_all(scores), propagation::SWEEPS)?)?
+                self.chains(propagation::propagate(self, &mask_all(scores), propagation::SWEEPS, 0.0)?)?
             }
             Coupling::Weighted => conditional::iterate(self, &scores, allowed)?,
             Coupling::Cascaded => conditional::cascade(self, &scores, allowed)?,

@@ -52,8 +52,12 @@ impl<'a> Joint<'a> {
         let states = self.lattice.crf.states(layer);
         let mut marginals = vec![0.0; self.lattice.tokens() * states];
         for (token, row) in marginals.chunks_exact_mut(states).enumerate() {
-            let (alpha, beta) = (&self.alpha[token], &self.beta[token]);
-            self.lattice.for_each_node(token, |node, states| row[states[layer]] += alpha[node] * beta[node]);
+            let (run, states) = self.lattice.runs(token, layer);
+            for ((alpha, beta), state) in
+                self.alpha[token].chunks(run).zip(self.beta[token].chunks(run)).zip(states)
+            {
+                row[state] += alpha.iter().zip(beta).map(|(alpha, beta)| alpha * beta).sum::<f64>();
+            }
         }
         marginals
     }
@@ -75,11 +79,11 @@ impl<'a> Joint<'a> {
             }
             None => self.alpha[token].clone(),
         };
-        self.lattice.for_each_node(token, |node, states| {
-            if !counts(states[layer]) {
-                mass[node] = 0.0;
-            }
-        });
+        let (run, states) = self.lattice.runs(token, layer);
+        mass.chunks_mut(run)
+            .zip(states)
+            .filter(|(_, state)| !counts(*state))
+            .for_each(|(mass, _)| mass.fill(0.0));
         mass
     }
 

@@ -25,7 +25,7 @@ fn reduce(
 }
 
 #[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
+pub(crate) fn larger(a: f64, b: f64) -> f64 {
     if b > a { b } else { a }
 }
 
@@ -45,6 +45,15 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
         lanes = std::array::from_fn(|lane| lanes[lane] + x[lane] * y[lane]);
     }
     reduce(a.len(), 0.0, lanes, |i| a[i] * b[i], |x, y| x + y)
+}
+
+#[inline(always)]
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    let mut lanes = [0.0; LANES];
+    for chunk in values.as_chunks::<LANES>().0 {
+        lanes = std::array::from_fn(|lane| lanes[lane] + chunk[lane]);
+    }
+    reduce(values.len(), 0.0, lanes, |i| values[i], |x, y| x + y)
 }
 
 /// `total += factor · values`
@@ -69,13 +78,17 @@ pub(crate) fn raise_to(best: &mut [f64], offset: f64, values: &[f64]) {
     best.iter_mut().zip(values).for_each(|(best, value)| *best = larger(*best, offset + value));
 }
 
-/// `exp(x)` for `x` in `[-SCORE_RANGE, 0]`, to a relative error under 1e-12.
+/// The terms of a series that give a relative error under 1e-12, and under 2e-7.
+const EXACT: usize = 11;
+const SINGLE: usize = 7;
+
+/// `exp(x)` for `x` in `[-SCORE_RANGE, 0]`.
 #[inline(always)]
-fn exp(x: f64) -> f64 {
+fn exp<const TERMS: usize>(x: f64) -> f64 {
     // Adding 1.5 · 2⁵² rounds to an integer and leaves it in the low bits.
     const ROUNDER: f64 = 6_755_399_441_055_744.0;
-    const INVERSE_FACTORIALS: [f64; 11] = {
-        let (mut terms, mut n) = ([1.0; 11], 1);
+    const INVERSE_FACTORIALS: [f64; EXACT] = {
+        let (mut terms, mut n) = ([1.0; EXACT], 1);
         while n < terms.len() {
             terms[n] = terms[n - 1] / n as f64;
             n += 1;
@@ -84,16 +97,45 @@ fn exp(x: f64) -> f64 {
     };
     let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
     let rest = x - (rounded - ROUNDER) * std::f64::consts::LN_2;
-    let series = INVERSE_FACTORIALS.iter().rev().fold(0.0, |sum, term| sum * rest + term);
+    let series = INVERSE_FACTORIALS[..TERMS - 1]
+        .iter()
+        .rev()
+        .fold(INVERSE_FACTORIALS[TERMS - 1], |sum, term| sum * rest + term);
     series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
 }
 
 /// Replaces scores by `exp(score - best)` and returns `best`, the largest of them.
 #[inline(always)]
 pub(crate) fn exponentiate(scores: &mut [f64]) -> f64 {
+    exponentiate_by::<EXACT>(scores)
+}
+
+/// The same in single precision.
+#[inline(always)]
+pub(crate) fn exponentiate_roughly(scores: &mut [f64]) -> f64 {
+    exponentiate_by::<SINGLE>(scores)
+}
+
+/// `ln(x)` for a positive normal `x`, to an absolute error under 1e-12.
+#[inline(always)]
+pub(crate) fn ln(x: f64) -> f64 {
+    // x = 2ᵉ · m with m within √2 of 1, and ln m = 2 atanh((m - 1) / (m + 1)).
+    const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
+    let biased =
+        x.to_bits().wrapping_add(1.0_f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits()) >> 52;
+    let mantissa = f64::from_bits(x.to_bits().wrapping_sub(biased.wrapping_sub(1023) << 52));
+    let exponent = f64::from_bits(biased | TWO_TO_52.to_bits()) - (TWO_TO_52 + 1023.0);
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let terms = [13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0].map(|odd| 2.0 / odd);
+    exponent * std::f64::consts::LN_2
+        + ratio * terms.iter().fold(0.0, |sum, term| sum * (ratio * ratio) + term)
+}
+
+#[inline(always)]
+fn exponentiate_by<const TERMS: usize>(scores: &mut [f64]) -> f64 {
     let best = max(scores);
     for score in scores {
-        let weight = exp(larger(*score - best, -SCORE_RANGE));
+        let weight = exp::<TERMS>(larger(*score - best, -SCORE_RANGE));
         *score = if *score == f64::NEG_INFINITY { 0.0 } else { weight };
     }
     best
@@ -102,8 +144,22 @@ pub(crate) fn exponentiate(scores: &mut [f64]) -> f64 {
 #[inline(always)]
 pub(crate) fn softmax(scores: &mut [f64]) {
     exponentiate(scores);
-    let scale = 1.0 / scores.iter().sum::<f64>();
+    let scale = 1.0 / sum(scores);
     scores.iter_mut().for_each(|weight| *weight *= scale);
+}
+
+/// Visits the indices of the `values` above `floor`, which are expected to be few.
+pub fn above(values: &[f64], floor: f64, mut visit: impl FnMut(usize)) {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut search = |first: usize, own: &[f64]| {
+        (first..).zip(own).filter(|(_, value)| **value > floor).for_each(|(index, _)| visit(index))
+    };
+    for (number, chunk) in chunks.iter().enumerate() {
+        if chunk.iter().fold(false, |any, &value| any | (value > floor)) {
+            search(number * LANES, chunk);
+        }
+    }
+    search(chunks.len() * LANES, rest);
 }
 
 /// Ends a forward step: multiplies `alpha` by the token's factors and rescales it to sum to 1.
@@ -147,6 +203,8 @@ mod tests {
             assert_eq!(exponentiate(&mut weights), best);
             for (weight, score) in weights.iter().zip(&a) {
                 assert!((weight / (score - best).exp() - 1.0).abs() < 1e-12, "exp({})", score - best);
+                assert!((ln(*weight) - (score - best)).abs() < 2e-12, "ln({weight})");
+                assert!((exp::<SINGLE>(score - best) / weight - 1.0).abs() < 2e-7);
             }
         }
     }

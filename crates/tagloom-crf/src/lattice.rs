@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use crate::kernels::{add_scaled, raise_to};
-use crate::pairs::pair_indices;
+
 use crate::paths::Trellis;
 use crate::{Crf, NoPath, Target, Transitions};
 
@@ -56,20 +56,46 @@ impl AxisStep<'_> {
     }
 
     pub(crate) fn sum_forward(&self, before: &[f64]) -> Vec<f64> {
-        let (mut after, weights) = (vec![0.0; self.size_after(before)], self.transitions.weights());
-        self.for_each_move(before.len(), |index, from, to| {
-            add_scaled(&mut after[to], weights[index], &before[from])
-        });
-        after
+        self.sum(before, [self.from, self.to], |from, to| self.transitions.index(from, to))
     }
 
     pub(crate) fn sum_backward(&self, after: &[f64]) -> Vec<f64> {
-        let (mut before, weights) =
-            (vec![0.0; after.len() / self.to.len() * self.from.len()], self.transitions.weights());
-        self.for_each_move(before.len(), |index, from, to| {
-            add_scaled(&mut before[from], weights[index], &after[to])
-        });
-        before
+        self.sum(after, [self.to, self.from], |to, from| self.transitions.index(from, to))
+    }
+
+    /// From `[outer, sources, inner]` to `[outer, targets, inner]`.
+    #[inline(always)]
+    fn sum(
+        &self,
+        inputs: &[f64],
+        [sources, targets]: [&[usize]; 2],
+        index: impl Fn(usize, usize) -> usize,
+    ) -> Vec<f64> {
+        let (inner, weights) = (self.inner, self.transitions.weights());
+        let mut outputs = vec![0.0; inputs.len() / sources.len() * targets.len()];
+        for (inputs, outputs) in
+            inputs.chunks_exact(sources.len() * inner).zip(outputs.chunks_exact_mut(targets.len() * inner))
+        {
+            if inner == 1 {
+                for (output, &target) in outputs.iter_mut().zip(targets) {
+                    *output = sources
+                        .iter()
+                        .zip(inputs)
+                        .map(|(&source, input)| weights[index(source, target)] * input)
+                        .sum();
+                }
+                continue;
+            }
+            for (outputs, &target) in outputs.chunks_mut(inner).zip(targets) {
+                for (inputs, &source) in inputs.chunks(inner).zip(sources) {
+                    let weight = weights[index(source, target)];
+                    if weight > 0.0 {
+                        add_scaled(outputs, weight, inputs);
+                    }
+                }
+            }
+        }
+        outputs
     }
 
     fn max_forward(&self, before: &[f64]) -> Vec<f64> {
@@ -122,6 +148,12 @@ impl<'a> Lattice<'a> {
         }
     }
 
+    /// The nodes of `token` in runs of the returned length, each with its state in `layer`. The states repeat for ever.
+    pub(crate) fn runs(&self, token: usize, layer: usize) -> (usize, impl Iterator<Item = usize>) {
+        let axes = self.axes(token);
+        (axes[layer + 1..].iter().map(Vec::len).product(), axes[layer].iter().copied().cycle())
+    }
+
     /// The state that `node` of `token` has in `layer`.
     pub(crate) fn state(&self, token: usize, node: usize, layer: usize) -> usize {
         let axes = self.axes(token);
@@ -131,22 +163,25 @@ impl<'a> Lattice<'a> {
 
     /// The score of each node of `token`: its states', their pairs', and that of starting or ending there.
     pub(crate) fn node_scores(&self, token: usize, scores: &[Vec<f64>]) -> Vec<f64> {
-        let crf = self.crf;
-        let pairs: Vec<_> = pair_indices(crf.layers()).zip(crf.pairs()).collect();
-        let mut nodes = Vec::new();
-        self.for_each_node(token, |_, states| {
-            let mut total = 0.0;
-            for (layer, (&state, transitions)) in states.iter().zip(&crf.transitions).enumerate() {
-                total += scores[layer][token * transitions.states() + state];
-                total +=
-                    self.edges(token, transitions, state).map(|edge| transitions.scores()[edge]).sum::<f64>();
+        let (crf, axes, mut nodes) = (self.crf, self.axes(token), vec![0.0]);
+        for (layer, (axis, transitions)) in axes.iter().zip(&crf.transitions).enumerate() {
+            let own = |&state: &usize| {
+                let edges = self.edges(token, transitions, state).map(|edge| transitions.scores()[edge]);
+                scores[layer][token * transitions.states() + state] + edges.sum::<f64>()
+            };
+            let (own, mut grown) =
+                (Vec::from_iter(axis.iter().map(own)), Vec::with_capacity(nodes.len() * axis.len()));
+            nodes.iter().for_each(|before| grown.extend(own.iter().map(|own| before + own)));
+            let mut run = nodes.len();
+            for (earlier, states) in axes[..layer].iter().enumerate() {
+                run /= states.len();
+                for (cells, state) in grown.chunks_mut(run * axis.len()).zip(states.iter().cycle()) {
+                    let row = &crf.pair(earlier, layer).scores[state * transitions.states()..];
+                    cells.iter_mut().zip(axis.iter().cycle()).for_each(|(cell, &state)| *cell += row[state]);
+                }
             }
-            total += pairs
-                .iter()
-                .map(|&((j, k), matrix)| matrix[states[j] * crf.states(k) + states[k]])
-                .sum::<f64>();
-            nodes.push(total);
-        });
+            nodes = grown;
+        }
         nodes
     }
 

@@ -9,7 +9,8 @@
 //!
 //! All scores are logarithms, and `-inf` forbids a state or a move. Sums run on rescaled
 //! probabilities, so no sentence is too long. A finite score more than [`SCORE_RANGE`] below its best
-//! rival counts as exactly that far below; within that range "exact" means to rounding error.
+//! rival counts as exactly that far below; within that range "exact" means to rounding error, which is that of single
+//! precision in the chains of [`Transitions::new`], and of double in those of [`Transitions::exact`].
 
 mod allowed;
 mod bioes;
@@ -26,14 +27,16 @@ mod paths;
 mod posterior;
 mod propagation;
 mod pruning;
+mod steps;
 mod transitions;
 
 pub use allowed::{Allowed, Target};
 pub use bioes::{Bioes, Role};
 pub use crf::{Coupling, Crf, Gradient, STATE_BUDGET};
-pub use kernels::SCORE_RANGE;
+pub use kernels::{SCORE_RANGE, above};
 pub use pairs::pair_indices;
 pub use posterior::{Posterior, SpanProbability};
+pub use pruning::Pruning;
 pub use transitions::Transitions;
 
 /// No path of states has any weight.

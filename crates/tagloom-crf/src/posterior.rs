@@ -2,6 +2,7 @@
 
 use crate::chain::{Chain, ChainTrellis};
 use crate::joint::Joint;
+use crate::kernels::above;
 use crate::paths::best_paths;
 use crate::{Bioes, Role};
 
@@ -117,24 +118,24 @@ impl<'a> Posterior<'a> {
         let tokens = marginals.len() / states.states();
         let mut spans = Vec::new();
         for (start, row) in marginals.chunks_exact(states.states()).enumerate() {
-            for kind in 0..states.types {
+            above(&row[..=2 * states.types], floor, |first| {
+                let Some((role, kind)) = states.parts(first) else { return };
                 let mut offer = |end, probability| {
                     if probability > floor {
                         spans.push(SpanProbability { start, end, kind, probability });
                     }
                 };
-                let state = |role| states.state(role, kind);
-                offer(start + 1, row[state(Role::Single)]);
-                if row[state(Role::Begin)] <= floor {
-                    continue;
+                if role == Role::Single {
+                    return offer(start + 1, row[first]);
                 }
+                let state = |role| states.state(role, kind);
                 let mut open = self.advance(layer, None, start, state(Role::Begin));
                 while open.probability > floor && open.token + 1 < tokens {
                     let token = open.token + 1;
                     offer(token + 1, self.advance(layer, Some(&open), token, state(Role::End)).probability);
                     open = self.advance(layer, Some(&open), token, state(Role::Inside));
                 }
-            }
+            });
         }
         spans
     }

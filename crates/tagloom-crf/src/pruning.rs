@@ -1,13 +1,25 @@
 //! Chooses the states that `Joint` keeps when all their combinations would be too many.
 
-use crate::chain::{Chain, ChainTrellis};
+use crate::chain::Chain;
+use crate::kernels::above;
 use crate::lattice::Lattice;
-use crate::paths::best_path;
+
 use crate::propagation::propagate;
 use crate::{Crf, NoPath, Target};
 
-/// States less likely than this are dropped even where the budget has room for them.
-const UNLIKELY: f64 = 5e-4;
+/// How `Joint` chooses its states. Training is always cautious.
+#[derive(Debug, Clone, Copy)]
+pub struct Pruning {
+    /// States less likely than this are dropped even where the budget has room for them.
+    unlikely: f64,
+    /// In ranking them, a state with less than this share of its token's best says nothing to the other layers.
+    faint: f64,
+}
+
+impl Pruning {
+    pub const USUAL: Self = Self { unlikely: 3e-3, faint: 1e-3 };
+    pub const CAUTIOUS: Self = Self { unlikely: 5e-4, faint: 0.0 };
+}
 
 /// One sweep of belief propagation is enough to rank the states.
 const SWEEPS: usize = 1;
@@ -20,20 +32,24 @@ pub(crate) fn prune<'a>(
     scores: &[Vec<f64>],
     targets: &[Target],
 ) -> Result<Lattice<'a>, NoPath> {
+    let Pruning { unlikely, faint } = if targets.is_empty() { crf.pruning } else { Pruning::CAUTIOUS };
     let (layers, tokens) = (crf.layers(), crf.tokens(scores));
     let mut kept: Vec<Vec<usize>> = vec![Vec::new(); tokens * layers];
     let mut beliefs = Vec::new();
-    for (layer, mut scores) in propagate(crf, scores, SWEEPS)?.into_iter().enumerate() {
+    for (layer, scores) in propagate(crf, scores, SWEEPS, faint)?.into_iter().enumerate() {
         let transitions = &crf.transitions[layer];
         let target = targets.get(layer);
         let rivals = target.map_or_else(|| scores.clone(), |target| target.with_cost(&scores));
-        let mut belief = Chain::new(rivals, transitions)?.marginals();
+        let mut chain = Chain::new(rivals, transitions)?;
+        let mut belief = chain.marginals();
         if let Some(target) = target.filter(|target| !target.allowed.is_free()) {
-            scores = target.allowed.mask(scores, transitions.states());
-            let wanted = Chain::new(scores.clone(), transitions)?.marginals();
-            belief.iter_mut().zip(wanted).for_each(|(belief, wanted)| *belief = belief.max(wanted));
+            chain = Chain::new(target.allowed.mask(scores, transitions.states()), transitions)?;
+            belief
+                .iter_mut()
+                .zip(chain.marginals())
+                .for_each(|(belief, wanted)| *belief = belief.max(wanted));
         }
-        for (token, state) in best_path(&ChainTrellis::new(scores, transitions))?.into_iter().enumerate() {
+        for (token, state) in chain.likely_path().into_iter().enumerate() {
             kept[token * layers + layer].push(state);
         }
         beliefs.push(belief);
@@ -43,8 +59,9 @@ pub(crate) fn prune<'a>(
     for (token, kept) in kept.chunks_exact_mut(layers).enumerate() {
         for (layer, belief) in beliefs.iter().enumerate() {
             let row = &belief[token * crf.states(layer)..][..crf.states(layer)];
-            let likely = (0..row.len()).filter(|&state| row[state] > UNLIKELY && state != kept[layer][0]);
-            ranked.extend(likely.map(|state| (row[state], layer, state)));
+            above(row, unlikely, |state| {
+                ranked.extend((state != kept[layer][0]).then_some((row[state], layer, state)))
+            });
         }
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut combinations = 1;

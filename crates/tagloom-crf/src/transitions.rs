@@ -5,7 +5,7 @@ use std::ops::Range;
 use multiversion::multiversion;
 
 use crate::kernels;
-use crate::moves::Moves;
+use crate::steps::Steps;
 
 /// The scores of starting in, ending in and moving between the states of one layer.
 ///
@@ -20,15 +20,22 @@ pub struct Transitions {
     shift: f64,
     /// For each state, the shortest range that holds all of its successors.
     successors: Vec<Range<usize>>,
-    /// The weights again, from each state to the next and from each to the one before.
-    pub(crate) onward: Moves,
-    pub(crate) backward: Moves,
+    pub(crate) steps: Steps,
 }
 
 impl Transitions {
     /// # Panics
     /// If `scores` does not have [`Transitions::size`] values.
     pub fn new(states: usize, scores: Vec<f64>) -> Self {
+        Self::with(states, scores, false)
+    }
+
+    /// As [`Transitions::new`], whose sums over many states are in single precision, but always in double.
+    pub fn exact(states: usize, scores: Vec<f64>) -> Self {
+        Self::with(states, scores, true)
+    }
+
+    fn with(states: usize, scores: Vec<f64>, is_exact: bool) -> Self {
         assert_eq!(scores.len(), Self::size(states));
         let possible = |score: &f64| *score > f64::NEG_INFINITY;
         let successors: Vec<Range<usize>> = scores[2 * states..]
@@ -40,15 +47,8 @@ impl Transitions {
             .collect();
         let mut weights = scores.clone();
         let shift = exponentiate(&mut weights);
-        let (open, narrow): (Vec<usize>, Vec<usize>) =
-            (0..states).partition(|&from| successors[from].len() > 2);
-        let reached = Vec::from_iter(0..open.iter().map(|&from| successors[from].end).max().unwrap_or(0));
-        let few = || narrow.iter().flat_map(|&from| successors[from].clone().map(move |to| (from, to)));
-        let weight = |from: usize, to: usize| weights[(from + 2) * states + to];
-        let onward = Moves::new([open.clone(), reached.clone()], few(), weight);
-        let backward =
-            Moves::new([reached, open], few().map(|(from, to)| (to, from)), |to, from| weight(from, to));
-        Self { states, scores, weights, shift, successors, onward, backward }
+        let steps = Steps::new(&weights[2 * states..], &successors, is_exact);
+        Self { states, scores, weights, shift, successors, steps }
     }
 
     /// The number of scores for a layer with `states` states.

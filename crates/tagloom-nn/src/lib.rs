@@ -10,6 +10,7 @@
 
 mod bilstm;
 mod classifier;
+mod device;
 mod language_model;
 mod ops;
 mod optimiser;
@@ -23,8 +24,9 @@ mod word_prediction;
 pub use bilstm::{BiLstm, Dropout, Output, Sentence};
 pub use candle_core::{Error, Result, Tensor};
 pub use classifier::{Classifier, Logits, Pooling};
+pub use device::{use_device, use_twins};
 pub use language_model::LanguageModel;
-pub use ops::{CrfBatch, CrfFailure, Mix, crf_loss, matrix, values, with_matrices};
+pub use ops::{CrfBatch, CrfFailure, Frozen, Mix, crf_loss, matrix, values, with_matrices};
 pub use optimiser::Adam;
 pub use parameters::{Parameters, Part, Start};
 pub use pass::{Gradients, Pass};

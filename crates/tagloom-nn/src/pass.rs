@@ -105,6 +105,29 @@ fn add_row(totals: &mut [f32], to: usize, source: &[f32], from: usize, width: us
 }
 
 impl Gradients {
+    /// The gradient of the sum of two losses.
+    pub fn plus(self, other: Self) -> Result<Self> {
+        let sum = |both| match both {
+            (
+                Some(Gradient { rows: Some(mut rows), values: own }),
+                Some(Gradient { rows: Some(more), values: other }),
+            ) => {
+                let (width, mut sums, other) = (own.dim(1)?, values(&own)?.to_vec(), values(&other)?);
+                for (from, row) in more.into_iter().enumerate() {
+                    let (to, _) = rows.insert_full(row);
+                    sums.resize(rows.len() * width, 0.0);
+                    add_row(&mut sums, to, &other, from, width);
+                }
+                Ok(Some(Gradient { values: matrix(sums, [rows.len(), width])?, rows: Some(rows) }))
+            }
+            (Some(own), Some(other)) => {
+                Ok(Some(Gradient { rows: None, values: (own.values + other.values)? }))
+            }
+            (own, other) => Ok(own.or(other)),
+        };
+        self.0.into_iter().zip(other.0).map(sum).collect::<Result<_>>().map(Self)
+    }
+
     /// The gradient of every weight, in the order of [`Parameters::snapshot`].
     pub fn to_dense(&self, parameters: &Parameters) -> Result<Vec<f32>> {
         let mut all = Vec::new();

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use candle_core::{Error, Result, Tensor, bail};
+use candle_core::{Device, Error, Result, Tensor, bail};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{Frozen, attention, gelu, linear, matrix, norm, pool, values};
-use crate::{Part, Pass, Start};
+use crate::ops::{Frozen, attention, gelu, linear, matrix, norm, plain, pool};
+use crate::{Parameters, Part, Pass, Start};
 
 /// The share of each sublayer's output that tuning hides, as pretraining did.
 const DROPOUT: f32 = 0.1;
@@ -101,7 +101,7 @@ impl Architecture {
         self.layers.saturating_sub(adapters.layers)..self.layers
     }
 
-    /// What `tuning` trains. Adapters start by changing nothing; [`Transformer::starts`] has the rest.
+    /// What `tuning` trains. Adapters start by changing nothing; [`Transformer::start`] has the rest.
     pub(crate) fn parts(self, tuning: Tuning) -> Vec<Part> {
         let zeros = |name, [inputs, outputs]: [usize; 2]| Part {
             name,
@@ -139,13 +139,22 @@ pub struct Windows {
 }
 
 enum Weights {
-    Linear(Arc<Frozen>),
-    Norm(Tensor),
+    Packed(Arc<Frozen>),
+    /// As [`linear`] or [`norm`] takes them.
+    Plain(Tensor),
+}
+
+/// PyTorch's `factors` with a row for each input, and then the `bias`.
+fn by_inputs<'a>(factors: &'a [f32], bias: &'a [f32]) -> impl Iterator<Item = f32> {
+    let inputs = factors.len() / bias.len();
+    (0..inputs).flat_map(move |input| factors[input..].iter().step_by(inputs)).chain(bias).copied()
 }
 
 pub struct Transformer {
     architecture: Architecture,
     weights: IndexMap<Sublayer, Weights>,
+    /// Where the plain twins run, if they do.
+    device: Option<Device>,
 }
 
 impl Transformer {
@@ -154,39 +163,61 @@ impl Transformer {
         architecture: Architecture,
         mut read: impl FnMut(Sublayer, [usize; 2]) -> std::result::Result<[Vec<f32>; 2], E>,
     ) -> std::result::Result<Self, E> {
-        let mut weights = IndexMap::new();
+        let (mut weights, device) = (IndexMap::new(), crate::device::chosen());
         for (sublayer, [inputs, outputs]) in architecture.sublayers() {
             let [factors, bias] = read(sublayer, [inputs, outputs])?;
             if [factors.len(), bias.len()] != [inputs * outputs, outputs] {
                 return Err(Error::msg(format!("the weights of {sublayer:?} have the wrong size")).into());
             }
-            let own = if sublayer.is_norm() {
-                Weights::Norm(matrix([factors, bias].concat(), [2, outputs])?)
+            let own = if sublayer.is_norm() || device.is_some() {
+                let plain = matrix(by_inputs(&factors, &bias).collect(), [inputs + 1, outputs])?;
+                Weights::Plain(plain.to_device(device.as_ref().unwrap_or(&Device::Cpu))?)
             } else {
-                Weights::Linear(Frozen::new(&factors, bias))
+                Weights::Packed(Frozen::new(&factors, bias))
             };
             weights.insert(sublayer, own);
         }
-        Ok(Self { architecture, weights })
+        Ok(Self { architecture, weights, device })
     }
 
-    /// The name of each part that [`Tuning::Full`] trains, with its pretrained values.
-    pub fn starts(&self) -> impl Iterator<Item = Result<(String, Vec<f32>)>> {
-        self.weights.iter().map(|(sublayer, weights)| match weights {
-            Weights::Linear(layer) => Ok((sublayer.name(), layer.trainable())),
-            Weights::Norm(weights) => Ok((sublayer.name(), values(weights)?.to_vec())),
-        })
+    /// Gives the parts that [`Tuning::Full`] trains their pretrained values. `read` is as for [`Transformer::new`].
+    pub fn start<E: From<Error>>(
+        &self,
+        parameters: &Parameters,
+        mut read: impl FnMut(Sublayer, [usize; 2]) -> std::result::Result<[Vec<f32>; 2], E>,
+    ) -> std::result::Result<(), E> {
+        for (sublayer, [inputs, outputs]) in self.architecture.sublayers() {
+            let [factors, bias] = read(sublayer, [inputs, outputs])?;
+            parameters.edit(&sublayer.name(), |weights, _| {
+                weights.iter_mut().zip(by_inputs(&factors, &bias)).for_each(|(to, from)| *to = from)
+            })?;
+        }
+        Ok(())
     }
 
     fn apply(&self, pass: &Pass, tuning: Tuning, sublayer: Sublayer, input: &Tensor) -> Result<Tensor> {
-        let tuned = (tuning == Tuning::Full).then(|| pass.weights(&sublayer.name())).transpose()?;
-        match (&self.weights[&sublayer], tuned) {
-            (Weights::Linear(layer), None) => layer.apply(input),
-            (Weights::Linear(_), Some(weights)) => linear(input, &weights),
-            (Weights::Norm(own), tuned) => {
-                norm(input, tuned.as_ref().unwrap_or(own), self.architecture.epsilon)
+        let weights = match &self.weights[&sublayer] {
+            _ if tuning == Tuning::Full => pass.weights(&sublayer.name())?,
+            Weights::Packed(layer) => return layer.apply(input),
+            Weights::Plain(weights) => weights.clone(),
+        };
+        match (sublayer.is_norm(), &self.device) {
+            (false, _) => self.linear(input, &weights),
+            (true, None) => norm(input, &weights, self.architecture.epsilon),
+            (true, Some(device)) => {
+                plain::norm(input, &weights.to_device(device)?, self.architecture.epsilon)
             }
         }
+    }
+
+    fn linear(&self, input: &Tensor, weights: &Tensor) -> Result<Tensor> {
+        self.device
+            .as_ref()
+            .map_or_else(|| linear(input, weights), |own| plain::linear(input, &weights.to_device(own)?))
+    }
+
+    fn gelu(&self, input: &Tensor) -> Result<Tensor> {
+        if self.device.is_some() { input.gelu_erf() } else { gelu(input) }
     }
 
     /// One layer, up to its last norm.
@@ -201,10 +232,11 @@ impl Transformer {
         let apply = |pass: &Pass, sublayer: fn(usize) -> Sublayer, input: &Tensor| {
             self.apply(pass, tuning, sublayer(layer), input)
         };
-        let mixed = attention(&apply(pass, Sublayer::Attend, input)?, lengths, self.architecture.heads)?;
+        let attend = if self.device.is_some() { plain::attention } else { attention };
+        let mixed = attend(&apply(pass, Sublayer::Attend, input)?, lengths, self.architecture.heads)?;
         let attended = pass.dropout(apply(pass, Sublayer::Attended, &mixed)?, DROPOUT)?;
         let middle = apply(pass, Sublayer::AttentionNorm, &(input + attended)?)?;
-        let fed = apply(pass, Sublayer::Narrow, &gelu(&apply(pass, Sublayer::Widen, &middle)?)?)?;
+        let fed = apply(pass, Sublayer::Narrow, &self.gelu(&apply(pass, Sublayer::Widen, &middle)?)?)?;
         middle + pass.dropout(fed, DROPOUT)?
     }
 
@@ -224,16 +256,18 @@ impl Transformer {
             for (stream, states) in streams.into_iter().enumerate() {
                 let sum = self.layer(pass, tuning, layer, &states[layer], lengths)?;
                 let normalised = |sum: &Tensor| self.apply(pass, tuning, Sublayer::OutputNorm(layer), sum);
-                let (plain, then) = (normalised(&sum)?, |last| [&states[..], &[last]].concat());
+                let (bare, then) = (normalised(&sum)?, |last| [&states[..], &[last]].concat());
                 match tuning {
                     Tuning::Adapters(adapters) if self.architecture.adapted(adapters).contains(&layer) => {
                         for set in if is_shared { 0..adapters.sets } else { stream..stream + 1 } {
                             let [down, up] = adapter_names(set, layer);
-                            let inside = gelu(&linear(&plain, &pass.weights(&down)?)?)?;
-                            next.push(then(normalised(&(&sum + linear(&inside, &pass.weights(&up)?)?)?)?));
+                            let inside = self.gelu(&self.linear(&bare, &pass.weights(&down)?)?)?;
+                            next.push(then(normalised(
+                                &(&sum + self.linear(&inside, &pass.weights(&up)?)?)?,
+                            )?));
                         }
                     }
-                    _ => next.push(then(plain)),
+                    _ => next.push(then(bare)),
                 }
             }
             streams = next;
@@ -263,6 +297,7 @@ impl Transformer {
             let pieces: usize = run.iter().sum();
             let input =
                 matrix(embedded.split_off(..pieces * width).unwrap_or_default().to_vec(), [pieces, width])?;
+            let input = input.to_device(self.device.as_ref().unwrap_or(&Device::Cpu))?;
             let streams = self.states(pass, tuning, &input, run)?;
             sums.resize(streams.len(), vec![Vec::new(); groups.len()]);
             for (states, sums) in streams.iter().zip(&mut sums) {
@@ -274,7 +309,12 @@ impl Transformer {
         }
         let owners: Arc<[Option<u32>]> = windows.owners.as_slice().into();
         let of_group = |(runs, group): (Vec<Tensor>, &Range<usize>)| {
-            pool(&Tensor::cat(&runs, 0)?, &owners, windows.words, (group.len() as f32).recip())
+            pool(
+                &Tensor::cat(&runs, 0)?.to_device(&Device::Cpu)?,
+                &owners,
+                windows.words,
+                (group.len() as f32).recip(),
+            )
         };
         let of_stream = |sums: Vec<Vec<Tensor>>| {
             Tensor::cat(&sums.into_iter().zip(groups).map(of_group).collect::<Result<Vec<_>>>()?, 1)?

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tagloom_nn::{
-    Adapters, Architecture, Error, Parameters, Pass, Probe, Sentence, Tensor, Transformer, Tuning, Windows,
-    matrix, values,
+    Adapters, Architecture, Error, Parameters, Pass, Probe, Sentence, Sublayer, Tensor, Transformer, Tuning,
+    Windows, matrix, values,
 };
 
 const ARCHITECTURE: Architecture = Architecture { width: 6, heads: 2, inner: 10, layers: 3, epsilon: 1e-5 };
@@ -16,14 +16,17 @@ fn random(count: usize, seed: u64) -> Vec<f32> {
     (0..count).map(|_| 1.2 * random.f32() - 0.6).collect()
 }
 
-fn transformer() -> Transformer {
+fn pretrained() -> impl FnMut(Sublayer, [usize; 2]) -> Result<[Vec<f32>; 2], Error> {
     let mut seeds = 0..;
-    let mut next = |count| random(count, seeds.next().unwrap());
-    let read = |_, [inputs, outputs]: [usize; 2]| {
+    move |_, [inputs, outputs]| {
+        let mut next = |count| random(count, seeds.next().unwrap());
         let factors = next(inputs * outputs).iter().map(|factor| factor + f32::from(inputs == 1)).collect();
-        Ok::<_, Error>([factors, next(outputs)])
-    };
-    Transformer::new(ARCHITECTURE, read).unwrap()
+        Ok([factors, next(outputs)])
+    }
+}
+
+fn transformer() -> Transformer {
+    Transformer::new(ARCHITECTURE, pretrained()).unwrap()
 }
 
 fn probe(tuning: Tuning) -> Probe {
@@ -52,8 +55,8 @@ fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, Pas
 fn parameters(tuning: Tuning) -> Parameters {
     let parameters =
         Parameters::from_values(&probe(tuning).parts(), |part| Ok(random(part.size(), 3))).unwrap();
-    for (name, start) in transformer().starts().map(Result::unwrap).filter(|_| tuning == Tuning::Full) {
-        parameters.edit(&name, |weights, _| weights.copy_from_slice(&start)).unwrap();
+    if tuning == Tuning::Full {
+        transformer().start(&parameters, pretrained()).unwrap();
     }
     parameters
 }
@@ -113,4 +116,16 @@ fn each_set_of_adapters_learns_from_its_own_outputs_alone() {
             assert_eq!(learns, outputs == 3 || !name.starts_with("adapter.1"), "{name}");
         }
     }
+}
+
+#[test]
+fn gradients_add_up() {
+    let (tuning, parameters) = (Tuning::Adapters(ADAPTERS), parameters(Tuning::Adapters(ADAPTERS)));
+    let of = |outputs| {
+        let (total, pass) = loss(&parameters, tuning, outputs);
+        pass.gradients(&total).unwrap()
+    };
+    let [first, second, both] =
+        [of(1), of(3), of(1).plus(of(3)).unwrap()].map(|own| own.to_dense(&parameters).unwrap());
+    assert_eq!(both, Vec::from_iter(first.iter().zip(second).map(|(a, b)| a + b)));
 }

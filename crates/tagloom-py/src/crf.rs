@@ -5,7 +5,7 @@ use std::ops::Range;
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tagloom_crf::{Allowed, Coupling, Gradient, NoPath, Target, Transitions};
+use tagloom_crf::{Allowed, Coupling, Gradient, NoPath, Pruning, Target, Transitions};
 
 type Floats = Vec<PyBuffer<f64>>;
 
@@ -132,8 +132,12 @@ impl Crf {
             _ => Coupling::Independent,
         };
         let layers = states.into_iter().zip(read(py, &transitions)?);
-        let layers = layers.map(|(states, scores)| Transitions::new(states, scores)).collect();
-        Ok(Self(tagloom_crf::Crf::new(coupling, layers, read(py, &pairs)?).with_budget(budget)))
+        let layers = layers.map(|(states, scores)| Transitions::exact(states, scores)).collect();
+        Ok(Self(
+            tagloom_crf::Crf::new(coupling, layers, read(py, &pairs)?)
+                .with_budget(budget)
+                .with_pruning(Pruning::CAUTIOUS),
+        ))
     }
 
     /// Returns the losses, and writes the gradients of the scores, the transitions and the pairs `into` arrays.

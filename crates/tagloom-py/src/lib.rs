@@ -41,6 +41,14 @@ mod _native {
         Ok(())
     }
 
+    /// Chooses where the process runs transformers and LSTMs: "cpu", "cuda" or "cuda:N".
+    ///
+    /// Call it before loading or training. A GPU needs a build with the feature `cuda`.
+    #[pyfunction]
+    fn use_device(name: &str) -> PyResult<()> {
+        tagloom::use_device(name).map_err(crate::values::raise)
+    }
+
     #[pyfunction]
     fn main(py: Python, arguments: Vec<OsString>) -> u8 {
         py.detach(|| tagloom_cli::main(arguments))

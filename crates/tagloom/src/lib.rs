@@ -34,7 +34,7 @@ mod suggest;
 mod tensors;
 mod train;
 
-pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, Tagger};
+pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, Tagger, use_device};
 pub use error::{Error, Result};
 pub use settings::{Coupling, Settings};
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read, Write};
+use std::marker::PhantomData;
+use std::ops::Deref;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -14,7 +16,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::Error;
 
-pub(crate) trait Element: Copy {
+pub(crate) trait Element: bytemuck::Pod + Send {
     const DTYPE: Dtype;
     fn write(values: &[Self]) -> Vec<u8>;
     fn read(bytes: &[u8]) -> Vec<Self>;
@@ -36,7 +38,32 @@ macro_rules! element {
     )*};
 }
 
-element!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, f32 => F32, f64 => F64);
+element!(u8 => U8, u16 => U16, i16 => I16, u32 => U32, u64 => U64, f32 => F32, f64 => F64);
+
+/// Values that never change, and may lie in the bytes of a file.
+#[derive(Debug, Clone)]
+pub(crate) struct Shared<T>(Bytes, PhantomData<T>);
+
+impl<T: Element> From<Vec<T>> for Shared<T> {
+    fn from(values: Vec<T>) -> Self {
+        struct Owner<T>(Box<[T]>);
+
+        impl<T: Element> AsRef<[u8]> for Owner<T> {
+            fn as_ref(&self) -> &[u8] {
+                bytemuck::cast_slice(&self.0)
+            }
+        }
+        Self(Bytes::from_owner(Owner(values.into())), PhantomData)
+    }
+}
+
+impl<T: Element> Deref for Shared<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        if self.0.is_empty() { &[] } else { bytemuck::cast_slice(&self.0) }
+    }
+}
 
 /// A digest of a header and of tensors in the order of their names.
 fn checksum<'a>(header: &str, tensors: impl Iterator<Item = &'a [u8]>) -> String {
@@ -81,6 +108,16 @@ pub(crate) fn read_file(path: &Path) -> crate::Result<Bytes> {
         Ok(bytes.into())
     };
     read().map_err(|error| Place::file(path.display()).cannot_read(error).into())
+}
+
+/// Fails for a pipe, which it does not open.
+#[expect(unsafe_code, reason = "reading a model would take longer than tagging a few sentences")]
+pub(crate) fn map_file(path: &Path) -> io::Result<Bytes> {
+    if !path.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    // SAFETY: `Model::map` passes on the condition that nothing writes into the file.
+    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&std::fs::File::open(path)?) }?))
 }
 
 #[derive(Default)]
@@ -193,6 +230,13 @@ impl Unpacker<'_> {
 
     pub(crate) fn get<T: Element>(&self, name: &str) -> Result<Vec<T>, Unsound> {
         self.get_bytes::<T>(name).map(|bytes| T::read(&bytes))
+    }
+
+    /// As [`Unpacker::get`], without a copy if the processor can read the file's bytes as they lie.
+    pub(crate) fn share<T: Element>(&self, name: &str) -> Result<Shared<T>, Unsound> {
+        let bytes = self.get_bytes::<T>(name)?;
+        let is_usable = cfg!(target_endian = "little") && bytemuck::try_cast_slice::<u8, T>(&bytes).is_ok();
+        Ok(if is_usable { Shared(bytes, PhantomData) } else { T::read(&bytes).into() })
     }
 
     /// The tensor's part of the file, without a copy.

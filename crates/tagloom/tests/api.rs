@@ -35,6 +35,19 @@ fn sentences_in_memory_train_a_model_that_survives_saving() -> Result<()> {
 }
 
 #[test]
+fn classes_and_own_features_come_from_sentences_in_memory() -> Result<()> {
+    let sentence = |slope: i32| Sentence::from_json(&format!(r#"{{"tokens": ["x"], "slope": [[{slope}]]}}"#));
+    let labelled = |slope| sentence(slope)?.with_label("way", if slope > 0 { "up" } else { "down" });
+    let corpus =
+        Corpus::from_sentences([-3, -2, -1, 1, 2, 3].map(labelled).into_iter().collect::<Result<Vec<_>>>()?)?;
+    let tagger = Tagger::train(&corpus, None, &Settings::new().features(["slope"]))?;
+    let tagged = [tagger.tag(&sentence(4)?)?, tagger.tag(&sentence(-4)?)?];
+    assert_eq!(tagged.each_ref().map(|own| own.label("way")), [Some("up"), Some("down")]);
+    assert!(tagged[0].label_confidence("way") > Some(0.5));
+    Ok(())
+}
+
+#[test]
 fn errors_name_their_cause() {
     let missing = Corpus::read(["missing.tsv"], &ReadOptions::new()).unwrap_err();
     assert!(missing.to_string().starts_with("missing.tsv: cannot be read"));

@@ -18,6 +18,11 @@ fn any_digit_of_a_classifiers_header_may_change() {
     change_digits(include_bytes!("../../../tests/models/v4-attention.model"));
 }
 
+#[test]
+fn any_digit_of_a_sparse_models_header_may_change() {
+    change_digits(include_bytes!("../../../tests/models/v5-stacked.model"));
+}
+
 fn change_digits(whole: &[u8]) {
     let header = 8..8 + usize::from(u16::from_le_bytes([whole[0], whole[1]]));
     let (mut refused, mut tagged) = (0, 0);

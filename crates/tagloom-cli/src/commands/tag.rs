@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use clap::builder::RangedU64ValueParser;
@@ -52,7 +53,7 @@ pub struct Args {
 const BATCH_TOKENS: usize = 20_000;
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let model = Model::load(&args.model)?;
+    let model = Model::map(&args.model)?;
     args.write.path().into_iter().try_for_each(|out| refuse_to_overwrite(out, [&args.model].into_iter()))?;
     model.load_encoders()?;
     let mut options = args.read.options()?;
@@ -71,15 +72,22 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let mut writer = args.write.writer(format, notes)?.for_predictions().like(reader.columns());
     let tag_options = TagOptions { keep_known: args.keep_known, n_best: args.n_best.unwrap_or(0) };
 
-    let (pool, queue) = (thread_pool(args.threads)?, Queue::reading(reader));
-    let (mut schema, mut is_first) = (Schema::default(), true);
-    loop {
-        let (batch, failure) = queue.next_batch();
-        if batch.is_empty() && failure.is_none() {
-            return Ok(writer.finish()?);
+    let mut schema = Schema::default();
+    let (pool, queue, model) = (thread_pool(args.threads)?, Queue::reading(reader), Arc::new(model));
+    // One batch is written while the next is tagged.
+    let ((send, batches), tagger, notes) = (sync_channel(0), model.clone(), notes.clone());
+    let tagging = std::thread::spawn(move || -> tagloom::Result<()> {
+        loop {
+            let (batch, failure) = queue.next_batch();
+            let mut batch: Vec<Record> = batch.into_iter().map(|record| record.settled(&options)).collect();
+            pool.install(|| tagger.tag_all(&mut batch, tag_options, &notes))?;
+            if batch.is_empty() || send.send(batch).is_err() || failure.is_some() {
+                return Ok(failure.map_or(Ok(()), Err)?);
+            }
         }
-        let mut batch: Vec<Record> = batch.into_iter().map(|record| record.settled(&options)).collect();
-        pool.install(|| model.tag_all(&mut batch, tag_options, notes))?;
+    });
+    let mut is_first = true;
+    for batch in batches {
         for record in &batch {
             schema.observe(record)?;
             // After the first record, so that the input's layers keep their places.
@@ -89,8 +97,9 @@ pub fn run(args: Args, notes: &Notes) -> Result {
             writer.write(record, &schema)?;
         }
         writer.flush()?;
-        failure.map_or(Ok(()), Err)?;
     }
+    tagging.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    Ok(writer.finish()?)
 }
 
 /// Records that a thread reads ahead, so that a batch is whatever has arrived and never waits for more.

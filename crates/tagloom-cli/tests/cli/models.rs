@@ -6,13 +6,16 @@ use crate::{Desk, root};
 #[test]
 fn a_model_of_every_released_format_keeps_its_answers() {
     let (desk, mut count) = (Desk::new(), 0);
-    desk.copy("tests/models/input.jsonl");
+
     for file in std::fs::read_dir(root().join("tests/models")).unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap();
         let Some(stem) = name.strip_suffix(".model") else { continue };
         desk.copy(&format!("tests/models/{name}")).copy(&format!("tests/models/{stem}.jsonl"));
+        let own = Some(format!("{stem}.input")).filter(|own| root().join("tests/models").join(own).exists());
+        let input = own.unwrap_or("input.jsonl".into());
+        desk.copy(&format!("tests/models/{input}"));
         let [wanted, found] =
-            [desk.read(&format!("{stem}.jsonl")), desk.ok(&format!("tag {name} input.jsonl")).out];
+            [desk.read(&format!("{stem}.jsonl")), desk.ok(&format!("tag {name} {input}")).out];
         // The last decimal of a confidence may differ between processors.
         let parts = |text: &str| text.split([',', ':', '[', ']', '}']).map(String::from).collect::<Vec<_>>();
         assert_eq!(parts(&wanted).len(), parts(&found).len(), "{name}");

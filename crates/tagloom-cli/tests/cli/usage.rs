@@ -41,3 +41,15 @@ fn stats_counts_labels_unknowns_and_overlaps() {
     assert_eq!(stats["overlaps"][0], json!({"layer": "cue", "other": "scope", "spans": 2, "overlapping": 1}));
     assert_has(&desk.ok("stats a.tsv").out, &["BIOES", "50.00"]);
 }
+
+#[test]
+#[cfg(not(feature = "cuda"))]
+fn a_gpu_needs_a_build_for_it() {
+    let desk = Desk::new();
+    desk.refuses(
+        "train train.tsv --out m --device CUDA:1",
+        &["built without GPU support", "--features cuda"],
+    );
+    desk.refuses("train train.tsv --out m --device tpu", &["`tpu`", "not a device"]);
+    desk.ok("--device cpu stats train.tsv");
+}

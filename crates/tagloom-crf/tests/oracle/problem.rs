@@ -75,7 +75,8 @@ impl Problem {
 
     pub fn crf(&self) -> Crf {
         let layers = self.states.iter().zip(&self.transitions);
-        let transitions = layers.map(|(&states, scores)| Transitions::new(states, scores.clone())).collect();
+        let transitions =
+            layers.map(|(&states, scores)| Transitions::exact(states, scores.clone())).collect();
         Crf::new(self.coupling, transitions, self.pairs.clone())
     }
 

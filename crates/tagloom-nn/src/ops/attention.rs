@@ -121,22 +121,7 @@ pub(crate) fn attention(input: &Tensor, lengths: &[usize], heads: usize) -> Resu
 mod tests {
     use super::*;
     use crate::ops::check::{assert_twins, random};
-
-    fn plain(input: &Tensor, lengths: &[usize], heads: usize) -> Result<Tensor> {
-        let (size, mut start, mut outputs) = (input.dim(1)? / 3 / heads, 0, Vec::new());
-        for &length in lengths {
-            let part =
-                |number: usize| input.narrow(0, start, length)?.narrow(1, number * size, size)?.contiguous();
-            let of_head = |head: usize| {
-                let scores =
-                    (part(head)?.matmul(&part(heads + head)?.t()?)? / (size as f64).sqrt())?.exp()?;
-                scores.broadcast_div(&scores.sum_keepdim(1)?)?.matmul(&part(2 * heads + head)?)
-            };
-            outputs.push(Tensor::cat(&(0..heads).map(of_head).collect::<Result<Vec<_>>>()?, 1)?);
-            start += length;
-        }
-        Tensor::cat(&outputs, 0)
-    }
+    use crate::ops::plain::attention as plain;
 
     #[test]
     fn equals_its_twin() {

@@ -35,7 +35,7 @@ pub(crate) fn cross_entropy(input: &Tensor, weights: &Tensor, classes: &[u32]) -
                 add(of_bias, row);
             }
             if is_tracked {
-                back.append_product(&mut of_input, rows(&slopes, width));
+                back.append_product(&mut of_input, rows(&slopes, width), &[]);
                 Packed::new(rows(&slopes, width)).add_product(of_factors, rows(block, inputs).transposed());
             }
         }

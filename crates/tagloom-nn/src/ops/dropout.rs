@@ -7,13 +7,16 @@ use super::fused::{Fused, values};
 
 /// Zeroes each value with probability `rate`, and scales the others to keep the mean.
 pub(crate) fn dropout(input: &Tensor, rate: f32, seed: u32) -> Result<Tensor> {
+    if !input.device().is_cpu() {
+        return super::plain::dropout(input, rate, seed);
+    }
     let output = masked(&values(input)?, rate, seed);
     let backward = move |of_output: &[f32]| Ok([masked(of_output, rate, seed)]);
     input.apply_op1(Fused::new("dropout", output, input.dims2()?.into(), backward))
 }
 
 #[inline(always)]
-fn is_kept(index: usize, rate: f32, seed: u32) -> bool {
+pub(super) fn is_kept(index: usize, rate: f32, seed: u32) -> bool {
     let mut hash = (index as u32).wrapping_mul(0x9e37_79b9) ^ seed;
     hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
     hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);
@@ -33,12 +36,7 @@ fn masked(input: &[f32], rate: f32, seed: u32) -> Vec<f32> {
 mod tests {
     use super::*;
     use crate::ops::check::{assert_twins, random};
-    use crate::ops::matrix;
-
-    fn plain(input: &Tensor, rate: f32, seed: u32) -> Result<Tensor> {
-        let mask = (0..input.elem_count()).map(|index| f32::from(is_kept(index, rate, seed))).collect();
-        (input * matrix(mask, input.dims2()?.into())?)? / f64::from(1.0 - rate)
-    }
+    use crate::ops::plain::dropout as plain;
 
     #[test]
     fn equals_its_twin() {

@@ -7,7 +7,7 @@ use candle_core::{Result, Tensor, bail};
 use super::fused::{Fused, values};
 use super::gemm::{Packed, rows};
 
-pub(crate) struct Frozen {
+pub struct Frozen {
     forward: Packed,
     /// Packed when a gradient first passes through.
     backward: OnceLock<Packed>,
@@ -16,23 +16,18 @@ pub(crate) struct Frozen {
 
 impl Frozen {
     /// `factors` has a row for each output, as PyTorch stores it.
-    pub(crate) fn new(factors: &[f32], bias: Vec<f32>) -> Arc<Self> {
+    pub fn new(factors: &[f32], bias: Vec<f32>) -> Arc<Self> {
         let forward = Packed::new(rows(factors, factors.len() / bias.len()).transposed());
         Arc::new(Self { forward, backward: OnceLock::new(), bias })
     }
 
-    /// The weights that make [`super::linear`] the same function.
-    pub(crate) fn trainable(&self) -> Vec<f32> {
-        [self.forward.unpacked(), self.bias.clone()].concat()
-    }
-
-    pub(crate) fn apply(self: &Arc<Self>, input: &Tensor) -> Result<Tensor> {
+    pub fn apply(self: &Arc<Self>, input: &Tensor) -> Result<Tensor> {
         let ((items, inputs), outputs) = (input.dims2()?, self.bias.len());
         if [inputs, outputs] != self.forward.shape() {
             bail!("{inputs} inputs do not fit weights of {:?}", self.forward.shape());
         }
-        let (mut output, layer) = (self.bias.repeat(items), self.clone());
-        self.forward.add_product(&mut output, rows(&values(input)?, inputs));
+        let (output, layer) =
+            (self.forward.product_plus(rows(&values(input)?, inputs), &self.bias), self.clone());
         let backward = move |of_output: &[f32]| {
             let pack = || Packed::new(rows(&layer.forward.unpacked(), outputs).transposed());
             Ok([layer.backward.get_or_init(pack).product(rows(of_output, outputs))])
@@ -44,22 +39,15 @@ impl Frozen {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ops::check::{assert_near, assert_twins, flat, random};
-    use crate::ops::{linear, matrix};
+    use crate::ops::check::{assert_twins, flat, random};
 
     #[test]
-    fn equals_its_twin_and_the_trainable_layer() {
+    fn equals_its_twin() {
         for [items, inputs, outputs] in [[1, 1, 1], [7, 3, 33], [20, 130, 70]] {
             let (factors, bias) = (random([outputs, inputs], 1), random([1, outputs], 2));
             let (layer, input) = (Frozen::new(&flat(&factors), flat(&bias)), [random([items, inputs], 3)]);
             let plain = |x: &[Tensor]| x[0].matmul(&factors.t()?)?.broadcast_add(&bias);
             assert_twins(&|x| layer.apply(&x[0]), &plain, &input);
-            let weights = matrix(layer.trainable(), [inputs + 1, outputs]).unwrap();
-            assert_near(
-                &flat(&linear(&input[0], &weights).unwrap()),
-                &flat(&plain(&input).unwrap()),
-                "linear",
-            );
         }
     }
 }

@@ -14,9 +14,7 @@ pub(crate) fn linear(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
     let output = {
         let weights = values(weights)?;
         let (factors, bias) = weights.split_at(inputs * outputs);
-        let mut output = bias.repeat(items);
-        Packed::new(rows(factors, outputs)).add_product(&mut output, rows(&values(input)?, inputs));
-        output
+        Packed::new(rows(factors, outputs)).product_plus(rows(&values(input)?, inputs), bias)
     };
     let (saved, is_tracked) = ([input.detach(), weights.detach()], input.track_op());
     let backward = move |of_output: &[f32]| {
@@ -25,8 +23,11 @@ pub(crate) fn linear(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
         let of_input =
             is_tracked.then(|| Packed::new(factors.transposed()).product(rows(of_output, outputs)));
         let mut of_weights = Vec::with_capacity(weights.len());
-        Packed::new(rows(of_output, outputs))
-            .append_product(&mut of_weights, rows(&input, inputs).transposed());
+        Packed::new(rows(of_output, outputs)).append_product(
+            &mut of_weights,
+            rows(&input, inputs).transposed(),
+            &[],
+        );
         of_weights.resize(weights.len(), 0.0);
         of_output.chunks_exact(outputs).for_each(|row| add(&mut of_weights[inputs * outputs..], row));
         Ok([of_input.unwrap_or_default(), of_weights])
@@ -38,11 +39,7 @@ pub(crate) fn linear(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
 mod tests {
     use super::*;
     use crate::ops::check::{assert_twins, random};
-
-    fn plain(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
-        let inputs = input.dim(1)?;
-        input.matmul(&weights.narrow(0, 0, inputs)?)?.broadcast_add(&weights.narrow(0, inputs, 1)?)
-    }
+    use crate::ops::plain::linear as plain;
 
     #[test]
     fn equals_its_twin() {

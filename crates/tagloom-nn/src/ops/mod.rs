@@ -1,5 +1,5 @@
-//! Operations that run as one node of candle's graph. Each file's tests hold its plain twin, which is made
-//! of candle's own operations.
+//! Operations that run as one node of candle's graph. Each has a plain twin that is made of candle's own
+//! operations: in [`plain`] if a GPU runs it, and otherwise in its file's tests.
 //!
 //! The kernels choose between AVX-512, AVX2 and NEON when they run.
 
@@ -18,6 +18,7 @@ mod linear;
 mod lstm;
 mod mix;
 mod norm;
+pub(crate) mod plain;
 mod pool;
 mod tanh;
 
@@ -25,7 +26,7 @@ pub(crate) use attention::attention;
 pub use crf_loss::{CrfBatch, CrfFailure, crf_loss, with_matrices};
 pub(crate) use cross_entropy::cross_entropy;
 pub(crate) use dropout::dropout;
-pub(crate) use frozen::Frozen;
+pub use frozen::Frozen;
 pub(crate) use fused::{backward, change};
 pub use fused::{matrix, values};
 pub(crate) use gelu::gelu;

@@ -89,17 +89,15 @@ mod tests {
     use super::*;
     use crate::ops::check::{assert_twins, flat, random};
 
-    fn plain(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
-        let centred = input.broadcast_sub(&input.mean_keepdim(1)?)?;
-        let normal = centred.broadcast_div(&(centred.sqr()?.mean_keepdim(1)? + 0.01)?.sqrt()?)?;
-        normal.broadcast_mul(&weights.narrow(0, 0, 1)?)?.broadcast_add(&weights.narrow(0, 1, 1)?)
-    }
-
     #[test]
     fn norm_equals_its_twin() {
         for [items, width] in [[1, 3], [5, 37]] {
             let tensors = [random([items, width], 1), random([2, width], 2)];
-            assert_twins(&|x| norm(&x[0], &x[1], 0.01), &|x| plain(&x[0], &x[1]), &tensors);
+            assert_twins(
+                &|x| norm(&x[0], &x[1], 0.01),
+                &|x| crate::ops::plain::norm(&x[0], &x[1], 0.01),
+                &tensors,
+            );
         }
     }
 

@@ -1,9 +1,11 @@
 //! The public types. They wrap the internal ones, so that those can change.
 
 mod corpus;
+mod device;
 mod sentence;
 mod tagger;
 
 pub use corpus::{Corpus, ReadOptions};
+pub use device::use_device;
 pub use sentence::{Sentence, Span};
 pub use tagger::{Scores, Tagger};

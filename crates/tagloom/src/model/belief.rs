@@ -1,6 +1,6 @@
 //! What a CRF believes about one head in one sentence, and the labels that follow from it.
 
-use tagloom_crf::{Allowed, Bioes, Posterior, Role, SpanProbability};
+use tagloom_crf::{Allowed, Bioes, Posterior, Role, SpanProbability, above};
 
 use super::Head;
 
@@ -70,10 +70,13 @@ impl Belief {
         factor: f64,
     ) -> Self {
         let (mut belief, outside) = (Self::default(), head.witness.as_ref().and(head.outside()));
+        let (tokens, mut likely) = (marginals.len() / head.states(), Vec::new());
+        (belief.ends, belief.states) = (Vec::with_capacity(tokens), Vec::with_capacity(4 * tokens));
         for row in marginals.chunks_exact(head.states()) {
             let floor = STATE_FLOOR.min(0.5 / row.len() as f64) / factor;
-            let likely = (0..).zip(row).filter(|(_, p)| **p > floor);
-            belief.push(likely.map(|(state, p)| (state, factor * p)), outside);
+            likely.clear();
+            above(row, floor, |state| likely.push((state as u32, factor * row[state])));
+            belief.push(likely.iter().copied(), outside);
         }
         let Some(states) = head.spans() else { return belief };
         let mut candidates = posterior.spans(layer, states, marginals, SPAN_FLOOR / factor);

@@ -80,18 +80,9 @@ impl Columns {
         terms
     }
 
-    /// Appends each state's score, given each column's total.
-    #[inline(always)]
-    pub(crate) fn to_states(&self, totals: &[f32], scores: &mut Vec<f64>) {
-        let start = scores.len();
-        scores.extend(totals[..self.states].iter().map(|&total| f64::from(total)));
-        for (score, [role, kind]) in scores[start + 1..].iter_mut().zip(&self.shared) {
-            *score += f64::from(totals[*role] + totals[*kind]);
-        }
-        for &state in &self.inside {
-            scores[start + state] =
-                self.inside_weight * scores[start + state] + (1.0 - self.inside_weight) * scores[start];
-        }
+    /// `[tokens, states]`, given the columns' totals at the start of each `stride` values.
+    pub(crate) fn to_states(&self, totals: &[f32], stride: usize) -> Vec<f64> {
+        to_states(self, totals, stride)
     }
 
     /// The gradient of each column's total, given that of each state's score.
@@ -99,8 +90,15 @@ impl Columns {
     pub(crate) fn to_columns(&self, of_states: &[f64], of_totals: &mut [f32]) {
         of_totals[self.states..].fill(0.0);
         of_totals.iter_mut().zip(of_states).for_each(|(of_total, &of_state)| *of_total = of_state as f32);
-        for (&of_state, columns) in of_states[1..].iter().zip(&self.shared) {
-            columns.iter().for_each(|&column| of_totals[column] += of_state as f32);
+        let (own, shared) = of_totals.split_at_mut(self.states);
+        if let Some((of_roles, of_types)) =
+            shared.split_first_chunk_mut::<4>().filter(|_| !self.shared.is_empty())
+        {
+            let (opening, closing) = own[1..].as_chunks::<2>().0.split_at(self.shared.len() / 4);
+            for ((&[begin, single], &[inside, end]), of_type) in opening.iter().zip(closing).zip(of_types) {
+                *of_type = (begin + single) + (inside + end);
+                of_roles.iter_mut().zip([begin, single, inside, end]).for_each(|(sum, slope)| *sum += slope);
+            }
         }
         for &state in &self.inside {
             let moved = ((1.0 - self.inside_weight) * of_states[state]) as f32;
@@ -108,6 +106,30 @@ impl Columns {
             [state].iter().chain(&self.shared[state - 1]).for_each(|&column| of_totals[column] -= moved);
         }
     }
+}
+
+/// It follows the order of [`Bioes`]: begin and single for each type, and then inside and end.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn to_states(layout: &Columns, totals: &[f32], stride: usize) -> Vec<f64> {
+    let (states, types) = (layout.states, layout.shared.len() / Role::ALL.len());
+    let mut scores = Vec::with_capacity(totals.len().div_ceil(stride) * states);
+    for totals in totals.chunks(stride) {
+        let start = scores.len();
+        scores.extend(totals[..states].iter().map(|&total| f64::from(total)));
+        if types == 0 {
+            continue;
+        }
+        let (scores, (roles, kinds)) = (&mut scores[start..], totals[states..].split_at(Role::ALL.len()));
+        for (half, roles) in scores[1..].chunks_exact_mut(2 * types).zip(roles.as_chunks::<2>().0) {
+            for (pair, kind) in half.as_chunks_mut::<2>().0.iter_mut().zip(kinds) {
+                *pair = [pair[0] + f64::from(roles[0] + kind), pair[1] + f64::from(roles[1] + kind)];
+            }
+        }
+        for &state in &layout.inside {
+            scores[state] = layout.inside_weight * scores[state] + (1.0 - layout.inside_weight) * scores[0];
+        }
+    }
+    scores
 }
 
 #[cfg(test)]
@@ -122,8 +144,7 @@ mod tests {
             let columns = Columns::new(&head);
             let slopes: Vec<f64> = (0..columns.states).map(|state| (state as f64).sin()).collect();
             let loss = |totals: &[f32]| {
-                let mut scores = Vec::new();
-                columns.to_states(totals, &mut scores);
+                let scores = columns.to_states(totals, columns.width);
                 scores.iter().zip(&slopes).map(|(score, slope)| score * slope).sum::<f64>()
             };
             let (mut totals, mut gradient) = (vec![0.25; columns.width], vec![9.0; columns.width]);

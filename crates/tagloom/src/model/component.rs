@@ -13,6 +13,8 @@ use crate::sparse::{Features, Weights};
 pub(crate) struct Input<'a> {
     /// The features of the words, the input layers and the gazetteer.
     pub(crate) words: &'a Features,
+    /// For each head of the component, what the words that a [`crate::sparse::Memo`] has add to its columns.
+    pub(crate) memo: &'a [Vec<f32>],
     /// For a second pass, the features of each head's first-pass belief.
     pub(crate) first_pass: &'a [Features],
     /// If there are networks, their `[tokens, states]` for each head of the model. They score whole batches.
@@ -45,7 +47,7 @@ impl Component {
 
     /// `[tokens, states]` for the one of its heads that is this `layer` of its CRF.
     pub(crate) fn scores(&self, layer: usize, input: Input) -> Vec<f64> {
-        let mut scores = self.weights[layer].scores(input);
+        let mut scores = self.weights[layer].scores(layer, input);
         if let Some((_, share)) = self.networks {
             let network = &input.network[self.heads[layer]];
             scores.iter_mut().zip(network).for_each(|(sum, &own)| *sum += share * f64::from(own));

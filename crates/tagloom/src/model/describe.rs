@@ -120,7 +120,7 @@ impl Model {
             layers.insert(heads[0].layer.to_string(), layer);
         }
         json!({
-            "format_version": self.format_version(),
+            "format_version": self.format_version,
             "trained_with": report.version,
             "layers": layers,
             "inputs": self.featuriser.inputs,

@@ -6,20 +6,23 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{AtomicFile, Place, Tokeniser, Word, limits};
-use tagloom_crf::{Crf, Transitions};
+use tagloom_crf::{Crf, Pruning, Transitions};
 
 use super::{Calibration, Component, Head, MAX_TAGS, MAX_TYPES, Model, Report, sentence_layers};
 use crate::neural::{Networks, NetworksHeader};
 use crate::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, Member, Vocabulary, Weights};
-use crate::tensors::{FileKind, Packer, Unpacker, Unsound, read_file, require};
+use crate::tensors::{FileKind, Packer, Unpacker, Unsound, map_file, read_file, require};
 use crate::{Coupling, Error, Result};
 
+/// Version 2 added networks, 3 pretrained encoders and added labels, 4 sentence layers and projected spellings, and
+/// 5 users' features and sparse weights in 16 bits.
+pub(crate) const FORMAT_VERSION: u64 = 5;
 const TOKENISER_VERSION: u64 = 1;
 const MODEL: FileKind = FileKind {
     key: "tagloom",
     name: "model",
     command: "train --out",
-    versions: &[("format", 5), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
+    versions: &[("format", FORMAT_VERSION), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
 };
 
 /// No trained score comes near this, and sums of such scores stay finite.
@@ -60,21 +63,6 @@ enum EncoderName {
 }
 
 impl Model {
-    /// The oldest format that can hold it: version 2 adds networks, 3 pretrained encoders and added labels, 4
-    /// sentence layers and projected spellings, and 5 users' features.
-    pub(super) fn format_version(&self) -> u64 {
-        if !self.featuriser.members.is_empty() {
-            return 5;
-        }
-        if self.featuriser.has_bag || self.first_pass.networks().is_some_and(Networks::has_projection) {
-            return 4;
-        }
-        if self.encoders().is_some() || self.heads.iter().any(|head| !head.added.is_empty()) {
-            return 3;
-        }
-        if self.first_pass.networks.is_some() { 2 } else { 1 }
-    }
-
     /// Fails as [`Model::save`] would for `path`, without touching what is there.
     pub fn check_writable(path: &Path) -> Result<()> {
         Ok(AtomicFile::create(path)
@@ -85,6 +73,13 @@ impl Model {
     /// Reads and checks a model. No code in the file is run.
     pub fn load(path: &Path) -> Result<Self> {
         MODEL.open(&read_file(path)?, &Place::file(path.display()), true, Self::unpack)
+    }
+
+    /// The same without reading the file into memory, which is quicker. Nothing may write into the file while the model
+    /// is in use; replacing it, as tagloom does, is safe.
+    pub fn map(path: &Path) -> Result<Self> {
+        let bytes = map_file(path).map_or_else(|_| read_file(path), Ok)?;
+        MODEL.open(&bytes, &Place::file(path.display()), true, Self::unpack)
     }
 
     /// The model in `bytes`. Without `verifies_checksum`, a fuzzer can reach the checks behind it.
@@ -119,10 +114,7 @@ impl Model {
             [&self.first_pass].into_iter().chain(&self.second_pass).enumerate()
         {
             for (layer, (weights, transitions)) in weights.iter().zip(crf.transitions()).enumerate() {
-                let (ends, columns, values) = weights.parts();
-                tensors.add(format!("{index}.{layer}.ends"), ends);
-                tensors.add(format!("{index}.{layer}.columns"), columns);
-                tensors.add(format!("{index}.{layer}.values"), values);
+                weights.pack(&format!("{index}.{layer}"), &mut tensors);
                 tensors.add(format!("{index}.{layer}.transitions"), transitions.scores());
             }
             crf.pairs()
@@ -136,7 +128,7 @@ impl Model {
             });
         }
         let header = Header {
-            format_version: self.format_version(),
+            format_version: self.format_version,
             features_version: FEATURES_VERSION,
             tokeniser_version: TOKENISER_VERSION,
             heads: self.heads.clone(),
@@ -152,8 +144,18 @@ impl Model {
     }
 
     fn unpack(header: Header, tensors: &Unpacker) -> std::result::Result<Self, Unsound> {
-        let Header { heads, calibrations, components, inputs, columns, report, networks, members, .. } =
-            header;
+        let Header {
+            heads,
+            calibrations,
+            components,
+            inputs,
+            columns,
+            report,
+            networks,
+            members,
+            format_version,
+            ..
+        } = header;
         let is_sound = |head: &Head| {
             (1..=if head.is_span { MAX_TYPES } else { MAX_TAGS }).contains(&head.labels.len())
                 && head.labels.is_sorted_by(|a, b| a < b)
@@ -193,10 +195,11 @@ impl Model {
         )?;
         let networks =
             networks.map(|header| Networks::unpack(header, &heads, tensors).map(Arc::new)).transpose()?;
-        let mut components = components
-            .iter()
-            .enumerate()
-            .map(|(index, component)| unpack_component(index, component, &heads, networks.clone(), tensors));
+        // An old model keeps its answers.
+        let pruning = if format_version < 5 { Pruning::CAUTIOUS } else { Pruning::USUAL };
+        let mut components = components.iter().enumerate().map(|(index, component)| {
+            unpack_component(index, component, pruning, &heads, networks.clone(), tensors)
+        });
         let first_pass = components.next().ok_or("it has no component")??;
         let second_pass = components.collect::<std::result::Result<_, _>>()?;
         let gazetteer = Gazetteer::from_lines(
@@ -207,13 +210,24 @@ impl Model {
         let (vocabulary, has_bag) =
             (Vocabulary::from_keys(tensors.get("features")?), heads.iter().any(|head| head.class.is_some()));
         let featuriser = Featuriser { vocabulary, inputs, gazetteer, members, has_bag };
-        Ok(Self { heads, calibrations, featuriser, first_pass, second_pass, tokeniser, columns, report })
+        Ok(Self {
+            heads,
+            calibrations,
+            featuriser,
+            first_pass,
+            second_pass,
+            tokeniser,
+            columns,
+            report,
+            format_version,
+        })
     }
 }
 
 fn unpack_component(
     index: usize,
     header: &ComponentHeader,
+    pruning: Pruning,
     heads: &[Head],
     networks: Option<Arc<Networks>>,
     tensors: &Unpacker,
@@ -222,15 +236,9 @@ fn unpack_component(
     let is_score = |score: f64| score.abs() < LARGEST_SCORE;
     let (mut weights, mut transitions) = (Vec::new(), Vec::new());
     for (layer, head) in header.heads.iter().map(|&head| &heads[head]).enumerate() {
-        let name = |part: &str| format!("{index}.{layer}.{part}");
-        let values: Vec<f32> = tensors.get(&name("values"))?;
-        require(values.iter().all(|&value| is_score(value.into())), "weights")?;
-        weights.push(
-            Weights::from_parts(head, tensors.get(&name("ends"))?, tensors.get(&name("columns"))?, values)
-                .ok_or("its weights do not fit its labels")?,
-        );
+        weights.push(Weights::unpack(&format!("{index}.{layer}"), head, tensors)?);
 
-        let scores: Vec<f64> = tensors.get(&name("transitions"))?;
+        let scores: Vec<f64> = tensors.get(&format!("{index}.{layer}.transitions"))?;
         require(scores.len() == Transitions::size(head.states()), "transitions")?;
         require(
             scores
@@ -253,6 +261,6 @@ fn unpack_component(
         heads: header.heads.clone(),
         weights,
         networks: networks.zip(header.network_share),
-        crf: Crf::new(coupling, transitions, pairs),
+        crf: Crf::new(coupling, transitions, pairs).with_pruning(pruning),
     })
 }

@@ -21,6 +21,7 @@ pub(crate) use calibration::{Calibration, Platt, logit, sigmoid};
 pub(crate) use columns::{Columns, LANES};
 pub(crate) use component::{Component, Input, mean_crf};
 pub(crate) use describe::{Ancestry, Candidate, HeldOut, LayerReport, Report, Text};
+pub(crate) use file::FORMAT_VERSION;
 pub(crate) use head::{Class, Head, MAX_TAGS, MAX_TYPES, Witness, neutral_crf, pooling};
 pub use inspect::Matrix;
 pub(crate) use sentence_layer::{SentenceLayer, sentence_layers};
@@ -47,6 +48,8 @@ pub struct Model {
     /// The columns of the training data, for files without a header.
     pub(crate) columns: Vec<Word>,
     pub(crate) report: Report,
+    /// That of the file that it came from, or would be written to if it is new.
+    pub(crate) format_version: u64,
 }
 
 /// The heads of each layer.

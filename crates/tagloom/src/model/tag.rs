@@ -10,6 +10,7 @@ use super::{
     Belief, Calibration, Component, Head, Input, Model, by_layer, nesting, sentence_layers, token_layers,
 };
 use crate::Result;
+use crate::sparse::{Features, Memo};
 
 /// The options of `tagloom tag`.
 #[derive(Debug, Clone, Copy, Default)]
@@ -91,7 +92,12 @@ impl Model {
         let by_record = records.iter().map(|record| self.sequences(record)).collect::<Result<Vec<_>>>()?;
         let counts: Vec<usize> = by_record.iter().map(Vec::len).collect();
         let sentences: Vec<_> = by_record.into_iter().flatten().collect();
-        let tag = |index: usize, network: &[Vec<f32>]| self.tag_sentence(&sentences[index], network, options);
+        let components = Vec::from_iter([&self.first_pass].into_iter().chain(&self.second_pass));
+        let memo = Memo::new(sentences.iter().map(AsRef::as_ref), &self.featuriser, &components);
+        let tag = |index: usize, network: &[Vec<f32>]| {
+            let words = memo.features(index, &sentences[index], &self.featuriser)?;
+            self.tag_sentence(&sentences[index], (&words, &memo), network, options)
+        };
         let tagged = match self.first_pass.networks() {
             None => first_error((0..sentences.len()).into_par_iter().map(|index| tag(index, &[])))?,
             Some(networks) => {
@@ -164,16 +170,22 @@ impl Model {
         }
     }
 
-    fn tag_sentence(&self, sentence: &Record, network: &[Vec<f32>], options: TagOptions) -> Result<Tagged> {
+    fn tag_sentence(
+        &self,
+        sentence: &Record,
+        (words, memo): (&Features, &Memo),
+        network: &[Vec<f32>],
+        options: TagOptions,
+    ) -> Result<Tagged> {
         let known = if options.keep_known {
             self.known(sentence)?
         } else {
             vec![Allowed::default(); self.heads.len()]
         };
-        let words = self.featuriser.words(sentence)?;
-        let input = Input { words: &words, first_pass: &[], network, breaks: &sentence.breaks };
-        let predict = |component: &Component, first_pass| {
-            let posterior = component.infer(Input { first_pass, ..input }, &known).map_err(|NoPath| {
+
+        let input = Input { words, memo: memo.totals(0), first_pass: &[], network, breaks: &sentence.breaks };
+        let predict = |component: &Component, input: Input| {
+            let posterior = component.infer(input, &known).map_err(|NoPath| {
                 sentence.place().error(
                     "no well-formed sequence of tags fits the known labels",
                     "correct the tags, or mark more of them as unknown",
@@ -194,15 +206,17 @@ impl Model {
             Result::Ok(component.heads.iter().enumerate().map(of_head).collect::<Vec<_>>())
         };
         let (mut beliefs, mut rankings): (Vec<Belief>, Vec<Ranking>) =
-            predict(&self.first_pass, &[])?.into_iter().unzip();
+            predict(&self.first_pass, input)?.into_iter().unzip();
         let told = if self.second_pass.is_empty() {
             Vec::new()
         } else {
             self.featuriser.first_pass(&sentence.tokens, &self.heads, &beliefs)
         };
-        for component in &self.second_pass {
+        for (number, component) in (1..).zip(&self.second_pass) {
             let head = component.heads[0];
-            (beliefs[head], rankings[head]) = predict(component, &told)?.remove(0);
+            (beliefs[head], rankings[head]) =
+                predict(component, Input { memo: memo.totals(number), first_pass: &told, ..input })?
+                    .remove(0);
         }
 
         for layer in sentence_layers(&self.heads) {

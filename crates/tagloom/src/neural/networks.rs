@@ -122,12 +122,6 @@ impl Networks {
         Ok(by_sentence)
     }
 
-    pub(crate) fn has_projection(&self) -> bool {
-        self.members
-            .iter()
-            .any(|own| matches!(&own.shape, Shape::BiLstm(shape) if shape.projection.is_some()))
-    }
-
     /// For `tagloom info`.
     pub(crate) fn describe(&self) -> Value {
         let Lexicon { vectors, char_lm, encoders, .. } = self.lexicon.as_ref();

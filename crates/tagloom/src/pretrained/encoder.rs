@@ -66,6 +66,25 @@ fn groups(layers: usize) -> Vec<Range<usize>> {
     (0..count).map(|group| group * (layers + 1) / count..(group + 1) * (layers + 1) / count).collect()
 }
 
+/// The factors and biases of `sublayer`. Their names are added to `used`.
+fn read(
+    config: &Config,
+    weights: &Archive,
+    sublayer: Sublayer,
+    [inputs, outputs]: [usize; 2],
+    used: &mut Vec<String>,
+) -> Result<[Vec<f32>; 2]> {
+    let (modules, mut both) = (config.modules(sublayer), [Vec::new(), Vec::new()]);
+    for module in &modules {
+        for (values, (kind, width)) in both.iter_mut().zip([("weight", inputs), ("bias", 1)]) {
+            let name = format!("{module}.{kind}");
+            values.append(&mut weights.rows(&name, 0..outputs / modules.len(), width)?);
+            used.push(name);
+        }
+    }
+    Ok(both)
+}
+
 impl Loaded {
     fn new(sources: Sources, layers: Option<usize>) -> Result<(Self, Architecture)> {
         let (config, weights) = (Config::parse(&sources.config, &sources.place)?, &sources.weights);
@@ -84,18 +103,9 @@ impl Loaded {
             positions.iter_mut().zip(first_type.iter().cycle()).for_each(|(value, added)| *value += added);
             used.push(TYPES.into());
         }
-        let read = |sublayer: Sublayer, [inputs, outputs]: [usize; 2]| {
-            let (modules, mut both) = (config.modules(sublayer), [Vec::new(), Vec::new()]);
-            for module in &modules {
-                for (values, (kind, width)) in both.iter_mut().zip([("weight", inputs), ("bias", 1)]) {
-                    let name = format!("{module}.{kind}");
-                    values.append(&mut weights.rows(&name, 0..outputs / modules.len(), width)?);
-                    used.push(name);
-                }
-            }
-            Result::Ok(both)
-        };
-        let transformer = Transformer::new(architecture, read)?;
+        let transformer = Transformer::new(architecture, |sublayer, shape| {
+            read(&config, weights, sublayer, shape, &mut used)
+        })?;
         Ok((Self { sources, cutter, positions, transformer, used }, architecture))
     }
 
@@ -169,11 +179,12 @@ impl Encoder {
 
     /// Gives what full tuning trains its pretrained values.
     pub(crate) fn start(&self, parameters: &Parameters) -> Result<()> {
-        for start in self.loaded()?.transformer.starts() {
-            let (name, values) = start?;
-            parameters.edit(&name, |weights, _| weights.copy_from_slice(&values))?;
-        }
-        Ok(())
+        let loaded = self.loaded()?;
+        let Loaded { sources, transformer, .. } = loaded.as_ref();
+        let config = Config::parse(&sources.config, &sources.place)?;
+        transformer.start(parameters, |sublayer, shape| {
+            read(&config, &sources.weights, sublayer, shape, &mut Vec::new())
+        })
     }
 
     /// `[tokens, width]`, once or from each set of adapters.

@@ -1,16 +1,23 @@
 //! Features: how they are numbered and stored.
 
-use foldhash::HashMap;
+use std::ops::Range;
+
 use tagloom_corpus::{Record, Word, quote};
 
 use super::key::{Key, Name, Spelt, key};
-use super::{Gazetteer, Member, bag, first_pass, words};
+use super::memo::Memo;
+use super::vocabulary::UNKNOWN;
+use super::words::Token;
+use super::{Gazetteer, Member, Vocabulary, bag, first_pass, words};
 use crate::Result;
 use crate::model::{Belief, Head};
 
 /// Models hold the keys of their features, so the templates and hashes of a released version must not
 /// change. Adding a template is safe, since an old model has no weights for it.
 pub(crate) const FEATURES_VERSION: u64 = 1;
+
+/// More than a token usually has of either its own features or those of its context.
+const CONTEXT_FEATURES: usize = 32;
 
 /// The features of each token of a sentence, with their values.
 #[derive(Debug, Clone, Default)]
@@ -22,6 +29,9 @@ pub(crate) struct Features {
     bag: Option<Box<Features>>,
     /// Those that the user gave, which every head reads. Their values vary, and may be negative.
     given: Option<Box<Features>>,
+    /// In place of most `entries`: each token's row in a [`Memo`], and how its bags of words differ from those of the
+    /// token before in its sentence.
+    memorised: Option<Box<(Vec<u32>, Features)>>,
 }
 
 impl Features {
@@ -39,6 +49,14 @@ impl Features {
         self.bag.as_deref().filter(|_| is_class).unwrap_or(self)
     }
 
+    pub(super) fn memorised(&self) -> Option<&(Vec<u32>, Features)> {
+        self.memorised.as_deref()
+    }
+
+    pub(super) fn entries(&self) -> &[(u32, f32)] {
+        &self.entries
+    }
+
     pub(super) fn given(&self) -> Option<&Self> {
         self.given.as_deref()
     }
@@ -53,38 +71,6 @@ impl Features {
     }
 }
 
-/// Numbers the features that training has seen.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Vocabulary {
-    keys: Vec<u64>,
-    ids: HashMap<u64, u32>,
-}
-
-impl Vocabulary {
-    pub(crate) fn from_keys(keys: Vec<u64>) -> Self {
-        Self { ids: keys.iter().copied().zip(0..).collect(), keys }
-    }
-
-    pub(crate) fn keys(&self) -> &[u64] {
-        &self.keys
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.keys.len()
-    }
-
-    fn id(&self, key: Key) -> Option<u32> {
-        self.ids.get(&key.0).copied()
-    }
-
-    fn learn(&mut self, key: Key) -> Option<u32> {
-        Some(*self.ids.entry(key.0).or_insert_with(|| {
-            self.keys.push(key.0);
-            self.keys.len() as u32 - 1
-        }))
-    }
-}
-
 /// Takes a sentence's features, token by token.
 pub(super) struct Collector<F> {
     features: Features,
@@ -92,14 +78,19 @@ pub(super) struct Collector<F> {
 }
 
 impl<F> Collector<F> {
-    fn collect(id_of: F, fill: impl FnOnce(&mut Self)) -> Features {
-        let mut collector = Self { features: Features::default(), id_of };
+    /// Makes room for this many `entries`.
+    fn collect(id_of: F, entries: usize, fill: impl FnOnce(&mut Self)) -> Features {
+        let mut collector = Self {
+            features: Features { entries: Vec::with_capacity(entries), ..Features::default() },
+            id_of,
+        };
         fill(&mut collector);
-        collector.features.entries.shrink_to_fit();
+
         collector.features
     }
 
     /// A feature's `value` scales its weights, and so how quickly it learns.
+    #[inline(always)]
     pub(super) fn add<K>(&mut self, key: K, value: f32)
     where
         F: FnMut(K) -> Option<u32>,
@@ -107,6 +98,7 @@ impl<F> Collector<F> {
         self.add_graded(key, value.max(0.0));
     }
 
+    #[inline(always)]
     pub(super) fn add_graded<K>(&mut self, key: K, value: f32)
     where
         F: FnMut(K) -> Option<u32>,
@@ -142,7 +134,50 @@ impl Featuriser {
         if self.vocabulary.len() == 0 {
             return Ok(Features::blank(sentence.tokens.len()));
         }
-        Ok(self.word_features(|key| self.vocabulary.id(key), sentence, &inputs))
+        Ok(self.word_features(|key: Key| self.vocabulary.id(key.0), sentence, &inputs))
+    }
+
+    /// The same without the features that `memo` has summed. `rows` has each token's row there.
+    pub(super) fn words_beside(&self, memo: &Memo, rows: &[u32], sentence: &Record) -> Result<Features> {
+        Member::check(&self.members, sentence)?;
+        let inputs = input_keys(&self.inputs, sentence)?;
+        let tokens: Vec<&Token<Key>> = rows.iter().map(|&row| &memo.words[row as usize]).collect();
+        let mut keys = Vec::with_capacity(CONTEXT_FEATURES * tokens.len());
+        let mut features = Collector::collect(put_off(&mut keys), CONTEXT_FEATURES * tokens.len(), |out| {
+            for (inputs, own) in sentences(sentence, &inputs) {
+                words::extract(
+                    &tokens[own.clone()],
+                    &sentence.tokens[own],
+                    &inputs,
+                    &self.gazetteer,
+                    false,
+                    out,
+                );
+            }
+        });
+        self.vocabulary.number(&keys, &mut features.entries);
+        keys.clear();
+        let mut changes =
+            Collector::collect(put_off(&mut keys), CONTEXT_FEATURES / 2 * tokens.len(), |out| {
+                sentence.sentences().for_each(|own| words::changes_of_bags(&tokens[own], out));
+            });
+        self.vocabulary.number(&keys, &mut changes.entries);
+        let features =
+            self.with_bag_and_given(features, |key: Key| self.vocabulary.id(key.0), sentence, &inputs);
+        Ok(Features { memorised: Some(Box::new((rows.into(), changes))), ..features })
+    }
+
+    /// The features that each of `words` has wherever it stands, which are taken from them.
+    pub(super) fn take_own(&self, words: &mut [Token<Key>]) -> Features {
+        let mut keys = Vec::with_capacity(CONTEXT_FEATURES * words.len());
+        let mut features = Collector::collect(put_off(&mut keys), CONTEXT_FEATURES * words.len(), |out| {
+            for word in words {
+                std::mem::take(&mut word.own).into_iter().for_each(|(key, value)| out.add(key, value));
+                out.end_token();
+            }
+        });
+        self.vocabulary.number(&keys, &mut features.entries);
+        features
     }
 
     /// As [`Featuriser::words`], adding new features to the vocabulary.
@@ -150,7 +185,7 @@ impl Featuriser {
         let inputs = input_keys(&self.inputs, sentence)?;
         Member::check(&self.members, sentence)?;
         let mut vocabulary = std::mem::take(&mut self.vocabulary);
-        let features = self.word_features(|key| vocabulary.learn(key), sentence, &inputs);
+        let features = self.word_features(|key: Key| Some(vocabulary.learn(key.0)), sentence, &inputs);
         self.vocabulary = vocabulary;
         Ok(features)
     }
@@ -158,7 +193,7 @@ impl Featuriser {
     /// Calls `visit` with the number and the name of each known feature of a sentence. This is slow.
     pub(super) fn spell(&self, sentence: &Record, mut visit: impl FnMut(u32, &str)) {
         let Ok(inputs) = input_keys(&self.inputs, sentence) else { return };
-        let id_of = |name: Spelt| self.vocabulary.id(name.key).inspect(|&id| visit(id, name.text()));
+        let id_of = |name: Spelt| self.vocabulary.id(name.key.0).inspect(|&id| visit(id, name.text()));
         self.word_features(id_of, sentence, &inputs);
     }
 
@@ -180,7 +215,7 @@ impl Featuriser {
 
     /// The known features of each head's belief.
     pub(crate) fn first_pass(&self, tokens: &[Word], heads: &[Head], beliefs: &[Belief]) -> Vec<Features> {
-        first_pass_features(|key| self.vocabulary.id(key), tokens, heads, beliefs)
+        first_pass_features(|key| self.vocabulary.id(key.0), tokens, heads, beliefs)
     }
 
     /// As [`Featuriser::first_pass`], adding new features to the vocabulary.
@@ -190,7 +225,7 @@ impl Featuriser {
         heads: &[Head],
         beliefs: &[Belief],
     ) -> Vec<Features> {
-        first_pass_features(|key| self.vocabulary.learn(key), tokens, heads, beliefs)
+        first_pass_features(|key| Some(self.vocabulary.learn(key.0)), tokens, heads, beliefs)
     }
 
     /// The names of the members that records must have.
@@ -205,23 +240,33 @@ impl Featuriser {
         record: &Record,
         inputs: &[Vec<K>],
     ) -> Features {
-        let Self { gazetteer, members, has_bag, .. } = self;
-        let sentences = || {
-            let values = |own: &std::ops::Range<usize>| {
-                Vec::from_iter(inputs.iter().map(|all| all[own.clone()].to_vec()))
-            };
-            record.sentences().map(move |own| (values(&own), &record.tokens[own]))
-        };
-        let features = Collector::collect(&mut id_of, |out| {
-            sentences().for_each(|(inputs, tokens)| words::extract(tokens, &inputs, gazetteer, out))
+        let mut features = Collector::collect(&mut id_of, 0, |out| {
+            for (inputs, own) in sentences(record, inputs) {
+                let (texts, tokens) =
+                    (&record.tokens[own.clone()], Vec::from_iter(record.tokens[own].iter().map(Token::new)));
+                words::extract(&Vec::from_iter(&tokens), texts, &inputs, &self.gazetteer, true, out);
+            }
         });
+        features.entries.shrink_to_fit();
+        self.with_bag_and_given(features, id_of, record, inputs)
+    }
+
+    fn with_bag_and_given<K: Name>(
+        &self,
+        features: Features,
+        mut id_of: impl FnMut(K) -> Option<u32>,
+        record: &Record,
+        inputs: &[Vec<K>],
+    ) -> Features {
+        let Self { gazetteer, members, has_bag, .. } = self;
         let bag = has_bag.then(|| {
-            Collector::collect(&mut id_of, |out| {
-                sentences().for_each(|(inputs, tokens)| bag::extract(tokens, &inputs, gazetteer, out))
+            Collector::collect(&mut id_of, 0, |out| {
+                sentences(record, inputs)
+                    .for_each(|(inputs, own)| bag::extract(&record.tokens[own], &inputs, gazetteer, out))
             })
         });
         let given = (!members.is_empty()).then(|| {
-            Collector::collect(&mut id_of, |out| {
+            Collector::collect(&mut id_of, 0, |out| {
                 for token in 0..record.tokens.len() {
                     members
                         .iter()
@@ -235,6 +280,22 @@ impl Featuriser {
     }
 }
 
+/// Keeps `keys` for [`Vocabulary::number`].
+fn put_off(keys: &mut Vec<u64>) -> impl FnMut(Key) -> Option<u32> {
+    |key| {
+        keys.push(key.0);
+        Some(UNKNOWN)
+    }
+}
+
+/// Each sentence's part of `inputs`, and its tokens.
+fn sentences<K: Name>(
+    record: &Record,
+    inputs: &[Vec<K>],
+) -> impl Iterator<Item = (Vec<Vec<K>>, Range<usize>)> {
+    record.sentences().map(|own| (inputs.iter().map(|all| all[own.clone()].to_vec()).collect(), own))
+}
+
 fn first_pass_features(
     mut id_of: impl FnMut(Key) -> Option<u32>,
     tokens: &[Word],
@@ -243,7 +304,7 @@ fn first_pass_features(
 ) -> Vec<Features> {
     let words: Vec<Key> = tokens.iter().map(|token| Key::of(&words::normalise(token))).collect();
     let of_head = |(index, (head, belief))| {
-        Collector::collect(&mut id_of, |out| first_pass::extract(&words, index, head, belief, out))
+        Collector::collect(&mut id_of, 0, |out| first_pass::extract(&words, index, head, belief, out))
     };
     heads.iter().zip(beliefs).enumerate().map(of_head).collect()
 }

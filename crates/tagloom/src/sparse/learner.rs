@@ -1,22 +1,16 @@
 //! Trains sparse weights: AdaGrad after every sentence, with feature dropout and averaging.
-//!
-//! Most features are rare and matter to a few labels, so a row starts empty, gains a cell when a column's
-//! gradient is large, and becomes dense once that is smaller. Memory then follows the data, not
-//! `features × labels`.
 
-use multiversion::multiversion;
+use std::ops::Range;
 
-use super::Weights;
-use crate::model::{Columns, Head, Input, LANES, pooling};
+use super::table::{Reading, Table};
+use super::weights::SMALLEST;
+use super::{Features, Weights};
+use crate::model::{Columns, Head, Input, pooling};
 
 /// The share of features that each token loses in training.
 const DROPOUT: f32 = 0.1;
-/// A gradient below this is not worth a step.
-const NEGLIGIBLE: f32 = 0.002;
-/// A gradient above this gives a sparse row a cell.
-const LARGE: f32 = 0.05;
-/// A row with fewer cells than this stays sparse, however narrow its table.
-const FEWEST_DENSE: usize = 8;
+/// A head whose right states all have a smaller gradient than this is not worth a step.
+const NEGLIGIBLE: f64 = 0.002;
 /// In a later training, how much a feature is slowed by a weight of 1, and by each earlier token that had it.
 const INERTIA: f32 = 30.0;
 
@@ -28,308 +22,238 @@ fn schedule(head: &Head) -> (f32, f32) {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Cell {
-    column: u32,
-    weight: f32,
-    /// The sum of its squared gradients.
-    squares: f32,
-    /// The sum of its weights at the ends of the averaged epochs.
-    sum: f32,
+/// What a later training goes on from.
+pub(crate) struct Earlier<'a> {
+    /// For each head.
+    pub(crate) weights: &'a [Weights],
+    /// For each head, the states whose scores must stay as they are.
+    pub(crate) held: &'a [Vec<bool>],
+    /// For each feature, about how many of the earlier tokens had it.
+    pub(crate) counts: Vec<f32>,
+    /// The share of all tokens so far that is new.
+    pub(crate) share: f32,
 }
 
-#[derive(Clone)]
-enum Row {
-    Sparse(Vec<Cell>),
-    /// The weights, then the squares, then the sums.
-    Dense(Box<[f32]>),
-}
-
-struct Table {
+/// One head's columns of a table.
+struct Part {
+    /// Among the learner's heads.
+    head: usize,
     layout: Columns,
-    rows: Vec<Row>,
-    schedule: (f32, f32),
+    columns: Range<usize>,
     /// The columns that are not trained.
     held: Vec<usize>,
     /// After an earlier training, for each feature, the sum of squares that its cells start from.
     inertia: Vec<f32>,
-    /// And the columns that this holds for. Those of a new label or layer learn at full speed.
-    is_trained: Vec<bool>,
+}
+
+/// What the sum of squares of each cell starts from.
+struct Squares {
+    /// For each column, the usual sum, and its part if an earlier training taught it. Those of a new label or layer
+    /// learn at full speed.
+    columns: Vec<(f32, Option<usize>)>,
+}
+
+impl Squares {
+    fn of(&self, parts: &[Part], feature: usize, column: usize) -> f32 {
+        let (usual, part) = self.columns[column];
+        part.map_or(usual, |part| parts[part].inertia[feature])
+    }
+}
+
+/// The heads of token layers, or those of sentence layers.
+struct Group {
+    parts: Vec<Part>,
+    table: Table,
+    squares: Squares,
+    /// The features that dropout left to the last sentence.
+    reading: Reading,
+    /// For each feature, the largest value that training has seen, or 1 if it has not seen it.
+    values: Vec<f32>,
 }
 
 pub(crate) struct SparseLearner {
-    tables: Vec<Table>,
+    groups: Vec<Group>,
     /// The head whose own first pass is not read.
     own: Option<usize>,
     averaged_epochs: usize,
-    /// For token layers, and for sentence layers.
-    kept: [Kept; 2],
 }
 
-/// The features that dropout left to the last sentence; token `t`'s end at `features[ends[t]]`.
-#[derive(Default)]
-struct Kept {
-    /// A feature, its value, and what its gradient is multiplied by.
-    features: Vec<(u32, f32, f32)>,
-    ends: Vec<usize>,
+/// The features that heads of one kind read, and whether their gradient depends on their values. AdaGrad would
+/// cancel a value that never varies.
+fn blocks(input: Input<'_>, is_class: bool, own: Option<usize>) -> impl Iterator<Item = (&Features, bool)> {
+    let others = input.first_pass.iter().enumerate().filter(move |(head, _)| Some(*head) != own);
+    let fixed = std::iter::once(input.words.of(is_class)).chain(others.map(|(_, features)| features));
+    fixed.map(|features| (features, false)).chain(input.words.given().map(|features| (features, true)))
+}
+
+impl Part {
+    /// AdaGrad's sums are not stored, so they are guessed from how much a feature has learnt, and from its count.
+    /// Common features then move slowly, and a few new sentences cannot undo what many old ones taught.
+    ///
+    /// Returns whether each column has been trained.
+    fn go_on_from(&mut self, earlier: &Earlier, features: usize, usual: f32) -> Vec<bool> {
+        let (weights, held) = (&earlier.weights[self.head], earlier.held.get(self.head));
+        let terms =
+            self.layout.terms().into_iter().filter(|([_, state], _)| held.is_some_and(|own| own[*state]));
+        self.held = terms.map(|([column, _], _)| column).collect();
+        let (inertia, mut is_trained) =
+            (if self.held.is_empty() { INERTIA } else { 0.0 }, vec![false; self.layout.width]);
+        for feature in 0..features {
+            let mut learnt = 0.0;
+            for (column, weight) in weights.cells(feature) {
+                learnt += weight.abs();
+                is_trained[column] |= weight != 0.0;
+            }
+            let count = earlier.counts.get(feature).unwrap_or(&0.0);
+            self.inertia.push(usual * (1.0 + inertia * (learnt * learnt + (1.0 - earlier.share) * count)));
+        }
+        is_trained
+    }
+}
+
+impl Group {
+    fn new<'a>(
+        heads: &[(usize, &Head)],
+        features: usize,
+        read: impl Iterator<Item = (&'a Features, bool)>,
+        earlier: Option<&Earlier>,
+    ) -> Self {
+        let (mut counts, mut values) = (vec![0_u32; features], vec![0.0_f32; features]);
+        for (own, is_graded) in read {
+            for &(feature, value) in own.entries() {
+                counts[feature as usize] = counts[feature as usize].saturating_add(1);
+                values[feature as usize] = values[feature as usize].max(if is_graded { 1.0 } else { value });
+            }
+        }
+        values.iter_mut().filter(|value| **value == 0.0 || earlier.is_some()).for_each(|value| *value = 1.0);
+        let (mut parts, mut rates, mut squares) = (Vec::new(), Vec::new(), Squares { columns: Vec::new() });
+        for &(head, own) in heads {
+            let (layout, (rate, usual)) = (Columns::new(own), schedule(own));
+            let columns = rates.len()..rates.len() + layout.width;
+            rates.resize(columns.end, rate);
+            let mut part = Part { head, layout, columns, held: Vec::new(), inertia: Vec::new() };
+            let is_trained =
+                earlier.map(|earlier| part.go_on_from(earlier, features, usual)).unwrap_or_default();
+            squares
+                .columns
+                .extend(is_trained.into_iter().map(|is_trained| (usual, is_trained.then_some(parts.len()))));
+            squares.columns.resize(rates.len(), (usual, None));
+            parts.push(part);
+        }
+        let mut table = Table::new(rates, &counts, |feature, column| squares.of(&parts, feature, column));
+        for (part, earlier) in parts.iter().zip(earlier.into_iter().cycle()) {
+            for feature in 0..features {
+                for (column, weight) in earlier.weights[part.head].cells(feature).filter(|own| own.1 != 0.0) {
+                    table.set(feature, part.columns.start + column, weight, part.inertia[feature]);
+                }
+            }
+        }
+        Self { parts, table, squares, reading: Reading::default(), values }
+    }
+
+    fn is_class(&self) -> bool {
+        self.parts[0].layout.is_class
+    }
 }
 
 impl SparseLearner {
-    /// A learner for `heads`, over this many `features`.
+    /// A learner for `heads`, over this many `features`, that will be given these `inputs`.
     pub(crate) fn new<'a>(
-        heads: impl Iterator<Item = &'a Head>,
+        heads: &[&Head],
         features: usize,
+        inputs: impl Iterator<Item = Input<'a>> + Clone,
         own: Option<usize>,
+        earlier: Option<&Earlier>,
     ) -> Self {
-        let table = |head| Table {
-            layout: Columns::new(head),
-            rows: vec![Row::Sparse(Vec::new()); features],
-            schedule: schedule(head),
-            held: Vec::new(),
-            inertia: Vec::new(),
-            is_trained: Vec::new(),
+        let group = |is_class: bool| {
+            let heads =
+                heads.iter().copied().enumerate().filter(|(_, head)| head.class.is_some() == is_class);
+            let (heads, read) =
+                (Vec::from_iter(heads), inputs.clone().flat_map(|input| blocks(input, is_class, own)));
+            (!heads.is_empty()).then(|| Group::new(&heads, features, read, earlier))
         };
-        Self { tables: heads.map(table).collect(), own, averaged_epochs: 0, kept: Default::default() }
+        Self { groups: [false, true].into_iter().filter_map(group).collect(), own, averaged_epochs: 0 }
     }
 
-    /// Goes on from trained `weights`, and leaves alone what the `held` states are scored by; both are by head.
-    ///
-    /// AdaGrad's sums are not stored, so they are guessed from how much a feature has learnt, from the `counts` of its
-    /// tokens, and from the `share` of all tokens so far that is new. Common features then move slowly, and a few new sentences cannot
-    /// undo what many old ones taught.
-    pub(crate) fn start_from(&mut self, weights: &[Weights], held: &[Vec<bool>], counts: &[f32], share: f32) {
-        for ((table, weights), held) in self.tables.iter_mut().zip(weights).zip(held) {
-            let (width, (_, initial)) = (table.layout.width, table.schedule);
-            let terms = table.layout.terms().into_iter().filter(|([_, state], _)| held[*state]);
-            table.held = terms.map(|([column, _], _)| column).collect();
-            let inertia = if table.held.is_empty() { INERTIA } else { 0.0 };
-            table.is_trained = vec![false; width];
-            let cells = (0..table.rows.len()).flat_map(|feature| weights.cells(feature));
-            cells
-                .filter(|(_, weight)| *weight != 0.0)
-                .for_each(|(column, _)| table.is_trained[column] = true);
-            for (feature, row) in table.rows.iter_mut().enumerate() {
-                let learnt: f32 = weights.cells(feature).map(|(_, weight)| weight.abs()).sum();
-                let squares = initial
-                    * (1.0
-                        + inertia * (learnt * learnt + (1.0 - share) * counts.get(feature).unwrap_or(&0.0)));
-                let cell = |(column, weight): (usize, f32)| Cell {
-                    column: column as u32,
-                    weight,
-                    squares,
-                    sum: 0.0,
-                };
-                let cells: Vec<Cell> =
-                    weights.cells(feature).filter(|(_, weight)| *weight != 0.0).map(cell).collect();
-                *row = if is_better_dense(&cells, width) {
-                    dense(&cells, width, |column| if table.is_trained[column] { squares } else { initial })
-                } else {
-                    Row::Sparse(cells)
-                };
-                table.inertia.push(squares);
-            }
-        }
-    }
-
-    /// `[tokens, states]` for each head. The scores of a head that is not `wanted` are never read.
-    pub(crate) fn forward(
-        &mut self,
-        input: Input,
-        wanted: &[bool],
-        random: &mut fastrand::Rng,
-    ) -> Vec<Vec<f64>> {
+    /// `[tokens, states]` for each head.
+    pub(crate) fn forward(&mut self, input: Input, random: &mut fastrand::Rng) -> Vec<Vec<f64>> {
         let threshold = (DROPOUT * 65536.0) as u16;
-        let others = input.first_pass.iter().enumerate().filter(|(head, _)| Some(*head) != self.own);
-        for (kept, is_class) in self.kept.iter_mut().zip([false, true]) {
-            kept.features.clear();
-            kept.ends.clear();
-            let is_read = self.tables.iter().any(|table| table.layout.is_class == is_class);
-            let blocks =
-                std::iter::once(input.words.of(is_class)).chain(others.clone().map(|(_, features)| features));
-            for token in (0..input.tokens()).filter(|_| is_read) {
-                for features in blocks.clone() {
-                    let own = features.at(token).iter().filter(|_| random.u16(..) >= threshold);
-                    kept.features
-                        .extend(own.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT), 1.0)));
+        let mut scores = vec![Vec::new(); self.groups.iter().map(|group| group.parts.len()).sum()];
+        for group in &mut self.groups {
+            let blocks = Vec::from_iter(blocks(input, group.is_class(), self.own));
+            let Group { parts, table, reading, .. } = group;
+            reading.clear();
+            for token in 0..input.tokens() {
+                for (features, is_graded) in &blocks {
+                    for &(feature, value) in features.at(token).iter().filter(|_| random.u16(..) >= threshold)
+                    {
+                        let pull = if *is_graded { value } else { 1.0 };
+                        reading.add(table, feature as usize, value * (1.0 - DROPOUT).recip(), pull);
+                    }
                 }
-                let given = input.words.given().iter().flat_map(|own| own.at(token)).collect::<Vec<_>>();
-                let given = given.into_iter().filter(|_| random.u16(..) >= threshold);
-                kept.features
-                    .extend(given.map(|&(feature, value)| (feature, value / (1.0 - DROPOUT), value)));
-                kept.ends.push(kept.features.len());
+                reading.end_token();
+            }
+            let totals = table.totals(reading);
+            for Part { head, layout, columns, .. } in parts {
+                scores[*head] = layout.to_states(&totals[columns.start..], table.width);
+                if layout.is_class {
+                    scores[*head].iter_mut().for_each(|score| *score *= pooling(input.tokens()));
+                }
             }
         }
-        let of_head = |(table, &is_wanted): (&Table, &bool)| {
-            let Kept { features, ends } = &self.kept[usize::from(table.layout.is_class)];
-            let mut own = if is_wanted {
-                scores(table, features, ends)
-            } else {
-                vec![0.0; ends.len() * table.layout.states]
-            };
-            if table.layout.is_class {
-                let factor = pooling(ends.len());
-                own.iter_mut().for_each(|score| *score *= factor);
-            }
-            own
-        };
-        self.tables.iter().zip(wanted).map(of_head).collect()
+        scores
     }
 
-    /// Takes the gradient of the scores that it last gave, and steps.
+    /// Takes the gradient of the scores that it last gave, and steps. It ignores a class's pooling, which AdaGrad
+    /// would cancel.
     pub(crate) fn backward(&mut self, of_scores: &[Vec<f64>]) {
-        for (table, of_scores) in self.tables.iter_mut().zip(of_scores) {
-            let Kept { features, ends } = &self.kept[usize::from(table.layout.is_class)];
-            update(table, features, ends, of_scores);
+        for Group { parts, table, squares, reading, .. } in &mut self.groups {
+            let mut gradient = vec![0.0; table.width];
+            for token in 0..of_scores[parts[0].head].len() / parts[0].layout.states {
+                let mut has_any = false;
+                for Part { head, layout, columns, held, .. } in parts.iter() {
+                    let (of_states, own) = (
+                        &of_scores[*head][token * layout.states..][..layout.states],
+                        &mut gradient[columns.clone()],
+                    );
+                    if of_states.iter().all(|&slope| slope > -NEGLIGIBLE) {
+                        own.fill(0.0);
+                        continue;
+                    }
+                    layout.to_columns(of_states, own);
+                    held.iter().for_each(|&column| own[column] = 0.0);
+                    has_any = true;
+                }
+                if has_any {
+                    table.step(reading, token, &gradient, &|feature, column| {
+                        squares.of(parts, feature, column)
+                    });
+                }
+            }
         }
     }
 
     /// Adds the present weights to those that are averaged.
     pub(crate) fn add_to_average(&mut self) {
         self.averaged_epochs += 1;
-        for Table { layout, rows, .. } in &mut self.tables {
-            for row in rows {
-                match row {
-                    Row::Sparse(cells) => cells.iter_mut().for_each(|cell| cell.sum += cell.weight),
-                    Row::Dense(row) => {
-                        let (weights, rest) = row.split_at_mut(layout.width);
-                        rest[layout.width..]
-                            .iter_mut()
-                            .zip(weights)
-                            .for_each(|(sum, weight)| *sum += *weight);
-                    }
-                }
-            }
-        }
+        self.groups.iter_mut().for_each(|group| group.table.add_to_average());
     }
 
     /// The averaged weights of each head, with all scores multiplied by `scale`.
     pub(crate) fn finish(self, scale: f32) -> Vec<Weights> {
-        let factor = scale / self.averaged_epochs as f32;
-        let weights = |Table { layout, rows, .. }| {
-            Weights::build(&layout, rows.len(), |feature, totals| match &rows[feature] {
-                Row::Sparse(cells) => {
-                    cells.iter().for_each(|cell| totals[cell.column as usize] = factor * cell.sum);
-                    !cells.is_empty()
-                }
-                Row::Dense(row) => {
-                    totals
-                        .iter_mut()
-                        .zip(&row[2 * layout.width..])
-                        .for_each(|(total, sum)| *total = factor * sum);
-                    true
-                }
-            })
-        };
-        self.tables.into_iter().map(weights).collect()
-    }
-}
+        let (factor, mut weights) = (scale / self.averaged_epochs as f32, Vec::new());
 
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn scores(table: &Table, features: &[(u32, f32, f32)], ends: &[usize]) -> Vec<f64> {
-    let mut scores = Vec::with_capacity(ends.len() * table.layout.states);
-    let (mut totals, mut start) = (vec![0.0; table.layout.width], 0);
-    for &end in ends {
-        totals.fill(0.0);
-        for &(feature, value, _) in &features[start..end] {
-            match &table.rows[feature as usize] {
-                Row::Sparse(cells) => {
-                    cells.iter().for_each(|cell| totals[cell.column as usize] += value * cell.weight)
-                }
-                Row::Dense(row) => {
-                    for (totals, weights) in
-                        totals.as_chunks_mut::<LANES>().0.iter_mut().zip(row.as_chunks::<LANES>().0)
-                    {
-                        *totals = std::array::from_fn(|lane| totals[lane] + value * weights[lane]);
-                    }
-                }
+        for Group { parts, table, values, .. } in self.groups {
+            for Part { head, layout, columns, .. } in parts {
+                let add_row = |feature, row: &mut [f32]| {
+                    table
+                        .write_sums(feature, columns.start, factor, row)
+                        .then(|| SMALLEST / values[feature].min(1.0))
+                };
+                weights.push((head, Weights::build(&layout, values.len(), add_row)));
             }
         }
-        table.layout.to_states(&totals, &mut scores);
-        start = end;
+        weights.sort_by_key(|(head, _)| *head);
+        weights.into_iter().map(|(_, own)| own).collect()
     }
-    scores
-}
-
-/// One AdaGrad step for each token. It ignores a feature's value and a class's pooling, which AdaGrad would cancel.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn update(table: &mut Table, features: &[(u32, f32, f32)], ends: &[usize], of_scores: &[f64]) {
-    let (width, states) = (table.layout.width, table.layout.states);
-    let (rate, initial) = table.schedule;
-    let mut gradient = vec![0.0; width];
-    // The blocks of columns with a gradient; the columns with a large one; and a bit for each of those.
-    let (mut blocks, mut strong, mut bits) = (Vec::new(), Vec::new(), vec![0_u64; width]);
-    for (token, of_states) in of_scores.chunks_exact(states).enumerate() {
-        if of_states.iter().all(|&slope| slope > -f64::from(NEGLIGIBLE)) {
-            continue;
-        }
-        table.layout.to_columns(of_states, &mut gradient);
-        table.held.iter().for_each(|&column| gradient[column] = 0.0);
-        blocks.clear();
-        blocks.extend((0..width / LANES).filter(|block| {
-            gradient[block * LANES..][..LANES].iter().any(|slope| slope.abs() > 0.5 * NEGLIGIBLE)
-        }));
-        strong.drain(..).for_each(|column: usize| bits[column] = 0);
-        strong.extend((0..width).filter(|&column| gradient[column].abs() > LARGE).take(64));
-        strong.iter().enumerate().for_each(|(bit, &column)| bits[column] = 1 << bit);
-
-        for &(feature, _, pull) in
-            &features[token.checked_sub(1).map_or(0, |before| ends[before])..ends[token]]
-        {
-            match &mut table.rows[feature as usize] {
-                Row::Dense(row) => {
-                    let (weights, squares) = row.as_chunks_mut::<LANES>().0.split_at_mut(width / LANES);
-                    for &block in &blocks {
-                        let (slopes, old) = (
-                            gradient.as_chunks::<LANES>().0[block].map(|slope| pull * slope),
-                            (weights[block], squares[block]),
-                        );
-                        let sums: [f32; LANES] =
-                            std::array::from_fn(|lane| old.1[lane] + slopes[lane] * slopes[lane]);
-                        weights[block] =
-                            std::array::from_fn(|lane| old.0[lane] - rate * slopes[lane] / sums[lane].sqrt());
-                        squares[block] = sums;
-                    }
-                }
-                Row::Sparse(cells) => {
-                    let initial = |column: usize| match table.is_trained.get(column) {
-                        Some(true) => table.inertia[feature as usize],
-                        _ => initial,
-                    };
-                    let present = cells.iter().fold(0, |present, cell| present | bits[cell.column as usize]);
-                    if (present.count_ones() as usize) < strong.len() {
-                        let missing = strong.iter().filter(|&&column| present & bits[column] == 0);
-                        cells.reserve_exact(strong.len() - present.count_ones() as usize);
-                        cells.extend(missing.map(|&column| Cell {
-                            column: column as u32,
-                            weight: 0.0,
-                            squares: initial(column),
-                            sum: 0.0,
-                        }));
-                    }
-                    for cell in cells.iter_mut() {
-                        let slope = pull * gradient[cell.column as usize];
-                        cell.squares += slope * slope;
-                        cell.weight -= rate * slope / cell.squares.sqrt();
-                    }
-                    if is_better_dense(cells, width) {
-                        table.rows[feature as usize] = dense(cells, width, initial);
-                    }
-                }
-            }
-        }
-    }
-}
-
-fn is_better_dense(cells: &[Cell], width: usize) -> bool {
-    4 * cells.len() > width && cells.len() >= FEWEST_DENSE
-}
-
-fn dense(cells: &[Cell], width: usize, initial: impl Fn(usize) -> f32) -> Row {
-    let mut row = vec![0.0; 3 * width];
-    (0..width).for_each(|column| row[width + column] = initial(column));
-    for &Cell { column, weight, squares, sum } in cells {
-        let column = column as usize;
-        (row[column], row[width + column], row[2 * width + column]) = (weight, squares, sum);
-    }
-    Row::Dense(row.into())
 }

@@ -1,89 +1,137 @@
 //! The trained weights of one head.
 
-use multiversion::multiversion;
-
+use super::Features;
+use super::kernels::{add_rows, prefetch};
 use crate::model::{Columns, Head, Input, pooling};
+use crate::tensors::{Packer, Shared, Unpacker, Unsound, require};
 
 /// Smaller weights are dropped. They change no score that matters, and are most of a model's size.
-const SMALLEST: f32 = 0.01;
+pub(super) const SMALLEST: f32 = 0.01;
+/// A row is stored whole, to be summed by vectors, if it has a weight for one in this many columns.
+const FILLED: usize = 6;
+/// No trained weight comes near this, and sums of such weights stay finite.
+const LARGEST: f32 = 1e6;
 
-/// A sparse `[features, columns]` matrix. A row that is mostly filled is stored whole, to be summed by vectors.
+/// A sparse `[features, columns]` matrix of multiples of `unit`.
 #[derive(Debug, Clone)]
 pub(crate) struct Weights {
     layout: Columns,
-    /// Feature `f`'s weights end at `ends[f]` in `columns` and `values`.
-    ends: Vec<u32>,
-    columns: Vec<u16>,
-    values: Vec<f32>,
+    unit: f32,
+    /// Feature `f`'s row is `cells[starts[f]..starts[f + 1]]`. It has every column's weight, or else it is shorter,
+    /// and has pairs of a column and a weight.
+    starts: Shared<u32>,
+    cells: Shared<i16>,
 }
 
 impl Weights {
-    /// The matrix whose row for each of the `features` is what `add_row` adds to zeros. It returns false for an empty row.
+    /// The matrix whose row for each of the `features` is what `add_row` adds to zeros. That returns the smallest
+    /// weight to keep, or `None` for an empty row.
     pub(super) fn build(
         layout: &Columns,
         features: usize,
-        mut add_row: impl FnMut(usize, &mut [f32]) -> bool,
+        mut add_row: impl FnMut(usize, &mut [f32]) -> Option<f32>,
     ) -> Self {
-        let mut weights = Self {
-            layout: layout.clone(),
-            ends: Vec::with_capacity(features),
-            columns: Vec::new(),
-            values: Vec::new(),
-        };
-        let mut row = vec![0.0_f32; layout.width];
+        let (mut starts, mut cells, mut weights) = (vec![0], Vec::<i16>::new(), Vec::new());
+
+        let (mut row, mut kept) = (vec![0.0_f32; layout.width], vec![(0, 0.0); layout.width]);
         for feature in 0..features {
-            if add_row(feature, &mut row) {
-                let is_dense = 3 * row.iter().filter(|value| value.abs() >= SMALLEST).count() > 2 * row.len();
-                for (column, value) in
-                    (0..).zip(&row).filter(|(_, value)| is_dense || value.abs() >= SMALLEST)
-                {
-                    weights.columns.push(column);
-                    weights.values.push(*value);
+            if let Some(smallest) = add_row(feature, &mut row) {
+                let mut count = 0;
+                for (column, &weight) in (0..).zip(&row) {
+                    kept[count] = (column, weight);
+                    count += usize::from(weight.abs() >= smallest);
+                }
+                if FILLED * count >= row.len() {
+                    weights.extend_from_slice(&row);
+                    cells.resize(weights.len(), 0);
+                } else {
+                    cells.extend(kept[..count].iter().flat_map(|&(column, _)| [column, 0]));
+                    weights.extend(kept[..count].iter().flat_map(|&(_, weight)| [0.0, weight]));
                 }
                 row.fill(0.0);
             }
-            weights.ends.push(weights.values.len() as u32);
+            starts.push(cells.len() as u32);
         }
-        weights
+        let largest = weights.iter().fold(1.0_f32, |largest, weight| largest.max(weight.abs()));
+        let scale = f32::from(i16::MAX) / largest;
+        for (cell, weight) in cells.iter_mut().zip(weights) {
+            *cell += (weight * scale + 0.5_f32.copysign(weight)) as i16;
+        }
+        Self { layout: layout.clone(), unit: scale.recip(), starts: starts.into(), cells: cells.into() }
     }
 
     /// Weights that score everything 0.
     pub(crate) fn none(head: &Head) -> Self {
-        Self::build(&Columns::new(head), 0, |_, _| false)
+        Self::build(&Columns::new(head), 0, |_, _| None)
     }
 
     pub(crate) fn scale(&mut self, factor: f32) {
-        self.values.iter_mut().for_each(|value| *value *= factor);
+        self.unit *= factor;
     }
 
-    /// `None` if the parts are no such matrix.
-    pub(crate) fn from_parts(
-        head: &Head,
+    pub(super) fn width(&self) -> usize {
+        self.layout.width
+    }
+
+    fn features(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub(crate) fn pack<'a>(&'a self, prefix: &str, tensors: &mut Packer<'a>) {
+        tensors.add(format!("{prefix}.unit"), &[self.unit]);
+        tensors.add(format!("{prefix}.starts"), &self.starts);
+        tensors.add(format!("{prefix}.cells"), &self.cells);
+    }
+
+    pub(crate) fn unpack(prefix: &str, head: &Head, tensors: &Unpacker) -> Result<Self, Unsound> {
+        let (layout, name) = (Columns::new(head), |part: &str| format!("{prefix}.{part}"));
+        let Ok(&[unit]) = tensors.get::<f32>(&name("unit")).as_deref() else {
+            return Self::from_floats(
+                &layout,
+                tensors.get(&name("ends"))?,
+                tensors.get(&name("columns"))?,
+                tensors.get(&name("values"))?,
+            );
+        };
+        let (starts, cells) = (tensors.share::<u32>(&name("starts"))?, tensors.share(&name("cells"))?);
+        let is_sound = starts.is_sorted() && starts.last().is_some_and(|&end| end as usize == cells.len());
+        require(is_sound && (0.0..LARGEST).contains(&unit), "weights")?;
+        Ok(Self { layout, unit, starts, cells })
+    }
+
+    /// As formats 1 to 4 have them: feature `f`'s weights end at `ends[f]` in `columns` and `values`.
+    fn from_floats(
+        layout: &Columns,
         ends: Vec<u32>,
         columns: Vec<u16>,
         values: Vec<f32>,
-    ) -> Option<Self> {
-        let layout = Columns::new(head);
+    ) -> Result<Self, Unsound> {
         let is_sound = ends.is_sorted()
             && ends.last().map_or(0, |&end| end as usize) == values.len()
             && columns.len() == values.len()
-            && columns.iter().all(|&column| usize::from(column) < layout.width);
-        is_sound.then_some(Self { layout, ends, columns, values })
-    }
-
-    pub(crate) fn parts(&self) -> (&[u32], &[u16], &[f32]) {
-        (&self.ends, &self.columns, &self.values)
+            && columns.iter().all(|&column| usize::from(column) < layout.width)
+            && values.iter().all(|value| value.abs() < LARGEST);
+        require(is_sound, "weights")?;
+        let mut start = 0;
+        Ok(Self::build(layout, ends.len(), |feature, row| {
+            let cells = std::mem::replace(&mut start, ends[feature] as usize)..start;
+            cells.clone().for_each(|cell| row[usize::from(columns[cell])] = values[cell]);
+            (!cells.is_empty()).then_some(f32::MIN_POSITIVE)
+        }))
     }
 
     pub(crate) fn averaged_with(&self, other: &Self) -> Self {
-        let add_row =
-            |feature, row: &mut [f32]| self.add_row(feature, 0.5, row) | other.add_row(feature, 0.5, row);
-        Self::build(&self.layout, self.ends.len().max(other.ends.len()), add_row)
+        let columns = Vec::from_iter(0..self.layout.width);
+        Self::sum(&self.layout, &columns, &[(self, 0.5), (other, 0.5)], 1.0)
     }
 
     /// The sum of `terms` as weights of `head`, each multiplied by its factor and by `scale`. Column `c` of
     /// theirs is its `columns[c]`.
     pub(crate) fn moved(head: &Head, columns: &[usize], terms: &[(&Self, f32)], scale: f32) -> Self {
+        Self::sum(&Columns::new(head), columns, terms, scale)
+    }
+
+    fn sum(layout: &Columns, columns: &[usize], terms: &[(&Self, f32)], scale: f32) -> Self {
         let add_row = |feature, row: &mut [f32]| {
             let mut has_cells = false;
             for (weights, factor) in terms {
@@ -92,16 +140,19 @@ impl Weights {
                     has_cells = true;
                 }
             }
-            has_cells
+            has_cells.then_some(SMALLEST)
         };
-        let features = terms.iter().map(|(weights, _)| weights.ends.len()).max().unwrap_or(0);
-        Self::build(&Columns::new(head), features, add_row)
+        Self::build(layout, terms.iter().map(|(weights, _)| weights.features()).max().unwrap_or(0), add_row)
     }
 
     /// The columns and values of one row.
-    pub(super) fn cells(&self, feature: usize) -> impl ExactSizeIterator<Item = (usize, f32)> {
-        let end = |rows: usize| self.ends[..rows.min(self.ends.len())].last().map_or(0, |&end| end as usize);
-        (end(feature)..end(feature + 1)).map(|cell| (self.columns[cell].into(), self.values[cell]))
+    pub(super) fn cells(&self, feature: usize) -> impl Iterator<Item = (usize, f32)> {
+        let row = &self.cells[bounds(&self.starts, feature)];
+        let (whole, pairs) = if row.len() == self.layout.width { (row, &[][..]) } else { (&[][..], row) };
+        let pairs = pairs.as_chunks().0.iter().map(|&[column, weight]| (column as usize, weight));
+        let cells =
+            whole.iter().copied().enumerate().chain(pairs.filter(|(column, _)| *column < self.layout.width));
+        cells.map(|(column, weight)| (column, self.unit * f32::from(weight)))
     }
 
     /// For each label of `head`, the `count` features that add most to its score when they have these `values`,
@@ -109,7 +160,7 @@ impl Weights {
     pub(super) fn strongest(&self, head: &Head, values: &[f32], count: usize) -> Vec<Vec<(u32, f32)>> {
         let first = if head.is_span { head.states() + tagloom_crf::Role::ALL.len() } else { 0 };
         let mut labels = vec![Vec::new(); head.labels.len()];
-        for feature in 0..self.ends.len() as u32 {
+        for feature in 0..self.features() as u32 {
             for (column, weight) in self.cells(feature as usize) {
                 let value = weight * values.get(feature as usize).unwrap_or(&0.0);
                 let best: Option<&mut Vec<(u32, f32)>> = labels.get_mut(column.wrapping_sub(first));
@@ -123,9 +174,29 @@ impl Weights {
         labels
     }
 
-    /// `[tokens, states]`
-    pub(crate) fn scores(&self, input: Input) -> Vec<f64> {
-        let (mut scores, states) = (scores(self, input), self.layout.states);
+    /// `[tokens, states]`, for the `layer` of its component that these are the weights of.
+    pub(crate) fn scores(&self, layer: usize, input: Input) -> Vec<f64> {
+        let Columns { width, states, is_class, .. } = self.layout;
+        let words = input.words.of(is_class);
+        let mut totals = vec![0.0; input.tokens() * width];
+        if let Some((rows, changes)) = words.memorised().filter(|_| !self.cells.is_empty()) {
+            self.add_totals(changes, &mut totals);
+            let (mut bags, mut breaks) = (vec![0.0; width], input.breaks.iter().peekable());
+            for (token, (totals, &row)) in totals.chunks_exact_mut(width).zip(rows).enumerate() {
+                if breaks.next_if_eq(&&token).is_some() {
+                    bags.fill(0.0);
+                }
+                let own = &input.memo[layer][row as usize * width..];
+                for ((total, bag), own) in totals.iter_mut().zip(&mut bags).zip(own) {
+                    *bag += *total;
+                    *total = *bag + own;
+                }
+            }
+        }
+        for features in std::iter::once(words).chain(input.first_pass).chain(input.words.given()) {
+            self.add_totals(features, &mut totals);
+        }
+        let mut scores = self.layout.to_states(&totals, width);
         if self.layout.is_class {
             let factor = pooling(input.tokens());
             scores.iter_mut().for_each(|score| *score *= factor);
@@ -136,38 +207,99 @@ impl Weights {
         scores
     }
 
-    #[inline(always)]
-    fn add_row(&self, feature: usize, factor: f32, totals: &mut [f32]) -> bool {
-        let Some(&end) = self.ends.get(feature) else { return false };
-        let cells = feature.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..end as usize;
-        let values = &self.values[cells.clone()];
-        if values.len() == totals.len() {
-            totals.iter_mut().zip(values).for_each(|(total, value)| *total += factor * value);
-        } else {
-            self.columns[cells]
-                .iter()
-                .zip(values)
-                .for_each(|(&column, value)| totals[usize::from(column)] += factor * value);
+    /// Adds each token's weights to its row of `totals`.
+    pub(super) fn add_totals(&self, features: &Features, totals: &mut [f32]) {
+        if !self.cells.is_empty() {
+            add_totals(self, features, totals);
         }
-        !values.is_empty()
     }
 }
 
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn scores(weights: &Weights, input: Input<'_>) -> Vec<f64> {
-    let mut scores = Vec::with_capacity(input.tokens() * weights.layout.states);
-    let mut totals = vec![0.0; weights.layout.width];
-    for token in 0..input.tokens() {
-        totals.fill(0.0);
-        for features in std::iter::once(input.words.of(weights.layout.is_class))
-            .chain(input.first_pass)
-            .chain(input.words.given())
-        {
-            for &(feature, value) in features.at(token) {
-                weights.add_row(feature as usize, value, &mut totals);
+#[inline(always)]
+fn bounds(starts: &[u32], feature: usize) -> std::ops::Range<usize> {
+    let last = starts.len() - 1;
+    starts[feature.min(last)] as usize..starts[feature.saturating_add(1).min(last)] as usize
+}
+
+/// Rows are found for the whole sentence before any is read, and sorted without a branch, since the time goes to
+/// waiting for memory and to wrong guesses.
+
+fn add_totals(weights: &Weights, features: &Features, totals: &mut [f32]) {
+    let (starts, cells, width): (&[u32], &[i16], _) = (&weights.starts, &weights.cells, weights.layout.width);
+    features.entries().iter().for_each(|&(feature, _)| prefetch(starts, feature as usize));
+    let count = features.entries().len() + 1;
+    let (mut whole, mut pairs) = (vec![(0, 0.0); count], vec![(0, 0, 0.0); count]);
+    let (mut ends, mut counts) = (Vec::with_capacity(features.tokens()), [0, 0]);
+    for token in 0..features.tokens() {
+        for &(feature, value) in features.at(token) {
+            let (row, factor) = (bounds(starts, feature as usize), value * weights.unit);
+            prefetch(cells, row.start);
+            (whole[counts[0]], pairs[counts[1]]) =
+                ((row.start, factor), (row.start as u32, row.end as u32, factor));
+            let length = row.end - row.start;
+            counts[0] += usize::from(length == width);
+            counts[1] += usize::from((length != width) & (length > 0));
+        }
+        ends.push(counts);
+    }
+    let mut done = [0, 0];
+    for (totals, ends) in totals.chunks_exact_mut(width).zip(ends) {
+        add_rows(totals, cells, &whole[done[0]..ends[0]]);
+        for &(start, end, factor) in &pairs[done[1]..ends[1]] {
+            for &[column, weight] in cells[start as usize..end as usize].as_chunks().0 {
+                if let Some(total) = totals.get_mut(column as usize) {
+                    *total += factor * f32::from(weight);
+                }
             }
         }
-        weights.layout.to_states(&totals, &mut scores);
+        done = ends;
     }
-    scores
+}
+
+#[cfg(test)]
+mod tests {
+    use tagloom_corpus::Record;
+
+    use super::*;
+    use crate::model::{Component, neutral_crf};
+    use crate::sparse::{Featuriser, Memo};
+
+    #[test]
+    fn scores_equal_plain_sums_with_a_memo_and_without() {
+        let sentence =
+            |text: &str| Record { tokens: text.split(' ').map(Into::into).collect(), ..Record::default() };
+        let (mut featuriser, mut random) = (Featuriser::default(), fastrand::Rng::with_seed(1));
+        featuriser.learn_words(&sentence("The gull saw the other gull")).unwrap();
+        let head = Head::new(&"ner".into(), true, ('a'..'t').map(|name| name.to_string().into()).collect());
+        let (layout, mut plain) = (Columns::new(&head), Vec::new());
+        let weights = Weights::build(&layout, featuriser.vocabulary.len(), |_, row| {
+            (0..random.usize(..40)).for_each(|_| row[random.usize(..layout.width)] = random.f32() - 1.1);
+            plain.push(row.to_vec());
+            Some(SMALLEST)
+        });
+        let crf = neutral_crf(tagloom_crf::Coupling::Independent, &[&head]);
+        let component = Component { heads: vec![0], weights: vec![weights], networks: None, crf };
+
+        let text =
+            Record { breaks: vec![1, 25], ..sentence(&["the gull saw Oda and the other gull"; 4].join(" ")) };
+        let (features, mut totals) = (featuriser.words(&text).unwrap(), vec![0.0; 32 * layout.width]);
+        for (token, totals) in totals.chunks_mut(layout.width).enumerate() {
+            for &(feature, value) in features.at(token) {
+                totals
+                    .iter_mut()
+                    .zip(&plain[feature as usize])
+                    .for_each(|(total, own)| *total += value * own);
+            }
+        }
+        let memo = Memo::new([&text].into_iter(), &featuriser, &[&component]);
+        for words in [&features, &memo.features(0, &text, &featuriser).unwrap()] {
+            let input =
+                Input { words, memo: memo.totals(0), first_pass: &[], network: &[], breaks: &text.breaks };
+            let (found, wanted) = (component.scores(0, input), layout.to_states(&totals, layout.width));
+            assert!(
+                found.len() == wanted.len()
+                    && found.iter().zip(wanted).all(|(a, b)| (a - b).abs() < 2e-3 || a.is_infinite())
+            );
+        }
+    }
 }

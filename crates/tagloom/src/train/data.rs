@@ -160,7 +160,13 @@ impl<'a> Example<'a> {
     }
 
     pub(super) fn input(&self) -> Input<'_> {
-        Input { words: &self.words, first_pass: &self.first_pass, network: &[], breaks: &self.record.breaks }
+        Input {
+            words: &self.words,
+            memo: &[],
+            first_pass: &self.first_pass,
+            network: &[],
+            breaks: &self.record.breaks,
+        }
     }
 
     pub(super) fn tokens(&self) -> usize {

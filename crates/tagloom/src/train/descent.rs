@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tagloom_nn::{Adam, Parameters, Pass, Tensor, values};
+use tagloom_nn::{Adam, Gradients, Parameters, Pass, Tensor, values};
 
 use super::Monitor;
 use super::checkpoint::Checkpoint;
@@ -85,23 +86,40 @@ impl Descent {
     /// Takes a step down the `loss` of a pass, which is `None` if it is not finite.
     pub(super) fn step(
         &mut self,
-        loss: impl FnOnce(&mut Pass) -> Result<Option<Tensor>>,
+        loss: impl Fn(&mut Pass) -> Result<Option<Tensor>> + Sync,
+    ) -> Result<ControlFlow<()>> {
+        self.step_in_parts(1, |pass, _| loss(pass))
+    }
+
+    /// The same for the sum of several passes, which run side by side. `loss` is told the number of each.
+    pub(super) fn step_in_parts(
+        &mut self,
+        parts: usize,
+        loss: impl Fn(&mut Pass, usize) -> Result<Option<Tensor>> + Sync,
     ) -> Result<ControlFlow<()>> {
         if self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_due(&self.progress)) {
             self.save()?;
         }
-        let mut pass = Pass::training(&self.parameters, derived_seed(self.seed, "dropout", self.adam.steps));
+        let seed = derived_seed(self.seed, "dropout", self.adam.steps);
+        let of_part = |part: usize| {
+            let mut pass = Pass::training(&self.parameters, seed.wrapping_add(part as u64));
+            match loss(&mut pass, part)? {
+                Some(loss) if values(&loss)?[0].is_finite() => Ok(Some(pass.gradients(&loss)?)),
+                _ => Ok(None),
+            }
+        };
+        let parts = (0..parts).into_par_iter().map(of_part).collect::<Result<Vec<_>>>()?;
+        let mut parts = parts.into_iter().collect::<Option<Vec<_>>>().into_iter().flatten();
         let (rate, factor) = (self.schedule.rate(self.adam.steps), self.schedule.factor);
-        let is_finite = match loss(&mut pass)? {
-            Some(loss) if values(&loss)?[0].is_finite() => {
-                let gradients = pass.gradients(&loss)?;
-                drop(loss);
+        let is_finite = match parts.next() {
+            Some(first) => {
+                let gradients = parts.try_fold(first, Gradients::plus)?;
                 let rate_of = |name: &str| {
                     if self.held.iter().any(|held| held == name) { 0.0 } else { rate * factor(name) }
                 };
                 self.adam.step(&self.parameters, &gradients, LARGEST_NORM, rate_of)?
             }
-            _ => false,
+            None => false,
         };
         Ok(self.go_on_if(is_finite))
     }

@@ -3,14 +3,14 @@
 use std::ops::ControlFlow;
 
 use tagloom_corpus::Counts;
-use tagloom_nn::{Pass, values};
+use tagloom_nn::{Pass, Probe, Tuning, values};
 
 use super::descent::{Descent, derived_seed};
 use super::fit::Learner;
 use super::lesson::Lesson;
 use super::objective::Objective;
 use crate::Result;
-use crate::neural::{BatchSize, by_length};
+use crate::neural::{BatchSize, Shape, by_length};
 
 pub(super) struct NetworkTraining<'a> {
     pub(super) objective: Objective<'a>,
@@ -75,8 +75,12 @@ impl Learner for NetworkTraining<'_> {
     }
 
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
-        self.descent.step(|pass| {
-            let loss = self.objective.loss(pass, &pick(&self.examples, batch), &[])?;
+        // Adapters have few weights and many small operations, so threads share sentences better than operations.
+        let has_adapters =
+            matches!(&self.objective.shape, Shape::Probe(Probe { tuning: Tuning::Adapters(_), .. }));
+        let parts = Vec::from_iter(batch.chunks(batch.len().div_ceil(1 + usize::from(has_adapters))));
+        self.descent.step_in_parts(parts.len(), |pass, part| {
+            let loss = self.objective.loss(pass, &pick(&self.examples, parts[part]), &[])?;
             Ok(loss.map(|loss| loss * self.loss_scale).transpose()?)
         })
     }

@@ -6,7 +6,7 @@ use crate::model::Head;
 
 /// A table is stepped once it has seen a token for this many of its cells, so that a large one costs no
 /// more than the tokens do.
-const CELLS_PER_TOKEN: usize = 256;
+const CELLS_PER_TOKEN: usize = 64;
 /// AdaGrad's rate, and the sum of squares that it starts from.
 const RATE: f64 = 0.1;
 const INITIAL_SQUARES: f64 = 0.01;

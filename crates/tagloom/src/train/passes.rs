@@ -127,8 +127,7 @@ impl<'a> Runs<'a> {
         start: Option<&Start>,
     ) -> Result<Component> {
         let seed = self.seed.wrapping_add((run as u64 * 2 + u64::from(own.is_some())) << 32);
-        let mut training = SparseTraining::new(self, examples, heads, coupling, own, seed);
-        start.iter().for_each(|start| training.start_from(start));
+        let mut training = SparseTraining::new(self, examples, heads, coupling, own, start, seed);
         fit(&mut training, self.epochs, self.monitor)?;
         Ok(training.finish())
     }

@@ -12,7 +12,7 @@ use super::parameters::CrfLearner;
 use super::passes::Runs;
 use crate::Result;
 use crate::model::{Component, Head, neutral_crf};
-use crate::sparse::SparseLearner;
+use crate::sparse::{Earlier, SparseLearner};
 
 pub(super) const MOST_EPOCHS: usize = 14;
 /// The count that is guessed for a feature of a first pass.
@@ -23,12 +23,24 @@ pub(super) fn usual_epochs(tokens: usize) -> usize {
     (8.0 * (10_000.0 / tokens.max(1) as f64).powf(0.25)).clamp(5.0, MOST_EPOCHS as f64).round() as usize
 }
 
+/// How many of the earlier tokens had each of the earlier model's `features`. They are numbered as they first
+/// appeared, so by Heaps' law the early ones are the common ones. A first pass's came last, and are common too.
+fn guess_counts(examples: &[Lesson], features: usize) -> Vec<f32> {
+    let mut counts =
+        Vec::from_iter((1..=features).map(|number| (features as f32 / number as f32).powf(1.5) - 1.0));
+    let told = examples.iter().flat_map(|example| &example.example.first_pass);
+    for &(feature, _) in told.flat_map(|own| (0..own.tokens()).flat_map(|token| own.at(token))) {
+        counts.get_mut(feature as usize).into_iter().for_each(|count| *count = TOLD_COUNT);
+    }
+    counts
+}
+
 pub(super) struct SparseTraining<'a> {
     runs: Runs<'a>,
     examples: Vec<Lesson<'a>>,
     /// The heads to learn.
     heads: Vec<usize>,
-    is_coupled: bool,
+
     weights: SparseLearner,
     crf: CrfLearner,
     random: fastrand::Rng,
@@ -43,42 +55,36 @@ impl<'a> SparseTraining<'a> {
         heads: Vec<usize>,
         coupling: Coupling,
         own: Option<usize>,
+        start: Option<&Start>,
         seed: u64,
     ) -> Self {
         let learnt: Vec<&Head> = heads.iter().map(|&head| &runs.heads[head]).collect();
+        let held = runs.held(heads.iter().copied());
+        let earlier = start.map(|Start { weights, features, share, .. }| Earlier {
+            weights,
+            held: held.states(),
+            counts: guess_counts(&examples, *features),
+            share: *share,
+        });
+        let inputs = examples.iter().map(|example| example.example.input());
+        let weights = SparseLearner::new(&learnt, runs.features, inputs, own, earlier.as_ref());
+        let mut crf = CrfLearner::new(
+            start.map_or_else(|| neutral_crf(coupling, &learnt), |own| own.crf.clone()),
+            &learnt,
+        );
+        if let Some(start) = start {
+            crf.slow_down(if held.any() { 1.0 } else { f64::from(start.share) });
+            crf.hold(&held.cells(&start.crf));
+        }
         Self {
             runs,
             examples,
             heads,
-            is_coupled: coupling != Coupling::Independent,
-            weights: SparseLearner::new(learnt.iter().copied(), runs.features, own),
-            crf: CrfLearner::new(neutral_crf(coupling, &learnt), &learnt),
+            weights,
+            crf,
             random: fastrand::Rng::with_seed(seed),
             is_complete: false,
         }
-    }
-
-    pub(super) fn start_from(&mut self, Start { weights, crf, features, share }: &Start) {
-        let held = self.runs.held(self.heads.iter().copied());
-        self.weights.start_from(weights, held.states(), &self.guess_counts(*features), *share);
-        self.crf = CrfLearner::new(
-            crf.clone(),
-            &Vec::from_iter(self.heads.iter().map(|&head| &self.runs.heads[head])),
-        );
-        self.crf.slow_down(if held.any() { 1.0 } else { f64::from(*share) });
-        self.crf.hold(&held.cells(crf));
-    }
-
-    /// How many of the earlier tokens had each of the earlier model's `features`. They are numbered as they first
-    /// appeared, so by Heaps' law the early ones are the common ones. A first pass's came last, and are common too.
-    fn guess_counts(&self, features: usize) -> Vec<f32> {
-        let mut counts =
-            Vec::from_iter((1..=features).map(|number| (features as f32 / number as f32).powf(1.5) - 1.0));
-        let told = self.examples.iter().flat_map(|example| &example.example.first_pass);
-        for &(feature, _) in told.flat_map(|own| (0..own.tokens()).flat_map(|token| own.at(token))) {
-            counts.get_mut(feature as usize).into_iter().for_each(|count| *count = TOLD_COUNT);
-        }
-        counts
     }
 
     fn add_to_average(&mut self) {
@@ -111,9 +117,7 @@ impl Learner for SparseTraining<'_> {
         let example = self.examples[batch[0]];
         let allowed: Vec<&Allowed> = self.heads.iter().map(|&head| &example.wanted[head]).collect();
         if !allowed.iter().all(|allowed| allowed.is_free()) {
-            let wanted: Vec<bool> =
-                allowed.iter().map(|allowed| self.is_coupled || !allowed.is_free()).collect();
-            let scores = self.weights.forward(example.input(), &wanted, &mut self.random);
+            let scores = self.weights.forward(example.input(), &mut self.random);
             let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
                 .map(|(&head, allowed)| costs(&self.runs.heads[head], allowed, example.tokens()))
                 .collect();

@@ -16,7 +16,7 @@ use super::selection::Selection;
 use super::{
     Monitor, classes, folds, layers, long_spans, self_training, sparse, thread_pool, ties, word_teacher,
 };
-use crate::model::{Ancestry, Head, Model, Report, Text, sentence_layers};
+use crate::model::{Ancestry, FORMAT_VERSION, Head, Model, Report, Text, sentence_layers};
 use crate::settings::{Split, Training, Tune, Values};
 use crate::sparse::{Features, Featuriser, Member};
 use crate::{Coupling, Error, Result, Settings};
@@ -290,8 +290,17 @@ impl<'a> Job<'a> {
             Some(old) if heads.len() == old.heads.len() => old.columns.clone(),
             _ => corpus.columns.as_ref().map(|columns| columns.names.clone()).unwrap_or_default(),
         };
-        let model =
-            Model { heads, calibrations, featuriser, first_pass, second_pass, tokeniser, columns, report };
+        let model = Model {
+            heads,
+            calibrations,
+            featuriser,
+            first_pass,
+            second_pass,
+            tokeniser,
+            columns,
+            report,
+            format_version: FORMAT_VERSION,
+        };
         note_flaws(&model, tries_stacking, notes);
         Ok(model)
     }

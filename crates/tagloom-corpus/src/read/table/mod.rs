@@ -170,11 +170,13 @@ impl Table {
     /// The row with one cell for each column.
     fn fit(&self, mut cells: Vec<Word>, place: &Place) -> Result<Vec<Word>> {
         let roles = &self.layout.roles;
-        let is_filled = |cell: &Word| !cell.trim_matches(' ').is_empty();
+        let is_filled = |cell: &Word| cell.bytes().any(|byte| byte != b' ');
         let needed = roles.iter().rposition(|role| *role != Role::Vacant).map_or(0, |last| last + 1);
-        let is_aligned_by_tabs = self.dialect == Dialect::Tabs
-            && cells.iter().filter(|cell| is_filled(cell)).count() == roles.len();
-        if cells.len() > roles.len() && is_aligned_by_tabs {
+        let is_aligned_by_tabs = || {
+            self.dialect == Dialect::Tabs
+                && cells.iter().filter(|cell| is_filled(cell)).count() == roles.len()
+        };
+        if cells.len() > roles.len() && is_aligned_by_tabs() {
             cells.retain(is_filled);
         }
         if cells.len() < needed || cells.iter().skip(roles.len()).any(is_filled) {
@@ -207,7 +209,7 @@ impl Table {
         for (role, cell) in self.layout.roles.iter().zip(cells) {
             let cell = if self.layout.is_padded && !cell.trim().is_empty() { cell.trim() } else { cell };
             let cell = if self.layout.is_ours { unguard(cell) } else { cell };
-            let value = cell.trim();
+            let value = crate::record::trimmed(cell);
             match role {
                 Role::Token => self.add_token(cell, place, record)?,
                 Role::Text => {

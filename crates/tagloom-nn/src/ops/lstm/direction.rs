@@ -115,7 +115,7 @@ impl Direction {
     /// Appends the gradient of the weights, once [`Direction::backward`] has run.
     pub(super) fn append_gradient(&self, of_weights: &mut Vec<f32>) {
         let sources = rows(&self.sources, self.inputs + 1 + self.hidden);
-        Packed::new(rows(&self.gates, 4 * self.hidden)).append_product(of_weights, sources.transposed());
+        Packed::new(rows(&self.gates, 4 * self.hidden)).append_product(of_weights, sources.transposed(), &[]);
     }
 }
 

@@ -3,9 +3,9 @@
 mod direction;
 mod schedule;
 
-use candle_core::{Result, Tensor, bail};
+use candle_core::{Device, Result, Tensor, bail};
 use direction::Direction;
-use schedule::Schedule;
+pub(super) use schedule::Schedule;
 
 use super::fused::{Fused, values};
 use super::gemm::add;
@@ -34,6 +34,11 @@ pub(crate) fn bilstm(
         || [fixed_items, lengths.iter().sum()] != [items; 2]
     {
         bail!("an LSTM's weights {:?} or lengths do not fit its input {:?}", weights.shape(), input.shape());
+    }
+    if let Some(device) = crate::device::chosen().filter(|_| items > 0) {
+        let parts = Vec::from_iter(fixed.into_iter().chain([input]).filter(|part| part.elem_count() > 0));
+        let (input, weights) = (Tensor::cat(&parts, 1)?.to_device(&device)?, weights.to_device(&device)?);
+        return super::plain::bilstm(&input, &weights, lengths)?.to_device(&Device::Cpu);
     }
     let mut directions = {
         let (fixed, input, weights) = (fixed.map(values).transpose()?, values(input)?, values(weights)?);
@@ -112,6 +117,11 @@ mod tests {
             let tensors = [input, random(bilstm_part("", inputs, hidden).shape, 2)];
             assert_twins(
                 &|x| bilstm(None, &x[0], &x[1], lengths),
+                &|x| plain(&x[0], &x[1], lengths),
+                &tensors,
+            );
+            assert_twins(
+                &|x| crate::ops::plain::bilstm(&x[0], &x[1], lengths),
                 &|x| plain(&x[0], &x[1], lengths),
                 &tensors,
             );

@@ -5,15 +5,15 @@ use std::ops::Range;
 
 /// Step `t` takes item `t` of every sequence that is long enough, the longest sequence first. So the
 /// sequences of a step are the first few of the step before, and no row is padding.
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     /// The rows of each step.
-    pub(super) steps: Vec<Range<usize>>,
+    pub(crate) steps: Vec<Range<usize>>,
     /// For each row, the item of the batch that it stands for.
-    pub(super) items: Vec<usize>,
+    pub(crate) items: Vec<usize>,
 }
 
 impl Schedule {
-    pub(super) fn new(lengths: &[usize], is_reversed: bool) -> Self {
+    pub(crate) fn new(lengths: &[usize], is_reversed: bool) -> Self {
         let mut sequences: Vec<Range<usize>> = Vec::with_capacity(lengths.len());
         for length in lengths {
             let start = sequences.last().map_or(0, |before| before.end);

@@ -1,4 +1,4 @@
-//! Matrix products.
+//! Matrix products in single precision.
 //!
 //! Training packs every weight twice a step, once transposed, and multiplies few rows by them at a time. So
 //! packing must be cheap, and panels aligned: rten-gemm was a sixth slower at these shapes. Each value of a
@@ -6,67 +6,16 @@
 
 use std::hint::black_box;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
-use rayon::prelude::*;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
-/// A tile of the product stays in registers: this many rows, of up to four vectors.
-const TILE_ROWS: usize = 6;
+use super::{LINE, Matrix, TILE_ROWS, Total, transpose};
+
 /// The rows of a panel that are used at a time.
 const DEPTH: usize = 512;
-/// How much is transposed at a time. Every panel's width is a multiple of these columns.
+/// How many of them are transposed at a time.
 const TRANSPOSED_DEPTH: usize = 64;
-const TRANSPOSED_COLUMNS: usize = 8;
-/// The rows of the left side that one thread takes at a time, so that they stay in the second cache.
-const BLOCK_ROWS: usize = 16 * TILE_ROWS;
-/// Values in a cache line.
-const LINE: usize = 16;
-
-/// A matrix within a slice. One of its strides is 1.
-#[derive(Clone, Copy)]
-pub(super) struct Matrix<'a> {
-    values: &'a [f32],
-    shape: [usize; 2],
-    strides: [usize; 2],
-}
-
-/// `values` as rows of `width`.
-pub(super) fn rows(values: &[f32], width: usize) -> Matrix<'_> {
-    columns(values, width, 0..width)
-}
-
-/// Some columns of rows of `width`.
-pub(super) fn columns(values: &[f32], width: usize, columns: Range<usize>) -> Matrix<'_> {
-    let shape = [values.len() / width, columns.len()];
-    Matrix { values: values.get(columns.start..).unwrap_or_default(), shape, strides: [width, 1] }
-}
-
-impl<'a> Matrix<'a> {
-    pub(super) fn transposed(self) -> Self {
-        let Self { values, shape: [rows, columns], strides: [down, across] } = self;
-        Self { values, shape: [columns, rows], strides: [across, down] }
-    }
-
-    /// The same matrix with contiguous rows, copied to `buffer` if need be.
-    fn by_rows(self, buffer: &'a mut Vec<f32>) -> Self {
-        if self.strides[1] == 1 {
-            return self;
-        }
-        let ([rows, columns], width) = (self.shape, self.shape[1].next_multiple_of(TRANSPOSED_COLUMNS));
-        buffer.resize(rows * width, 0.0);
-        transpose(buffer, width, columns, |column| &self.at(0, column)[..rows]);
-        Self { values: buffer, strides: [width, 1], ..self }
-    }
-
-    /// The values from a cell on.
-    #[inline(always)]
-    fn at(self, row: usize, column: usize) -> &'a [f32] {
-        &self.values[row * self.strides[0] + column * self.strides[1]..]
-    }
-}
-
 /// The columns of a full tile. AVX2 has 16 registers, and the others 32.
 #[inline(always)]
 fn tile_columns(isa: impl Isa) -> usize {
@@ -85,14 +34,14 @@ impl SimdOp for TileColumns {
 }
 
 /// A right-hand side, cut into panels of a tile's columns. Each is contiguous, and starts on a cache line.
-pub(super) struct Packed {
+pub(super) struct Floats {
     values: Vec<f32>,
     start: usize,
     shape: [usize; 2],
     panel_width: usize,
 }
 
-impl Packed {
+impl Floats {
     pub(super) fn new(right: Matrix) -> Self {
         Self::in_panels_of(TileColumns.dispatch(), right)
     }
@@ -122,10 +71,6 @@ impl Packed {
         Self { values, start, shape: right.shape, panel_width }
     }
 
-    pub(super) fn shape(&self) -> [usize; 2] {
-        self.shape
-    }
-
     /// The matrix, row by row.
     pub(super) fn unpacked(&self) -> Vec<f32> {
         let ([depth, width], mut matrix) = (self.shape, Vec::with_capacity(self.shape[0] * self.shape[1]));
@@ -138,68 +83,17 @@ impl Packed {
         matrix
     }
 
-    /// `total += left · self`
-    pub(super) fn add_product(&self, total: &mut [f32], left: Matrix) {
-        assert_eq!(total.len(), left.shape[0] * self.shape[1]);
-        if !total.is_empty() {
-            total.par_chunks_mut(BLOCK_ROWS * self.shape[1]).enumerate().for_each(|(block, total)| {
-                self.multiply_block(Total::Kept(total), left, block);
-            });
-        }
-    }
-
-    /// Appends `left · self` to `output`, without first clearing its place.
-    #[expect(unsafe_code, reason = "clearing would be another sweep through memory")]
-    pub(super) fn append_product(&self, output: &mut Vec<f32>, left: Matrix) {
-        let size = left.shape[0] * self.shape[1];
-        if size == 0 || self.shape[0] == 0 {
-            return output.resize(output.len() + size, 0.0);
-        }
-        output.reserve(size);
-        output.spare_capacity_mut()[..size]
-            .par_chunks_mut(BLOCK_ROWS * self.shape[1])
-            .enumerate()
-            .for_each(|(block, total)| self.multiply_block(Total::Fresh(total), left, block));
-        // SAFETY: there is at least one term, so the tiles have written every cell.
-        unsafe { output.set_len(output.len() + size) };
-    }
-
-    pub(super) fn product(&self, left: Matrix) -> Vec<f32> {
-        let mut output = Vec::new();
-        self.append_product(&mut output, left);
-        output
-    }
-
-    fn multiply_block(&self, total: Total, left: Matrix, block: usize) {
-        assert_eq!(left.shape[1], self.shape[0]);
-        let shape = [BLOCK_ROWS.min(left.shape[0] - block * BLOCK_ROWS), left.shape[1]];
-        let left = Matrix { values: left.at(block * BLOCK_ROWS, 0), shape, ..left };
+    /// Writes every cell of `total`, if there is at least one term.
+    pub(super) fn multiply(&self, total: Total, left: Matrix) {
         Product { total, left: left.by_rows(&mut Vec::new()), right: self }.dispatch();
     }
-}
-
-/// Fills the first `used` columns of `block`, whose rows have `width`.
-fn transpose<'a>(block: &mut [f32], width: usize, used: usize, column: impl Fn(usize) -> &'a [f32]) {
-    for first in (0..used).step_by(TRANSPOSED_COLUMNS) {
-        let columns: [&[f32]; TRANSPOSED_COLUMNS] =
-            std::array::from_fn(|offset| column((first + offset).min(used - 1)));
-        for (row, cells) in block.chunks_exact_mut(width).enumerate() {
-            cells[first..][..TRANSPOSED_COLUMNS].copy_from_slice(&columns.map(|column| column[row]));
-        }
-    }
-}
-
-/// The rows that a product is added to, or that it is the first to fill.
-enum Total<'a> {
-    Kept(&'a mut [f32]),
-    Fresh(&'a mut [MaybeUninit<f32>]),
 }
 
 struct Product<'a> {
     total: Total<'a>,
     /// Its rows are contiguous.
     left: Matrix<'a>,
-    right: &'a Packed,
+    right: &'a Floats,
 }
 
 impl SimdOp for Product<'_> {
@@ -337,18 +231,13 @@ impl Tile<'_> {
     }
 }
 
-/// `total += values`
-#[inline(always)]
-pub(crate) fn add(total: &mut [f32], values: &[f32]) {
-    total.iter_mut().zip(values).for_each(|(total, value)| *total += value);
-}
-
 #[cfg(test)]
 mod tests {
     use rten_simd::isa;
 
     use super::*;
     use crate::ops::check::{assert_near, flat, random};
+    use crate::ops::gemm::rows;
 
     fn assert_equals_plain_sums(isa: impl Isa) {
         let mut sizes = fastrand::Rng::with_seed(1);
@@ -367,7 +256,7 @@ mod tests {
             Product {
                 total: Total::Kept(&mut total),
                 left: left.by_rows(&mut Vec::new()),
-                right: &Packed::in_panels_of(tile_columns(isa), right),
+                right: &Floats::in_panels_of(tile_columns(isa), right),
             }
             .eval(isa);
             assert_near(&total, &(0..total.len()).map(plain).collect::<Vec<_>>(), &format!("case {case}"));

@@ -1,0 +1,176 @@
+"""Runs tagloom and its peers in turn on one core, and prints how many times as fast tagloom is."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import median
+
+from process import HERE, TAGLOOM, Outcome, header, peer, row, run
+
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
+COLUMNS = ("--columns", "token,pos,ssc,mwe")
+SMALL = ("--encoder", "small", "--coupling", "multi-head")
+#: The work, the peer's name, and the outcomes of the peer and of tagloom.
+Race = tuple[str, str, Outcome, Outcome]
+
+
+@dataclass
+class Bench:
+    """The peers tag dev and test, so `corpus` is STREUSLE with its training set in its test set too."""
+
+    corpus: Path
+    text: Path
+    tokens: int
+    adapter_sentences: int
+
+    @staticmethod
+    def of(streusle: Path, adapter_sentences: int) -> Bench:
+        train, dev, test = (
+            (streusle / f"{name}.conll").read_text("utf-8") for name in ("train", "dev", "test")
+        )
+        for name, parts in {
+            "train": [train],
+            "dev": [dev],
+            "test": [train, test],
+            "all": [dev, train, test],
+        }.items():
+            (FOLDER / f"{name}.conll").write_text("\n".join(parts), "utf-8")
+        tokens = run(TAGLOOM, "stats", FOLDER / "all.conll", *COLUMNS, "--json").json()["tokens"]
+        return Bench(FOLDER, FOLDER / "all.conll", tokens, adapter_sentences)
+
+    def train(self, model: str, *flags: object) -> Outcome:
+        flags += ("--out", FOLDER / model)
+        return run(TAGLOOM, "train", self.corpus / "train.conll", *COLUMNS, *flags, one_core=True)
+
+    def model(self, name: str, *flags: object) -> str:
+        """Trained once, outside the race."""
+        if not (FOLDER / name).exists():
+            run(TAGLOOM, "train", self.corpus / "train.conll", *COLUMNS, "--out", FOLDER / name, *flags)
+        return name
+
+    def tag(self, model: str, form: str = "columns", *, fp32: bool = False) -> Outcome:
+        flags = (*COLUMNS, "--to", form, "--out", FOLDER / "tagged")
+        return run(
+            "env",
+            f"TAGLOOM_FP32={int(fp32)}",
+            TAGLOOM,
+            "tag",
+            FOLDER / model,
+            self.text,
+            *flags,
+            one_core=True,
+        )
+
+    def tagging(self, outcome: Outcome, rate: str = "tag_tokens_per_s") -> Outcome:
+        return replace(outcome, seconds=self.tokens / outcome.json()[rate])
+
+
+def training(outcome: Outcome) -> Outcome:
+    return replace(outcome, seconds=outcome.json()["train_s"])
+
+
+def sparse(bench: Bench) -> Iterator[Race]:
+    joint = bench.model("joint", "--coupling", "joint")
+    theirs = peer("crfsuite_baseline.py", bench.corpus, *COLUMNS)
+    yield (
+        "train `sparse`, `multi-head`",
+        "CRFsuite",
+        training(theirs),
+        bench.train("m", "--coupling", "multi-head"),
+    )
+    yield "tag `multi-head`, to columns", "CRFsuite", bench.tagging(theirs), bench.tag("m")
+    yield "tag `joint`, to JSON Lines", "CRFsuite", bench.tagging(theirs), bench.tag(joint, "jsonl")
+    yield "train with the defaults", "CRFsuite", training(theirs), bench.train("m")
+
+
+def bilstm(bench: Bench) -> Iterator[Race]:
+    theirs = peer("torch_bilstm_crf.py", bench.corpus, *COLUMNS, "--bucket")
+    yield (
+        "train `bench/bilstm.toml`",
+        "PyTorch",
+        training(theirs),
+        bench.train("m", "--config", HERE / "bilstm.toml"),
+    )
+    yield "tag with it", "PyTorch", bench.tagging(theirs), bench.tag("m")
+
+
+def encoder(bench: Bench) -> Iterator[Race]:
+    whole = bench.model("whole", *SMALL, "--depth", 6, "--blend", 0, "--sample", 100)
+    small = bench.model("small", *SMALL)
+    theirs = bench.tagging(peer("onnx_encoder.py", bench.corpus, *COLUMNS, "--repeats", 1), "words_per_s")
+    yield "tag with all six layers of MiniLM, fp32", "ONNX Runtime", theirs, bench.tag(whole, fp32=True)
+    yield "tag with `small`", "ONNX Runtime", theirs, bench.tag(small)
+
+
+def adapters(bench: Bench) -> Iterator[Race]:
+    count = bench.adapter_sentences
+    theirs = training(peer("torch_adapters.py", bench.corpus, *COLUMNS, "-n", count))
+    flags = (
+        "--tune",
+        "adapters",
+        "--blend",
+        0,
+        "--batch",
+        32,
+        "--epochs",
+        1,
+        *(("--sample", count) if count else ()),
+    )
+    yield "train adapters on `small`", "PyTorch", theirs, bench.train("m", *SMALL, *flags)
+
+
+def layer(_: Bench) -> Iterator[Race]:
+    theirs, ours = (
+        run(sys.executable, HERE / "crf_layer.py", own, one_core=True) for own in ("pytorch-crf", "tagloom")
+    )
+    yield "`tagloom.torch.CRF`", "pytorch-crf", training(theirs), training(ours)
+
+
+def print_races(races: list[Race]) -> None:
+    for work, name in dict.fromkeys(race[:2] for race in races):
+        pairs = [race[2:] for race in races if race[0] == work]
+        ratios = [theirs.seconds / ours.seconds for theirs, ours in pairs]
+        sides = [
+            f"{median(own.seconds for own in side):.2f} s, {max(own.megabytes for own in side):.0f} MB"
+            for side in zip(*pairs, strict=True)
+        ]
+        row(work, name, *sides, f"**{median(ratios):.1f}** ({min(ratios):.1f} to {max(ratios):.1f})")
+
+
+def print_kernels() -> None:
+    example = Path(TAGLOOM).parent / "examples/kernels"
+    floats, integers = (run("env", f"TAGLOOM_FP32={own}", example, one_core=True).json() for own in (1, 0))
+    peak = max(floats.pop("peak"), integers.pop("peak"))
+    header("rows × terms × columns", f"fp32, as a share of {peak} GFLOP/s", "16-bit integers")
+    for shape in floats:
+        row(shape, *(f"{own[shape] / peak:.0%}" for own in (floats, integers)))
+
+
+def main() -> None:
+    contests: dict[str, Callable[[Bench], Iterator[Race]]] = {
+        own.__name__: own for own in (sparse, bilstm, encoder, adapters, layer)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="has the folder streusle")
+    parser.add_argument("--only", nargs="+", choices=[*contests, "kernels"], default=[*contests, "kernels"])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--adapter-sentences", type=int, default=0, help="a sample for that race (0: all)")
+    arguments = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
+    bench = Bench.of(arguments.data / "streusle", arguments.adapter_sentences)
+    header("work", "peer", "its time and peak memory", "tagloom's", "times as fast")
+    for name in filter(contests.__contains__, arguments.only):
+        print_races([race for _ in range(arguments.rounds) for race in contests[name](bench)])
+    if "kernels" in arguments.only:
+        print_kernels()
+
+
+if __name__ == "__main__":
+    main()

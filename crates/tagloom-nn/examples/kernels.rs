@@ -1,0 +1,55 @@
+//! Prints the core's arithmetic peak and what the matrix kernels reach, in GFLOP/s, as JSON. `bench/compare.py` runs it.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdOp};
+use tagloom_nn::{Frozen, Result, matrix};
+
+/// Independent multiply-adds that touch no memory. It gives the number of operations.
+struct Peak;
+
+impl SimdOp for Peak {
+    type Output = usize;
+
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "a constant range unrolls")]
+    fn eval<I: Isa>(self, isa: I) -> usize {
+        const ROUNDS: usize = 2_000_000;
+        const CHAINS: usize = 12;
+        let (ops, half) = (isa.f32(), isa.f32().splat(black_box(0.5)));
+        let mut sums = black_box([half; CHAINS]);
+        for _ in 0..ROUNDS {
+            for chain in 0..CHAINS {
+                sums[chain] = ops.mul_add(sums[chain], half, half);
+            }
+        }
+        black_box(sums.map(|sum| sum));
+        2 * ROUNDS * CHAINS * ops.len()
+    }
+}
+
+/// The best of many short runs, so that a busy neighbour does not count.
+fn gigaflops(mut work: impl FnMut() -> Result<usize>) -> Result<f64> {
+    (0..100).try_fold(0.0, |best: f64, _| {
+        let (started, operations) = (Instant::now(), work()?);
+        Ok(best.max(operations as f64 / started.elapsed().as_secs_f64() / 1e9))
+    })
+}
+
+fn main() -> Result<()> {
+    print!("{{\"peak\": {:.0}", gigaflops(|| Ok(Peak.dispatch()))?);
+    // MiniLM's widest layers, and a step of the BiLSTM.
+    for [rows, inputs, outputs] in [[768, 384, 1536], [768, 1536, 384], [32, 256, 1024]] {
+        let values = |count: usize| Vec::from_iter((0..count).map(|cell| (cell as f32).sin()));
+        let (layer, input) = (
+            Frozen::new(&values(inputs * outputs), values(outputs)),
+            matrix(values(rows * inputs), [rows, inputs])?,
+        );
+        let reached = gigaflops(|| layer.apply(&input).map(|_| 2 * rows * inputs * outputs))?;
+        print!(", \"{rows} × {inputs} × {outputs}\": {reached:.0}");
+    }
+    println!("}}");
+    Ok(())
+}

@@ -53,7 +53,10 @@ def threads(corpus: Path) -> None:
             run(*command)
             INPUT.write_text(text * copies, "utf-8")
             command = (TAGLOOM, "tag", MODEL, INPUT, *COLUMNS, "--out", os.devnull)
-        rounds = [[run(*command, "--threads", count, one_core=count == 1).seconds for count in (1, 2)] for _ in range(3)]
+        rounds = [
+            [run(*command, "--threads", count, one_core=count == 1).seconds for count in (1, 2)]
+            for _ in range(3)
+        ]
         times = (f"{median(own):.1f} s" for own in zip(*rounds, strict=True))
         row(name, *times, f"{median(one / two for one, two in rounds):.2f}")
 

@@ -131,7 +131,6 @@ mod avx2 {
     /// The sums of a strip stay in registers. Returns its width.
     #[inline]
     #[target_feature(enable = "avx2,fma")]
-    #[expect(clippy::needless_range_loop, reason = "constant ranges unroll")]
     fn add_strip<T: Number, const BLOCKS: usize>(
         totals: &mut [f32],
         table: &[T],

@@ -223,7 +223,6 @@ fn bounds(starts: &[u32], feature: usize) -> std::ops::Range<usize> {
 
 /// Rows are found for the whole sentence before any is read, and sorted without a branch, since the time goes to
 /// waiting for memory and to wrong guesses.
-
 fn add_totals(weights: &Weights, features: &Features, totals: &mut [f32]) {
     let (starts, cells, width): (&[u32], &[i16], _) = (&weights.starts, &weights.cells, weights.layout.width);
     features.entries().iter().for_each(|&(feature, _)| prefetch(starts, feature as usize));

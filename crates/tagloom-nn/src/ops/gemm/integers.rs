@@ -324,7 +324,7 @@ fn scale<T: Copy>(
     join: impl Fn(T, f32) -> T,
 ) {
     let cells = &mut cells[..units.len()];
-    if units.len() % LINE != 0 {
+    if !units.len().is_multiple_of(LINE) {
         let products = sums.iter().zip(units).map(|(&sum, unit)| sum as f32 * unit * row_unit);
         return cells.iter_mut().zip(products).for_each(|(cell, new)| *cell = join(*cell, new));
     }

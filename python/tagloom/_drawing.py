@@ -10,7 +10,7 @@ from typing import Any
 MOST_RECORDS = 20
 MOST_TOKENS = 300
 #: Longer sentences go on in another table.
-COLUMNS = 16
+COLUMNS = 12
 #: A tag's confidence is shown below this; a span's always.
 DOUBTFUL = 0.9
 CELL = "text-align:center;padding:1px 6px;border:0;border-radius:4px;white-space:nowrap"

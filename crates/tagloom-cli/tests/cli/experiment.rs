@@ -59,17 +59,20 @@ fn the_table_has_the_test_scores_of_the_setting_that_is_best_on_dev() {
     let names = |tag: &str| {
         format!(
             "token\tner\n{}",
-            ["zim", "zam", "zum"].map(|word| format!("{word}\t{tag}\n\nOda\tB-PER\n\n")).concat()
+            ["w90", "w91", "w92"].map(|word| format!("{word}\t{tag}\n\nOda\tB-PER\n\n")).concat()
         )
     };
-    let seen: String = (0..12)
-        .map(|number| format!("s{number}\tB-SHIP\n\nOda\tB-PER\n\n{}", format!("x{number}\tO\n\n").repeat(2)))
+    // Only the gazetteer tells the few ships from the other words.
+    let is_ship = |number: &usize| number % 6 == 4;
+    let seen: String = (10..52)
+        .map(|number| format!("w{number}\t{}\n\n", if is_ship(&number) { "B-SHIP" } else { "O" }))
+        .chain(["Oda\tB-PER\n\n".repeat(6)])
         .collect();
-    let ships: String = (0..12).map(|number| format!("s{number}\n")).collect();
+    let ships: String = (10..52).filter(is_ship).map(|number| format!("w{number}\n")).collect();
     desk.write("train.tsv", format!("token\tner\n{seen}"))
         .write("dev.tsv", names("O"))
         .write("test.tsv", names("B-SHIP"));
-    desk.write("ships.txt", format!("{ships}zim\nzam\nzum\n"));
+    desk.write("ships.txt", format!("{ships}w90\nw91\nw92\n"));
     let search = "[search]\ngazetteer = [['ships.txt'], []]\n";
     desk.write(
         "plan.toml",

@@ -141,7 +141,7 @@ def print_races(races: list[Race]) -> None:
             f"{median(own.seconds for own in side):.2f} s, {max(own.megabytes for own in side):.0f} MB"
             for side in zip(*pairs, strict=True)
         ]
-        row(work, name, *sides, f"**{median(ratios):.1f}** ({min(ratios):.1f} to {max(ratios):.1f})")
+        row(work, name, *sides, f"**{median(ratios):#.3g}** ({min(ratios):#.3g} to {max(ratios):#.3g})")
 
 
 def print_kernels() -> None:

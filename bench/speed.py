@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, cycle, islice, repeat
 from pathlib import Path
 from statistics import median
+from subprocess import DEVNULL, Popen
 
 from process import HERE, TAGLOOM, Outcome, header, row, run
 
@@ -27,7 +28,7 @@ def train(corpus: Path, *flags: object) -> Outcome:
 
 
 def threads(corpus: Path) -> None:
-    """The median of three rounds, in which one thread and two take turns."""
+    """The median of three rounds. Two processes of one thread each show what the machine's second core is worth."""
     small, network = ("--encoder", "small"), ("--config", HERE / "bilstm.toml")
     adapters = (*small, "--tune", "adapters", "--blend", 0, "--sample", 600, "--epochs", 1)
     text = (corpus / "train.conll").read_text("utf-8") + "\n"
@@ -41,7 +42,7 @@ def threads(corpus: Path) -> None:
         "--out",
         MODEL,
     )
-    header("work", "one thread", "two", "times as fast")
+    header("work", "one thread", "two", "times as fast", "two processes")
     for name, flags, copies in (
         ("tag `sparse`", (), 10),
         ("tag `small`", (*small, "--sample", 500), 1),
@@ -53,12 +54,15 @@ def threads(corpus: Path) -> None:
             run(*command)
             INPUT.write_text(text * copies, "utf-8")
             command = (TAGLOOM, "tag", MODEL, INPUT, *COLUMNS, "--out", os.devnull)
-        rounds = [
-            [run(*command, "--threads", count, one_core=count == 1).seconds for count in (1, 2)]
-            for _ in range(3)
-        ]
-        times = (f"{median(own):.1f} s" for own in zip(*rounds, strict=True))
-        row(name, *times, f"{median(one / two for one, two in rounds):.2f}")
+        rounds = []
+        for _ in range(3):
+            one, two = (run(*command, "--threads", count, one_core=count == 1).seconds for count in (1, 2))
+            twin = (f"{MODEL}2" if own is MODEL and not copies else own for own in command)
+            with Popen([*map(str, twin), "--threads", "1"], stdout=DEVNULL, stderr=DEVNULL):
+                beside = run(*command, "--threads", 1).seconds
+            rounds.append((one, two, one / two, 2 * one / beside))
+        one, two, *ratios = map(median, zip(*rounds, strict=True))
+        row(name, f"{one:.1f} s", f"{two:.1f} s", *(f"{own:.2f}" for own in ratios))
 
 
 def start(corpus: Path) -> None:

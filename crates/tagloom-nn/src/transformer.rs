@@ -7,7 +7,7 @@ use candle_core::{Device, Error, Result, Tensor, bail};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{Frozen, attention, gelu, linear, matrix, norm, plain, pool};
+use crate::ops::{Frozen, attention, frozen_tail, gelu, linear, matrix, norm, plain, pool};
 use crate::{Parameters, Part, Pass, Start};
 
 /// The share of each sublayer's output that tuning hides, as pretraining did.
@@ -234,6 +234,18 @@ impl Transformer {
         };
         let attend = if self.device.is_some() { plain::attention } else { attention };
         let mixed = attend(&apply(pass, Sublayer::Attend, input)?, lengths, self.architecture.heads)?;
+        let sublayers = [Sublayer::Attended, Sublayer::Widen, Sublayer::Narrow, Sublayer::AttentionNorm];
+        if let [
+            Weights::Packed(attended),
+            Weights::Packed(widen),
+            Weights::Packed(narrow),
+            Weights::Plain(norm),
+        ] = sublayers.map(|sublayer| &self.weights[&sublayer(layer)])
+            && tuning != Tuning::Full
+            && !pass.is_training()
+        {
+            return frozen_tail([attended, widen, narrow], (norm, self.architecture.epsilon), input, &mixed);
+        }
         let attended = pass.dropout(apply(pass, Sublayer::Attended, &mixed)?, DROPOUT)?;
         let middle = apply(pass, Sublayer::AttentionNorm, &(input + attended)?)?;
         let fed = apply(pass, Sublayer::Narrow, &self.gelu(&apply(pass, Sublayer::Widen, &middle)?)?)?;

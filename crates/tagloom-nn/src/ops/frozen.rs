@@ -21,13 +21,17 @@ impl Frozen {
         Arc::new(Self { forward, backward: OnceLock::new(), bias })
     }
 
+    /// The output for the rows of `input`, outside candle's graph.
+    pub(super) fn product(&self, input: &[f32]) -> Vec<f32> {
+        self.forward.product_plus(rows(input, self.forward.shape()[0]), &self.bias)
+    }
+
     pub fn apply(self: &Arc<Self>, input: &Tensor) -> Result<Tensor> {
         let ((items, inputs), outputs) = (input.dims2()?, self.bias.len());
         if [inputs, outputs] != self.forward.shape() {
             bail!("{inputs} inputs do not fit weights of {:?}", self.forward.shape());
         }
-        let (output, layer) =
-            (self.forward.product_plus(rows(&values(input)?, inputs), &self.bias), self.clone());
+        let (output, layer) = (self.product(&values(input)?), self.clone());
         let backward = move |of_output: &[f32]| {
             let pack = || Packed::new(rows(&layer.forward.unpacked(), outputs).transposed());
             Ok([layer.backward.get_or_init(pack).product(rows(of_output, outputs))])

@@ -1,7 +1,7 @@
 //! Operations that run as one node of candle's graph. Each has a plain twin that is made of candle's own
 //! operations: in [`plain`] if a GPU runs it, and otherwise in its file's tests.
 //!
-//! The kernels choose between AVX-512, AVX2 and NEON when they run.
+//! The kernels choose between AMX, AVX-512, AVX2 and NEON when they run.
 
 pub(crate) mod adam;
 mod attention;
@@ -11,6 +11,7 @@ mod crf_loss;
 mod cross_entropy;
 mod dropout;
 mod frozen;
+mod frozen_tail;
 mod fused;
 mod gelu;
 mod gemm;
@@ -27,6 +28,7 @@ pub use crf_loss::{CrfBatch, CrfFailure, crf_loss, with_matrices};
 pub(crate) use cross_entropy::cross_entropy;
 pub(crate) use dropout::dropout;
 pub use frozen::Frozen;
+pub(crate) use frozen_tail::frozen_tail;
 pub(crate) use fused::{backward, change};
 pub use fused::{matrix, values};
 pub(crate) use gelu::gelu;

@@ -25,7 +25,7 @@ pub(crate) fn norm(input: &Tensor, weights: &Tensor, epsilon: f32) -> Result<Ten
 
 /// Returns each row's mean, and the inverse of its deviation.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn normalise(rows: &mut [f32], weights: &[f32], epsilon: f32) -> Vec<[f32; 2]> {
+pub(super) fn normalise(rows: &mut [f32], weights: &[f32], epsilon: f32) -> Vec<[f32; 2]> {
     let ((gains, biases), mut moments) = (weights.split_at(weights.len() / 2), Vec::new());
     for row in rows.chunks_exact_mut(gains.len()) {
         let mean = Sum::new(row).dispatch() / row.len() as f32;

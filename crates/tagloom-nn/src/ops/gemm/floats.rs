@@ -115,6 +115,7 @@ impl SimdOp for Product<'_> {
                 let (height, columns) = (DEPTH.min(depth - top), panel_width.min(width - first));
                 let (panel, rest) = panels.split_at(height * panel_width);
                 panels = rest;
+                let stride = panel_width.div_ceil(left.shape[0].div_ceil(TILE_ROWS).max(1)).min(LINE);
                 for row in (0..left.shape[0]).step_by(TILE_ROWS) {
                     let tile = Tile {
                         total: total.cast::<f32>().wrapping_add(row * width + first),
@@ -127,6 +128,7 @@ impl SimdOp for Product<'_> {
                             ..left
                         },
                         panel,
+                        ahead: (rest.as_ptr().wrapping_add(row / TILE_ROWS * height * stride), stride),
                     };
                     match columns.div_ceil(isa.f32().len()) {
                         1 => tile.add::<I, 1>(isa),
@@ -149,6 +151,8 @@ struct Tile<'a> {
     columns: usize,
     left: Matrix<'a>,
     panel: &'a [f32],
+    /// The tile's share of the next panel, to be fetched from the third cache: its start, and the step for each term.
+    ahead: (*const f32, usize),
 }
 
 impl Tile<'_> {
@@ -171,7 +175,7 @@ impl Tile<'_> {
         reason = "constant ranges unroll, which keeps the sums in registers"
     )]
     fn add_rows<I: Isa, const ROWS: usize, const VECTORS: usize>(self, isa: I) {
-        let (ops, Self { total, is_fresh, width, columns, left, panel }) = (isa.f32(), self);
+        let (ops, Self { total, is_fresh, width, columns, left, panel, ahead }) = (isa.f32(), self);
         let (lanes, panel_width, down, depth) =
             (ops.len(), tile_columns(isa), left.strides[0], left.shape[1]);
         assert!((ROWS - 1) * down + depth <= left.values.len());
@@ -187,6 +191,7 @@ impl Tile<'_> {
         }
         let mut sums = [[ops.zero(); VECTORS]; ROWS];
         for term in 0..depth {
+            ops.prefetch(ahead.0.wrapping_add(term * ahead.1));
             let mut factors = [ops.zero(); VECTORS];
             for vector in 0..VECTORS {
                 // SAFETY: the second assertion puts the whole vector within `panel`.

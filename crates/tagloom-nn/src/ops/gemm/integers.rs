@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use rten_simd::SimdOp;
 use rten_vecmath::SumSquare;
 
+use super::amx::{self, Amx, Bands};
 use super::{LINE, Matrix, TILE_ROWS, Total, transpose};
 
 /// Rounding a smaller matrix takes longer than it saves.
@@ -24,7 +25,7 @@ const SHORTEST: f32 = 1e-15;
 const WIDEST_PANEL: usize = 64;
 
 /// Two successive terms of a sum.
-type Pair = [i16; 2];
+pub(super) type Pair = [i16; 2];
 type Tile = [[i32; WIDEST_PANEL]; TILE_ROWS];
 
 /// A value of this type shows that the processor has its instructions.
@@ -33,6 +34,7 @@ enum Kernel {
     Avx2,
     Avx512,
     Vnni,
+    Amx(Amx),
     /// The plain twin, with panels of this width.
     #[cfg(test)]
     Plain(usize),
@@ -46,6 +48,7 @@ impl Kernel {
             is_x86_feature_detected!("avx2").then_some(Self::Avx2),
             is_wide.then_some(Self::Avx512),
             (is_wide && is_x86_feature_detected!("avx512vnni")).then_some(Self::Vnni),
+            Amx::request().map(Self::Amx),
         ];
         all.into_iter().flatten()
     }
@@ -54,8 +57,22 @@ impl Kernel {
         match self {
             Self::Avx2 => 16,
             Self::Avx512 | Self::Vnni => WIDEST_PANEL,
+            Self::Amx(_) => amx::SIDE,
             #[cfg(test)]
             Self::Plain(width) => width,
+        }
+    }
+
+    /// The rows of a panel, with their padding.
+    fn panel_pairs(self, terms: usize) -> usize {
+        terms.div_ceil(2).next_multiple_of(if let Self::Amx(_) = self { amx::STEP } else { 1 })
+    }
+
+    /// Turns a panel of pairs into what this kernel reads, or back.
+    #[inline(always)]
+    fn rearrange(self, panel: &mut [Pair]) {
+        if let Self::Amx(_) = self {
+            amx::split_bytes(panel);
         }
     }
 
@@ -76,6 +93,7 @@ impl Kernel {
                 Self::Avx2 => avx2::<ROWS>(left, strides, panel, tile),
                 Self::Avx512 => avx512::<ROWS>(left, strides, panel, tile),
                 Self::Vnni => vnni::<ROWS>(left, strides, panel, tile),
+                Self::Amx(_) => unreachable!("it multiplies bands"),
                 #[cfg(test)]
                 Self::Plain(width) => tests::plain(&mut tile[..ROWS], left, strides, panel, width),
             }
@@ -210,11 +228,12 @@ impl Integers {
     fn new(kernel: Kernel, right: Matrix) -> Self {
         let ([terms, width], panel_width, columns) = (right.shape, kernel.panel_width(), right.transposed());
         let (pairs, mut units) = (terms.div_ceil(2), vec![0.0; width]);
-        let mut cells = vec![[0; 2]; pairs * width.next_multiple_of(panel_width) + LINE];
+        let depth = kernel.panel_pairs(terms);
+        let mut cells = vec![[0; 2]; depth * width.next_multiple_of(panel_width) + LINE];
         let start = cells.as_ptr().align_offset(LINE * size_of::<Pair>()) % LINE;
         // Several panels are rounded together, so that the right side is read in long runs.
         let groups = cells[start..]
-            .par_chunks_mut(pairs * 2 * WIDEST_PANEL)
+            .par_chunks_mut(depth * 2 * WIDEST_PANEL)
             .zip(units.par_chunks_mut(2 * WIDEST_PANEL));
         groups.enumerate().for_each_init(Vec::new, |rounded, (group, (cells, units))| {
             let lines = Matrix {
@@ -226,7 +245,7 @@ impl Integers {
             rounded.resize(pairs * stride, [0; 2]);
             let [down, _] = round(lines, stride, rounded, units);
             for (first, panel) in
-                (0..units.len()).step_by(panel_width).zip(cells.chunks_exact_mut(pairs * panel_width))
+                (0..units.len()).step_by(panel_width).zip(cells.chunks_exact_mut(depth * panel_width))
             {
                 if down == 1 {
                     let rows = panel
@@ -239,10 +258,11 @@ impl Integers {
                     });
                 } else {
                     let used = panel_width.min(units.len() - first);
-                    transpose(panel, panel_width, used, |column| {
+                    transpose(&mut panel[..pairs * panel_width], panel_width, used, |column| {
                         &rounded[(first + column) * pairs..][..pairs]
                     });
                 }
+                kernel.rearrange(panel);
             }
         });
         Self { kernel, cells, start, units, terms }
@@ -250,15 +270,19 @@ impl Integers {
 
     fn panels(&self) -> impl Iterator<Item = (&[Pair], &[f32])> {
         let width = self.kernel.panel_width();
-        self.cells[self.start..].chunks_exact(self.terms.div_ceil(2) * width).zip(self.units.chunks(width))
+        self.cells[self.start..]
+            .chunks_exact(self.kernel.panel_pairs(self.terms) * width)
+            .zip(self.units.chunks(width))
     }
 
     pub(super) fn unpacked(&self) -> Vec<f32> {
-        let mut matrix = Vec::with_capacity(self.terms * self.units.len());
-        for term in 0..self.terms {
-            for (panel, units) in self.panels() {
-                let cells = panel[term / 2 * self.kernel.panel_width()..].iter().zip(units);
-                matrix.extend(cells.map(|(pair, unit)| f32::from(pair[term % 2]) * unit));
+        let (mut matrix, width) = (vec![0.0; self.terms * self.units.len()], self.kernel.panel_width());
+        for (number, (panel, units)) in self.panels().enumerate() {
+            let mut panel = panel.to_vec();
+            self.kernel.rearrange(&mut panel);
+            for (term, row) in matrix.chunks_exact_mut(self.units.len()).enumerate() {
+                let cells = panel[term / 2 * width..].iter().zip(units).zip(&mut row[number * width..]);
+                cells.for_each(|((pair, unit), cell)| *cell = f32::from(pair[term % 2]) * unit);
             }
         }
         matrix
@@ -276,6 +300,12 @@ fn multiply(mut total: Total<'_>, left: Matrix<'_>, right: &Integers) {
     let (mut cells, mut row_units) = (vec![[0; 2]; height * terms.div_ceil(2)], vec![0.0; height]);
     let (strides, mut tile) =
         (round(left, height, &mut cells, &mut row_units), [[0; WIDEST_PANEL]; TILE_ROWS]);
+    let (mut bands, band_height) = match kernel {
+        Kernel::Amx(unit) => {
+            (Some(Bands::new(unit, &cells, strides, [height, terms.div_ceil(2)])), amx::SIDE)
+        }
+        _ => (None, TILE_ROWS),
+    };
     let (address, size) = match &total {
         Total::Kept(cells) => (cells.as_ptr(), cells.len()),
         Total::Fresh(cells) => (cells.as_ptr().cast(), cells.len()),
@@ -283,23 +313,33 @@ fn multiply(mut total: Total<'_>, left: Matrix<'_>, right: &Integers) {
     assert_eq!(size, height * width);
     for (number, (panel, units)) in right.panels().enumerate() {
         let first = number * kernel.panel_width();
-        for (band, row_units) in row_units.chunks(TILE_ROWS).enumerate() {
-            let top = band * TILE_ROWS;
-            for line in 0..units.len().div_ceil(LINE) {
-                (0..TILE_ROWS).for_each(|row| {
-                    prefetch(address.wrapping_add((top + row) * width + first + (line + 1) * LINE - 1))
-                });
-            }
-            let rows = &cells[top * strides[0]..];
-            match row_units.len() {
-                1 => kernel.multiply::<1>(rows, strides, panel, &mut tile),
-                2 => kernel.multiply::<2>(rows, strides, panel, &mut tile),
-                3 => kernel.multiply::<3>(rows, strides, panel, &mut tile),
-                4 => kernel.multiply::<4>(rows, strides, panel, &mut tile),
-                5 => kernel.multiply::<5>(rows, strides, panel, &mut tile),
-                _ => kernel.multiply::<TILE_ROWS>(rows, strides, panel, &mut tile),
-            }
-            for (row, (sums, &row_unit)) in tile.iter().zip(row_units).enumerate() {
+        for (band, row_units) in row_units.chunks(band_height).enumerate() {
+            let top = band * band_height;
+            let sums = if let Some(bands) = &mut bands {
+                // The next panel's cells, and not into the first cache, where they would displace this panel.
+                let next = address.wrapping_add(top * width + first + 2 * LINE - 1);
+                (0..row_units.len()).for_each(|row| prefetch::<_MM_HINT_T1>(next.wrapping_add(row * width)));
+                bands.multiply(band, panel).chunks_exact(amx::SIDE)
+            } else {
+                for line in 0..units.len().div_ceil(LINE) {
+                    (0..TILE_ROWS).for_each(|row| {
+                        prefetch::<_MM_HINT_T0>(
+                            address.wrapping_add((top + row) * width + first + (line + 1) * LINE - 1),
+                        )
+                    });
+                }
+                let rows = &cells[top * strides[0]..];
+                match row_units.len() {
+                    1 => kernel.multiply::<1>(rows, strides, panel, &mut tile),
+                    2 => kernel.multiply::<2>(rows, strides, panel, &mut tile),
+                    3 => kernel.multiply::<3>(rows, strides, panel, &mut tile),
+                    4 => kernel.multiply::<4>(rows, strides, panel, &mut tile),
+                    5 => kernel.multiply::<5>(rows, strides, panel, &mut tile),
+                    _ => kernel.multiply::<TILE_ROWS>(rows, strides, panel, &mut tile),
+                }
+                tile.as_flattened().chunks_exact(WIDEST_PANEL)
+            };
+            for (row, (sums, &row_unit)) in sums.zip(row_units).enumerate() {
                 let start = (top + row) * width + first;
                 match &mut total {
                     Total::Kept(cells) => {
@@ -316,13 +356,7 @@ fn multiply(mut total: Total<'_>, left: Matrix<'_>, right: &Integers) {
 
 /// Joins one row of a tile, as floats, to the first of `cells`.
 #[inline(always)]
-fn scale<T: Copy>(
-    cells: &mut [T],
-    sums: &[i32; WIDEST_PANEL],
-    units: &[f32],
-    row_unit: f32,
-    join: impl Fn(T, f32) -> T,
-) {
+fn scale<T: Copy>(cells: &mut [T], sums: &[i32], units: &[f32], row_unit: f32, join: impl Fn(T, f32) -> T) {
     let cells = &mut cells[..units.len()];
     if !units.len().is_multiple_of(LINE) {
         let products = sums.iter().zip(units).map(|(&sum, unit)| sum as f32 * unit * row_unit);
@@ -341,9 +375,9 @@ fn scale<T: Copy>(
 
 #[inline(always)]
 #[allow(unsafe_code, unused_unsafe, reason = "the product's rows lie far apart")]
-fn prefetch(address: *const f32) {
+fn prefetch<const CACHE: i32>(address: *const f32) {
     // SAFETY: a prefetch reads nothing, whatever the address, and every x86-64 processor has it.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
+    unsafe { _mm_prefetch::<CACHE>(address.cast()) };
 }
 
 #[cfg(test)]
@@ -386,7 +420,7 @@ mod tests {
         let mut sizes = fastrand::Rng::with_seed(1);
         for case in 0..24 {
             let [height, depth, width] =
-                [(1, 110), (64, 99), (2, 150)].map(|(least, most)| sizes.usize(least..most));
+                [(1, 110), (64, 199), (2, 150)].map(|(least, most)| sizes.usize(least..most));
             let [a, b] = [height * depth, depth * width].map(|size| flat(&random([1, size], size as u64)));
             let left = if case % 2 == 0 { rows(&a, depth) } else { rows(&a, height).transposed() };
             let right = if case % 4 < 2 { rows(&b, width) } else { rows(&b, depth).transposed() };

@@ -1,5 +1,7 @@
 //! Matrix products. Each value of one depends neither on the other rows nor on the threads.
 
+#[cfg(target_arch = "x86_64")]
+mod amx;
 mod floats;
 #[cfg(target_arch = "x86_64")]
 mod integers;
@@ -14,8 +16,9 @@ use rayon::prelude::*;
 const TILE_ROWS: usize = 6;
 /// How many columns are transposed at a time. Every panel's width is a multiple of this.
 const TRANSPOSED_COLUMNS: usize = 8;
-/// The most rows of the left side that one thread takes at a time, so that they stay in the second cache.
-const BLOCK_ROWS: usize = 16 * TILE_ROWS;
+/// The most rows of the left side that one thread takes at a time, so that they stay in the second cache. Half
+/// as many are still whole tiles for every kernel.
+pub(super) const BLOCK_ROWS: usize = 16 * TILE_ROWS;
 /// Values in a cache line.
 const LINE: usize = 16;
 
@@ -59,7 +62,7 @@ impl<'a> Matrix<'a> {
     fn blocks(self) -> (impl IndexedParallelIterator<Item = Self>, usize) {
         let [rows, columns] = self.shape;
         let count = rows.div_ceil(BLOCK_ROWS).next_multiple_of(rayon::current_num_threads());
-        let height = rows.div_ceil(count.max(1)).next_multiple_of(TILE_ROWS).max(BLOCK_ROWS / 2);
+        let height = rows.div_ceil(count.max(1)).next_multiple_of(BLOCK_ROWS / 2).max(BLOCK_ROWS / 2);
         let block =
             move |top| Self { values: self.at(top, 0), shape: [height.min(rows - top), columns], ..self };
         ((0..rows).into_par_iter().step_by(height).map(block), height)

@@ -13,7 +13,7 @@ use rten_simd::SimdUnaryOp;
 use rten_vecmath::{Sigmoid, Tanh};
 
 use super::schedule::Schedule;
-use crate::ops::gemm::{Packed, columns, rows};
+use crate::ops::gemm::{BLOCK_ROWS, Packed, columns, rows};
 
 /// What the forward pass leaves. Its matrices have a row for each of the schedule's.
 pub(super) struct Direction {
@@ -39,9 +39,8 @@ impl Direction {
         let inputs: usize = parts.iter().map(|(_, width)| width).sum();
         let width = inputs + 1 + hidden;
         let mut sources = Vec::with_capacity(schedule.items.len() * width);
-        for item in &schedule.items {
-            parts.iter().for_each(|(part, width)| sources.extend_from_slice(&part[item * width..][..*width]));
-            sources.push(1.0);
+        for &item in &schedule.items {
+            append_source(parts, item, &mut sources);
             sources.resize(sources.len() + hidden, 0.0);
         }
         let (direct, recurrent) = weights.split_at((inputs + 1) * 4 * hidden);
@@ -117,6 +116,51 @@ impl Direction {
         let sources = rows(&self.sources, self.inputs + 1 + self.hidden);
         Packed::new(rows(&self.gates, 4 * self.hidden)).append_product(of_weights, sources.transposed(), &[]);
     }
+}
+
+/// The `h` of each row, as [`Direction::forward`] gives it. It keeps nothing for a gradient, so its gates stay in the cache.
+pub(super) fn states(
+    schedule: &Schedule,
+    parts: &[(&[f32], usize)],
+    weights: &[f32],
+    hidden: usize,
+) -> Vec<f32> {
+    let (width, count) = (weights.len() / (4 * hidden) - hidden, schedule.items.len());
+    let (direct, recurrent) = weights.split_at(width * 4 * hidden);
+    let [direct, recurrent] = [direct, recurrent].map(|own| Packed::new(rows(own, 4 * hidden)));
+    let mut cells = vec![0.0; schedule.steps.first().map_or(0, Range::len) * hidden];
+    let (mut states, mut cell) = (Vec::with_capacity(count * hidden), vec![0.0; 2 * hidden]);
+    // `gates` are those of the rows `ready`, which are whole steps.
+    let (mut sources, mut gates, mut ready, mut before) = (Vec::new(), Vec::new(), 0..0, None);
+    for (step, own) in schedule.steps.iter().enumerate() {
+        if own.start == ready.end {
+            let ends = schedule.steps[step..].iter().map(|later| later.end);
+            ready =
+                own.start..ends.take_while(|&end| end <= own.start + BLOCK_ROWS).last().unwrap_or(own.end);
+            sources.clear();
+            schedule.items[ready.clone()].iter().for_each(|&item| append_source(parts, item, &mut sources));
+            gates.clear();
+            direct.append_product(&mut gates, rows(&sources, width), &[]);
+        }
+        let gates = &mut gates[(own.start - ready.start) * 4 * hidden..][..own.len() * 4 * hidden];
+        if let Some(first) = before.replace(own.start) {
+            recurrent.add_product(gates, rows(&states[first * hidden..][..own.len() * hidden], hidden));
+        }
+        states.resize(own.end * hidden, 0.0);
+        let outputs =
+            cells.chunks_exact_mut(hidden).zip(states[own.start * hidden..].chunks_exact_mut(hidden));
+        for (gates, (kept, state)) in gates.chunks_exact_mut(4 * hidden).zip(outputs) {
+            advance(gates, kept, &mut cell, state);
+            kept.copy_from_slice(&cell[..hidden]);
+        }
+    }
+    states
+}
+
+/// Appends the `[x 1]` of `item`.
+fn append_source(parts: &[(&[f32], usize)], item: usize, sources: &mut Vec<f32>) {
+    parts.iter().for_each(|(part, width)| sources.extend_from_slice(&part[item * width..][..*width]));
+    sources.push(1.0);
 }
 
 fn scaled(rows: &Range<usize>, width: usize) -> Range<usize> {

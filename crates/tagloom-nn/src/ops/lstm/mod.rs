@@ -7,7 +7,7 @@ use candle_core::{Device, Result, Tensor, bail};
 use direction::Direction;
 pub(super) use schedule::Schedule;
 
-use super::fused::{Fused, values};
+use super::fused::{Fused, matrix, values};
 use super::gemm::add;
 use crate::{Part, Start};
 
@@ -40,19 +40,27 @@ pub(crate) fn bilstm(
         let (input, weights) = (Tensor::cat(&parts, 1)?.to_device(&device)?, weights.to_device(&device)?);
         return super::plain::bilstm(&input, &weights, lengths)?.to_device(&Device::Cpu);
     }
+    let (mut rows, schedules) = (vec![[0; 2]; items], [false, true].map(|way| Schedule::new(lengths, way)));
+    for (side, schedule) in schedules.iter().enumerate() {
+        schedule.items.iter().enumerate().for_each(|(row, &item)| rows[item][side] = row);
+    }
+    let (is_tracked, mut states) =
+        (input.track_op() || weights.track_op(), Vec::with_capacity(items * 2 * hidden));
     let mut directions = {
         let (fixed, input, weights) = (fixed.map(values).transpose()?, values(input)?, values(weights)?);
         let parts = [(fixed.as_deref().unwrap_or_default(), fixed_width), (&*input, width)];
-        let (ahead, back) = weights.split_at(weights.len() / 2);
-        let run =
-            |own, is_reversed| Direction::forward(Schedule::new(lengths, is_reversed), &parts, own, hidden);
-        <[Direction; 2]>::from(rayon::join(|| run(ahead, false), || run(back, true)))
+        let ((ahead, back), [in_order, reversed]) = (weights.split_at(weights.len() / 2), schedules);
+        if !is_tracked {
+            let run = |schedule, own| direction::states(schedule, &parts, own, hidden);
+            let sides: [Vec<f32>; 2] = rayon::join(|| run(&in_order, ahead), || run(&reversed, back)).into();
+            for (side, row) in rows.iter().flat_map(|rows| sides.iter().zip(rows)) {
+                states.extend_from_slice(&side[row * hidden..][..hidden]);
+            }
+            return matrix(states, [items, 2 * hidden]);
+        }
+        let run = |schedule, own| Direction::forward(schedule, &parts, own, hidden);
+        <[Direction; 2]>::from(rayon::join(|| run(in_order, ahead), || run(reversed, back)))
     };
-    let mut rows = vec![[0; 2]; items];
-    for (side, direction) in directions.iter().enumerate() {
-        direction.schedule.items.iter().enumerate().for_each(|(row, &item)| rows[item][side] = row);
-    }
-    let mut states = Vec::with_capacity(items * 2 * hidden);
     for rows in &rows {
         directions.iter().zip(rows).for_each(|(direction, &row)| direction.append_state(row, &mut states));
     }
@@ -81,7 +89,7 @@ pub(crate) fn bilstm(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ops::check::{assert_twins, random};
+    use crate::ops::check::{assert_twins, flat, random};
 
     /// One sequence and one step at a time.
     fn plain(input: &Tensor, weights: &Tensor, lengths: &[usize]) -> Result<Tensor> {
@@ -126,6 +134,18 @@ mod tests {
                 &tensors,
             );
         }
+    }
+
+    #[test]
+    fn the_states_are_the_same_without_a_gradient() -> Result<()> {
+        for (lengths, hidden) in [(vec![1], 1), (vec![250, 3, 40], 7), ([5, 2, 9].repeat(40), 128)] {
+            let [fixed, input] = [30, 40].map(|width| random([lengths.iter().sum(), width], width as u64));
+            let weights = random(bilstm_part("", 70, hidden).shape, 2);
+            let tracked = candle_core::Var::from_tensor(&weights)?;
+            let [found, wanted] = [&weights, &tracked].map(|own| bilstm(Some(&fixed), &input, own, &lengths));
+            assert_eq!(flat(&found?), flat(&wanted?));
+        }
+        Ok(())
     }
 
     #[test]

@@ -71,15 +71,19 @@ pub(crate) fn bilstm(
         let (weights, half) = (&*weights, weights.len() / 2);
         let run = |direction: &mut Direction, side: usize| {
             let of_state = |item: usize| &of_states[(2 * item + side) * hidden..][..hidden];
-            direction.backward(of_state, &weights[side * half..][..half], tracked)
+            let of_rows = direction.backward(of_state, &weights[side * half..][..half], tracked);
+            // On the same thread, whose cache has the gates.
+            let mut of_weights = Vec::with_capacity((2 - side) * half);
+            direction.append_gradient(&mut of_weights);
+            (of_rows, of_weights)
         };
-        let ([ahead, back], mut of_weights) = (&mut directions, Vec::with_capacity(2 * half));
-        let of_rows = rayon::join(|| run(ahead, 0), || run(back, 1));
-        directions.iter().for_each(|direction| direction.append_gradient(&mut of_weights));
+        let [ahead, back] = &mut directions;
+        let ((of_ahead, mut of_weights), (of_back, rest)) = rayon::join(|| run(ahead, 0), || run(back, 1));
+        of_weights.extend(rest);
         let mut of_input = Vec::with_capacity(items * tracked);
         for (item, [ahead, back]) in rows.iter().enumerate() {
-            of_input.extend_from_slice(&of_rows.0[ahead * tracked..][..tracked]);
-            add(&mut of_input[item * tracked..], &of_rows.1[back * tracked..][..tracked]);
+            of_input.extend_from_slice(&of_ahead[ahead * tracked..][..tracked]);
+            add(&mut of_input[item * tracked..], &of_back[back * tracked..][..tracked]);
         }
         Ok([of_input, of_weights])
     };

@@ -55,7 +55,8 @@ class Batch:
         size = scores[0].shape[:2]
         self.states: list[int] = [own.shape[2] for own in scores]
         self.mask = np.ones(size, bool) if mask is None else shaped("mask", mask, size).astype(bool)
-        kept = [shaped("scores", own, (*size, own.shape[2]))[self.mask].astype(np.float64) for own in scores]
+        self.is_full = bool(self.mask.all())
+        kept = [self.unpadded(shaped("scores", own, (*size, own.shape[2]))) for own in scores]
         tags = [None] * len(scores) if tags is None else tags
         if len(tags) != len(scores):
             raise ValueError(f"there are tags for {len(tags)} layers, and scores for {len(scores)}")
@@ -74,7 +75,13 @@ class Batch:
             )
         return kept.astype(np.int64)
 
+    def unpadded(self, scores: Array) -> Array:
+        kept = scores if self.is_full else scores[self.mask]
+        return np.array(kept, np.float64, order="C").reshape(-1, scores.shape[2])
+
     def padded(self, packed: Array, dtype: Any = np.float64) -> Array:
+        if self.is_full:
+            return packed.astype(dtype, copy=False).reshape(self.mask.shape + packed.shape[1:])
         whole = np.zeros(self.mask.shape + packed.shape[1:], dtype)
         whole[self.mask] = packed
         return whole
@@ -124,7 +131,8 @@ class Problem:
     def loss(self, weights: Array, dtype: Any = np.float64) -> tuple[Array, list[Array], Matrices]:
         """Each sentence's loss, and the gradient of their weighted sum. All are NaN if a score is."""
         packed, layers = self.batch.packed, len(self.layers)
-        slopes = [np.full_like(own, np.nan) for own in (*packed.scores, *self.layers, *self.pairs)]
+        inputs = (*packed.scores, *self.layers, *self.pairs)
+        slopes = [np.empty_like(own) if self.are_scores else np.full_like(own, np.nan) for own in inputs]
         losses = self.crf.loss(packed, weights.tolist(), slopes) if self.are_scores else weights * np.nan
         flat = list(zip(self.batch.states, slopes[layers:], strict=False))
         of_matrices = Matrices(

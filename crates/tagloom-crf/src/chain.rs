@@ -2,7 +2,7 @@
 
 use multiversion::multiversion;
 
-use crate::kernels::{absorb, add_four, add_scaled, dot, exponentiate, exponentiate_roughly, raise_to};
+use crate::kernels::{absorb, add_four, add_scaled, dot, exponentiate, exponentiate_roughly, max, raise_to};
 use crate::paths::Trellis;
 use crate::steps::Scratch;
 use crate::{NoPath, Target, Transitions};
@@ -236,7 +236,11 @@ fn maximise(scores: &mut [f64], transitions: &Transitions) {
     for best in scores.chunks_exact_mut(transitions.states()) {
         add_scaled(best, 1.0, &arriving);
         arriving.fill(f64::NEG_INFINITY);
-        for (from, &score) in best.iter().enumerate().filter(|(_, score)| score.is_finite()) {
+        // From any lower state, every move loses to the same move from the best one.
+        let floor = max(best) - transitions.spread;
+        for (from, &score) in
+            best.iter().enumerate().filter(|(_, score)| score.is_finite() && **score >= floor)
+        {
             let (to, moves) = transitions.moves_from(from);
             raise_to(&mut arriving[to], score, &transitions.scores()[moves]);
         }
@@ -253,5 +257,31 @@ impl Trellis for ChainTrellis<'_> {
         let step = |from| next.map_or(transitions.last().start + from, |to| transitions.index(from, to));
         let best = &self.best[token * transitions.states()..][..transitions.states()];
         best.iter().enumerate().map(|(from, best)| best + transitions.scores()[step(from)]).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn skipping_hopeless_states_changes_no_maximum() {
+        let (mut random, states) = (fastrand::Rng::with_seed(1), 11);
+        for spread in [0.0, 0.1, 1.0, 9.0] {
+            let moves = (0..Transitions::size(states)).map(|_| spread * random.f64()).collect();
+            let (moves, scores) = (
+                Transitions::new(states, moves),
+                Vec::from_iter((0..9 * states).map(|_| 3.0 * random.f64())),
+            );
+            let mut plain = scores.clone();
+            add_scaled(&mut plain, 1.0, &moves.scores()[moves.first()]);
+            for cell in states..plain.len() {
+                let (before, to) = (&plain[(cell / states - 1) * states..], cell % states);
+                plain[cell] += max(&Vec::from_iter(
+                    (0..states).map(|from| before[from] + moves.scores()[moves.index(from, to)]),
+                ));
+            }
+            assert_eq!(ChainTrellis::new(scores, &moves).best, plain);
+        }
     }
 }

@@ -39,7 +39,13 @@ impl Moves {
     pub(crate) fn apply(&self, inputs: &[f64], outputs: &mut [f64]) {
         for (strip, block) in self.columns.chunks(STRIP).zip(self.block.chunks(self.rows.len().max(1))) {
             let mut sums = [0.0; STRIP];
-            for (&row, weights) in self.rows.iter().zip(block) {
+            // Two rows at a time, so that half as many additions wait for the one before.
+            let ((rows, last_row), (block, last)) = (self.rows.as_chunks::<2>(), block.as_chunks::<2>());
+            for (rows, [first, second]) in rows.iter().zip(block) {
+                let (a, b) = (inputs[rows[0]], inputs[rows[1]]);
+                sums = std::array::from_fn(|lane| sums[lane] + (a * first[lane] + b * second[lane]));
+            }
+            for (&row, weights) in last_row.iter().zip(last) {
                 let input = inputs[row];
                 sums = std::array::from_fn(|lane| sums[lane] + input * weights[lane]);
             }

@@ -18,6 +18,8 @@ pub struct Transitions {
     /// `exp(score - shift)`, in the same layout.
     weights: Vec<f64>,
     shift: f64,
+    /// How far the best move's score lies above the worst's.
+    pub(crate) spread: f64,
     /// For each state, the shortest range that holds all of its successors.
     successors: Vec<Range<usize>>,
     pub(crate) steps: Steps,
@@ -48,7 +50,9 @@ impl Transitions {
         let mut weights = scores.clone();
         let shift = exponentiate(&mut weights);
         let steps = Steps::new(&weights[2 * states..], &successors, is_exact);
-        Self { states, scores, weights, shift, successors, steps }
+        let moves = &scores[2 * states..];
+        let spread = kernels::max(moves) - moves.iter().copied().fold(f64::INFINITY, f64::min);
+        Self { states, scores, weights, shift, spread, successors, steps }
     }
 
     /// The number of scores for a layer with `states` states.

@@ -13,6 +13,10 @@ mod work;
 
 use pyo3::prelude::*;
 
+/// As in the binary. It serves this module alone.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 mod _native {
     use std::ffi::OsString;

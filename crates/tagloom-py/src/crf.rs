@@ -96,18 +96,34 @@ impl Crf {
     /// and no gradient.
     fn losses(&self, batch: &Batch, part: &[(usize, Range<usize>)], weights: &[f64]) -> (Vec<f64>, Gradient) {
         let (mut losses, mut total, mut own) = (Vec::new(), self.0.zero_gradient(), self.0.zero_gradient());
-        for (number, tokens) in part {
+        let loss = |tokens, gradient: &mut Gradient| {
             let (scores, allowed) = batch.sentence(tokens);
             let targets = Vec::from_iter(allowed.iter().map(|allowed| Target { allowed, cost: &[] }));
-            let loss = self.0.loss(&scores, &targets, &mut own);
-            let weight = if loss.is_ok() { weights[*number] } else { 0.0 };
-            for (total, own) in total.scores.iter_mut().zip(&own.scores) {
-                total.extend(own.iter().map(|slope| weight * slope));
+            self.0.loss(&scores, &targets, gradient).unwrap_or(f64::INFINITY)
+        };
+        // Sentences of one weight share a sum of the matrices' gradients.
+        for run in part.chunk_by(|a, b| weights[a.0] == weights[b.0]) {
+            let (weight, first) = (weights[run[0].0], losses.len());
+            for (_, tokens) in run {
+                let found = loss(tokens, &mut own);
+                let weight = if found.is_finite() { weight } else { 0.0 };
+                for (total, own) in total.scores.iter_mut().zip(&own.scores) {
+                    total.extend(own.iter().map(|slope| weight * slope));
+                }
+                losses.push(found);
+            }
+            // One that failed may have left part of its gradient in the sum.
+            if losses[first..].contains(&f64::INFINITY) {
+                own = self.0.zero_gradient();
+                for ((_, tokens), _) in
+                    run.iter().zip(&losses[first..]).filter(|(_, found)| found.is_finite())
+                {
+                    loss(tokens, &mut own);
+                }
             }
             add(&mut total.transitions, weight, &own.transitions);
             add(&mut total.pairs, weight, &own.pairs);
             own.transitions.iter_mut().chain(&mut own.pairs).for_each(|slopes| slopes.fill(0.0));
-            losses.push(loss.unwrap_or(f64::INFINITY));
         }
         (losses, total)
     }

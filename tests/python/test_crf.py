@@ -63,6 +63,16 @@ def test_the_gradient_equals_finite_differences(coupling):
                 assert getattr(gradient, name)[key][cell] == pytest.approx(slope, abs=1e-4), (name, key, cell)
 
 
+def test_a_sentence_that_no_path_fits_adds_nothing_to_the_gradient():
+    given = arguments("multi-head") | {"coupling": "multi-head"}
+    given["transitions"][1][2, 0] = -np.inf
+    losses, gradient = crf.loss_and_gradient(tags=TAGS, mask=MASK, **given)
+    _, wanted = crf.loss_and_gradient(tags=TAGS, mask=MASK & [[False], [True], [True]], **given)
+    assert losses[0] == np.inf and np.isfinite(losses[1]) and wanted.transitions[0].any()
+    for name in ("scores", "transitions", "start", "end"):
+        assert all(map(np.array_equal, getattr(gradient, name), getattr(wanted, name))), name
+
+
 def test_one_layer_needs_no_lists_and_bad_input_is_refused():
     scores, moves = np.zeros((1, 2, 2), np.float32), [[0, -np.inf], [1, 0]]
     assert crf.decode(scores, moves) == [[1, 0]]

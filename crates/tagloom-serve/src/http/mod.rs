@@ -21,6 +21,8 @@ use crate::{Service, log};
 /// How long the first requests wait for the first models, and how long the last ones get to finish.
 const WARM_UP: Duration = Duration::from_secs(3);
 const GRACE: Duration = Duration::from_secs(10);
+/// How many more requests are worked on at once than there are cores.
+const SPARE_WORKERS: usize = 6;
 
 /// A socket that is listening, with the token that its callers need.
 pub struct Address {
@@ -53,8 +55,11 @@ pub fn run(
     service: Service,
     Address { listener, token }: Address,
 ) -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    let (service, runtime) =
-        (Arc::new(service), tokio::runtime::Builder::new_multi_thread().enable_all().build()?);
+    // Each thread keeps megabytes of heap, so requests queue for these. Some may be waiting for the disk.
+    let workers = std::thread::available_parallelism().map_or(1, usize::from) + SPARE_WORKERS;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(workers).enable_all().build()?;
+    let service = Arc::new(service);
     let outcome = runtime.block_on(async {
         let (stop, started) = (stop_signal()?, Instant::now());
         if service.learns() {

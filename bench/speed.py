@@ -28,7 +28,7 @@ def train(corpus: Path, *flags: object) -> Outcome:
 
 
 def threads(corpus: Path) -> None:
-    """The median of three rounds. Two processes of one thread each show what the machine's second core is worth."""
+    """The median of three rounds. Two processes at once show what the machine's second core is worth."""
     small, network = ("--encoder", "small"), ("--config", HERE / "bilstm.toml")
     adapters = (*small, "--tune", "adapters", "--blend", 0, "--sample", 600, "--epochs", 1)
     text = (corpus / "train.conll").read_text("utf-8") + "\n"

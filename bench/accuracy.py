@@ -24,6 +24,7 @@ COLUMNS = {
     "conll2000": "token,pos,chunk",
     "snips": "token,slot",
 }
+OF_PLAIN_TAGS = {"realec": "token,error"}
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Task:
 
     @property
     def columns(self) -> str:
-        return COLUMNS[self.folder.name]
+        return (COLUMNS | OF_PLAIN_TAGS)[self.folder.name]
 
     def train(self, seed: int, *flags: object) -> dict[str, float]:
         """Trains MODEL, and returns its held-out F1 by layer."""
@@ -142,6 +143,15 @@ def duplicates(data: Path) -> None:
         print(f"\nheld-out F1 of 500 sentences, {copies} of each:", slashed(scores))
 
 
+def rare_tags(data: Path) -> None:
+    """A plain tag that is seldom the likeliest."""
+    for has_dev in (True, False):
+        print(
+            f"\nERR in realec, {'dev' if has_dev else 'cross-validation'}:",
+            slashed(Task(data / "realec", 0, has_dev).scores()),
+        )
+
+
 def student(data: Path) -> None:
     """A sparse student of a `base` model of 100 sentences, with the training set as its text."""
     task, teacher = Task(data / "streusle", 100), Path(SCRATCH.name) / "teacher"
@@ -158,7 +168,8 @@ def student(data: Path) -> None:
 
 def main() -> None:
     tables: dict[str, Callable[[Path], None]] = {
-        table.__name__: table for table in (peers, couplings, unknown, calibration, duplicates, student)
+        table.__name__: table
+        for table in (peers, couplings, unknown, calibration, duplicates, rare_tags, student)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has a folder for each corpus")

@@ -21,6 +21,7 @@ from accuracy import COLUMNS
 from process import TAGLOOM, header, row, run
 
 CLIENTS, SECONDS, STORED, CORRECTIONS = 64, 60, 500, 20
+POOLS = (100_000, 1_000_000)
 Record = dict[str, Any]
 
 
@@ -62,8 +63,8 @@ def serving(*arguments: object) -> Iterator[tuple[int, int]]:
             server.wait()
 
 
-def megabytes(pid: int) -> float:
-    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+def megabytes(pid: int, measure: str = "VmRSS") -> float:
+    return int(re.findall(rf"{measure}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def spread(times: list[float]) -> str:
@@ -116,15 +117,38 @@ def correcting(name: str, test: list[Record], *arguments: object) -> None:
         row("one sentence, during that retraining", spread(times))
 
 
+def importing(texts: list[str]) -> None:
+    """The time and the bytes written until the server listens, as the median of three rounds."""
+    header("lines in the pool", "time", "written", "peak memory")
+    for lines in POOLS:
+        with tempfile.TemporaryDirectory() as name:
+            pool, rounds = Path(name) / "pool.txt", []
+            pool.write_text(
+                "".join(f"{number} {texts[number % len(texts)]}\n" for number in range(lines)), "utf-8"
+            )
+            for store in "abc":
+                started = time.perf_counter()
+                with serving("--store", Path(name) / store, "--pool", pool) as (_, pid):
+                    written = int(re.findall(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[0])
+                    rounds.append((time.perf_counter() - started, written / 1e6, megabytes(pid, "VmHWM")))
+            seconds, written_megabytes, memory = map(median, zip(*rounds, strict=True))
+            row(f"{lines:,}", f"{seconds:.1f} s", f"{written_megabytes:.0f} MB", f"{memory:.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has the folder streusle")
-    folder = parser.parse_args().data / "streusle"
+    parser.add_argument("--only-pool", action="store_true", help="measures only the import of a pool")
+    arguments = parser.parse_args()
+    folder = arguments.data / "streusle"
     train, test = (
         run(TAGLOOM, "convert", folder / name, "--columns", COLUMNS["streusle"]).out.splitlines()
         for name in ("train.conll", "test.conll")
     )
     records = [{"tokens": own["tokens"], "tags": own["tags"]} for own in map(json.loads, test)]
+    importing([" ".join(record["tokens"]) for record in records])
+    if arguments.only_pool:
+        return
     with tempfile.TemporaryDirectory() as name:
         stored, rest, model = (Path(name) / file for file in ("stored.jsonl", "rest.jsonl", "model"))
         stored.write_text("\n".join(train[:STORED]), "utf-8")

@@ -23,10 +23,13 @@ def read(path: Data, **options: Any) -> Sentences:
     return Sentences(Sentence(json.loads(line)) for line in lines)
 
 
-def write(sentences: Data, path: Path, format: str | None = None) -> None:
-    """Replaces `path` atomically. Without a `format`, its extension decides, or else it is JSON Lines."""
+def write(sentences: Data, path: Path, format: str | None = None, *, force: bool = False) -> None:
+    """Writes `path` atomically. Without a `format`, its extension decides, or else it is JSON Lines.
+
+    Only with `force` does it replace a file that is not tagloom's own earlier output.
+    """
     with calling() as call:
-        _native.write(call, source("sentences", sentences, strings_are_paths=False), path, format)
+        _native.write(call, source("sentences", sentences, strings_are_paths=False), path, format, force)
 
 
 def score(

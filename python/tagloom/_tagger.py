@@ -55,10 +55,13 @@ class Tagger:
         with calling() as call:
             return self._model.to_bytes(call)
 
-    def save(self, path: Path) -> None:
-        """Writes the model file that the command line reads too, replacing any other atomically."""
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Writes the model file that the command line reads too, replacing any other model atomically.
+
+        Only with `force` does it replace a file of another kind.
+        """
         with calling() as call:
-            self._model.save(call, path)
+            self._model.save(call, path, force)
 
     def __reduce__(self) -> tuple[Callable[[bytes], Tagger], tuple[bytes]]:
         return type(self).from_bytes, (self.to_bytes(),)
@@ -191,7 +194,7 @@ def train(
     `layers=["pos", "ner"]` or `tie={"label": "cue"}`, and the options of `read`. `features` names members of
     the sentences that have your own features, or a vector, for each token. In place of a file, `init` may be
     a Tagger, `unlabelled` a list of sentences, `gazetteer` a dict of phrases and labels, and `vectors` a dict
-    of words and vectors. Networks save their progress in the folder `checkpoints`, for `resume=True`.
+    of words and vectors. Networks save their progress in the folder `checkpoints`, and go on from there.
     """
     # They would double the time that importing tagloom takes.
     from tempfile import TemporaryDirectory

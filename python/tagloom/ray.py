@@ -64,7 +64,13 @@ def _execute(run: str, threads: int) -> str:
 
 
 def experiment(
-    plan: Path, out: Path, *, data: Path | None = None, progress: Progress = None, **options: Any
+    plan: Path,
+    out: Path,
+    *,
+    data: Path | None = None,
+    force: bool = False,
+    progress: Progress = None,
+    **options: Any,
 ) -> str:
     """Does what `tagloom experiment PLAN --out OUT --data DATA` does, with a Ray task for each run.
 
@@ -74,7 +80,7 @@ def experiment(
     RuntimeError is raised.
     """
     with calling() as call:
-        planned = _native.Experiment(call, plan, out, data)
+        planned = _native.Experiment(call, plan, out, data, force)
     threads, bar = _threads(options), Bar("runs")
     task = ray.remote(**options)(_execute)
     running = {task.remote(run, threads): name for name, run in planned.pending()}

@@ -38,8 +38,18 @@ def _words(doc: Doc) -> list[Token]:
     return [token for token in doc if not token.is_space]
 
 
+def _with_space_before(doc: Doc, words: list[Token]) -> Iterator[Span]:
+    """Each word with the white space before it, on which spaCy may start a sentence or an entity."""
+    for before, word in zip([-1, *(word.i for word in words)], words, strict=False):
+        yield doc[before + 1 : word.i + 1]
+
+
 def _bare(doc: Doc, words: list[Token]) -> dict[str, Any]:
-    starts = [index for index, word in enumerate(words) if index == 0 or word.is_sent_start]
+    starts = [
+        index
+        for index, tokens in enumerate(_with_space_before(doc, words))
+        if index == 0 or any(token.is_sent_start for token in tokens)
+    ]
     return {
         "tokens": [word.text for word in words],
         "text": doc.text,
@@ -48,10 +58,9 @@ def _bare(doc: Doc, words: list[Token]) -> dict[str, Any]:
     }
 
 
-def _entity_tags(words: list[Token]) -> Iterator[str | None]:
-    for word in words:
-        # An entity may start with white space.
-        is_first = word.ent_iob_ == "I" and word.nbor(-1).is_space and word.nbor(-1).ent_iob_ == "B"
+def _entity_tags(doc: Doc, words: list[Token]) -> Iterator[str | None]:
+    for word, tokens in zip(words, _with_space_before(doc, words), strict=True):
+        is_first = any(token.ent_iob_ == "B" for token in tokens)
         yield (
             f"{'B' if is_first else word.ent_iob_}-{word.ent_type_}"
             if word.ent_type_
@@ -64,7 +73,7 @@ def _labelled(doc: Doc) -> dict[str, Any]:
     tags = {
         "pos": [word.pos_ or None for word in words],
         "tag": [word.tag_ or None for word in words],
-        "ner": list(_entity_tags(words)),
+        "ner": list(_entity_tags(doc, words)),
     }
     spans = {
         name: [

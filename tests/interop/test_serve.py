@@ -1,5 +1,6 @@
 """The routes under /v1, the store, and retraining."""
 
+import base64
 import json
 import os
 import random
@@ -84,6 +85,12 @@ def test_it_learns_from_nothing_and_answers_as_described(serve, records, tmp_pat
     assert checked("/v1/pool/{id}", method="delete", id=ann["ids"][0]) == {"skipped": True}
     assert checked("/v1/annotations/{id}", method="delete", id=first["ids"][0]) == {"deleted": True}
     corrected = {"sentences": [sentence("The [Gannet|BIRD] left at noon.")]}
+    assert checked("/v1/annotations", corrected, "post")["replaced"] == 1
+    deleted, replaced = checked("/v1/history")["versions"]
+    assert checked("/v1/history/{number}", method="delete", number=deleted["number"]) == {"deleted": True}
+    assert checked("/v1/history/{number}", method="post", number=replaced["number"]) == {
+        "restored": replaced["id"]
+    }
     assert checked("/v1/annotations", corrected, "post")["replaced"] == 1
     assert checked("/v1/status")["counts"] == {"annotations": 4, "shared": 0, "pool": 7, "waiting": 2}
     assert [own["id"] for own in checked("/v1/annotations")["annotations"]] == first["ids"][1:]
@@ -221,8 +228,17 @@ def test_a_store_of_the_first_format_opens_whole(serve, tagloom, tmp_path):
     for project in "default", "label-studio-1", "inception-1":
         wanted = (ROOT / f"tests/stores/v1-{project}.jsonl").read_text("utf-8")
         assert tagloom("convert", tmp_path / "s", "--project", project) == wanted
+    assert (tmp_path / "s/annotations.sqlite").read_bytes() == (
+        ROOT / "tests/stores/v1/annotations.sqlite"
+    ).read_bytes()
+    tagged = json.loads(
+        tagloom("tag", tmp_path / "s/models/default.model", stdin="Oda Brisk sailed to Velm.\n")
+    )
+    assert tagged["tags"] == json.loads((ROOT / "tests/stores/v1-model.jsonl").read_text("utf-8"))["tags"]
     server = serve("--store", "s")
     assert server.learnt()["counts"] == {"annotations": 2, "shared": 3, "pool": 3, "waiting": 1}
+    assert server.ok("/v1/history") == {"versions": []}
+    assert tagloom("convert", tmp_path / "s", "--project", project) == wanted
     server.stop()
 
     with sqlite3.connect(tmp_path / "s/annotations.sqlite") as connection:
@@ -230,3 +246,55 @@ def test_a_store_of_the_first_format_opens_whole(serve, tagloom, tmp_path):
     assert "from a later tagloom" in serve("--store", "s").log()
     (tmp_path / "s/annotations.sqlite").write_text("not a database, but long enough to be read as one")
     assert "restore the store" in serve("--store", "s").log()
+
+
+def test_quality_is_never_that_on_the_models_own_sentences(serve, tagloom, example, tmp_path):
+    held_out = json.loads(tagloom("train", example / "train.tsv", "--out", tmp_path / "m", "--json"))[
+        "held_out"
+    ]
+    server = serve("m", "--store", "s", "--train", example / "train.tsv", "--project", "default")
+    for _ in range(2):
+        quality = server.settled()["quality"]["layers"]["ner"]
+        assert quality["f1"] == held_out["layers"]["ner"]["f1"] < 1 and quality["inherited"]
+        server.ok("/v1/annotations", {"sentences": [sentence("[Zed|SHIP] sank.")]})
+
+
+def test_agreement_counts_spans_as_the_page_sends_them(serve, tagloom, tmp_path):
+    server, tokens = serve("--store", "s"), ["Oda", "sailed", "to", "Velm", "today", "."]
+    for name, labels in ("ann", ["PER", "LOC"]), ("bob", ["LOC", "PER"]):
+        spans = [
+            {"start": at, "end": at + 1, "label": label} for at, label in zip((0, 3), labels, strict=True)
+        ]
+        tags = {"ner": [f"B-{labels[0]}", "O", "O", f"B-{labels[1]}", "O", "O"], "error": ["O"] * 6}
+        tags["error"][len(name) if name == "ann" else 0] = "ERR"
+        records = [
+            {"tokens": tokens, "text": " ".join(tokens), "spans": {"ner": spans}},
+            {"tokens": [*tokens[:5], "!"], "tags": tags},
+        ]
+        server.ok("/v1/annotations", {"sentences": records, "annotator": name})
+    layers = json.loads(tagloom("stats", tmp_path / "s", "--json"))["layers"]
+    assert [layers[name]["agreement"] for name in ("ner", "error")] == [
+        {"records": 2, "f1": 0},
+        {"records": 1, "f1": 0},
+    ]
+
+
+def test_an_edited_gazetteer_is_learnt_after_a_restart(serve, tagloom, tmp_path):
+    (tmp_path / "c.toml").write_text('gazetteer = ["list.tsv"]')
+    for phrases in ["Tern"], ["Tern", "Skua"]:
+        (tmp_path / "list.tsv").write_text("".join(f"{phrase}\tBOAT\n" for phrase in phrases))
+        server = serve("--store", "s", "--config", "c.toml")
+        server.ok("/v1/annotations", {"sentences": BOATS})
+        server.settled()
+        server.stop()
+        assert json.loads(tagloom("info", tmp_path / "s/models/default.model", "--json"))[
+            "gazetteer_phrases"
+        ] == len(phrases)
+
+
+def test_junk_is_never_offered(serve, model):
+    server = serve(model, "--store", "s")
+    image = "![](data:image/png;base64," + base64.b64encode(random.Random(1).randbytes(3000)).decode() + ")"
+    server.ok("/v1/pool", {"sentences": [image, "---", "|", "Zed rowed home."]})
+    assert [own["text"] for own in server.ok("/v1/next?n=4")["sentences"]] == ["Zed rowed home."]
+    assert server.ok("/v1/status")["counts"]["waiting"] == 1

@@ -4,9 +4,12 @@ import base64
 import contextlib
 import http.client
 import itertools
+import json
 import random
 import resource
 import shutil
+import socket
+import sqlite3
 import subprocess
 import threading
 import time
@@ -165,3 +168,41 @@ def test_so_does_a_limit_on_the_size_of_files(serve, model, records, tmp_path):
     count, refusal = fill(server)
     server.kill()
     assert refusal.status >= 500 and len(records(tmp_path / "s")) == count
+
+
+def limited(kind, amount):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (amount, amount))}
+
+
+def test_a_long_sentence_and_many_labels_fit_in_memory(serve, tagloom, tmp_path):
+    lines = [{"tokens": ["a", f"w{n}"], "tags": {"ner": ["O", f"B-T{n}"]}} for n in range(200)]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    tagloom("train", tmp_path / "a.jsonl", "--coupling", "single", "--epochs", 1, "--out", tmp_path / "m")
+    server = serve("m", **limited(resource.RLIMIT_AS, 4 << 30))
+    [tagged] = server.ok("/v1/tag", {"sentences": [["a"] * 199_000]})["sentences"]
+    assert len(tagged["tags"]["ner"]) == 199_000
+
+
+def test_stalled_connections_do_not_crowd_out_others_and_are_closed(serve, model):
+    server = serve(model, **limited(resource.RLIMIT_NOFILE, 256))
+    with contextlib.ExitStack() as stack:
+        stalled = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60)) for _ in range(300)
+        ]
+        for connection in stalled:
+            with contextlib.suppress(OSError):
+                connection.sendall(b"GET /health HTTP/1.1\r\nHost: loc")
+        assert server.ok("/health") and server.ok("/v1/tag", TAG)
+        # It answered while the newest was still waiting, and did not merely outlast it.
+        stalled[-1].setblocking(False)
+        with pytest.raises(BlockingIOError):
+            stalled[-1].recv(1)
+        stalled[-1].settimeout(60)
+        assert stalled[-1].recv(1) == b""
+
+
+def test_its_own_faults_get_500(serve, model, tmp_path):
+    server = serve(model, "--store", "s")
+    with sqlite3.connect(tmp_path / "s/annotations.sqlite") as connection:
+        connection.execute("DROP TABLE pool")
+    server.refuses(500, ["the store failed"], "/v1/next")

@@ -3,6 +3,7 @@
 import re
 
 import cassis
+import pytest
 from server import found
 
 DKPRO = "de.tudarmstadt.ukp.dkpro.core.api."
@@ -52,9 +53,10 @@ def request(layer, project=1, tags=(), **metadata):
 
 
 def train(server, layer, *documents, **metadata):
-    assert (
-        server.send("/inception/train", {**request(layer, **metadata), "documents": documents}).status == 204
-    )
+    body = {**request(layer, **metadata), "documents": documents}
+    # INCEpTION sends tagsets only when it asks for suggestions.
+    del body["tagsets"]
+    assert server.send("/inception/train", body).status == 204
 
 
 def suggestions(server, layer, given, **metadata):
@@ -83,6 +85,7 @@ def test_a_model_suggests_at_the_right_characters(serve, model):
         assert [text for text, label in spans if label == "loc"] == [place]
     assert ("Sallow", "LOC") in suggestions(server, ENTITY, given, anchoringMode="singleToken")
     train(server, ENTITY, given)
+    train(server, MOOD, given)
 
     server.refuses(400, ["relation"], "/inception/predict", {**request(LINK), "document": given})
     server.refuses(
@@ -117,3 +120,19 @@ def test_all_layers_are_learnt_in_one_model(serve, records, tmp_path):
     stored = records(tmp_path / "s")
     assert [found(own) for own in stored] == [[], [], [("𝔅ram", "PER")], [("𝔅ram", "PER")]]
     assert stored[0]["tags"] == {"ner": ["O", None, "O", "O", "O"]}
+
+
+@pytest.mark.parametrize("asks_first", [True, False])
+@pytest.mark.parametrize("label", ["loc", "BOAT"])
+def test_training_a_custom_layer_goes_on_from_the_models(serve, model, asks_first, label):
+    server, tags = serve(model, "--store", "s"), ["per", "loc", "BOAT"]
+    asked = document(["Oda Brisk sailed to Port Sallow ."], number=2)
+    wanted = [("Oda Brisk", "per"), ("Port Sallow", "loc")]
+    if asks_first:
+        assert suggestions(server, EVENT, asked, tags=tags) == wanted
+    for _ in range(2):
+        train(server, EVENT, document(["We saw Farhaven ."], [(EVENT, "Farhaven", label)]))
+        server.settled("inception-1")
+        assert suggestions(server, EVENT, asked, tags=tags) == wanted
+    layers = server.settled("inception-1")["layers"]
+    assert set(layers) == {"pos", "ner"} and "loc" not in layers["ner"]["labels"]

@@ -241,3 +241,27 @@ def test_results_draw_themselves_and_text_stays_text(tagger, classifier):
     parser.feed(records._repr_html_() + classifier.tag("The ferry may be late.")[0]._repr_html_())
     assert tags == {"div", "table", "tr", "td", "small"}
     assert {"<script>", "<i>", "LOC ", "VERB", "ferry"} <= set(texts) and texts.count("<u>") == 2
+
+
+def test_saving_and_writing_replace_nobodys_labels(tagger, test, harbour):
+    gold = Path("gold.tsv")
+    gold.write_bytes(before := (harbour / "test.tsv").read_bytes())
+    for replace in tagger.save, lambda path, **force: tagloom.write(test, path, **force):
+        with pytest.raises(ValueError, match="would be overwritten"):
+            replace(gold)
+        assert gold.read_bytes() == before
+        for _ in range(2):
+            replace(f"again-{replace.__name__}")
+    with pytest.raises(ValueError, match="xlsx"):
+        tagloom.write(test, "a.xlsx")
+    tagger.save(gold, force=True)
+    assert tagloom.load(gold).layers == tagger.layers
+
+
+def test_learnt_sentences_give_no_scores_and_unknown_annotators_are_refused(tagger, train):
+    held_out = tagloom.train(train, init=tagger).info["held_out"]["layers"]["ner"]
+    assert held_out.pop("inherited") and held_out == tagger.info["held_out"]["layers"]["ner"]
+    with pytest.warns(tagloom.TagloomWarning, match="overlaps the training data"):
+        tagger.evaluate(train)
+    with pytest.raises(ValueError, match="nobody"):
+        tagloom.train(train, annotator="nobody")

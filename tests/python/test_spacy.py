@@ -51,3 +51,10 @@ def test_what_a_doc_lacks_is_unknown():
     [record] = tagloom.read([doc])
     assert record["tags"]["ner"] == ["B-LOC", "I-LOC", None] and record["labels"] == {"cats": "news"}
     assert [own["text"] for own in record["spans"]["sc"]] == ["Port  Ember", "Ember sank"]
+
+
+def test_a_sentence_or_an_entity_may_start_on_white_space():
+    words = ["Oda", "left", "\n", " ", "Velm", "fell"]
+    starts, ents = [True, False, True, False, False, False], ["B-PER", "O", "B-LOC", "I-LOC", "I-LOC", "O"]
+    [record] = tagloom.spacy.sentences(Doc(spacy.blank("en").vocab, words, sent_starts=starts, ents=ents))
+    assert record["sentences"] == [(0, 2), (2, 4)] and record["tags"]["ner"] == ["B-PER", "O", "B-LOC", "O"]

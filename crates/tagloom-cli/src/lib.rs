@@ -2,6 +2,7 @@
 
 mod commands;
 mod network;
+mod progress;
 mod reading;
 mod running;
 mod scoring;
@@ -9,7 +10,7 @@ mod tables;
 mod training;
 mod writing;
 
-pub use running::show_download;
+pub use progress::show_download;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -18,6 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
     convert, distil, eval, experiment, info, pretrain, report, score, serve, stats, suggest, tag, train,
 };
+use running::Interrupted;
 use tagloom_corpus::Notes;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -105,7 +107,7 @@ fn warn(notes: &Notes) {
 /// Runs a command line, whose first word is the program, and returns the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     tagloom_corpus::hide_parquet_panics();
-    tagloom::internal::watch_downloads(running::show_download);
+    tagloom::internal::watch_downloads(progress::show_download);
     let notes = Notes::default();
     let result = run(Cli::parse_from(arguments), &notes);
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
@@ -118,7 +120,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     result.map_or_else(
         |error| {
             say(&format!("error: {error}"));
-            1
+            if error.is::<Interrupted>() { Interrupted::EXIT_CODE } else { 1 }
         },
         |()| 0,
     )

@@ -1,108 +1,151 @@
-//! What surrounds a long training: progress bars, Ctrl-C and checkpoints.
+//! What surrounds a long training: Ctrl-C, checkpoints, and where its result goes.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
 
-use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
-use tagloom::internal::{Download, Monitor, remove_checkpoints};
+use tagloom::internal::{Monitor, remove_checkpoints};
+use tagloom_corpus::{Output, Place};
 
+use crate::progress::with_progress;
 use crate::{Result, say};
 
-/// The folder beside an output in which networks save their progress.
-pub struct Checkpoints(pub Option<PathBuf>);
+/// The failure of a command that Ctrl-C kept from writing its output.
+#[derive(Debug)]
+pub struct Interrupted(String);
 
-impl Checkpoints {
-    /// There is none beside a device or a pipe.
-    pub fn beside(out: &Path) -> Self {
-        let out = out.canonicalize().ok().filter(|_| out.is_symlink()).unwrap_or_else(|| out.into());
-        Self((out.is_file() || !out.exists()).then(|| out.with_added_extension("checkpoint")))
+impl Interrupted {
+    /// What a shell reports for a process that SIGINT ended.
+    pub const EXIT_CODE: u8 = 130;
+}
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
     }
+}
 
-    fn existing(&self) -> Option<&Path> {
-        self.0.as_deref().filter(|folder| folder.is_dir())
+impl std::error::Error for Interrupted {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    Interrupted,
+    /// The loss stopped being finite.
+    Diverged,
+}
+
+impl Ending {
+    /// How the closing message starts.
+    pub fn opening(self) -> &'static str {
+        if self == Self::Interrupted { "Interrupted; kept the model so far, trained" } else { "Trained" }
     }
+}
 
-    /// Says what becomes of an earlier training's.
-    pub fn announce(&self, resumes: bool) {
-        match (self.existing().map(Path::display), resumes) {
-            (Some(folder), true) => say(&format!("Resuming from {folder}.")),
+fn file_at(out: &Path) -> Option<PathBuf> {
+    Output { path: out, force: false }.file()
+}
+
+/// The folder in which networks save their progress. There is none beside a device or a pipe.
+pub fn checkpoints_beside(out: &Path) -> Option<PathBuf> {
+    file_at(out).map(|file| file.with_added_extension("checkpoint"))
+}
+
+/// One training, whose result is meant for `out`.
+pub struct Run<'a> {
+    out: &'a Path,
+    monitor: Arc<Monitor>,
+}
+
+impl<'a> Run<'a> {
+    /// From here on, the first Ctrl-C stops the training, and the second the process.
+    pub fn start(out: &'a Path, resumes: bool) -> Result<Self> {
+        let run = Self { out, monitor: Arc::default() };
+        match (run.checkpoints(), resumes) {
+            (Some(folder), true) => say(&format!("Resuming from {}.", folder.display())),
             (Some(folder), false) => {
-                say(&format!(
-                    "warning: starting again, in place of the unfinished training in {folder}; --resume would go on with it"
-                ));
+                say(&format!("Resuming from {}, if that is of the same training.", folder.display()))
             }
             (None, true) => {
                 say("warning: there is no checkpoint to resume, so training starts from the beginning")
             }
             (None, false) => {}
         }
+        let monitor = run.monitor.clone();
+        ctrlc::set_handler(move || {
+            if monitor.is_stopped() {
+                std::process::exit(Interrupted::EXIT_CODE.into())
+            } else {
+                monitor.stop()
+            }
+        })?;
+        Ok(run)
     }
 
-    /// Once the output is written, removes them unless training was interrupted.
-    pub fn close(&self, monitor: &Monitor) {
-        match self.existing() {
-            Some(folder) if monitor.is_stopped() => {
-                say(&format!("The same command with --resume goes on from {}.", folder.display()));
-            }
-            Some(folder) => remove_checkpoints(folder),
-            None => {}
+    fn checkpoints(&self) -> Option<PathBuf> {
+        checkpoints_beside(self.out).filter(|folder| folder.is_dir())
+    }
+
+    fn offer_to_resume(&self) {
+        if let Some(folder) = self.checkpoints() {
+            say(&format!("The same command, with or without --resume, goes on from {}.", folder.display()));
         }
     }
-}
 
-/// The first Ctrl-C stops the training, and the second the process.
-pub fn interruptible() -> Result<Arc<Monitor>> {
-    const INTERRUPTED: i32 = 130;
-    let monitor = Arc::new(Monitor::default());
-    let shared = monitor.clone();
-    ctrlc::set_handler(
-        move || {
-            if shared.is_stopped() { std::process::exit(INTERRUPTED) } else { shared.stop() }
-        },
-    )?;
-    Ok(monitor)
-}
-
-/// A download may start under a training's bar.
-static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-
-/// Announces a large download, and on a terminal shows how far it has come.
-pub fn show_download(Download { name, done, size, is_over }: Download) {
-    const LARGE: u64 = 10_000_000;
-    static RUNNING: Mutex<Vec<(String, ProgressBar)>> = Mutex::new(Vec::new());
-    let Some(size) = size.filter(|&size| size >= LARGE) else { return };
-    let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
-    let index = running.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
-        BARS.suspend(|| say(&format!("Downloading {name} ({}).", HumanBytes(size))));
-        let style = ProgressStyle::with_template("download {wide_bar} {percent:>3}%  {eta} left");
-        let bar = ProgressBar::new(size).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        running.push((name.into(), BARS.add(bar)));
-        running.len() - 1
-    });
-    running[index].1.set_position(done);
-    if is_over {
-        running.remove(index).1.finish_and_clear();
-    }
-}
-
-/// Runs `work` under a progress bar, which shows only on a terminal.
-pub fn with_progress<T>(monitor: &Monitor, work: impl FnOnce() -> T) -> T {
-    let style = ProgressStyle::with_template("training {wide_bar} {percent:>3}%  {eta} left")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let (finished, waiting) = channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let bar = BARS.add(ProgressBar::new(1).with_style(style));
-            while waiting.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
-                let (done, planned) = monitor.progress();
-                bar.set_length(planned.max(1));
-                bar.set_position(done);
+    pub fn watch<T>(&self, train: impl FnOnce(&Monitor) -> tagloom::Result<T>) -> Result<T> {
+        with_progress(&self.monitor, || train(&self.monitor)).map_err(|error| {
+            if !self.monitor.is_stopped() {
+                return error.into();
             }
-            bar.finish_and_clear();
-        });
-        let _finished = finished;
-        work()
-    })
+            self.offer_to_resume();
+            Interrupted(error.to_string()).into()
+        })
+    }
+
+    /// A Ctrl-C may have come too late to cut anything short, so the result says whether it `is_interrupted`.
+    pub fn ending(&self, is_interrupted: bool) -> Ending {
+        match (self.monitor.has_diverged(), is_interrupted) {
+            (true, _) => Ending::Diverged,
+            (false, true) => Ending::Interrupted,
+            (false, false) => Ending::Complete,
+        }
+    }
+
+    /// Only a complete training replaces anything. Any other goes beside what is there.
+    pub fn destination(&self, ending: Ending) -> PathBuf {
+        let is_taken =
+            file_at(self.out).is_some_and(|file| file.metadata().is_ok_and(|existing| existing.len() > 0));
+        if ending == Ending::Complete || !is_taken {
+            return self.out.into();
+        }
+        let suffix = if ending == Ending::Diverged { "diverged" } else { "interrupted" };
+        let suffixes = [suffix.into()].into_iter().chain((2..).map(|number| format!("{suffix}-{number}")));
+        let mut paths = suffixes.map(|suffix: String| self.out.with_added_extension(suffix));
+        paths.find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
+    }
+
+    /// Follows the writing of the result to `path`. It fails where a script must not go on as if all were well.
+    pub fn finish(self, ending: Ending, path: &Path) -> Result {
+        match self.checkpoints() {
+            Some(folder) if ending != Ending::Interrupted => remove_checkpoints(&folder),
+            _ => self.offer_to_resume(),
+        }
+        match ending {
+            Ending::Diverged => {
+                let cause = "the loss stopped being finite, so training ended early; this file has the last good weights";
+                Err(Place::file(path.display())
+                    .error(cause, "train again, with a lower --learning-rate")
+                    .into())
+            }
+            Ending::Interrupted if path != self.out => {
+                let cause = format!(
+                    "interrupted, so this file is left as it was, and the model so far is in {}",
+                    path.display()
+                );
+                let error = Place::file(self.out.display())
+                    .error(cause, "run it again, or rename that one if it is good enough");
+                Err(Interrupted(error.to_string()).into())
+            }
+            _ => Ok(()),
+        }
+    }
 }

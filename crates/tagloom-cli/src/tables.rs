@@ -110,11 +110,7 @@ pub fn model(description: &Value) -> String {
         rows.extend(heads.iter().filter(|_| heads.len() > 1).map(part));
     }
     let caption = match held_out["method"].as_str() {
-        Some("dev") => format!("Held-out scores, on {} dev sentences:", held_out["sentences"]),
-        Some("teacher") => {
-            format!("Agreement with the teacher, by cross-validation on {} sentences:", held_out["sentences"])
-        }
-        Some(_) => format!("Held-out scores, by cross-validation on {} sentences:", held_out["sentences"]),
+        Some(_) => tagloom_lab::held_out::captions(held_out).join("\n"),
         None if description["layers"]
             .as_object()
             .is_some_and(|all| all.values().any(|own| own["calibrated"] == true)) =>

@@ -1,18 +1,19 @@
 //! The flags and the steps that the commands which train a tagger share.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use serde_json::Value;
 use tagloom::internal::{Model, Monitor};
 use tagloom::{Coupling, Settings};
-use tagloom_corpus::{Corpus, Notes, Place, ReadOptions};
+use tagloom_corpus::{Content, Corpus, Notes, ReadOptions, Source};
 
 use crate::network::NetworkArgs;
 use crate::reading::{name, sources};
-use crate::running::{Checkpoints, interruptible, with_progress};
+use crate::running::{Run, checkpoints_beside};
+use crate::writing::ForceArg;
 use crate::{Result, say, tables, warn};
 
 #[derive(clap::Args)]
@@ -20,6 +21,9 @@ pub struct TrainingArgs {
     /// Where to write the model
     #[arg(long, short, value_name = "MODEL")]
     pub out: PathBuf,
+
+    #[command(flatten)]
+    force: ForceArg,
 
     /// Sentences to choose, calibrate and score on
     #[arg(long, value_name = "FILE")]
@@ -71,7 +75,7 @@ pub struct TrainingArgs {
     #[arg(long, value_name = "N", value_parser = positive())]
     threads: Option<usize>,
 
-    /// Go on with a killed or interrupted training of a network, from MODEL.checkpoint
+    /// Fail unless MODEL.checkpoint is of this very training; a network goes on from one that is in any case
     #[arg(long)]
     resume: bool,
 
@@ -107,7 +111,7 @@ impl TrainingArgs {
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = self.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
         settings = self.network.apply(set(settings, self.preset.as_deref(), Settings::preset));
-        settings = set(settings, Checkpoints::beside(&self.out).0, Settings::checkpoints);
+        settings = set(settings, checkpoints_beside(&self.out), Settings::checkpoints);
         settings = set(settings, self.resume.then_some(true), Settings::resume);
         settings = set(settings, given(&self.layers), Settings::layers);
         settings = set(settings, given(&self.aux), Settings::aux);
@@ -120,15 +124,11 @@ impl TrainingArgs {
         Ok(set(settings, self.threads, Settings::threads))
     }
 
-    /// Fails unless the output can be written, and is none of the inputs. It may be the model to go on from.
-    pub fn check_output<'a>(
-        &'a self,
-        inputs: impl Iterator<Item = &'a PathBuf>,
-        settings: &'a Settings,
-    ) -> Result {
+    /// Fails unless the model can be written without loss. It may replace the model to go on from.
+    pub fn check_output(&self, mut inputs: Vec<Source>, settings: &Settings) -> Result {
         let named = settings.files().filter(|file| settings.initial_model() != Some(file));
-        refuse_to_overwrite(&self.out, inputs.chain(&self.dev).chain(&self.config).chain(named))?;
-        Ok(Model::check_writable(&self.out)?)
+        inputs.extend(self.dev.iter().chain(&self.config).chain(named).map(Into::into));
+        Ok(self.force.output(&self.out).check(Content::Model, &inputs)?)
     }
 
     pub fn read_dev(&self, options: &ReadOptions, notes: &Notes) -> Result<Option<Corpus>> {
@@ -143,56 +143,27 @@ impl TrainingArgs {
         notes: &Notes,
         train: impl FnOnce(&Monitor) -> tagloom::Result<Model>,
     ) -> Result<Value> {
-        let checkpoints = Checkpoints::beside(&self.out);
         warn(notes);
-        checkpoints.announce(settings.resumes());
-        let monitor = interruptible()?;
-        let model = with_progress(&monitor, || train(&monitor))?;
-        model.save(&self.out)?;
-        warn(notes);
-        checkpoints.close(&monitor);
-
+        let run = Run::start(&self.out, settings.resumes())?;
+        let model = run.watch(train)?;
         let description = model.describe();
         let training = &description["training"];
-        let ending = if training["interrupted"] == true {
-            "Interrupted; kept the best model so far, trained"
-        } else {
-            "Trained"
-        };
+        let ending = run.ending(training["interrupted"] == true);
+        let path = run.destination(ending);
+        model.save(&path)?;
+        warn(notes);
         say(&format!(
-            "{ending} on {} sentences in {:.1} s, and wrote {}.",
+            "{} on {} sentences in {:.1} s, and wrote {}.",
+            ending.opening(),
             training["sentences"],
             started.elapsed().as_secs_f64(),
-            self.out.display()
+            path.display()
         ));
         writeln!(
             io::stdout(),
             "{}",
             if self.json { description.to_string() } else { tables::model(&description) }
         )?;
-        refuse_divergence(&monitor, &self.out).map(|()| description)
+        run.finish(ending, &path).map(|()| description)
     }
-}
-
-/// The output of a training that diverged is kept, but a script must not take it for a finished one.
-pub fn refuse_divergence(monitor: &Monitor, out: &Path) -> Result {
-    if monitor.has_diverged() {
-        let cause =
-            "the loss stopped being finite, so training ended early; this file has the last good weights";
-        return Err(Place::file(out.display())
-            .error(cause, "train again, with a lower --learning-rate")
-            .into());
-    }
-    Ok(())
-}
-
-/// Fails if `out` is one of the `inputs`, which writing it would destroy.
-pub fn refuse_to_overwrite<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>) -> Result {
-    let target = out.canonicalize().ok().filter(|target| target.is_file());
-    if target.is_some() && inputs.any(|input| input.canonicalize().ok() == target) {
-        return Err(Place::file(out.display())
-            .error("this file is an input, and would be overwritten", "give --out another path")
-            .into());
-    }
-    Ok(())
 }

@@ -1,9 +1,23 @@
 //! Where and how records are written.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tagloom_corpus::{Destination, Format, Notes, Writer};
+use tagloom_corpus::{Content, Destination, Format, Notes, Output, Source, Writer};
+
+/// The flag of every command that has `--out`.
+#[derive(clap::Args, Clone, Copy)]
+pub struct ForceArg {
+    /// Let --out replace a file that is being read, a store, or a file that is not an earlier result of this kind
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl ForceArg {
+    pub fn output(self, path: &Path) -> Output<'_> {
+        Output { path, force: self.force }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct WriteArgs {
@@ -14,10 +28,13 @@ pub struct WriteArgs {
     /// Write to this file, or for brat this folder, which is replaced only if all goes well
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
+
+    #[command(flatten)]
+    force: ForceArg,
 }
 
 impl WriteArgs {
-    pub fn path(&self) -> Option<&PathBuf> {
+    fn path(&self) -> Option<&PathBuf> {
         self.out.as_ref().filter(|path| path.as_os_str() != "-")
     }
 
@@ -47,9 +64,30 @@ impl WriteArgs {
         }
     }
 
-    pub fn writer(&self, format: Format, notes: &Notes) -> io::Result<Writer> {
+    pub fn labels(&self, format: Format, inputs: &[Source], notes: &Notes) -> io::Result<Writer> {
+        self.writer(format, Content::Labels(format), inputs, notes)
+    }
+
+    pub fn predictions(&self, format: Format, inputs: &[Source], notes: &Notes) -> io::Result<Writer> {
+        self.writer(format, Content::Predictions(format), inputs, notes).map(Writer::for_predictions)
+    }
+
+    fn writer(
+        &self,
+        format: Format,
+        content: Content,
+        inputs: &[Source],
+        notes: &Notes,
+    ) -> io::Result<Writer> {
         let destination = match self.path() {
-            Some(path) => Destination::Path(path.clone()),
+            Some(path) => {
+                let output = self.force.output(path);
+                if self.to.is_none() {
+                    output.check_extension()?;
+                }
+                output.check(content, inputs)?;
+                Destination::Path(path.clone())
+            }
             None if format == Format::View => Destination::Stream(Box::new(anstream::stdout())),
             None => Destination::Stream(Box::new(io::stdout())),
         };

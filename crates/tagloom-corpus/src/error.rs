@@ -20,7 +20,13 @@ impl Place {
     }
 
     pub fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
-        Error { place: self.clone(), cause: cause.into(), fix: fix.into(), io_kind: None }
+        Error {
+            place: self.clone(),
+            cause: cause.into(),
+            fix: fix.into(),
+            kind: ErrorKind::Input,
+            io_kind: None,
+        }
     }
 
     /// The error behind a failed read, placed here unless it knows its own place.
@@ -41,17 +47,33 @@ impl fmt::Display for Place {
     }
 }
 
+/// Whose fault an error is, which tells a server what to answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The data or the settings that were given.
+    Input,
+    /// A disk that is full.
+    NoRoom,
+    /// tagloom, its own files, or the machine.
+    Internal,
+}
+
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{place}{}{cause}\nhelp: {fix}", if place.file.is_empty() { "" } else { ": " })]
 pub struct Error {
     pub place: Place,
     pub cause: String,
     pub fix: String,
+    pub kind: ErrorKind,
     /// What the operating system said, if it was the one to refuse.
     pub io_kind: Option<std::io::ErrorKind>,
 }
 
 impl Error {
+    pub fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
     pub(crate) fn because_of(self, error: &std::io::Error) -> Self {
         Self { io_kind: error.raw_os_error().map(|_| error.kind()), ..self }
     }

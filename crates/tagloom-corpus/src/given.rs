@@ -1,7 +1,5 @@
 //! Features or vectors that a record brings for its tokens, in a member such as `"embedding": [[0.1, …], …]`.
 
-use std::ops::Range;
-
 use serde_json::Value;
 
 use crate::{Record, Result, Word, limits, quote, same_name};
@@ -62,12 +60,13 @@ impl Given {
         if let Self::Vectors { width, .. } = self { Some(*width) } else { None }
     }
 
-    pub(crate) fn slice(&self, tokens: Range<usize>) -> Self {
+    pub(crate) fn select(&self, tokens: impl Iterator<Item = usize>) -> Self {
         match *self {
-            Self::Named(ref all) => Self::Named(all[tokens].into()),
-            Self::Vectors { width, ref values } => {
-                Self::Vectors { width, values: values[tokens.start * width..tokens.end * width].into() }
-            }
+            Self::Named(ref all) => Self::Named(tokens.map(|token| all[token].clone()).collect()),
+            Self::Vectors { width, ref values } => Self::Vectors {
+                width,
+                values: tokens.flat_map(|token| &values[token * width..][..width]).copied().collect(),
+            },
         }
     }
 }

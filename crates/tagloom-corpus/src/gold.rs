@@ -1,20 +1,20 @@
 //! Decides which labels of an annotation tool's export are gold.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
 use crate::error::{list, quote};
-use crate::{Annotation, Counts, Empty, Notes, Place, ReadOptions, Record, Result, Schema, Span, Vote, Word};
+use crate::panel::{count_agreement, merge};
+use crate::{
+    Agreement, Annotation, Corpus, Empty, Error, Notes, Place, ReadOptions, Record, Result, Schema, Vote,
+    Word,
+};
 
-/// How far annotators agree in one layer: each is scored against each other who labelled the same text.
-#[derive(Debug, Clone, Default)]
-pub struct Agreement {
-    /// The records that several labelled.
-    pub records: usize,
-    /// Their F1 is the share of spans, tags or classes on which two annotators agree.
-    pub counts: Counts,
-}
+/// Records without spans at the end of a file count as untouched if there are at least this many, and if the rate of
+/// such records before them makes so long a run this unlikely.
+const FEWEST_UNTOUCHED: usize = 5;
+const UNLIKELY: f64 = 1e-3;
 
 #[derive(Default)]
 pub(crate) struct Gold {
@@ -43,6 +43,53 @@ fn is_by(record: &Record, annotator: &Option<Word>) -> bool {
     annotator.as_ref().zip(vote(record)).is_none_or(|(asked, vote)| is_named(&vote.annotator, asked))
 }
 
+/// The annotators of the records so far, to tell whether the one that was asked for is among them.
+#[derive(Default)]
+pub(crate) struct Annotators {
+    names: IndexSet<Word>,
+    has_asked: bool,
+}
+
+impl Annotators {
+    pub(crate) fn observe(&mut self, record: &Record, options: &ReadOptions) {
+        let Some(first) = vote(record) else { return };
+        for version in [record].into_iter().chain(&first.rivals) {
+            if let Some(vote) = vote(version).filter(|vote| vote.set_aside.is_none()) {
+                self.names.insert(vote.annotator.clone());
+                self.has_asked |= is_by(version, &options.annotator);
+            }
+        }
+    }
+
+    pub(crate) fn check(&self, options: &ReadOptions) -> Result<()> {
+        let Some(asked) = options.annotator.as_ref().filter(|_| !self.has_asked) else { return Ok(()) };
+        if self.names.is_empty() && options.describes_other_files {
+            return Ok(());
+        }
+        Err(no_such_annotator(asked, &self.names))
+    }
+}
+
+fn no_such_annotator(asked: &str, names: &IndexSet<Word>) -> Error {
+    let fix = match names.is_empty() {
+        true => "these files name no annotators; leave --annotator out".into(),
+        false => format!("choose one of {}", list(names)),
+    };
+    Place::default().error(format!("no record is by the annotator {}", quote(asked)), fix)
+}
+
+impl ReadOptions {
+    /// Fails if an annotator was asked for, and none of the `corpora` that these options describe has any.
+    pub fn check_annotator<'a>(&self, mut corpora: impl Iterator<Item = &'a Corpus>) -> Result<()> {
+        match &self.annotator {
+            Some(asked) if corpora.all(|corpus| corpus.annotators.is_empty()) => {
+                Err(no_such_annotator(asked, &IndexSet::new()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Record {
     /// The record with only the labels that are gold, as far as it alone shows. It is never left out.
     pub fn settled(self, options: &ReadOptions) -> Record {
@@ -59,27 +106,22 @@ impl Record {
         versions.retain(is_gold);
         fill_layers(&mut versions);
         keep_ground_truth(&mut versions);
-        merge(versions, &Notes::default())
+        let schema = Schema::of(&versions).unwrap_or_default();
+        merge(versions, &schema, &Notes::default())
     }
 }
 
 pub(crate) fn settle(records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Gold> {
-    let mut gold = Gold::default();
+    let mut annotators = Annotators::default();
+    records.iter().for_each(|record| annotators.observe(record, options));
+    annotators.check(options)?;
+    let mut gold = Gold { annotators: annotators.names, ..Gold::default() };
     let mut records: Vec<Record> = records.into_iter().flat_map(versions).collect();
     records.retain(|record| {
         vote(record).and_then(|vote| vote.set_aside).inspect(|why| notes.add(record.place(), why)).is_none()
     });
-    gold.annotators.extend(records.iter().filter_map(vote).map(|vote| vote.annotator.clone()));
     fill_layers(&mut records);
     records.retain(|record| is_by(record, &options.annotator));
-    if let Some(asked) = options
-        .annotator
-        .as_ref()
-        .filter(|_| !gold.annotators.is_empty() && records.iter().all(|record| vote(record).is_none()))
-    {
-        let fix = format!("choose one of {}", list(&gold.annotators));
-        return Err(Place::default().error(format!("no record is by the annotator {}", quote(asked)), fix));
-    }
 
     let schema = Schema::of(&records)?;
     let has_spans = |record: &Record| {
@@ -89,6 +131,25 @@ pub(crate) fn settle(records: Vec<Record>, options: &ReadOptions, notes: &Notes)
         record.layers.iter().any(|(name, layer)| schema.is_span(name) && !layer.is_unknown())
             && !has_spans(record)
     };
+    let forget_spans = |record: &mut Record| {
+        for (_, layer) in record.layers.iter_mut().filter(|(name, _)| schema.is_span(name)) {
+            *layer = Annotation::of_tags(vec![None; layer.tags.len()]);
+        }
+    };
+    for file in
+        records.chunk_by_mut(|a, b| a.place().file == b.place().file).filter(|_| options.empty.is_none())
+    {
+        let may_be_untouched = |record: &Record| {
+            vote(record).is_some_and(|vote| !vote.is_submitted && !vote.is_ground_truth)
+                && is_blank(record)
+                && record.labels.is_empty()
+        };
+        let reached = annotated_part(&Vec::from_iter(file.iter().map(may_be_untouched)));
+        for record in &mut file[reached..] {
+            notes.add(record.place(), "a long run of records without spans ends the file, and is read as unlabelled; if someone found nothing in them, add --empty negative");
+            forget_spans(record);
+        }
+    }
     for mut versions in group_by_text(records) {
         if options.empty.is_none() && !versions.iter().filter_map(vote).any(|vote| vote.is_ground_truth) {
             let blanks = || {
@@ -117,22 +178,29 @@ pub(crate) fn settle(records: Vec<Record>, options: &ReadOptions, notes: &Notes)
                     return true;
                 }
                 notes.add(record.place(), "a record without spans is read as unlabelled");
-                record
-                    .layers
-                    .iter_mut()
-                    .filter(|(name, _)| schema.is_span(name))
-                    .for_each(|(_, layer)| *layer = Annotation::of_tags(vec![None; layer.tags.len()]));
+                forget_spans(record);
                 !has_labelled_copy || !record.labels.is_empty()
             });
         }
         for mut panel in panels(versions) {
-            count_agreement(&panel, &mut gold.agreement);
+            count_agreement(&panel, &schema, &mut gold.agreement);
             keep_ground_truth(&mut panel);
-            gold.records.push(merge(panel, notes));
+            gold.records.push(merge(panel, &schema, notes));
         }
     }
     gold.records.sort_by_key(|record| record.origin.number);
     Ok(gold)
+}
+
+/// How many of a file's records its annotator got to, given which have no spans. Tools export in the order of work,
+/// so a project that is half done ends in such records, which would teach that its names are no names.
+fn annotated_part(is_blank: &[bool]) -> usize {
+    let Some(last) = is_blank.iter().rposition(|is_blank| !is_blank) else { return is_blank.len() };
+    let (before, run) = is_blank.split_at(last + 1);
+    // Laplace's rule, so that a file with no blank record so far may still have some.
+    let rate = (before.iter().filter(|is_blank| **is_blank).count() + 1) as f64 / (before.len() + 2) as f64;
+    let is_untouched = run.len() >= FEWEST_UNTOUCHED && rate.powf(run.len() as f64) < UNLIKELY;
+    if is_untouched { before.len() } else { is_blank.len() }
 }
 
 /// Gives each record the span layers of its scope that it lacks.
@@ -159,11 +227,11 @@ fn fill_layers(records: &mut [Record]) {
 /// Groups the records of annotation tools by their text. Any other record is a group of its own.
 fn group_by_text(records: Vec<Record>) -> Vec<Vec<Record>> {
     let mut firsts: HashMap<(&str, &[Word]), usize> = HashMap::new();
-    let group_of = |(index, record)| match (vote(record), &record.text) {
-        (Some(_), Some(text)) => *firsts.entry((&text.content, &record.tokens)).or_insert(index),
-        _ => index,
-    };
-    let indices: Vec<usize> = records.iter().enumerate().map(group_of).collect();
+    let mut indices = Vec::from_iter(0..records.len());
+    for (index, record) in records.iter().enumerate().filter(|(_, record)| vote(record).is_some()) {
+        let text = record.text.as_ref().map_or("", |text| &text.content);
+        indices[index] = *firsts.entry((text, &record.tokens)).or_insert(index);
+    }
     let mut groups: IndexMap<usize, Vec<Record>> = IndexMap::new();
     indices.into_iter().zip(records).for_each(|(index, record)| {
         groups.entry(index).or_insert_with(|| Vec::with_capacity(1)).push(record)
@@ -196,113 +264,4 @@ fn keep_ground_truth(panel: &mut Vec<Record>) {
     if panel.iter().any(is_truth) {
         panel.retain(is_truth);
     }
-}
-
-/// What one annotator said in a layer, as a set of claims.
-fn claims(annotation: &Annotation) -> Vec<(std::ops::Range<usize>, &Word)> {
-    match &annotation.spans {
-        Some(spans) => spans
-            .iter()
-            .map(|span| (span.tokens.clone(), &span.label))
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .collect(),
-        None => annotation
-            .tags
-            .iter()
-            .enumerate()
-            .filter_map(|(token, tag)| Some((token..token + 1, tag.as_ref()?)))
-            .collect(),
-    }
-}
-
-/// For each layer: how many annotators labelled it, and how many made each claim.
-type Tally<'a> = IndexMap<&'a Word, (usize, HashMap<(std::ops::Range<usize>, &'a Word), usize>)>;
-
-fn tally(panel: &[Record]) -> Tally<'_> {
-    let mut tally = Tally::new();
-    for record in panel {
-        let layers = record
-            .layers
-            .iter()
-            .filter(|(_, layer)| !layer.is_unknown())
-            .map(|(name, layer)| (name, claims(layer)));
-        for (name, claims) in
-            layers.chain(record.labels.iter().map(|(name, class)| (name, vec![(0..0, class)])))
-        {
-            let (voters, votes) = tally.entry(name).or_default();
-            *voters += 1;
-            claims.into_iter().for_each(|claim| *votes.entry(claim).or_default() += 1);
-        }
-    }
-    tally
-}
-
-fn count_agreement(panel: &[Record], agreement: &mut IndexMap<Word, Agreement>) {
-    if panel.len() < 2 {
-        return;
-    }
-    for (name, (voters, votes)) in tally(panel).into_iter().filter(|(_, (voters, _))| *voters > 1) {
-        let Agreement { records, counts } = agreement.entry(name.clone()).or_default();
-        *records += 1;
-        for votes in votes.into_values() {
-            counts.correct += votes * (votes - 1);
-            counts.gold += votes * (voters - 1);
-            counts.predicted += votes * (voters - 1);
-        }
-    }
-}
-
-/// One record with what all of `panel` agree on; the tokens of any other claim are unknown.
-fn merge(mut panel: Vec<Record>, notes: &Notes) -> Record {
-    if panel.len() == 1 {
-        return panel.remove(0);
-    }
-    let mut merged = Record { layers: IndexMap::new(), labels: IndexMap::new(), ..panel[0].clone() };
-    for record in &panel[1..] {
-        merged.breaks.retain(|token| record.breaks.binary_search(token).is_ok());
-    }
-    let mut is_disputed = false;
-    for (name, (voters, votes)) in tally(&panel) {
-        let disputed: HashSet<usize> = votes
-            .iter()
-            .filter(|(_, votes)| **votes < voters)
-            .flat_map(|(claim, _)| claim.0.clone())
-            .collect();
-        let is_unanimous = votes.values().all(|&votes| votes == voters);
-        is_disputed |= !is_unanimous;
-        if let Some(class) = panel.iter().find_map(|record| record.labels.get(name)).filter(|_| is_unanimous)
-        {
-            merged.labels.insert(name.clone(), class.clone());
-        }
-        if let Some(first) =
-            panel.iter().filter_map(|record| record.layers.get(name)).find(|layer| !layer.is_unknown())
-        {
-            merged.layers.insert(name.clone(), without(first.clone(), disputed));
-        }
-    }
-    notes.add(merged.place(), "the labels of several annotators are merged; pick one with --annotator");
-    if is_disputed {
-        notes.add(merged.place(), "annotators disagree, and the labels in question are read as unknown");
-    }
-    merged
-}
-
-/// `annotation` with nothing known of the `disputed` tokens, nor of the spans that touch them.
-fn without(mut annotation: Annotation, mut disputed: HashSet<usize>) -> Annotation {
-    if let Some(spans) = &mut annotation.spans {
-        // In order of their starts, and then backwards, a loss reaches every span that is chained to it.
-        for _ in 0..2 {
-            spans.retain(|Span { tokens, .. }| {
-                let is_touched = tokens.clone().any(|token| disputed.contains(&token));
-                if is_touched {
-                    disputed.extend(tokens.clone());
-                }
-                !is_touched
-            });
-            spans.reverse();
-        }
-    }
-    disputed.into_iter().for_each(|token| annotation.tags[token] = None);
-    annotation
 }

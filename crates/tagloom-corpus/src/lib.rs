@@ -17,6 +17,8 @@ mod gold;
 mod input;
 pub mod limits;
 mod notes;
+mod panel;
+mod parts;
 mod read;
 mod record;
 mod schema;
@@ -31,12 +33,12 @@ mod write;
 
 pub use classes::{Verdict, classes_of_labels, spelling_among};
 pub use corpus::Corpus;
-pub use error::{Error, Place, Result, list, printable, quote};
+pub use error::{Error, ErrorKind, Place, Result, list, printable, quote};
 pub use format::Format;
 pub use given::Given;
-pub use gold::Agreement;
-pub use input::{read_lines, read_text};
+pub use input::{checksum, read_lines, read_text};
 pub use notes::Notes;
+pub use panel::Agreement;
 pub use read::{
     Columns, Empty, ReadOptions, Reader, Source, UNANNOTATED, ValueReader, hide_parquet_panics,
     is_reading_parquet, read_values, uima_layer,
@@ -48,4 +50,4 @@ pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, Laye
 pub use stats::Stats;
 pub use text::{Offsets, Tokeniser};
 pub use vectors::{Ngrams, Vectors};
-pub use write::{AtomicFile, Destination, Writer, guard_formula, to_json, to_json_text};
+pub use write::{AtomicFile, Content, Destination, Output, Writer, guard_formula, to_json, to_json_text};

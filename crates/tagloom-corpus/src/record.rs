@@ -183,8 +183,13 @@ impl Record {
 
     /// A hash of its text that depends on neither white space nor tokenising. Stores keep it, so it never changes.
     pub fn identity(&self) -> String {
+        format!("{:016x}", self.text_hash())
+    }
+
+    /// [`Record::identity`] as a number.
+    pub(crate) fn text_hash(&self) -> u64 {
         let visible: String = self.tokens.iter().flat_map(|token| token.split_whitespace()).collect();
-        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(visible.as_bytes()))
+        xxhash_rust::xxh3::xxh3_64(visible.as_bytes())
     }
 
     /// Adds `next` as further sentences. Neither may have text, or spans given as such.

@@ -56,34 +56,6 @@ impl Record {
         }
     }
 
-    /// Each sentence as a record of its own, with its tokens and token layers only.
-    pub fn sentence_records(&self) -> impl Iterator<Item = Cow<'_, Record>> {
-        self.sentences().map(|Range { start, end }| {
-            if self.breaks.is_empty() {
-                return Cow::Borrowed(self);
-            }
-            let within = |spans: &Vec<Span>| {
-                let own = &spans[spans.partition_point(|span| span.tokens.start < start)..];
-                let shifted = |span: &Span| Span {
-                    link: span.link,
-                    ..Span::new(span.tokens.start - start..span.tokens.end - start, &span.label)
-                };
-                own.iter().take_while(|span| span.tokens.start < end).map(shifted).collect()
-            };
-            let part = |layer: &Annotation| Annotation {
-                spans: layer.spans.as_ref().map(within),
-                ..Annotation::of_tags(layer.tags[start..end].into())
-            };
-            let layers = self.layers.iter().map(|(name, layer)| (name.clone(), part(layer))).collect();
-            Cow::Owned(Record {
-                tokens: self.tokens[start..end].into(),
-                given: self.given.iter().map(|given| given.slice(start..end)).collect(),
-                layers,
-                ..Record::at(self.token_place(start))
-            })
-        })
-    }
-
     /// Sets a layer from spans whose tokens are known. Sentences that a span crosses are joined.
     pub(crate) fn set_spans(&mut self, layer: &str, spans: Vec<Span>) -> Result<()> {
         // Counted from the edges, so that the time does not grow with the spans' lengths.

@@ -60,7 +60,7 @@ impl Stats {
             let agreement = corpus
                 .agreement
                 .get(name)
-                .map(|agreed| AgreementStats { records: agreed.records, f1: agreed.counts.f1() });
+                .map(|agreed| AgreementStats { records: agreed.records, f1: agreed.f1() });
             layers.insert(name.clone(), LayerStats { kind, scheme, labels: counts, unknown, agreement });
         };
         for (name, kind) in corpus.schema.layers() {

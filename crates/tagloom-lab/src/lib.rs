@@ -5,6 +5,7 @@
 
 mod draw;
 pub mod experiment;
+pub mod held_out;
 pub mod report;
 
 use std::io::Write;

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tagloom_corpus::{
-    Criteria, Destination, Format, Place, Scores, Writer, clean, list, quote, to_json_text,
+    Content, Criteria, Destination, Format, Output, Place, Scores, Writer, clean, list, quote, to_json_text,
 };
 
-use crate::input::{Argument, read_options};
+use crate::input::{Argument, Input, read_options};
 use crate::values::raise;
 use crate::work::Call;
 
@@ -35,7 +35,14 @@ pub fn read(py: Python, call: &Call, source: Argument, flags: &Bound<PyAny>) -> 
 }
 
 #[pyfunction]
-pub fn write(py: Python, call: &Call, source: Argument, path: PathBuf, format: Option<&str>) -> PyResult<()> {
+pub fn write(
+    py: Python,
+    call: &Call,
+    source: Argument,
+    path: PathBuf,
+    format: Option<&str>,
+    force: bool,
+) -> PyResult<()> {
     let unknown = |name: &str| {
         let names = list(Format::all().filter(|own| own.is_writable()).map(Format::name));
         raise(
@@ -49,6 +56,11 @@ pub fn write(py: Python, call: &Call, source: Argument, path: PathBuf, format: O
     let options = tagloom_corpus::ReadOptions { needs_all: true, ..Default::default() };
     let input = source.read(&options, &call.notes)?;
     call.run_on(1, py, move |monitor, notes| {
+        let output = Output { path: &path, force };
+        if named.is_none() {
+            output.check_extension()?;
+        }
+        output.check(Content::Labels(format), if let Input::Files(files) = &input { files } else { &[] })?;
         let (corpus, place) = (input.corpus(&options, notes)?, Place::file(path.display()));
         let write = || {
             let mut writer = Writer::new(format, Destination::Path(path), notes)?;
@@ -69,7 +81,8 @@ pub fn score(
 ) -> PyResult<String> {
     let (gold, predicted) = sources;
     let of_gold = tagloom_corpus::ReadOptions { seeks_classes: true, ..read_options(flags)? };
-    let mut options = tagloom_corpus::ReadOptions { keeps_evidence: true, ..of_gold.clone() };
+    let mut options =
+        tagloom_corpus::ReadOptions { keeps_evidence: true, describes_other_files: true, ..of_gold.clone() };
     let (gold, predicted) = (gold.read(&of_gold, &call.notes)?, predicted.read(&options, &call.notes)?);
     call.run_on(1, py, move |_, notes| {
         let mut gold = gold.corpus(&of_gold, notes)?;

@@ -26,10 +26,17 @@ pub struct Experiment {
 #[pymethods]
 impl Experiment {
     #[new]
-    fn new(py: Python, call: &Call, plan: PathBuf, out: PathBuf, data: Option<PathBuf>) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        call: &Call,
+        plan: PathBuf,
+        out: PathBuf,
+        data: Option<PathBuf>,
+        force: bool,
+    ) -> PyResult<Self> {
         call.run_on(1, py, move |_, _| {
             let (plan, folder) = (Plan::read(&plan, data.as_deref())?, Folder::new(&out));
-            folder.create().map(|()| Self { plan, folder })
+            folder.create(&plan.runs, force).map(|()| Self { plan, folder })
         })
     }
 

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use tagloom::Result;
 use tagloom::internal::{self, Monitor, TagOptions, suggest};
-use tagloom_corpus::{Notes, Place, ReadOptions, Record, Schema, to_json_text};
+use tagloom_corpus::{Content, Notes, Output, Place, ReadOptions, Record, Schema, to_json_text};
 
 use crate::corpora::Scoring;
 use crate::input::{Argument, Input, read_options};
@@ -76,9 +76,12 @@ impl Model {
         call.run(py, move |_, _| Self::loaded(internal::Model::from_bytes(&bytes, &Place::default(), true)?))
     }
 
-    fn save(&self, py: Python, call: &Call, path: PathBuf) -> PyResult<()> {
+    fn save(&self, py: Python, call: &Call, path: PathBuf, force: bool) -> PyResult<()> {
         let model = self.0.clone();
-        call.run_on(1, py, move |_, _| model.save(&path))
+        call.run_on(1, py, move |_, _| {
+            Output { path: &path, force }.check(Content::Model, &[])?;
+            model.save(&path)
+        })
     }
 
     fn to_bytes(&self, py: Python, call: &Call) -> PyResult<Vec<u8>> {
@@ -138,7 +141,8 @@ impl Model {
         flags: &Bound<PyAny>,
         count: usize,
     ) -> PyResult<(Vec<usize>, Vec<String>)> {
-        let (model, options) = (self.0.clone(), self.options(flags, false)?);
+        let (model, mut options) = (self.0.clone(), self.options(flags, false)?);
+        options.describes_other_files = true;
         let ((pool, exclude), of_excluded) = (sources, options.for_other_files());
         let (pool, exclude) =
             (pool.read(&options, &call.notes)?, exclude.read(&of_excluded, &Notes::default())?);

@@ -64,7 +64,8 @@ pub fn distil(
 ) -> PyResult<Model> {
     let settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
     let (text, gold, dev) = sources;
-    let (options, of_text) = (teacher.options(flags, true)?, teacher.options(flags, false)?);
+    let options = ReadOptions { describes_other_files: true, ..teacher.options(flags, true)? };
+    let of_text = ReadOptions { describes_other_files: true, ..teacher.options(flags, false)? };
     let (gold, dev) = (read(call, gold, &options)?, read(call, dev, &options)?);
     let (teacher, text) = (teacher.0.clone(), text.read(&of_text, &call.notes)?);
     call.run_on(1, flags.py(), move |monitor, notes| {

@@ -59,10 +59,14 @@ function showProgress({ counts, training }) {
 /** @type {(status: any) => void} */
 function showQuality({ quality, training, unserved }) {
   const row = (name, ...cells) => element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
-  const rows = Object.entries(quality?.layers ?? {}).map(([name, own]) => row(name, percent(own.f1), `${own.support}`));
+  const rows = Object.entries(quality?.layers ?? {}).map(([name, own]) =>
+    row(own.inherited ? `${name}*` : name, percent(own.f1), `${own.support}`),
+  );
   $("quality").replaceChildren(...(rows.length ? [row("layer", "F1", "labels"), ...rows] : []));
   const method = quality?.method === "dev" ? "a dev set of" : "cross-validation on";
-  $("method").textContent = quality ? `By ${method} ${quality.sentences} sentences.` : "There is no estimate yet.";
+  const isInherited = Object.values(quality?.layers ?? {}).some((layer) => layer.inherited);
+  const footnote = isInherited ? " * These are the first model's own figures, until enough new sentences are annotated." : "";
+  $("method").textContent = quality ? `By ${method} ${quality.sentences} sentences.${footnote}` : "There is no estimate yet.";
   $("warnings").replaceChildren(...[...unserved, ...training.warnings].map((warning) => element("li", "", warning)));
 }
 

@@ -1,5 +1,6 @@
 //! The routes under `/v1`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
@@ -7,12 +8,13 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tagloom::internal::TagOptions;
-use tagloom_corpus::store::{Entry, Origin, SHARED};
-use tagloom_corpus::{Annotation, Notes, Record, Schema, list, quote, read_values, to_json};
+use tagloom_corpus::store::{Entry, Origin, SHARED, Store};
+use tagloom_corpus::{Annotation, Notes, Record, Schema, Word, list, quote, read_values, to_json};
 
 use crate::http::{Call, Failure, Result, reply};
 use crate::projects::Stage;
 use crate::served::Served;
+use crate::update::{keep_other_layers, labelled_layers};
 use crate::{Service, queue};
 
 const SHAPE: &str = r#"{"sentences": ["Oda sailed to Velm."]}"#;
@@ -109,6 +111,13 @@ pub(crate) fn annotate(service: &Arc<Service>, call: &Call) -> Result<Response> 
     }
     let shape = r#"{"sentences": [{"tokens": ["Oda", "sailed"], "tags": {"ner": ["B-PER", "O"]}}]}"#;
     let (Body { sentences, annotator }, [], notes) = (call.json(shape)?, call.query([])?, Notes::default());
+    // A layer that is named is replaced even by nothing, which is how a label is cleared.
+    let named = |sentence: &Value| {
+        let members =
+            ["tags", "spans", "labels"].into_iter().filter_map(|member| sentence[member].as_object());
+        Vec::from_iter(members.flat_map(|layers| layers.keys().map(Word::from)))
+    };
+    let (named, options) = (Vec::from_iter(sentences.iter().map(named)), service.reading());
     let entry = |record: Record| {
         if record.tokens.is_empty()
             || (record.labels.is_empty() && record.layers.values().all(Annotation::is_unknown))
@@ -120,10 +129,22 @@ pub(crate) fn annotate(service: &Arc<Service>, call: &Call) -> Result<Response> 
         let id = if annotator.is_empty() { id } else { format!("{id}@{annotator}") };
         Ok(Entry { annotator: annotator.clone(), ..Entry::new(id, Origin::Api, vec![record]) })
     };
-    let entries =
-        read(sentences, &service.reading(), &notes)?.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
+    let entries = read(sentences, &options, &notes)?.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
     let ids = Vec::from_iter(entries.iter().map(|entry| entry.id.clone()));
-    let mut answer = json!(service.annotate(call.project(), entries)?);
+    let updated = |store: &Store| {
+        let (mut updated, mut latest) = (Vec::<Entry>::new(), HashMap::<String, usize>::new());
+        for (mut entry, named) in entries.into_iter().zip(named) {
+            let earlier = match latest.insert(entry.id.clone(), updated.len()) {
+                Some(index) => updated[index].records.clone(),
+                None => store.get(call.project(), &entry.id, &options)?,
+            };
+            let replaced = [named, labelled_layers(&entry.records[0])].concat();
+            keep_other_layers(&mut entry, earlier, &replaced);
+            updated.push(entry);
+        }
+        Ok(updated)
+    };
+    let mut answer = json!(service.annotate_with(call.project(), updated)?);
     answer["ids"] = ids.into();
     ok(answer, &notes)
 }
@@ -131,17 +152,50 @@ pub(crate) fn annotate(service: &Arc<Service>, call: &Call) -> Result<Response> 
 pub(crate) fn annotations(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let [after, count] = call.query(["after", "n"])?;
     let (after, count) = (number("after", after, 0, 0..=u32::MAX)?, number("n", count, 100, 1..=1000)?);
-    let page = service.store()?.page(call.project(), after.into(), count).map_err(Failure::of_store)?;
+    let page = service.store()?.page(call.project(), after.into(), count)?;
     Ok(reply(StatusCode::OK, &json!({"annotations": page})))
 }
 
 pub(crate) fn delete(service: &Arc<Service>, call: &Call) -> Result<Response> {
-    let ([], exists) =
-        (call.query([])?, service.store()?.has(call.project(), &call.id).map_err(Failure::of_store)?);
+    let ([], exists) = (call.query([])?, service.store()?.has(call.project(), &call.id)?);
     if exists {
         service.delete(call.project(), std::slice::from_ref(&call.id))?;
     }
     Ok(reply(StatusCode::OK, &json!({"deleted": exists})))
+}
+
+pub(crate) fn history(service: &Arc<Service>, call: &Call) -> Result<Response> {
+    let [id, after, count] = call.query(["id", "after", "n"])?;
+    let (after, count) = (number("after", after, 0, 0..=u32::MAX)?, number("n", count, 100, 1..=1000)?);
+    let versions = service.store()?.history(call.project(), id.as_deref(), after.into(), count)?;
+    Ok(reply(StatusCode::OK, &json!({"versions": versions})))
+}
+
+fn version_number(call: &Call) -> Result<i64> {
+    let [] = call.query([])?;
+    number("number", Some(call.id.clone()), 0, 1..=u32::MAX).map(i64::from)
+}
+
+pub(crate) fn restore(service: &Arc<Service>, call: &Call) -> Result<Response> {
+    let (number, mut id) = (version_number(call)?, String::new());
+    let missing = || {
+        Failure::new(
+            StatusCode::NOT_FOUND,
+            format!("the project has no earlier version {number}"),
+            "GET /v1/history lists them",
+        )
+    };
+    service.annotate_with(call.project(), |store| {
+        let entry = store.earlier(call.project(), number, &service.reading())?.ok_or_else(missing)?;
+        id.clone_from(&entry.id);
+        Ok(vec![entry])
+    })?;
+    Ok(reply(StatusCode::OK, &json!({"restored": id})))
+}
+
+pub(crate) fn forget(service: &Arc<Service>, call: &Call) -> Result<Response> {
+    let erased = service.store()?.forget(call.project(), version_number(call)?)?;
+    Ok(reply(StatusCode::OK, &json!({"deleted": erased})))
 }
 
 pub(crate) fn add_to_pool(service: &Arc<Service>, call: &Call) -> Result<Response> {
@@ -151,17 +205,14 @@ pub(crate) fn add_to_pool(service: &Arc<Service>, call: &Call) -> Result<Respons
         sentences: Vec<Value>,
     }
     let (Body { sentences }, [], notes) = (call.json(SHAPE)?, call.query([])?, Notes::default());
-    ok(
-        json!({"added": service.add_to_pool(call.project(), read(sentences, &service.reading(), &notes)?)?}),
-        &notes,
-    )
+    let records = read(sentences, &service.reading(), &notes)?;
+    ok(json!({"added": service.add_to_pool(call.project(), records.into_iter().map(Ok), |_, _| ())?}), &notes)
 }
 
 pub(crate) fn skip(service: &Arc<Service>, call: &Call) -> Result<Response> {
-    let ([], waits) =
-        (call.query([])?, service.store()?.is_waiting(call.project(), &call.id).map_err(Failure::of_store)?);
+    let ([], waits) = (call.query([])?, service.store()?.is_waiting(call.project(), &call.id)?);
     if waits {
-        service.store_of(call.project())?.skip(call.project(), &call.id).map_err(Failure::of_store)?;
+        service.store_of(call.project())?.skip(call.project(), std::slice::from_ref(&call.id))?;
     }
     Ok(reply(StatusCode::OK, &json!({"skipped": waits})))
 }
@@ -169,9 +220,13 @@ pub(crate) fn skip(service: &Arc<Service>, call: &Call) -> Result<Response> {
 pub(crate) fn next(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let [count, annotator] = call.query(["n", "annotator"])?;
     let count = number("n", count, 1, 1..=queue::MOST as u32)? as usize;
-    let mut records = service.next(call.project(), &annotator.unwrap_or_default(), count)?;
+    let mut records =
+        service.next(call.project(), &annotator.unwrap_or_default(), count).map_err(Failure::of_server)?;
     let (served, ids) = (service.model(call.project()), Vec::from_iter(records.iter().map(Record::identity)));
-    served.iter().try_for_each(|served| served.tag(&mut records))?;
+    served
+        .iter()
+        .try_for_each(|served| served.tag(&mut records))
+        .map_err(|error| Failure::from(error).of_server())?;
     let version = served.as_ref().map(|served| &served.version);
     Ok(reply(
         StatusCode::OK,
@@ -206,14 +261,10 @@ pub(crate) fn status(service: &Arc<Service>, call: &Call) -> Result<Response> {
         "unserved": service.projects.read(project, |own| own.unserved.clone()).unwrap_or_default(),
     });
     if let Ok(mut store) = service.store() {
-        let mut counts = || {
-            let [size, waiting] = store.pool_counts(project)?;
-            let shared = if project == SHARED { 0 } else { store.count(SHARED)? };
-            Ok(
-                json!({"annotations": store.count(project)?, "shared": shared, "pool": size, "waiting": waiting}),
-            )
-        };
-        status["counts"] = counts().map_err(Failure::of_store)?;
+        let [size, waiting] = store.pool_counts(project)?;
+        let shared = if project == SHARED { 0 } else { store.count(SHARED)? };
+        status["counts"] =
+            json!({"annotations": store.count(project)?, "shared": shared, "pool": size, "waiting": waiting});
     }
     Ok(reply(StatusCode::OK, &status))
 }

@@ -32,6 +32,7 @@ pub(crate) struct Layer {
 pub(crate) struct Inventory(pub(crate) IndexMap<Word, Layer>);
 
 /// What an annotation tool asks for.
+#[derive(Clone, Copy)]
 pub(crate) struct Wish<'a> {
     pub(crate) name: &'a str,
     pub(crate) is_class: bool,
@@ -95,6 +96,15 @@ impl Inventory {
         for (name, Layer { kind, labels, origins }) in &other.0 {
             self.add(name, *kind, labels.iter().map(Word::as_str), &Vec::from_iter(origins.iter().copied()));
         }
+    }
+
+    /// The same without the layer of this `name`, if nothing but `tool` has labelled it.
+    pub(crate) fn without_layer_of(&self, name: &str, tool: Origin) -> Self {
+        let mut others = self.clone();
+        others.0.retain(|other, layer| {
+            !same_name(other, name) || layer.origins.iter().any(|origin| *origin != tool)
+        });
+        others
     }
 
     /// The layer that `tool` means: the one of that name, or else the one from elsewhere that has most of its labels, or

@@ -14,6 +14,7 @@ mod projects;
 mod queue;
 mod served;
 mod service;
+mod update;
 
 use std::io::Write;
 

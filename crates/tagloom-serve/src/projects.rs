@@ -1,6 +1,7 @@
 //! What is known of each project in memory, and which one to train next.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -55,10 +56,10 @@ impl Project {
         self.learnt[stage as usize] < self.revision
     }
 
-    fn ready_since(&self, stage: Stage) -> Option<Instant> {
+    fn ready_since(&self, stage: Stage, is_hurried: bool) -> Option<Instant> {
         let since = self.due[stage as usize]?;
         let has_paused = !self.is_behind(Stage::Quick) && self.changed?.elapsed() >= PAUSE;
-        (stage == Stage::Quick || has_paused || since.elapsed() >= OVERDUE).then_some(since)
+        (stage == Stage::Quick || is_hurried || has_paused || since.elapsed() >= OVERDUE).then_some(since)
     }
 }
 
@@ -67,6 +68,7 @@ impl Project {
 pub(crate) struct Projects {
     all: Mutex<BTreeMap<String, Project>>,
     changed: Condvar,
+    is_hurried: AtomicBool,
 }
 
 impl Projects {
@@ -92,13 +94,22 @@ impl Projects {
         self.changed.notify_all();
     }
 
+    /// Has thorough trainings start without waiting for a pause, since the server is about to stop.
+    pub(crate) fn hurry(&self) {
+        self.is_hurried.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_learning(&self) -> bool {
+        lock(&self.all).values().any(|project| project.is_behind(Stage::Thorough))
+    }
+
     /// Waits for the project that has needed `stage` the longest, and returns it with its revision.
     pub(crate) fn next(&self, stage: Stage) -> (String, u64) {
         let mut all = lock(&self.all);
         loop {
-            let ready = all
-                .iter_mut()
-                .filter_map(|(name, project)| Some((project.ready_since(stage)?, name, project)));
+            let ready = all.iter_mut().filter_map(|(name, project)| {
+                Some((project.ready_since(stage, self.is_hurried.load(Ordering::Relaxed))?, name, project))
+            });
             if let Some((_, name, project)) = ready.min_by_key(|(since, ..)| *since) {
                 project.due[stage as usize] = None;
                 return (name.clone(), project.revision);

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tagloom::internal::suggest;
-use tagloom_corpus::{Format, Notes, ReadOptions, Record, Schema, read_values, same_name};
+use tagloom_corpus::store::PoolImport;
+use tagloom_corpus::{Format, Notes, Place, ReadOptions, Record, Schema, ValueReader, same_name};
 
 use crate::Service;
-use crate::http::{Failure, Result};
+use crate::http::Result;
 use crate::served::Served;
 
 /// The most texts that one request can have, and so how many are ranked.
@@ -28,21 +29,42 @@ pub(crate) struct Queue {
     leases: HashMap<String, (String, Instant)>,
 }
 
+/// A ranking in the background. However it ends, even by a panic, another may then start.
+struct Ranking {
+    service: Arc<Service>,
+    project: String,
+}
+
+impl Drop for Ranking {
+    fn drop(&mut self) {
+        self.service.projects.update(&self.project, |project| project.queue.is_ranking = false);
+    }
+}
+
 impl Service {
     /// Returns how many of the texts are new. Their labels are not kept, but for the model's inputs.
-    pub(crate) fn add_to_pool(&self, project: &str, mut records: Vec<Record>) -> Result<usize> {
+    pub(crate) fn add_to_pool(
+        &self,
+        project: &str,
+        records: impl Iterator<Item = tagloom_corpus::Result<Record>>,
+        progress: impl Fn(usize, usize),
+    ) -> Result<usize> {
+        drop(self.store_of(project)?);
         let is_input = |name: &str| {
             let is_read = |base: &Served| base.options.wanted.iter().any(|own| same_name(own, name));
             self.base.as_ref().is_some_and(|base| is_read(base) && base.layers.get(name).is_none())
         };
-        records.retain(|record| !record.tokens.is_empty());
-        for record in &mut records {
+        let (mut import, mut schema) = (PoolImport::new(self.folder()), Schema::default());
+        for record in records {
+            let mut record = record?;
             record.layers.retain(|name, _| is_input(name));
             record.labels.clear();
+            if !record.tokens.is_empty() {
+                schema.observe(&record)?;
+                import.add(&record, &schema)?;
+            }
         }
-        let schema = Schema::of(&records)?;
-        let added =
-            self.store_of(project)?.add_to_pool(project, &records, &schema).map_err(Failure::of_store)?;
+        let added = self.store()?.add_to_pool(project, import, progress)?;
         self.projects.update(project, |own| own.queue.ranked_by = None);
         Ok(added)
     }
@@ -65,12 +87,12 @@ impl Service {
             queue.ranked_by != Some(version) && !std::mem::replace(&mut queue.is_ranking, true)
         };
         if self.projects.update(project, |own| starts(&mut own.queue)) {
-            let (service, project) = (self.clone(), project.to_owned());
+            let ranking = Ranking { service: self.clone(), project: project.into() };
             std::thread::spawn(move || {
+                let Ranking { service, project } = &ranking;
                 service
-                    .rank(&project)
+                    .rank(project)
                     .unwrap_or_else(|error| crate::log(&format!("warning: project {project}: {error}")));
-                service.projects.update(&project, |own| own.queue.is_ranking = false);
             });
         }
         Ok(found)
@@ -90,8 +112,7 @@ impl Service {
             let takes = |queue: &mut Queue| {
                 !queue.leases.contains_key(&text) && queue.leases.insert(text.clone(), lease).is_none()
             };
-            if store.is_waiting(project, &text).map_err(Failure::of_store)?
-                && self.projects.update(project, |own| takes(&mut own.queue))
+            if store.is_waiting(project, &text)? && self.projects.update(project, |own| takes(&mut own.queue))
             {
                 found.push(record.clone());
             }
@@ -99,15 +120,47 @@ impl Service {
         Ok(found)
     }
 
+    /// A sample of the waiting texts, in random order. Junk that turns up is skipped for good.
+    fn sample(&self, project: &str, options: &ReadOptions) -> Result<Vec<Record>> {
+        let reader = ValueReader::new(
+            &ReadOptions { format: Some(Format::Jsonl), ..options.clone() },
+            &Notes::default(),
+        );
+        let read =
+            |json: &String| reader.read(serde_json::from_str(json).ok()?, Place::file("the pool")).ok();
+        loop {
+            let stored = self.store()?.waiting(project, fastrand::u64(..), SAMPLE)?;
+            let (junk, mut records): (Vec<_>, Vec<_>) =
+                stored.iter().filter_map(read).partition(Record::is_junk);
+            let damaged = stored.len() - junk.len() - records.len();
+            if damaged > 0 {
+                crate::log(&format!(
+                    "warning: project {project}: {damaged} texts of the pool are damaged, and are passed over"
+                ));
+            }
+            // Texts must still be offered when the disk is full.
+            let skipped = if junk.is_empty() {
+                0
+            } else {
+                self.store()?.skip(project, &Vec::from_iter(junk.iter().map(Record::identity))).unwrap_or(0)
+            };
+            if skipped > 0 {
+                crate::log(&format!(
+                    "Project {project} skips {skipped} texts of its pool that are only marks, numbers or encoded data."
+                ));
+            }
+            if skipped == 0 || !records.is_empty() {
+                fastrand::shuffle(&mut records);
+                return Ok(records);
+            }
+        }
+    }
+
     fn rank(&self, project: &str) -> Result<()> {
-        let (served, notes, store) = (self.model(project), Notes::default(), self.store()?);
-        let (mut sample, snapshot) =
-            (store.waiting(project, fastrand::u64(..), SAMPLE)?, store.snapshot(project)?);
-        drop(store);
-        fastrand::shuffle(&mut sample);
+        let (served, notes) = (self.model(project), Notes::default());
         let options = served.as_ref().map(|own| own.options.clone()).unwrap_or_default();
-        let options = ReadOptions { format: Some(Format::Jsonl), ..options };
-        let mut records = read_values(sample, "the pool", &options, &notes)?;
+        let mut records = self.sample(project, &options)?;
+        let snapshot = self.store()?.snapshot(project)?;
         let mut ranked = Vec::new();
         if let Some(Served { model, .. }) = served.as_deref().filter(|_| !records.is_empty()) {
             let mut budget = if model.has_network() { SAMPLE_TOKENS / 10 } else { SAMPLE_TOKENS };
@@ -116,7 +169,7 @@ impl Service {
                 std::mem::replace(&mut budget, left) > 0
             });
             let done =
-                Vec::from_iter(snapshot.records(&options, &notes)?.into_iter().map(|(_, record)| record));
+                Vec::from_iter(snapshot.records(&options, &notes).into_iter().map(|(_, record)| record));
             ranked = suggest(model, &records, &done, MOST, &notes)?
                 .into_iter()
                 .map(|index| records[index].clone())
@@ -128,5 +181,22 @@ impl Service {
         self.projects
             .update(project, |own| (own.queue.ranked, own.queue.ranked_by) = (ranked.into(), Some(version)));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Options;
+
+    #[test]
+    fn a_ranking_that_panics_lets_the_next_one_start() {
+        let service = Arc::new(
+            Service::open(Options { model: None, store: None, settings: Default::default() }).unwrap(),
+        );
+        service.projects.update("a", |project| project.queue.is_ranking = true);
+        let ranking = Ranking { service: service.clone(), project: "a".into() };
+        assert!(std::thread::spawn(move || panic!("in {}", { ranking }.project)).join().is_err());
+        assert_eq!(service.projects.read("a", |project| project.queue.is_ranking), Some(false));
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use axum::http::StatusCode;
 use tagloom::Settings;
 use tagloom_corpus::store::{Changes, Entry, SHARED, Store};
-use tagloom_corpus::{Place, ReadOptions};
+use tagloom_corpus::{Place, ReadOptions, checksum};
 
 use crate::http::{Failure, Result};
 use crate::inventory::Inventory;
@@ -17,6 +17,8 @@ use crate::served::Served;
 
 /// Each has a model in memory.
 const MOST_PROJECTS: usize = 1000;
+
+const MODELS: &str = "models";
 
 /// The arguments of `tagloom serve`.
 pub struct Options {
@@ -29,20 +31,24 @@ pub struct Service {
     /// MODEL. Every thorough training goes on from it, so errors never build up.
     pub(crate) base: Option<Arc<Served>>,
     pub(crate) settings: Settings,
+    /// A hash of each file that the settings name, so that an edited gazetteer makes the saved models stale.
+    pub(crate) named_files: Vec<u64>,
     pub(crate) projects: Projects,
+    /// Held while a model file is written, so that a quick model never replaces a thorough one.
+    pub(crate) saving: Mutex<()>,
     storage: Option<Storage>,
 }
 
 struct Storage {
     store: Mutex<Store>,
-    models: PathBuf,
+    folder: PathBuf,
     /// A second server would not learn of this one's changes.
     _lock: File,
 }
 
 impl Storage {
     fn open(folder: &Path) -> tagloom_corpus::Result<Self> {
-        let (place, models) = (Place::file(folder.display()), folder.join("models"));
+        let (place, models) = (Place::file(folder.display()), folder.join(MODELS));
         let unusable = |error| {
             place.error(
                 format!("cannot be a store: {error}"),
@@ -67,7 +73,10 @@ impl Storage {
                 let _ = fs::remove_file(entry.path());
             }
         }
-        Ok(Self { store: Store::open(folder)?.into(), models, _lock: file })
+        if !Store::is_in(folder) {
+            crate::log(&format!("Starting a new store in {}.", folder.display()));
+        }
+        Ok(Self { store: Store::open(folder)?.into(), folder: folder.into(), _lock: file })
     }
 }
 
@@ -75,9 +84,12 @@ impl Service {
     pub fn open(Options { model, store, settings }: Options) -> tagloom::Result<Self> {
         let base = model.as_deref().map(Served::load).transpose()?.map(Arc::new);
         settings.check(base.as_ref().map(|base| &base.model))?;
+        let named = settings.files().cloned().chain(settings.encoder_folders());
         Ok(Self {
             base,
+            named_files: named.map(|path| checksum(&path)).collect::<tagloom_corpus::Result<_>>()?,
             settings,
+            saving: Mutex::default(),
             projects: Projects::default(),
             storage: store.as_deref().map(Storage::open).transpose()?,
         })
@@ -111,9 +123,14 @@ impl Service {
         Ok(store)
     }
 
+    /// That of the store.
+    pub(crate) fn folder(&self) -> &Path {
+        self.storage.as_ref().map_or(Path::new(""), |storage| &storage.folder)
+    }
+
     /// Where the project's last thorough model is kept.
     pub(crate) fn model_path(&self, project: &str) -> PathBuf {
-        self.storage.iter().map(|storage| storage.models.join(format!("{project}.model"))).collect()
+        self.folder().join(MODELS).join(format!("{project}.model"))
     }
 
     /// Its own, or until it has one the shared project's, or MODEL.
@@ -140,12 +157,22 @@ impl Service {
     }
 
     /// When this returns, `entries` are on disk.
-    pub(crate) fn annotate(&self, project: &str, mut entries: Vec<Entry>) -> Result<Changes> {
+    pub(crate) fn annotate(&self, project: &str, entries: Vec<Entry>) -> Result<Changes> {
+        self.annotate_with(project, |_| Ok(entries))
+    }
+
+    /// The same for entries that depend on what the store has.
+    pub(crate) fn annotate_with(
+        &self,
+        project: &str,
+        entries: impl FnOnce(&Store) -> Result<Vec<Entry>>,
+    ) -> Result<Changes> {
         // Held from the check on, so that two first annotations cannot give one layer two kinds.
         let mut store = self.store_of(project)?;
+        let mut entries = entries(&store)?;
         let schema =
             self.inventory(project).conform(entries.iter_mut().flat_map(|entry| &mut entry.records))?;
-        let changes = store.put(project, &entries, &schema).map_err(Failure::of_store)?;
+        let changes = store.put(project, &entries, &schema)?;
         if changes.added + changes.replaced > 0 {
             let mut seen = Inventory::default();
             for Entry { records, origin, .. } in &entries {
@@ -158,7 +185,7 @@ impl Service {
     }
 
     pub(crate) fn delete(&self, project: &str, ids: &[String]) -> Result<()> {
-        self.store_of(project)?.delete(project, ids).map_err(Failure::of_store)?;
+        self.store_of(project)?.delete(project, ids)?;
         self.projects.touch(project);
         Ok(())
     }

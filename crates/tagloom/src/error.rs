@@ -1,6 +1,6 @@
 //! The one error type.
 
-use tagloom_corpus::Place;
+use tagloom_corpus::{ErrorKind, Place};
 
 /// Why something failed. Its message gives the file and line where there are any, the cause and a fix.
 #[derive(Debug, thiserror::Error)]
@@ -13,6 +13,15 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl Error {
     pub(crate) fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Place::default().error(cause, fix).into()
+    }
+
+    pub(crate) fn internal(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Place::default().error(cause, fix).of_kind(ErrorKind::Internal).into()
+    }
+
+    #[doc(hidden)]
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
     }
 
     #[doc(hidden)]
@@ -40,6 +49,6 @@ impl From<tagloom_corpus::Error> for Error {
 #[doc(hidden)]
 impl From<tagloom_nn::Error> for Error {
     fn from(error: tagloom_nn::Error) -> Self {
-        Self::new(format!("the network failed: {error}"), "this is a fault in tagloom; please report it")
+        Self::internal(format!("the network failed: {error}"), "this is a fault in tagloom; please report it")
     }
 }

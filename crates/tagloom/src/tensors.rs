@@ -98,6 +98,8 @@ fn starts_as_safetensors(bytes: &[u8]) -> bool {
 }
 
 /// The bytes of `path`; only its first few if it is no safetensors file, since it may then be a huge corpus.
+///
+/// Mapping the file would be quicker, but whoever then copied another onto it would change the weights in use.
 pub(crate) fn read_file(path: &Path) -> crate::Result<Bytes> {
     let read = || {
         let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
@@ -108,16 +110,6 @@ pub(crate) fn read_file(path: &Path) -> crate::Result<Bytes> {
         Ok(bytes.into())
     };
     read().map_err(|error| Place::file(path.display()).cannot_read(error).into())
-}
-
-/// Fails for a pipe, which it does not open.
-#[expect(unsafe_code, reason = "reading a model would take longer than tagging a few sentences")]
-pub(crate) fn map_file(path: &Path) -> io::Result<Bytes> {
-    if !path.is_file() {
-        return Err(io::ErrorKind::InvalidInput.into());
-    }
-    // SAFETY: `Model::map` passes on the condition that nothing writes into the file.
-    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&std::fs::File::open(path)?) }?))
 }
 
 #[derive(Default)]

@@ -35,7 +35,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
         notes.add(&corpus.place, "there are no records");
     }
     let format = args.write.format(corpus.format).unwrap_or(Format::Jsonl);
-    let mut writer = args.write.writer(format, notes)?.like(corpus.columns.as_ref());
+    let mut writer = args.write.labels(format, &sources(&args.files), notes)?.like(corpus.columns.as_ref());
     corpus.records.iter().try_for_each(|record| writer.write(record, &corpus.schema))?;
     Ok(writer.finish()?)
 }

@@ -37,10 +37,13 @@ pub struct Args {
 
 pub fn run(args: Args, notes: &Notes) -> Result {
     let (started, settings) = (Instant::now(), args.training.settings()?);
-    args.training.check_output(args.text.iter().chain(&args.train).chain([&args.model]), &settings)?;
+    let mut inputs = sources(&args.text);
+    inputs.extend(args.train.iter().chain([&args.model]).map(Into::into));
+    args.training.check_output(inputs, &settings)?;
     let (teacher, mut options) = (Model::load(&args.model)?, args.read.options()?);
     teacher.load_encoders()?;
     teacher.prepare(&mut options, true);
+    options.describes_other_files = true;
     let gold = given(&args.train).map(|files| Corpus::read(sources(files), &options, notes)).transpose()?;
     let dev = args.training.read_dev(&options, notes)?;
     // Beside labelled files, the flags for reading describe those.

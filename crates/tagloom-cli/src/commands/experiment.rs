@@ -7,6 +7,7 @@ use tagloom_corpus::{Notes, Place, printable};
 use tagloom_lab::experiment::{Folder, Outcome, Plan, Run, execute_all};
 
 use crate::training::positive;
+use crate::writing::ForceArg;
 use crate::{Result, say};
 
 /// Compare couplings, encoders, settings and training sizes over several seeds
@@ -40,6 +41,9 @@ pub struct Args {
     #[arg(long, short, value_name = "FOLDER", required_unless_present = "dry_run")]
     out: Option<PathBuf>,
 
+    #[command(flatten)]
+    force: ForceArg,
+
     /// The folder that the plan's paths are relative to [default: the plan's own]
     #[arg(long, value_name = "FOLDER")]
     data: Option<PathBuf>,
@@ -68,7 +72,7 @@ pub struct Args {
 pub fn run(args: Args, notes: &Notes) -> Result {
     let folder = args.out.as_deref().map(Folder::new);
     if let (Some(description), Some(folder)) = (&args.run, &folder) {
-        return run_alone(description, folder, args.threads);
+        return run_alone(description, folder, args.force, args.threads);
     }
     let plan = Plan::read(&args.plan.unwrap_or_default(), args.data.as_deref())?;
     let pending = plan.pending(folder.as_ref());
@@ -78,7 +82,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
             |run: &Run| if args.json { json!(run).to_string() } else { format!("{}  {run}", run.id()) };
         return Ok(pending.iter().try_for_each(|run| writeln!(io::stdout(), "{}", line(run)))?);
     };
-    folder.create()?;
+    folder.create(&plan.runs, args.force.force)?;
     let (runs, mut done, mut warnings) =
         (if args.tables_only { &[][..] } else { &pending }, 0, HashMap::new());
     let failures = execute_all(runs, &folder, args.threads, |run, result| {
@@ -102,9 +106,9 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     Ok(())
 }
 
-fn run_alone(description: &Path, folder: &Folder, threads: Option<usize>) -> Result {
+fn run_alone(description: &Path, folder: &Folder, force: ForceArg, threads: Option<usize>) -> Result {
     let run = Run::read(description)?;
-    folder.create()?;
+    folder.create(std::slice::from_ref(&run), force.force)?;
     if folder.has(&run) {
         say(&format!("{run}: finished already"));
         return Ok(());

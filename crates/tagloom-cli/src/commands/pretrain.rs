@@ -1,18 +1,20 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use tagloom::internal::{Model, Pretraining};
-use tagloom_corpus::{Notes, Place, Reader};
+use tagloom::internal::Pretraining;
+use tagloom_corpus::{Content, Notes, Place, Reader};
 
 use crate::reading::{ReadArgs, sources};
-use crate::running::{Checkpoints, interruptible, with_progress};
-use crate::training::{positive, refuse_divergence, refuse_to_overwrite};
+use crate::running::{Run, checkpoints_beside};
+use crate::training::positive;
+use crate::writing::ForceArg;
 use crate::{Result, say, warn};
 
 /// Train a language model of characters on plain text, for `train --char-lm`
 ///
 /// It reads the text forwards and backwards, and its states at the edges of a word become that word's
-/// features. Any corpus will do as text; its labels are not used. Ctrl-C stops early and keeps the model so far.
+/// features. Any corpus will do as text; its labels are not used. Ctrl-C stops early and keeps the model so far,
+/// beside any earlier one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom pretrain letters.txt --out letters.lm
@@ -25,6 +27,9 @@ pub struct Args {
     /// Where to write the language model
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
+
+    #[command(flatten)]
+    force: ForceArg,
 
     /// Units in each direction
     #[arg(long, value_name = "N", value_parser = positive(), default_value_t = 256)]
@@ -42,7 +47,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = positive())]
     threads: Option<usize>,
 
-    /// Go on with a killed or interrupted training, from FILE.checkpoint
+    /// Fail unless FILE.checkpoint is of this very training; it goes on from one that is in any case
     #[arg(long)]
     resume: bool,
 
@@ -50,31 +55,33 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(Args { files, out, hidden, epochs, seed, threads, resume, read }: Args, notes: &Notes) -> Result {
-    let (started, checkpoints) = (Instant::now(), Checkpoints::beside(&out));
-    refuse_to_overwrite(&out, files.iter())?;
-    Model::check_writable(&out)?;
+pub fn run(
+    Args { files, out, force, hidden, epochs, seed, threads, resume, read }: Args,
+    notes: &Notes,
+) -> Result {
+    let started = Instant::now();
+    force.output(&out).check(Content::LanguageModel, &sources(&files))?;
     let reader = Reader::open(sources(&files), &read.options()?, notes)?;
     let place =
         files.first().map_or_else(|| Place::file("standard input"), |file| Place::file(file.display()));
     let pretraining =
-        Pretraining { hidden, epochs, seed, threads, checkpoints: checkpoints.0.clone(), resume };
-    checkpoints.announce(resume);
-    let monitor = interruptible()?;
-    let pretrained = with_progress(&monitor, || pretraining.run(reader, &place, &monitor))?;
-    pretrained.char_lm.save(&out)?;
+        Pretraining { hidden, epochs, seed, threads, checkpoints: checkpoints_beside(&out), resume };
+    let run = Run::start(&out, resume)?;
+    let pretrained = run.watch(|monitor| pretraining.run(reader, &place, monitor))?;
+    let ending = run.ending(pretrained.is_interrupted);
+    let path = run.destination(ending);
+    pretrained.char_lm.save(&path)?;
     warn(notes);
-    checkpoints.close(&monitor);
     say(&format!(
         "{} on {} characters for {} epochs in {:.1} s, and wrote {}.",
-        if monitor.is_stopped() { "Interrupted; kept the model so far, trained" } else { "Trained" },
+        ending.opening(),
         pretrained.characters,
         pretrained.epochs,
         started.elapsed().as_secs_f64(),
-        out.display()
+        path.display()
     ));
     if let Some(bits) = pretrained.bits_per_character {
         say(&format!("Held-out text costs {bits:.2} bits a character."));
     }
-    refuse_divergence(&monitor, &out)
+    run.finish(ending, &path)
 }

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use tagloom::internal::Model;
-use tagloom_corpus::{Corpus, Notes};
+use tagloom_corpus::{Content, Corpus, Notes};
 
 use crate::reading::{ReadArgs, sources};
 use crate::scoring::ScoreArgs;
-use crate::training::refuse_to_overwrite;
+use crate::writing::ForceArg;
 use crate::{Result, say};
 
 /// Write a web page about a model: its scores, its errors and what it has learnt
@@ -29,6 +29,9 @@ pub struct Args {
     out: PathBuf,
 
     #[command(flatten)]
+    force: ForceArg,
+
+    #[command(flatten)]
     scoring: ScoreArgs,
 
     #[command(flatten)]
@@ -36,8 +39,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    refuse_to_overwrite(&args.out, args.gold.iter().chain([&args.model]))?;
-    Model::check_writable(&args.out)?;
+    let inputs = Vec::from_iter(args.gold.iter().chain([&args.model]).map(Into::into));
+    args.force.output(&args.out).check(Content::Report, &inputs)?;
     let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
     model.prepare(&mut options, true);
     let gold =

@@ -45,6 +45,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
         Some(path) => {
             options.usual_columns.extend(gold.columns.iter().map(|columns| columns.names.clone()));
             options.keeps_evidence = true;
+            options.describes_other_files = true;
             let predicted = Corpus::read(vec![path.into()], &options, notes)?;
             gold.adopt_names(&predicted)?;
             predicted

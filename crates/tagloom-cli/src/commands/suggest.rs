@@ -4,14 +4,14 @@ use tagloom::internal::{Model, TagOptions, suggest, thread_pool};
 use tagloom_corpus::{Notes, Place, Reader, Record, Schema};
 
 use crate::reading::{ReadArgs, sources};
-use crate::training::{positive, refuse_to_overwrite};
+use crate::training::positive;
 use crate::writing::WriteArgs;
 use crate::{Result, say};
 
 /// Choose what to label next, and write it with the model's labels
 ///
-/// It picks the records with most to teach for their length, the best first, and passes over those that are nearly the
-/// same as one that is chosen or excluded. Any labels in the pool play no part.
+/// It picks the records with most to teach for their length, the best first, and passes over junk and those that are
+/// nearly the same as one that is chosen or excluded. Any labels in the pool play no part.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom suggest my.model letters.txt -n 50 --exclude train.tsv --to columns --out next.tsv
@@ -44,17 +44,18 @@ pub struct Args {
 
 pub fn run(args: Args, notes: &Notes) -> Result {
     let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
-    let inputs = || args.pool.iter().chain(&args.exclude).chain([&args.model]);
-    args.write.path().into_iter().try_for_each(|out| refuse_to_overwrite(out, inputs()))?;
+    let mut inputs = sources(args.pool.as_slice());
+    inputs.extend(args.exclude.iter().chain([&args.model]).map(Into::into));
     model.load_encoders()?;
     model.prepare(&mut options, false);
+    // A store and its annotators are more likely to be among the excluded than to be the pool.
+    options.describes_other_files = !args.exclude.is_empty();
     let mut reader = Reader::open(sources(args.pool.as_slice()), &options, notes)?;
     let pool =
         reader.by_ref().map(|record| Ok(record?.settled(&options))).collect::<Result<Vec<Record>>>()?;
     let mut writer = args
         .write
-        .writer(args.write.format_of_predictions(reader.format()), notes)?
-        .for_predictions()
+        .predictions(args.write.format_of_predictions(reader.format()), &inputs, notes)?
         .like(reader.columns());
 
     let excluded = Reader::open(
@@ -74,7 +75,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     })?;
     if chosen.len() < args.count {
         let message = format!(
-            "only {} of the pool's {} records are neither empty, excluded nor nearly repeated",
+            "only {} of the pool's {} records are neither empty, junk, excluded nor nearly repeated",
             chosen.len(),
             pool.len()
         );

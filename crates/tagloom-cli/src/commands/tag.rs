@@ -8,7 +8,7 @@ use tagloom_corpus::{Format, Notes, Reader, Record, Schema};
 
 use crate::Result;
 use crate::reading::{ReadArgs, sources};
-use crate::training::{positive, refuse_to_overwrite};
+use crate::training::positive;
 use crate::writing::WriteArgs;
 
 /// Tag sentences or raw text, with a confidence for each answer
@@ -53,8 +53,7 @@ pub struct Args {
 const BATCH_TOKENS: usize = 20_000;
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let model = Model::map(&args.model)?;
-    args.write.path().into_iter().try_for_each(|out| refuse_to_overwrite(out, [&args.model].into_iter()))?;
+    let model = Model::load(&args.model)?;
     model.load_encoders()?;
     let mut options = args.read.options()?;
     options.eager = true;
@@ -69,7 +68,8 @@ pub fn run(args: Args, notes: &Notes) -> Result {
             format!("{} cannot hold the lists of --n-best\nhelp: add --to jsonl", format.name()).into()
         );
     }
-    let mut writer = args.write.writer(format, notes)?.for_predictions().like(reader.columns());
+    let inputs = [sources(&args.files), vec![args.model.into()]].concat();
+    let mut writer = args.write.predictions(format, &inputs, notes)?.like(reader.columns());
     let tag_options = TagOptions { keep_known: args.keep_known, n_best: args.n_best.unwrap_or(0) };
 
     let mut schema = Schema::default();

@@ -13,7 +13,7 @@ use crate::{Result, say};
 /// Train one model on all layers of labelled sentences
 ///
 /// Ends with held-out scores for each layer: on --dev, or without one by cross-validation. Ctrl-C stops
-/// early and keeps the best model so far.
+/// early and keeps the model so far, beside any earlier one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom train train.tsv --out my.model
@@ -99,7 +99,7 @@ impl Args {
 
 pub fn run(args: Args, notes: &Notes) -> Result {
     let (started, settings) = (Instant::now(), args.settings()?);
-    args.training.check_output(args.files.iter(), &settings)?;
+    args.training.check_output(sources(&args.files), &settings)?;
     let mut options = args.read.options()?;
     if let Some(path) = settings.initial_model() {
         Model::load(path)?.prepare(&mut options, true);

@@ -21,6 +21,67 @@ fn kill(mut child: Child) {
     assert!(!child.wait().unwrap().success());
 }
 
+/// Its exit code and its messages.
+#[cfg(unix)]
+fn interrupt(child: Child) -> (Option<i32>, String) {
+    assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
+    let output = child.wait_with_output().unwrap();
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_training_never_replaces_a_model() {
+    let desk = Desk::with_model();
+    desk.ok("pretrain test.tsv --hidden 4 --epochs 1 --out lm");
+    let train = format!("train train.tsv {ALONE} --coupling joint --epochs 9999");
+    for (line, out, checkpoint, beside) in [
+        (&*train, "m", "fold0-head0", "m.interrupted"),
+        (&*format!("{train} --seed 2"), "m", "fold0-head0", "m.interrupted-2"),
+        ("pretrain train.tsv --hidden 16 --epochs 9999", "lm", "char-lm", "lm.interrupted"),
+    ] {
+        let earlier = desk.bytes(out);
+        drop(std::fs::remove_dir_all(desk.path("m.checkpoint")));
+        let (code, messages) = interrupt(start(
+            &desk,
+            &format!("{line} --out {out}"),
+            &format!("{out}.checkpoint/{checkpoint}.tagloom-state"),
+        ));
+        assert_has(&messages, &["left as it was", &format!("so far is in {beside}\n")]);
+        assert!(code == Some(130) && desk.bytes(out) == earlier && desk.path(beside).is_file());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_before_any_epoch_writes_nothing() {
+    let desk = Desk::new();
+    // Reading the gazetteer is the first step of training, and a pipe holds it there.
+    assert!(Command::new("mkfifo").arg(desk.path("list")).status().unwrap().success());
+    desk.encoder("bert").write(
+        "long.tsv",
+        "token\tscope\n".to_owned()
+            + &(0..40).map(|n| format!("w{n}\tB-X\na\tI-X\nb\tI-X\nc\tI-X\n\n")).collect::<String>(),
+    );
+    for rest in [
+        "train.tsv",
+        "long.tsv",
+        "train.tsv --encoder bilstm",
+        "train.tsv --encoder bert",
+        "train.tsv --encoder bert --tune full",
+    ] {
+        let child = desk.command(&format!("train {rest} --gazetteer list --out m")).spawn().unwrap();
+        let mut list = std::fs::File::create(desk.path("list")).unwrap();
+        assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
+        std::thread::sleep(Duration::from_millis(500));
+        std::io::Write::write_all(&mut list, b"Velm\tLOC\n").unwrap();
+        drop(list);
+        let output = child.wait_with_output().unwrap();
+        assert_has(&String::from_utf8(output.stderr).unwrap(), &["nothing was written"]);
+        assert!(output.status.code() == Some(130) && !desk.path("m").exists(), "{rest}");
+    }
+}
+
 #[test]
 fn a_killed_training_resumes_to_the_model_of_an_unbroken_one() {
     let desk = Desk::new();
@@ -35,7 +96,8 @@ fn a_killed_training_resumes_to_the_model_of_an_unbroken_one() {
         ("train train.tsv --encoder bilstm --hidden 16 --epochs 4".into(), "fold2-head0"),
         ("pretrain train.tsv --hidden 48 --epochs 20".into(), "char-lm"),
     ] {
-        desk.ok(&format!("{line} --out unbroken"));
+        desk.ok(&format!("{line} --out unbroken --force"));
+        drop(std::fs::remove_file(desk.path("m")));
         kill(start(
             &desk,
             &format!("{line} --threads 1 --out m"),
@@ -66,11 +128,7 @@ fn an_interrupted_training_keeps_a_model_and_resumes_too() {
     let (desk, line) = (Desk::new(), format!("train train.tsv {ALONE} --coupling cascaded --epochs 25"));
     desk.ok(&format!("{line} --out unbroken"));
     let child = start(&desk, &format!("{line} --out m"), "m.checkpoint/fold0-head0.tagloom-state");
-    assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
-    assert_has(
-        &String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap(),
-        &["Interrupted", "--resume"],
-    );
+    assert_has(&interrupt(child).1, &["Interrupted", "--resume"]);
     desk.ok("eval m test.tsv");
     desk.ok(&format!("{line} --out m --resume"));
     assert!(desk.bytes("m") == desk.bytes("unbroken"));
@@ -86,12 +144,13 @@ fn a_training_that_diverges_fails_and_keeps_the_last_good_model() {
 
     desk.refuses(
         &format!("{line} --training paper --batch 999 --epochs 50 --learning-rate 4000"),
-        &["m: ", "last good"],
+        &["m.diverged: ", "last good"],
     );
-    let training = &desk.json("info m --json")["training"];
+    assert!(desk.bytes("m") == earlier);
+    let training = &desk.json("info m.diverged --json")["training"];
     assert!(
         training["diverged"] == true && (1..50).contains(&training["epochs"].as_u64().unwrap()),
         "{training}"
     );
-    desk.ok("eval m test.tsv");
+    desk.ok("eval m.diverged test.tsv");
 }

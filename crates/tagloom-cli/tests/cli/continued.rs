@@ -99,12 +99,31 @@ fn what_shapes_the_model_cannot_change() {
         ("train.tsv --encoder bilstm", "`encoder` is sparse"),
         ("train.tsv --coupling joint", "`coupling` is multi-head"),
         ("train.tsv --inputs pos", "`inputs` cannot change"),
+        ("train.tsv --split none", "`split` is sentences"),
+        ("train.tsv --preset pfeiffer", "`encoder` is sparse"),
+        ("train.tsv --group times=DATE", "group for `DATE`"),
         ("tags.tsv", "plain tags here, and spans"),
         ("text.txt", "no token labels"),
     ] {
         desk.refuses(&format!("train {rest} --init m --out new"), &[cause]);
     }
-    desk.ok("train test.tsv --init m --encoder SPARSE --coupling multi-head --out new");
+    desk.ok("train test.tsv --init m --encoder SPARSE --coupling multi-head --split sentences --out new");
+
+    desk.write("a.vec", "oda 1 2\nvelm 2 1\nthe 1 1\n").write("b.vec", "oda 1 2\nvelm 3 1\n");
+    let network = "train test.tsv --preset pfeiffer --hidden 4 --epochs 1 --max-vectors 2 --vectors a.vec";
+    desk.ok(&format!("{network} --out net"));
+    desk.ok(&format!("{network} --init net --out new"));
+    desk.refuses("train test.tsv --init net --max-vectors 1 --out new", &["`max-vectors` is 2"]);
+    desk.refuses("train test.tsv --init net --vectors b.vec --out new", &["`vectors` cannot change"]);
+}
+
+#[test]
+fn an_edited_gazetteer_replaces_the_phrases_of_its_labels() {
+    let desk = Desk::new();
+    desk.write("a.tsv", "Velm\tLOC\nTypo\tLOC\nGrey Heron\tSHIP\n")
+        .write("b.tsv", "Velm\tLOC\nAshby\tLOC\nSkarrow\tLOC\n");
+    desk.ok("train train.tsv --gazetteer a.tsv --coupling single --out m");
+    assert_eq!(desk.json("train test.tsv --init m --gazetteer b.tsv --out m --json")["gazetteer_phrases"], 4);
 }
 
 #[test]

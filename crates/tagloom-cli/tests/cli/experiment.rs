@@ -59,7 +59,7 @@ fn the_table_has_the_test_scores_of_the_setting_that_is_best_on_dev() {
     let names = |tag: &str| {
         format!(
             "token\tner\n{}",
-            ["w90", "w91", "w92"].map(|word| format!("{word}\t{tag}\n\nOda\tB-PER\n\n")).concat()
+            ["w90", "w91", "w92"].map(|word| format!("{word}\t{tag}\n\nOdas\tB-PER\n\n")).concat()
         )
     };
     // Only the gazetteer tells the few ships from the other words.

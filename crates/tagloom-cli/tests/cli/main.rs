@@ -1,13 +1,17 @@
 //! The `tagloom` command, run as users run it.
 
+mod answers;
 mod bilstm;
 mod checkpoints;
 mod continued;
 mod corpora;
 mod experiment;
+mod held_out;
 mod hub;
 mod models;
+mod outputs;
 mod pretrained;
+mod privacy;
 mod raw_text;
 mod report;
 mod sentences;
@@ -105,6 +109,14 @@ impl Desk {
         let output = child.wait_with_output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Outcome { code: output.status.code(), out, err }
+    }
+
+    /// The example's training sentences with these indices, under their header.
+    fn sentences(&self, indices: std::ops::Range<usize>) -> String {
+        let whole = self.read("train.tsv");
+        let (header, body) = whole.split_once('\n').unwrap();
+        let sentences = Vec::from_iter(body.trim_end().split("\n\n"));
+        format!("{header}\n{}\n\n", sentences[indices].join("\n\n"))
     }
 
     #[track_caller]

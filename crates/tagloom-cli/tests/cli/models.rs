@@ -1,6 +1,17 @@
 //! Model files.
 
+use serde_json::Value;
+
 use crate::{Desk, root};
+
+/// JSON may grow, but loses and changes nothing.
+#[track_caller]
+fn assert_keeps(now: &Value, released: &Value) {
+    match released {
+        Value::Object(members) => members.iter().for_each(|(name, value)| assert_keeps(&now[name], value)),
+        _ => assert_eq!(now, released),
+    }
+}
 
 /// `tests/models/README.md` says how each fixture was made.
 #[test]
@@ -23,9 +34,12 @@ fn a_model_of_every_released_format_keeps_its_answers() {
             let is_near = matches!((wanted.parse::<f64>(), found.parse::<f64>()), (Ok(a), Ok(b)) if (a - b).abs() < 3e-4);
             assert!(wanted == found || is_near, "{name}: {found} stands for {wanted}");
         }
+        if let Ok(info) = std::fs::read_to_string(root().join(format!("tests/models/{stem}.info"))) {
+            assert_keeps(&desk.json(&format!("info {name} --json")), &serde_json::from_str(&info).unwrap());
+        }
         count += 1;
     }
-    assert!(count >= 2);
+    assert!(count >= 15);
 }
 
 #[test]

@@ -25,7 +25,10 @@ fn a_wrong_gold_label_is_the_most_confident_error() {
 #[test]
 fn without_gold_it_has_held_out_scores_and_named_features() {
     let page = report(&Desk::with_model(), "m");
-    assert_has(&page, &["as a dev set", "no matrices between layers", "negative weights", "suffix “ed”"]);
+    assert_has(
+        &page,
+        &["on 30 dev sentences", "no matrices between layers", "negative weights", "suffix “ed”"],
+    );
     assert!(!page.contains("Reliability"));
 }
 

@@ -114,7 +114,7 @@ fn each_line_is_answered_before_the_next_and_a_closed_pipe_is_quiet() {
 fn a_failure_leaves_the_old_output() {
     let desk = Desk::with_model();
     desk.write("bad.jsonl", "{\"text\": \"fine\"}\n{\"text\": ").write("out.jsonl", "old");
-    desk.refuses("tag m bad.jsonl --out out.jsonl", &["bad.jsonl:2"]);
+    desk.refuses("tag m bad.jsonl --out out.jsonl --force", &["bad.jsonl:2"]);
     assert_eq!(desk.read("out.jsonl"), "old");
 }
 

@@ -163,7 +163,7 @@ fn a_bad_output_path_fails_before_any_input_is_read() {
     let desk = Desk::new();
     desk.refuses("train missing.tsv --out nowhere/m", &["nowhere/m", "cannot be written"]);
     desk.refuses("train train.tsv --out train.tsv", &["would be overwritten"]);
-    desk.write("m", "old").refuses("train missing.tsv --out m", &["missing.tsv"]);
+    desk.write("m", "old").refuses("train missing.tsv --out m --force", &["missing.tsv"]);
     assert_eq!(desk.read("m"), "old");
 }
 

@@ -1,9 +1,11 @@
 //! From files and pipes to text.
 
 mod bytes;
+mod checksum;
 mod stream;
 
 pub(crate) use bytes::Bytes;
+pub use checksum::checksum;
 pub(crate) use stream::{Line, Stream, split_lines};
 
 use crate::{Place, ReadOptions, Result};

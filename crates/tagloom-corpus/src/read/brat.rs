@@ -30,6 +30,16 @@ pub(super) fn annotations_of(path: &Path) -> Option<PathBuf> {
     sibling(path, "ann").filter(|_| Format::from_path(path) == Some(Format::Text))
 }
 
+/// The files of the document that `path` belongs to, if it is one of brat's.
+pub(super) fn document_of(path: &Path) -> Vec<PathBuf> {
+    let is_brat = annotations_of(path).is_some() || Format::from_path(path) == Some(Format::Brat);
+    ["txt", "ann", SIDECAR]
+        .into_iter()
+        .filter(|_| is_brat)
+        .filter_map(|extension| sibling(path, extension))
+        .collect()
+}
+
 /// Reads the document of which `stream` is either file.
 pub(super) fn read(stream: Stream, context: &Context) -> Result<Record> {
     let open = |path: &Path| Stream::new(Bytes::open(path)?, context.options.encoding);

@@ -2,9 +2,14 @@
 
 use std::path::Path;
 
+use serde_json::{Deserializer, Value};
+
 use super::{Context, brat, json, table};
 use crate::input::{Bytes, Stream, split_lines};
 use crate::{Format, Result};
+
+/// A first line of more bytes than this that starts as JSON is a whole export.
+const LONGEST_PROSE: usize = 10_000;
 
 /// Whether the file is Parquet. Refuses other binary files that people take for corpora.
 pub(super) fn is_parquet(bytes: &mut Bytes, asked: Option<Format>) -> Result<bool> {
@@ -23,12 +28,44 @@ pub(super) fn is_parquet(bytes: &mut Bytes, asked: Option<Format>) -> Result<boo
     Err(bytes.place.error(cause, fix))
 }
 
-pub(super) fn is_json(sample: &str) -> bool {
+pub(super) fn starts_as_json(sample: &str) -> bool {
     let mut marks = sample.chars().filter(|character| !character.is_whitespace());
     let (first, second) = (marks.next(), marks.next());
     let is_array =
         first == Some('[') && (second == Some('{') || (second == Some(']') && marks.next().is_none()));
     is_array || (first == Some('{') && second == Some('"') && sample.contains(':'))
+}
+
+/// Whether `start`, which starts as JSON, is prose that quotes some. JSON that is only damaged is not, so that its
+/// reader can say what is wrong with it.
+fn only_quotes_json(start: &str) -> bool {
+    let mut values = Deserializer::from_str(start).into_iter::<Value>();
+    match values.next() {
+        Some(Ok(first)) => {
+            let rest = &start[values.byte_offset()..];
+            let goes_on_as_json =
+                rest.trim_start().chars().next().is_none_or(|next| "{[\u{feff}".contains(next))
+                    || rest
+                        .trim_start()
+                        .strip_prefix(',')
+                        .is_some_and(|rest| !rest.trim_start().starts_with(char::is_alphabetic));
+            let is_record = ["text", "tokens", "data"].iter().any(|key| !first[key].is_null())
+                && split_lines(rest).next().is_some_and(|line| line.trim().is_empty());
+            !goes_on_as_json && !is_record
+        }
+        Some(Err(error)) if error.is_syntax() => {
+            let line = split_lines(start).next().unwrap_or_default();
+            line.len() < LONGEST_PROSE && !line.trim_end().ends_with(['{', '}', '[', ']', ','])
+        }
+        _ => false,
+    }
+}
+
+/// After its declaration XML has an element, where prose about XML has words.
+fn is_xml(start: &str) -> bool {
+    let after_tag = start.split_once('>').map(|(_, rest)| rest.trim_start());
+    (start.starts_with("<?xml") || start.starts_with("<xmi:"))
+        && after_tag.is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
 }
 
 pub(super) fn format(stream: &Stream, context: &Context) -> Result<Format> {
@@ -47,13 +84,19 @@ pub(super) fn format(stream: &Stream, context: &Context) -> Result<Format> {
         .unwrap_or_default();
     let fields = first_row.trim_end().split('\t').count();
     let is_numbered = matches!(first_row.split(['\t', '-', '.']).next(), Some("0" | "1"));
+    let is_json = starts_as_json(start)
+        && match by_name {
+            Some(Format::Jsonl) => true,
+            Some(Format::Columns) if fields > 1 => false,
+            _ => !only_quotes_json(start),
+        };
     Ok(match by_name {
         _ if start.starts_with("#FORMAT=WebAnno") => Format::WebAnno,
         Some(Format::Brat) => Format::Brat,
         _ if start.starts_with("__label__") => Format::Text,
         _ if context.path.as_deref().and_then(brat::annotations_of).is_some() => Format::Brat,
-        _ if is_json(start) && !(by_name == Some(Format::Columns) && fields > 1) => json::format(start),
-        _ if start.starts_with("<?xml") || start.starts_with("<xmi:") => Format::Xmi,
+        _ if is_json => json::format(start),
+        _ if is_xml(start) => Format::Xmi,
         _ if is_numbered && fields == 19 => Format::Conllulex,
         Some(format @ (Format::Jsonl | Format::Conllu | Format::Conllulex | Format::Xmi)) => format,
         Some(Format::Parquet) => {

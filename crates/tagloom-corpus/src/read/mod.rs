@@ -33,8 +33,9 @@ pub(crate) use table::{CONFIDENCE_SUFFIX, DOCUMENT_START, LABEL_PREFIX, is_formu
 pub use uima::layer_of as uima_layer;
 
 use crate::carry::Carry;
+use crate::gold::Annotators;
 use crate::input::{Bytes, Stream};
-use crate::{Format, Notes, Place, Record, Result, Vote, Word, limits, store};
+use crate::{Format, Notes, Place, Record, Result, Vote, Word, limits, quote, store};
 
 /// The sentence layer of a file that gives it no name.
 const DEFAULT_CLASS_LAYER: &str = "label";
@@ -57,6 +58,18 @@ impl<P: Into<PathBuf>> From<P> for Source {
     fn from(path: P) -> Self {
         let path = path.into();
         if path.as_os_str() == "-" { Source::Stdin } else { Source::Path(path) }
+    }
+}
+
+impl Source {
+    /// The files that reading it opens.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let Source::Path(path) = self else { return Vec::new() };
+        let files = match path.is_dir() {
+            true => folder::files(path, None, &Notes::default()).unwrap_or_default(),
+            false => vec![path.clone()],
+        };
+        files.into_iter().flat_map(|file| brat::document_of(&file).into_iter().chain([file])).collect()
     }
 }
 
@@ -114,6 +127,8 @@ pub struct Reader {
     notes: Notes,
     format: Option<Format>,
     columns: Option<Columns>,
+    /// `None` once all is read.
+    annotators: Option<Annotators>,
 }
 
 impl Reader {
@@ -132,6 +147,15 @@ impl Reader {
                 source => waiting.push_back((source, false)),
             }
         }
+        let is_store =
+            |(source, _): &(Source, bool)| matches!(source, Source::Path(path) if store::is_store(path));
+        if let Some(project) = &options.project
+            && !options.describes_other_files
+            && !waiting.iter().any(is_store)
+        {
+            let cause = format!("there is no project {}, since none of the files is a store", quote(project));
+            return Err(Place::default().error(cause, "name the store's folder, or leave --project out"));
+        }
         let (options, notes) = (Arc::new(options.clone()), notes.clone());
         let current = Box::new(std::iter::empty());
         let mut reader = Self {
@@ -143,6 +167,7 @@ impl Reader {
             notes,
             format: None,
             columns: None,
+            annotators: Some(Annotators::default()),
         };
         reader.open_next()?;
         Ok(reader)
@@ -194,7 +219,7 @@ impl Reader {
             Format::Text | Format::View => records(move || text_line(&mut stream, in_folder, &context)),
             Format::Brat => Box::new(std::iter::once(brat::read(stream, &context))),
             Format::WebAnno => Box::new(std::iter::once(webanno::read(stream, &context))),
-            Format::Xmi if !detect::is_json(stream.sample()) => {
+            Format::Xmi if !detect::starts_as_json(stream.sample()) => {
                 Box::new(std::iter::once(xmi::read(&stream.read_whole()?, stream.file(), &context)))
             }
             _ => json::open(stream, context),
@@ -209,10 +234,19 @@ impl Reader {
                 record.origin.number = self.count;
                 self.count += 1;
                 record.starts_document |= std::mem::take(&mut self.starts_document);
+                if let Some(annotators) =
+                    self.annotators.as_mut().filter(|_| self.options.annotator.is_some())
+                {
+                    annotators.observe(&record, &self.options);
+                }
                 return Ok(Some(record));
             }
             if !self.open_next()? {
-                return Ok(None);
+                return self
+                    .annotators
+                    .take()
+                    .map_or(Ok(()), |seen| seen.check(&self.options))
+                    .map(|()| None);
             }
         }
     }
@@ -225,6 +259,7 @@ impl Iterator for Reader {
         let next = self.next_record();
         if next.is_err() {
             self.waiting.clear();
+            self.annotators = None;
             self.current = Box::new(std::iter::empty());
         }
         next.transpose()

@@ -23,6 +23,9 @@ pub struct ReadOptions {
     pub encoding: Option<&'static Encoding>,
     pub empty: Option<Empty>,
     pub annotator: Option<Word>,
+    /// Whether the options are for other files too, such as a dev set, so that only those may have annotators or be
+    /// a store.
+    pub describes_other_files: bool,
     /// The project to read from a store.
     pub project: Option<String>,
     /// Keys of CoNLL-U's MISC column to read as layers.
@@ -66,7 +69,14 @@ impl ReadOptions {
     /// For files beside those that these options describe, which may have another format and no features.
     pub fn for_other_files(&self) -> Self {
         let usual_columns = [&self.columns].into_iter().chain(&self.usual_columns).cloned().collect();
-        Self { format: None, columns: Vec::new(), features: Vec::new(), usual_columns, ..self.clone() }
+        Self {
+            format: None,
+            columns: Vec::new(),
+            features: Vec::new(),
+            usual_columns,
+            describes_other_files: true,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn wants(&self, layer: &str) -> bool {

@@ -4,8 +4,8 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{SHARED, Store};
-use crate::{Record, Result, Schema, Span, to_json};
+use super::{SHARED, Store, history, lossy, snapshot};
+use crate::{Notes, ReadOptions, Record, Result, Schema, Span, to_json};
 
 /// Where an annotation came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,7 +110,8 @@ impl Store {
             )?;
             let (mut day, mut changes) = (transaction.prepare_cached("SELECT coalesce(julianday(?), ?)")?, Changes::default());
             for Entry { id, origin, task, annotator, is_ground_truth, when, records } in entries {
-                let json = Value::from_iter(records.iter().map(|record| stored_form(record, schema))).to_string();
+                let values = Vec::from_iter(records.iter().map(|record| stored_form(record, schema)));
+                let json = json!(values).to_string();
                 let (time, is_last): (f64, _) = match when {
                     When::Now => (day.query_row(params!["now", 0], |row| row.get(0))?, true),
                     When::At(time, rank) => (day.query_row(params![time, rank], |row| row.get(0))?, false),
@@ -126,6 +127,9 @@ impl Store {
                 };
                 *count += 1;
                 if is_written {
+                    if old.is_some() {
+                        history::keep(transaction, project, id, &values)?;
+                    }
                     let text = records.first().map(Record::identity).unwrap_or_default();
                     write.execute(params![project, id, origin.name(), task, annotator, is_ground_truth, time, text, json])?;
                 }
@@ -141,7 +145,10 @@ impl Store {
                 "INSERT INTO annotations (project, id, source, time) VALUES (?, ?, 'api', julianday('now'))
                  ON CONFLICT DO UPDATE SET time = max(time, excluded.time), records = NULL WHERE records IS NOT NULL",
             )?;
-            ids.iter().try_for_each(|id| delete.execute([project, id]).map(drop))
+            ids.iter().try_for_each(|id| {
+                history::keep(transaction, project, id, &[])?;
+                delete.execute([project, id]).map(drop)
+            })
         })
     }
 
@@ -149,6 +156,26 @@ impl Store {
     pub fn has(&self, project: &str, id: &str) -> Result<bool> {
         let query = "SELECT records IS NOT NULL FROM annotations WHERE project IN (?1, ?2) AND id = ?3 ORDER BY project = ?2";
         Ok(self.column(query, [project, SHARED, id])?.first() == Some(&true))
+    }
+
+    /// The records of the annotation `id`, which is the project's own or else a shared one; none if it is damaged.
+    pub fn get(&self, project: &str, id: &str, options: &ReadOptions) -> Result<Vec<Record>> {
+        let query = "SELECT records FROM annotations WHERE project IN (?1, ?2) AND id = ?3 ORDER BY project = ?2 LIMIT 1";
+        self.sound_records(query, [project, SHARED, id], options)
+    }
+
+    /// The records of the project's own and shared annotations that start with the text of `record`.
+    pub fn with_text_of(&self, project: &str, record: &Record, options: &ReadOptions) -> Result<Vec<Record>> {
+        let query =
+            "SELECT records FROM annotations WHERE project IN (?, ?) AND text = ? AND records IS NOT NULL";
+        self.sound_records(query, [project, SHARED, &record.identity()], options)
+    }
+
+    fn sound_records(&self, query: &str, values: [&str; 3], options: &ReadOptions) -> Result<Vec<Record>> {
+        let read = |json: &String| {
+            snapshot::read(snapshot::parse(json, &self.place)?, &self.place, options, &Notes::default())
+        };
+        Ok(self.json_column(query, values)?.iter().flat_map(read).flatten().collect())
     }
 
     /// The ids of a task's annotations, the shared ones too.
@@ -168,15 +195,30 @@ impl Store {
 
     /// At most `count` of the project's own annotations, in the order of their arrival, from after number `after`.
     pub fn page(&self, project: &str, after: i64, count: u32) -> Result<Vec<Value>> {
-        let query = "SELECT json_object('number', number, 'id', id, 'source', source, 'annotator', annotator, 'sentences', json(records))
+        let query = "SELECT json_object('number', number, 'id', id, 'source', source, 'annotator', annotator), records
                      FROM annotations WHERE +project = ? AND number > ? AND records IS NOT NULL ORDER BY number LIMIT ?";
-        self.values(query, params![project, after, count])
+        self.listing(query, params![project, after, count])
     }
 
-    pub(super) fn values(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<Value>> {
-        self.column::<String>(query, values)?
-            .iter()
-            .map(|text| super::snapshot::parse(text, &self.place))
-            .collect()
+    /// The objects in the first column of `query`, each with the records of the second. Damaged ones are null.
+    pub(super) fn listing(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<Value>> {
+        let rows: Vec<(String, String)> = self.ask(|connection| {
+            connection
+                .prepare_cached(query)?
+                .query_map(values, |row| Ok((row.get(0)?, lossy(row, 1)?)))?
+                .collect()
+        })?;
+        let listed = |(object, records): (String, String)| {
+            let mut object: Value = snapshot::parse(&object, &self.place)?;
+            object["sentences"] = serde_json::from_str(&records).unwrap_or_default();
+            Ok(object)
+        };
+        rows.into_iter().map(listed).collect()
+    }
+
+    pub(super) fn json_column(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<String>> {
+        self.ask(|connection| {
+            connection.prepare_cached(query)?.query_map(values, |row| lossy(row, 0))?.collect()
+        })
     }
 }

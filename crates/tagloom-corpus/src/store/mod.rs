@@ -1,30 +1,34 @@
 //! The annotation store: a folder with an SQLite file. `tagloom serve` writes it, and any reader takes it for a corpus.
 
 mod annotations;
+mod history;
 mod pool;
+mod salvage;
 mod snapshot;
 
 use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use annotations::{Changes, Entry, Origin, When, stored_form};
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Transaction, TransactionBehavior};
+pub use pool::PoolImport;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, Transaction, TransactionBehavior};
 use serde_json::Value;
 pub use snapshot::Snapshot;
 
-use crate::{Error, Notes, Place, ReadOptions, Record, Result, list, quote};
+use crate::{Error, ErrorKind, Notes, Place, ReadOptions, Record, Result, list, quote};
 
 /// The project whose annotations and pool every other one has too.
 pub const SHARED: &str = "shared";
-/// The fix of an error that a full disk caused.
-pub const NO_ROOM: &str = "make room on its disk, and send the change again";
 
 const FILE: &str = "annotations.sqlite";
 /// "tglm", which tells a store from another program's database.
 const APPLICATION: i32 = 0x7467_6c6d;
 /// Each takes the schema from one version to the next.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("history.sql")];
+const NO_ROOM: &str = "make room on its disk, and send the change again";
+const DAMAGED: &str = "restore the store from a copy, or rescue what is left of it with `tagloom convert`";
 
 pub struct Store {
     connection: Connection,
@@ -61,7 +65,18 @@ pub(crate) fn is_store(path: &Path) -> bool {
 
 /// The records of the project that `options` name, or of the only one.
 pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &Notes) -> Result<Vec<Record>> {
-    let store = Store::connect(path, OpenFlags::empty())?;
+    // A reader upgrades nothing, since an earlier server may be using the store. All versions have the same annotations.
+    let read = Store::connect(path).and_then(|(store, _)| records(&store, options, notes));
+    match read {
+        Err(error) if error.fix == DAMAGED => match Store::salvaged(&file_of(path), &error.place, notes) {
+            Ok(Some(store)) => records(&store, options, notes),
+            _ => Err(Error { fix: "restore the store from a copy".into(), ..error }),
+        },
+        read => read,
+    }
+}
+
+fn records(store: &Store, options: &ReadOptions, notes: &Notes) -> Result<Vec<Record>> {
     let projects: Vec<String> = store.column("SELECT DISTINCT project FROM annotations", [])?;
     let own = Vec::from_iter(projects.iter().filter(|name| *name != SHARED).cloned());
     let refuse = |cause: String| {
@@ -74,47 +89,81 @@ pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &Notes) -> Result<
         (None, [only]) => only.clone(),
         (None, _) => return refuse("the store has several projects".into()),
     };
-    Ok(store.snapshot(&project)?.records(options, notes)?.into_iter().map(|(_, record)| record).collect())
+    Ok(store.snapshot(&project)?.records(options, notes).into_iter().map(|(_, record)| record).collect())
 }
 
 impl Store {
-    /// Opens the store in `folder`, or starts one there.
-    pub fn open(folder: &Path) -> Result<Self> {
-        Self::connect(folder, OpenFlags::SQLITE_OPEN_CREATE)
+    /// Whether `folder` has a store, sound or not.
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(FILE).symlink_metadata().is_ok()
     }
 
-    fn connect(path: &Path, flags: OpenFlags) -> Result<Self> {
+    /// Opens the store in `folder` and upgrades it, or starts one there.
+    pub fn open(folder: &Path) -> Result<Self> {
+        if !Self::is_in(folder) {
+            Self::create(folder)?;
+        }
+        let (mut store, version) = Self::connect(folder)?;
+        store.upgrade(version)?;
+        Ok(store)
+    }
+
+    /// The file gets its name only once it has its tables, so that an empty one is always a damaged one.
+    fn create(folder: &Path) -> Result<()> {
+        let place = Place::file(folder.display());
+        let staging = tempfile::TempDir::with_prefix_in(".tagloom", folder)
+            .map_err(|error| file_failure(&place, &error))?;
+        let file = staging.path().join(FILE);
+        Self::of(Connection::open(&file).map_err(|error| failure(&place, &error))?, place.clone())
+            .upgrade(0)?;
+        std::fs::rename(file, folder.join(FILE)).map_err(|error| file_failure(&place, &error))
+    }
+
+    fn of(connection: Connection, place: Place) -> Self {
+        Self { connection, place, pool_sizes: HashMap::new() }
+    }
+
+    /// The store, and the version of its schema.
+    fn connect(path: &Path) -> Result<(Self, usize)> {
         let place = Place::file(path.display());
         // Even a reader may have to undo a write that a kill cut short. SQLite itself falls back to reading only.
-        let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE;
-        let connection =
-            Connection::open_with_flags(file_of(path), flags).map_err(|error| failure(&place, &error))?;
-        let mut store = Self { connection, place, pool_sizes: HashMap::new() };
-        // A rollback journal keeps the store one file that can be copied. EXTRA also syncs the journal's removal.
+        let connection = Connection::open_with_flags(file_of(path), OpenFlags::SQLITE_OPEN_READ_WRITE);
+        let store = Self::of(connection.map_err(|error| failure(&place, &error))?, place);
+        // A rollback journal keeps the store one file that can be copied. EXTRA also syncs the journal's removal. The
+        // cache, of 64 MB, holds the indices of a large import, which would otherwise be written many times over.
         let (application, version, tables): (i32, u32, u32) = store.ask(|connection| {
             connection.busy_timeout(Duration::from_secs(10))?;
-            connection.execute_batch("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF")?;
+            connection.execute_batch(
+                "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF;
+                 PRAGMA secure_delete = ON; PRAGMA cache_size = -64000",
+            )?;
             let query = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
             connection.query_row(query, [], |row| row.try_into())
         })?;
-        if application != APPLICATION && tables > 0 {
-            return Err(store.place.error(
-                "this SQLite file is not a tagloom store",
+        let (cause, fix) = match version as usize {
+            _ if tables == 0 => (
+                format!("the store is damaged: its {FILE} is empty, so its annotations are gone"),
+                "restore that file from a copy, or remove it to start again with nothing",
+            ),
+            _ if application != APPLICATION => (
+                "this SQLite file is not a tagloom store".into(),
                 "name the folder that was given to serve --store",
-            ));
-        }
-        let Some(missing) = MIGRATIONS.get(version as usize..) else {
-            return Err(store.place.error(
-                format!("this store has version {version}, from a later tagloom"),
-                "upgrade tagloom",
-            ));
+            ),
+            later if later > MIGRATIONS.len() => {
+                (format!("this store has version {later}, from a later tagloom"), "upgrade tagloom")
+            }
+            version => return Ok((store, version)),
         };
-        if !missing.is_empty() {
-            let stamp =
-                format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {}", MIGRATIONS.len());
-            store.change(|transaction| transaction.execute_batch(&(missing.concat() + &stamp)))?;
+        Err(store.place.error(cause, fix))
+    }
+
+    fn upgrade(&mut self, version: usize) -> Result<()> {
+        if version == MIGRATIONS.len() {
+            return Ok(());
         }
-        Ok(store)
+        let stamp =
+            format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {}", MIGRATIONS.len());
+        self.change(|transaction| transaction.execute_batch(&(MIGRATIONS[version..].concat() + &stamp)))
     }
 
     fn ask<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
@@ -169,11 +218,35 @@ impl Store {
 }
 
 fn failure(place: &Place, error: &rusqlite::Error) -> Error {
+    let is_mistyped =
+        matches!(error, rusqlite::Error::InvalidColumnType(..) | rusqlite::Error::Utf8Error(..));
     let fix = match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => NO_ROOM,
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => "restore the store from a copy",
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => DAMAGED,
+        None if is_mistyped => DAMAGED,
         Some(ErrorCode::DatabaseBusy) => "close the other program that has it open",
         _ => "check that its folder may be written to, and that its disk has room",
     };
-    place.error(format!("the store failed: {error}"), fix)
+    let kind = if fix == NO_ROOM { ErrorKind::NoRoom } else { ErrorKind::Internal };
+    place.error(format!("the store failed: {error}"), fix).of_kind(kind)
+}
+
+/// The same for a file beside the database.
+fn file_failure(place: &Place, error: &io::Error) -> Error {
+    let is_full = matches!(
+        error.kind(),
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge
+    );
+    let (fix, kind) = match is_full {
+        true => (NO_ROOM, ErrorKind::NoRoom),
+        false => ("check that its folder may be written to", ErrorKind::Internal),
+    };
+    place.error(format!("the store failed: {error}"), fix).of_kind(kind)
+}
+
+/// A cell of JSON. Damage may leave bytes in it that are no text; it then reads as what no parser accepts.
+fn lossy(row: &Row, column: usize) -> rusqlite::Result<String> {
+    let bytes = row.get_ref(column)?.as_bytes().unwrap_or_default();
+    Ok(String::from_utf8(bytes.into())
+        .unwrap_or_else(|_| format!("\u{fffd}{}", String::from_utf8_lossy(bytes))))
 }

@@ -1,30 +1,84 @@
 //! The texts that wait for an annotator. Each is known by [`Record::identity`].
 
-use rusqlite::params;
-use serde_json::Value;
+use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
 
-use super::{SHARED, Store, stored_form};
-use crate::{Record, Result, Schema};
+use rusqlite::params;
+use tempfile::SpooledTempFile;
+
+use super::{SHARED, Store, file_failure, stored_form};
+use crate::{Place, Record, Result, Schema};
 
 /// Whether the text of the row `pool` still waits in project `?1`, where `?2` is the shared one.
 const WAITS: &str = "NOT EXISTS (SELECT 1 FROM skips WHERE project IN (?1, ?2) AND text = pool.text)
     AND NOT EXISTS (SELECT 1 FROM annotations WHERE project IN (?1, ?2) AND text = pool.text AND records IS NOT NULL)";
 
+/// Texts on their way into a pool.
+///
+/// The pool's index is ordered by hash, so texts that go in as they come touch all of its pages again and again.
+/// Instead they wait in a temporary file, and go in by the order of their hashes, which writes each page once.
+pub struct PoolImport {
+    spool: BufWriter<SpooledTempFile>,
+    /// Each text's hash, and the start and the length of its record in the spool.
+    keys: Vec<(u64, u64, usize)>,
+    size: u64,
+    place: Place,
+}
+
+impl PoolImport {
+    /// For the store in `folder`, whose disk has the room that a temporary one may lack.
+    pub fn new(folder: &Path) -> Self {
+        const IN_MEMORY: usize = 4 << 20;
+        let spool = BufWriter::with_capacity(1 << 16, tempfile::spooled_tempfile_in(IN_MEMORY, folder));
+        Self { spool, keys: Vec::new(), size: 0, place: Place::file(folder.display()) }
+    }
+
+    /// `schema` has seen `record`.
+    pub fn add(&mut self, record: &Record, schema: &Schema) -> Result<()> {
+        let json = stored_form(record, schema).to_string();
+        self.spool.write_all(json.as_bytes()).map_err(|error| file_failure(&self.place, &error))?;
+        self.keys.push((record.text_hash(), self.size, json.len()));
+        self.size += json.len() as u64;
+        Ok(())
+    }
+}
+
 impl Store {
-    /// Returns how many of `records` are new. `schema` has seen them.
-    pub fn add_to_pool(&mut self, project: &str, records: &[Record], schema: &Schema) -> Result<usize> {
+    /// Adds all of `import` or nothing, and returns how many of its texts are new. `progress` is told how many it has
+    /// dealt with, and how many there are.
+    pub fn add_to_pool(
+        &mut self,
+        project: &str,
+        import: PoolImport,
+        progress: impl Fn(usize, usize),
+    ) -> Result<usize> {
+        let PoolImport { spool, mut keys, place, .. } = import;
+        let mut spool = spool.into_inner().map_err(|error| file_failure(&place, error.error()))?;
+        keys.sort_unstable();
+        keys.dedup_by_key(|(hash, ..)| *hash);
         self.pool_sizes.clear();
         self.change(|transaction| {
             let mut add = transaction.prepare_cached("INSERT OR IGNORE INTO pool VALUES (?, ?, ?)")?;
-            records
-                .iter()
-                .map(|own| add.execute([project, &own.identity(), &stored_form(own, schema).to_string()]))
-                .sum()
+            let mut added = 0;
+            for (done, &(hash, start, length)) in (1..).zip(&keys) {
+                let mut json = String::with_capacity(length + 1);
+                let read = spool
+                    .seek(SeekFrom::Start(start))
+                    .and_then(|_| (&mut spool).take(length as u64).read_to_string(&mut json));
+                read.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+                added += add.execute([project, &format!("{hash:016x}"), &json])?;
+                progress(done, keys.len());
+            }
+            Ok(added)
         })
     }
 
-    pub fn skip(&mut self, project: &str, text: &str) -> Result<()> {
-        self.change(|own| own.execute("INSERT OR IGNORE INTO skips VALUES (?, ?)", [project, text]).map(drop))
+    /// Returns how many of `texts` were not skipped before.
+    pub fn skip(&mut self, project: &str, texts: &[String]) -> Result<usize> {
+        self.change(|transaction| {
+            let mut skip = transaction.prepare_cached("INSERT OR IGNORE INTO skips VALUES (?, ?)")?;
+            texts.iter().map(|text| skip.execute([project, text])).sum()
+        })
     }
 
     pub fn is_waiting(&self, project: &str, text: &str) -> Result<bool> {
@@ -33,8 +87,8 @@ impl Store {
         Ok(self.column(&query, [project, SHARED, text])?[0])
     }
 
-    /// At most `count` waiting records of the project's own and as many shared ones, whose hashes follow `start` in a ring.
-    pub fn waiting(&self, project: &str, start: u64, count: usize) -> Result<Vec<Value>> {
+    /// The JSON of at most `count` waiting records of the project's own and as many shared ones, whose hashes follow `start` in a ring.
+    pub fn waiting(&self, project: &str, start: u64, count: usize) -> Result<Vec<String>> {
         let (start, mut found) = (format!("{start:016x}"), Vec::new());
         for owner in [project, SHARED].into_iter().skip(usize::from(project == SHARED)) {
             let end = found.len() + count;
@@ -42,9 +96,10 @@ impl Store {
                 let query = format!(
                     "SELECT record FROM pool WHERE project = ?3 AND text {side} ?4 AND {WAITS} ORDER BY text LIMIT ?5"
                 );
-                found.extend(
-                    self.values(&query, params![project, SHARED, owner, start, (end - found.len()) as i64])?,
-                );
+                found.extend(self.json_column(
+                    &query,
+                    params![project, SHARED, owner, start, (end - found.len()) as i64],
+                )?);
             }
         }
         Ok(found)

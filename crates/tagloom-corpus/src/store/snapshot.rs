@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Origin, SHARED, Store};
+use super::{Origin, SHARED, Store, lossy};
 use crate::read::ValueReader;
-use crate::{Format, Notes, Place, ReadOptions, Record, Result, Vote, Word};
+use crate::{ErrorKind, Format, Notes, Place, ReadOptions, Record, Result, Vote, Word};
 
 /// `number`, `project`, `source`, `annotator`, `ground_truth` and `records`.
 type Row = (i64, String, String, String, bool, String);
@@ -21,8 +21,25 @@ pub struct Snapshot {
 
 pub(super) fn parse<T: serde::de::DeserializeOwned>(text: &str, place: &Place) -> Result<T> {
     serde_json::from_str(text).map_err(|error| {
-        place.error(format!("a stored record is damaged: {error}"), "restore the store from a copy")
+        place
+            .error(format!("a stored record is damaged: {error}"), "restore the store from a copy")
+            .of_kind(ErrorKind::Internal)
     })
+}
+
+fn reader(options: &ReadOptions, notes: &Notes) -> ValueReader {
+    ValueReader::new(&ReadOptions { format: Some(Format::Jsonl), ..options.clone() }, notes)
+}
+
+/// The records of one annotation.
+pub(super) fn read(
+    values: Vec<Value>,
+    place: &Place,
+    options: &ReadOptions,
+    notes: &Notes,
+) -> Result<Vec<Record>> {
+    let reader = reader(options, notes);
+    values.into_iter().map(|value| reader.read(value, place.clone())).collect()
 }
 
 impl Store {
@@ -32,9 +49,11 @@ impl Store {
             WHERE records IS NOT NULL AND (project = ?1
                 OR (project = ?2 AND NOT EXISTS (SELECT 1 FROM annotations WHERE project = ?1 AND id = own.id)))
             ORDER BY number";
-        let rows = self.ask(|own| {
-            own.prepare_cached(query)?.query_map([project, SHARED], |row| row.try_into())?.collect()
-        })?;
+        let cells = |row: &rusqlite::Row| {
+            Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?, lossy(row, 5)?))
+        };
+        let rows =
+            self.ask(|own| own.prepare_cached(query)?.query_map([project, SHARED], cells)?.collect())?;
         let has_own =
             self.column("SELECT EXISTS (SELECT 1 FROM annotations WHERE project = ?)", [project])?[0];
         Ok(Snapshot { rows, place: self.place.clone(), has_own })
@@ -54,18 +73,24 @@ impl Snapshot {
     /// Each is placed at `STORE/PROJECT/SOURCE`, with its annotation's number for a line.
     ///
     /// Where several have one text, a layer is taken from the project's own before the shared ones, and from an
-    /// annotator's before an imported one.
-    pub fn records(&self, options: &ReadOptions, notes: &Notes) -> Result<Vec<(Origin, Record)>> {
-        let options = ReadOptions { format: Some(Format::Jsonl), ..options.clone() };
-        let (reader, mut ranked) = (ValueReader::new(&options, notes), Vec::new());
+    /// annotator's before an imported one. A damaged annotation is noted, and costs no other.
+    pub fn records(&self, options: &ReadOptions, notes: &Notes) -> Vec<(Origin, Record)> {
+        let (reader, mut ranked) = (reader(options, notes), Vec::new());
         let mut highest: HashMap<(String, Word), (bool, bool)> = HashMap::new();
         for (number, project, source, annotator, is_ground_truth, json) in &self.rows {
             let place = Place::file(format!("{}/{project}/{source}", self.place.file.trim_end_matches('/')))
                 .at(*number as usize);
             let origin = Origin::named(source);
             let rank = (project != SHARED, origin != Origin::Import);
-            for value in parse::<Vec<Value>>(json, &place)? {
-                let mut record = reader.read(value, place.clone())?;
+            let read = parse::<Vec<Value>>(json, &place).map_or_else(
+                |error| vec![Err(error)],
+                |values| values.into_iter().map(|value| reader.read(value, place.clone())).collect(),
+            );
+            for record in read {
+                let note = |error: &crate::Error| {
+                    notes.add_example(&place, "a damaged annotation is left out", || error.cause.clone());
+                };
+                let Ok(mut record) = record.inspect_err(note) else { continue };
                 let vote = Vote {
                     annotator: annotator.into(),
                     is_ground_truth: *is_ground_truth,
@@ -89,6 +114,6 @@ impl Snapshot {
             record.origin.number = records.len();
             records.extend((record.layers.len() + record.labels.len() > 0).then_some((origin, record)));
         }
-        Ok(records)
+        records
     }
 }

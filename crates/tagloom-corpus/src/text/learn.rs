@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
+use super::rule::Rule;
 use super::tokeniser::{MAX_AFFIX, MAX_PIECES, fold, is_word, pieces};
 use super::{Offsets, Tokeniser};
 use crate::{Record, Word};
@@ -21,8 +22,9 @@ impl Votes {
     }
 
     /// Adds the rules that won to `rules`, and removes those that lost.
-    fn settle(self, rules: &mut BTreeSet<Word>) {
+    fn settle<R: Ord + for<'a> From<&'a str>>(self, rules: &mut BTreeSet<R>) {
         for (rule, (support, opposition)) in self.0 {
+            let rule = R::from(&rule);
             if support > opposition {
                 rules.insert(rule)
             } else {
@@ -109,7 +111,7 @@ impl Tokeniser {
         }
         for pair in records.flat_map(|record| record.tokens.windows(2)) {
             let joined = fold(&pair[0]) + &fold(&pair[1]);
-            if kept.0.contains_key(&joined) || self.kept.contains(&joined) {
+            if kept.0.contains_key(&joined) || self.kept.contains(&joined.as_str().into()) {
                 kept.oppose(&joined, 1);
             }
         }
@@ -126,7 +128,7 @@ impl Tokeniser {
 fn learn_cuts<'a>(
     counts: &HashMap<Word, usize>,
     records: impl Iterator<Item = &'a Record>,
-) -> BTreeMap<Word, usize> {
+) -> BTreeMap<Rule, usize> {
     let mut seen: BTreeMap<(Word, usize), usize> = BTreeMap::new();
     for (record, text) in records.filter_map(|record| Some((record, record.text.as_ref()?))) {
         for (tokens, offsets) in record.tokens.windows(2).zip(text.offsets.windows(2)) {
@@ -140,12 +142,12 @@ fn learn_cuts<'a>(
     }
     seen.into_iter()
         .filter(|((word, _), count)| *count > counts.get(word).copied().unwrap_or(0))
-        .map(|(cut, _)| cut)
+        .map(|((word, cut), _)| (word.as_str().into(), cut))
         .collect()
 }
 
 /// Endings that annotators keep leaving out of their spans, as they do Korean particles.
-fn endings_outside_spans<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<Word> {
+fn endings_outside_spans<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<Rule> {
     const ENOUGH: usize = 3;
     let (mut left_out, mut last_words): (HashMap<Word, usize>, Vec<Word>) = Default::default();
     for (record, text) in records.filter_map(|record| Some((record, record.text.as_ref()?))) {
@@ -164,6 +166,6 @@ fn endings_outside_spans<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<W
     left_out
         .into_iter()
         .filter(|(ending, count)| *count >= ENOUGH && *count > inside(ending))
-        .map(|(ending, _)| ending)
+        .map(|(ending, _)| ending.as_str().into())
         .collect()
 }

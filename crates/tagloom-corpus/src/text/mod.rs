@@ -1,8 +1,10 @@
 //! Raw text: tokens, sentences and character offsets.
 
 mod align;
+mod junk;
 mod learn;
 mod offsets;
+mod rule;
 mod sentences;
 mod tokeniser;
 

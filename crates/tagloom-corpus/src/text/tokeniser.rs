@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::rule::Rule;
 use crate::Word;
 
 /// The most pieces that a kept token has, and the most bytes of a prefix or suffix.
@@ -25,16 +26,16 @@ const ABBREVIATIONS: &str = "mr. mrs. ms. dr. prof. st. jr. sr. vs. e.g. i.e. cf
 #[serde(deny_unknown_fields)]
 pub struct Tokeniser {
     /// Tokens that stay whole though they have several pieces: `u.s.`, `e-mail`, `:-)`.
-    pub(super) kept: BTreeSet<Word>,
+    pub(super) kept: BTreeSet<Rule>,
     /// Marks that join the words on both sides, as in `well-known`.
     pub(super) joiners: BTreeSet<Word>,
     /// Marks that join the word after them, as in `#topic`.
     pub(super) leaders: BTreeSet<Word>,
     /// Starts and ends of words that are tokens of their own: `l'`, `n't`.
-    pub(super) prefixes: BTreeSet<Word>,
-    pub(super) suffixes: BTreeSet<Word>,
+    pub(super) prefixes: BTreeSet<Rule>,
+    pub(super) suffixes: BTreeSet<Rule>,
     /// Words that are cut after this many code points: `gonna` after 3.
-    pub(super) cuts: BTreeMap<Word, usize>,
+    pub(super) cuts: BTreeMap<Rule, usize>,
     pub(super) splits_sentences: bool,
     #[serde(skip)]
     pub(super) fingerprint: OnceLock<u64>,
@@ -42,7 +43,7 @@ pub struct Tokeniser {
 
 impl Default for Tokeniser {
     fn default() -> Self {
-        let words = |list: &str| list.split(' ').map(Word::from).collect();
+        let words = |list: &str| list.split(' ').map(Rule::from).collect();
         Self {
             kept: words(ABBREVIATIONS),
             joiners: BTreeSet::new(),
@@ -150,8 +151,9 @@ impl Tokeniser {
             while is_word(text(last)) && self.joiners.contains(text(last + 1)) && is_word(text(last + 2)) {
                 last += 2;
             }
-            let is_kept =
-                |end: &usize| self.kept.contains(&fold(&chunk[parts[first].start..parts[*end].end]));
+            let is_kept = |end: &usize| {
+                self.kept.contains(&fold(&chunk[parts[first].start..parts[*end].end]).as_str().into())
+            };
             last = (last + 1..parts.len().min(first + MAX_PIECES)).rev().find(is_kept).unwrap_or(last);
             tokens.push(offset + parts[first].start..offset + parts[last].end);
             first = last + 1;
@@ -163,18 +165,19 @@ impl Tokeniser {
         let word = &chunk[piece.clone()];
         let folded = fold(word);
         let mut cuts = Vec::new();
-        if let Some(&cut) = self.cuts.get(&folded) {
+        let whole = Rule::from(folded.as_str());
+        if let Some(&cut) = self.cuts.get(&whole) {
             cuts.push(cut);
-        } else if !self.kept.contains(&folded) && !self.suffixes.contains(&folded) {
+        } else if !self.kept.contains(&whole) && !self.suffixes.contains(&whole) {
             let inner =
                 || folded.char_indices().enumerate().skip(1).map(|(position, (byte, _))| (position, byte));
             let prefix = inner()
                 .take_while(|(_, byte)| *byte <= MAX_AFFIX)
-                .find(|(_, byte)| self.prefixes.contains(&folded[..*byte]));
+                .find(|(_, byte)| self.prefixes.contains(&folded[..*byte].into()));
             let mut ends = inner().filter(|(_, byte)| {
                 folded.len() - byte <= MAX_AFFIX && prefix.is_none_or(|prefix| *byte > prefix.1)
             });
-            let suffix = ends.find(|(_, byte)| self.suffixes.contains(&folded[*byte..]));
+            let suffix = ends.find(|(_, byte)| self.suffixes.contains(&folded[*byte..].into()));
             cuts.extend(prefix.into_iter().chain(suffix).map(|(position, _)| position));
         }
         let mut start = piece.start;

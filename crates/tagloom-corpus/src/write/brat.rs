@@ -9,7 +9,9 @@ use indexmap::IndexMap;
 use tempfile::TempDir;
 
 use super::cannot_write;
+use super::file::folder_of;
 use super::losses::{Losses, Marked};
+use super::stamp::Stamp;
 use crate::error::quote;
 use crate::read::{LAYER_ATTRIBUTE, SIDECAR};
 use crate::{Annotation, Format, Notes, Offsets, Record, Schema, Span, Text};
@@ -30,14 +32,29 @@ fn stem(path: &Path) -> String {
     Path::new(name.trim_end_matches(".gz")).file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
+const EXTENSIONS: [&str; 3] = ["txt", "ann", SIDECAR];
+
+/// The existing files that writing to `path` replaces: those of one document if it names an `.ann`, and otherwise
+/// those of all documents in the folder, since any that stayed would be read as part of the new corpus.
+pub(super) fn replaced_files(path: &Path) -> Vec<PathBuf> {
+    let mut files = match Format::from_path(path) {
+        Some(Format::Brat) => {
+            EXTENSIONS.map(|extension| path.with_file_name(format!("{}.{extension}", stem(path)))).into()
+        }
+        _ => Vec::from_iter(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path())),
+    };
+    files.retain(|file| {
+        file.is_file()
+            && EXTENSIONS.iter().any(|known| file.extension().is_some_and(|extension| extension == *known))
+    });
+    files.sort();
+    files
+}
+
 impl Folder {
     pub(super) fn new(path: PathBuf) -> io::Result<Self> {
         let only = (Format::from_path(&path) == Some(Format::Brat)).then(|| stem(&path));
-        let parent = path
-            .parent()
-            .filter(|parent| !parent.as_os_str().is_empty())
-            .unwrap_or(Path::new("."))
-            .to_owned();
+        let parent = folder_of(&path).to_owned();
         let path = if only.is_some() { parent.clone() } else { path };
         let beside = if path.exists() { &path } else { &parent };
         let staging =
@@ -71,20 +88,30 @@ impl Folder {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    pub(super) fn finish(mut self, stamp: Stamp) -> io::Result<()> {
         self.close()?;
         let publish = || {
             fs::create_dir_all(&self.path)?;
+            let mut earlier: HashSet<PathBuf> = match self.only {
+                Some(_) => HashSet::new(),
+                None => replaced_files(&self.path).into_iter().collect(),
+            };
+            // A text without annotations is no document of an earlier export.
+            earlier.retain(|file| file.with_extension("ann").is_file());
             for file in fs::read_dir(self.staging.path())? {
                 let (file, folder) = (file?, &self.path);
                 let is_needless = file.path().extension().is_some_and(|extension| extension == SIDECAR)
                     && file.metadata()?.len() == 0;
-                match folder.join(file.file_name()) {
-                    stale if is_needless => drop(fs::remove_file(stale)),
-                    target => fs::rename(file.path(), target)?,
+                let target = folder.join(file.file_name());
+                earlier.remove(&target);
+                if is_needless {
+                    drop(fs::remove_file(target));
+                } else {
+                    stamp.put_on(&file.path());
+                    fs::rename(file.path(), target)?;
                 }
             }
-            Ok(())
+            earlier.into_iter().try_for_each(fs::remove_file)
         };
         publish().map_err(|error| cannot_write(&self.path, error))
     }

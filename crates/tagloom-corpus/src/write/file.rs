@@ -18,19 +18,48 @@ pub struct AtomicFile {
 
 enum Handle {
     Staged(AtomicWriteFile),
-    /// A device or a pipe, which must not be replaced.
-    Direct(File),
+    /// A device, a pipe or a file that the shell opened, none of which may be replaced.
+    Direct(Box<dyn Write + Send>),
+}
+
+/// The file that writing to `path` replaces or makes, with links followed even where they lead to nothing yet.
+/// `None` if `path` stands for a stream: a device, a pipe, or a descriptor such as `/dev/stdout`.
+pub(super) fn target_of(path: &Path) -> Option<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let folder = folder_of(&path).canonicalize().unwrap_or_default();
+        if folder.starts_with("/proc") || folder.starts_with("/dev/fd") {
+            return None;
+        }
+        match fs::read_link(&path) {
+            Ok(next) => path = folder.join(next),
+            Err(_) => return (path.is_file() || path.is_dir() || !path.exists()).then_some(path),
+        }
+    }
+    None
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Standard output is written through the descriptor that the shell gave, which knows how far it has got.
+fn open_stream(path: &Path) -> io::Result<Box<dyn Write + Send>> {
+    let file = File::options().append(true).open(path)?;
+    let is_stdout =
+        same_file::Handle::stdout().ok() == Some(same_file::Handle::from_file(file.try_clone()?)?);
+    Ok(if is_stdout { Box::new(io::stdout()) } else { Box::new(file) })
 }
 
 impl AtomicFile {
     pub fn create(path: &Path) -> io::Result<Self> {
-        let handle = if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            Err(io::ErrorKind::IsADirectory.into())
-        } else if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-            File::options().write(true).open(path).map(Handle::Direct)
-        } else {
-            // A link is followed, not replaced.
-            AtomicWriteFile::open(fs::canonicalize(path).as_deref().unwrap_or(path)).map(Handle::Staged)
+        let handle = match target_of(path) {
+            _ if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+                Err(io::ErrorKind::IsADirectory.into())
+            }
+            Some(target) => AtomicWriteFile::open(target).map(Handle::Staged),
+            None => open_stream(path).map(Handle::Direct),
         };
         Ok(Self { path: path.into(), handle: handle.map_err(|error| cannot_write(path, error))? })
     }
@@ -38,7 +67,7 @@ impl AtomicFile {
     pub fn commit(self) -> io::Result<()> {
         match self.handle {
             Handle::Staged(file) => file.commit().map_err(|error| cannot_write(&self.path, error)),
-            Handle::Direct(_) => Ok(()),
+            Handle::Direct(mut stream) => stream.flush(),
         }
     }
 }

@@ -7,6 +7,8 @@ mod csv;
 mod file;
 mod jsonl;
 mod losses;
+mod output;
+mod stamp;
 mod tools;
 mod view;
 
@@ -18,6 +20,8 @@ pub use file::AtomicFile;
 use file::Sink;
 pub use jsonl::{to_json, to_json_text};
 use losses::Losses;
+pub use output::{Content, Output};
+use stamp::Stamp;
 
 use crate::{Columns, Format, Notes, Place, Record, Schema};
 
@@ -30,6 +34,8 @@ pub enum Destination {
 /// Writes records one at a time. What the format cannot hold is counted in the notes.
 pub struct Writer {
     target: Target,
+    /// The one file that it makes or replaces.
+    file: Option<PathBuf>,
     format: Format,
     notes: Notes,
     written: usize,
@@ -48,6 +54,10 @@ impl Writer {
     pub fn new(format: Format, destination: Destination, notes: &Notes) -> io::Result<Self> {
         let refuse = |cause: &str, fix: &str| Err(Place::default().error(cause, fix).into());
         let buffered = |sink| Box::new(BufWriter::with_capacity(1 << 16, sink));
+        let file = match &destination {
+            Destination::Path(path) => file::target_of(path),
+            Destination::Stream(_) => None,
+        };
         let target = match (format, destination) {
             _ if !format.is_writable() => {
                 return refuse(
@@ -64,6 +74,7 @@ impl Writer {
         };
         Ok(Self {
             target,
+            file,
             format,
             notes: notes.clone(),
             written: 0,
@@ -137,13 +148,18 @@ impl Writer {
     }
 
     pub fn finish(self) -> io::Result<()> {
+        let stamp = if self.is_predicted { Stamp::Predictions } else { Stamp::Labels };
         match self.target {
-            Target::Folder(folder) => folder.finish(),
+            Target::Folder(folder) => folder.finish(stamp),
             Target::Bytes(mut out) => {
                 if self.format == Format::LabelStudio {
                     out.write_all(if self.written == 0 { b"[]\n" } else { b"\n]\n" })?;
                 }
-                out.into_inner()?.finish()
+                out.into_inner()?.finish()?;
+                if let Some(file) = self.file {
+                    stamp.put_on(&file);
+                }
+                Ok(())
             }
         }
     }

@@ -58,3 +58,20 @@ fn ground_truth_wins_unless_an_annotator_is_named() {
     assert_eq!(shown(&by("1").unwrap().0), ["Oda/B-PER saw/O Velm/B-LOC"]);
     assert_has(&by("3").unwrap_err().to_string(), &["`3`", "`1`, `2`"]);
 }
+
+#[test]
+fn the_untouched_end_of_a_half_done_export_is_unlabelled() {
+    let export = |is_labelled: &dyn Fn(usize) -> bool| {
+        let spans = |number| if is_labelled(number) { json!([[0, 3, "PER"]]) } else { json!([]) };
+        (0..60)
+            .map(|number| format!("{}\n", json!({"text": format!("Oda {number}"), "label": spans(number)})))
+            .collect::<String>()
+    };
+    let unknown = |export: String, options: &ReadOptions| {
+        shown(&read_with("a.jsonl", export, options).0).iter().filter(|line| line.contains("/_")).count()
+    };
+    let half_done = |number: usize| number < 20 && number % 4 > 0;
+    assert_eq!(unknown(export(&half_done), &ReadOptions::default()), 40);
+    assert_eq!(unknown(export(&half_done), &empty(Empty::Negative)), 0);
+    assert_eq!(unknown(export(&|number| number % 10 == 0), &ReadOptions::default()), 0);
+}

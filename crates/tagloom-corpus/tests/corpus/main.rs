@@ -5,6 +5,7 @@ mod classes;
 mod exports;
 mod gold;
 mod limits;
+mod prose;
 mod round_trip;
 mod scores;
 mod tables;

@@ -1,15 +1,14 @@
 //! A corpus's files, and the training, dev and test sentences that a run takes from them.
 
 use std::collections::HashMap;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tagloom::internal::divide_into_folds;
 use tagloom::{Result, Settings};
-use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Source};
+use tagloom_corpus::{Corpus, Notes, ReadOptions, Source, checksum};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::plan::one_or_many;
@@ -144,32 +143,11 @@ impl Checksums {
             hasher.update(&(paths.len() as u64).to_le_bytes());
             for path in paths {
                 if !self.0.contains_key(path) {
-                    let hash =
-                        hash_tree(path).map_err(|error| Place::file(path.display()).cannot_read(error))?;
-                    self.0.insert(path.clone(), hash);
+                    self.0.insert(path.clone(), checksum(path)?);
                 }
                 hasher.update(&self.0[path].to_le_bytes());
             }
         }
         Ok(format!("{:016x}", hasher.digest()))
     }
-}
-
-/// Of a file, or of the files in a folder that are not hidden.
-fn hash_tree(root: &Path) -> io::Result<u64> {
-    let (mut hasher, walk) =
-        (Xxh3::new(), walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name());
-    let is_seen = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    for entry in walk.into_iter().filter_entry(is_seen) {
-        let entry = entry.map_err(|error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
-        if entry.file_type().is_file() {
-            let length = io::copy(&mut std::fs::File::open(entry.path())?, &mut hasher)?;
-            hasher.update(&length.to_le_bytes());
-        } else if entry.depth() == 0 && !entry.file_type().is_dir() {
-            return Err(io::Error::other("it is a pipe or a device, and every run reads it anew"));
-        }
-    }
-    Ok(hasher.digest())
 }

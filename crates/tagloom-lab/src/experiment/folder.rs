@@ -1,16 +1,18 @@
 //! The folder of an experiment's results.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use tagloom::Result;
 use tagloom::internal::remove_checkpoints;
-use tagloom_corpus::{Notes, Place, list};
+use tagloom_corpus::{Notes, Output, Place, list};
 
 use super::run::read_json;
 use super::{Outcome, Plan, Run, curves, summary, tables};
 use crate::write_file;
+
+const RESULTS: [&str; 4] = ["runs.jsonl", "results.md", "results.csv", "results.tex"];
 
 /// Several processes may execute different runs into one folder.
 pub struct Folder(PathBuf);
@@ -20,8 +22,29 @@ impl Folder {
         Self(path.into())
     }
 
-    /// Fails now if results could not be saved later.
-    pub fn create(&self) -> Result<()> {
+    /// Fails now if results could not be saved later. Unless `force` is set, it also does if they would replace a file
+    /// that the `runs` read, or one that no experiment wrote.
+    pub fn create(&self, runs: &[Run], force: bool) -> Result<()> {
+        let is_result = |file: &PathBuf| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            RESULTS.contains(&&*name)
+                || (name.starts_with("curves-") && (name.ends_with(".svg") || name.ends_with(".png")))
+        };
+        let files = std::fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
+        let replaced = Vec::from_iter(files.filter(is_result));
+        let inputs: BTreeSet<&PathBuf> = runs
+            .iter()
+            .flat_map(|run| run.data.train.iter().chain(&run.data.dev).chain(&run.data.test))
+            .collect();
+        Output { path: &self.0, force }
+            .spare(&replaced, &Vec::from_iter(inputs.into_iter().map(Into::into)))?;
+        // An earlier experiment has left its tables beside its folder of runs.
+        if let Some(file) = replaced.first().filter(|_| !force && !self.0.join("runs").is_dir()) {
+            let fix = "give --out another folder, or add --force to replace it";
+            return Err(Place::file(file.display())
+                .error("this file is not an experiment's, and would be overwritten", fix)
+                .into());
+        }
         std::fs::create_dir_all(self.0.join("runs")).map_err(|error| {
             let cause = format!("the folder cannot be made: {error}");
             Place::file(self.0.display()).error(cause, "give --out a folder that you can write to").into()
@@ -78,8 +101,7 @@ impl Folder {
             lines += &format!("{line}\n");
             outcomes.push(outcome);
         }
-        let versions: std::collections::BTreeSet<&String> =
-            outcomes.iter().flatten().map(|own| &own.version).collect();
+        let versions: BTreeSet<&String> = outcomes.iter().flatten().map(|own| &own.version).collect();
         if versions.len() > 1 {
             let message = format!(
                 "the runs are of several versions of tagloom, {}; a new folder would compare like with like",
@@ -89,10 +111,16 @@ impl Folder {
         }
         let corpora = summary::summarise(plan, &outcomes);
         let markdown = tables::markdown(&corpora, &plan.baseline);
-        write_file(&self.0.join("runs.jsonl"), lines)?;
-        write_file(&self.0.join("results.md"), &markdown)?;
-        write_file(&self.0.join("results.csv"), tables::csv(&corpora))?;
-        write_file(&self.0.join("results.tex"), tables::latex(&corpora, &plan.baseline))?;
+        let contents = [
+            lines.into(),
+            markdown.clone().into(),
+            tables::csv(&corpora),
+            tables::latex(&corpora, &plan.baseline).into(),
+        ];
+        RESULTS
+            .iter()
+            .zip(contents)
+            .try_for_each(|(name, content)| write_file(&self.0.join(name), content))?;
         curves::write(&corpora, &self.0)?;
         Ok(markdown)
     }

@@ -110,6 +110,7 @@ pub fn render(
                         "Scored on " (gold.records.len()) " records"
                         @if !gold.place.file.is_empty() { " of " (printable(&gold.place.file)) } "."
                     }
+                    @if let Some(overlap) = model.overlap(gold) { p { strong { "Warning: " (overlap) "." } } }
                 }
                 nav { @for (title, _) in &sections { a href={"#" (anchor(title))} { (title) } } }
                 @for (title, content) in &sections {

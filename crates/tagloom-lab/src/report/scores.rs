@@ -17,10 +17,7 @@ pub(super) fn held_out(description: &Value) -> Markup {
     let held_out = &description["held_out"];
     html! {
         @if let Some(layers) = held_out["layers"].as_object() {
-            p {
-                "From training, on " (held_out["sentences"]) " sentences that were held out "
-                (if held_out["method"] == "dev" { "as a dev set." } else { "by cross-validation." })
-            }
+            @for caption in crate::held_out::captions(held_out) { p { (caption) } }
             table.scores {
                 (head(&["layer", "precision", "recall", "F1", "accuracy", "gold"]))
                 @for (layer, scores) in layers {

@@ -26,16 +26,22 @@ impl Frozen {
         self.forward.product_plus(rows(input, self.forward.shape()[0]), &self.bias)
     }
 
+    /// Packing is shared among rayon's threads, and one that waits there takes other work, which may need these same
+    /// weights. So it is done before the cell is locked, at the price that two threads may both do it.
+    fn backward(&self) -> &Packed {
+        self.backward.get().unwrap_or_else(|| {
+            let packed = Packed::new(rows(&self.forward.unpacked(), self.bias.len()).transposed());
+            self.backward.get_or_init(|| packed)
+        })
+    }
+
     pub fn apply(self: &Arc<Self>, input: &Tensor) -> Result<Tensor> {
         let ((items, inputs), outputs) = (input.dims2()?, self.bias.len());
         if [inputs, outputs] != self.forward.shape() {
             bail!("{inputs} inputs do not fit weights of {:?}", self.forward.shape());
         }
         let (output, layer) = (self.product(&values(input)?), self.clone());
-        let backward = move |of_output: &[f32]| {
-            let pack = || Packed::new(rows(&layer.forward.unpacked(), outputs).transposed());
-            Ok([layer.backward.get_or_init(pack).product(rows(of_output, outputs))])
-        };
+        let backward = move |of_output: &[f32]| Ok([layer.backward().product(rows(of_output, outputs))]);
         input.apply_op1(Fused::new("frozen", output, [items, outputs], backward))
     }
 }
@@ -44,6 +50,27 @@ impl Frozen {
 mod tests {
     use super::*;
     use crate::ops::check::{assert_twins, flat, random};
+
+    #[test]
+    fn many_tasks_can_be_the_first_to_need_its_backward_weights() {
+        use rayon::prelude::*;
+
+        let (done, waiting) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            let (pool, factors) = (
+                rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap(),
+                flat(&random([512, 512], 1)),
+            );
+            for _ in 0..30 {
+                let layer = Frozen::new(&factors, vec![0.0; 512]);
+                pool.install(|| {
+                    (0..64).into_par_iter().for_each(|_| assert_eq!(layer.backward().shape(), [512, 512]))
+                });
+            }
+            done.send(()).unwrap();
+        });
+        waiting.recv_timeout(std::time::Duration::from_secs(120)).expect("a deadlock");
+    }
 
     #[test]
     fn equals_its_twin() {

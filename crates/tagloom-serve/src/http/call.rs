@@ -10,7 +10,7 @@ use super::{Failure, Result};
 pub(crate) struct Call {
     /// The one that the address names.
     pub(crate) project: Option<String>,
-    /// The `{id}` of the route.
+    /// The `{id}` or `{number}` that ends the route.
     pub(crate) id: String,
     pub(super) query: String,
     pub(super) body: Vec<u8>,

@@ -3,6 +3,7 @@
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use tagloom_corpus::ErrorKind;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
@@ -30,11 +31,14 @@ impl Failure {
         )
     }
 
-    pub(crate) fn of_store(error: tagloom_corpus::Error) -> Self {
-        let is_full = error.fix == tagloom_corpus::store::NO_ROOM;
-        let status =
-            if is_full { StatusCode::INSUFFICIENT_STORAGE } else { StatusCode::INTERNAL_SERVER_ERROR };
-        Self { status, message: error.to_string() }
+    /// The same for work that read nothing of the request, so that the caller cannot be to blame.
+    pub(crate) fn of_server(self) -> Self {
+        let status = if self.status == StatusCode::BAD_REQUEST {
+            StatusCode::INTERNAL_SERVER_ERROR
+        } else {
+            self.status
+        };
+        Self { status, ..self }
     }
 }
 
@@ -48,7 +52,13 @@ impl std::error::Error for Failure {}
 
 impl From<tagloom::Error> for Failure {
     fn from(error: tagloom::Error) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, message: error.to_string() }
+        let status = match error.kind() {
+            // A request names no file, so one that the system refuses is the server's own.
+            ErrorKind::Input if error.io_kind().is_none() => StatusCode::BAD_REQUEST,
+            ErrorKind::NoRoom => StatusCode::INSUFFICIENT_STORAGE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self { status, message: error.to_string() }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Listening, routing and stopping. What a route does is a plain function, which runs on a thread that may block.
 
 mod call;
+mod connections;
 mod failure;
 mod guard;
 mod limits;
@@ -10,7 +11,6 @@ use std::net::{TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::serve::ListenerExt;
 pub(crate) use call::{Call, reply};
 pub(crate) use failure::{Failure, Result};
 use tagloom_corpus::{Place, quote};
@@ -18,9 +18,9 @@ use tagloom_corpus::{Place, quote};
 use crate::projects::Stage;
 use crate::{Service, log};
 
-/// How long the first requests wait for the first models, and how long the last ones get to finish.
+/// How long the first requests wait for the first models, and how long the last requests and trainings get to finish.
 const WARM_UP: Duration = Duration::from_secs(3);
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE: Duration = Duration::from_secs(9);
 /// How many more requests are worked on at once than there are cores.
 const SPARE_WORKERS: usize = 6;
 
@@ -75,19 +75,25 @@ pub fn run(
         }
         listener.set_nonblocking(true)?;
         log(&format!("Listening on http://{}", listener.local_addr()?));
-        let listener =
-            tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let (stopping, stopped) = tokio::sync::oneshot::channel::<()>();
-        let server = axum::serve(listener, routes::router(service.clone(), token))
-            .with_graceful_shutdown(async { drop(stopped.await) });
-        let server = tokio::spawn(server.into_future());
+        let (listener, (stopping, stopped)) = (tokio::net::TcpListener::from_std(listener)?, tokio::sync::watch::channel(()));
+        let server = tokio::spawn(connections::serve(listener, routes::router(service.clone(), token), stopped));
         stop.await;
         drop(stopping);
-        let _ = tokio::time::timeout(GRACE, server).await;
+        service.projects.hurry();
+        let finishing = async {
+            let _ = server.await;
+            // The last annotations should be in the model files too.
+            while service.projects.is_learning() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        if tokio::time::timeout(GRACE, finishing).await.is_err() && service.projects.is_learning() {
+            log("warning: the last annotations are in the store, but not yet in its models; the next start learns them");
+        }
         Ok(())
     });
     runtime.shutdown_background();
-    // No write can start from here on. Trainings are abandoned, and the next start takes them up.
+    // No write can start from here on. Longer trainings are abandoned, and the next start takes them up.
     std::mem::forget(service.store());
     log("Stopped.");
     outcome

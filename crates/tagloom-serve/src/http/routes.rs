@@ -16,12 +16,15 @@ use crate::{Service, api, inception, label_studio};
 
 type Work = fn(&Arc<Service>, &Call) -> Result<Response>;
 
-const ROUTES: [(MethodFilter, &str, Work); 14] = [
+const ROUTES: [(MethodFilter, &str, Work); 17] = [
     (MethodFilter::POST, "/v1/tag", api::tag),
     (MethodFilter::GET, "/v1/status", api::status),
     (MethodFilter::POST, "/v1/annotations", api::annotate),
     (MethodFilter::GET, "/v1/annotations", api::annotations),
     (MethodFilter::DELETE, "/v1/annotations/{id}", api::delete),
+    (MethodFilter::GET, "/v1/history", api::history),
+    (MethodFilter::POST, "/v1/history/{number}", api::restore),
+    (MethodFilter::DELETE, "/v1/history/{number}", api::forget),
     (MethodFilter::POST, "/v1/pool", api::add_to_pool),
     (MethodFilter::DELETE, "/v1/pool/{id}", api::skip),
     (MethodFilter::GET, "/v1/next", api::next),

@@ -7,7 +7,7 @@ use tagloom_corpus::{
     Annotation, Format, Notes, Offsets, ReadOptions, Reader, Record, Source, Text, Word, same_name,
 };
 
-use super::Recommender;
+use super::recommender::Recommender;
 use crate::http::Result;
 
 pub(super) struct Document {
@@ -40,6 +40,16 @@ impl Document {
         };
         let sentences = whole.sentences().zip(whole.sentence_records()).map(sentence).collect();
         Ok(Self { text: content, sentences })
+    }
+
+    /// The labels that it has for `recommender`, with repeats.
+    pub(super) fn labels(&self, recommender: &Recommender) -> impl Iterator<Item = Word> {
+        let layers = self.sentences.iter().filter_map(|(_, record)| record.layer(&recommender.read_as));
+        let labels = layers.flat_map(|layer| match &layer.spans {
+            Some(spans) => Vec::from_iter(spans.iter().map(|span| span.label.clone())),
+            None => layer.tags.iter().flatten().cloned().collect(),
+        });
+        labels.filter(|label| !["", OUTSIDE, recommender.short_name()].contains(&label.as_str()))
     }
 
     /// Its annotated sentences, with the layers of `recommenders` as those want them.

@@ -2,74 +2,33 @@
 //! share one model here.
 
 mod document;
+mod recommender;
 mod xml;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use document::Document;
-use serde::{Deserialize, Serialize};
+use recommender::Recommender;
 use serde_json::{Map, Value, json};
 use tagloom_corpus::scheme::OUTSIDE;
 use tagloom_corpus::store::{Entry, Origin, project_name};
-use tagloom_corpus::{
-    Annotation, Notes, Offsets, Record, Span, Word, clean, list, quote, spelling_among, uima_layer,
-};
+use tagloom_corpus::{Notes, Offsets, Record, Span, Word, clean, list, quote, spelling_among, uima_layer};
 use xml::Suggestion;
 
 use crate::http::{Call, Failure, Result, reply};
-use crate::inventory::{Kind, Wish, predicted_spans};
+use crate::inventory::{Kind, predicted_spans};
 use crate::{Service, log};
-
-/// The memo of a project's recommenders. A document has all layers, whichever of them sends it.
-const RECOMMENDERS: &str = "inception";
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Recommender {
-    type_name: String,
-    feature: String,
-    /// Whether its annotations are on whole sentences.
-    is_class: bool,
-    /// The layer that the reader makes of it, and the one that it is learnt as.
-    read_as: Word,
-    layer: Word,
-    /// The tags that this layer spells otherwise.
-    spellings: BTreeMap<Word, Word>,
-}
-
-impl Recommender {
-    fn short_name(&self) -> &str {
-        self.type_name.rsplit('.').next().unwrap_or_default()
-    }
-
-    fn respell(&self, layer: &mut Annotation) {
-        let respell =
-            |label: &mut Word| self.spellings.get(label).into_iter().for_each(|own| label.clone_from(own));
-        let Some(mut spans) = layer.spans.take() else {
-            return layer.tags.iter_mut().flatten().for_each(respell);
-        };
-        spans.iter_mut().for_each(|span| respell(&mut span.label));
-        let mut respelt = Annotation::of_spans(spans, layer.tags.len());
-        respelt
-            .tags
-            .iter_mut()
-            .zip(&layer.tags)
-            .filter(|(_, old)| old.is_none())
-            .for_each(|(tag, _)| *tag = None);
-        *layer = respelt;
-    }
-}
 
 struct Request {
     body: Value,
     project: String,
     recommender: Recommender,
-    /// The project's others.
-    others: Vec<Recommender>,
     /// Those of its type.
     features: Vec<String>,
+    /// Its tagset, which a request for training lacks.
     tags: Vec<Word>,
 }
 
@@ -85,7 +44,7 @@ fn plain(value: &Value) -> Option<String> {
 }
 
 impl Request {
-    fn read(service: &Service, call: &Call) -> Result<Self> {
+    fn read(call: &Call) -> Result<Self> {
         let body = Value::Object(call.json::<Map<_, _>>("INCEpTION's requests")?);
         let metadata = &body["metadata"];
         let (type_name, feature) =
@@ -128,61 +87,45 @@ impl Request {
                 .filter_map(|own| own["tag"].as_str())
                 .map(clean),
         );
-        let memo = service
-            .store()
-            .ok()
-            .map(|store| store.memo(&project, RECOMMENDERS))
-            .transpose()
-            .map_err(Failure::of_store)?;
-        let mut others: Vec<Recommender> =
-            serde_json::from_value(memo.unwrap_or_default()).unwrap_or_default();
-        others.retain(|own| own.read_as != read_as);
+        let recommender =
+            Recommender::new(type_name, feature, metadata["anchoringMode"] == "sentences", read_as);
+        Ok(Self { body, project, recommender, features, tags })
+    }
 
-        let (inventory, is_class) = (service.inventory(&project), metadata["anchoringMode"] == "sentences");
-        let is_taken = |layer: &Word| others.iter().any(|own| own.layer == layer);
-        let mut layer =
-            inventory.meant_by(Wish { name: &read_as, is_class, labels: &tags }, Origin::Inception, is_taken);
-        // With nothing to learn and no tagset to go by, a model's only layer of that kind is what is meant.
-        let kind = if is_class {
-            Kind::Sentence
-        } else if read_as == "pos" {
-            Kind::Tag
-        } else {
-            Kind::Span
-        };
-        let alike = Vec::from_iter(inventory.0.iter().filter(|(_, own)| own.kind == kind));
-        if let ([(only, _)], None, true) =
-            (&alike[..], inventory.get(&layer), tags.is_empty() && !service.learns())
-        {
-            layer = (*only).clone();
+    /// Binds its recommender to a layer, to suggest from.
+    fn bind(&mut self, service: &Service) -> Result<()> {
+        let (inventory, recommender) = (service.inventory(&self.project), &mut self.recommender);
+        if service.learns() {
+            let mut store = service.store_of(&self.project)?;
+            let mut all = Recommender::all(&store, &self.project)?;
+            recommender.bind(&self.tags, &inventory, &mut all);
+            // Suggestions must go on when the disk is full, and the next request brings the tagset again.
+            let _ = Recommender::remember(&mut store, &self.project, &all);
+            return Ok(());
         }
-        if !service.learns() && inventory.get(&layer).is_none() {
-            let cause = format!(
-                "the model has no layer {}, nor one with its tags; it has {}",
-                quote(&layer),
-                list(inventory.0.keys())
-            );
-            return Err(Failure::bad(
-                cause,
-                "give the feature a tagset with the model's labels, or start tagloom with --store to learn it",
-            ));
+        recommender.bind(&self.tags, &inventory, &mut Vec::new());
+        if inventory.get(&recommender.layer).is_some() {
+            return Ok(());
         }
-        let spelling = |tag: &Word| {
-            Some((
-                tag.clone(),
-                inventory.get(&layer)?.1.spelling(tag).filter(|own| !tags.contains(own))?.clone(),
-            ))
+        let kind = match recommender.read_as.as_str() {
+            _ if recommender.is_class => Kind::Sentence,
+            "pos" => Kind::Tag,
+            _ => Kind::Span,
         };
-        let spellings = tags.iter().filter_map(spelling).collect();
-        let recommender = Recommender {
-            type_name: type_name.into(),
-            feature: feature.into(),
-            is_class,
-            read_as,
-            layer,
-            spellings,
-        };
-        Ok(Self { body, project, recommender, others, features, tags })
+        match &Vec::from_iter(inventory.0.iter().filter(|(_, layer)| layer.kind == kind))[..] {
+            // With nothing to learn and no tagset to go by, a model's only layer of that kind is what is meant.
+            [(only, _)] if self.tags.is_empty() => recommender.layer.clone_from(only),
+            _ => {
+                let cause = format!(
+                    "the model has no layer {}, nor one with its tags; it has {}",
+                    quote(&recommender.layer),
+                    list(inventory.0.keys())
+                );
+                let fix = "give the feature a tagset with the model's labels, or start tagloom with --store to learn it";
+                return Err(Failure::bad(cause, fix));
+            }
+        }
+        Ok(())
     }
 
     /// What a tagged sentence suggests, in its own tokens.
@@ -208,8 +151,10 @@ impl Request {
     }
 
     fn suggestion(&self, units: std::ops::Range<usize>, span: &Span) -> Suggestion {
-        let (feature, label) =
-            (&self.recommender.feature, spelling_among(self.tags.iter(), &span.label).unwrap_or(&span.label));
+        let Recommender { feature, tags, .. } = &self.recommender;
+        let label = spelling_among(self.tags.iter(), &span.label)
+            .or_else(|| spelling_among(tags.iter(), &span.label))
+            .unwrap_or(&span.label);
         let mut features = vec![
             (feature.clone(), label.to_string()),
             (format!("{feature}_score"), format!("{:.4}", span.confidence.unwrap_or(0.0))),
@@ -226,7 +171,8 @@ fn name_of(document: &Value) -> String {
 }
 
 pub(crate) fn predict(service: &Arc<Service>, call: &Call) -> Result<Response> {
-    let request = Request::read(service, call)?;
+    let mut request = Request::read(call)?;
+    request.bind(service)?;
     let (document, mut suggestions) = (&request.body["document"], Vec::new());
     let xmi = text(&document["xmi"], "document.xmi")?;
     // INCEpTION may ask before the first training ends, and any error would be shown to the annotator.
@@ -260,42 +206,45 @@ pub(crate) fn predict(service: &Arc<Service>, call: &Call) -> Result<Response> {
 }
 
 pub(crate) fn train(service: &Arc<Service>, call: &Call) -> Result<Response> {
-    let Request { body, project, recommender, mut others, .. } = Request::read(service, call)?;
-    let documents = body["documents"]
+    let Request { body, project, mut recommender, mut tags, .. } = Request::read(call)?;
+    let given = body["documents"]
         .as_array()
         .ok_or_else(|| Failure::bad("the request has no list of `documents`", "send one"))?;
-    if service.learns() {
-        others.push(recommender);
-        others.sort_by(|a, b| a.read_as.cmp(&b.read_as));
-        let (mut options, notes) = (service.reading(), Notes::default());
-        options.wanted.extend(others.iter().map(|own| own.read_as.clone()));
-        let entry = |document: &Value| {
-            let records = Document::read(
-                text(&document["xmi"], "documents.xmi")?,
-                name_of(document),
-                &options,
-                &notes,
-            )?
-            .annotated(&others);
-            let missing = || Failure::bad("a document has no `documentId`", "send it as INCEpTION does");
-            let (number, annotator) = (
-                plain(&document["documentId"]).ok_or_else(missing)?,
-                plain(&document["userId"]).unwrap_or_default(),
-            );
-            Ok(Entry {
-                annotator: annotator.clone(),
-                ..Entry::new(format!("inception:{number}:{annotator}"), Origin::Inception, records)
-            })
-        };
-        let entries = documents.iter().map(entry).collect::<Result<Vec<_>>>()?;
-        service
-            .store_of(&project)?
-            .set_memo(&project, RECOMMENDERS, &json!(others))
-            .map_err(Failure::of_store)?;
-        let changes = service.annotate(&project, entries)?;
-        for warning in notes.take().iter().filter(|_| changes.added + changes.replaced > 0) {
-            log(&format!("warning: project {project}: {warning}"));
-        }
+    if !service.learns() {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    let (mut options, notes) = (service.reading(), Notes::default());
+    let known = Recommender::all(&*service.store_of(&project)?, &project)?;
+    options.wanted.extend(known.iter().chain([&recommender]).map(|own| own.read_as.clone()));
+    let read = |document: &Value| {
+        Document::read(text(&document["xmi"], "documents.xmi")?, name_of(document), &options, &notes)
+    };
+    let documents = given.iter().map(read).collect::<Result<Vec<_>>>()?;
+    // This request has no tagset, so the labels that annotators have used show which layer is meant.
+    tags.extend(documents.iter().flat_map(|document| document.labels(&recommender)).collect::<BTreeSet<_>>());
+    let mut store = service.store()?;
+    let mut all = Recommender::all(&store, &project)?;
+    recommender.bind(&tags, &service.inventory(&project), &mut all);
+    Recommender::remember(&mut store, &project, &all)?;
+    drop(store);
+
+    let entry = |(given, document): (&Value, Document)| {
+        let missing = || Failure::bad("a document has no `documentId`", "send it as INCEpTION does");
+        let (number, annotator) =
+            (plain(&given["documentId"]).ok_or_else(missing)?, plain(&given["userId"]).unwrap_or_default());
+        Ok(Entry {
+            annotator: annotator.clone(),
+            ..Entry::new(
+                format!("inception:{number}:{annotator}"),
+                Origin::Inception,
+                document.annotated(&all),
+            )
+        })
+    };
+    let changes =
+        service.annotate(&project, given.iter().zip(documents).map(entry).collect::<Result<_>>()?)?;
+    for warning in notes.take().iter().filter(|_| changes.added + changes.replaced > 0) {
+        log(&format!("warning: project {project}: {warning}"));
     }
     Ok(StatusCode::NO_CONTENT.into_response())
 }

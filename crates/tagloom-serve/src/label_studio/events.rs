@@ -69,7 +69,7 @@ pub(crate) fn webhook(service: &Arc<Service>, call: &Call) -> Result<Response> {
         "TASKS_DELETED" => {
             let mut ids = Vec::new();
             for task in keys(["tasks", "task"]) {
-                ids.extend(service.store()?.ids_of_task(project, &task).map_err(Failure::of_store)?);
+                ids.extend(service.store()?.ids_of_task(project, &task)?);
             }
             service.delete(project, &ids)?;
         }

@@ -34,12 +34,13 @@ impl Lesson {
         if service.base.is_none() {
             service.settings.prepare(&mut options);
         }
-        let records = snapshot.records(&options, &notes)?;
+        let records = snapshot.records(&options, &notes);
         let (schema, mut inventory) =
             (Schema::of(records.iter().map(|(_, record)| record))?, Inventory::default());
         records.iter().for_each(|(origin, record)| inventory.observe(record, &schema, *origin));
         let settings = format!("{} {:?} {offered}", env!("CARGO_PKG_VERSION"), service.settings);
-        let fingerprint = version_of((snapshot.fingerprint(), service.base_version(), settings));
+        let fingerprint =
+            version_of((snapshot.fingerprint(), service.base_version(), settings, &service.named_files));
         let offered = serde_json::from_value(offered).unwrap_or_default();
         Ok(Self { records, offered, options, notes, inventory, has_own: snapshot.has_own, fingerprint })
     }

@@ -17,7 +17,7 @@ pub(crate) use thorough::Thorough;
 use crate::http::{Failure, Result};
 use crate::projects::Stage;
 use crate::served::{Served, version_of};
-use crate::{Service, log};
+use crate::{Service, lock, log};
 
 /// The memo that says what the project's saved model is.
 const SAVED: &str = "model";
@@ -103,7 +103,9 @@ impl Service {
             _ if corpus.records.is_empty() => None,
             Some(unchanged) => Some(unchanged.served.clone()),
             None if stage == Stage::Quick => {
-                report("quickly", self.learn_quickly(&lesson, &corpus, last.as_deref())?)
+                let served = self.learn_quickly(&lesson, &corpus, last.as_deref())?;
+                saving = self.save_first(project, &served.model);
+                report("quickly", served)
             }
             None => {
                 let (model, notes) = lesson.train(self, &corpus, self.base.as_deref(), stage)?;
@@ -112,8 +114,7 @@ impl Service {
             }
         };
         if served.is_none() && stage == Stage::Thorough {
-            saving =
-                self.store()?.set_memo(project, SAVED, &Value::Null).map(drop).map_err(Failure::of_store);
+            saving = self.store()?.set_memo(project, SAVED, &Value::Null).map(drop).map_err(Failure::from);
             let _ = std::fs::remove_file(self.model_path(project));
         }
         // A model that is the last thorough one shows what that has learnt, also after a restart.
@@ -147,7 +148,18 @@ impl Service {
         Ok(Served::new(model, version_of((&lesson.fingerprint, last.map(|own| &own.served.version))))?)
     }
 
+    /// Saves a quick model if the project has no file yet, in case the server stops before a thorough one is done.
+    fn save_first(&self, project: &str, model: &Model) -> Result<()> {
+        let (_saving, path) = (lock(&self.saving), self.model_path(project));
+        if !path.exists() {
+            self.store()?.set_memo(project, SAVED, &Value::Null)?;
+            model.save(&path)?;
+        }
+        Ok(())
+    }
+
     fn save(&self, project: &str, model: &Model, version: &str) -> Result<()> {
+        let _saving = lock(&self.saving);
         model.save(&self.model_path(project))?;
         self.store()?.set_memo(project, SAVED, &json!({"version": version, "base": self.base_version()}))?;
         Ok(())

@@ -7,6 +7,9 @@ use super::Head;
 /// Spans and states less likely than these are forgotten.
 pub(crate) const SPAN_FLOOR: f64 = 0.01;
 const STATE_FLOOR: f64 = 0.002;
+/// A span is sure, whatever its type, if its edges are this likely, or if `O` is this unlikely for one of its tokens.
+const SURE_EDGES: f64 = 0.9;
+const SURELY_NOT_OUTSIDE: f64 = 0.005;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Belief {
@@ -16,7 +19,7 @@ pub(crate) struct Belief {
     /// The likeliest spans that do not overlap, the likeliest first. Those above any threshold are
     /// the best choice for it, so decoding is a cut of this list.
     pub(crate) spans: Vec<SpanProbability>,
-    /// How many of the first `spans` the known labels demand.
+    /// How many of the first `spans` no threshold cuts: those that the known labels demand, and those that are sure.
     demanded: usize,
     /// Whether the tags of a tag layer are `spans` of one token, so that they too are cut at a threshold.
     is_cut: bool,
@@ -78,8 +81,14 @@ impl Belief {
             above(row, floor, |state| likely.push((state as u32, factor * row[state])));
             belief.push(likely.iter().copied(), outside);
         }
-        let Some(states) = head.spans() else { return belief };
+        let Some(states) = head.spans() else {
+            return match head.background() {
+                Some(background) => belief.with_tags_as_spans(background, marginals),
+                None => belief,
+            };
+        };
         let mut candidates = posterior.spans(layer, states, marginals, SPAN_FLOOR / factor);
+        let sure_edges = sure_edges(&candidates);
         candidates.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         belief.spans = demanded_spans(posterior, layer, states, allowed);
         belief.demanded = belief.spans.len();
@@ -92,7 +101,40 @@ impl Belief {
             }
         }
         belief.spans.iter_mut().for_each(|span| span.probability *= factor);
+        if head.keeps_sure_spans {
+            let is_inside =
+                |token: usize| marginals[token * head.states() + Bioes::OUTSIDE] < SURELY_NOT_OUTSIDE;
+            belief.keep(|span| {
+                sure_edges.binary_search(&(span.start, span.end)).is_ok()
+                    || (span.start..span.end).any(is_inside)
+            });
+        }
         belief
+    }
+
+    /// With each token's likeliest tag but the `background` as a span. One that beats the background is always kept.
+    fn with_tags_as_spans(mut self, background: usize, marginals: &[f64]) -> Self {
+        let states = marginals.len() / self.tokens();
+        for token in 0..self.tokens() {
+            if let Some(&(kind, probability)) =
+                self.likely(token).iter().find(|(state, _)| *state as usize != background)
+            {
+                let (kind, probability) = (kind as usize, probability.into());
+                self.spans.push(SpanProbability { start: token, end: token + 1, kind, probability });
+            }
+        }
+        self.spans.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        self.keep(|tag| {
+            marginals[tag.start * states + tag.kind] >= marginals[tag.start * states + background]
+        });
+        Self { is_cut: true, ..self }
+    }
+
+    /// Moves the spans that are sure to those that no threshold cuts.
+    fn keep(&mut self, is_sure: impl Fn(&SpanProbability) -> bool) {
+        let (sure, others): (Vec<_>, Vec<_>) = self.spans.drain(self.demanded..).partition(is_sure);
+        self.demanded += sure.len();
+        self.spans.extend(sure.into_iter().chain(others));
     }
 
     /// Adds a token. The state `rest` gets what the others leave.
@@ -178,7 +220,7 @@ impl Belief {
     pub(crate) fn decode(&self, head: &Head, threshold: f64) -> Vec<(usize, f64)> {
         let Some(states) = head.spans() else {
             let mut path: Vec<usize> = (0..self.tokens()).map(|token| self.best(token)).collect();
-            if let Some(outside) = head.outside().filter(|_| self.is_cut) {
+            if let Some(outside) = head.background().or(head.outside()).filter(|_| self.is_cut) {
                 path.fill(outside);
                 self.spans_above(threshold).iter().for_each(|span| path[span.start] = span.kind);
             }
@@ -205,6 +247,17 @@ impl Belief {
             .map(|(_, p)| f64::from(*p))
             .sum()
     }
+}
+
+/// The starts and ends that are sure once all types are added up, given `spans` in the order of their starts.
+fn sure_edges(spans: &[SpanProbability]) -> Vec<(usize, usize)> {
+    let of_start = |spans: &[SpanProbability]| {
+        let of_end = |end: usize| {
+            spans.iter().filter(|span| span.end == end).map(|span| span.probability).sum::<f64>()
+        };
+        spans.iter().find(|span| of_end(span.end) >= SURE_EDGES).map(|span| (span.start, span.end))
+    };
+    spans.chunk_by(|a, b| a.start == b.start).filter_map(of_start).collect()
 }
 
 /// Whether two states are written as the same BIO tag.

@@ -67,13 +67,45 @@ pub(crate) struct HeldOut {
     pub(crate) layers: IndexMap<Word, LayerReport>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+impl HeldOut {
+    /// The scores of a model that went on from one with the `earlier` scores. A layer gets `fresh` ones only if
+    /// enough of it was held out to say anything, and otherwise keeps those that it had.
+    pub(crate) fn going_on(fresh: Option<Self>, earlier: Option<&Self>) -> Option<Self> {
+        const FEWEST_SENTENCES: usize = 10;
+        const FEWEST_LABELS: usize = 20;
+        let fresh = fresh.filter(|fresh| fresh.sentences >= FEWEST_SENTENCES).and_then(|mut fresh| {
+            let was_scored = |layer: &Word| earlier.is_some_and(|earlier| earlier.layers.contains_key(layer));
+            fresh.layers.retain(|layer, scores| scores.support >= FEWEST_LABELS || !was_scored(layer));
+            (!fresh.layers.is_empty()).then_some(fresh)
+        });
+        let Some(mut all) = earlier.cloned() else { return fresh };
+        for scores in all.layers.values_mut() {
+            scores
+                .inherited
+                .get_or_insert_with(|| Inherited { method: all.method.clone(), sentences: all.sentences });
+        }
+        let Some(fresh) = fresh else { return Some(all) };
+        all.layers.extend(fresh.layers);
+        Some(Self { layers: all.layers, ..fresh })
+    }
+}
+
+/// How scores were found that are those of a model which this one went on from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Inherited {
+    method: String,
+    sentences: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct LayerReport {
     pub(crate) precision: f64,
     pub(crate) recall: f64,
     pub(crate) f1: f64,
     pub(crate) accuracy: f64,
     pub(crate) support: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) inherited: Option<Inherited>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -100,7 +132,8 @@ impl Model {
                     .iter()
                     .map(|candidate| (candidate.coupling.to_string(), json!(candidate.f1)))
                     .collect();
-                let threshold = head.is_span.then_some(calibration.threshold);
+                let threshold =
+                    (head.is_span || head.background().is_some()).then_some(calibration.threshold);
                 json!({"name": head.name, "labels": head.labels, "coupling": coupling, "tried": tried, "threshold": threshold})
             };
             let labels: std::collections::BTreeSet<&Word> =

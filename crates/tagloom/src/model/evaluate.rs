@@ -60,6 +60,9 @@ impl Model {
                 )
                 .into());
         }
+        if let Some(overlap) = self.overlap(gold) {
+            notes.add(&gold.place, &overlap);
+        }
         for heads in by_layer(&self.heads) {
             let layer = quote(&heads[0].layer);
             let Some(score) = scores.layer(&heads[0].layer) else {

@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::{AtomicFile, Place, Tokeniser, Word, limits};
+use tagloom_corpus::{Place, Tokeniser, Word, limits};
 use tagloom_crf::{Crf, Pruning, Transitions};
 
-use super::{Calibration, Component, Head, MAX_TAGS, MAX_TYPES, Model, Report, sentence_layers};
+use super::{
+    Calibration, Component, Head, Learnt, Lengths, MAX_TAGS, MAX_TYPES, Model, Report, sentence_layers,
+};
 use crate::neural::{Networks, NetworksHeader};
 use crate::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, Member, Vocabulary, Weights};
-use crate::tensors::{FileKind, Packer, Unpacker, Unsound, map_file, read_file, require};
+use crate::tensors::{FileKind, Packer, Unpacker, Unsound, read_file, require};
 use crate::{Coupling, Error, Result};
 
-/// Version 2 added networks, 3 pretrained encoders and added labels, 4 sentence layers and projected spellings, and
-/// 5 users' features and sparse weights in 16 bits.
-pub(crate) const FORMAT_VERSION: u64 = 5;
-const TOKENISER_VERSION: u64 = 1;
+/// What an earlier format lacks has a default that keeps its answers.
+pub(crate) const FORMAT_VERSION: u64 = 6;
+const TOKENISER_VERSION: u64 = 2;
 const MODEL: FileKind = FileKind {
     key: "tagloom",
     name: "model",
@@ -44,6 +45,14 @@ struct Header {
     networks: Option<NetworksHeader>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     members: Vec<Member>,
+    #[serde(default)]
+    lengths: Option<Lengths>,
+    /// The bytes of the gazetteer's longest phrase, which its hashes do not show.
+    #[serde(default)]
+    longest_phrase: usize,
+    /// See [`Learnt::unlisted_features`].
+    #[serde(default)]
+    unlisted_features: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,23 +72,9 @@ enum EncoderName {
 }
 
 impl Model {
-    /// Fails as [`Model::save`] would for `path`, without touching what is there.
-    pub fn check_writable(path: &Path) -> Result<()> {
-        Ok(AtomicFile::create(path)
-            .map(drop)
-            .map_err(|error| Place::file(path.display()).cannot_read(error))?)
-    }
-
     /// Reads and checks a model. No code in the file is run.
     pub fn load(path: &Path) -> Result<Self> {
         MODEL.open(&read_file(path)?, &Place::file(path.display()), true, Self::unpack)
-    }
-
-    /// The same without reading the file into memory, which is quicker. Nothing may write into the file while the model
-    /// is in use; replacing it, as tagloom does, is safe.
-    pub fn map(path: &Path) -> Result<Self> {
-        let bytes = map_file(path).map_or_else(|_| read_file(path), Ok)?;
-        MODEL.open(&bytes, &Place::file(path.display()), true, Self::unpack)
     }
 
     /// The model in `bytes`. Without `verifies_checksum`, a fuzzer can reach the checks behind it.
@@ -103,6 +98,7 @@ impl Model {
     fn pack(&self) -> Result<(Packer<'_>, Header)> {
         let mut tensors = Packer::default();
         tensors.add("features".into(), self.featuriser.vocabulary.keys());
+        tensors.add("sentences".into(), self.learnt.fingerprints());
         tensors.add("gazetteer".into(), self.featuriser.gazetteer.to_lines().as_bytes());
         let tokeniser = serde_json::to_vec(&self.tokeniser);
         tensors.add(
@@ -128,7 +124,7 @@ impl Model {
             });
         }
         let header = Header {
-            format_version: self.format_version,
+            format_version: FORMAT_VERSION,
             features_version: FEATURES_VERSION,
             tokeniser_version: TOKENISER_VERSION,
             heads: self.heads.clone(),
@@ -138,6 +134,9 @@ impl Model {
             columns: self.columns.clone(),
             report: self.report.clone(),
             members: self.featuriser.members.clone(),
+            lengths: self.lengths,
+            longest_phrase: self.featuriser.gazetteer.longest(),
+            unlisted_features: self.learnt.unlisted_features,
             networks: self.first_pass.networks().map(|networks| networks.pack(&mut tensors)).transpose()?,
         };
         Ok((tensors, header))
@@ -153,6 +152,9 @@ impl Model {
             report,
             networks,
             members,
+            lengths,
+            longest_phrase,
+            unlisted_features,
             format_version,
             ..
         } = header;
@@ -161,6 +163,7 @@ impl Model {
                 && head.labels.is_sorted_by(|a, b| a < b)
                 && (0.0..=1.0).contains(&head.inside_weight)
                 && head.added.len() < head.labels.len()
+                && head.background.as_ref().is_none_or(|tag| !head.is_span && head.label_index(tag).is_some())
         };
         require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
         require(
@@ -204,11 +207,17 @@ impl Model {
         let second_pass = components.collect::<std::result::Result<_, _>>()?;
         let gazetteer = Gazetteer::from_lines(
             &String::from_utf8(tensors.get("gazetteer")?).map_err(|error| error.to_string())?,
+            longest_phrase,
         );
         let tokeniser: Tokeniser =
             serde_json::from_slice(&tensors.get::<u8>("tokeniser")?).map_err(|error| error.to_string())?;
         let (vocabulary, has_bag) =
             (Vocabulary::from_keys(tensors.get("features")?), heads.iter().any(|head| head.class.is_some()));
+        let learnt = match format_version {
+            ..6 => Learnt::new(Vec::new(), Some(vocabulary.len())),
+            _ => Learnt::new(tensors.get("sentences")?, unlisted_features),
+        };
+        require(lengths.is_none_or(Lengths::is_sound), "lengths")?;
         let featuriser = Featuriser { vocabulary, inputs, gazetteer, members, has_bag };
         Ok(Self {
             heads,
@@ -218,6 +227,8 @@ impl Model {
             second_pass,
             tokeniser,
             columns,
+            lengths,
+            learnt,
             report,
             format_version,
         })

@@ -34,6 +34,13 @@ pub(crate) struct Head {
     /// Set if its labels are the evidence for a sentence layer's classes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) witness: Option<Witness>,
+    /// In a tag layer, the tag that stands for nothing to find. The others are rare beside it and seldom the
+    /// likeliest, so they are cut at a threshold, as spans are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) background: Option<Word>,
+    /// Whether a span that is surely there is kept, however doubtful its type is. Not before format 6.
+    #[serde(default)]
+    pub(crate) keeps_sure_spans: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,6 +76,8 @@ impl Head {
             added: Vec::new(),
             class: None,
             witness: None,
+            background: None,
+            keeps_sure_spans: true,
         }
     }
 
@@ -130,6 +139,11 @@ impl Head {
             None if self.is_span => Some(Bioes::OUTSIDE),
             None => self.label_index(OUTSIDE),
         }
+    }
+
+    /// The state of the background tag. Evidence has none, since its class decides when it is cut.
+    pub(crate) fn background(&self) -> Option<usize> {
+        self.label_index(self.background.as_ref().filter(|_| self.witness.is_none())?)
     }
 
     /// The index of the span type or the tag of `state`, unless that is `O`.

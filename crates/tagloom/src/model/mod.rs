@@ -10,7 +10,9 @@ mod evaluate;
 mod file;
 mod head;
 mod inspect;
+mod learnt;
 pub(crate) mod nesting;
+mod pieces;
 mod sentence_layer;
 mod tag;
 mod verdict;
@@ -24,6 +26,8 @@ pub(crate) use describe::{Ancestry, Candidate, HeldOut, LayerReport, Report, Tex
 pub(crate) use file::FORMAT_VERSION;
 pub(crate) use head::{Class, Head, MAX_TAGS, MAX_TYPES, Witness, neutral_crf, pooling};
 pub use inspect::Matrix;
+pub(crate) use learnt::{Learnt, fingerprint};
+pub(crate) use pieces::{Lengths, cut, most_tokens};
 pub(crate) use sentence_layer::{SentenceLayer, sentence_layers};
 pub use tag::TagOptions;
 pub(crate) use tag::{Answer, annotation};
@@ -47,8 +51,11 @@ pub struct Model {
     pub(crate) tokeniser: Tokeniser,
     /// The columns of the training data, for files without a header.
     pub(crate) columns: Vec<Word>,
+    /// Those of the records that its classes were learnt from; `None` without sentence layers, or before format 6.
+    pub(crate) lengths: Option<Lengths>,
+    pub(crate) learnt: Learnt,
     pub(crate) report: Report,
-    /// That of the file that it came from, or would be written to if it is new.
+    /// That of the file that it came from, or the newest if it is new.
     pub(crate) format_version: u64,
 }
 

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use tagloom_corpus::{Annotation, Kind, Notes, Record, Schema, Scheme, Span, Verdict, Word, limits, quote};
 use tagloom_crf::{Allowed, NoPath};
 
+use super::verdict::ClassPrediction;
 use super::{
     Belief, Calibration, Component, Head, Input, Model, by_layer, nesting, sentence_layers, token_layers,
 };
@@ -21,13 +22,16 @@ pub struct TagOptions {
     pub n_best: usize,
 }
 
+/// A batch has at most the tokens of this many longest sequences, which bounds its memory on any number of threads.
+const BATCH_SEQUENCES: usize = 4;
+
 const UNPREDICTABLE: &str = "a known label that the model cannot predict is kept as it is";
 
 /// Sequences of tags with their probabilities, the likeliest first.
 type Ranking = Vec<(Vec<Word>, f64)>;
 
 /// What is predicted for one sequence: in each token layer, and in each sentence layer.
-type Tagged = (Vec<Annotation>, Vec<(Word, Verdict)>);
+type Tagged = (Vec<Annotation>, Vec<ClassPrediction>);
 
 /// One head's say in one sentence.
 #[derive(Clone, Copy)]
@@ -89,27 +93,31 @@ impl Model {
             record.split_again(&self.tokeniser)?;
             Ok(record.read_given(&members)?)
         }))?;
-        let by_record = records.iter().map(|record| self.sequences(record)).collect::<Result<Vec<_>>>()?;
-        let counts: Vec<usize> = by_record.iter().map(Vec::len).collect();
-        let sentences: Vec<_> = by_record.into_iter().flatten().collect();
-        let components = Vec::from_iter([&self.first_pass].into_iter().chain(&self.second_pass));
-        let memo = Memo::new(sentences.iter().map(AsRef::as_ref), &self.featuriser, &components);
-        let tag = |index: usize, network: &[Vec<f32>]| {
-            let words = memo.features(index, &sentences[index], &self.featuriser)?;
-            self.tag_sentence(&sentences[index], (&words, &memo), network, options)
-        };
-        let tagged = match self.first_pass.networks() {
-            None => first_error((0..sentences.len()).into_par_iter().map(|index| tag(index, &[])))?,
-            Some(networks) => {
-                let read =
-                    sentences.par_iter().map(|sentence| networks.lexicon.read(sentence, &self.featuriser));
-                networks.with_scores(&first_error(read)?.iter().collect::<Vec<_>>(), tag)?
-            }
-        };
-        drop(sentences);
+        if sentence_layers(&self.heads).next().is_some() {
+            records.iter().try_for_each(limits::check_classifiable)?;
+        }
+        // Here, or each thread would find them missing and load its own.
+        self.load_encoders()?;
+        let pieces = Vec::from_iter(records.iter().map(|record| self.pieces(record, options.keep_known)));
+        let sequences = Vec::from_iter(
+            records
+                .iter()
+                .zip(&pieces)
+                .flat_map(|(record, pieces)| pieces.iter().map(|piece| record.part(piece.clone()))),
+        );
+        let (mut tagged, mut tokens, most) = (Vec::new(), 0, BATCH_SEQUENCES * self.most_tokens());
+        for batch in sequences.chunk_by(|sequence, next| {
+            tokens = Some(tokens + sequence.tokens.len())
+                .filter(|sum| sum + next.tokens.len() <= most)
+                .unwrap_or(0);
+            tokens > 0
+        }) {
+            tagged.extend(self.tag_batch(batch, options)?);
+        }
+        drop(sequences);
         let mut tagged = tagged.into_iter();
         let by_record: Vec<Vec<_>> =
-            counts.into_iter().map(|count| tagged.by_ref().take(count).collect()).collect();
+            pieces.iter().map(|pieces| tagged.by_ref().take(pieces.len()).collect()).collect();
         records
             .par_iter_mut()
             .zip(by_record)
@@ -117,13 +125,21 @@ impl Model {
         Ok(())
     }
 
-    /// A class belongs to a whole record, so a model with sentence layers reads that as one sequence.
-    fn sequences<'a>(&self, record: &'a Record) -> Result<Vec<Cow<'a, Record>>> {
-        if sentence_layers(&self.heads).next().is_none() || record.tokens.is_empty() {
-            return Ok(record.sentence_records().collect());
+    fn tag_batch(&self, sentences: &[Cow<Record>], options: TagOptions) -> Result<Vec<Tagged>> {
+        let components = Vec::from_iter([&self.first_pass].into_iter().chain(&self.second_pass));
+        let memo = Memo::new(sentences.iter().map(AsRef::as_ref), &self.featuriser, &components);
+        let tag = |index: usize, network: &[Vec<f32>]| {
+            let words = memo.features(index, &sentences[index], &self.featuriser)?;
+            self.tag_sentence(&sentences[index], (&words, &memo), network, options)
+        };
+        match self.first_pass.networks() {
+            None => first_error((0..sentences.len()).into_par_iter().map(|index| tag(index, &[]))),
+            Some(networks) => {
+                let read =
+                    sentences.par_iter().map(|sentence| networks.lexicon.read(sentence, &self.featuriser));
+                networks.with_scores(&first_error(read)?.iter().collect::<Vec<_>>(), tag)
+            }
         }
-        limits::check_classifiable(record)?;
-        Ok(vec![Cow::Borrowed(record)])
     }
 
     /// `sentences` has what was predicted for each of the record's sequences.
@@ -137,18 +153,19 @@ impl Model {
                 ..Annotation::default()
             });
         }
-        let mut verdicts = Vec::new();
+        let mut predictions = Vec::from_iter(sentence_layers(&self.heads).map(|_| Vec::new()));
         for (annotations, classes) in sentences {
             for (layer, part) in layers.iter_mut().zip(annotations) {
                 append(layer, part, options.n_best);
             }
-            verdicts = classes;
+            predictions.iter_mut().zip(classes).for_each(|(of_layer, class)| of_layer.push(class));
         }
-        let mut verdicts = verdicts.into_iter();
-        for layer in sentence_layers(&self.heads) {
+        for (layer, pieces) in sentence_layers(&self.heads).zip(predictions) {
             let sure = Verdict { confidence: Some(1.0), ..Verdict::default() };
             // An empty text has no evidence, so it is neutral if anything.
-            let found = verdicts.next().or_else(|| Some((layer.neutral()?.clone(), sure.clone())));
+            let found = layer
+                .verdict(pieces, &self.calibrations[layer.head], options.n_best)
+                .or_else(|| Some((layer.neutral()?.clone(), sure.clone())));
             match (record.label(layer.name()).filter(|_| options.keep_known).cloned(), found) {
                 (Some(given), found) if found.as_ref().is_none_or(|(class, _)| *class != given) => {
                     if !layer.classes().contains(&given) {
@@ -231,7 +248,8 @@ impl Model {
         };
         let all: Vec<Answer> = (0..self.heads.len()).map(answer).collect();
         let scores = |head: usize| self.first_pass.scores(head, input);
-        let verdicts = sentence_layers(&self.heads).map(|layer| layer.verdict(&all, scores, options.n_best));
+        let verdicts =
+            sentence_layers(&self.heads).map(|layer| layer.predict(&all, scores, sentence.tokens.len()));
         let heads: Vec<usize> =
             (0..self.heads.len()).filter(|&head| !self.heads[head].is_of_sentence()).collect();
         let of_layer = |heads: &[usize]| {

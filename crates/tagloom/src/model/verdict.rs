@@ -6,13 +6,24 @@ use tagloom_crf::{Allowed, SpanProbability};
 
 use super::balance::Opinions;
 use super::calibration::sigmoid;
-use super::{Answer, Balance, Belief, SentenceLayer};
+use super::{Answer, Balance, Belief, Calibration, SentenceLayer};
 use crate::settings::Classifier;
 
 /// Of a layer with more classes, only the likeliest have their evidence written.
 const MOST_EXPLAINED: usize = 20;
 /// The highest score of a token that is not evidence.
 const BELOW_HALF: f64 = 0.4999;
+
+/// What one sequence says of a sentence layer.
+pub(super) struct ClassPrediction {
+    tokens: usize,
+    probabilities: Vec<f64>,
+    class: usize,
+    /// Whether the known labels left no other class.
+    is_given: bool,
+    /// For the likeliest classes, each token's score.
+    evidence: IndexMap<usize, Vec<f64>>,
+}
 
 impl SentenceLayer<'_> {
     /// `[tokens]`: the probability that each token has a label of witness `head` that speaks for `class`.
@@ -94,39 +105,103 @@ impl SentenceLayer<'_> {
     }
 
     /// `answers` are those of all heads, once settled. `scores` gives a head's `[tokens, states]` in the first pass.
-    pub(crate) fn verdict(
+    pub(super) fn predict(
         &self,
         answers: &[Answer],
         scores: impl Fn(usize) -> Vec<f64>,
-        n_best: usize,
-    ) -> (Word, Verdict) {
-        let Answer { belief, calibration, known, .. } = answers[self.head];
-        let (class, ranked) = (belief.best(0), belief.likely(0).iter().map(|&(class, _)| class as usize));
-        let confidence =
-            if known.at(0).len() == 1 { 1.0 } else { calibration.tokens.apply(belief.classes[class]) };
+        tokens: usize,
+    ) -> ClassPrediction {
+        let Answer { belief, known, .. } = answers[self.head];
+        let ranked = belief.likely(0).iter().map(|&(class, _)| class as usize);
         let has_evidence = |class: &usize| {
             self.classifier() != Classifier::Last && Some(*class) != self.heads[self.head].outside()
         };
-        let mut explained: Vec<usize> = ranked.clone().take(MOST_EXPLAINED).filter(has_evidence).collect();
-        explained.sort_unstable();
+        let explained: Vec<usize> = ranked.take(MOST_EXPLAINED).filter(has_evidence).collect();
         let evidence: Vec<Vec<f64>> = match self.witnesses.clone().next() {
             _ if explained.is_empty() => Vec::new(),
             None => shares(&scores(self.head), &belief.classes, &explained),
             Some(head) if !self.classifier().is_crf() => self.attention(head, &scores(head), &explained),
             Some(_) => explained.iter().map(|&class| self.found(answers, class)).collect(),
         };
-        let named = |(&class, own): (&usize, Vec<f64>)| {
-            (self.classes()[class].clone(), own.into_iter().map(|score| score as f32).collect())
+        ClassPrediction {
+            tokens,
+            probabilities: belief.classes.clone(),
+            class: belief.best(0),
+            is_given: known.at(0).len() == 1,
+            evidence: explained.into_iter().zip(evidence).collect(),
+        }
+    }
+
+    /// The class of a record and its probabilities, from those of its `pieces`.
+    ///
+    /// A record is neutral only if all of it is, so one piece decides: the surest of those with something to find,
+    /// or else the least sure. Without a neutral class, all pieces have a say, by their lengths.
+    fn combine(&self, pieces: &[ClassPrediction]) -> Option<(usize, Vec<f64>)> {
+        if let [only] = pieces {
+            return Some((only.class, only.probabilities.clone()));
+        }
+        let sureness = |piece: &ClassPrediction| piece.probabilities[piece.class];
+        if let Some(neutral) = self.heads[self.head].outside() {
+            let telling = pieces.iter().filter(|piece| piece.class != neutral);
+            let mut votes = vec![0.0; self.classes().len()];
+            telling.clone().for_each(|piece| votes[piece.class] += sureness(piece));
+            let deciding = telling
+                .max_by(|a, b| {
+                    votes[a.class].total_cmp(&votes[b.class]).then(sureness(a).total_cmp(&sureness(b)))
+                })
+                .or_else(|| pieces.iter().min_by(|a, b| sureness(a).total_cmp(&sureness(b))))?;
+            return Some((deciding.class, deciding.probabilities.clone()));
+        }
+        let tokens = pieces.iter().map(|piece| piece.tokens as f64).reduce(|a, b| a + b)?;
+        let geometric_mean = |class: usize| {
+            let log = |piece: &ClassPrediction| {
+                piece.tokens as f64 * piece.probabilities[class].max(f64::MIN_POSITIVE).ln()
+            };
+            (pieces.iter().map(log).sum::<f64>() / tokens).exp()
         };
+        let means = Vec::from_iter((0..self.classes().len()).map(geometric_mean));
+        let total: f64 = means.iter().sum();
+        let best = (0..means.len()).max_by(|&a, &b| means[a].total_cmp(&means[b]))?;
+        Some((best, means.into_iter().map(|mean| mean / total).collect()))
+    }
+
+    /// What is written of a record that was read in these `pieces`; `None` if there are none.
+    pub(super) fn verdict(
+        &self,
+        pieces: Vec<ClassPrediction>,
+        calibration: &Calibration,
+        n_best: usize,
+    ) -> Option<(Word, Verdict)> {
+        let (class, probabilities) = self.combine(&pieces)?;
+        let mut ranked = Vec::from_iter(0..probabilities.len());
+        ranked.sort_by(|&a, &b| (probabilities[b] as f32).total_cmp(&(probabilities[a] as f32)));
+        let mut explained = Vec::from_iter(ranked.iter().copied().take(MOST_EXPLAINED));
+        explained.retain(|class| pieces.iter().any(|piece| piece.evidence.contains_key(class)));
+        explained.sort_unstable();
+        let evidence = |class: usize| {
+            let of_piece = |piece: &ClassPrediction| {
+                piece.evidence.get(&class).cloned().unwrap_or_else(|| vec![0.0; piece.tokens])
+            };
+            (
+                self.classes()[class].clone(),
+                pieces.iter().flat_map(of_piece).map(|score| score as f32).collect(),
+            )
+        };
+        let is_given = pieces.iter().all(|piece| piece.is_given);
         let verdict = Verdict {
-            confidence: Some(confidence as f32),
-            evidence: explained.iter().zip(evidence).map(named).collect::<IndexMap<_, _>>(),
+            confidence: Some(if is_given {
+                1.0
+            } else {
+                calibration.tokens.apply(probabilities[class]) as f32
+            }),
+            evidence: explained.into_iter().map(evidence).collect(),
             n_best: ranked
+                .into_iter()
                 .take(n_best)
-                .map(|class| (self.classes()[class].clone(), belief.classes[class]))
+                .map(|class| (self.classes()[class].clone(), probabilities[class]))
                 .collect(),
         };
-        (self.classes()[class].clone(), verdict)
+        Some((self.classes()[class].clone(), verdict))
     }
 
     /// A token is evidence just if it was given a label for `class`. On each side of 0.5, the likelier ranks higher.

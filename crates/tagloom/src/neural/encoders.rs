@@ -40,7 +40,7 @@ pub(super) struct Kept {
 }
 
 fn no_room(error: io::Error) -> Error {
-    Error::new(
+    Error::internal(
         format!("the encoder's vectors cannot be kept in a temporary file: {error}"),
         "free some space, or set TMPDIR to a folder that has enough",
     )

@@ -134,6 +134,18 @@ impl Lexicon {
         [self.words.len(), self.clues.len(), self.alphabet.size(), fixed]
     }
 
+    pub(crate) fn has_these_vectors(&self, other: &Vectors) -> bool {
+        self.vectors.as_ref().is_some_and(|(vectors, _)| {
+            let ((keys, _, values), (other_keys, _, other_values)) = (vectors.parts(), other.parts());
+            (keys, values) == (other_keys, other_values)
+        })
+    }
+
+    pub(crate) fn has_this_char_lm(&self, other: &CharLm) -> Result<bool> {
+        let Some(char_lm) = &self.char_lm else { return Ok(false) };
+        Ok(char_lm.parameters.snapshot()? == other.parameters.snapshot()?)
+    }
+
     pub(crate) fn has_char_lm(&self) -> bool {
         self.char_lm.is_some()
     }

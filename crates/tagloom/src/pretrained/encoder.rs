@@ -1,7 +1,7 @@
 //! A pretrained encoder as a model holds it: by name or bundled, and loaded when it is first used.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use indexmap::IndexMap;
@@ -41,7 +41,7 @@ pub(crate) struct Encoder {
     header: EncoderHeader,
     /// The content of [`BUNDLED_FILES`].
     bundle: Option<[Bytes; 3]>,
-    loaded: Mutex<Option<Arc<Loaded>>>,
+    loaded: OnceLock<Arc<Loaded>>,
 }
 
 struct Loaded {
@@ -130,13 +130,13 @@ impl Encoder {
         let (is_bundled, groups) = (bundles || commit.is_none(), groups(architecture.layers));
         let header = EncoderHeader { name: shown.clone(), commit, is_bundled, architecture, groups };
         let bundle = is_bundled.then(|| loaded.bundle()).transpose()?;
-        Ok(Self { header, bundle, loaded: Mutex::new(Some(Arc::new(loaded))) })
+        Ok(Self { header, bundle, loaded: Arc::new(loaded).into() })
     }
 
     /// The same encoder, with its files.
     pub(crate) fn bundled(&self) -> Result<Self> {
         let (loaded, header) = (self.loaded()?, EncoderHeader { is_bundled: true, ..self.header.clone() });
-        Ok(Self { header, bundle: Some(loaded.bundle()?), loaded: Mutex::new(Some(loaded)) })
+        Ok(Self { header, bundle: Some(loaded.bundle()?), loaded: loaded.into() })
     }
 
     /// Fetches and loads it now.
@@ -144,9 +144,9 @@ impl Encoder {
         self.loaded().map(drop)
     }
 
+    /// No lock is held while it loads: that runs on rayon's threads, which could meanwhile come back for the encoder.
     fn loaded(&self) -> Result<Arc<Loaded>> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(loaded) = &*loaded {
+        if let Some(loaded) = self.loaded.get() {
             return Ok(loaded.clone());
         }
         let EncoderHeader { name, commit, architecture, .. } = &self.header;
@@ -165,7 +165,7 @@ impl Encoder {
             let cause = "this is not the encoder that the model was trained on";
             return Err(place.error(cause, "remove it from the Hugging Face cache, or train again").into());
         }
-        Ok(loaded.insert(Arc::new(new)).clone())
+        Ok(self.loaded.get_or_init(|| Arc::new(new)).clone())
     }
 
     pub(crate) fn architecture(&self) -> Architecture {
@@ -240,7 +240,7 @@ impl Encoder {
         let [config, tokenizer, weights] =
             BUNDLED_FILES.map(|file| tensors.get_bytes::<u8>(&format!("{prefix}.{file}")));
         let bundle = if *is_bundled { Some([config?, tokenizer?, weights?]) } else { None };
-        Ok(Self { header, bundle, loaded: Mutex::default() })
+        Ok(Self { header, bundle, loaded: OnceLock::new() })
     }
 }
 

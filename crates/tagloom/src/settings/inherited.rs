@@ -7,7 +7,9 @@ use crate::model::{Model, sentence_layers};
 use crate::{Error, Result};
 
 /// They shape the model's weights, so they cannot change.
-const FIXED: [&str; 11] = [
+const FIXED: [&str; 13] = [
+    "split",
+    "max-vectors",
     "features",
     "encoder",
     "coupling",
@@ -35,6 +37,14 @@ impl Values {
         }
         let (Self { aux, inputs, features, group, split, .. }, mut own) =
             (Self::recorded(&teacher.report.settings)?, self.clone());
+        let differences = [
+            ("inputs", !own.inputs.is_empty() && own.inputs != inputs),
+            ("features", !own.features.is_empty() && own.features != features),
+            ("split", own.split.is_some() && own.split != split),
+        ];
+        if let Some((key, _)) = differences.iter().find(|(_, differs)| *differs) {
+            return Err(Error::new(format!("a student has its teacher's `{key}`"), "leave that setting out"));
+        }
         if own.layers.is_empty() {
             own.layers = teacher.layers().map(ToString::to_string).collect();
         }
@@ -51,7 +61,7 @@ impl Values {
             aux: if own.aux.is_empty() { aux } else { own.aux },
             inputs,
             features,
-            group,
+            group: if own.group.is_empty() { group } else { own.group },
             split,
             ..own
         })
@@ -70,13 +80,13 @@ impl Values {
             inputs: old.inputs,
             features: if given.features.is_empty() { old.features } else { given.features },
             group: old.group.into_iter().chain(given.group).collect(),
-            split: old.split,
+            split: given.split.or(old.split),
             tie: old.tie.into_iter().chain(given.tie).collect(),
             neutral: old.neutral.into_iter().chain(given.neutral).collect(),
             classifier: given.classifier.or(old.classifier),
             loss: old.loss.into_iter().chain(given.loss).collect(),
             tune: given.tune.or(old.tune),
-            max_vectors: old.max_vectors,
+            max_vectors: given.max_vectors.or(old.max_vectors),
             characters: given.characters.or(old.characters),
             embedding: given.embedding.or(old.embedding),
             hidden: given.hidden.or(old.hidden),
@@ -100,6 +110,20 @@ impl Values {
         };
         if is_other_encoder {
             return Err(refusal("encoder"));
+        }
+        if self.preset.is_some() {
+            // What a preset chooses would otherwise give way to the model's settings, and be ignored.
+            let alone = Self {
+                inherits: true,
+                encoder: self.encoder.as_ref().and(values.encoder.clone()),
+                ..self.clone()
+            };
+            let chosen = alone.describe(alone.check()?.as_ref());
+            if let Some(key) =
+                ["encoder", "training", "classifier"].into_iter().find(|key| chosen[key] != recorded[key])
+            {
+                return Err(refusal(key));
+            }
         }
         let described = values.describe(values.check()?.as_ref());
         FIXED.iter().find(|&&key| described[key] != recorded[key]).map_or(Ok(values), |key| Err(refusal(key)))

@@ -55,7 +55,7 @@ pub(crate) struct Values {
     /// Whether to do without cross-validation and new second passes, for a model that is needed at once.
     #[serde(skip)]
     pub(crate) is_hasty: bool,
-    pub(crate) split: Split,
+    split: Option<Split>,
     pub(crate) sample: Option<usize>,
     pub(crate) epochs: Option<usize>,
     seed: Option<u64>,
@@ -90,7 +90,7 @@ pub(crate) struct Values {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Split {
+enum Split {
     #[default]
     Sentences,
     None,
@@ -226,7 +226,7 @@ impl Settings {
 
     /// Whether raw text is cut into sentences, as it is by default.
     pub fn split(self, into_sentences: bool) -> Self {
-        Self(Values { split: if into_sentences { Split::Sentences } else { Split::None }, ..self.0 })
+        Self(Values { split: Some(if into_sentences { Split::Sentences } else { Split::None }), ..self.0 })
     }
 
     /// Trains on this many sentences, drawn by the seed.
@@ -254,7 +254,8 @@ impl Settings {
         Self(Values { checkpoints: Some(folder.into()), ..self.0 })
     }
 
-    /// Whether to go on from the [`Settings::checkpoints`] of a training with the same data and settings.
+    /// Whether to refuse [`Settings::checkpoints`] of a training with other data or settings. Those of the same
+    /// training are always taken up.
     pub fn resume(self, resume: bool) -> Self {
         Self(Values { resume, ..self.0 })
     }
@@ -308,7 +309,7 @@ impl Settings {
         gazetteer.iter().chain(vectors).chain(char_lm).chain(unlabelled).chain(init)
     }
 
-    /// Tells a reader which layers these settings ask for, and how they split text.
+    /// Tells the reader of the training and dev files which layers these settings ask for, and how they split text.
     #[doc(hidden)]
     pub fn prepare(&self, options: &mut ReadOptions) {
         let Values { layers, aux, inputs, split, tie, neutral, .. } = &self.0;
@@ -319,11 +320,18 @@ impl Settings {
             options.features = self.0.features.iter().map(Into::into).collect();
         }
         options.needs_all = layers.is_empty();
-        options.tokeniser = options.tokeniser.clone().with_sentences(*split == Split::Sentences);
+        options.describes_other_files = true;
+        if let Some(split) = split {
+            options.tokeniser = options.tokeniser.clone().with_sentences(*split == Split::Sentences);
+        }
     }
 }
 
 impl Values {
+    pub(crate) fn splits_sentences(&self) -> bool {
+        self.split != Some(Split::None)
+    }
+
     pub(crate) fn seed(&self) -> u64 {
         self.seed.unwrap_or(1)
     }
@@ -393,7 +401,7 @@ impl Values {
             "aux": self.aux,
             "inputs": self.inputs,
             "group": self.group,
-            "split": self.split,
+            "split": self.split.unwrap_or_default(),
             "sample": self.sample,
             "epochs": self.epochs,
             "seed": self.seed(),

@@ -228,6 +228,11 @@ impl Featuriser {
         first_pass_features(|key| Some(self.vocabulary.learn(key.0)), tokens, heads, beliefs)
     }
 
+    /// Whether every two neighbours among `tokens` are one of the first so many `features`.
+    pub(crate) fn knows_pairs(&self, tokens: &[Word], features: usize) -> bool {
+        words::pairs(tokens).all(|pair| self.vocabulary.id(pair.0).is_some_and(|id| (id as usize) < features))
+    }
+
     /// The names of the members that records must have.
     pub(crate) fn member_names(&self) -> Vec<Word> {
         self.members.iter().map(|member| member.name.clone()).collect()

@@ -1,10 +1,11 @@
 //! Lists of phrases with labels, whose matches are features.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
 use tagloom_corpus::{ReadOptions, Word, clean, quote, read_lines};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::key::{Name, key};
 use super::words::normalise;
@@ -13,18 +14,44 @@ use crate::Result;
 /// The most tokens that a phrase can match.
 const LONGEST: usize = 64;
 
-/// Phrases are kept in lower case and without spaces, so that they match however the text was split.
+/// Starts a hash in a model file. Before format 6 that had the phrases themselves, which hold no space.
+const HASH_MARK: &str = "xxh3 ";
+
+/// Phrases are read in lower case and without spaces, so that they match however the text was split. Only their hashes
+/// are kept, since a list may be one of customers or patients.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Gazetteer(BTreeMap<Word, BTreeSet<Word>>);
+pub(crate) struct Gazetteer {
+    labels: HashMap<u64, BTreeSet<Word>>,
+    /// The bytes of the longest phrase.
+    longest: usize,
+}
 
 fn squeeze(phrase: &str) -> impl Iterator<Item = char> {
     phrase.chars().filter(|character| !character.is_whitespace())
 }
 
 impl Gazetteer {
+    /// With the lists at `paths`. They replace what it had for their labels, as an edited list should.
+    pub(crate) fn updated(&self, paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
+        let mut updated = Self { longest: self.longest, ..Self::default() };
+        paths.iter().try_for_each(|path| updated.read(path, options))?;
+        let replaced: BTreeSet<Word> = updated.labels.values().flatten().cloned().collect();
+        for (&phrase, labels) in &self.labels {
+            for label in labels.difference(&replaced) {
+                updated.labels.entry(phrase).or_default().insert(label.clone());
+            }
+        }
+        Ok(updated)
+    }
+
+    fn insert(&mut self, phrase: &str, label: Word) {
+        self.longest = self.longest.max(phrase.len());
+        self.labels.entry(xxh3_64(phrase.as_bytes())).or_default().insert(label);
+    }
+
     /// Adds the lines of `path`: a phrase, a tab and a label. A list without any tab is labelled with its name.
-    pub(crate) fn read(&mut self, path: &Path, options: &ReadOptions) -> Result<()> {
-        let (mut separator, before) = (None, self.0.values().map(BTreeSet::len).sum::<usize>());
+    fn read(&mut self, path: &Path, options: &ReadOptions) -> Result<()> {
+        let mut separator = None;
         let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         let name = clean(&path.file_stem().unwrap_or_default().to_string_lossy());
         read_lines(path, options, |line, place| {
@@ -50,10 +77,10 @@ impl Gazetteer {
                     ));
                 }
             };
-            self.0.entry(squeeze(&normalise(&phrase)).collect()).or_default().insert(label);
+            self.insert(&squeeze(&normalise(&phrase)).collect::<String>(), label);
             Ok(())
         })?;
-        if before == 0 && self.0.is_empty() {
+        if self.labels.is_empty() {
             return Err(tagloom_corpus::Place::file(path.display())
                 .error("the gazetteer has no phrases", "write a phrase, a tab and a label on each line")
                 .into());
@@ -62,20 +89,28 @@ impl Gazetteer {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.labels.len()
+    }
+
+    pub(crate) fn longest(&self) -> usize {
+        self.longest
     }
 
     pub(crate) fn to_lines(&self) -> String {
-        self.0
-            .iter()
-            .flat_map(|(phrase, labels)| labels.iter().flat_map(move |label| [phrase, "\t", label, "\n"]))
-            .collect()
+        let mut entries = Vec::from_iter(
+            self.labels.iter().flat_map(|(phrase, labels)| labels.iter().map(move |label| (phrase, label))),
+        );
+        entries.sort_unstable();
+        entries.into_iter().map(|(phrase, label)| format!("{HASH_MARK}{phrase:016x}\t{label}\n")).collect()
     }
 
-    pub(crate) fn from_lines(lines: &str) -> Self {
-        let mut gazetteer = Self::default();
+    pub(crate) fn from_lines(lines: &str, longest: usize) -> Self {
+        let mut gazetteer = Self { longest, ..Self::default() };
         for (phrase, label) in lines.split('\n').filter_map(|line| line.split_once('\t')) {
-            gazetteer.0.entry(phrase.into()).or_default().insert(label.into());
+            match phrase.strip_prefix(HASH_MARK).and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
+                Some(hash) => drop(gazetteer.labels.entry(hash).or_default().insert(label.into())),
+                None => gazetteer.insert(phrase, label.into()),
+            }
         }
         gazetteer
     }
@@ -83,17 +118,17 @@ impl Gazetteer {
     /// For each of the normalised `tokens`, the features of the longest phrase that starts at it or before
     /// and covers it; nothing at all if there are no phrases.
     pub(super) fn matches<K: Name>(&self, tokens: &[String]) -> Vec<Vec<K>> {
-        let mut keys = vec![Vec::new(); if self.0.is_empty() { 0 } else { tokens.len() }];
+        let mut keys = vec![Vec::new(); if self.labels.is_empty() { 0 } else { tokens.len() }];
         let mut covered = 0;
         for start in 0..keys.len() {
-            let (mut phrase, mut longest) = (Word::default(), None);
+            let (mut phrase, mut longest) = (String::new(), None);
             for (end, token) in tokens.iter().enumerate().skip(start).take(LONGEST) {
                 phrase.extend(squeeze(token));
-                match self.0.range::<Word, _>((Bound::Included(&phrase), Bound::Unbounded)).next() {
-                    Some((listed, labels)) if *listed == phrase => longest = Some((end, labels)),
-                    Some((listed, _)) if listed.starts_with(phrase.as_str()) => {}
-                    _ => break,
+                if phrase.len() > self.longest {
+                    break;
                 }
+                longest =
+                    self.labels.get(&xxh3_64(phrase.as_bytes())).map(|labels| (end, labels)).or(longest);
             }
             let Some((end, labels)) = longest.filter(|(end, _)| *end >= covered) else { continue };
             covered = end + 1;

@@ -14,12 +14,9 @@ const NEGLIGIBLE: f64 = 0.002;
 /// In a later training, how much a feature is slowed by a weight of 1, and by each earlier token that had it.
 const INERTIA: f32 = 30.0;
 
-/// AdaGrad's rate, and the sum of squares that it starts from.
+/// AdaGrad's rate, and the sum of squares that it starts from. Labels that are rare among `O` do better with short steps.
 fn schedule(head: &Head) -> (f32, f32) {
-    match head {
-        Head { is_span: true, .. } => (0.04, 0.05),
-        _ => (0.1, 0.3),
-    }
+    if head.is_span || head.background().is_some() { (0.04, 0.05) } else { (0.1, 0.3) }
 }
 
 /// What a later training goes on from.

@@ -1,15 +1,18 @@
 //! The features that speak most for each label, by name. A model has only hashes, so this needs sentences.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use tagloom_corpus::Record;
 
 use super::{Features, Featuriser, Weights};
-use crate::model::Head;
+use crate::model::{Head, fingerprint};
 
 /// How many features are listed for each label, and how many are looked at to find them.
 const LISTED: usize = 10;
 const CANDIDATES: usize = 30;
+/// A feature's name quotes the text, and the model keeps it. So only one that this many different sentences have is
+/// listed: a rarer one may be someone's name or number.
+const FEWEST_SENTENCES: u32 = 5;
 
 /// For each head and label: names, each with what it adds to the label's score. The strongest is first.
 pub(crate) type Strongest = Vec<Vec<Vec<(String, f32)>>>;
@@ -20,7 +23,7 @@ fn without_length(name: &str) -> &str {
     name.rsplit_once(' ').filter(|_| is_affix).map_or(name, |(affix, _)| affix)
 }
 
-/// Among the features of `sentences`.
+/// Among the features that are common in `sentences`.
 pub(crate) fn strongest<'a>(
     weights: &[Weights],
     heads: &[Head],
@@ -28,8 +31,17 @@ pub(crate) fn strongest<'a>(
     sentences: impl Iterator<Item = (&'a Record, &'a Features)> + Clone,
 ) -> Strongest {
     let mut values = vec![0.0; featuriser.vocabulary.len()];
-    for &(feature, value) in sentences.clone().flat_map(|(_, features)| features.all()) {
-        values[feature as usize] = value;
+    // For each feature, how many sentences have it, and the last that does.
+    let (mut counts, mut seen) = (vec![(0, usize::MAX); values.len()], HashSet::default());
+    let different = sentences.clone().filter(|(sentence, _)| seen.insert(fingerprint(&sentence.tokens)));
+    for (index, (_, features)) in different.enumerate() {
+        for &(feature, value) in features.all() {
+            let (count, last) = &mut counts[feature as usize];
+            *count += u32::from(std::mem::replace(last, index) != index);
+            if *count >= FEWEST_SENTENCES {
+                values[feature as usize] = value;
+            }
+        }
     }
     let ranked: Vec<_> =
         weights.iter().zip(heads).map(|(own, head)| own.strongest(head, &values, CANDIDATES)).collect();

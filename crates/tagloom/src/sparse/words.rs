@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Gazetteer;
 use super::features::Collector;
-use super::key::{Name, key};
+use super::key::{Key, Name, key};
 
 /// Only this many characters at each end of a token make character n-grams and shapes.
 const SPELT: usize = 24;
@@ -90,6 +90,16 @@ impl<K: Name> Token<K> {
         }
         Self { word, shape, ending: endings[2], own, is_capital: classes.first() == Some(&'X') }
     }
+}
+
+/// The feature that each of `tokens` has with the word before it, or with the edge of the sentence.
+pub(super) fn pairs(tokens: &[Word]) -> impl Iterator<Item = Key> {
+    type K = Key;
+    let words = tokens.iter().map(|token| K::of(&normalise(token)));
+    words
+        .clone()
+        .zip([key!("edge")].into_iter().chain(words))
+        .map(|(word, before)| key!("word pair", key!("left"), word, before))
 }
 
 /// The start of each bag's keys on one `side`, how far it reaches, and its value. A word counts once in a bag.

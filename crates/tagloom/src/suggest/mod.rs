@@ -44,7 +44,7 @@ impl Words {
     }
 }
 
-/// The indices of at most `count` records of `pool`, the best first. None is nearly another, or one of `excluded`.
+/// The indices of at most `count` records of `pool`, the best first. None is junk, nearly another, or one of `excluded`.
 pub fn suggest(
     model: &Model,
     pool: &[Record],
@@ -62,7 +62,13 @@ pub fn suggest(
         tokens = if tokens < BATCH_TOKENS { tokens + record.tokens.len() + 1 } else { 0 };
         tokens > 0
     }) {
-        let mut batch = batch.to_vec();
+        // A model doubts nothing so much as junk and encoded data, so it is not asked about them.
+        let language = |record: &Record| match &record.encoded_data()[..] {
+            _ if record.is_junk() => Record::default(),
+            data if data.is_empty() || !model.featuriser.members.is_empty() => record.clone(),
+            data => record.without(data),
+        };
+        let mut batch = Vec::from_iter(batch.iter().map(language));
         model.tag_all(&mut batch, TagOptions::default(), notes)?;
         candidates.extend(
             batch.iter().map(|record| Candidate { words: words.of(record), doubts: doubts(model, record) }),
@@ -81,7 +87,7 @@ pub fn suggest(
         }
     }
     let is_open =
-        |index: usize| !pool[index].tokens.is_empty() && !labelled.contains(&pool[index].identity());
+        |index: usize| !candidates[index].words.is_empty() && !labelled.contains(&pool[index].identity());
     Ok(choose(&candidates, is_open, seen, words.0.len(), count))
 }
 

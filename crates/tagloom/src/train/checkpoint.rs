@@ -22,6 +22,7 @@ const FILE: FileKind = FileKind {
     versions: &[("format", FORMAT_VERSION)],
 };
 const EXTENSION: &str = "tagloom-state";
+const SET_ASIDE: &str = "unfinished-";
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(15);
 /// The interval is at least this many times what saving takes.
 const WORK_PER_SAVE: u32 = 50;
@@ -53,33 +54,55 @@ fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// The fingerprint in the name of a subfolder that an unfinished training was moved to.
+fn set_aside_as(path: &Path) -> Option<u64> {
+    u64::from_str_radix(path.file_name()?.to_str()?.strip_prefix(SET_ASIDE)?, 16).ok()
+}
+
 /// Removes what training put in `folder`, and then the folder if that leaves it empty.
 pub fn remove_checkpoints(folder: &Path) {
-    // A killed save may leave its temporary file, whose name holds the final one.
-    let is_ours = |path: &PathBuf| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().contains(&format!(".{EXTENSION}")))
-    };
-    files(folder).filter(is_ours).for_each(|path| drop(fs::remove_file(path)));
+    for path in files(folder) {
+        // A killed save may leave its temporary file, whose name holds the final one.
+        if path.file_name().is_some_and(|name| name.to_string_lossy().contains(&format!(".{EXTENSION}"))) {
+            let _ = fs::remove_file(path);
+        } else if set_aside_as(&path).is_some() {
+            remove_checkpoints(&path);
+        }
+    }
     let _ = fs::remove_dir(folder);
 }
 
+fn move_into(folder: &Path, file: &Path) -> Result<()> {
+    let moved = fs::create_dir_all(folder)
+        .and_then(|()| fs::rename(file, folder.join(file.file_name().unwrap_or_default())));
+    Ok(moved.map_err(|error| {
+        Place::file(file.display()).error(format!("cannot be moved: {error}"), "remove it")
+    })?)
+}
+
 impl<'a> Checkpoints<'a> {
-    /// Checks that the files in `folder` are this training's if it `resumes`, and otherwise removes them.
+    /// Takes up what `folder` has of this training, which ends in the same model as starting again would. Another
+    /// training's files are refused if this one `resumes`, and otherwise set aside until their command is repeated.
     pub(super) fn open(folder: &'a Path, fingerprint: u64, resumes: bool) -> Result<Self> {
-        if !resumes {
-            remove_checkpoints(folder);
-        }
+        let aside = |fingerprint: u64| folder.join(format!("{SET_ASIDE}{fingerprint:016x}"));
+        let must_fit = resumes && !aside(fingerprint).is_dir();
         for path in files(folder).filter(|path| path.extension().is_some_and(|own| own == EXTENSION)) {
             let place = Place::file(path.display());
-            if FILE.open(&read_file(&path)?, &place, true, |header: Header, _| Ok(header.fingerprint))?
-                != fingerprint
-            {
-                let cause = "this checkpoint is of a training with other data, other settings or another version of tagloom";
-                return Err(place
-                    .error(cause, "repeat that training's command, or leave --resume out to start again")
-                    .into());
+            match FILE.open(&read_file(&path)?, &place, true, |header: Header, _| Ok(header.fingerprint)) {
+                Ok(found) if found == fingerprint => {}
+                Ok(_) if must_fit => {
+                    let cause = "this checkpoint is of a training with other data, other settings or another version of tagloom";
+                    return Err(place
+                        .error(cause, "repeat that training's command, or leave --resume out to start again")
+                        .into());
+                }
+                Ok(other) => move_into(&aside(other), &path)?,
+                Err(damage) if must_fit => return Err(damage),
+                Err(_) => drop(fs::remove_file(path)),
             }
         }
+        files(&aside(fingerprint)).try_for_each(|file| move_into(folder, &file))?;
+        let _ = fs::remove_dir(aside(fingerprint));
         Ok(Self { folder, fingerprint })
     }
 
@@ -142,5 +165,30 @@ impl Checkpoint {
         let (weights, adam, progress) = FILE.open(&read_file(&self.path)?, &place, true, unpack)?;
         parameters.restore(&weights)?;
         Ok(Some((adam, progress)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tagloom_nn::{Part, Start};
+
+    use super::*;
+
+    #[test]
+    fn an_unfinished_training_is_taken_up_unasked_even_after_another_has_started() {
+        let folder = tempfile::tempdir().unwrap();
+        let parameters =
+            Parameters::new(&[Part { name: "w".into(), shape: [1, 1], start: Start::Zero }], 1).unwrap();
+        let open = |fingerprint| Checkpoints::open(folder.path(), fingerprint, false).unwrap().file("a");
+        let epochs =
+            |fingerprint| open(fingerprint).load(&parameters).unwrap().map(|(_, progress)| progress.epochs);
+        for fingerprint in [1, 2] {
+            assert_eq!(epochs(fingerprint), None);
+            let progress = Progress { epochs: 10 * fingerprint as usize, ..Progress::default() };
+            open(fingerprint).save(&parameters, &Adam::new(&parameters), &progress).unwrap();
+        }
+        assert_eq!([2, 1, 2].map(epochs), [Some(20), Some(10), Some(20)]);
+        remove_checkpoints(folder.path());
+        assert!(!folder.path().exists());
     }
 }

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use tagloom_corpus::{
-    Corpus, Kind, Notes, Record, Schema, Scheme, Tokeniser, Word, limits, quote, same_name,
+    Annotation, Corpus, Kind, Notes, Record, Schema, Scheme, Tokeniser, Word, limits, quote, same_name,
 };
 use tagloom_crf::Allowed;
 
-use crate::model::{Head, Input, by_layer, nesting};
+use super::outliers;
+use crate::model::{Head, Input, by_layer, cut, nesting};
 use crate::neural::Reading;
 use crate::sparse::Features;
 use crate::{Error, Result};
@@ -18,17 +19,23 @@ pub(super) struct Sentence<'a> {
     pub(super) document: usize,
 }
 
-/// The corpus's sentences, with raw text split by `tokeniser`. A record with a class in one of the sentence layers
-/// `classes` stays one sequence. Features are read from the `members`.
+impl Sentence<'_> {
+    pub(super) fn is_labelled(&self) -> bool {
+        !self.record.labels.is_empty() || !self.record.layers.values().all(Annotation::is_unknown)
+    }
+}
+
+/// The corpus's sentences, with raw text split by `tokeniser`, and without what would dominate the rest. A record with
+/// a class in one of the sentence layers `classes` stays one sequence. Features are read from the `members`.
 pub(super) fn sentences<'a>(
     corpus: &'a Corpus,
     tokeniser: &Tokeniser,
     classes: &[Word],
     members: &[Word],
+    notes: &Notes,
 ) -> Result<Vec<Sentence<'a>>> {
-    let mut sentences = Vec::new();
-    for (record, document) in corpus.records.iter().zip(corpus.documents()) {
-        let mut record = Cow::Borrowed(record);
+    let mut records = Vec::from_iter(corpus.records.iter().map(Cow::Borrowed));
+    for record in &mut records {
         if record.needs_splitting(tokeniser) {
             record.to_mut().split_again(tokeniser)?;
             record.check_limits()?;
@@ -36,6 +43,11 @@ pub(super) fn sentences<'a>(
         if record.given.len() < members.len() {
             record.to_mut().read_given(members)?;
         }
+    }
+    outliers::leave_out_data(&mut records, &corpus.schema, notes);
+    outliers::shorten_runs(&mut records, notes);
+    let mut sentences = Vec::new();
+    for (record, document) in records.into_iter().zip(corpus.documents()) {
         match record {
             _ if !record.tokens.is_empty() && classes.iter().any(|layer| record.label(layer).is_some()) => {
                 limits::check_classifiable(&record)?;
@@ -51,6 +63,42 @@ pub(super) fn sentences<'a>(
         }
     }
     Ok(sentences)
+}
+
+/// `sentences`, with those that are far longer than the others in pieces. So are those of more than `most` tokens,
+/// which bounds the memory that one takes.
+pub(super) fn in_pieces<'a>(
+    sentences: Vec<Sentence<'a>>,
+    most: usize,
+    classes: &[Word],
+) -> Result<Vec<Sentence<'a>>> {
+    // A class is not known to hold for a piece, so its record stays whole, and may take this many times the memory.
+    const WHOLE: usize = 10;
+    let longest =
+        most.min(outliers::longest_sequence(sentences.iter().map(|sentence| sentence.record.as_ref())));
+    let mut pieces = Vec::new();
+    for Sentence { record, document } in sentences {
+        let (tokens, has_class) =
+            (record.tokens.len(), classes.iter().any(|layer| record.label(layer).is_some()));
+        if has_class && tokens > WHOLE * most {
+            let cause = format!(
+                "a text with a class has {tokens} tokens, and with so many labels the limit is {}",
+                WHOLE * most
+            );
+            return Err(record
+                .place()
+                .error(cause, "split it into several records, or learn fewer layers")
+                .into());
+        }
+        if has_class || tokens <= longest {
+            pieces.push(Sentence { record, document });
+            continue;
+        }
+        let parts =
+            cut(&record, 0..tokens, longest, true).into_iter().map(|piece| record.part(piece).into_owned());
+        pieces.extend(parts.map(|part| Sentence { record: Cow::Owned(part), document }));
+    }
+    Ok(pieces)
 }
 
 /// Leaves the token labels to only this `share` of `sentences`. Smaller shares are parts of larger ones.
@@ -103,6 +151,8 @@ pub(super) struct Example<'a> {
     pub(super) first_pass: Vec<Features>,
     /// Empty unless there is a network.
     pub(super) reading: Reading,
+    /// Whether the model that training goes on from may have learnt from it.
+    pub(super) is_learnt: bool,
 }
 
 impl<'a> Example<'a> {
@@ -156,6 +206,7 @@ impl<'a> Example<'a> {
             words,
             first_pass: Vec::new(),
             reading: Reading::default(),
+            is_learnt: false,
         }
     }
 

@@ -1,11 +1,35 @@
 //! The dev set, as training sees it.
 
-use tagloom_corpus::{Corpus, Notes, list, quote};
+use tagloom_corpus::{Corpus, Notes, Record, list, quote};
 
 use super::data::{Example, Sentence};
 use crate::Result;
 use crate::model::{Head, by_layer};
 use crate::sparse::Featuriser;
+
+/// A dev set that is left with fewer sentences than this chooses and calibrates worse than cross-validation does.
+const FEWEST_LEFT: usize = 10;
+
+/// Those `sentences` of `dev` that are really held out, as `is_learnt` tells; `None` if too few are.
+pub(super) fn held_out<'a>(
+    dev: &Corpus,
+    mut sentences: Vec<Sentence<'a>>,
+    is_learnt: impl Fn(&Record) -> bool,
+    notes: &Notes,
+) -> Option<Vec<Sentence<'a>>> {
+    let all = sentences.len();
+    sentences.retain(|sentence| !is_learnt(&sentence.record));
+    let learnt = all - sentences.len();
+    let is_enough = sentences.len() >= FEWEST_LEFT || 2 * learnt <= all;
+    if learnt > 0 {
+        let outcome = if is_enough { "so they are left out of it" } else { "so it is not used" };
+        notes.add(
+            &dev.place,
+            &format!("{learnt} of the dev set's {all} sentences are or may be training data too, {outcome}"),
+        );
+    }
+    is_enough.then_some(sentences)
+}
 
 pub(super) fn dev_examples<'a>(
     dev: &'a Corpus,

@@ -1,10 +1,12 @@
 //! Distillation: a large model labels plain text, and a fast one learns from that.
 
-use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Source, same_name};
+use std::borrow::Cow;
 
-use super::Monitor;
+use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Source, same_name};
+
 use super::training::Job;
-use crate::model::{Model, TagOptions, Text};
+use super::{Monitor, outliers};
+use crate::model::{Learnt, Model, TagOptions, Text};
 use crate::{Error, Result, Settings};
 
 const BATCH: usize = 512;
@@ -32,15 +34,27 @@ pub fn distil(
     monitor: &Monitor,
     notes: &Notes,
 ) -> Result<Model> {
-    let (Corpus { mut records, place, .. }, settings) = (text, settings.0.taught_by(teacher)?);
+    let (Corpus { mut records, place, mut annotators, .. }, settings) =
+        (text, settings.0.taught_by(teacher)?);
     settings.check()?;
-    records.retain(|record| !record.tokens.is_empty());
+    let held_out = Learnt::default().with(dev.iter().flat_map(|dev| &dev.records));
+    records.retain(|record| !held_out.has(record));
+    let inputs = &teacher.featuriser.inputs;
+    for record in &mut records {
+        record.layers.retain(|name, _| inputs.iter().any(|input| same_name(input, name)));
+        record.labels.clear();
+    }
+    // Before the teacher finds spans in it.
+    let mut records = Vec::from_iter(records.into_iter().map(Cow::Owned));
+    outliers::leave_out_data(&mut records, &Schema::default(), notes);
+    let mut records =
+        Vec::from_iter(records.into_iter().map(Cow::into_owned).filter(|record| !record.tokens.is_empty()));
     if records.is_empty() {
         return Err(place
             .error("there is no text to learn from", "name a file of text like that to be tagged")
             .into());
     }
-    let (pool, inputs) = (super::thread_pool(settings.threads)?, &teacher.featuriser.inputs);
+    let pool = super::thread_pool(settings.threads)?;
     let size = |records: &[Record]| records.iter().map(|record| record.tokens.len()).sum::<usize>();
     let work = 3 + teacher.encoders().map_or(0, super::network_setup::encoding_work);
     monitor.plan(size(&records) * work);
@@ -51,24 +65,22 @@ pub fn distil(
                 "run it again",
             ));
         }
-        for record in batch.iter_mut() {
-            record.layers.retain(|name, _| inputs.iter().any(|input| same_name(input, name)));
-            record.labels.clear();
-        }
         monitor.advance(size(batch) * work);
         pool.install(|| teacher.tag_all(batch, TagOptions::default(), notes))?;
     }
     let taught =
         Text { sentences: records.iter().map(|own| own.sentences().count()).sum(), tokens: size(&records) };
     records.extend(gold.iter().flat_map(|gold| gold.records.iter().cloned()));
-    let corpus = Corpus { place, ..Corpus::new(records, notes)? };
-    let mut student = Job { corpus: &corpus, dev, options, monitor, notes }.run(
+    annotators.extend(gold.iter().flat_map(|gold| gold.annotators.iter().cloned()));
+    let corpus = Corpus { place, annotators, ..Corpus::new(records, notes)? };
+    let mut student = Job { corpus: &corpus, dev, teacher: Some(teacher), options, monitor, notes }.run(
         &settings,
         teacher.tokeniser.clone(),
         None,
     )?;
     (student.columns, student.report.unlabelled) = (teacher.columns.clone(), Some(taught));
-    for held_out in student.report.held_out.iter_mut().filter(|_| dev.is_none()) {
+    student.learnt.add(&teacher.learnt);
+    for held_out in student.report.held_out.iter_mut().filter(|held_out| held_out.method != "dev") {
         held_out.method = "teacher".into();
     }
     Ok(student)

@@ -40,9 +40,11 @@ pub(super) fn fit(learner: &mut impl Learner, epochs: usize, monitor: &Monitor) 
             {
                 let epoch_work: usize = batches.iter().map(|batch| learner.work(batch)).sum();
                 monitor.advance(epoch_work.saturating_mul(epochs - epoch - 1));
+                monitor.end_epoch();
                 return Ok(true);
             }
         }
+        monitor.end_epoch();
     }
     Ok(true)
 }

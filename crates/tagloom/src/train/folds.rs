@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use tagloom_corpus::{Corpus, Notes, Place, Word};
+use tagloom_corpus::{Corpus, Notes, Place};
 
 use super::data::Sentence;
 use crate::Result;
+use crate::model::fingerprint;
 
 pub(super) const USUAL: usize = 4;
 
@@ -34,11 +35,11 @@ pub(super) fn assign(
     place: &Place,
     notes: &Notes,
 ) -> Option<Vec<usize>> {
-    let mut seen: HashMap<&[Word], usize> = HashMap::new();
+    let mut seen: HashMap<u64, usize> = HashMap::new();
     let first_copies: Vec<usize> = sentences
         .iter()
         .enumerate()
-        .map(|(index, sentence)| *seen.entry(&sentence.record.tokens).or_insert(index))
+        .map(|(index, sentence)| *seen.entry(fingerprint(&sentence.record.tokens)).or_insert(index))
         .collect();
     let originals = || (0..sentences.len()).filter(|&index| first_copies[index] == index);
     let mut documents: IndexMap<usize, Vec<usize>> = IndexMap::new();

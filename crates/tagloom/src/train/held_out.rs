@@ -86,7 +86,7 @@ impl<'a> Trial<'a> {
             return self.span_answers(states, threshold).map(of_span).sum::<Counts>()
                 + Counts { gold: self.gold_spans(states, |_| true), ..Counts::default() };
         }
-        let outside = head.outside();
+        let outside = head.background().or(head.outside());
         let of_token = |(token, (found, _)): (usize, (usize, f64))| {
             let Some(&gold) = self.gold.at(token).first() else { return Counts::default() };
             let counts = |state: usize| usize::from(Some(state) != outside);
@@ -112,8 +112,8 @@ impl Assessment {
         let best = match (head.spans(), &head.witness) {
             (Some(states), None) => best_threshold(states, trials, |_| true, 1),
             (Some(states), Some(_)) => best_threshold(states, trials, |_| true, FEWEST_TIED),
-            (None, Some(_)) => best_tag_threshold(head, trials),
-            (None, None) => None,
+            (None, None) if head.background().is_none() => None,
+            (None, _) => best_tag_threshold(head, trials),
         };
         let usual = if head.witness.is_some() { TIED_THRESHOLD } else { Calibration::default().threshold };
         Self::at(best.map_or(usual, |best| best.min(0.5)), head, trials)
@@ -181,7 +181,7 @@ pub(super) fn best_threshold(
     Some(threshold_for(answers, gold))
 }
 
-/// The same for a tied layer of tags.
+/// The same for a layer of tags that is tied, or has a background.
 fn best_tag_threshold(head: &Head, trials: &[Trial]) -> Option<f64> {
     let gold: usize = trials.iter().map(|trial| trial.counts(head, 1.0).gold).sum();
     let mut answers = Vec::new();

@@ -130,6 +130,9 @@ pub(super) fn heads(
         }
     }
     ties::bind(&mut heads, inherited, classes, (corpus, sentences), notes)?;
+    for head in heads.iter_mut().filter(|head| !head.is_span && head.class.is_none()) {
+        head.background = head.background.take().or_else(|| background(head, sentences));
+    }
     let is_labelled = |head: &Head| {
         sentences.iter().map(|sentence| &sentence.record).any(|record| {
             record.layer(&head.layer).is_some_and(|own| !own.is_unknown())
@@ -170,6 +173,20 @@ pub(super) fn heads(
     Ok(heads)
 }
 
+/// The tag of `head` that stands for nothing to find: `O`, or else one that nearly all tokens have, such as `correct`.
+fn background(head: &Head, sentences: &[Sentence]) -> Option<Word> {
+    const FEWEST_TOKENS: usize = 200;
+    const NEARLY_ALL: f64 = 0.75;
+    let mut counts = vec![0_usize; head.labels.len()];
+    for layer in sentences.iter().filter_map(|sentence| sentence.record.layer(&head.layer)) {
+        layer.tags.iter().flatten().filter_map(|tag| head.label_index(tag)).for_each(|tag| counts[tag] += 1);
+    }
+    let total: usize = counts.iter().sum();
+    let commonest =
+        counts.iter().position(|&count| total >= FEWEST_TOKENS && count as f64 >= NEARLY_ALL * total as f64);
+    head.outside().or(commonest).map(|tag| head.labels[tag].clone())
+}
+
 /// The `old` heads of one layer, of which the first also has the labels that are new in `sentences`.
 fn extended(
     old: &[Head],
@@ -178,6 +195,7 @@ fn extended(
     sentences: &[Sentence],
 ) -> Result<Vec<Head>> {
     let (mut heads, Head { layer, is_span, .. }) = (old.to_vec(), &old[0]);
+    heads.iter_mut().for_each(|head| head.keeps_sure_spans = true);
     let found = match class {
         Some(class) => vec![class.head(corpus, sentences)],
         None => heads_of(layer, &Values::default(), corpus, sentences),

@@ -7,7 +7,6 @@
 use rayon::prelude::*;
 use tagloom_crf::Coupling;
 
-use super::Monitor;
 use super::data::Example;
 use super::held_out::{Assessment, Trial};
 use super::lesson::Lesson;
@@ -43,12 +42,12 @@ pub(super) fn is_better_discounted(runs: Runs, index: usize, weight: f32) -> Res
         let own = runs.train.iter().zip(runs.folds).filter(|(_, fold)| *fold % 2 == side);
         own.map(|(example, _)| example).step_by(tokens.div_ceil(TRIAL_TOKENS)).collect::<Vec<_>>()
     };
-    let (halves, unwatched) = ([half(0), half(1)], Monitor::default());
+    let (halves, monitor) = ([half(0), half(1)], runs.monitor.for_trial());
     let f1 = |&inside_weight: &f32| {
         let mut heads = runs.heads.to_vec();
         heads[index].inside_weight = inside_weight;
         let epochs = TRIAL_EPOCHS;
-        let runs = Runs { heads: &heads, epochs, monitor: &unwatched, ..runs };
+        let runs = Runs { heads: &heads, epochs, monitor: &monitor, ..runs };
         let mut beliefs: Vec<Vec<Belief>> = Vec::new();
         for side in 0..2 {
             let component = runs.fit(

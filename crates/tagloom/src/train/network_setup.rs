@@ -99,6 +99,7 @@ pub(super) fn read(
             monitor.advance(tokens * work);
             !monitor.is_stopped()
         })?;
+        monitor.check_trained(true)?;
     }
     if encoders.moments.is_empty() {
         let sample = readings[..training].iter().step_by(training.div_ceil(MEASURED_SENTENCES));

@@ -45,6 +45,8 @@ pub struct Pretrained {
     pub characters: usize,
     /// The epochs that ended.
     pub epochs: usize,
+    /// Whether it was stopped before the last.
+    pub is_interrupted: bool,
     /// On held-out text, if there was enough for any.
     pub bits_per_character: Option<f64>,
 }
@@ -156,6 +158,7 @@ impl Pretraining {
         thread_pool(self.threads)?.install(|| {
             let is_finished = fit(&mut training, epochs, monitor)?;
             let (parameters, [epochs, _]) = training.descent.finish(is_finished, monitor)?;
+            monitor.check_trained(epochs == 0)?;
             let (mut total, mut count) = (0.0, 0.0);
             for batch in by_length(&lengths(&held_out), BATCH, None) {
                 let (loss, terms) = loss(shape, &mut Pass::inference(&parameters), &held_out, &batch)?;
@@ -166,6 +169,7 @@ impl Pretraining {
                 char_lm: CharLm { alphabet, shape, parameters },
                 characters,
                 epochs,
+                is_interrupted: !is_finished,
                 bits_per_character,
             })
         })

@@ -1,6 +1,9 @@
 //! Trains the candidates for each head, and keeps those that held-out sentences favour.
 
-use tagloom_corpus::{Annotation, Record, Schema, Scores};
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use tagloom_corpus::{Annotation, Record, Schema, Scores, same_name};
 use tagloom_crf::Allowed;
 
 use super::Monitor;
@@ -31,6 +34,9 @@ pub(super) struct Selection<'a> {
     pub(super) network: Option<NetworkSetup<'a>>,
     /// The heads that may get a second pass.
     pub(super) stacked: Vec<usize>,
+    /// For each head, whether nothing that an earlier model has learnt reaches it, so that it can be scored on that
+    /// model's sentences too.
+    pub(super) is_independent: Vec<bool>,
     pub(super) train: Vec<Example<'a>>,
     pub(super) dev: Option<Vec<Example<'a>>>,
     pub(super) unlabelled: Vec<Example<'a>>,
@@ -48,18 +54,31 @@ pub(super) struct Selection<'a> {
     pub(super) monitor: &'a Monitor,
 }
 
-/// What is known of `head` in each of `examples`, with the belief that is number `layer` among that one's.
-fn trials<'a>(
-    examples: &[&'a Example],
-    head: usize,
-    beliefs: &'a [Vec<Belief>],
-    layer: usize,
-) -> Vec<Trial<'a>> {
-    let pairs = examples.iter().zip(beliefs);
-    pairs.map(|(example, own)| Trial { belief: &own[layer], gold: &example.allowed[head] }).collect()
-}
+static UNKNOWN: LazyLock<Allowed> = LazyLock::new(Allowed::default);
 
 impl Selection<'_> {
+    /// Whether `example` is new to `head`, once its fold is held out.
+    fn is_new(&self, example: &Example, head: usize) -> bool {
+        !example.is_learnt || self.is_independent[head]
+    }
+
+    /// The labels that `head` may be judged by in `example`.
+    fn gold<'e>(&self, example: &'e Example, head: usize) -> &'e Allowed {
+        if self.is_new(example, head) { &example.allowed[head] } else { &UNKNOWN }
+    }
+
+    /// What is known of `head` in each of `examples`, with the belief that is number `layer` among that one's.
+    fn trials<'e>(
+        &self,
+        examples: &[&'e Example],
+        head: usize,
+        beliefs: &'e [Vec<Belief>],
+        layer: usize,
+    ) -> Vec<Trial<'e>> {
+        let pairs = examples.iter().zip(beliefs);
+        pairs.map(|(example, own)| Trial { belief: &own[layer], gold: self.gold(example, head) }).collect()
+    }
+
     /// The first pass, the second passes that were chosen, and each head's calibration.
     pub(super) fn run(
         mut self,
@@ -90,7 +109,7 @@ impl Selection<'_> {
         let held_out: Vec<&Example> =
             self.held_out(scored_folds).into_iter().map(|(example, _)| example).collect();
         let assess = |head: usize, beliefs: &[Vec<Belief>], layer: usize| {
-            Assessment::new(&self.heads[head], &trials(&held_out, head, beliefs, layer))
+            Assessment::new(&self.heads[head], &self.trials(&held_out, head, beliefs, layer))
         };
         let mut assessments: Vec<Assessment> =
             (0..self.heads.len()).map(|head| assess(head, &beliefs, head)).collect();
@@ -140,7 +159,10 @@ impl Selection<'_> {
         let unknown = Allowed::default();
         for layer in sentence_layers(self.heads) {
             let answer = |(example, own): (&&Example, &Vec<Belief>)| {
-                Some((layer.opinions(own, &unknown)?, *example.allowed[layer.head].at(0).first()? as usize))
+                Some((
+                    layer.opinions(own, &unknown)?,
+                    *self.gold(example, layer.head).at(0).first()? as usize,
+                ))
             };
             let answers = Vec::from_iter(held_out.iter().zip(beliefs.iter()).filter_map(answer));
             let old = self.inheritance.and_then(|own| own.old.calibrations.get(layer.head)?.balance);
@@ -148,7 +170,7 @@ impl Selection<'_> {
             let balance = old.filter(|_| answers.len() < ENOUGH_TO_RECALIBRATE).or_else(fitted);
             beliefs.iter_mut().for_each(|own| layer.settle(own, balance, &unknown));
             for head in layer.witnesses.clone().chain([layer.head]) {
-                let (own, trials) = (&self.heads[head], trials(held_out, head, beliefs, head));
+                let (own, trials) = (&self.heads[head], self.trials(held_out, head, beliefs, head));
                 // The paper does not tune attention's threshold.
                 assessments[head] = match layer.classifier().is_crf() {
                     true => Assessment::new(own, &trials),
@@ -195,7 +217,7 @@ impl Selection<'_> {
             self.held_out(*folds).iter().map(|(example, _)| example.record.tokens.len()).sum::<usize>()
                 >= if self.network.is_some() { ENOUGH_FOR_NETWORKS } else { ENOUGH_TOKENS }
         };
-        if self.dev.is_some() || !self.is_scored {
+        if self.dev.is_some() || !self.is_scored || self.held_out(self.fold_count()).is_empty() {
             0
         } else {
             (1..self.fold_count()).find(is_enough).unwrap_or(self.fold_count())
@@ -210,7 +232,9 @@ impl Selection<'_> {
                 .train
                 .iter()
                 .zip(&self.folds)
-                .filter(|(_, fold)| **fold < folds)
+                .filter(|(example, fold)| {
+                    **fold < folds && (0..self.heads.len()).any(|head| self.is_new(example, head))
+                })
                 .map(|(example, fold)| (example, fold + 1))
                 .collect(),
         }
@@ -227,7 +251,7 @@ impl Selection<'_> {
         for (layer, head) in
             heads.into_iter().enumerate().filter(|(_, head)| held.states()[*head].contains(&true))
         {
-            let trials = trials(&examples, head, &beliefs, layer);
+            let trials = self.trials(&examples, head, &beliefs, layer);
             held.level(head, old.calibrations[head].threshold, (&self.train, &trials), pass);
         }
         believe(pass)
@@ -283,7 +307,13 @@ impl Selection<'_> {
                 }
                 predicted.set_layer(layer, found);
             }
-            scores.add((&example.record, self.schema), (&predicted, &schema), false)?;
+            let mut gold = Cow::Borrowed(example.record.as_ref());
+            for head in (0..self.heads.len()).filter(|&head| !self.is_new(example, head)) {
+                let Record { layers, labels, .. } = gold.to_mut();
+                layers.retain(|name, _| !same_name(name, &self.heads[head].layer));
+                labels.retain(|name, _| !same_name(name, &self.heads[head].layer));
+            }
+            scores.add((&gold, self.schema), (&predicted, &schema), false)?;
         }
         let of_layer = |heads: &[Head]| {
             let (layer, score) = (&heads[0].layer, scores.layer(&heads[0].layer)?);
@@ -296,6 +326,7 @@ impl Selection<'_> {
                     f1: total.f1(),
                     accuracy: score.accuracy(),
                     support: total.gold,
+                    inherited: None,
                 },
             ))
         };

@@ -32,6 +32,7 @@ pub(super) fn read_unlabelled(
     let mut options = ReadOptions {
         format: None,
         annotator: None,
+        describes_other_files: true,
         wanted: inputs.into(),
         needs_all: false,
         ..options.clone()
@@ -43,18 +44,17 @@ pub(super) fn read_unlabelled(
     Ok(Corpus::read(sources, &options, notes)?)
 }
 
-/// The different sentences of `text` that are not among the `labelled`, or a sample of them.
-pub(super) fn sentences<'a>(
+/// The different sentences of `text` that are not among the `labelled` ones of training and dev, or a sample of them.
+pub(super) fn sentences<'a, 'b>(
     text: &'a Corpus,
-    labelled: &[Sentence],
+    labelled: impl Iterator<Item = &'b Sentence<'b>>,
     tokeniser: &Tokeniser,
     members: &[Word],
     seed: u64,
     notes: &Notes,
 ) -> Result<Vec<Sentence<'a>>> {
-    let mut seen: HashSet<Vec<Word>> =
-        labelled.iter().map(|sentence| sentence.record.tokens.clone()).collect();
-    let mut sentences = data::sentences(text, tokeniser, &[], members)?;
+    let mut seen: HashSet<Vec<Word>> = labelled.map(|sentence| sentence.record.tokens.clone()).collect();
+    let mut sentences = data::sentences(text, tokeniser, &[], members, notes)?;
     sentences.retain(|sentence| seen.insert(sentence.record.tokens.clone()));
     if sentences.is_empty() {
         notes.add(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Source, Tokeniser, Word, same_name};
 
 use super::data::{self, Example, Sentence};
-use super::dev::dev_examples;
+use super::dev::{self, dev_examples};
 use super::held::Held;
 use super::inheritance::Inheritance;
 use super::network_setup::{self, NetworkSetup};
@@ -14,10 +14,14 @@ use super::passes::Runs;
 use super::rehearsal::rehearse;
 use super::selection::Selection;
 use super::{
-    Monitor, classes, folds, layers, long_spans, self_training, sparse, thread_pool, ties, word_teacher,
+    Monitor, classes, fixed, folds, layers, long_spans, self_training, sparse, thread_pool, ties,
+    word_teacher,
 };
-use crate::model::{Ancestry, FORMAT_VERSION, Head, Model, Report, Text, sentence_layers};
-use crate::settings::{Split, Training, Tune, Values};
+use crate::model::{
+    Ancestry, FORMAT_VERSION, Head, HeldOut, Learnt, Lengths, Model, Report, Text, most_tokens,
+    sentence_layers,
+};
+use crate::settings::{Training, Tune, Values};
 use crate::sparse::{Features, Featuriser, Member};
 use crate::{Coupling, Error, Result, Settings};
 
@@ -31,9 +35,8 @@ pub fn train(
     notes: &Notes,
 ) -> Result<Model> {
     let Some(path) = &settings.0.init else {
-        let splits = settings.0.split == Split::Sentences;
-        let tokeniser = Tokeniser::learn(corpus.records.iter()).with_sentences(splits);
-        return Job { corpus, dev, options, monitor, notes }.run(&settings.0, tokeniser, None);
+        let tokeniser = Tokeniser::learn(corpus.records.iter()).with_sentences(settings.0.splits_sentences());
+        return Job { corpus, dev, teacher: None, options, monitor, notes }.run(&settings.0, tokeniser, None);
     };
     train_from(
         (&Model::load(path)?, &Place::file(path.display())),
@@ -56,16 +59,9 @@ pub fn train_from(
     monitor: &Monitor,
     notes: &Notes,
 ) -> Result<Model> {
-    let (settings, job) = (&settings.0, Job { corpus, dev, options, monitor, notes });
+    let (settings, job) = (&settings.0, Job { corpus, dev, teacher: None, options, monitor, notes });
     let inherited = settings.inheriting(&old.report.settings).map_err(|error| error.at(place))?;
-    if settings.vectors.is_some() || settings.char_lm.is_some() || !settings.gazetteer.is_empty() {
-        notes.add(place, "this model keeps its own vectors, language model and gazetteer, so those that are named are not read");
-    }
-    if settings.inputs.iter().any(|name| !old.featuriser.inputs.iter().any(|own| same_name(own, name))) {
-        return Err(place
-            .error("this model's `inputs` cannot change", "leave --inputs out, or train without --init")
-            .into());
-    }
+    fixed::check(settings, old).map_err(|error| error.at(place))?;
     old.load_encoders()?;
     job.run(&inherited, old.tokeniser.clone(), Some(old))
 }
@@ -74,6 +70,8 @@ pub fn train_from(
 pub(super) struct Job<'a> {
     pub(super) corpus: &'a Corpus,
     pub(super) dev: Option<&'a Corpus>,
+    /// The model that labelled the corpus, if one did.
+    pub(super) teacher: Option<&'a Model>,
     pub(super) options: &'a ReadOptions,
     pub(super) monitor: &'a Monitor,
     pub(super) notes: &'a Notes,
@@ -90,7 +88,8 @@ impl<'a> Job<'a> {
     }
 
     fn run_in_pool(self, settings: &Values, tokeniser: Tokeniser, old: Option<&Model>) -> Result<Model> {
-        let Self { corpus, dev, options, monitor, notes } = self;
+        let Self { corpus, dev: given_dev, teacher, options, monitor, notes } = self;
+        options.check_annotator([corpus].into_iter().chain(given_dev))?;
         let (recipe, coupling, seed) = (settings.check()?, settings.coupling(), settings.seed());
         let classifier = recipe.as_ref().map(|recipe| recipe.classifier).unwrap_or_default();
         let wanted = classes::wanted(settings, classifier, old, corpus, notes)?;
@@ -127,6 +126,33 @@ impl<'a> Job<'a> {
                 "leave at least one layer out of --aux",
             ));
         }
+        let most = most_tokens(&heads, coupling.of_crf());
+        let labelled = || {
+            sentences
+                .iter()
+                .filter(|sentence| sentence.is_labelled())
+                .map(|sentence| sentence.record.as_ref())
+        };
+        let learnt = old.map_or_else(Learnt::default, |old| old.learnt.clone()).with(labelled());
+        let lengths = class_lengths(&heads, &classes, labelled(), old);
+        let is_learnt = |record: &Record| {
+            learnt.has(record) || old.or(teacher).is_some_and(|model| model.may_have_learnt(record))
+        };
+        let held_out = |dev: &'a Corpus| {
+            let sentences = with_share(data::sentences(dev, &tokeniser, &classes, &members, notes)?);
+            dev::held_out(dev, sentences, is_learnt, notes)
+                .map(|left| data::in_pieces(left, most, &classes))
+                .transpose()
+        };
+        let dev_sentences = given_dev.map(held_out).transpose()?.flatten();
+        let dev = given_dev.filter(|_| dev_sentences.is_some());
+        let sentences = data::in_pieces(sentences, most, &classes)?;
+        // Pieces are listed too, for a training that goes on with the same sentences.
+        let learnt = learnt
+            .with(sentences.iter().filter(|piece| piece.is_labelled()).map(|piece| piece.record.as_ref()));
+        let were_learnt = Vec::from_iter(
+            sentences.iter().map(|sentence| old.is_some_and(|old| old.may_have_learnt(&sentence.record))),
+        );
         let mut reading = ReadOptions { tokeniser: tokeniser.clone(), ..options.clone() };
         reading.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
         let read = || {
@@ -138,14 +164,26 @@ impl<'a> Job<'a> {
             )
         };
         let text = (!settings.unlabelled.is_empty()).then(read).transpose()?;
-        let bare = |text| self_training::sentences(text, &sentences, &tokeniser, &members, seed, notes);
+        let bare = |text| {
+            let labelled = sentences.iter().chain(dev_sentences.iter().flatten());
+            data::in_pieces(
+                self_training::sentences(text, labelled, &tokeniser, &members, seed, notes)?,
+                most,
+                &[],
+            )
+        };
         let bare = text.as_ref().map(bare).transpose()?.unwrap_or_default();
 
         let (tries_stacking, old_heads) =
             (matches!(coupling, Coupling::Auto | Coupling::Stacked), old.map_or(&[][..], |old| &old.heads));
+        // The first pass is too good at sentences that it has learnt for a new second pass to learn from it.
+        let is_mostly_learnt =
+            2 * were_learnt.iter().filter(|is_learnt| **is_learnt).count() > were_learnt.len();
+        let stacks_new_heads =
+            tries_stacking && !settings.is_hasty && (coupling == Coupling::Stacked || !is_mostly_learnt);
         let may_stack = |&head: &usize| match old.filter(|_| head < old_heads.len()) {
             Some(old) => old.second_pass.iter().any(|component| component.heads == [head]),
-            None => tries_stacking && !settings.is_hasty && !is_aux[head] && can_stack(&heads, head),
+            None => stacks_new_heads && !is_aux[head] && can_stack(&heads, head),
         };
         let stacked: Vec<usize> = (0..heads.len()).filter(may_stack).collect();
         let needs_folds = tries_stacking && ((dev.is_none() && !settings.is_hasty) || !stacked.is_empty());
@@ -162,33 +200,25 @@ impl<'a> Job<'a> {
             false => Ok(Features::blank(record.tokens.len())),
         };
         let (mut train, mut unlabelled) = (Vec::new(), Vec::new());
-        for Sentence { record, .. } in sentences {
+        for (Sentence { record, .. }, is_learnt) in sentences.into_iter().zip(were_learnt) {
             let words = words(&record)?;
-            train.push(Example::new(record, words, &heads, corpus, notes));
+            train.push(Example { is_learnt, ..Example::new(record, words, &heads, corpus, notes) });
         }
         for Sentence { record, .. } in bare {
             let words = words(&record)?;
             unlabelled.push(Example::unlabelled(record, words, &heads));
         }
-        let examples_of = |dev: &'a Corpus| {
-            dev_examples(
-                dev,
-                with_share(data::sentences(dev, &tokeniser, &classes, &members)?),
-                &featuriser,
-                &heads,
-                notes,
-            )
-        };
-        let mut dev_examples = dev.map(examples_of).transpose()?;
-        let mut coverages = Coverage::stated(&settings.annotated, &heads, [Some(corpus), dev])?;
+        let examples_of = |(dev, sentences)| dev_examples(dev, sentences, &featuriser, &heads, notes);
+        let mut dev_examples = dev.zip(dev_sentences).map(examples_of).transpose()?;
+        let mut coverages = Coverage::stated(&settings.annotated, &heads, [Some(corpus), given_dev])?;
         let sets = [(corpus, &mut train)].into_iter().chain(dev.zip(dev_examples.as_mut()));
         for (coverage, (corpus, examples)) in coverages.iter_mut().zip(sets) {
             coverage.infer(old_heads, &records(examples), corpus, notes);
             examples.iter_mut().for_each(|example| coverage.widen(example, &heads));
         }
+        let tune = recipe.as_ref().map(|recipe| recipe.pretrained.as_ref().map(|own| own.tune));
+        let shares_weights = tune.is_some_and(|tune| tune != Some(Tune::Frozen));
         if let Some(old) = old {
-            let tune = recipe.as_ref().map(|recipe| recipe.pretrained.as_ref().map(|own| own.tune));
-            let shares_weights = tune.is_some_and(|tune| tune != Some(Tune::Frozen));
             rehearse(old, &heads, &mut train, (corpus, &coverages[0]), shares_weights)?;
         }
 
@@ -265,7 +295,11 @@ impl<'a> Job<'a> {
         let held = Held::new(old_heads, &heads, &records(&train), &coverages[0]);
         let share =
             tokens as f32 / (tokens as f32 + report.init.as_ref().map_or(0.0, |init| init.tokens as f32));
+        let is_apart = !shares_weights && coupling.of_crf() == tagloom_crf::Coupling::Independent;
         let selection = Selection {
+            is_independent: independent_heads(&heads, |head| {
+                is_apart && head >= old_heads.len() && !stacked.contains(&head)
+            }),
             heads: &heads,
             coupling,
             network,
@@ -283,6 +317,11 @@ impl<'a> Job<'a> {
             monitor,
         };
         let (first_pass, second_pass, calibrations) = selection.run(&mut featuriser, &mut report)?;
+        let mut members = first_pass.networks().into_iter().flat_map(|networks| &networks.members);
+        monitor.check_trained(members.any(|network| network.epochs[0] == 0))?;
+        if let Some(old) = old {
+            report.held_out = HeldOut::going_on(report.held_out.take(), old.report.held_out.as_ref());
+        }
         if let Some(networks) = first_pass.networks() {
             report.epochs = networks.members.iter().map(|network| network.epochs[0]).max().unwrap_or(0);
         }
@@ -298,6 +337,8 @@ impl<'a> Job<'a> {
             second_pass,
             tokeniser,
             columns,
+            lengths,
+            learnt,
             report,
             format_version: FORMAT_VERSION,
         };
@@ -314,7 +355,7 @@ impl<'a> Job<'a> {
         members: &[Word],
     ) -> Result<Vec<Sentence<'a>>> {
         let (sentences, place) =
-            (data::sentences(self.corpus, tokeniser, classes, members)?, &self.corpus.place);
+            (data::sentences(self.corpus, tokeniser, classes, members, self.notes)?, &self.corpus.place);
         if sentences.is_empty() {
             return Err(place
                 .error("there are no sentences to train on", "name a file of labelled sentences")
@@ -331,13 +372,17 @@ impl<'a> Job<'a> {
     }
 
     fn featuriser(self, settings: &Values, old: Option<&Model>) -> Result<Featuriser> {
-        if let Some(old) = old {
-            return Ok(old.featuriser.clone());
-        }
-        let mut featuriser =
-            Featuriser { inputs: layers::resolve(&settings.inputs, self.corpus)?, ..Featuriser::default() };
-        settings.gazetteer.iter().try_for_each(|path| featuriser.gazetteer.read(path, self.options))?;
-        Ok(featuriser)
+        let featuriser = match old {
+            Some(old) => old.featuriser.clone(),
+            None => Featuriser {
+                inputs: layers::resolve(&settings.inputs, self.corpus)?,
+                ..Featuriser::default()
+            },
+        };
+        Ok(Featuriser {
+            gazetteer: featuriser.gazetteer.updated(&settings.gazetteer, self.options)?,
+            ..featuriser
+        })
     }
 }
 
@@ -350,6 +395,35 @@ fn can_stack(heads: &[Head], head: usize) -> bool {
     };
     let is_hidden = head != layer.head && heads[head].is_of_sentence();
     layer.classifier().is_crf() && !is_hidden && heads.len() > layer.witnesses.len() + 1
+}
+
+/// For each head, whether it `stands_alone`, and so do the heads that a tie binds it to.
+fn independent_heads(heads: &[Head], stands_alone: impl Fn(usize) -> bool) -> Vec<bool> {
+    let of_head = |head: usize| match sentence_layers(heads)
+        .find(|layer| layer.head == head || layer.witnesses.contains(&head))
+    {
+        Some(layer) => layer.witnesses.clone().chain([layer.head]).all(&stands_alone),
+        None => stands_alone(head),
+    };
+    (0..heads.len()).map(of_head).collect()
+}
+
+/// The lengths of the records that a model's classes are learnt from, now or by the `old` one.
+fn class_lengths<'a>(
+    heads: &[Head],
+    classes: &[Word],
+    labelled: impl Iterator<Item = &'a Record>,
+    old: Option<&Model>,
+) -> Option<Lengths> {
+    sentence_layers(heads).next()?;
+    let with_class = labelled.filter(|record| classes.iter().any(|layer| record.label(layer).is_some()));
+    let new = Lengths::of(with_class.map(|record| record.tokens.len()).collect());
+    // A model of format 5 knows only their mean.
+    let mean = |old: &Model| Lengths::of(vec![(old.report.tokens / old.report.sentences.max(1)).max(1)]);
+    let earlier = old
+        .filter(|old| sentence_layers(&old.heads).next().is_some())
+        .and_then(|old| old.lengths.or_else(|| mean(old)));
+    new.into_iter().chain(earlier).reduce(Lengths::max)
 }
 
 fn ancestry(old: &Model) -> Ancestry {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::names::is_token_name;
+use super::recognise;
 use crate::comments::key_and_value;
 use crate::input::{Line, split_lines};
 use crate::scheme::is_typed_tag;
@@ -46,7 +46,7 @@ pub(super) fn mode(values: impl Iterator<Item = usize>) -> (usize, f64) {
     best.map_or((0, 0.0), |(value, count)| (value, count as f64 / total as f64))
 }
 
-fn data_lines(sample: &str) -> impl Iterator<Item = &str> + Clone {
+pub(super) fn data_lines(sample: &str) -> impl Iterator<Item = &str> + Clone {
     let is_data =
         |line: &&str| !line.trim().is_empty() && !line.starts_with('#') && !line.starts_with(DOCUMENT_START);
     split_lines(sample).take(SAMPLE_LINES).filter(is_data)
@@ -220,59 +220,4 @@ fn quoted_cells(
         }
         start = end + separator.len_utf8();
     }
-}
-
-/// The kind of table that `sample` starts, if it is not running text.
-pub(crate) fn recognise(sample: &str) -> Option<Format> {
-    let lines: Vec<&str> = data_lines(sample).collect();
-    let has_blank_lines = split_lines(sample.trim()).take(SAMPLE_LINES).any(|line| line.trim().is_empty());
-    let (separators, format): (&[char], _) = match Dialect::of(sample, Format::Columns) {
-        Dialect::Tabs | Dialect::Quoted('\t') => {
-            let is_indented = lines.iter().all(|line| !line.trim().contains('\t'));
-            return (!is_indented || lines.is_empty()).then_some(Format::Columns);
-        }
-        Dialect::Tokens => {
-            // Lines of a script without spaces are single words too, but long ones.
-            let letters: usize = lines.iter().map(|line| line.chars().count()).sum();
-            let is_list = (has_blank_lines || sample.ends_with("\n\n"))
-                && lines.len() > 1
-                && letters <= 8 * lines.len();
-            return (is_list
-                && lines.iter().filter(|line| line.trim().contains(' ')).count() * 10 < lines.len())
-            .then_some(Format::Columns);
-        }
-        Dialect::Spaces(_) => (&[' '], Format::Columns),
-        Dialect::Quoted(separator) => (&[separator], Format::Csv),
-    };
-    let rows: Vec<Vec<&str>> = lines
-        .iter()
-        .map(|line| {
-            line.split(separators)
-                .filter(|cell| format == Format::Csv || !cell.is_empty())
-                .map(|cell| cell.trim_matches([' ', '"']))
-                .take(limits::LAYERS)
-                .collect()
-        })
-        .collect();
-    let (width, regularity) = mode(rows.iter().map(Vec::len));
-    let share = |column: usize, test: fn(&str) -> bool| {
-        rows.iter().filter(|row| row.get(column).is_some_and(|cell| test(cell))).count() as f64
-            / rows.len() as f64
-    };
-    let is_span_tag = |cell: &str| cell == "O" || cell == "_" || is_typed_tag(cell);
-    let is_capitals = |cell: &str| {
-        cell.len() < 12 && !cell.contains(char::is_lowercase) && cell.contains(char::is_uppercase)
-    };
-    let has_tags = |column| {
-        share(column, is_span_tag) >= 0.6
-            || (rows.len() > 1 && share(column, is_capitals) >= 0.6 && share(0, is_capitals) < 0.5)
-    };
-    let has_header = rows.len() > 1
-        && rows[0].iter().any(|cell| is_token_name(cell))
-        && (format == Format::Csv && rows[0].iter().all(|cell| cell.split(' ').count() <= 2)
-            || is_token_name(rows[0][0]) && rows.iter().all(|row| row.len() == width));
-    let is_tall =
-        has_blank_lines && rows.len() >= 20 && regularity >= 0.98 && format == Format::Columns && width <= 4;
-    (width > 1 && (has_header || is_tall || (regularity >= 0.7 && (1..width).any(has_tags))))
-        .then_some(format)
 }

@@ -4,14 +4,16 @@ mod dialect;
 mod header;
 mod layout;
 mod names;
+mod recognise;
 
+pub(crate) use dialect::DOCUMENT_START;
 use dialect::{Content, Dialect, Row, SAMPLE_LINES};
-pub(crate) use dialect::{DOCUMENT_START, recognise};
 use header::Sample;
 pub use layout::Columns;
 use layout::{Layout, Role};
 pub(super) use names::is_class_name;
 pub(crate) use names::{CONFIDENCE_SUFFIX, LABEL_PREFIX};
+pub(crate) use recognise::recognise;
 
 use super::{Context, Empty, Records, join_sentences, records};
 use crate::carry::Carry;

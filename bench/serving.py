@@ -117,22 +117,26 @@ def correcting(name: str, test: list[Record], *arguments: object) -> None:
         row("one sentence, during that retraining", spread(times))
 
 
+def import_once(pool: Path) -> tuple[float, float, float]:
+    """The seconds and the megabytes written until the server listens, and its peak memory."""
+    with tempfile.TemporaryDirectory() as name:
+        started = time.perf_counter()
+        with serving("--store", Path(name) / "store", "--pool", pool) as (_, pid):
+            written = int(re.findall(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[0])
+            return time.perf_counter() - started, written / 1e6, megabytes(pid, "VmHWM")
+
+
 def importing(texts: list[str]) -> None:
-    """The time and the bytes written until the server listens, as the median of three rounds."""
+    """The median of five rounds, in which the pools take turns, so that a busy host slows them alike."""
+    with tempfile.TemporaryDirectory() as name:
+        pools = [Path(name) / f"{lines}.txt" for lines in POOLS]
+        for pool, lines in zip(pools, POOLS, strict=True):
+            pool.write_text("".join(f"{line} {texts[line % len(texts)]}\n" for line in range(lines)), "utf-8")
+        rounds = [[import_once(pool) for pool in pools] for _ in range(5)]
     header("lines in the pool", "time", "written", "peak memory")
-    for lines in POOLS:
-        with tempfile.TemporaryDirectory() as name:
-            pool, rounds = Path(name) / "pool.txt", []
-            pool.write_text(
-                "".join(f"{number} {texts[number % len(texts)]}\n" for number in range(lines)), "utf-8"
-            )
-            for store in "abc":
-                started = time.perf_counter()
-                with serving("--store", Path(name) / store, "--pool", pool) as (_, pid):
-                    written = int(re.findall(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[0])
-                    rounds.append((time.perf_counter() - started, written / 1e6, megabytes(pid, "VmHWM")))
-            seconds, written_megabytes, memory = map(median, zip(*rounds, strict=True))
-            row(f"{lines:,}", f"{seconds:.1f} s", f"{written_megabytes:.0f} MB", f"{memory:.0f} MB")
+    for lines, own in zip(POOLS, zip(*rounds, strict=True), strict=True):
+        seconds, written, memory = map(median, zip(*own, strict=True))
+        row(f"{lines:,}", f"{seconds:.2f} s", f"{written:.0f} MB", f"{memory:.0f} MB")
 
 
 def main() -> None:

@@ -70,7 +70,7 @@ fn the_untouched_end_of_a_half_done_export_is_unlabelled() {
     let unknown = |export: String, options: &ReadOptions| {
         shown(&read_with("a.jsonl", export, options).0).iter().filter(|line| line.contains("/_")).count()
     };
-    let half_done = |number: usize| number < 20 && number % 4 > 0;
+    let half_done = |number: usize| number < 20 && !number.is_multiple_of(4);
     assert_eq!(unknown(export(&half_done), &ReadOptions::default()), 40);
     assert_eq!(unknown(export(&half_done), &empty(Empty::Negative)), 0);
     assert_eq!(unknown(export(&|number| number % 10 == 0), &ReadOptions::default()), 0);

@@ -68,6 +68,8 @@ fn a_table_or_json_is_known_by_its_content() {
         ("The tide is out.\tcalm\nThe pier may flood.\tgrim\n", Format::Columns),
         ("token,kind\nOda,name\n", Format::Csv),
         ("text, label\nThe tide is out., calm\n", Format::Csv),
+        ("Notices,\n,\ntext,label\nThe tide is out.,calm\n", Format::Csv),
+        ("sep=;\ntext;label\nThe tide is out.;calm\n", Format::Csv),
         ("Oda;B-PER\nsails;O\n", Format::Csv),
         ("{\"text\": \"Oda\"}\n{\"text\": \"Ivo\"}\n", Format::Jsonl),
         ("[\n {\"text\": \"Oda\"},\n {\"text\": \"Ivo\"}\n]\n", Format::Jsonl),

@@ -146,7 +146,7 @@ impl Assessment {
         (self.total().gold > 0).then(|| self.total().f1())
     }
 
-    /// Whether this F1 is above `other`'s by more than one standard error, over the sentences that both were tried on.
+    /// Whether this F1 is above `other`'s by more than half a standard error, over the sentences that both were tried on.
     pub(super) fn clearly_beats(&self, other: &Self) -> bool {
         let influences = |assessment: &Self| {
             let total = assessment.total();
@@ -158,7 +158,7 @@ impl Assessment {
         };
         let variance: f64 =
             influences(self).iter().zip(influences(other)).map(|(own, other)| (own - other).powi(2)).sum();
-        self.total().f1() - other.total().f1() > variance.sqrt()
+        self.total().f1() - other.total().f1() > 0.5 * variance.sqrt()
     }
 }
 

@@ -14,6 +14,9 @@ use crate::{Format, limits};
 /// From this many rows on, it is no accident that all have the same number of cells.
 const MANY_ROWS: usize = 20;
 
+/// A spreadsheet may have this many rows of titles above its header.
+const TITLE_ROWS: usize = 5;
+
 /// The commonest tags of Universal Dependencies, the Penn Treebank and the Stuttgart-Tübingen set.
 const PARTS_OF_SPEECH: &str = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ VERB CC CD DT IN JJ MD NN \
                                NNP NNS PRP RB VB VBD VBG VBN VBP VBZ ADJA APPR ART KON NE PPER VAFIN VVFIN";
@@ -33,6 +36,15 @@ fn has_words(cell: &str) -> bool {
 
 fn is_span_tag(cell: &str) -> bool {
     cell == "_" || Tag::parse(cell).is_some()
+}
+
+/// Whether `row` names the tokens or the text, and a column that tagloom knows.
+fn is_header(row: &[&str]) -> bool {
+    let is_known = |cell: &&str| is_layer_name(cell) || is_class_name(cell) || is_sentence_name(cell);
+    // A name has no full stop, as the last word of `Text label.` has.
+    row.iter().all(|cell| cell.split(' ').count() <= 2 && !cell.ends_with(['.', '!', '?']))
+        && row.iter().any(|cell| is_token_name(cell) || is_text_name(cell))
+        && row.iter().any(|cell| is_known(cell) && !is_text_name(cell))
 }
 
 impl<'a> Rows<'a> {
@@ -97,19 +109,8 @@ impl<'a> Rows<'a> {
         self.cells.len() > 1 && self.regularity >= 0.7 && (1..self.width).any(is_tags)
     }
 
-    /// Whether the first row names the tokens or the text, and a column that tagloom knows.
     fn has_header(&self) -> bool {
-        let Some(first) =
-            self.cells.first().filter(|first| first.iter().all(|cell| cell.split(' ').count() <= 2))
-        else {
-            return false;
-        };
-        let is_known = |cell: &&str| is_layer_name(cell) || is_class_name(cell) || is_sentence_name(cell);
-        // A name has no full stop, as the last word of `Text label.` has.
-        first.iter().any(|cell| is_token_name(cell) || is_text_name(cell))
-            && first.iter().filter(|cell| is_known(cell) && !is_text_name(cell)).count() > 0
-            && !first.iter().any(|cell| cell.ends_with(['.', '!', '?']))
-            && self.cells.len() > 1
+        self.cells.len() > 1 && is_header(&self.cells[0])
     }
 
     /// People put tabs into prose to indent, to number a list or to set off a speaker's name.
@@ -177,7 +178,11 @@ pub(crate) fn recognise(sample: &str) -> Option<Format> {
             let names_tokens = rows.cells.len() > 1
                 && rows.cells[0].iter().any(|cell| is_token_name(cell))
                 && data_lines(sample).next().is_some_and(is_unspaced);
-            (rows.width > 1 && (names_tokens || rows.has_header() || rows.has_tags()), Format::Csv)
+            let mut top = rows.cells.iter().zip(data_lines(sample)).take(1 + TITLE_ROWS);
+            let has_titled_header = rows.regularity >= 0.7
+                && top.any(|(row, line)| row.len() == rows.width && is_header(row) && is_unspaced(line));
+            let has_header = names_tokens || has_titled_header || rows.has_header();
+            (rows.width > 1 && (has_header || rows.has_tags()), Format::Csv)
         }
     };
     is_table.then_some(format)

@@ -93,12 +93,14 @@ def test_a_damaged_annotation_costs_no_other(serve, store):
 
 
 @pytest.mark.parametrize("damage", ["page", "end"])
-def test_a_damaged_file_gives_the_rest(store, damage):
+def test_a_damaged_file_gives_the_rest_and_is_not_written_to(serve, store, damage):
     content = store.read_bytes()
     page = content.rindex(b'[{"tokens"') // 4096 * 4096
     store.write_bytes(content[:page] + (b"\xff" * 4096 + content[page + 4096 :]) * (damage == "page"))
     done = convert(store)
     assert 90 < len(done.stdout.splitlines()) < 110 and "damaged" in done.stderr, done.stderr
+    server = serve("--store", "s")
+    assert server.process.wait(60) == 1 and "tagloom convert" in server.log()
 
 
 def test_an_emptied_file_is_no_new_store(serve, store):

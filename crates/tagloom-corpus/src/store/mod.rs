@@ -104,8 +104,17 @@ impl Store {
             Self::create(folder)?;
         }
         let (mut store, version) = Self::connect(folder)?;
+        store.check()?;
         store.upgrade(version)?;
         Ok(store)
+    }
+
+    /// Fails if any page is damaged. Writing to such a file could lose new annotations, and old ones with them.
+    fn check(&self) -> Result<()> {
+        if self.column::<String>("PRAGMA quick_check(1)", [])? == ["ok"] {
+            return Ok(());
+        }
+        Err(self.place.error("the store's file is damaged", DAMAGED))
     }
 
     /// The file gets its name only once it has its tables, so that an empty one is always a damaged one.

@@ -150,7 +150,7 @@ fn copying_over_a_model_does_not_disturb_the_tagging_under_way() {
 }
 
 #[test]
-fn an_annotator_or_project_that_the_files_lack_is_refused() {
+fn an_annotator_project_or_layer_that_the_files_lack_is_refused() {
     let desk = Desk::with_model();
     for line in [
         "train train.tsv --out new",
@@ -164,4 +164,10 @@ fn an_annotator_or_project_that_the_files_lack_is_refused() {
     desk.refuses("stats train.tsv --project letters", &["`letters`", "store"]);
     desk.ok("convert train.tsv --to doccano --out ann.jsonl");
     desk.ok("train ann.jsonl --annotator ann --dev test.tsv --layers ner --coupling single --out new");
+    desk.ok("convert train.tsv --out train.conllu");
+    desk.refuses("train train.conllu --misc nre --out new", &["`nre`", "no label"]);
+    desk.refuses("train train.tsv --label-names nre=O,B-PER --out new", &["`nre`", "no label"]);
+    desk.ok("train train.conllu --misc ner --coupling single --out new");
+    desk.write("upos.conllu", "1\tOda\t_\tPROPN\t_\t_\t_\t_\t_\t_\n\n");
+    desk.ok("train upos.conllu --init new --out new");
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
-use tagloom_corpus::{Corpus, Format, Kind, Notes, Word, limits, list, quote, same_name};
+use tagloom_corpus::{
+    Corpus, Format, Kind, Notes, ReadOptions, Record, Word, limits, list, quote, same_name,
+};
 
 use super::classes::Wanted;
 use super::data::Sentence;
@@ -11,6 +13,26 @@ use super::ties;
 use crate::Result;
 use crate::model::{Head, MAX_TAGS, MAX_TYPES, Model, by_layer, nesting};
 use crate::settings::{Classifier, Values};
+
+/// Fails if `options` ask for a layer in which `corpus` has no label, since a misspelt name would lose that layer in
+/// silence. The keys that a `parent` model was read with need not be there again.
+pub(super) fn check_asked(options: &ReadOptions, corpus: &Corpus, parent: Option<&Model>) -> Result<()> {
+    let keys =
+        options.misc.iter().filter(|key| parent.is_none_or(|parent| !parent.report.misc.contains(key)));
+    let mut asked =
+        keys.map(|key| ("misc", key)).chain(options.label_names.keys().map(|name| ("label-names", name)));
+    let has = |record: &Record, name: &str| {
+        record.layers.iter().any(|(own, layer)| same_name(own, name) && !layer.is_unknown())
+            || record.labels.keys().any(|own| same_name(own, name))
+    };
+    match asked.find(|(_, name)| !corpus.records.iter().any(|record| has(record, name))) {
+        Some((flag, name)) => {
+            let cause = format!("--{flag} names {}, in which the training data has no label", quote(name));
+            Err(corpus.place.error(cause, format!("check its spelling, or leave --{flag} out")).into())
+        }
+        None => Ok(()),
+    }
+}
 
 /// The corpus's own spelling of each of `names`, without repeats.
 pub(super) fn resolve(names: &[String], corpus: &Corpus) -> Result<Vec<Word>> {

@@ -90,6 +90,7 @@ impl<'a> Job<'a> {
     fn run_in_pool(self, settings: &Values, tokeniser: Tokeniser, old: Option<&Model>) -> Result<Model> {
         let Self { corpus, dev: given_dev, teacher, options, monitor, notes } = self;
         options.check_annotator([corpus].into_iter().chain(given_dev))?;
+        layers::check_asked(options, corpus, old.or(teacher))?;
         let (recipe, coupling, seed) = (settings.check()?, settings.coupling(), settings.seed());
         let classifier = recipe.as_ref().map(|recipe| recipe.classifier).unwrap_or_default();
         let wanted = classes::wanted(settings, classifier, old, corpus, notes)?;

@@ -70,8 +70,10 @@ def test_it_learns_from_nothing_and_answers_as_described(serve, records, tmp_pat
 
     server.refuses(503, ["no model yet"], "/v1/tag", {"sentences": ["Oda"]})
     texts = [boat["text"] for boat in BOATS] + ["The Fulmar left at noon.", "Rain is due."]
-    assert [checked("/v1/pool", {"sentences": texts}, "post")["added"] for _ in range(2)] == [7, 0]
+    assert checked("/v1/pool", {"sentences": texts[:5]}, "post")["added"] == 5
+    # This holds a random text for the unnamed annotator, so the two that others need are not there yet.
     assert checked("/v1/next")["model_version"] is None
+    assert [checked("/v1/pool", {"sentences": texts}, "post")["added"] for _ in range(2)] == [2, 0]
 
     first, again = (checked("/v1/annotations", {"sentences": BOATS}, "post") for _ in range(2))
     assert (first["added"], again["unchanged"], first["ids"]) == (5, 5, again["ids"])

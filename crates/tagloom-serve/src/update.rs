@@ -1,7 +1,7 @@
 //! A new version of an annotation replaces only the layers that it says something about.
 
 use tagloom_corpus::store::Entry;
-use tagloom_corpus::{Annotation, Record, Word, same_name};
+use tagloom_corpus::{Record, Word, same_name};
 
 /// Adds to `entry`, which has one record, the layers of its `earlier` version that are not `replaced`. Labels of
 /// another text do not carry over.
@@ -30,7 +30,6 @@ pub(crate) fn keep_other_layers(entry: &mut Entry, earlier: Vec<Record>, replace
 
 /// The layers in which `record` has a class, or a label that is known.
 pub(crate) fn labelled_layers(record: &Record) -> Vec<Word> {
-    let known =
-        record.layers.iter().filter(|(_, layer)| !Annotation::is_unknown(layer)).map(|(name, _)| name);
+    let known = record.layers.iter().filter(|(_, layer)| !layer.is_unknown()).map(|(name, _)| name);
     known.chain(record.labels.keys()).cloned().collect()
 }

@@ -30,14 +30,13 @@ pub(super) fn annotations_of(path: &Path) -> Option<PathBuf> {
     sibling(path, "ann").filter(|_| Format::from_path(path) == Some(Format::Text))
 }
 
+/// Those of the files that make one document.
+pub(crate) const EXTENSIONS: [&str; 3] = ["txt", "ann", SIDECAR];
+
 /// The files of the document that `path` belongs to, if it is one of brat's.
 pub(super) fn document_of(path: &Path) -> Vec<PathBuf> {
     let is_brat = annotations_of(path).is_some() || Format::from_path(path) == Some(Format::Brat);
-    ["txt", "ann", SIDECAR]
-        .into_iter()
-        .filter(|_| is_brat)
-        .filter_map(|extension| sibling(path, extension))
-        .collect()
+    EXTENSIONS.into_iter().filter(|_| is_brat).filter_map(|extension| sibling(path, extension)).collect()
 }
 
 /// Reads the document of which `stream` is either file.

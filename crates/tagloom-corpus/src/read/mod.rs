@@ -19,7 +19,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use brat::{LAYER_ATTRIBUTE, SIDECAR};
+pub(crate) use brat::{EXTENSIONS, LAYER_ATTRIBUTE, SIDECAR};
 pub(crate) use class_members::promote_classes;
 pub(crate) use conllu::{CONLLU_FIELDS, conllu_field};
 pub(crate) use json::MODEL_VERSION;

@@ -13,7 +13,7 @@ use super::file::folder_of;
 use super::losses::{Losses, Marked};
 use super::stamp::Stamp;
 use crate::error::quote;
-use crate::read::{LAYER_ATTRIBUTE, SIDECAR};
+use crate::read::{EXTENSIONS, LAYER_ATTRIBUTE, SIDECAR};
 use crate::{Annotation, Format, Notes, Offsets, Record, Schema, Span, Text};
 
 /// Writes a document for each record. Records that are only the lines of one document are joined again.
@@ -31,8 +31,6 @@ fn stem(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     Path::new(name.trim_end_matches(".gz")).file_stem().unwrap_or_default().to_string_lossy().into()
 }
-
-const EXTENSIONS: [&str; 3] = ["txt", "ann", SIDECAR];
 
 /// The existing files that writing to `path` replaces: those of one document if it names an `.ann`, and otherwise
 /// those of all documents in the folder, since any that stayed would be read as part of the new corpus.

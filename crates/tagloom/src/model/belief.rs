@@ -88,7 +88,7 @@ impl Belief {
             };
         };
         let mut candidates = posterior.spans(layer, states, marginals, SPAN_FLOOR / factor);
-        let sure_edges = sure_edges(&candidates);
+        let sure_edges = head.keeps_sure_spans.then(|| sure_edges(&candidates));
         candidates.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         belief.spans = demanded_spans(posterior, layer, states, allowed);
         belief.demanded = belief.spans.len();
@@ -101,7 +101,7 @@ impl Belief {
             }
         }
         belief.spans.iter_mut().for_each(|span| span.probability *= factor);
-        if head.keeps_sure_spans {
+        if let Some(sure_edges) = sure_edges {
             let is_inside =
                 |token: usize| marginals[token * head.states() + Bioes::OUTSIDE] < SURELY_NOT_OUTSIDE;
             belief.keep(|span| {

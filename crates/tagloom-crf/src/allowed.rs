@@ -19,12 +19,12 @@ impl Allowed {
 
     /// Also demands that some token is not in `state`, as when a sentence is known to have a span somewhere.
     /// Only [`Crf::loss`](crate::Crf::loss) reads this.
-    pub fn leaving(self, state: usize) -> Self {
+    pub fn must_leave(self, state: usize) -> Self {
         Self { left: Some(state as u32), ..self }
     }
 
     /// The state that [`Allowed::leaving`] was given.
-    pub fn left(&self) -> Option<usize> {
+    pub fn state_to_leave(&self) -> Option<usize> {
         self.left.map(|state| state as usize)
     }
 
@@ -49,7 +49,7 @@ impl Allowed {
     }
 
     /// Whether nothing is known.
-    pub fn is_free(&self) -> bool {
+    pub fn is_unconstrained(&self) -> bool {
         self.states.is_empty() && self.left.is_none()
     }
 
@@ -61,7 +61,7 @@ impl Allowed {
 
     /// `scores`, which is `[tokens, states]`, with `-inf` for what is not allowed.
     pub(crate) fn mask(&self, mut scores: Vec<f64>, states: usize) -> Vec<f64> {
-        if self.is_free() {
+        if self.is_unconstrained() {
             return scores;
         }
         let mut kept = Vec::new();

@@ -187,7 +187,7 @@ pub(crate) fn loss(
     of_scores: &mut [f64],
     of_moves: &mut [f64],
 ) -> Result<f64, NoPath> {
-    if target.allowed.is_free() {
+    if target.allowed.is_unconstrained() {
         return Ok(0.0);
     }
     let states = transitions.states();

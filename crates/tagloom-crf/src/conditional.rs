@@ -61,17 +61,17 @@ pub(crate) fn loss(
     let loss = crf.chain_losses(&totals, targets, gradient)?;
 
     let mut of_sent: Vec<Vec<f64>> = sent.iter().map(|sent| vec![0.0; sent.len()]).collect();
-    for (layer, of_total) in gradient.scores.iter().enumerate() {
+    for (layer, of_total) in gradient.emissions.iter().enumerate() {
         for sender in senders(crf, layer) {
             add_products(&mut of_sent[sender], of_total, &crf.pair(layer, sender).scores, crf.states(sender));
             let (left, right) =
                 if sender < layer { (&sent[sender], of_total) } else { (of_total, &sent[sender]) };
-            let of_pair = &mut gradient.pairs[pair_position(sender, layer)];
+            let of_pair = &mut gradient.coupling_matrices[pair_position(sender, layer)];
             add_outer_products(of_pair, left, right, crf.states(sender.max(layer)));
         }
     }
     // For each softmax p in w: ∂L/∂score = u ⊙ w - p · (u · w), where u = ∂L/∂w.
-    for (layer, of_scores) in gradient.scores.iter_mut().enumerate() {
+    for (layer, of_scores) in gradient.emissions.iter_mut().enumerate() {
         let states = crf.states(layer);
         for (token, of_scores) in of_scores.chunks_exact_mut(states).enumerate() {
             let row = token * states..(token + 1) * states;

@@ -3,7 +3,7 @@
 use crate::chain::{self, Chain, ChainTrellis};
 use crate::joint::{self, Joint};
 use crate::lattice::Lattice;
-use crate::pairs::{Directed, pair_indices, pair_position};
+use crate::pairs::{Directed, layer_pairs, pair_position};
 use crate::paths::best_path;
 use crate::{
     Allowed, NoPath, Posterior, Pruning, Target, Transitions, conditional, leaving, propagation, pruning,
@@ -51,30 +51,30 @@ pub struct Crf {
 #[derive(Debug, Clone, Default)]
 pub struct Gradient {
     /// `[tokens, states]` for each layer. [`Crf::loss`] overwrites it.
-    pub scores: Vec<Vec<f64>>,
+    pub emissions: Vec<Vec<f64>>,
     /// For each layer, in the layout of [`Transitions`]. [`Crf::loss`] adds to it.
     pub transitions: Vec<Vec<f64>>,
     /// For each pair of layers. [`Crf::loss`] adds to it.
-    pub pairs: Vec<Vec<f64>>,
+    pub coupling_matrices: Vec<Vec<f64>>,
 }
 
 impl Crf {
-    /// `pairs` has a finite matrix for each of [`pair_indices`], or none for independent layers.
+    /// `pairs` has a finite matrix for each of [`layer_pairs`], or none for independent layers.
     ///
     /// # Panics
     /// If the matrices do not fit the layers.
     pub fn new(coupling: Coupling, transitions: Vec<Transitions>, pairs: Vec<Vec<f64>>) -> Self {
         let states: Vec<usize> = transitions.iter().map(Transitions::states).collect();
-        assert!(pairs.iter().map(Vec::len).eq(Self::pair_sizes(coupling, &states)));
-        let shaped = pairs.into_iter().zip(pair_indices(states.len()));
+        assert!(pairs.iter().map(Vec::len).eq(Self::coupling_matrix_sizes(coupling, &states)));
+        let shaped = pairs.into_iter().zip(layer_pairs(states.len()));
         let pairs = shaped.map(|(matrix, (_, k))| Directed::both_ways(matrix, states[k])).collect();
-        Self { coupling, transitions, pairs, budget: STATE_BUDGET, pruning: Pruning::USUAL }
+        Self { coupling, transitions, pairs, budget: STATE_BUDGET, pruning: Pruning::DEFAULT }
     }
 
     /// The size of each matrix that `coupling` needs between layers with these numbers of states.
-    pub fn pair_sizes(coupling: Coupling, states: &[usize]) -> Vec<usize> {
+    pub fn coupling_matrix_sizes(coupling: Coupling, states: &[usize]) -> Vec<usize> {
         let coupled = if coupling == Coupling::Independent { 0 } else { states.len() };
-        pair_indices(coupled).map(|(j, k)| states[j] * states[k]).collect()
+        layer_pairs(coupled).map(|(j, k)| states[j] * states[k]).collect()
     }
 
     /// Replaces [`STATE_BUDGET`].
@@ -91,9 +91,9 @@ impl Crf {
         self.transitions[layer] = Transitions::new(self.states(layer), scores);
     }
 
-    /// Replaces the matrix at `position` among [`pair_indices`].
-    pub fn set_pair(&mut self, position: usize, matrix: Vec<f64>) {
-        let (_, k) = pair_indices(self.layers()).nth(position).expect("the pair exists");
+    /// Replaces the matrix at `position` among [`layer_pairs`].
+    pub fn set_coupling_matrix(&mut self, position: usize, matrix: Vec<f64>) {
+        let (_, k) = layer_pairs(self.layers()).nth(position).expect("the pair exists");
         assert_eq!(matrix.len(), self.pairs[position][0].scores.len());
         self.pairs[position] = Directed::both_ways(matrix, self.states(k));
     }
@@ -106,7 +106,7 @@ impl Crf {
         &self.transitions
     }
 
-    pub fn pairs(&self) -> impl Iterator<Item = &[f64]> {
+    pub fn coupling_matrices(&self) -> impl Iterator<Item = &[f64]> {
         self.pairs.iter().map(|[matrix, _]| matrix.scores.as_slice())
     }
 
@@ -119,9 +119,9 @@ impl Crf {
 
     pub fn zero_gradient(&self) -> Gradient {
         Gradient {
-            scores: vec![Vec::new(); self.layers()],
+            emissions: vec![Vec::new(); self.layers()],
             transitions: self.transitions.iter().map(|layer| vec![0.0; layer.scores().len()]).collect(),
-            pairs: self.pairs().map(|matrix| vec![0.0; matrix.len()]).collect(),
+            coupling_matrices: self.coupling_matrices().map(|matrix| vec![0.0; matrix.len()]).collect(),
         }
     }
 
@@ -134,16 +134,18 @@ impl Crf {
         gradient: &mut Gradient,
     ) -> Result<f64, NoPath> {
         self.check(scores, targets.len());
-        for (of_scores, scores) in gradient.scores.iter_mut().zip(scores) {
+        for (of_scores, scores) in gradient.emissions.iter_mut().zip(scores) {
             of_scores.clear();
             of_scores.resize(scores.len(), 0.0);
         }
         match self.effective_coupling() {
             Coupling::Independent => self.chain_losses(scores, targets, gradient),
-            Coupling::Joint => match targets.iter().position(|target| target.allowed.left().is_some()) {
-                Some(layer) => leaving::loss(self, layer, scores, targets, gradient),
-                None => joint::loss(self, scores, targets, gradient),
-            },
+            Coupling::Joint => {
+                match targets.iter().position(|target| target.allowed.state_to_leave().is_some()) {
+                    Some(layer) => leaving::loss(self, layer, scores, targets, gradient),
+                    None => joint::loss(self, scores, targets, gradient),
+                }
+            }
             _ => conditional::loss(self, scores, targets, gradient),
         }
     }
@@ -197,11 +199,14 @@ impl Crf {
         targets: &[Target],
         gradient: &mut Gradient,
     ) -> Result<f64, NoPath> {
-        let Gradient { scores: of_scores, transitions: of_moves, .. } = gradient;
+        let Gradient { emissions: of_scores, transitions: of_moves, .. } = gradient;
         (0..self.layers())
             .map(|j| {
-                let loss =
-                    if targets[j].allowed.left().is_some() { leaving::chain_loss } else { chain::loss };
+                let loss = if targets[j].allowed.state_to_leave().is_some() {
+                    leaving::chain_loss
+                } else {
+                    chain::loss
+                };
                 loss(&scores[j], &self.transitions[j], targets[j], &mut of_scores[j], &mut of_moves[j])
             })
             .sum()

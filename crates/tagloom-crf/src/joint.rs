@@ -2,7 +2,7 @@
 
 use crate::kernels::{absorb, dot, exponentiate};
 use crate::lattice::{Lattice, LatticeTrellis};
-use crate::pairs::pair_indices;
+use crate::pairs::layer_pairs;
 use crate::paths::best_paths;
 use crate::{Crf, Gradient, NoPath, Target};
 
@@ -104,7 +104,7 @@ impl<'a> Joint<'a> {
     /// Adds `sign` times the expected count of each state, pair of states and move.
     fn add_expected_counts(&self, sign: f64, gradient: &mut Gradient) {
         let (lattice, crf) = (&self.lattice, self.lattice.crf);
-        let pairs: Vec<_> = pair_indices(crf.layers()).collect();
+        let pairs: Vec<_> = layer_pairs(crf.layers()).collect();
         for token in 0..lattice.tokens() {
             lattice.for_each_node(token, |node, states| {
                 let count = sign * self.alpha[token][node] * self.beta[token][node];
@@ -112,12 +112,12 @@ impl<'a> Joint<'a> {
                     return;
                 }
                 for (layer, (&state, transitions)) in states.iter().zip(&crf.transitions).enumerate() {
-                    gradient.scores[layer][token * transitions.states() + state] += count;
+                    gradient.emissions[layer][token * transitions.states() + state] += count;
                     lattice
                         .edges(token, transitions, state)
                         .for_each(|edge| gradient.transitions[layer][edge] += count);
                 }
-                for (of_pair, &(j, k)) in gradient.pairs.iter_mut().zip(&pairs) {
+                for (of_pair, &(j, k)) in gradient.coupling_matrices.iter_mut().zip(&pairs) {
                     of_pair[states[j] * crf.states(k) + states[k]] += count;
                 }
             });

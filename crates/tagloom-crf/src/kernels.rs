@@ -149,7 +149,7 @@ pub(crate) fn softmax(scores: &mut [f64]) {
 }
 
 /// Visits the indices of the `values` above `floor`, which are expected to be few.
-pub fn above(values: &[f64], floor: f64, mut visit: impl FnMut(usize)) {
+pub fn for_each_above(values: &[f64], floor: f64, mut visit: impl FnMut(usize)) {
     let (chunks, rest) = values.as_chunks::<LANES>();
     let mut search = |first: usize, own: &[f64]| {
         (first..).zip(own).filter(|(_, value)| **value > floor).for_each(|(index, _)| visit(index))

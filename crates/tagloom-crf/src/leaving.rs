@@ -4,7 +4,7 @@
 //! copy of that state, which stands for "in it since the start". Paths of the two chains correspond one to one,
 //! and the demand becomes an ordinary label: the last token is not in the copy.
 
-use crate::pairs::pair_indices;
+use crate::pairs::layer_pairs;
 use crate::{Allowed, Crf, Gradient, NoPath, Target, Transitions, chain};
 
 /// A layer of `states`, with a copy of the state `left` after them.
@@ -16,7 +16,7 @@ struct Widened {
 
 impl Widened {
     fn new(transitions: &Transitions, target: Target) -> Self {
-        Self { states: transitions.states(), left: target.allowed.left().unwrap_or(0) }
+        Self { states: transitions.states(), left: target.allowed.state_to_leave().unwrap_or(0) }
     }
 
     /// The state that each of the wider chain's stands for.
@@ -117,12 +117,12 @@ pub(crate) fn loss(
         (_, true) => wide.columns(matrix),
         _ => same(matrix),
     };
-    let pairs: Vec<_> = pair_indices(crf.layers()).zip(crf.pairs()).map(of_pair).collect();
+    let pairs: Vec<_> = layer_pairs(crf.layers()).zip(crf.coupling_matrices()).map(of_pair).collect();
 
     let transitions = crf.transitions.iter().zip(&moves).enumerate().map(|(own, (narrow, moves))| {
         Transitions::new(narrow.states() + usize::from(own == layer), gather(narrow.scores(), moves))
     });
-    let matrices = crf.pairs().zip(&pairs).map(|(matrix, cells)| gather(matrix, cells));
+    let matrices = crf.coupling_matrices().zip(&pairs).map(|(matrix, cells)| gather(matrix, cells));
     let widened = Crf::new(crf.coupling, transitions.collect(), matrices.collect());
     let widened = widened.with_budget(crf.budget.saturating_mul(wide.states + 1) / wide.states);
     let Target { allowed, cost } = targets[layer];
@@ -132,9 +132,9 @@ pub(crate) fn loss(
     let scores: Vec<_> = scores.iter().zip(&cells).map(|(scores, cells)| gather(scores, cells)).collect();
     let loss = widened.loss(&scores, &targets, &mut of_wide)?;
     for (of_narrow, cells, of_wide) in [
-        (&mut gradient.scores, cells, of_wide.scores),
+        (&mut gradient.emissions, cells, of_wide.emissions),
         (&mut gradient.transitions, moves, of_wide.transitions),
-        (&mut gradient.pairs, pairs, of_wide.pairs),
+        (&mut gradient.coupling_matrices, pairs, of_wide.coupling_matrices),
     ] {
         for ((of_narrow, cells), of_wide) in of_narrow.iter_mut().zip(cells).zip(of_wide) {
             scatter(of_narrow, &cells, &of_wide);

@@ -3,11 +3,11 @@
 use crate::kernels::{add_scaled, exponentiate};
 
 /// The pairs `(j, k)` with `j < k`, in the order in which their `[states_j, states_k]` matrices are kept.
-pub fn pair_indices(layers: usize) -> impl Iterator<Item = (usize, usize)> {
+pub fn layer_pairs(layers: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..layers).flat_map(|k| (0..k).map(move |j| (j, k)))
 }
 
-/// Where the matrix of two different layers lies among [`pair_indices`].
+/// Where the matrix of two different layers lies among [`layer_pairs`].
 pub(crate) fn pair_position(a: usize, b: usize) -> usize {
     a.max(b) * (a.max(b) - 1) / 2 + a.min(b)
 }

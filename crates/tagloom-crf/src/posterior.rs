@@ -2,7 +2,7 @@
 
 use crate::chain::{Chain, ChainTrellis};
 use crate::joint::Joint;
-use crate::kernels::above;
+use crate::kernels::for_each_above;
 use crate::paths::best_paths;
 use crate::{Bioes, Role};
 
@@ -118,7 +118,7 @@ impl<'a> Posterior<'a> {
         let tokens = marginals.len() / states.states();
         let mut spans = Vec::new();
         for (start, row) in marginals.chunks_exact(states.states()).enumerate() {
-            above(&row[..=2 * states.types], floor, |first| {
+            for_each_above(&row[..=2 * states.types], floor, |first| {
                 let Some((role, kind)) = states.parts(first) else { return };
                 let mut offer = |end, probability| {
                     if probability > floor {

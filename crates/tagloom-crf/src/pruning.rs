@@ -1,7 +1,7 @@
 //! Chooses the states that `Joint` keeps when all their combinations would be too many.
 
 use crate::chain::Chain;
-use crate::kernels::above;
+use crate::kernels::for_each_above;
 use crate::lattice::Lattice;
 
 use crate::propagation::propagate;
@@ -17,7 +17,7 @@ pub struct Pruning {
 }
 
 impl Pruning {
-    pub const USUAL: Self = Self { unlikely: 3e-3, faint: 1e-3 };
+    pub const DEFAULT: Self = Self { unlikely: 3e-3, faint: 1e-3 };
     pub const CAUTIOUS: Self = Self { unlikely: 5e-4, faint: 0.0 };
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn prune<'a>(
         let rivals = target.map_or_else(|| scores.clone(), |target| target.with_cost(&scores));
         let mut chain = Chain::new(rivals, transitions)?;
         let mut belief = chain.marginals();
-        if let Some(target) = target.filter(|target| !target.allowed.is_free()) {
+        if let Some(target) = target.filter(|target| !target.allowed.is_unconstrained()) {
             chain = Chain::new(target.allowed.mask(scores, transitions.states()), transitions)?;
             belief
                 .iter_mut()
@@ -59,7 +59,7 @@ pub(crate) fn prune<'a>(
     for (token, kept) in kept.chunks_exact_mut(layers).enumerate() {
         for (layer, belief) in beliefs.iter().enumerate() {
             let row = &belief[token * crf.states(layer)..][..crf.states(layer)];
-            above(row, unlikely, |state| {
+            for_each_above(row, unlikely, |state| {
                 ranked.extend((state != kept[layer][0]).then_some((row[state], layer, state)))
             });
         }

@@ -251,7 +251,7 @@ mod tests {
             });
             assert!(!fast.0 && exact.0 && (fast.1 - exact.1).abs() < 1e-4, "{states}");
             let is_near = |a: &[f64], b: &[f64], within| a.iter().zip(b).all(|(a, b)| (a - b).abs() < within);
-            assert!(is_near(&fast.2.scores[0], &exact.2.scores[0], 1e-5), "{states}");
+            assert!(is_near(&fast.2.emissions[0], &exact.2.emissions[0], 1e-5), "{states}");
             assert!(is_near(&fast.2.transitions[0], &exact.2.transitions[0], 2e-3), "{states}");
         }
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
-use tagloom_nn::{Frozen, Result, matrix};
+use tagloom_nn::{FrozenLinear, Result, matrix};
 
 /// Independent multiply-adds that touch no memory. It gives the number of operations.
 struct Peak;
@@ -44,7 +44,7 @@ fn main() -> Result<()> {
     for [rows, inputs, outputs] in [[768, 384, 1536], [768, 1536, 384], [32, 256, 1024]] {
         let values = |count: usize| Vec::from_iter((0..count).map(|cell| (cell as f32).sin()));
         let (layer, input) = (
-            Frozen::new(&values(inputs * outputs), values(outputs)),
+            FrozenLinear::new(&values(inputs * outputs), values(outputs)),
             matrix(values(rows * inputs), [rows, inputs])?,
         );
         let reached = gigaflops(|| layer.apply(&input).map(|_| 2 * rows * inputs * outputs))?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ops::{bilstm, bilstm_part, linear, matrix, tanh};
 use crate::spelling::states_at;
-use crate::{Classifier, LanguageModel, Logits, Part, Pass, Spelling, Start};
+use crate::{CharSequence, ClassLogits, Classifier, ForwardCtx, Init, LanguageModel, ParamSpec};
 
 const CLUE_WIDTH: usize = 32;
 const CHARACTER_WIDTH: usize = 32;
@@ -22,11 +22,13 @@ pub struct BiLstm {
     pub words: usize,
     pub embedding: usize,
     /// The number of other things that can be true of a token.
-    pub clues: usize,
-    /// How many numbers a [`Spelling`] may hold.
+    #[serde(rename = "clues")]
+    pub side_features: usize,
+    /// How many numbers a [`CharSequence`] may hold.
     pub characters: usize,
     /// Units in each direction of the LSTM that reads each word's characters.
-    pub speller: usize,
+    #[serde(rename = "speller")]
+    pub char_hidden: usize,
     /// The width to which a layer reduces that LSTM's states.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub projection: Option<usize>,
@@ -41,35 +43,35 @@ pub struct BiLstm {
 }
 
 /// What a network makes of a batch.
-pub struct Output {
+pub struct NetworkOutput {
     /// `[tokens, outputs]`
-    pub scores: Tensor,
+    pub emissions: Tensor,
     /// Those of each of its classifiers.
-    pub classes: Vec<Logits>,
+    pub class_logits: Vec<ClassLogits>,
     /// In training, the loss of its own language model of characters, if it has one.
     pub character_model_loss: Option<Tensor>,
     /// The states of the first recurrent layer. In a later one, each direction has seen the other side.
-    pub first_states: Option<Tensor>,
+    pub first_layer_states: Option<Tensor>,
     /// The last states of the LSTM that reads each word's characters.
-    pub spellings: Option<Tensor>,
+    pub char_states: Option<Tensor>,
 }
 
 /// A sentence in the numbers of a network's tables.
 #[derive(Debug, Clone, Default)]
-pub struct Sentence {
+pub struct SentenceIds {
     /// For each token. An unknown word's embedding is zero.
     pub words: Vec<Option<u32>>,
     /// A token and a clue that is true of it.
-    pub clues: Vec<(u32, u32)>,
-    pub spelling: Spelling,
+    pub side_features: Vec<(u32, u32)>,
+    pub characters: CharSequence,
 }
 
-impl Sentence {
+impl SentenceIds {
     /// The clues of a batch, with its tokens numbered through.
     pub(crate) fn clues_of(sentences: &[&Self]) -> Vec<(u32, u32)> {
         let (mut clues, mut start) = (Vec::new(), 0);
         for sentence in sentences {
-            clues.extend(sentence.clues.iter().map(|(token, clue)| (start + token, *clue)));
+            clues.extend(sentence.side_features.iter().map(|(token, clue)| (start + token, *clue)));
             start += sentence.words.len() as u32;
         }
         clues
@@ -95,33 +97,35 @@ impl BiLstm {
     pub fn inputs(&self) -> usize {
         self.fixed
             + self.embedding
-            + self.clues.min(1) * CLUE_WIDTH
-            + self.projection.unwrap_or(2 * self.speller)
+            + self.side_features.min(1) * CLUE_WIDTH
+            + self.projection.unwrap_or(2 * self.char_hidden)
             + 2 * self.language_model
     }
 
-    pub fn parts(&self) -> Vec<Part> {
-        let table = |name: &str, shape, start| Part { name: name.into(), shape, start };
+    pub fn param_specs(&self) -> Vec<ParamSpec> {
+        let table = |name: &str, shape, start| ParamSpec { name: name.into(), shape, init: start };
         let mut parts = Vec::new();
         if self.embedding > 0 {
             // A word that training never reads then stays as an unknown one.
-            parts.push(table("words", [self.words, self.embedding], Start::Zero));
+            parts.push(table("words", [self.words, self.embedding], Init::Zero));
         }
-        if self.clues > 0 {
-            parts.push(table("clues", [self.clues, CLUE_WIDTH], Start::Uniform(1.0)));
+        if self.side_features > 0 {
+            parts.push(table("clues", [self.side_features, CLUE_WIDTH], Init::Uniform(1.0)));
         }
-        if self.speller > 0 {
+        if self.char_hidden > 0 {
             let width = self.projection.map_or(CHARACTER_WIDTH, |_| PROJECTED_CHARACTER_WIDTH);
-            parts.push(table("characters", [self.characters, width], Start::Uniform(1.7)));
-            parts.push(bilstm_part("speller", width, self.speller));
-            parts.extend(self.projection.map(|width| Part::glorot("projection", 2 * self.speller, width)));
+            parts.push(table("characters", [self.characters, width], Init::Uniform(1.7)));
+            parts.push(bilstm_part("speller", width, self.char_hidden));
+            parts.extend(
+                self.projection.map(|width| ParamSpec::glorot("projection", 2 * self.char_hidden, width)),
+            );
         }
-        parts.extend(self.own_language_model().iter().flat_map(LanguageModel::parts));
+        parts.extend(self.own_language_model().iter().flat_map(LanguageModel::param_specs));
         let inputs = |layer| if layer == 0 { self.inputs() } else { 2 * self.hidden };
         parts.extend(
             (0..self.depth).map(|layer| bilstm_part(format!("lstm{layer}"), inputs(layer), self.hidden)),
         );
-        parts.push(Part::linear("output", 2 * self.hidden, self.outputs));
+        parts.push(ParamSpec::linear("output", 2 * self.hidden, self.outputs));
         parts.extend(self.classifiers.iter().flat_map(|classifier| classifier.parts(2 * self.hidden)));
         parts
     }
@@ -129,65 +133,65 @@ impl BiLstm {
     /// `fixed` is `[tokens, self.fixed]`.
     pub fn forward(
         &self,
-        pass: &mut Pass,
-        sentences: &[&Sentence],
+        ctx: &mut ForwardCtx,
+        sentences: &[&SentenceIds],
         fixed: Vec<f32>,
         dropout: Dropout,
-    ) -> Result<Output> {
+    ) -> Result<NetworkOutput> {
         let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.words.len()).collect();
         let (tokens, mut inputs, mut loss) = (lengths.iter().sum(), Vec::new(), None);
         if self.embedding > 0 {
             let words = (0..).zip(sentences.iter().flat_map(|sentence| &sentence.words));
             let kept = words
                 .filter_map(|(token, word)| Some((token, (*word)?)))
-                .filter(|_| !pass.drops(dropout.words));
+                .filter(|_| !ctx.drops(dropout.words));
             let kept = kept.collect();
-            inputs.push(pass.look_up("words", tokens, kept)?);
+            inputs.push(ctx.look_up("words", tokens, kept)?);
         }
-        if self.clues > 0 {
-            inputs.push(pass.look_up("clues", tokens, Sentence::clues_of(sentences))?);
+        if self.side_features > 0 {
+            inputs.push(ctx.look_up("clues", tokens, SentenceIds::clues_of(sentences))?);
         }
-        let spellings: Vec<&Spelling> = sentences.iter().map(|sentence| &sentence.spelling).collect();
-        let spelt = (self.speller > 0).then(|| spell(pass, &spellings)).transpose()?;
+        let spellings: Vec<&CharSequence> = sentences.iter().map(|sentence| &sentence.characters).collect();
+        let spelt = (self.char_hidden > 0).then(|| spell(ctx, &spellings)).transpose()?;
         if let Some(spelt) = &spelt {
             inputs.push(match self.projection {
-                Some(_) => tanh(&linear(spelt, &pass.weights("projection")?)?)?,
+                Some(_) => tanh(&linear(spelt, &ctx.weights("projection")?)?)?,
                 None => spelt.clone(),
             });
         }
         if let Some(model) = self.own_language_model() {
-            let texts: Vec<&[u32]> = spellings.iter().map(|spelling| spelling.characters()).collect();
-            let states = model.read(pass, &texts)?;
-            loss = pass.is_training().then(|| model.loss(pass, &states, &texts)).transpose()?;
-            inputs.push(model.words(&states, &spellings)?);
+            let texts: Vec<&[u32]> = spellings.iter().map(|spelling| spelling.ids()).collect();
+            let states = model.forward(ctx, &texts)?;
+            loss = ctx.is_training().then(|| model.loss(ctx, &states, &texts)).transpose()?;
+            inputs.push(model.word_features(&states, &spellings)?);
         }
-        let mut fixed = Some(pass.dropout(matrix(fixed, [tokens, self.fixed])?, dropout.values)?);
+        let mut fixed = Some(ctx.dropout(matrix(fixed, [tokens, self.fixed])?, dropout.values)?);
         let mut states = if inputs.is_empty() {
             matrix(Vec::new(), [tokens, 0])?
         } else {
             Tensor::cat(&inputs, 1)?.contiguous()?
         };
-        states = pass.dropout(states, dropout.values)?;
+        states = ctx.dropout(states, dropout.values)?;
         let mut first_states = None;
         for layer in 0..self.depth {
             states =
-                bilstm(fixed.take().as_ref(), &states, &pass.weights(&format!("lstm{layer}"))?, &lengths)?;
-            states = pass.dropout(states, dropout.values)?;
+                bilstm(fixed.take().as_ref(), &states, &ctx.weights(&format!("lstm{layer}"))?, &lengths)?;
+            states = ctx.dropout(states, dropout.values)?;
             first_states.get_or_insert_with(|| states.clone());
         }
-        let classes = self.classifiers.iter().map(|classifier| classifier.forward(pass, &states, &lengths));
-        Ok(Output {
-            classes: classes.collect::<Result<_>>()?,
-            scores: linear(&states, &pass.weights("output")?)?,
+        let classes = self.classifiers.iter().map(|classifier| classifier.forward(ctx, &states, &lengths));
+        Ok(NetworkOutput {
+            class_logits: classes.collect::<Result<_>>()?,
+            emissions: linear(&states, &ctx.weights("output")?)?,
             character_model_loss: loss,
-            first_states,
-            spellings: spelt,
+            first_layer_states: first_states,
+            char_states: spelt,
         })
     }
 }
 
 /// Each word's last states in both directions. A word that a batch repeats is read once.
-fn spell(pass: &mut Pass, sentences: &[&Spelling]) -> Result<Tensor> {
+fn spell(ctx: &mut ForwardCtx, sentences: &[&CharSequence]) -> Result<Tensor> {
     let mut distinct = IndexSet::new();
     let words = sentences.iter().flat_map(|sentence| sentence.words());
     let words: Vec<usize> = words.map(|word| distinct.insert_full(word).0).collect();
@@ -197,7 +201,7 @@ fn spell(pass: &mut Pass, sentences: &[&Spelling]) -> Result<Tensor> {
         characters.extend_from_slice(word);
     }
     let lengths: Vec<usize> = distinct.iter().map(|word| word.len()).collect();
-    let input = pass.look_up("characters", characters.len(), (0..).zip(characters).collect())?;
-    let states = bilstm(None, &input, &pass.weights("speller")?, &lengths)?;
+    let input = ctx.look_up("characters", characters.len(), (0..).zip(characters).collect())?;
+    let states = bilstm(None, &input, &ctx.weights("speller")?, &lengths)?;
     states_at(&states, words.into_iter().map(|word| edges[word]))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ops::{linear, matrix, tanh, values};
 use crate::spelling::states_at;
-use crate::{Part, Pass};
+use crate::{ForwardCtx, ParamSpec};
 
 /// The widths of a token's vector, of the layer that scores it, and of the one that scores the sentence.
 const TOKEN_WIDTH: usize = 200;
@@ -40,7 +40,7 @@ pub struct Classifier {
 }
 
 /// A classifier's logits for a batch.
-pub struct Logits {
+pub struct ClassLogits {
     /// `[sentences, classes]`
     pub sentences: Tensor,
     /// `[tokens, classes]`, unless the pooling is [`Pooling::Last`].
@@ -57,7 +57,7 @@ impl Classifier {
     }
 
     /// For states of this `width`.
-    pub(crate) fn parts(&self, width: usize) -> Vec<Part> {
+    pub(crate) fn parts(&self, width: usize) -> Vec<ParamSpec> {
         let layers: &[_] = match self.pooling {
             Pooling::Last => &[("sentence", width, SENTENCE_WIDTH)],
             _ => &[
@@ -68,16 +68,21 @@ impl Classifier {
             ],
         };
         let layers = layers.iter().copied().chain([("output", SENTENCE_WIDTH, self.classes)]);
-        layers.map(|(name, inputs, outputs)| Part::glorot(&self.name(name), inputs, outputs)).collect()
+        layers.map(|(name, inputs, outputs)| ParamSpec::glorot(&self.name(name), inputs, outputs)).collect()
     }
 
     /// `states` are those of sentences of these `lengths`.
-    pub(crate) fn forward(&self, pass: &Pass, states: &Tensor, lengths: &[usize]) -> Result<Logits> {
-        let layer = |input: &Tensor, name: &str| linear(input, &pass.weights(&self.name(name))?);
+    pub(crate) fn forward(
+        &self,
+        ctx: &ForwardCtx,
+        states: &Tensor,
+        lengths: &[usize],
+    ) -> Result<ClassLogits> {
+        let layer = |input: &Tensor, name: &str| linear(input, &ctx.weights(&self.name(name))?);
         let judge = |sentences: &Tensor| layer(&tanh(&layer(sentences, "sentence")?)?, "output");
         if self.pooling == Pooling::Last {
             let edges = extents(lengths).map(|own| [own.end as u32 - 1, own.start as u32]);
-            return Ok(Logits { sentences: judge(&states_at(states, edges)?)?, tokens: None });
+            return Ok(ClassLogits { sentences: judge(&states_at(states, edges)?)?, tokens: None });
         }
         let vectors = tanh(&layer(states, "token")?)?;
         let tokens = (layer(&tanh(&layer(&vectors, "attention")?)?, "score")? + PRIOR)?;
@@ -97,7 +102,7 @@ impl Classifier {
             judge(&mean)?.narrow(1, class, 1)
         };
         let sentences = Tensor::cat(&(0..self.classes).map(of_class).collect::<Result<Vec<_>>>()?, 1)?;
-        Ok(Logits { sentences: sentences.contiguous()?, tokens: Some(tokens) })
+        Ok(ClassLogits { sentences: sentences.contiguous()?, tokens: Some(tokens) })
     }
 }
 
@@ -122,7 +127,7 @@ fn known(truths: &[Option<bool>]) -> impl Iterator<Item = (usize, bool)> {
 }
 
 /// The paper's losses, each summed over the batch. Truths are laid out as the logits are, and `None` is unknown.
-impl Logits {
+impl ClassLogits {
     pub fn sentence_loss(&self, sentences: &[Option<bool>]) -> Result<Tensor> {
         squared_error(&self.sentences, known(sentences))
     }

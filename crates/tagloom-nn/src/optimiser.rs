@@ -17,13 +17,17 @@ const BLOCK: usize = 1 << 16;
 #[derive(Debug, Clone)]
 pub struct Adam {
     pub steps: u64,
-    pub means: Vec<f32>,
-    pub squares: Vec<f32>,
+    pub first_moments: Vec<f32>,
+    pub second_moments: Vec<f32>,
 }
 
 impl Adam {
     pub fn new(parameters: &Parameters) -> Self {
-        Self { steps: 0, means: vec![0.0; parameters.size()], squares: vec![0.0; parameters.size()] }
+        Self {
+            steps: 0,
+            first_moments: vec![0.0; parameters.size()],
+            second_moments: vec![0.0; parameters.size()],
+        }
     }
 
     /// Steps each matrix at the rate for its name; of a table, only the rows that the batch read.
@@ -47,7 +51,7 @@ impl Adam {
             start = own.end;
             let Some(gradient) = gradient else { continue };
             let step = Step::new(self.steps, rate_of(name), (largest_norm / norm).min(1.0));
-            let (means, squares) = (&mut self.means[own.clone()], &mut self.squares[own]);
+            let (means, squares) = (&mut self.first_moments[own.clone()], &mut self.second_moments[own]);
             let slopes = values(&gradient.values)?;
             change(weights, |weights| match &gradient.rows {
                 None => (weights.par_chunks_mut(BLOCK).zip(slopes.par_chunks(BLOCK)))

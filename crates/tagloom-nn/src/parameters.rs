@@ -7,35 +7,35 @@ use crate::ops::{change, matrix, values};
 
 /// One matrix that a network needs.
 #[derive(Debug, Clone)]
-pub struct Part {
+pub struct ParamSpec {
     pub name: String,
     pub shape: [usize; 2],
-    pub start: Start,
+    pub init: Init,
 }
 
 /// What a matrix holds before training.
 #[derive(Debug, Clone, Copy)]
-pub enum Start {
+pub enum Init {
     Zero,
     /// Values up to this far from zero.
     Uniform(f32),
 }
 
-impl Part {
+impl ParamSpec {
     pub fn size(&self) -> usize {
         self.shape[0] * self.shape[1]
     }
 
     /// A linear layer, whose last row is its bias.
     pub(crate) fn linear(name: &str, inputs: usize, outputs: usize) -> Self {
-        let start = Start::Uniform((inputs as f32).sqrt().recip());
-        Self { name: name.into(), shape: [inputs + 1, outputs], start }
+        let start = Init::Uniform((inputs as f32).sqrt().recip());
+        Self { name: name.into(), shape: [inputs + 1, outputs], init: start }
     }
 
     /// The same, with the wider start that keeps a signal's size through `tanh`.
     pub(crate) fn glorot(name: &str, inputs: usize, outputs: usize) -> Self {
         Self {
-            start: Start::Uniform((6.0 / (inputs + outputs) as f32).sqrt()),
+            init: Init::Uniform((6.0 / (inputs + outputs) as f32).sqrt()),
             ..Self::linear(name, inputs, outputs)
         }
     }
@@ -47,11 +47,11 @@ pub struct Parameters(IndexMap<String, Tensor>);
 
 impl Parameters {
     /// Each of `parts` at its start.
-    pub fn new(parts: &[Part], seed: u64) -> Result<Self> {
+    pub fn new(parts: &[ParamSpec], seed: u64) -> Result<Self> {
         let mut random = fastrand::Rng::with_seed(seed);
-        Self::from_values(parts, |part| match part.start {
-            Start::Zero => Ok(vec![0.0; part.size()]),
-            Start::Uniform(bound) => {
+        Self::from_values(parts, |part| match part.init {
+            Init::Zero => Ok(vec![0.0; part.size()]),
+            Init::Uniform(bound) => {
                 Ok((0..part.size()).map(|_| bound * (2.0 * random.f32() - 1.0)).collect())
             }
         })
@@ -59,11 +59,10 @@ impl Parameters {
 
     /// Fails if the values for a part do not fit its shape.
     pub fn from_values(
-        parts: &[Part],
-        mut values_for: impl FnMut(&Part) -> Result<Vec<f32>>,
+        parts: &[ParamSpec],
+        mut values_for: impl FnMut(&ParamSpec) -> Result<Vec<f32>>,
     ) -> Result<Self> {
-        keep_freed_memory();
-        let variable = |part: &Part| {
+        let variable = |part: &ParamSpec| {
             Ok((part.name.clone(), Var::from_tensor(&matrix(values_for(part)?, part.shape)?)?.into_inner()))
         };
         parts.iter().map(variable).collect::<Result<_>>().map(Self)
@@ -106,10 +105,4 @@ impl Parameters {
             change(tensor, |weights| weights.copy_from_slice(own))
         })
     }
-}
-
-/// Every batch frees matrices of megabytes that the next one needs again, and glibc would hand them back to the
-/// system each time, which costs a tenth of the time. Freeing one larger block raises its thresholds for that.
-fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
 }

@@ -7,7 +7,7 @@ use crate::Parameters;
 use crate::ops::{add, backward, dropout, matrix, values};
 
 /// Hands out weights, and in training also randomness and gradients.
-pub struct Pass<'a> {
+pub struct ForwardCtx<'a> {
     parameters: &'a Parameters,
     /// `None` outside training.
     random: Option<fastrand::Rng>,
@@ -29,7 +29,7 @@ pub(crate) struct Gradient {
     pub(crate) values: Tensor,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> ForwardCtx<'a> {
     /// A pass without dropout, which keeps nothing for a gradient.
     pub fn inference(parameters: &'a Parameters) -> Self {
         Self { parameters, random: None, lookups: Vec::new() }

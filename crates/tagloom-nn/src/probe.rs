@@ -6,17 +6,18 @@ use candle_core::{Result, Tensor, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::ops::{linear, standardise};
-use crate::{Architecture, Classifier, Output, Part, Pass, Sentence, Start, Tuning};
+use crate::{Architecture, Classifier, ForwardCtx, Init, NetworkOutput, ParamSpec, SentenceIds, Tuning};
 
 /// The names of the weights by which one set of adapters informs the other sets' outputs start with this.
 pub const FUSION: &str = "fusion.";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Probe {
+pub struct LinearHead {
     /// The width of a word's vector.
     pub features: usize,
     /// The number of other things that can be true of a token.
-    pub clues: usize,
+    #[serde(rename = "clues")]
+    pub side_features: usize,
     /// The outputs that read each set of adapters, or without adapters all of them.
     pub outputs: Vec<usize>,
     pub tuning: Tuning,
@@ -27,13 +28,14 @@ pub struct Probe {
     pub classifiers: Vec<(usize, Classifier)>,
 }
 
-impl Probe {
-    pub fn parts(&self) -> Vec<Part> {
+impl LinearHead {
+    pub fn param_specs(&self) -> Vec<ParamSpec> {
         let outputs = self.outputs.iter().sum();
-        let zeros = |name: String, rows, columns| Part { name, shape: [rows, columns], start: Start::Zero };
+        let zeros =
+            |name: String, rows, columns| ParamSpec { name, shape: [rows, columns], init: Init::Zero };
         let mut parts = self.architecture.parts(self.tuning);
         parts.push(zeros("output".into(), self.features + 1, outputs));
-        parts.extend((self.clues > 0).then(|| zeros("clues".into(), self.clues, outputs)));
+        parts.extend((self.side_features > 0).then(|| zeros("clues".into(), self.side_features, outputs)));
         let fusion = |set| zeros(format!("{FUSION}{set}"), self.architecture.width + 1, outputs);
         parts.extend((0..self.outputs.len()).filter(|_| self.outputs.len() > 1).map(fusion));
         parts.extend(self.classifiers.iter().flat_map(|(_, classifier)| classifier.parts(self.features)));
@@ -47,36 +49,42 @@ impl Probe {
     /// gradient back: layers learn from each other's adapters, and cannot change them.
     pub fn forward(
         &self,
-        pass: &mut Pass,
-        sentences: &[&Sentence],
+        ctx: &mut ForwardCtx,
+        sentences: &[&SentenceIds],
         vectors: &[Tensor],
         moments: &Arc<[f32]>,
         dropout: f32,
-    ) -> Result<Output> {
+    ) -> Result<NetworkOutput> {
         if vectors.len() != self.outputs.len() {
             bail!("{} sets of outputs cannot read {} of vectors", self.outputs.len(), vectors.len());
         }
-        let (weights, top) = (pass.weights("output")?, self.architecture.width);
+        let (weights, top) = (ctx.weights("output")?, self.architecture.width);
         let (mut own, mut added, mut first) = (Vec::new(), Vec::new(), 0);
         let (lengths, mut classes) =
             (Vec::from_iter(sentences.iter().map(|own| own.words.len())), Vec::new());
         for (set, (words, &outputs)) in vectors.iter().zip(&self.outputs).enumerate() {
-            let input = pass.dropout(standardise(words, moments)?, dropout)?;
+            let input = ctx.dropout(standardise(words, moments)?, dropout)?;
             own.push(linear(&input, &weights.narrow(1, first, outputs)?.contiguous()?)?);
             first += outputs;
             for (_, classifier) in self.classifiers.iter().filter(|(own, _)| *own == set) {
-                classes.push(classifier.forward(pass, &input, &lengths)?);
+                classes.push(classifier.forward(ctx, &input, &lengths)?);
             }
             if vectors.len() > 1 {
                 let seen = input.detach().narrow(1, self.features - top, top)?.contiguous()?;
-                added.push(linear(&seen, &pass.weights(&format!("{FUSION}{set}"))?)?);
+                added.push(linear(&seen, &ctx.weights(&format!("{FUSION}{set}"))?)?);
             }
         }
-        if self.clues > 0 {
-            added.push(pass.look_up("clues", vectors[0].dim(0)?, Sentence::clues_of(sentences))?);
+        if self.side_features > 0 {
+            added.push(ctx.look_up("clues", vectors[0].dim(0)?, SentenceIds::clues_of(sentences))?);
         }
         let scores =
             added.into_iter().try_fold(Tensor::cat(&own, 1)?.contiguous()?, |sum, more| sum + more)?;
-        Ok(Output { scores, classes, character_model_loss: None, first_states: None, spellings: None })
+        Ok(NetworkOutput {
+            emissions: scores,
+            class_logits: classes,
+            character_model_loss: None,
+            first_layer_states: None,
+            char_states: None,
+        })
     }
 }

@@ -4,19 +4,19 @@ use candle_core::{Result, Tensor};
 
 /// The numbered characters of a sentence's words, with a gap before and after each word.
 #[derive(Debug, Clone)]
-pub struct Spelling {
+pub struct CharSequence {
     pub(crate) characters: Vec<u32>,
     /// Where the gaps are: one more than there are words.
     pub(crate) gaps: Vec<u32>,
 }
 
-impl Default for Spelling {
+impl Default for CharSequence {
     fn default() -> Self {
         Self { characters: vec![Self::GAP], gaps: vec![0] }
     }
 }
 
-impl Spelling {
+impl CharSequence {
     /// The numbers of a character that the alphabet lacks, of a gap, and of the alphabet's first character.
     pub const UNKNOWN: u32 = 0;
     pub const GAP: u32 = 1;
@@ -33,7 +33,7 @@ impl Spelling {
     }
 
     /// With the gaps.
-    pub fn characters(&self) -> &[u32] {
+    pub fn ids(&self) -> &[u32] {
         &self.characters
     }
 

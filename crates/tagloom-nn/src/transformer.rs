@@ -7,8 +7,8 @@ use candle_core::{Device, Error, Result, Tensor, bail};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{Frozen, attention, frozen_tail, gelu, linear, matrix, norm, plain, pool};
-use crate::{Parameters, Part, Pass, Start};
+use crate::ops::{FrozenLinear, attention, frozen_tail, gelu, linear, matrix, norm, plain, pool};
+use crate::{ForwardCtx, Init, ParamSpec, Parameters};
 
 /// The share of each sublayer's output that tuning hides, as pretraining did.
 const DROPOUT: f32 = 0.1;
@@ -20,7 +20,8 @@ pub struct Architecture {
     pub width: usize,
     pub heads: usize,
     /// The width inside each feed-forward sublayer.
-    pub inner: usize,
+    #[serde(rename = "inner")]
+    pub ffn_width: usize,
     /// The layers that are used, which may be only the first of those that were pretrained.
     pub layers: usize,
     pub epsilon: f32,
@@ -31,11 +32,11 @@ pub struct Architecture {
 pub enum Sublayer {
     EmbeddingNorm,
     /// Queries, keys and values.
-    Attend(usize),
-    Attended(usize),
+    Qkv(usize),
+    AttentionOutput(usize),
     AttentionNorm(usize),
-    Widen(usize),
-    Narrow(usize),
+    FfnUp(usize),
+    FfnDown(usize),
     OutputNorm(usize),
 }
 
@@ -48,11 +49,11 @@ impl Sublayer {
     fn name(self) -> String {
         let (kind, layer) = match self {
             Self::EmbeddingNorm => ("embedding-norm", 0),
-            Self::Attend(layer) => ("attend", layer),
-            Self::Attended(layer) => ("attended", layer),
+            Self::Qkv(layer) => ("attend", layer),
+            Self::AttentionOutput(layer) => ("attended", layer),
             Self::AttentionNorm(layer) => ("attention-norm", layer),
-            Self::Widen(layer) => ("widen", layer),
-            Self::Narrow(layer) => ("narrow", layer),
+            Self::FfnUp(layer) => ("widen", layer),
+            Self::FfnDown(layer) => ("narrow", layer),
             Self::OutputNorm(layer) => ("output-norm", layer),
         };
         format!("{PRETRAINED}{layer}.{kind}")
@@ -83,14 +84,14 @@ pub enum Tuning {
 impl Architecture {
     /// Each sublayer, with its numbers of inputs and outputs. A norm has one input to each output.
     fn sublayers(self) -> impl Iterator<Item = (Sublayer, [usize; 2])> {
-        let Self { width, inner, layers, .. } = self;
+        let Self { width, ffn_width: inner, layers, .. } = self;
         let of_layer = move |layer| {
             [
-                (Sublayer::Attend(layer), [width, 3 * width]),
-                (Sublayer::Attended(layer), [width, width]),
+                (Sublayer::Qkv(layer), [width, 3 * width]),
+                (Sublayer::AttentionOutput(layer), [width, width]),
                 (Sublayer::AttentionNorm(layer), [1, width]),
-                (Sublayer::Widen(layer), [width, inner]),
-                (Sublayer::Narrow(layer), [inner, width]),
+                (Sublayer::FfnUp(layer), [width, inner]),
+                (Sublayer::FfnDown(layer), [inner, width]),
                 (Sublayer::OutputNorm(layer), [1, width]),
             ]
         };
@@ -101,12 +102,12 @@ impl Architecture {
         self.layers.saturating_sub(adapters.layers)..self.layers
     }
 
-    /// What `tuning` trains. Adapters start by changing nothing; [`Transformer::start`] has the rest.
-    pub(crate) fn parts(self, tuning: Tuning) -> Vec<Part> {
-        let zeros = |name, [inputs, outputs]: [usize; 2]| Part {
+    /// What `tuning` trains. Adapters start by changing nothing; [`Transformer::load_pretrained`] has the rest.
+    pub(crate) fn parts(self, tuning: Tuning) -> Vec<ParamSpec> {
+        let zeros = |name, [inputs, outputs]: [usize; 2]| ParamSpec {
             name,
             shape: [inputs + 1, outputs],
-            start: Start::Zero,
+            init: Init::Zero,
         };
         match tuning {
             Tuning::Frozen => Vec::new(),
@@ -114,7 +115,10 @@ impl Architecture {
             Tuning::Adapters(adapters) => {
                 let of_place = |(set, layer)| {
                     let [down, up] = adapter_names(set, layer);
-                    [Part::linear(&down, self.width, adapters.width), zeros(up, [adapters.width, self.width])]
+                    [
+                        ParamSpec::linear(&down, self.width, adapters.width),
+                        zeros(up, [adapters.width, self.width]),
+                    ]
                 };
                 let places = |set| self.adapted(adapters).map(move |layer| (set, layer));
                 (0..adapters.sets).flat_map(places).flat_map(of_place).collect()
@@ -131,15 +135,15 @@ fn adapter_names(set: usize, layer: usize) -> [String; 2] {
 #[derive(Debug, Clone, Default)]
 pub struct Windows {
     /// For each piece, the sum of its own embedding and its position's.
-    pub embedded: Vec<f32>,
+    pub embeddings: Vec<f32>,
     pub lengths: Vec<usize>,
     /// For each piece, the word whose vector it is part of. Marks and overlaps have none.
-    pub owners: Vec<Option<u32>>,
+    pub word_ids: Vec<Option<u32>>,
     pub words: usize,
 }
 
 enum Weights {
-    Packed(Arc<Frozen>),
+    Packed(Arc<FrozenLinear>),
     /// As [`linear`] or [`norm`] takes them.
     Plain(Tensor),
 }
@@ -173,7 +177,7 @@ impl Transformer {
                 let plain = matrix(by_inputs(&factors, &bias).collect(), [inputs + 1, outputs])?;
                 Weights::Plain(plain.to_device(device.as_ref().unwrap_or(&Device::Cpu))?)
             } else {
-                Weights::Packed(Frozen::new(&factors, bias))
+                Weights::Packed(FrozenLinear::new(&factors, bias))
             };
             weights.insert(sublayer, own);
         }
@@ -181,7 +185,7 @@ impl Transformer {
     }
 
     /// Gives the parts that [`Tuning::Full`] trains their pretrained values. `read` is as for [`Transformer::new`].
-    pub fn start<E: From<Error>>(
+    pub fn load_pretrained<E: From<Error>>(
         &self,
         parameters: &Parameters,
         mut read: impl FnMut(Sublayer, [usize; 2]) -> std::result::Result<[Vec<f32>; 2], E>,
@@ -195,9 +199,9 @@ impl Transformer {
         Ok(())
     }
 
-    fn apply(&self, pass: &Pass, tuning: Tuning, sublayer: Sublayer, input: &Tensor) -> Result<Tensor> {
+    fn apply(&self, ctx: &ForwardCtx, tuning: Tuning, sublayer: Sublayer, input: &Tensor) -> Result<Tensor> {
         let weights = match &self.weights[&sublayer] {
-            _ if tuning == Tuning::Full => pass.weights(&sublayer.name())?,
+            _ if tuning == Tuning::Full => ctx.weights(&sublayer.name())?,
             Weights::Packed(layer) => return layer.apply(input),
             Weights::Plain(weights) => weights.clone(),
         };
@@ -223,18 +227,19 @@ impl Transformer {
     /// One layer, up to its last norm.
     fn layer(
         &self,
-        pass: &mut Pass,
+        ctx: &mut ForwardCtx,
         tuning: Tuning,
         layer: usize,
         input: &Tensor,
         lengths: &[usize],
     ) -> Result<Tensor> {
-        let apply = |pass: &Pass, sublayer: fn(usize) -> Sublayer, input: &Tensor| {
-            self.apply(pass, tuning, sublayer(layer), input)
+        let apply = |ctx: &ForwardCtx, sublayer: fn(usize) -> Sublayer, input: &Tensor| {
+            self.apply(ctx, tuning, sublayer(layer), input)
         };
         let attend = if self.device.is_some() { plain::attention } else { attention };
-        let mixed = attend(&apply(pass, Sublayer::Attend, input)?, lengths, self.architecture.heads)?;
-        let sublayers = [Sublayer::Attended, Sublayer::Widen, Sublayer::Narrow, Sublayer::AttentionNorm];
+        let mixed = attend(&apply(ctx, Sublayer::Qkv, input)?, lengths, self.architecture.heads)?;
+        let sublayers =
+            [Sublayer::AttentionOutput, Sublayer::FfnUp, Sublayer::FfnDown, Sublayer::AttentionNorm];
         if let [
             Weights::Packed(attended),
             Weights::Packed(widen),
@@ -242,40 +247,40 @@ impl Transformer {
             Weights::Plain(norm),
         ] = sublayers.map(|sublayer| &self.weights[&sublayer(layer)])
             && tuning != Tuning::Full
-            && !pass.is_training()
+            && !ctx.is_training()
         {
             return frozen_tail([attended, widen, narrow], (norm, self.architecture.epsilon), input, &mixed);
         }
-        let attended = pass.dropout(apply(pass, Sublayer::Attended, &mixed)?, DROPOUT)?;
-        let middle = apply(pass, Sublayer::AttentionNorm, &(input + attended)?)?;
-        let fed = apply(pass, Sublayer::Narrow, &self.gelu(&apply(pass, Sublayer::Widen, &middle)?)?)?;
-        middle + pass.dropout(fed, DROPOUT)?
+        let attended = ctx.dropout(apply(ctx, Sublayer::AttentionOutput, &mixed)?, DROPOUT)?;
+        let middle = apply(ctx, Sublayer::AttentionNorm, &(input + attended)?)?;
+        let fed = apply(ctx, Sublayer::FfnDown, &self.gelu(&apply(ctx, Sublayer::FfnUp, &middle)?)?)?;
+        middle + ctx.dropout(fed, DROPOUT)?
     }
 
     /// The hidden states after the embeddings and after each layer: once, or for each set of adapters.
     fn states(
         &self,
-        pass: &mut Pass,
+        ctx: &mut ForwardCtx,
         tuning: Tuning,
         embedded: &Tensor,
         lengths: &[usize],
     ) -> Result<Vec<Vec<Tensor>>> {
-        let first = self.apply(pass, tuning, Sublayer::EmbeddingNorm, embedded)?;
-        let mut streams = vec![vec![pass.dropout(first, DROPOUT)?]];
+        let first = self.apply(ctx, tuning, Sublayer::EmbeddingNorm, embedded)?;
+        let mut streams = vec![vec![ctx.dropout(first, DROPOUT)?]];
         for layer in 0..self.architecture.layers {
             let mut next = Vec::new();
             let is_shared = streams.len() == 1;
             for (stream, states) in streams.into_iter().enumerate() {
-                let sum = self.layer(pass, tuning, layer, &states[layer], lengths)?;
-                let normalised = |sum: &Tensor| self.apply(pass, tuning, Sublayer::OutputNorm(layer), sum);
+                let sum = self.layer(ctx, tuning, layer, &states[layer], lengths)?;
+                let normalised = |sum: &Tensor| self.apply(ctx, tuning, Sublayer::OutputNorm(layer), sum);
                 let (bare, then) = (normalised(&sum)?, |last| [&states[..], &[last]].concat());
                 match tuning {
                     Tuning::Adapters(adapters) if self.architecture.adapted(adapters).contains(&layer) => {
                         for set in if is_shared { 0..adapters.sets } else { stream..stream + 1 } {
                             let [down, up] = adapter_names(set, layer);
-                            let inside = self.gelu(&self.linear(&bare, &pass.weights(&down)?)?)?;
+                            let inside = self.gelu(&self.linear(&bare, &ctx.weights(&down)?)?)?;
                             next.push(then(normalised(
-                                &(&sum + self.linear(&inside, &pass.weights(&up)?)?)?,
+                                &(&sum + self.linear(&inside, &ctx.weights(&up)?)?)?,
                             )?));
                         }
                     }
@@ -289,9 +294,9 @@ impl Transformer {
 
     /// `[words, groups × width]`: for each of `groups`, the mean of those hidden states over a word's pieces.
     /// There is one such matrix, or one for each set of adapters.
-    pub fn words(
+    pub fn word_vectors(
         &self,
-        pass: &mut Pass,
+        ctx: &mut ForwardCtx,
         tuning: Tuning,
         windows: &Windows,
         groups: &[Range<usize>],
@@ -301,7 +306,8 @@ impl Transformer {
             bail!("{groups:?} are not groups of the hidden states of {layers} layers");
         }
         // For each stream and group, the sum of its states in each run.
-        let (mut sums, mut embedded, mut lengths) = (Vec::new(), &windows.embedded[..], &windows.lengths[..]);
+        let (mut sums, mut embedded, mut lengths) =
+            (Vec::new(), &windows.embeddings[..], &windows.lengths[..]);
         while !lengths.is_empty() {
             let before = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
             let count = before.take_while(|&pieces| pieces < RUN).count();
@@ -310,7 +316,7 @@ impl Transformer {
             let input =
                 matrix(embedded.split_off(..pieces * width).unwrap_or_default().to_vec(), [pieces, width])?;
             let input = input.to_device(self.device.as_ref().unwrap_or(&Device::Cpu))?;
-            let streams = self.states(pass, tuning, &input, run)?;
+            let streams = self.states(ctx, tuning, &input, run)?;
             sums.resize(streams.len(), vec![Vec::new(); groups.len()]);
             for (states, sums) in streams.iter().zip(&mut sums) {
                 for (group, runs) in groups.iter().zip(sums) {
@@ -319,7 +325,7 @@ impl Transformer {
                 }
             }
         }
-        let owners: Arc<[Option<u32>]> = windows.owners.as_slice().into();
+        let owners: Arc<[Option<u32>]> = windows.word_ids.as_slice().into();
         let of_group = |(runs, group): (Vec<Tensor>, &Range<usize>)| {
             pool(
                 &Tensor::cat(&runs, 0)?.to_device(&Device::Cpu)?,

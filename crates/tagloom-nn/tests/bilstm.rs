@@ -1,14 +1,16 @@
 //! The whole network, with every kind of input.
 
-use tagloom_nn::{Adam, BiLstm, Dropout, LanguageModel, Parameters, Pass, Sentence, Tensor, matrix, values};
+use tagloom_nn::{
+    Adam, BiLstm, Dropout, ForwardCtx, LanguageModel, Parameters, SentenceIds, Tensor, matrix, values,
+};
 
 const SHAPE: BiLstm = BiLstm {
     fixed: 3,
     words: 6,
     embedding: 4,
-    clues: 2,
+    side_features: 2,
     characters: 7,
-    speller: 3,
+    char_hidden: 3,
     projection: None,
     language_model: 2,
     hidden: 5,
@@ -17,14 +19,14 @@ const SHAPE: BiLstm = BiLstm {
     classifiers: Vec::new(),
 };
 
-type Example = (Sentence, Vec<f32>);
+type Example = (SentenceIds, Vec<f32>);
 
 fn example(tokens: usize) -> Example {
-    let (mut random, mut sentence) = (fastrand::Rng::with_seed(tokens as u64), Sentence::default());
+    let (mut random, mut sentence) = (fastrand::Rng::with_seed(tokens as u64), SentenceIds::default());
     for token in 0..tokens as u32 {
         sentence.words.push(Some(random.u32(..7)).filter(|&word| word < 6));
-        sentence.clues.extend(random.bool().then_some((token, token % 2)));
-        sentence.spelling.push_word((0..random.usize(..4)).map(|_| random.u32(2..7)));
+        sentence.side_features.extend(random.bool().then_some((token, token % 2)));
+        sentence.characters.push_word((0..random.usize(..4)).map(|_| random.u32(2..7)));
     }
     (sentence, (0..3 * tokens).map(|_| random.f32() - 0.5).collect())
 }
@@ -32,33 +34,34 @@ fn example(tokens: usize) -> Example {
 /// Unlike those that training starts from, none is zero.
 fn parameters() -> Parameters {
     let mut random = fastrand::Rng::with_seed(1);
-    Parameters::from_values(&SHAPE.parts(), |part| {
+    Parameters::from_values(&SHAPE.param_specs(), |part| {
         Ok((0..part.size()).map(|_| 1.5 * random.f32() - 0.75).collect())
     })
     .unwrap()
 }
 
-fn forward(pass: &mut Pass, batch: &[&Example]) -> (Tensor, Option<Tensor>) {
-    let sentences: Vec<&Sentence> = batch.iter().map(|example| &example.0).collect();
+fn forward(ctx: &mut ForwardCtx, batch: &[&Example]) -> (Tensor, Option<Tensor>) {
+    let sentences: Vec<&SentenceIds> = batch.iter().map(|example| &example.0).collect();
     let fixed = batch.iter().flat_map(|example| example.1.clone()).collect();
-    let output = SHAPE.forward(pass, &sentences, fixed, Dropout { values: 0.2, words: 0.1 }).unwrap();
-    (output.scores, output.character_model_loss)
+    let output = SHAPE.forward(ctx, &sentences, fixed, Dropout { values: 0.2, words: 0.1 }).unwrap();
+    (output.emissions, output.character_model_loss)
 }
 
 /// The loss, and the pass that gave it. Dropout is the same every time.
-fn loss(parameters: &Parameters) -> (Tensor, Pass<'_>) {
-    let mut pass = Pass::training(parameters, 1);
-    let (outputs, own_loss) = forward(&mut pass, &[&example(7), &example(1), &example(12)]);
+fn loss(parameters: &Parameters) -> (Tensor, ForwardCtx<'_>) {
+    let mut ctx = ForwardCtx::training(parameters, 1);
+    let (outputs, own_loss) = forward(&mut ctx, &[&example(7), &example(1), &example(12)]);
     let weights = matrix((0..80).map(|cell| (cell as f32).sin()).collect(), [20, 4]).unwrap();
     let sum = (outputs * weights).unwrap().sum_keepdim((0, 1)).unwrap();
-    ((sum + (own_loss.unwrap() * 0.05).unwrap()).unwrap(), pass)
+    ((sum + (own_loss.unwrap() * 0.05).unwrap()).unwrap(), ctx)
 }
 
 #[test]
 fn a_sentences_scores_depend_on_neither_its_batch_nor_its_place_there() {
     let (parameters, examples) = (parameters(), [3, 300, 1, 8, 2, 9, 5, 4, 17].map(example));
-    let scores =
-        |batch: &[&Example]| values(&forward(&mut Pass::inference(&parameters), batch).0).unwrap().to_vec();
+    let scores = |batch: &[&Example]| {
+        values(&forward(&mut ForwardCtx::inference(&parameters), batch).0).unwrap().to_vec()
+    };
     let (mut batch, mut random) = (examples.each_ref(), fastrand::Rng::with_seed(1));
     for size in 2..=batch.len() {
         random.shuffle(&mut batch);
@@ -70,11 +73,11 @@ fn a_sentences_scores_depend_on_neither_its_batch_nor_its_place_there() {
 #[test]
 fn every_matrix_gets_the_gradient_that_finite_differences_give() {
     let parameters = parameters();
-    let (total, pass) = loss(&parameters);
+    let (total, ctx) = loss(&parameters);
     let (gradient, start) =
-        (pass.gradients(&total).unwrap().to_dense(&parameters).unwrap(), parameters.snapshot().unwrap());
+        (ctx.gradients(&total).unwrap().to_dense(&parameters).unwrap(), parameters.snapshot().unwrap());
     let mut end = 0;
-    for part in SHAPE.parts() {
+    for part in SHAPE.param_specs() {
         let mut cells: Vec<usize> = (end..end + part.size()).collect();
         end += part.size();
         cells.sort_by(|&a, &b| gradient[b].abs().total_cmp(&gradient[a].abs()));
@@ -100,11 +103,11 @@ fn every_matrix_gets_the_gradient_that_finite_differences_give() {
 #[test]
 fn adam_clips_the_gradient_and_moves_just_the_weights_that_have_one() {
     let parameters = parameters();
-    let (before, (total, pass), mut adam) =
+    let (before, (total, ctx), mut adam) =
         (parameters.snapshot().unwrap(), loss(&parameters), Adam::new(&parameters));
-    let gradients = pass.gradients(&total).unwrap();
+    let gradients = ctx.gradients(&total).unwrap();
     assert!(adam.step(&parameters, &gradients, 0.5, |_| 0.01).unwrap());
-    let norm = adam.means.iter().map(|mean| mean * mean).sum::<f32>().sqrt();
+    let norm = adam.first_moments.iter().map(|mean| mean * mean).sum::<f32>().sqrt();
     assert!((norm - 0.1 * 0.5).abs() < 1e-5, "{norm}");
     let changes =
         parameters.snapshot().unwrap().into_iter().zip(before).map(|(after, before)| after - before);
@@ -120,12 +123,12 @@ fn adam_clips_the_gradient_and_moves_just_the_weights_that_have_one() {
 #[test]
 fn a_language_models_features_see_the_word_and_one_side_of_it() {
     let model = LanguageModel { characters: 7, hidden: 1 };
-    let parameters = Parameters::new(&model.parts(), 1).unwrap();
+    let parameters = Parameters::new(&model.param_specs(), 1).unwrap();
     let middle_word = |words: [u32; 3]| {
-        let mut spelling = tagloom_nn::Spelling::default();
+        let mut spelling = tagloom_nn::CharSequence::default();
         words.into_iter().for_each(|character| spelling.push_word([character]));
-        let states = model.read(&mut Pass::inference(&parameters), &[spelling.characters()]).unwrap();
-        values(&model.words(&states, &[&spelling]).unwrap()).unwrap()[2..4].to_vec()
+        let states = model.forward(&mut ForwardCtx::inference(&parameters), &[spelling.ids()]).unwrap();
+        values(&model.word_features(&states, &[&spelling]).unwrap()).unwrap()[2..4].to_vec()
     };
     let changed = |words| {
         middle_word(words).iter().zip(middle_word([2, 3, 4])).map(|(a, b)| *a != b).collect::<Vec<_>>()

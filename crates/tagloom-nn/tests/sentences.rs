@@ -1,15 +1,15 @@
 //! Rei and Søgaard's five losses, through the whole network.
 
 use tagloom_nn::{
-    BiLstm, Classifier, Dropout, Logits, Output, Parameters, Part, Pass, Pooling, Sentence, Tensor,
-    WordPrediction, matrix, values,
+    BiLstm, ClassLogits, Classifier, Dropout, ForwardCtx, NetworkOutput, ParamSpec, Parameters, Pooling,
+    SentenceIds, Tensor, WordPrediction, matrix, values,
 };
 
 const LENGTHS: [usize; 3] = [4, 1, 6];
 const WORDS: WordPrediction = WordPrediction(6);
 const CLASSES: [Option<bool>; 6] = [Some(true), Some(false), None, Some(true), Some(false), Some(false)];
 
-type Loss = fn(&Pass, &Output) -> tagloom_nn::Result<Tensor>;
+type Loss = fn(&ForwardCtx, &NetworkOutput) -> tagloom_nn::Result<Tensor>;
 
 fn shape(pooling: Pooling) -> BiLstm {
     let classifiers = vec![Classifier { number: 0, classes: 2, pooling }];
@@ -17,21 +17,26 @@ fn shape(pooling: Pooling) -> BiLstm {
         words: 6,
         embedding: 4,
         characters: 7,
-        speller: 3,
+        char_hidden: 3,
         projection: Some(2),
         ..BiLstm::default()
     };
     BiLstm { hidden: 5, depth: 1, outputs: 1, classifiers, ..inputs }
 }
 
-fn parts(pooling: Pooling) -> Vec<Part> {
-    shape(pooling).parts().into_iter().chain(WORDS.word_parts(5)).chain(WORDS.character_parts(6)).collect()
+fn parts(pooling: Pooling) -> Vec<ParamSpec> {
+    shape(pooling)
+        .param_specs()
+        .into_iter()
+        .chain(WORDS.word_param_specs(5))
+        .chain(WORDS.character_param_specs(6))
+        .collect()
 }
 
 /// Unlike those that training starts from, none is zero.
 fn parameters(pooling: Pooling) -> Parameters {
     let mut random = fastrand::Rng::with_seed(1);
-    let fill = |part: &Part| {
+    let fill = |part: &ParamSpec| {
         let bound = 2.5 / (part.shape[0] as f32).sqrt();
         Ok((0..part.size()).map(|_| bound * (2.0 * random.f32() - 1.0)).collect())
     };
@@ -45,27 +50,27 @@ fn words() -> Vec<Vec<u32>> {
         .collect()
 }
 
-fn forward(pass: &mut Pass, pooling: Pooling, words: &[Vec<u32>]) -> Output {
+fn forward(ctx: &mut ForwardCtx, pooling: Pooling, words: &[Vec<u32>]) -> NetworkOutput {
     let sentence = |words: &Vec<u32>| {
         let mut sentence =
-            Sentence { words: words.iter().copied().map(Some).collect(), ..Sentence::default() };
-        words.iter().for_each(|word| sentence.spelling.push_word([2 + word % 5, 2 + word / 2]));
+            SentenceIds { words: words.iter().copied().map(Some).collect(), ..SentenceIds::default() };
+        words.iter().for_each(|word| sentence.characters.push_word([2 + word % 5, 2 + word / 2]));
         sentence
     };
-    let sentences: Vec<Sentence> = words.iter().map(sentence).collect();
-    shape(pooling).forward(pass, &Vec::from_iter(&sentences), Vec::new(), Dropout::default()).unwrap()
+    let sentences: Vec<SentenceIds> = words.iter().map(sentence).collect();
+    shape(pooling).forward(ctx, &Vec::from_iter(&sentences), Vec::new(), Dropout::default()).unwrap()
 }
 
 /// Checks the gradient of every matrix along itself, and that just those that start with `reached` have one.
 fn check(pooling: Pooling, loss: Loss, reached: &[&str]) {
     let parameters = parameters(pooling);
     let evaluate = || {
-        let mut pass = Pass::training(&parameters, 1);
-        let output = forward(&mut pass, pooling, &words());
-        (loss(&pass, &output).unwrap(), pass)
+        let mut ctx = ForwardCtx::training(&parameters, 1);
+        let output = forward(&mut ctx, pooling, &words());
+        (loss(&ctx, &output).unwrap(), ctx)
     };
-    let (total, pass) = evaluate();
-    let mut all = pass.gradients(&total).unwrap().to_dense(&parameters).unwrap().into_iter();
+    let (total, ctx) = evaluate();
+    let mut all = ctx.gradients(&total).unwrap().to_dense(&parameters).unwrap().into_iter();
     for part in parts(pooling) {
         let slopes: Vec<f32> = all.by_ref().take(part.size()).collect();
         let (name, norm, step) =
@@ -94,7 +99,7 @@ fn the_sentence_loss_has_the_gradient_of_finite_differences_under_every_pooling(
     for pooling in [Pooling::Last, Pooling::Attention, Pooling::Sharp] {
         check(
             pooling,
-            |_, output| output.classes[0].sentence_loss(&CLASSES),
+            |_, output| output.class_logits[0].sentence_loss(&CLASSES),
             &[&STATES[..], &["classifier"]].concat(),
         );
     }
@@ -102,8 +107,9 @@ fn the_sentence_loss_has_the_gradient_of_finite_differences_under_every_pooling(
 
 #[test]
 fn so_has_the_token_loss() {
-    let loss: Loss =
-        |_, output| output.classes[0].token_loss(&CLASSES.into_iter().cycle().take(22).collect::<Vec<_>>());
+    let loss: Loss = |_, output| {
+        output.class_logits[0].token_loss(&CLASSES.into_iter().cycle().take(22).collect::<Vec<_>>())
+    };
     check(Pooling::Attention, loss, &[&STATES[..], &SCORES].concat());
 }
 
@@ -111,7 +117,7 @@ fn so_has_the_token_loss() {
 fn so_has_the_range_loss() {
     check(
         Pooling::Attention,
-        |_, output| output.classes[0].range_loss(&CLASSES, &LENGTHS),
+        |_, output| output.class_logits[0].range_loss(&CLASSES, &LENGTHS),
         &[&STATES[..], &SCORES].concat(),
     );
 }
@@ -119,14 +125,14 @@ fn so_has_the_range_loss() {
 #[test]
 fn so_has_the_prediction_of_neighbouring_words() {
     let loss: Loss =
-        |pass, output| WordPrediction::word_loss(pass, output.first_states.as_ref().unwrap(), &words());
+        |ctx, output| WordPrediction::word_loss(ctx, output.first_layer_states.as_ref().unwrap(), &words());
     check(Pooling::Attention, loss, &[&STATES[..], &["predict.next", "predict.previous"]].concat());
 }
 
 #[test]
 fn so_has_the_prediction_of_a_word_from_its_neighbours_spelling() {
     let loss: Loss =
-        |pass, output| WordPrediction::character_loss(pass, output.spellings.as_ref().unwrap(), &words());
+        |ctx, output| WordPrediction::character_loss(ctx, output.char_states.as_ref().unwrap(), &words());
     check(Pooling::Attention, loss, &["characters", "speller", "predict.middle"]);
 }
 
@@ -136,7 +142,8 @@ fn the_squared_losses_have_the_papers_values() {
         matrix(chances.iter().map(|chance| (chance / (1.0 - chance)).ln()).collect(), [chances.len(), 1])
             .unwrap()
     };
-    let logits = Logits { sentences: logits(&[0.8, 0.4]), tokens: Some(logits(&[0.1, 0.7, 0.5, 0.2, 0.3])) };
+    let logits =
+        ClassLogits { sentences: logits(&[0.8, 0.4]), tokens: Some(logits(&[0.1, 0.7, 0.5, 0.2, 0.3])) };
     let classes = [Some(true), Some(false)];
     for (loss, wanted) in [
         (logits.sentence_loss(&classes), 0.04 + 0.16),
@@ -153,16 +160,16 @@ fn a_prediction_never_sees_its_word() {
     // Then the probabilities of all the words that could stand there add up to 1.
     let parameters = parameters(Pooling::Last);
     let chance = |word: u32| {
-        let (mut pass, words) = (Pass::training(&parameters, 1), [vec![1, word, 4]]);
-        let spellings = forward(&mut pass, Pooling::Last, &words).spellings.unwrap();
-        (-values(&WordPrediction::character_loss(&pass, &spellings, &words).unwrap()).unwrap()[0]).exp()
+        let (mut ctx, words) = (ForwardCtx::training(&parameters, 1), [vec![1, word, 4]]);
+        let spellings = forward(&mut ctx, Pooling::Last, &words).char_states.unwrap();
+        (-values(&WordPrediction::character_loss(&ctx, &spellings, &words).unwrap()).unwrap()[0]).exp()
     };
     assert!(((0..6).map(chance).sum::<f32>() - 1.0).abs() < 1e-4);
 
     let loss = |read: [u32; 2]| {
-        let mut pass = Pass::training(&parameters, 1);
-        let states = forward(&mut pass, Pooling::Last, &[read.into()]).first_states.unwrap();
-        values(&WordPrediction::word_loss(&pass, &states, &[vec![2, 3]]).unwrap()).unwrap()[0]
+        let mut ctx = ForwardCtx::training(&parameters, 1);
+        let states = forward(&mut ctx, Pooling::Last, &[read.into()]).first_layer_states.unwrap();
+        values(&WordPrediction::word_loss(&ctx, &states, &[vec![2, 3]]).unwrap()).unwrap()[0]
     };
     // Each word is read for one of the two predictions alone, so their effects add up.
     assert!((loss([0, 1]) + loss([4, 5]) - loss([0, 5]) - loss([4, 1])).abs() < 1e-4);

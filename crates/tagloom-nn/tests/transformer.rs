@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use tagloom_nn::{
-    Adapters, Architecture, Error, Parameters, Pass, Probe, Sentence, Sublayer, Tensor, Transformer, Tuning,
-    Windows, matrix, values,
+    Adapters, Architecture, Error, ForwardCtx, LinearHead, Parameters, SentenceIds, Sublayer, Tensor,
+    Transformer, Tuning, Windows, matrix, values,
 };
 
-const ARCHITECTURE: Architecture = Architecture { width: 6, heads: 2, inner: 10, layers: 3, epsilon: 1e-5 };
+const ARCHITECTURE: Architecture =
+    Architecture { width: 6, heads: 2, ffn_width: 10, layers: 3, epsilon: 1e-5 };
 const ADAPTERS: Adapters = Adapters { sets: 2, layers: 2, width: 3 };
 const WORDS: usize = 5;
 
@@ -29,44 +30,55 @@ fn transformer() -> Transformer {
     Transformer::new(ARCHITECTURE, pretrained()).unwrap()
 }
 
-fn probe(tuning: Tuning) -> Probe {
+fn probe(tuning: Tuning) -> LinearHead {
     let outputs = if let Tuning::Adapters(Adapters { sets: 2, .. }) = tuning { vec![2, 1] } else { vec![3] };
-    Probe { features: 12, clues: 2, outputs, tuning, architecture: ARCHITECTURE, classifiers: Vec::new() }
+    LinearHead {
+        features: 12,
+        side_features: 2,
+        outputs,
+        tuning,
+        architecture: ARCHITECTURE,
+        classifiers: Vec::new(),
+    }
 }
 
-fn vectors(pass: &mut Pass, tuning: Tuning) -> Vec<Tensor> {
+fn vectors(ctx: &mut ForwardCtx, tuning: Tuning) -> Vec<Tensor> {
     let owners = [9, 0, 1, 1, 2, 9, 9, 3, 4, 9].map(|word| (word < 9).then_some(word)).into();
-    let windows = Windows { embedded: random(60, 99), lengths: vec![6, 4], owners, words: WORDS };
-    transformer().words(pass, tuning, &windows, &[0..2, 2..4]).unwrap()
+    let windows = Windows { embeddings: random(60, 99), lengths: vec![6, 4], word_ids: owners, words: WORDS };
+    transformer().word_vectors(ctx, tuning, &windows, &[0..2, 2..4]).unwrap()
 }
 
 /// The loss of the first `outputs`, and the pass that gave it. Dropout is the same every time.
-fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, Pass<'_>) {
-    let mut pass = Pass::training(parameters, 1);
-    let sentence = Sentence { words: vec![None; WORDS], clues: vec![(0, 1), (3, 0)], ..Sentence::default() };
-    let (vectors, moments) = (vectors(&mut pass, tuning), Arc::from(random(24, 7)));
-    let scores = probe(tuning).forward(&mut pass, &[&sentence], &vectors, &moments, 0.1).unwrap().scores;
+fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, ForwardCtx<'_>) {
+    let mut ctx = ForwardCtx::training(parameters, 1);
+    let sentence = SentenceIds {
+        words: vec![None; WORDS],
+        side_features: vec![(0, 1), (3, 0)],
+        ..SentenceIds::default()
+    };
+    let (vectors, moments) = (vectors(&mut ctx, tuning), Arc::from(random(24, 7)));
+    let scores = probe(tuning).forward(&mut ctx, &[&sentence], &vectors, &moments, 0.1).unwrap().emissions;
     let weights =
         (0..3 * WORDS).map(|cell| (cell as f32 + 1.0).sin() * f32::from(cell % 3 < outputs)).collect();
-    ((scores * matrix(weights, [WORDS, 3]).unwrap()).unwrap().sum_keepdim((0, 1)).unwrap(), pass)
+    ((scores * matrix(weights, [WORDS, 3]).unwrap()).unwrap().sum_keepdim((0, 1)).unwrap(), ctx)
 }
 
 /// Unlike those that training starts from, none is zero.
 fn parameters(tuning: Tuning) -> Parameters {
     let parameters =
-        Parameters::from_values(&probe(tuning).parts(), |part| Ok(random(part.size(), 3))).unwrap();
+        Parameters::from_values(&probe(tuning).param_specs(), |part| Ok(random(part.size(), 3))).unwrap();
     if tuning == Tuning::Full {
-        transformer().start(&parameters, pretrained()).unwrap();
+        transformer().load_pretrained(&parameters, pretrained()).unwrap();
     }
     parameters
 }
 
 /// Each matrix's name and gradient.
 fn gradients(parameters: &Parameters, tuning: Tuning, outputs: usize) -> Vec<(String, Vec<f32>)> {
-    let (total, pass) = loss(parameters, tuning, outputs);
-    let mut slopes = pass.gradients(&total).unwrap().to_dense(parameters).unwrap().into_iter();
+    let (total, ctx) = loss(parameters, tuning, outputs);
+    let mut slopes = ctx.gradients(&total).unwrap().to_dense(parameters).unwrap().into_iter();
     probe(tuning)
-        .parts()
+        .param_specs()
         .iter()
         .map(|part| (part.name.clone(), slopes.by_ref().take(part.size()).collect()))
         .collect()
@@ -74,10 +86,10 @@ fn gradients(parameters: &Parameters, tuning: Tuning, outputs: usize) -> Vec<(St
 
 #[test]
 fn tuning_starts_from_the_frozen_encoder() {
-    let at_start = |tuning, parameters: Parameters| vectors(&mut Pass::inference(&parameters), tuning);
+    let at_start = |tuning, parameters: Parameters| vectors(&mut ForwardCtx::inference(&parameters), tuning);
     let frozen = at_start(Tuning::Frozen, Parameters::default()).remove(0);
     let adapters = Tuning::Adapters(ADAPTERS);
-    let adapted = at_start(adapters, Parameters::new(&probe(adapters).parts(), 1).unwrap());
+    let adapted = at_start(adapters, Parameters::new(&probe(adapters).param_specs(), 1).unwrap());
     assert_eq!(adapted.len(), 2);
     for tuned in adapted.iter().chain(&at_start(Tuning::Full, parameters(Tuning::Full))) {
         let (tuned, frozen) = (values(tuned).unwrap(), values(&frozen).unwrap());
@@ -122,8 +134,8 @@ fn each_set_of_adapters_learns_from_its_own_outputs_alone() {
 fn gradients_add_up() {
     let (tuning, parameters) = (Tuning::Adapters(ADAPTERS), parameters(Tuning::Adapters(ADAPTERS)));
     let of = |outputs| {
-        let (total, pass) = loss(&parameters, tuning, outputs);
-        pass.gradients(&total).unwrap()
+        let (total, ctx) = loss(&parameters, tuning, outputs);
+        ctx.gradients(&total).unwrap()
     };
     let [first, second, both] =
         [of(1), of(3), of(1).plus(of(3)).unwrap()].map(|own| own.to_dense(&parameters).unwrap());

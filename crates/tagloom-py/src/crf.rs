@@ -107,7 +107,7 @@ impl Crf {
             for (_, tokens) in run {
                 let found = loss(tokens, &mut own);
                 let weight = if found.is_finite() { weight } else { 0.0 };
-                for (total, own) in total.scores.iter_mut().zip(&own.scores) {
+                for (total, own) in total.emissions.iter_mut().zip(&own.emissions) {
                     total.extend(own.iter().map(|slope| weight * slope));
                 }
                 losses.push(found);
@@ -122,8 +122,8 @@ impl Crf {
                 }
             }
             add(&mut total.transitions, weight, &own.transitions);
-            add(&mut total.pairs, weight, &own.pairs);
-            own.transitions.iter_mut().chain(&mut own.pairs).for_each(|slopes| slopes.fill(0.0));
+            add(&mut total.coupling_matrices, weight, &own.coupling_matrices);
+            own.transitions.iter_mut().chain(&mut own.coupling_matrices).for_each(|slopes| slopes.fill(0.0));
         }
         (losses, total)
     }
@@ -163,11 +163,11 @@ impl Crf {
         let mut numbers = batch.sentences.iter();
         for (own, gradient) in py.detach(|| batch.in_parts(|part| self.losses(&batch, part, &weights))) {
             own.into_iter().zip(&mut numbers).for_each(|(loss, (number, _))| losses[*number] = loss);
-            total.scores.iter_mut().zip(gradient.scores).for_each(|(total, own)| total.extend(own));
+            total.emissions.iter_mut().zip(gradient.emissions).for_each(|(total, own)| total.extend(own));
             add(&mut total.transitions, 1.0, &gradient.transitions);
-            add(&mut total.pairs, 1.0, &gradient.pairs);
+            add(&mut total.coupling_matrices, 1.0, &gradient.coupling_matrices);
         }
-        let Gradient { scores, transitions, pairs } = total;
+        let Gradient { emissions: scores, transitions, coupling_matrices: pairs } = total;
         write(py, &into, &Vec::from_iter([scores, transitions, pairs].into_iter().flatten())).map(|()| losses)
     }
 

@@ -98,7 +98,9 @@ fn gradients_equal_finite_differences() {
     for mut problem in COUPLINGS.into_iter().flat_map(lessons) {
         let mut gradient = problem.crf().zero_gradient();
         problem.crf().loss(&problem.scores, &problem.targets(), &mut gradient).unwrap();
-        for (field, got) in fields.iter().zip([gradient.scores, gradient.transitions, gradient.pairs]) {
+        for (field, got) in
+            fields.iter().zip([gradient.emissions, gradient.transitions, gradient.coupling_matrices])
+        {
             for (table, got) in got.iter().enumerate() {
                 let mut slope = |cell: usize| {
                     let value = field(&mut problem)[table][cell];
@@ -245,7 +247,7 @@ fn long_sentences_and_huge_scores_do_not_overflow() {
         let crf = Crf::new(
             coupling,
             transitions,
-            Crf::pair_sizes(coupling, &[5, 2]).into_iter().map(|size| vec![0.5; size]).collect(),
+            Crf::coupling_matrix_sizes(coupling, &[5, 2]).into_iter().map(|size| vec![0.5; size]).collect(),
         );
         let scores =
             [5, 2].map(|states| (0..TOKENS * states).map(|_| 2000.0 * random.f64()).collect::<Vec<_>>());
@@ -253,7 +255,9 @@ fn long_sentences_and_huge_scores_do_not_overflow() {
         let mut gradient = crf.zero_gradient();
         let targets = [0, 1].map(|layer| Target { allowed: &allowed[layer], cost: &[] });
         assert!(crf.loss(&scores, &targets, &mut gradient).unwrap().is_finite());
-        assert!(gradient.scores.iter().chain(&gradient.transitions).flatten().all(|slope| slope.is_finite()));
+        assert!(
+            gradient.emissions.iter().chain(&gradient.transitions).flatten().all(|slope| slope.is_finite())
+        );
 
         let marginals = crf.infer(scores.to_vec(), &allowed).unwrap().marginals(0);
         assert!(marginals.chunks(5).all(|row| (row.iter().sum::<f64>() - 1.0).abs() < 1e-6));

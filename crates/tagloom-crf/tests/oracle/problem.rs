@@ -1,6 +1,6 @@
 //! Small random problems, and their answers by enumeration.
 
-use tagloom_crf::{Allowed, Bioes, Coupling, Crf, Target, Transitions, pair_indices};
+use tagloom_crf::{Allowed, Bioes, Coupling, Crf, Target, Transitions, layer_pairs};
 
 /// A state for each layer and token.
 pub type Paths = Vec<Vec<usize>>;
@@ -38,7 +38,7 @@ impl Problem {
         if let Some(layer) = states.iter().position(|&states| states == 3) {
             transitions[layer][2 * 3 + 1] = f64::NEG_INFINITY; // A gap among state 0's successors.
         }
-        let pairs = Crf::pair_sizes(coupling, &states).into_iter().map(&mut draw).collect();
+        let pairs = Crf::coupling_matrix_sizes(coupling, &states).into_iter().map(&mut draw).collect();
         let mut problem =
             Self { coupling, tokens, states, scores, transitions, pairs, allowed: vec![], costs: vec![] };
 
@@ -65,7 +65,7 @@ impl Problem {
     /// The same, in which each layer that can must also leave state 0 somewhere.
     pub fn leaving(mut self) -> Self {
         for layer in 0..self.states.len() {
-            let demand = self.allowed[layer].clone().leaving(0);
+            let demand = self.allowed[layer].clone().must_leave(0);
             if !self.chain(layer, &self.scores[layer], &demand).is_empty() {
                 self.allowed[layer] = demand;
             }
@@ -104,7 +104,9 @@ impl Problem {
                 (0..self.tokens).map(|t| number / states.pow(t as u32) % states).collect::<Vec<_>>()
             })
             .filter(|path| path.iter().enumerate().all(|(token, &state)| allowed.permits(token, state)))
-            .filter(|path| allowed.left().is_none_or(|left| path.iter().any(|&state| state != left)))
+            .filter(|path| {
+                allowed.state_to_leave().is_none_or(|left| path.iter().any(|&state| state != left))
+            })
             .map(|path| {
                 let nodes: f64 =
                     path.iter().enumerate().map(|(token, state)| scores[token * states + state]).sum();
@@ -117,7 +119,7 @@ impl Problem {
     }
 
     pub fn pair(&self, j: usize, a: usize, k: usize, b: usize) -> f64 {
-        match pair_indices(self.states.len()).position(|pair| pair == (j, k)) {
+        match layer_pairs(self.states.len()).position(|pair| pair == (j, k)) {
             Some(index) => self.pairs.get(index).map_or(0.0, |matrix| matrix[a * self.states[k] + b]),
             None => self.pair(k, b, j, a),
         }

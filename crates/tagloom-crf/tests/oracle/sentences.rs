@@ -23,11 +23,11 @@ fn the_chance_of_any_span_equals_enumeration() {
 #[test]
 fn a_span_that_the_model_thinks_impossible_still_has_its_exact_loss_and_gradient() {
     let crf = Crf::new(Independent, vec![Transitions::new(5, SPANS.well_formed())], Vec::new());
-    let (scores, allowed) = (vec![[80.0, 0.0, 0.0, 0.0, 0.0].repeat(4)], Allowed::default().leaving(0));
+    let (scores, allowed) = (vec![[80.0, 0.0, 0.0, 0.0, 0.0].repeat(4)], Allowed::default().must_leave(0));
     let mut gradient = crf.zero_gradient();
     let loss = crf.loss(&scores, &[Target { allowed: &allowed, cost: &[] }], &mut gradient).unwrap();
     assert_close(&[loss], &[80.0 - 4.0_f64.ln()], 1e-9);
-    assert_close(&gradient.scores[0], &[0.25, 0.0, -0.25, 0.0, 0.0].repeat(4), 1e-9);
+    assert_close(&gradient.emissions[0], &[0.25, 0.0, -0.25, 0.0, 0.0].repeat(4), 1e-9);
     let [_, leaves] = crf.infer(scores, &[Allowed::default()]).unwrap().stays_or_leaves(0, Bioes::OUTSIDE);
     assert_close(&[leaves.ln()], &[-loss], 1e-9);
 }
@@ -37,7 +37,7 @@ fn a_sentence_that_is_all_outside_cannot_have_a_span() {
     let crf = Crf::new(Independent, vec![Transitions::new(5, SPANS.well_formed())], Vec::new());
     let mut allowed = Allowed::default();
     (0..2).for_each(|_| allowed.push([Bioes::OUTSIDE]));
-    let target = Target { allowed: &allowed.leaving(Bioes::OUTSIDE), cost: &[] };
+    let target = Target { allowed: &allowed.must_leave(Bioes::OUTSIDE), cost: &[] };
     assert_eq!(crf.loss(&[vec![0.0; 10]], &[target], &mut crf.zero_gradient()), Err(NoPath));
 }
 

@@ -30,21 +30,24 @@ impl From<Error> for CrfFailure {
 }
 
 /// `neutral` with `matrices` added to it: each layer's transitions, and then each pair's matrix.
-pub fn with_matrices(neutral: &Crf, matrices: &[f32]) -> Crf {
+pub fn with_crf_weights(neutral: &Crf, matrices: &[f32]) -> Crf {
     let (mut crf, mut matrices) = (neutral.clone(), matrices.iter());
     let mut added =
         |scores: &[f64]| scores.iter().zip(&mut matrices).map(|(a, &b)| a + f64::from(b)).collect();
     for (layer, transitions) in neutral.transitions().iter().enumerate() {
         crf.set_transitions(layer, added(transitions.scores()));
     }
-    neutral.pairs().enumerate().for_each(|(pair, matrix)| crf.set_pair(pair, added(matrix)));
+    neutral
+        .coupling_matrices()
+        .enumerate()
+        .for_each(|(pair, matrix)| crf.set_coupling_matrix(pair, added(matrix)));
     crf
 }
 
 /// The sum of [`Crf::loss`] over a batch, as `[1, 1]`.
 ///
 /// `scores` has a row for each token, with the states of one layer after another. `matrices` is one row, as
-/// [`with_matrices`] takes it.
+/// [`with_crf_weights`] takes it.
 pub fn crf_loss(
     scores: &Tensor,
     matrices: &Tensor,
@@ -73,7 +76,7 @@ fn loss_and_gradients(
     {
         return Err(CrfFailure::NotFinite);
     }
-    let crf = with_matrices(neutral, matrices);
+    let crf = with_crf_weights(neutral, matrices);
     let width: usize = crf.transitions().iter().map(|layer| layer.states()).sum();
     let mut of_scores = vec![0.0; scores.len()];
     let (mut rest, mut of_rest, mut sentences) = (scores, of_scores.as_mut_slice(), Vec::new());
@@ -101,7 +104,7 @@ fn loss_and_gradients(
         let (loss, gradient) = part?;
         total += loss;
         let mut rest = of_matrices.iter_mut();
-        for slopes in gradient.transitions.iter().chain(&gradient.pairs) {
+        for slopes in gradient.transitions.iter().chain(&gradient.coupling_matrices) {
             slopes.iter().zip(&mut rest).for_each(|(slope, total)| *total += narrowed(slope));
         }
     }
@@ -126,7 +129,7 @@ fn sentence_loss(
         start += states;
     }
     let (loss, mut start) = (crf.loss(&layers, targets, gradient)?, 0);
-    for (slopes, layer) in gradient.scores.iter().zip(crf.transitions()) {
+    for (slopes, layer) in gradient.emissions.iter().zip(crf.transitions()) {
         for (row, slopes) in of_scores.chunks_exact_mut(width).zip(slopes.chunks_exact(layer.states())) {
             row[start..].iter_mut().zip(slopes).for_each(|(cell, slope)| *cell = narrowed(slope));
         }
@@ -148,7 +151,7 @@ mod tests {
 
     fn neutral(coupling: Coupling) -> Crf {
         let transitions = STATES.map(|states| Transitions::new(states, vec![0.0; Transitions::size(states)]));
-        let pairs = Crf::pair_sizes(coupling, &STATES).into_iter().map(|size| vec![0.0; size]);
+        let pairs = Crf::coupling_matrix_sizes(coupling, &STATES).into_iter().map(|size| vec![0.0; size]);
         Crf::new(coupling, transitions.into(), pairs.collect())
     }
 

@@ -7,14 +7,14 @@ use candle_core::{Result, Tensor, bail};
 use super::fused::{Fused, values};
 use super::gemm::{Packed, rows};
 
-pub struct Frozen {
+pub struct FrozenLinear {
     forward: Packed,
     /// Packed when a gradient first passes through.
     backward: OnceLock<Packed>,
     bias: Vec<f32>,
 }
 
-impl Frozen {
+impl FrozenLinear {
     /// `factors` has a row for each output, as PyTorch stores it.
     pub fn new(factors: &[f32], bias: Vec<f32>) -> Arc<Self> {
         let forward = Packed::new(rows(factors, factors.len() / bias.len()).transposed());
@@ -62,7 +62,7 @@ mod tests {
                 flat(&random([512, 512], 1)),
             );
             for _ in 0..30 {
-                let layer = Frozen::new(&factors, vec![0.0; 512]);
+                let layer = FrozenLinear::new(&factors, vec![0.0; 512]);
                 pool.install(|| {
                     (0..64).into_par_iter().for_each(|_| assert_eq!(layer.backward().shape(), [512, 512]))
                 });
@@ -76,7 +76,8 @@ mod tests {
     fn equals_its_twin() {
         for [items, inputs, outputs] in [[1, 1, 1], [7, 3, 33], [20, 130, 70]] {
             let (factors, bias) = (random([outputs, inputs], 1), random([1, outputs], 2));
-            let (layer, input) = (Frozen::new(&flat(&factors), flat(&bias)), [random([items, inputs], 3)]);
+            let (layer, input) =
+                (FrozenLinear::new(&flat(&factors), flat(&bias)), [random([items, inputs], 3)]);
             let plain = |x: &[Tensor]| x[0].matmul(&factors.t()?)?.broadcast_add(&bias);
             assert_twins(&|x| layer.apply(&x[0]), &plain, &input);
         }

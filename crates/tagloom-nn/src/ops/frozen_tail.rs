@@ -6,14 +6,14 @@ use rayon::prelude::*;
 use rten_simd::SimdUnaryOp;
 use rten_vecmath::Gelu;
 
-use super::frozen::Frozen;
+use super::frozen::FrozenLinear;
 use super::fused::{matrix, values};
 use super::gemm::{BLOCK_ROWS, add};
 use super::norm::normalise;
 
 /// With `middle = norm(input + attended(mixed))`, this is `middle + narrow(gelu(widen(middle)))`.
 pub(crate) fn frozen_tail(
-    [attended, widen, narrow]: [&Frozen; 3],
+    [attended, widen, narrow]: [&FrozenLinear; 3],
     (norm, epsilon): (&Tensor, f32),
     input: &Tensor,
     mixed: &Tensor,
@@ -46,7 +46,7 @@ mod tests {
     fn equals_its_operations_one_by_one() -> Result<()> {
         for [items, width, inner] in [[1, 3, 2], [2 * BLOCK_ROWS + 5, 128, 260]] {
             let layers = [[width, width], [inner, width], [width, inner]].map(|shape| {
-                Frozen::new(&flat(&random(shape, shape[0] as u64)), flat(&random([1, shape[0]], 1)))
+                FrozenLinear::new(&flat(&random(shape, shape[0] as u64)), flat(&random([1, shape[0]], 1)))
             });
             let ([attended, widen, narrow], gains) = (&layers, random([2, width], 2));
             let [input, mixed] = [3, 4].map(|seed| random([items, width], seed));

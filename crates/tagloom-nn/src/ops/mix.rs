@@ -8,14 +8,14 @@ use super::fused::{Fused, values};
 
 /// Each output column is a weighted sum of a few input columns.
 #[derive(Debug, Clone)]
-pub struct Mix {
+pub struct SparseMap {
     widths: [usize; 2],
     terms: Arc<[([u32; 2], f32)]>,
     /// The input columns that get no gradient.
     held: Arc<[usize]>,
 }
 
-impl Mix {
+impl SparseMap {
     /// `widths` and each term's columns are those of the input and of the output.
     pub fn new(widths: [usize; 2], terms: impl IntoIterator<Item = ([usize; 2], f32)>) -> Self {
         let narrowed = |(columns, weight): ([usize; 2], f32)| (columns.map(|column| column as u32), weight);
@@ -23,7 +23,7 @@ impl Mix {
     }
 
     /// The same map, which gives no gradient to any input of an output that is `held`.
-    pub fn holding(self, held: &[bool]) -> Self {
+    pub fn with_frozen_outputs(self, held: &[bool]) -> Self {
         let terms = self.terms.iter().filter(|([_, output], _)| held[*output as usize]);
         Self { held: terms.map(|([input, _], _)| *input as usize).collect(), ..self }
     }
@@ -67,7 +67,7 @@ mod tests {
     use crate::ops::check::{assert_twins, flat, random};
     use crate::ops::matrix;
 
-    fn plain(mix: &Mix, input: &Tensor) -> Result<Tensor> {
+    fn plain(mix: &SparseMap, input: &Tensor) -> Result<Tensor> {
         let mut dense = vec![0.0; mix.widths[0] * mix.widths[1]];
         for ([from, to], weight) in mix.terms.iter() {
             dense[*from as usize * mix.widths[1] + *to as usize] += weight;
@@ -77,8 +77,10 @@ mod tests {
 
     #[test]
     fn equals_its_twin() {
-        let mix =
-            Mix::new([4, 3], [([0, 0], 1.0), ([3, 0], 0.5), ([3, 2], -2.0), ([1, 2], 1.0), ([1, 2], 1.0)]);
+        let mix = SparseMap::new(
+            [4, 3],
+            [([0, 0], 1.0), ([3, 0], 0.5), ([3, 2], -2.0), ([1, 2], 1.0), ([1, 2], 1.0)],
+        );
         assert_twins(&|x| mix.apply(&x[0]), &|x| plain(&mix, &x[0]), &[random([5, 4], 1)]);
     }
 
@@ -86,7 +88,7 @@ mod tests {
     fn the_inputs_of_a_held_output_get_no_gradient() {
         let terms = [([0, 0], 1.0), ([1, 0], 1.0), ([1, 1], 3.0), ([2, 1], 2.0)];
         let input = candle_core::Var::from_tensor(&random([2, 3], 1)).unwrap();
-        let output = Mix::new([3, 2], terms).holding(&[true, false]).apply(&input).unwrap();
+        let output = SparseMap::new([3, 2], terms).with_frozen_outputs(&[true, false]).apply(&input).unwrap();
         let gradients = crate::ops::backward(&output.sum_all().unwrap()).unwrap();
         assert_eq!(flat(gradients.get(&input).unwrap()), [0.0, 0.0, 2.0, 0.0, 0.0, 2.0]);
     }

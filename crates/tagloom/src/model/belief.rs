@@ -1,6 +1,6 @@
 //! What a CRF believes about one head in one sentence, and the labels that follow from it.
 
-use tagloom_crf::{Allowed, Bioes, Posterior, Role, SpanProbability, above};
+use tagloom_crf::{Allowed, Bioes, Posterior, Role, SpanProbability, for_each_above};
 
 use super::Head;
 
@@ -78,7 +78,7 @@ impl Belief {
         for row in marginals.chunks_exact(head.states()) {
             let floor = STATE_FLOOR.min(0.5 / row.len() as f64) / factor;
             likely.clear();
-            above(row, floor, |state| likely.push((state as u32, factor * row[state])));
+            for_each_above(row, floor, |state| likely.push((state as u32, factor * row[state])));
             belief.push(likely.iter().copied(), outside);
         }
         let Some(states) = head.spans() else {
@@ -273,7 +273,7 @@ fn demanded_spans(
     states: Bioes,
     allowed: &Allowed,
 ) -> Vec<SpanProbability> {
-    if allowed.is_free() {
+    if allowed.is_unconstrained() {
         return Vec::new();
     }
     let (path, mut spans, mut start) = (posterior.viterbi(layer), Vec::new(), 0);

@@ -102,8 +102,11 @@ pub(crate) fn mean_crf(terms: &[(&Crf, f64)]) -> Crf {
     for layer in 0..mean.transitions().len() {
         mean.set_transitions(layer, sum(terms, |crf| crf.transitions()[layer].scores()));
     }
-    for pair in 0..terms[0].0.pairs().count() {
-        mean.set_pair(pair, sum(terms, |crf| crf.pairs().nth(pair).unwrap_or_default()));
+    for pair in 0..terms[0].0.coupling_matrices().count() {
+        mean.set_coupling_matrix(
+            pair,
+            sum(terms, |crf| crf.coupling_matrices().nth(pair).unwrap_or_default()),
+        );
     }
     mean
 }

@@ -113,7 +113,7 @@ impl Model {
                 weights.pack(&format!("{index}.{layer}"), &mut tensors);
                 tensors.add(format!("{index}.{layer}.transitions"), transitions.scores());
             }
-            crf.pairs()
+            crf.coupling_matrices()
                 .enumerate()
                 .for_each(|(pair, matrix)| tensors.add(format!("{index}.pair{pair}"), matrix));
             components.push(ComponentHeader {
@@ -199,7 +199,7 @@ impl Model {
         let networks =
             networks.map(|header| Networks::unpack(header, &heads, tensors).map(Arc::new)).transpose()?;
         // An old model keeps its answers.
-        let pruning = if format_version < 5 { Pruning::CAUTIOUS } else { Pruning::USUAL };
+        let pruning = if format_version < 5 { Pruning::CAUTIOUS } else { Pruning::DEFAULT };
         let mut components = components.iter().enumerate().map(|(index, component)| {
             unpack_component(index, component, pruning, &heads, networks.clone(), tensors)
         });
@@ -263,7 +263,7 @@ fn unpack_component(
     let (coupling, states) =
         (header.coupling.of_crf(), transitions.iter().map(Transitions::states).collect::<Vec<_>>());
     let mut pairs = Vec::new();
-    for (pair, size) in Crf::pair_sizes(coupling, &states).into_iter().enumerate() {
+    for (pair, size) in Crf::coupling_matrix_sizes(coupling, &states).into_iter().enumerate() {
         let matrix: Vec<f64> = tensors.get(&format!("{index}.pair{pair}"))?;
         require(matrix.len() == size && matrix.iter().copied().all(is_score), "coupling matrices")?;
         pairs.push(matrix);

@@ -229,6 +229,6 @@ impl Head {
 pub(crate) fn neutral_crf(coupling: Coupling, heads: &[&Head]) -> Crf {
     let states: Vec<usize> = heads.iter().map(|head| head.states()).collect();
     let transitions = heads.iter().map(|head| Transitions::new(head.states(), head.neutral_transitions()));
-    let pairs = Crf::pair_sizes(coupling, &states).into_iter().map(|size| vec![0.0; size]);
+    let pairs = Crf::coupling_matrix_sizes(coupling, &states).into_iter().map(|size| vec![0.0; size]);
     Crf::new(coupling, transitions.collect(), pairs.collect())
 }

@@ -1,7 +1,7 @@
 //! What a model has learnt, with names, for reports.
 
 use tagloom_corpus::{Corpus, Tokeniser};
-use tagloom_crf::{Role, pair_indices};
+use tagloom_crf::{Role, layer_pairs};
 
 use super::{Head, Model};
 use crate::sparse::strongest;
@@ -53,7 +53,7 @@ impl Model {
             let heads = [&self.heads[j], &self.heads[k]];
             matrix(heads.map(|head| head.name.as_str()), heads, scores)
         };
-        self.first_pass.crf.pairs().zip(pair_indices(self.heads.len())).map(of_pair).collect()
+        self.first_pass.crf.coupling_matrices().zip(layer_pairs(self.heads.len())).map(of_pair).collect()
     }
 
     /// Each head's name and moves, in the pass that has the last word on it.

@@ -140,7 +140,7 @@ impl<'a> SentenceLayer<'a> {
         }
         match is_neutral.or(has_labels.map(|has_any| !has_any)) {
             Some(true) => known[self.head] = everywhere(&[neutral]),
-            Some(false) if known[self.head].is_free() => {
+            Some(false) if known[self.head].is_unconstrained() => {
                 known[self.head] = everywhere(&Vec::from_iter(self.telling()))
             }
             _ => {}

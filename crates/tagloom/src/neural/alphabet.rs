@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tagloom_nn::Spelling;
+use tagloom_nn::CharSequence;
 use unicode_normalization::UnicodeNormalization;
 
 /// Of a longer token, only this many characters at each end are read.
@@ -39,14 +39,16 @@ impl Alphabet {
 
     /// How many numbers its spellings may hold.
     pub(crate) fn size(&self) -> usize {
-        Spelling::FIRST as usize + self.0.len()
+        CharSequence::FIRST as usize + self.0.len()
     }
 
-    pub(crate) fn spell<'a>(&self, words: impl Iterator<Item = &'a str>) -> Spelling {
+    pub(crate) fn spell<'a>(&self, words: impl Iterator<Item = &'a str>) -> CharSequence {
         let number = |character| {
-            self.0.binary_search(&character).map_or(Spelling::UNKNOWN, |index| Spelling::FIRST + index as u32)
+            self.0
+                .binary_search(&character)
+                .map_or(CharSequence::UNKNOWN, |index| CharSequence::FIRST + index as u32)
         };
-        let mut spelling = Spelling::default();
+        let mut spelling = CharSequence::default();
         words.for_each(|word| spelling.push_word(characters(word).into_iter().map(number)));
         spelling
     }

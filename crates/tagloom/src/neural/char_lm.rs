@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Place, Word};
-use tagloom_nn::{LanguageModel, Parameters, Pass, Spelling, values};
+use tagloom_nn::{CharSequence, ForwardCtx, LanguageModel, Parameters, values};
 
 use super::Alphabet;
 use super::file::{pack_parameters, unpack_parameters};
@@ -60,7 +60,7 @@ impl CharLm {
     pub(super) fn unpack(header: Header, tensors: &Unpacker) -> std::result::Result<Self, Unsound> {
         require((1..=MAX_WIDTH).contains(&header.hidden), "language model's sizes")?;
         let shape = LanguageModel { characters: header.alphabet.size(), hidden: header.hidden };
-        let parameters = unpack_parameters("pretrained", &shape.parts(), tensors)?;
+        let parameters = unpack_parameters("pretrained", &shape.param_specs(), tensors)?;
         Ok(Self { alphabet: header.alphabet, shape, parameters })
     }
 
@@ -72,10 +72,10 @@ impl CharLm {
     /// For each of `sentences`, `[tokens, width]`.
     pub(super) fn features(&self, sentences: &[&[Word]]) -> Result<Vec<Vec<f32>>> {
         let spell = |tokens: &&[Word]| self.alphabet.spell(tokens.iter().map(Word::as_str));
-        let spellings: Vec<Spelling> = sentences.iter().map(spell).collect();
-        let texts: Vec<&[u32]> = spellings.iter().map(Spelling::characters).collect();
-        let states = self.shape.read(&mut Pass::inference(&self.parameters), &texts)?;
-        let words = self.shape.words(&states, &spellings.iter().collect::<Vec<_>>())?;
+        let spellings: Vec<CharSequence> = sentences.iter().map(spell).collect();
+        let texts: Vec<&[u32]> = spellings.iter().map(CharSequence::ids).collect();
+        let states = self.shape.forward(&mut ForwardCtx::inference(&self.parameters), &texts)?;
+        let words = self.shape.word_features(&states, &spellings.iter().collect::<Vec<_>>())?;
         let words = values(&words)?;
         let mut rest = words.iter().copied();
         Ok(sentences.iter().map(|tokens| rest.by_ref().take(tokens.len() * self.width()).collect()).collect())

@@ -9,7 +9,7 @@ use half::slice::HalfFloatSliceExt;
 use half::vec::HalfFloatVecExt;
 use rayon::prelude::*;
 use tagloom_corpus::Word;
-use tagloom_nn::{Architecture, Parameters, Pass, Tensor, Tuning, values};
+use tagloom_nn::{Architecture, ForwardCtx, Parameters, Tensor, Tuning, values};
 
 use super::{BatchSize, Reading, by_length};
 use crate::pretrained::Encoder;
@@ -74,7 +74,8 @@ impl Encoders {
 
     /// How many weights a word piece passes through.
     pub(crate) fn size(&self) -> usize {
-        let size = |Architecture { width, inner, layers, .. }| layers * width * (4 * width + 2 * inner);
+        let size =
+            |Architecture { width, ffn_width: inner, layers, .. }| layers * width * (4 * width + 2 * inner);
         self.members.iter().map(|encoder| size(encoder.architecture())).sum()
     }
 
@@ -82,7 +83,7 @@ impl Encoders {
     fn encode(&self, sentences: &[&[Word]]) -> Result<Vec<f32>> {
         let (untrained, mut parts) = (Parameters::default(), Vec::new());
         for encoder in &self.members {
-            parts.extend(encoder.words(&mut Pass::inference(&untrained), Tuning::Frozen, sentences)?);
+            parts.extend(encoder.words(&mut ForwardCtx::inference(&untrained), Tuning::Frozen, sentences)?);
         }
         let vectors = Tensor::cat(&parts, 1)?.contiguous()?;
         Ok(values(&vectors)?.to_vec())

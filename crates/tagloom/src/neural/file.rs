@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Ngrams, Vectors};
-use tagloom_nn::{Parameters, Part, Pooling, Tuning, values};
+use tagloom_nn::{ParamSpec, Parameters, Pooling, Tuning, values};
 
 use super::{Alphabet, CharLm, Encoders, Lexicon, Network, Networks, Seat, Shape, char_lm, output_mix};
 use crate::Result;
@@ -53,7 +53,7 @@ pub(super) fn pack_parameters(prefix: &str, parameters: &Parameters, tensors: &m
 
 pub(super) fn unpack_parameters(
     prefix: &str,
-    parts: &[Part],
+    parts: &[ParamSpec],
     tensors: &Unpacker,
 ) -> std::result::Result<Parameters, Unsound> {
     let mut matrices = Vec::new();
@@ -95,13 +95,15 @@ fn fits(shape: &Shape, lexicon: &Lexicon, outputs: usize, seats: &[Seat]) -> boo
         seats.iter().enumerate().map(|(number, seat)| seat.classifier(number, lexicon.encoders.is_some()));
     match (shape, &lexicon.encoders) {
         (Shape::BiLstm(shape), None) => {
-            [shape.words, shape.clues, shape.characters, shape.fixed] == lexicon.sizes()
-                && [shape.embedding, shape.speller, shape.language_model]
+            [shape.words, shape.side_features, shape.characters, shape.fixed] == lexicon.sizes()
+                && [shape.embedding, shape.char_hidden, shape.language_model]
                     .iter()
                     .all(|&width| width <= MAX_WIDTH)
                 && (1..=MAX_WIDTH).contains(&shape.hidden)
                 && (1..=MAX_DEPTH).contains(&shape.depth)
-                && shape.projection.is_none_or(|width| (1..=MAX_WIDTH).contains(&width) && shape.speller > 0)
+                && shape
+                    .projection
+                    .is_none_or(|width| (1..=MAX_WIDTH).contains(&width) && shape.char_hidden > 0)
                 && classifiers.eq(shape.classifiers.iter().cloned())
                 && shape.inputs() > 0
                 && shape.outputs == outputs
@@ -113,7 +115,7 @@ fn fits(shape: &Shape, lexicon: &Lexicon, outputs: usize, seats: &[Seat]) -> boo
                 }
                 _ => Some(1),
             };
-            [probe.features, probe.clues] == [encoders.width(), lexicon.clues.len()]
+            [probe.features, probe.side_features] == [encoders.width(), lexicon.clues.len()]
                 && probe.architecture == encoders.members[0].architecture()
                 && (probe.tuning == Tuning::Frozen) == encoders.is_frozen
                 && sets == Some(probe.outputs.len())

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use tagloom_corpus::{Record, Vectors, Word};
-use tagloom_nn::Sentence;
+use tagloom_nn::SentenceIds;
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -37,7 +37,7 @@ pub(crate) struct Lexicon {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Reading {
     pub(super) tokens: Vec<Word>,
-    pub(crate) numbers: Sentence,
+    pub(crate) numbers: SentenceIds,
     /// The pretrained language model's features, if they are kept.
     remembered: Option<Vec<f32>>,
     /// Where frozen encoders' vectors are, if they are kept.
@@ -153,10 +153,12 @@ impl Lexicon {
     pub(crate) fn read(&self, sentence: &Record, featuriser: &Featuriser) -> Result<Reading> {
         let number = |table: &IndexSet<u64>, key: u64| table.get_index_of(&key).map(|index| index as u32);
         let clues = featuriser.clues(sentence)?.into_iter();
-        let numbers = Sentence {
+        let numbers = SentenceIds {
             words: sentence.tokens.iter().map(|token| number(&self.words, word_key(token))).collect(),
-            clues: clues.filter_map(|(token, clue)| Some((token, number(&self.clues, clue)?))).collect(),
-            spelling: self.alphabet.spell(sentence.tokens.iter().map(Word::as_str)),
+            side_features: clues
+                .filter_map(|(token, clue)| Some((token, number(&self.clues, clue)?)))
+                .collect(),
+            characters: self.alphabet.spell(sentence.tokens.iter().map(Word::as_str)),
         };
         Ok(Reading { tokens: sentence.tokens.clone(), numbers, remembered: None, kept: None })
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use tagloom_nn::{Dropout, Mix, Parameters, Pass, values};
+use tagloom_nn::{Dropout, ForwardCtx, Parameters, SparseMap, values};
 
 use super::{BatchSize, Lexicon, Reading, Seat, Shape, by_length};
 use crate::Result;
@@ -26,7 +26,7 @@ pub(crate) struct Network {
     pub(crate) seats: Vec<Seat>,
     /// Whether its outputs are [`Columns`], or else states.
     pub(crate) shares_weights: bool,
-    pub(crate) mix: Mix,
+    pub(crate) mix: SparseMap,
     /// How many epochs it trained for, and after which of them it had these weights.
     pub(crate) epochs: [usize; 2],
 }
@@ -37,7 +37,7 @@ pub(crate) fn output_count(heads: &[&Head], shares_weights: bool) -> usize {
 }
 
 /// From a network's outputs, each times its head's `gain`, to the states of `heads`, one head after another.
-pub(crate) fn output_mix(heads: &[&Head], shares_weights: bool, gain: impl Fn(&Head) -> f32) -> Mix {
+pub(crate) fn output_mix(heads: &[&Head], shares_weights: bool, gain: impl Fn(&Head) -> f32) -> SparseMap {
     let (mut terms, mut outputs, mut states) = (Vec::new(), 0, 0);
     for head in heads {
         let mut own = Columns::new(head).terms();
@@ -49,7 +49,7 @@ pub(crate) fn output_mix(heads: &[&Head], shares_weights: bool, gain: impl Fn(&H
         outputs += own.iter().map(|([column, _], _)| column + 1).max().unwrap_or(0);
         states += head.states();
     }
-    Mix::new([outputs, states], terms)
+    SparseMap::new([outputs, states], terms)
 }
 
 /// Together they score every head of a model, in order: one network all of them, or each its own layer's.
@@ -90,13 +90,13 @@ impl Networks {
             self.members.iter().zip(fixed)
         {
             let output = shape.forward(
-                &mut Pass::inference(parameters),
+                &mut ForwardCtx::inference(parameters),
                 &self.lexicon,
                 batch,
                 fixed,
                 Dropout::default(),
             )?;
-            let scores = mix.apply(&output.scores)?;
+            let scores = mix.apply(&output.emissions)?;
             let scores = values(&scores)?;
             let mut rows = scores.chunks_exact(states.iter().sum());
             for (sentence, heads) in batch.iter().zip(&mut by_sentence) {
@@ -116,7 +116,7 @@ impl Networks {
             let lengths: Vec<usize> = batch.iter().map(|sentence| sentence.tokens.len()).collect();
             seats
                 .iter()
-                .zip(&output.classes)
+                .zip(&output.class_logits)
                 .try_for_each(|(seat, logits)| seat.score(logits, &lengths, &mut by_sentence))?;
         }
         Ok(by_sentence)

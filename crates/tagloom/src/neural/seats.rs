@@ -4,7 +4,7 @@
 //! never trained. The CRF then gives back the classifier's probabilities, and there is one tagging path.
 
 use tagloom_crf::{Allowed, Role};
-use tagloom_nn::{Classifier, Logits, Pooling, values};
+use tagloom_nn::{ClassLogits, Classifier, Pooling, values};
 
 use crate::Result;
 use crate::model::{Head, sentence_layers};
@@ -89,7 +89,7 @@ impl Seat {
     /// Overwrites its heads' scores in `batch`, which has `[tokens, states]` for each sentence and head.
     pub(super) fn score(
         &self,
-        logits: &Logits,
+        logits: &ClassLogits,
         lengths: &[usize],
         batch: &mut [Vec<Vec<f32>>],
     ) -> Result<()> {

@@ -1,7 +1,9 @@
 //! The two kinds of network.
 
 use serde::{Deserialize, Serialize};
-use tagloom_nn::{BiLstm, Dropout, Output, Part, Pass, Probe, Sentence, Tuning, matrix};
+use tagloom_nn::{
+    BiLstm, Dropout, ForwardCtx, LinearHead, NetworkOutput, ParamSpec, SentenceIds, Tuning, matrix,
+};
 
 use super::{Lexicon, Reading};
 use crate::Result;
@@ -16,14 +18,14 @@ const TAG_GAIN: f32 = 3.0;
 #[serde(untagged)]
 pub(crate) enum Shape {
     BiLstm(BiLstm),
-    Probe(Probe),
+    Probe(LinearHead),
 }
 
 impl Shape {
-    pub(crate) fn parts(&self) -> Vec<Part> {
+    pub(crate) fn parts(&self) -> Vec<ParamSpec> {
         match self {
-            Self::BiLstm(network) => network.parts(),
-            Self::Probe(probe) => probe.parts(),
+            Self::BiLstm(network) => network.param_specs(),
+            Self::Probe(probe) => probe.param_specs(),
         }
     }
 
@@ -47,22 +49,22 @@ impl Shape {
     /// `fixed` is what [`Lexicon::fixed`] gives.
     pub(crate) fn forward(
         &self,
-        pass: &mut Pass,
+        ctx: &mut ForwardCtx,
         lexicon: &Lexicon,
         batch: &[&Reading],
         fixed: Vec<f32>,
         dropout: Dropout,
-    ) -> Result<Output> {
-        let sentences: Vec<&Sentence> = batch.iter().map(|sentence| &sentence.numbers).collect();
+    ) -> Result<NetworkOutput> {
+        let sentences: Vec<&SentenceIds> = batch.iter().map(|sentence| &sentence.numbers).collect();
         let probe = match self {
-            Self::BiLstm(network) => return Ok(network.forward(pass, &sentences, fixed, dropout)?),
+            Self::BiLstm(network) => return Ok(network.forward(ctx, &sentences, fixed, dropout)?),
             Self::Probe(probe) => probe,
         };
         let encoders = lexicon.encoders.as_ref().expect("a probe is made or loaded only with encoders");
         let vectors = match (probe.tuning, fixed.len() / probe.features) {
             (Tuning::Frozen, tokens) => vec![matrix(fixed, [tokens, probe.features])?],
-            (tuning, _) => encoders.members[0].words(pass, tuning, &Reading::tokens_of(batch))?,
+            (tuning, _) => encoders.members[0].words(ctx, tuning, &Reading::tokens_of(batch))?,
         };
-        Ok(probe.forward(pass, &sentences, &vectors, &encoders.moments, dropout.values)?)
+        Ok(probe.forward(ctx, &sentences, &vectors, &encoders.moments, dropout.values)?)
     }
 }

@@ -40,7 +40,7 @@ pub(super) struct Config {
 }
 
 pub(super) fn is_sound(architecture: Architecture) -> bool {
-    let Architecture { width, heads, inner, layers, epsilon } = architecture;
+    let Architecture { width, heads, ffn_width: inner, layers, epsilon } = architecture;
     [width, heads, inner].iter().all(|size| (1..=MAX_WIDTH).contains(size))
         && width % heads == 0
         && (1..=MAX_LAYERS).contains(&layers)
@@ -77,7 +77,7 @@ impl Config {
         let architecture = Architecture {
             width: fields.hidden_size,
             heads: fields.num_attention_heads,
-            inner: fields.intermediate_size,
+            ffn_width: fields.intermediate_size,
             layers: fields.num_hidden_layers,
             epsilon: fields.layer_norm_eps.unwrap_or(1e-12),
         };
@@ -93,17 +93,19 @@ impl Config {
     pub(super) fn modules(&self, sublayer: Sublayer) -> Vec<String> {
         let (layer, names): (_, [&[&str]; 2]) = match sublayer {
             Sublayer::EmbeddingNorm => return vec!["embeddings.LayerNorm".into()],
-            Sublayer::Attend(layer) => (
+            Sublayer::Qkv(layer) => (
                 layer,
                 [
                     &["attention.self.query", "attention.self.key", "attention.self.value"],
                     &["attention.q_lin", "attention.k_lin", "attention.v_lin"],
                 ],
             ),
-            Sublayer::Attended(layer) => (layer, [&["attention.output.dense"], &["attention.out_lin"]]),
+            Sublayer::AttentionOutput(layer) => {
+                (layer, [&["attention.output.dense"], &["attention.out_lin"]])
+            }
             Sublayer::AttentionNorm(layer) => (layer, [&["attention.output.LayerNorm"], &["sa_layer_norm"]]),
-            Sublayer::Widen(layer) => (layer, [&["intermediate.dense"], &["ffn.lin1"]]),
-            Sublayer::Narrow(layer) => (layer, [&["output.dense"], &["ffn.lin2"]]),
+            Sublayer::FfnUp(layer) => (layer, [&["intermediate.dense"], &["ffn.lin1"]]),
+            Sublayer::FfnDown(layer) => (layer, [&["output.dense"], &["ffn.lin2"]]),
             Sublayer::OutputNorm(layer) => (layer, [&["output.LayerNorm"], &["output_layer_norm"]]),
         };
         let stack = if self.is_distilled { "transformer" } else { "encoder" };

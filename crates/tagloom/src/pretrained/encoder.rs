@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tagloom_corpus::{Place, Word};
-use tagloom_nn::{Architecture, Parameters, Pass, Sublayer, Tensor, Transformer, Tuning, Windows};
+use tagloom_nn::{Architecture, ForwardCtx, Parameters, Sublayer, Tensor, Transformer, Tuning, Windows};
 
 use super::archive::Archive;
 use super::config::{self, Config};
@@ -182,7 +182,7 @@ impl Encoder {
         let loaded = self.loaded()?;
         let Loaded { sources, transformer, .. } = loaded.as_ref();
         let config = Config::parse(&sources.config, &sources.place)?;
-        transformer.start(parameters, |sublayer, shape| {
+        transformer.load_pretrained(parameters, |sublayer, shape| {
             read(&config, &sources.weights, sublayer, shape, &mut Vec::new())
         })
     }
@@ -190,7 +190,7 @@ impl Encoder {
     /// `[tokens, width]`, once or from each set of adapters.
     pub(crate) fn words(
         &self,
-        pass: &mut Pass,
+        ctx: &mut ForwardCtx,
         tuning: Tuning,
         sentences: &[&[Word]],
     ) -> Result<Vec<Tensor>> {
@@ -209,9 +209,13 @@ impl Encoder {
             embedded
                 .extend(rows[&piece].iter().zip(&loaded.positions[position * width..]).map(|(a, b)| a + b));
         }
-        let windows =
-            Windows { embedded, lengths: pieces.lengths, owners: pieces.owners, words: pieces.words };
-        loaded.transformer.words(pass, tuning, &windows, &self.header.groups).map_err(Error::from)
+        let windows = Windows {
+            embeddings: embedded,
+            lengths: pieces.lengths,
+            word_ids: pieces.owners,
+            words: pieces.words,
+        };
+        loaded.transformer.word_vectors(ctx, tuning, &windows, &self.header.groups).map_err(Error::from)
     }
 
     pub(crate) fn describe(&self) -> Value {
@@ -265,7 +269,8 @@ mod tests {
     }
 
     fn vectors(encoder: &Encoder, sentences: &[&[Word]]) -> Vec<f32> {
-        let vectors = encoder.words(&mut Pass::inference(&Parameters::default()), Tuning::Frozen, sentences);
+        let vectors =
+            encoder.words(&mut ForwardCtx::inference(&Parameters::default()), Tuning::Frozen, sentences);
         values(&vectors.unwrap()[0]).unwrap().to_vec()
     }
 

@@ -128,8 +128,8 @@ impl Checkpoint {
                 .error(cause, "remove what is in its way, or give --out another path")
         })?;
         tensors.add("weights".into(), &parameters.snapshot()?);
-        tensors.add("means".into(), &adam.means);
-        tensors.add("squares".into(), &adam.squares);
+        tensors.add("means".into(), &adam.first_moments);
+        tensors.add("squares".into(), &adam.second_moments);
         tensors.add("kept".into(), &progress.kept);
         let progress = Progress { kept: Vec::new(), ..*progress };
         let header = Header {
@@ -152,11 +152,14 @@ impl Checkpoint {
         let place = Place::file(self.path.display());
         let unpack = |header: Header, tensors: &Unpacker| {
             let (weights, kept) = (tensors.get::<f32>("weights")?, tensors.get("kept")?);
-            let adam =
-                Adam { steps: header.steps, means: tensors.get("means")?, squares: tensors.get("squares")? };
+            let adam = Adam {
+                steps: header.steps,
+                first_moments: tensors.get("means")?,
+                second_moments: tensors.get("squares")?,
+            };
             let fits = |values: &Vec<f32>| values.len() == parameters.size();
             require(
-                [&weights, &adam.means, &adam.squares].into_iter().all(fits)
+                [&weights, &adam.first_moments, &adam.second_moments].into_iter().all(fits)
                     && (kept.is_empty() || fits(&kept)),
                 "weights",
             )?;
@@ -170,7 +173,7 @@ impl Checkpoint {
 
 #[cfg(test)]
 mod tests {
-    use tagloom_nn::{Part, Start};
+    use tagloom_nn::{Init, ParamSpec};
 
     use super::*;
 
@@ -178,7 +181,7 @@ mod tests {
     fn an_unfinished_training_is_taken_up_unasked_even_after_another_has_started() {
         let folder = tempfile::tempdir().unwrap();
         let parameters =
-            Parameters::new(&[Part { name: "w".into(), shape: [1, 1], start: Start::Zero }], 1).unwrap();
+            Parameters::new(&[ParamSpec { name: "w".into(), shape: [1, 1], init: Init::Zero }], 1).unwrap();
         let open = |fingerprint| Checkpoints::open(folder.path(), fingerprint, false).unwrap().file("a");
         let epochs =
             |fingerprint| open(fingerprint).load(&parameters).unwrap().map(|(_, progress)| progress.epochs);

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tagloom_nn::{Adam, Gradients, Parameters, Pass, Tensor, values};
+use tagloom_nn::{Adam, ForwardCtx, Gradients, Parameters, Tensor, values};
 
 use super::Monitor;
 use super::checkpoint::Checkpoint;
@@ -86,25 +86,25 @@ impl Descent {
     /// Takes a step down the `loss` of a pass, which is `None` if it is not finite.
     pub(super) fn step(
         &mut self,
-        loss: impl Fn(&mut Pass) -> Result<Option<Tensor>> + Sync,
+        loss: impl Fn(&mut ForwardCtx) -> Result<Option<Tensor>> + Sync,
     ) -> Result<ControlFlow<()>> {
-        self.step_in_parts(1, |pass, _| loss(pass))
+        self.step_in_parts(1, |ctx, _| loss(ctx))
     }
 
     /// The same for the sum of several passes, which run side by side. `loss` is told the number of each.
     pub(super) fn step_in_parts(
         &mut self,
         parts: usize,
-        loss: impl Fn(&mut Pass, usize) -> Result<Option<Tensor>> + Sync,
+        loss: impl Fn(&mut ForwardCtx, usize) -> Result<Option<Tensor>> + Sync,
     ) -> Result<ControlFlow<()>> {
         if self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_due(&self.progress)) {
             self.save()?;
         }
         let seed = derived_seed(self.seed, "dropout", self.adam.steps);
         let of_part = |part: usize| {
-            let mut pass = Pass::training(&self.parameters, seed.wrapping_add(part as u64));
-            match loss(&mut pass, part)? {
-                Some(loss) if values(&loss)?[0].is_finite() => Ok(Some(pass.gradients(&loss)?)),
+            let mut ctx = ForwardCtx::training(&self.parameters, seed.wrapping_add(part as u64));
+            match loss(&mut ctx, part)? {
+                Some(loss) if values(&loss)?[0].is_finite() => Ok(Some(ctx.gradients(&loss)?)),
                 _ => Ok(None),
             }
         };
@@ -170,19 +170,20 @@ impl Descent {
 
 #[cfg(test)]
 mod tests {
-    use tagloom_nn::{Part, Start};
+    use tagloom_nn::{Init, ParamSpec};
 
     use super::*;
 
     const SCHEDULE: Schedule = Schedule { rate: 0.5, warm_up: 4, end: None, patience: 2, factor: |_| 1.0 };
 
     fn descent() -> Descent {
-        let parameters = Parameters::new(&[Part { name: "w".into(), shape: [1, 1], start: Start::Zero }], 1);
+        let parameters =
+            Parameters::new(&[ParamSpec { name: "w".into(), shape: [1, 1], init: Init::Zero }], 1);
         Descent::new(parameters.unwrap(), SCHEDULE, 1, None).unwrap()
     }
 
     fn epoch(descent: &mut Descent, dev_loss: Option<f64>) -> (bool, Vec<f32>) {
-        assert!(descent.step(|pass| Ok(Some(pass.weights("w")?.affine(-1.0, 0.0)?))).unwrap().is_continue());
+        assert!(descent.step(|ctx| Ok(Some(ctx.weights("w")?.affine(-1.0, 0.0)?))).unwrap().is_continue());
         (descent.end_epoch(dev_loss).unwrap().is_continue(), descent.parameters.snapshot().unwrap())
     }
 
@@ -206,8 +207,8 @@ mod tests {
     fn a_loss_that_is_not_finite_leaves_the_last_good_epoch() {
         let (mut descent, monitor) = (descent(), Monitor::default());
         let (_, good) = epoch(&mut descent, None);
-        assert!(descent.step(|pass| Ok(Some(pass.weights("w")?.affine(1.0, 0.0)?))).unwrap().is_continue());
-        assert!(descent.step(|pass| Ok(Some(pass.weights("w")?.affine(1.0, f64::NAN)?))).unwrap().is_break());
+        assert!(descent.step(|ctx| Ok(Some(ctx.weights("w")?.affine(1.0, 0.0)?))).unwrap().is_continue());
+        assert!(descent.step(|ctx| Ok(Some(ctx.weights("w")?.affine(1.0, f64::NAN)?))).unwrap().is_break());
         assert_eq!(descent.finish(true, &monitor).unwrap().0.snapshot().unwrap(), good);
         assert!(monitor.has_diverged());
     }

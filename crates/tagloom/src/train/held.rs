@@ -1,7 +1,7 @@
 //! Sentences that only add span types to a layer say nothing of its old ones, so the old scores are held still.
 
 use tagloom_corpus::Record;
-use tagloom_crf::{Bioes, Crf, Role, Transitions, pair_indices};
+use tagloom_crf::{Bioes, Crf, Role, Transitions, layer_pairs};
 
 use super::data::Example;
 use super::held_out::{Trial, best_threshold};
@@ -60,7 +60,7 @@ impl Held {
             let is_held = |state: Option<usize>| state.is_none_or(|state| held[state]);
             Transitions::layout(held.len()).map(|(from, to)| is_held(from) && is_held(to)).collect()
         });
-        let pairs = pair_indices(self.0.len()).zip(crf.pairs()).map(|((j, k), _)| {
+        let pairs = layer_pairs(self.0.len()).zip(crf.coupling_matrices()).map(|((j, k), _)| {
             let (rows, columns) = (&self.0[j], &self.0[k]);
             let [holds_rows, holds_columns] = [rows, columns].map(|own| own.contains(&true));
             let is_held = move |row: bool, column: bool| {

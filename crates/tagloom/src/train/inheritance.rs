@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use tagloom_crf::{Crf, Transitions, pair_indices};
-use tagloom_nn::{Parameters, Pass, values};
+use tagloom_crf::{Crf, Transitions, layer_pairs};
+use tagloom_nn::{ForwardCtx, Parameters, values};
 
 use super::held::Held;
 use super::margins::TEMPERATURE;
@@ -70,9 +70,9 @@ impl Inheritance<'_> {
             }
             crf.set_transitions(layer, scores);
         }
-        for ((j, k), matrix) in pair_indices(old_heads.len()).zip(old.pairs()) {
+        for ((j, k), matrix) in layer_pairs(old_heads.len()).zip(old.coupling_matrices()) {
             let Some(pair) =
-                pair_indices(heads.len()).position(|(a, b)| [Some(a), Some(b)] == [j, k].map(layer_of))
+                layer_pairs(heads.len()).position(|(a, b)| [Some(a), Some(b)] == [j, k].map(layer_of))
             else {
                 continue;
             };
@@ -80,7 +80,7 @@ impl Inheritance<'_> {
             let mut scores = vec![0.0; self.heads[j].states() * width];
             let cells = rows.iter().flat_map(|row| columns.iter().map(move |column| row * width + column));
             cells.zip(matrix).for_each(|(cell, score)| scores[cell] = *score);
-            crf.set_pair(pair, scores);
+            crf.set_coupling_matrix(pair, scores);
         }
         crf
     }
@@ -159,7 +159,7 @@ impl Inheritance<'_> {
             first += width(after);
         }
         for part in old.shape.parts() {
-            let source = Pass::inference(&old.parameters).weights(&part.name)?;
+            let source = ForwardCtx::inference(&old.parameters).weights(&part.name)?;
             let (source, is_moved) = (values(&source)?, shape.is_by_output(&part.name));
             parameters.edit(&part.name, |weights, width| {
                 for (row, source) in weights.chunks_exact_mut(width).zip(source.chunks_exact(part.shape[1])) {

@@ -13,7 +13,7 @@ pub(super) const TEMPERATURE: f32 = 1.2;
 
 /// How far each wrong state must fall behind the right ones: `[tokens, states]`.
 pub(super) fn costs(head: &Head, allowed: &Allowed, tokens: usize) -> Vec<f64> {
-    if allowed.is_free() {
+    if allowed.is_unconstrained() {
         return Vec::new();
     }
     // A witness's labels may be a teacher's guesses, and its low threshold sees to recall.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tagloom_corpus::Counts;
 use tagloom_crf::Allowed;
-use tagloom_nn::{Output, Parameters, Part, Pass, Tensor, WordPrediction, values};
+use tagloom_nn::{ForwardCtx, NetworkOutput, ParamSpec, Parameters, Tensor, WordPrediction, values};
 
 use super::lesson::Lesson;
 use crate::Result;
@@ -51,25 +51,26 @@ impl Multitask {
     }
 
     /// The weights that only training needs.
-    pub(super) fn parts(&self, shape: &Shape) -> Vec<Part> {
+    pub(super) fn parts(&self, shape: &Shape) -> Vec<ParamSpec> {
         let (Shape::BiLstm(shape), words) = (shape, WordPrediction(self.vocabulary.len() + 1)) else {
             return Vec::new();
         };
-        let of_words = (self.weights.word > 0.0).then(|| words.word_parts(shape.hidden));
-        let of_characters = (self.weights.character > 0.0).then(|| words.character_parts(2 * shape.speller));
+        let of_words = (self.weights.word > 0.0).then(|| words.word_param_specs(shape.hidden));
+        let of_characters =
+            (self.weights.character > 0.0).then(|| words.character_param_specs(2 * shape.char_hidden));
         of_words.into_iter().chain(of_characters).flatten().collect()
     }
 
-    pub(super) fn start(&self, parts: &[Part], parameters: &Parameters) -> Result<()> {
-        Ok(WordPrediction::start(parameters, parts, &self.counts)?)
+    pub(super) fn start(&self, parts: &[ParamSpec], parameters: &Parameters) -> Result<()> {
+        Ok(WordPrediction::init_biases(parameters, parts, &self.counts)?)
     }
 
     /// Each loss that counts, times its weight. `known` has each example's labels for the network's heads. Words are
     /// predicted only in training.
     pub(super) fn losses(
         &self,
-        pass: &Pass,
-        output: &Output,
+        ctx: &ForwardCtx,
+        output: &NetworkOutput,
         examples: &[Lesson],
         known: &[&[Allowed]],
     ) -> Result<Vec<Tensor>> {
@@ -79,7 +80,7 @@ impl Multitask {
             Result::Ok(())
         };
         let lengths = super::network::lengths(examples);
-        for (seat, logits) in self.seats.iter().zip(&output.classes) {
+        for (seat, logits) in self.seats.iter().zip(&output.class_logits) {
             let sentences = Vec::from_iter(known.iter().flat_map(|own| seat.sentence_truths(own)));
             let tokens = Vec::from_iter(
                 known.iter().zip(&lengths).flat_map(|(own, &length)| seat.token_truths(own, length)),
@@ -93,20 +94,25 @@ impl Multitask {
         let words = || {
             Vec::from_iter(examples.iter().map(|own| own.reading.numbers.words.iter().map(class).collect()))
         };
-        if let Some(states) = output.first_states.as_ref().filter(|_| pass.is_training()) {
-            add(word, &|| WordPrediction::word_loss(pass, states, &words()))?;
+        if let Some(states) = output.first_layer_states.as_ref().filter(|_| ctx.is_training()) {
+            add(word, &|| WordPrediction::word_loss(ctx, states, &words()))?;
         }
-        if let Some(spellings) = output.spellings.as_ref().filter(|_| pass.is_training()) {
-            add(character, &|| WordPrediction::character_loss(pass, spellings, &words()))?;
+        if let Some(spellings) = output.char_states.as_ref().filter(|_| ctx.is_training()) {
+            add(character, &|| WordPrediction::character_loss(ctx, spellings, &words()))?;
         }
         Ok(losses)
     }
 
     /// How the classifiers do on the sentences of `output`, but for those of heads that are `hidden`.
-    pub(super) fn counts(&self, output: &Output, known: &[&[Allowed]], hidden: &[bool]) -> Result<Counts> {
+    pub(super) fn counts(
+        &self,
+        output: &NetworkOutput,
+        known: &[&[Allowed]],
+        hidden: &[bool],
+    ) -> Result<Counts> {
         let mut total = Counts::default();
         for (seat, logits) in
-            self.seats.iter().zip(&output.classes).filter(|(own, _)| hidden.get(own.head) != Some(&true))
+            self.seats.iter().zip(&output.class_logits).filter(|(own, _)| hidden.get(own.head) != Some(&true))
         {
             let truths = known.iter().flat_map(|own| seat.sentence_truths(own));
             for (truth, logit) in truths.zip(values(&logits.sentences)?.iter()) {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use tagloom_corpus::Counts;
-use tagloom_nn::{Pass, Probe, Tuning, values};
+use tagloom_nn::{ForwardCtx, LinearHead, Tuning, values};
 
 use super::descent::{Descent, derived_seed};
 use super::fit::Learner;
@@ -42,16 +42,16 @@ impl NetworkTraining<'_> {
     fn dev_loss(&self) -> Result<f64> {
         let (mut total, batches) = (0.0, by_length(&lengths(&self.dev), BatchSize::items(1024), None));
         let counts = |batch: &Vec<usize>| {
-            let mut pass = Pass::inference(&self.descent.parameters);
-            self.objective.class_counts(&mut pass, &pick(&self.dev, batch), self.is_aux)
+            let mut ctx = ForwardCtx::inference(&self.descent.parameters);
+            self.objective.class_counts(&mut ctx, &pick(&self.dev, batch), self.is_aux)
         };
         let counts: Counts = batches.iter().map(counts).sum::<Result<_>>()?;
         if counts.gold > 0 {
             return Ok(-counts.f1());
         }
         for batch in batches {
-            let mut pass = Pass::inference(&self.descent.parameters);
-            total += match self.objective.loss(&mut pass, &pick(&self.dev, &batch), self.is_aux)? {
+            let mut ctx = ForwardCtx::inference(&self.descent.parameters);
+            total += match self.objective.loss(&mut ctx, &pick(&self.dev, &batch), self.is_aux)? {
                 Some(loss) => f64::from(values(&loss)?[0]),
                 None => f64::NAN,
             };
@@ -77,10 +77,10 @@ impl Learner for NetworkTraining<'_> {
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
         // Adapters have few weights and many small operations, so threads share sentences better than operations.
         let has_adapters =
-            matches!(&self.objective.shape, Shape::Probe(Probe { tuning: Tuning::Adapters(_), .. }));
+            matches!(&self.objective.shape, Shape::Probe(LinearHead { tuning: Tuning::Adapters(_), .. }));
         let parts = Vec::from_iter(batch.chunks(batch.len().div_ceil(1 + usize::from(has_adapters))));
-        self.descent.step_in_parts(parts.len(), |pass, part| {
-            let loss = self.objective.loss(pass, &pick(&self.examples, parts[part]), &[])?;
+        self.descent.step_in_parts(parts.len(), |ctx, part| {
+            let loss = self.objective.loss(ctx, &pick(&self.examples, parts[part]), &[])?;
             Ok(loss.map(|loss| loss * self.loss_scale).transpose()?)
         })
     }

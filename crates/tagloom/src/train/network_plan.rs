@@ -145,8 +145,9 @@ impl<'a> NetworkPlan<'a> {
         // A network that has only auxiliary layers must stop by them.
         let is_aux = Some(&is_aux[heads.clone()]).filter(|own| own.contains(&false)).unwrap_or_default();
         let has_labels = |example: &Lesson, hidden: &[bool]| {
-            let counts =
-                |(head, allowed): (usize, &Allowed)| !allowed.is_free() && hidden.get(head) != Some(&true);
+            let counts = |(head, allowed): (usize, &Allowed)| {
+                !allowed.is_unconstrained() && hidden.get(head) != Some(&true)
+            };
             objective.allowed(example).iter().enumerate().any(counts)
         };
         let examples: Vec<Lesson> = runs.examples(run).filter(|example| has_labels(example, &[])).collect();

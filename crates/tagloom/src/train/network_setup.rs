@@ -130,7 +130,7 @@ impl NetworkSetup<'_> {
             serde_json::json!([self.settings.describe(Some(&self.recipe)), runs.heads]).to_string();
         (env!("CARGO_PKG_VERSION"), described, runs.folds, runs.train.len()).hash(&mut hasher);
         for Example { record, allowed, reading, .. } in runs.train.iter().chain(dev) {
-            (&record.tokens, allowed, &reading.numbers.clues).hash(&mut hasher);
+            (&record.tokens, allowed, &reading.numbers.side_features).hash(&mut hasher);
         }
         runs.taught.iter().for_each(|example| example.record.tokens.hash(&mut hasher));
         for network in runs

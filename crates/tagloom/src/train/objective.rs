@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 use tagloom_corpus::Counts;
 use tagloom_crf::{Allowed, Coupling, Crf, Target};
 use tagloom_nn::{
-    CrfFailure, Dropout, Mix, Output, Parameters, Part, Pass, Start, Tensor, crf_loss, matrix, values,
-    with_matrices,
+    CrfFailure, Dropout, ForwardCtx, Init, NetworkOutput, ParamSpec, Parameters, SparseMap, Tensor, crf_loss,
+    matrix, values, with_crf_weights,
 };
 
 use super::held::Held;
@@ -32,8 +32,8 @@ pub(super) struct Objective<'a> {
     pub(super) shape: Shape,
     is_tuned: bool,
     dropout: Dropout,
-    scores: Mix,
-    matrices: Mix,
+    scores: SparseMap,
+    matrices: SparseMap,
     neutral: Crf,
     holds_scores: bool,
     pub(super) multitask: Multitask,
@@ -41,7 +41,7 @@ pub(super) struct Objective<'a> {
 
 /// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of
 /// one class have one more in common. In a tag layer that would be all of them, and change nothing.
-fn matrix_mix(heads: &[&Head], neutral: &Crf, shares_weights: bool) -> Mix {
+fn matrix_mix(heads: &[&Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
     let transitions =
         heads.iter().zip(neutral.transitions()).enumerate().flat_map(|(layer, (head, moves))| {
             moves
@@ -49,7 +49,8 @@ fn matrix_mix(heads: &[&Head], neutral: &Crf, shares_weights: bool) -> Mix {
                 .iter()
                 .zip(head.transition_classes().map(move |class| head.is_span.then_some((layer, class))))
         });
-    let cells: Vec<_> = transitions.chain(neutral.pairs().flatten().map(|score| (score, None))).collect();
+    let cells: Vec<_> =
+        transitions.chain(neutral.coupling_matrices().flatten().map(|score| (score, None))).collect();
     let free: Vec<usize> = (0..cells.len()).filter(|&cell| cells[cell].0.is_finite()).collect();
     let (mut terms, mut classes) = (Vec::new(), IndexSet::new());
     for (weight, &cell) in free.iter().enumerate() {
@@ -57,7 +58,7 @@ fn matrix_mix(heads: &[&Head], neutral: &Crf, shares_weights: bool) -> Mix {
             cells[cell].1.filter(|_| shares_weights).map(|class| free.len() + classes.insert_full(class).0);
         terms.extend([weight].into_iter().chain(shared).map(|weight| ([weight, cell], 1.0)));
     }
-    Mix::new([free.len() + classes.len(), cells.len()], terms)
+    SparseMap::new([free.len() + classes.len(), cells.len()], terms)
 }
 
 impl<'a> Objective<'a> {
@@ -96,10 +97,10 @@ impl<'a> Objective<'a> {
         if !held.any() {
             return self;
         }
-        let scores = self.scores.holding(&held.states().concat());
+        let scores = self.scores.with_frozen_outputs(&held.states().concat());
         Self {
             scores,
-            matrices: self.matrices.holding(&held.cells(&self.neutral).concat()),
+            matrices: self.matrices.with_frozen_outputs(&held.cells(&self.neutral).concat()),
             holds_scores: true,
             ..self
         }
@@ -111,14 +112,19 @@ impl<'a> Objective<'a> {
         names.filter(|name| self.holds_scores && !self.shape.is_by_output(name)).collect()
     }
 
-    pub(super) fn parts(&self) -> Vec<Part> {
-        let matrices = Part { name: MATRICES.into(), shape: [1, self.matrices.inputs()], start: Start::Zero };
+    pub(super) fn parts(&self) -> Vec<ParamSpec> {
+        let matrices =
+            ParamSpec { name: MATRICES.into(), shape: [1, self.matrices.inputs()], init: Init::Zero };
         self.shape.parts().into_iter().chain([matrices]).chain(self.multitask.parts(&self.shape)).collect()
     }
 
     /// Makes `parameters` give `crf`.
     pub(super) fn start_from(&self, crf: &Crf, parameters: &Parameters) -> Result<()> {
-        let scores = crf.transitions().iter().flat_map(|moves| moves.scores()).chain(crf.pairs().flatten());
+        let scores = crf
+            .transitions()
+            .iter()
+            .flat_map(|moves| moves.scores())
+            .chain(crf.coupling_matrices().flatten());
         let free = scores.filter(|score| score.is_finite());
         Ok(parameters.edit(MATRICES, |own, _| {
             own.iter_mut().zip(free).for_each(|(own, score)| *own = *score as f32)
@@ -130,15 +136,15 @@ impl<'a> Objective<'a> {
         &example.wanted[self.first_head..][..self.heads.len()]
     }
 
-    fn forward(&self, pass: &mut Pass, examples: &[Lesson]) -> Result<Output> {
+    fn forward(&self, ctx: &mut ForwardCtx, examples: &[Lesson]) -> Result<NetworkOutput> {
         let readings: Vec<&Reading> = examples.iter().map(|lesson| &lesson.example.reading).collect();
-        self.shape.forward(pass, self.lexicon, &readings, self.lexicon.fixed(&readings)?, self.dropout)
+        self.shape.forward(ctx, self.lexicon, &readings, self.lexicon.fixed(&readings)?, self.dropout)
     }
 
     /// How its classifiers do on `examples`, if it has any that are not `hidden`.
     pub(super) fn class_counts(
         &self,
-        pass: &mut Pass,
+        ctx: &mut ForwardCtx,
         examples: &[Lesson],
         hidden: &[bool],
     ) -> Result<Counts> {
@@ -146,12 +152,12 @@ impl<'a> Objective<'a> {
             return Ok(Counts::default());
         }
         let known = Vec::from_iter(examples.iter().map(|example| self.allowed(example)));
-        self.multitask.counts(&self.forward(pass, examples)?, &known, hidden)
+        self.multitask.counts(&self.forward(ctx, examples)?, &known, hidden)
     }
 
     /// The scores of the CRF's states.
-    fn states(&self, output: &Output, examples: &[Lesson]) -> Result<Tensor> {
-        let scores = self.scores.apply(&output.scores)?;
+    fn states(&self, output: &NetworkOutput, examples: &[Lesson]) -> Result<Tensor> {
+        let scores = self.scores.apply(&output.emissions)?;
         if self.heads.iter().all(|head| head.class.is_none()) {
             return Ok(scores);
         }
@@ -168,13 +174,13 @@ impl<'a> Objective<'a> {
     /// count as unknown.
     pub(super) fn loss(
         &self,
-        pass: &mut Pass,
+        ctx: &mut ForwardCtx,
         examples: &[Lesson],
         hidden: &[bool],
     ) -> Result<Option<Tensor>> {
-        let output = self.forward(pass, examples)?;
+        let output = self.forward(ctx, examples)?;
         let known = Vec::from_iter(examples.iter().map(|example| self.allowed(example)));
-        let mut others = self.multitask.losses(pass, &output, examples, &known)?;
+        let mut others = self.multitask.losses(ctx, &output, examples, &known)?;
         others
             .extend(output.character_model_loss.as_ref().map(|own| own * LANGUAGE_MODEL_WEIGHT).transpose()?);
         let is_hidden =
@@ -193,7 +199,7 @@ impl<'a> Objective<'a> {
             };
             batch.push((example.tokens(), self.allowed(example).iter().enumerate().map(target).collect()));
         }
-        let matrices = self.matrices.apply(&pass.weights(MATRICES)?)?;
+        let matrices = self.matrices.apply(&ctx.weights(MATRICES)?)?;
         match crf_loss(&self.states(&output, examples)?, &matrices, &self.neutral, &batch) {
             Ok(loss) => Ok(Some(others.into_iter().try_fold(loss, |sum, other| sum + other)?)),
             Err(CrfFailure::NotFinite) => Ok(None),
@@ -204,9 +210,9 @@ impl<'a> Objective<'a> {
 
     /// The network and the CRF that `parameters` make.
     pub(super) fn finish(self, parameters: &Parameters, epochs: [usize; 2]) -> Result<(Network, Crf)> {
-        let pass = Pass::inference(parameters);
-        let crf = with_matrices(&self.neutral, &values(&self.matrices.apply(&pass.weights(MATRICES)?)?)?);
-        let own = |part: &Part| Ok(values(&pass.weights(&part.name)?)?.to_vec());
+        let ctx = ForwardCtx::inference(parameters);
+        let crf = with_crf_weights(&self.neutral, &values(&self.matrices.apply(&ctx.weights(MATRICES)?)?)?);
+        let own = |part: &ParamSpec| Ok(values(&ctx.weights(&part.name)?)?.to_vec());
         let parameters = Parameters::from_values(&self.shape.parts(), own)?;
         let states = self.heads.iter().map(|head| head.states()).collect();
         Ok((
@@ -270,13 +276,13 @@ mod tests {
                 parameters
                     .restore(&Vec::from_iter(parameters.snapshot().unwrap().iter().map(|own| own + 0.01)))
                     .unwrap();
-                let mut pass = Pass::training(&parameters, 1);
+                let mut ctx = ForwardCtx::training(&parameters, 1);
                 let loss = objective
-                    .loss(&mut pass, &Vec::from_iter(examples.iter().map(Lesson::known)), &[])
+                    .loss(&mut ctx, &Vec::from_iter(examples.iter().map(Lesson::known)), &[])
                     .unwrap()
                     .unwrap();
-                let mut slopes = pass.gradients(&loss).unwrap().to_dense(&parameters).unwrap().into_iter();
-                for Part { name, shape, .. } in objective.parts() {
+                let mut slopes = ctx.gradients(&loss).unwrap().to_dense(&parameters).unwrap().into_iter();
+                for ParamSpec { name, shape, .. } in objective.parts() {
                     let flat =
                         slopes.by_ref().take(shape[0] * shape[1]).filter(|&slope| slope == 0.0).count();
                     // The speller never reads a gap.

@@ -71,7 +71,8 @@ impl CrfLearner {
         let transitions = (heads.iter().zip(crf.transitions()))
             .map(|(head, moves)| Table::new(moves.scores().to_vec(), head.transition_classes()))
             .collect();
-        let pairs = crf.pairs().map(|matrix| Table::new(matrix.to_vec(), std::iter::repeat(0))).collect();
+        let pairs =
+            crf.coupling_matrices().map(|matrix| Table::new(matrix.to_vec(), std::iter::repeat(0))).collect();
         Self { gradient: crf.zero_gradient(), crf, transitions, pairs, averaged_epochs: 0 }
     }
 
@@ -105,10 +106,15 @@ impl CrfLearner {
                 .into_iter()
                 .for_each(|scores| self.crf.set_transitions(layer, scores));
         }
-        for (pair, (table, gradient)) in self.pairs.iter_mut().zip(&mut self.gradient.pairs).enumerate() {
-            table.step(tokens, gradient).into_iter().for_each(|matrix| self.crf.set_pair(pair, matrix));
+        for (pair, (table, gradient)) in
+            self.pairs.iter_mut().zip(&mut self.gradient.coupling_matrices).enumerate()
+        {
+            table
+                .step(tokens, gradient)
+                .into_iter()
+                .for_each(|matrix| self.crf.set_coupling_matrix(pair, matrix));
         }
-        Ok(&self.gradient.scores)
+        Ok(&self.gradient.emissions)
     }
 
     pub(super) fn add_to_average(&mut self) {
@@ -126,7 +132,10 @@ impl CrfLearner {
             .iter()
             .enumerate()
             .for_each(|(layer, table)| self.crf.set_transitions(layer, average(table)));
-        self.pairs.iter().enumerate().for_each(|(pair, table)| self.crf.set_pair(pair, average(table)));
+        self.pairs
+            .iter()
+            .enumerate()
+            .for_each(|(pair, table)| self.crf.set_coupling_matrix(pair, average(table)));
         self.crf
     }
 }

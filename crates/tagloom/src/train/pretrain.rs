@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use tagloom_corpus::{Place, Reader};
-use tagloom_nn::{LanguageModel, Parameters, Pass, Tensor, values};
+use tagloom_nn::{ForwardCtx, LanguageModel, Parameters, Tensor, values};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::checkpoint::Checkpoints;
@@ -64,7 +64,7 @@ fn read(reader: Reader) -> Result<(Alphabet, Pieces)> {
     let mut pieces = Pieces::new();
     for spelling in sentences.into_iter().map(|sentence| alphabet.spell(sentence.split('\n'))) {
         // Pieces overlap by a character, so that each one is predicted in both directions.
-        let all = spelling.characters();
+        let all = spelling.ids();
         let piece = |start: usize| all[start..].iter().take(PIECE + 1).map(|&number| number as u16).collect();
         pieces.extend((0..all.len() - 1).step_by(PIECE).map(piece));
     }
@@ -76,12 +76,17 @@ fn lengths(pieces: &Pieces) -> Vec<usize> {
 }
 
 /// The summed loss of `batch`, and its number of terms.
-fn loss(shape: LanguageModel, pass: &mut Pass, pieces: &Pieces, batch: &[usize]) -> Result<(Tensor, f64)> {
+fn loss(
+    shape: LanguageModel,
+    ctx: &mut ForwardCtx,
+    pieces: &Pieces,
+    batch: &[usize],
+) -> Result<(Tensor, f64)> {
     let texts: Vec<Vec<u32>> =
         batch.iter().map(|&index| pieces[index].iter().map(|&own| own.into()).collect()).collect();
     let texts: Vec<&[u32]> = texts.iter().map(Vec::as_slice).collect();
-    let states = shape.read(pass, &texts)?;
-    Ok((shape.loss(pass, &states, &texts)?, texts.iter().map(|text| 2.0 * (text.len() - 1) as f64).sum()))
+    let states = shape.forward(ctx, &texts)?;
+    Ok((shape.loss(ctx, &states, &texts)?, texts.iter().map(|text| 2.0 * (text.len() - 1) as f64).sum()))
 }
 
 struct Training {
@@ -106,8 +111,8 @@ impl Learner for Training {
     }
 
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
-        self.descent.step(|pass| {
-            let (loss, terms) = loss(self.shape, pass, &self.pieces, batch)?;
+        self.descent.step(|ctx| {
+            let (loss, terms) = loss(self.shape, ctx, &self.pieces, batch)?;
             Ok(Some((loss / terms)?))
         })
     }
@@ -153,7 +158,7 @@ impl Pretraining {
         let open = |folder| Checkpoints::open(folder, hasher.finish(), self.resume);
         let checkpoint = self.checkpoints.as_deref().map(open).transpose()?.map(|own| own.file("char-lm"));
         let descent =
-            Descent::new(Parameters::new(&shape.parts(), self.seed)?, schedule, self.seed, checkpoint)?;
+            Descent::new(Parameters::new(&shape.param_specs(), self.seed)?, schedule, self.seed, checkpoint)?;
         let mut training = Training { shape, pieces, seed: self.seed, descent };
         thread_pool(self.threads)?.install(|| {
             let is_finished = fit(&mut training, epochs, monitor)?;
@@ -161,7 +166,7 @@ impl Pretraining {
             monitor.check_trained(epochs == 0)?;
             let (mut total, mut count) = (0.0, 0.0);
             for batch in by_length(&lengths(&held_out), BATCH, None) {
-                let (loss, terms) = loss(shape, &mut Pass::inference(&parameters), &held_out, &batch)?;
+                let (loss, terms) = loss(shape, &mut ForwardCtx::inference(&parameters), &held_out, &batch)?;
                 (total, count) = (total + f64::from(values(&loss)?[0]), count + terms);
             }
             let bits_per_character = (count > 0.0).then(|| total / count / std::f64::consts::LN_2);

@@ -1,6 +1,6 @@
 //! The network that a recipe asks for.
 
-use tagloom_nn::{Adapters, BiLstm, Probe, Tuning};
+use tagloom_nn::{Adapters, BiLstm, LinearHead, Tuning};
 
 use crate::model::Head;
 use crate::neural::{Encoders, Lexicon, Seat, Shape, output_count};
@@ -34,7 +34,7 @@ pub(super) fn shape(recipe: &Recipe, lexicon: &Lexicon, heads: &[&Head], seats: 
             _ => 0,
         };
         let classifiers = seats.iter().map(set).zip(classifiers).collect();
-        return Shape::Probe(Probe { classifiers, ..probe(encoders, pretrained.tune, clues, outputs) });
+        return Shape::Probe(LinearHead { classifiers, ..probe(encoders, pretrained.tune, clues, outputs) });
     }
     let reads = |kind| recipe.characters == kind || recipe.characters == Characters::Both;
     let is_wide = recipe.characters == Characters::Wide;
@@ -42,9 +42,9 @@ pub(super) fn shape(recipe: &Recipe, lexicon: &Lexicon, heads: &[&Head], seats: 
         fixed,
         words,
         embedding: recipe.embedding,
-        clues,
+        side_features: clues,
         characters,
-        speller: if is_wide {
+        char_hidden: if is_wide {
             WIDE_SPELLER
         } else if reads(Characters::Lstm) {
             SPELLER
@@ -60,7 +60,7 @@ pub(super) fn shape(recipe: &Recipe, lexicon: &Lexicon, heads: &[&Head], seats: 
     })
 }
 
-fn probe(encoders: &Encoders, tune: Tune, clues: usize, outputs: Vec<usize>) -> Probe {
+fn probe(encoders: &Encoders, tune: Tune, clues: usize, outputs: Vec<usize>) -> LinearHead {
     let architecture = encoders.members[0].architecture();
     let tuning = match tune {
         Tune::Frozen => Tuning::Frozen,
@@ -71,5 +71,12 @@ fn probe(encoders: &Encoders, tune: Tune, clues: usize, outputs: Vec<usize>) -> 
             width: architecture.width.div_ceil(NARROWING),
         }),
     };
-    Probe { features: encoders.width(), clues, outputs, tuning, architecture, classifiers: Vec::new() }
+    LinearHead {
+        features: encoders.width(),
+        side_features: clues,
+        outputs,
+        tuning,
+        architecture,
+        classifiers: Vec::new(),
+    }
 }

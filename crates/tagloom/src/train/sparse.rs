@@ -116,7 +116,7 @@ impl Learner for SparseTraining<'_> {
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
         let example = self.examples[batch[0]];
         let allowed: Vec<&Allowed> = self.heads.iter().map(|&head| &example.wanted[head]).collect();
-        if !allowed.iter().all(|allowed| allowed.is_free()) {
+        if !allowed.iter().all(|allowed| allowed.is_unconstrained()) {
             let scores = self.weights.forward(example.input(), &mut self.random);
             let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
                 .map(|(&head, allowed)| costs(&self.runs.heads[head], allowed, example.tokens()))

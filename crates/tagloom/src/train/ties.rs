@@ -153,6 +153,6 @@ fn demand_evidence(layer: &SentenceLayer, heads: &[Head], record: &Record, known
         allowed.push(own.filter(|_| !is_open));
     }
     if tokens.into_iter().any(|token| allowed.at(token).len() != 1) {
-        known[first] = allowed.leaving(outside);
+        known[first] = allowed.must_leave(outside);
     }
 }

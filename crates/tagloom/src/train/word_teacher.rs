@@ -34,7 +34,7 @@ pub(super) fn teach(
         let known = &example.taught[0][head];
         (0..example.record.tokens.len()).any(|token| known.is_among(token, &[outside]) == Some(false))
     };
-    let demands_evidence = |example: &Example| example.taught[0][head].left().is_some();
+    let demands_evidence = |example: &Example| example.taught[0][head].state_to_leave().is_some();
     if !examples.iter().any(demands_evidence)
         || examples.iter().filter(shows_evidence).count() >= ENOUGH_LABELLED
     {
@@ -52,7 +52,7 @@ pub(super) fn teach(
         let lesson = |index: usize| Lesson {
             words: &numbers[index],
             truths: (0..numbers[index].len()).map(|token| given[index].is_among(token, &states)).collect(),
-            has_some: given[index].left().is_some()
+            has_some: given[index].state_to_leave().is_some()
                 && examples[index].taught[0][layer.head].permits(0, class),
         };
         let lessons: Vec<Lesson> = (0..examples.len()).map(lesson).collect();
@@ -102,5 +102,5 @@ fn surest<'a>(
             allowed.push([outside].into_iter().chain(states(token).iter().copied()));
         }
     }
-    allowed.leaving(outside)
+    allowed.must_leave(outside)
 }

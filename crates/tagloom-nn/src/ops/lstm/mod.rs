@@ -9,12 +9,12 @@ pub(super) use schedule::Schedule;
 
 use super::fused::{Fused, matrix, values};
 use super::gemm::add;
-use crate::{Part, Start};
+use crate::{Init, ParamSpec};
 
 /// The weights of [`bilstm`], for this many `inputs` and units in each direction.
-pub(crate) fn bilstm_part(name: impl Into<String>, inputs: usize, hidden: usize) -> Part {
-    let start = Start::Uniform((hidden as f32).sqrt().recip());
-    Part { name: name.into(), shape: [2 * (inputs + 1 + hidden), 4 * hidden], start }
+pub(crate) fn bilstm_part(name: impl Into<String>, inputs: usize, hidden: usize) -> ParamSpec {
+    let start = Init::Uniform((hidden as f32).sqrt().recip());
+    ParamSpec { name: name.into(), shape: [2 * (inputs + 1 + hidden), 4 * hidden], init: start }
 }
 
 /// Each item's forward state and then its backward state: `[items, 2 · hidden]`.

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser
 use serde_json::Value;
 use tagloom::internal::{Model, Monitor};
 use tagloom::{Coupling, Settings};
-use tagloom_corpus::{Content, Corpus, Notes, ReadOptions, Source};
+use tagloom_corpus::{Corpus, Notes, OutputKind, ReadOptions, Source};
 
 use crate::network::NetworkArgs;
 use crate::reading::{name, sources};
@@ -128,7 +128,7 @@ impl TrainingArgs {
     pub fn check_output(&self, mut inputs: Vec<Source>, settings: &Settings) -> Result {
         let named = settings.files().filter(|file| settings.initial_model() != Some(file));
         inputs.extend(self.dev.iter().chain(&self.config).chain(named).map(Into::into));
-        Ok(self.force.output(&self.out).check(Content::Model, &inputs)?)
+        Ok(self.force.output(&self.out).check(OutputKind::Model, &inputs)?)
     }
 
     pub fn read_dev(&self, options: &ReadOptions, notes: &Notes) -> Result<Option<Corpus>> {

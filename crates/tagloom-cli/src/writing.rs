@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use tagloom_corpus::{Content, Destination, Format, Notes, Output, Source, Writer};
+use tagloom_corpus::{Destination, Format, Notes, Output, OutputKind, Source, Writer};
 
 /// The flag of every command that has `--out`.
 #[derive(clap::Args, Clone, Copy)]
@@ -65,17 +65,17 @@ impl WriteArgs {
     }
 
     pub fn labels(&self, format: Format, inputs: &[Source], notes: &Notes) -> io::Result<Writer> {
-        self.writer(format, Content::Labels(format), inputs, notes)
+        self.writer(format, OutputKind::Labels(format), inputs, notes)
     }
 
     pub fn predictions(&self, format: Format, inputs: &[Source], notes: &Notes) -> io::Result<Writer> {
-        self.writer(format, Content::Predictions(format), inputs, notes).map(Writer::for_predictions)
+        self.writer(format, OutputKind::Predictions(format), inputs, notes).map(Writer::for_predictions)
     }
 
     fn writer(
         &self,
         format: Format,
-        content: Content,
+        content: OutputKind,
         inputs: &[Source],
         notes: &Notes,
     ) -> io::Result<Writer> {

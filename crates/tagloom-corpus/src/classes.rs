@@ -10,7 +10,7 @@ use crate::{Notes, Record, Schema, Word, quote, same_name};
 
 /// What a model says of a record in one sentence layer, beside its class.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Verdict {
+pub struct ClassPrediction {
     /// The probability that the class is right.
     pub confidence: Option<f32>,
     /// For classes other than the neutral one, each token's score from 0 to 1.
@@ -64,15 +64,16 @@ impl Record {
         named(&self.labels, layer).map(|(_, class)| class)
     }
 
-    pub fn verdict(&self, layer: &str) -> Option<&Verdict> {
-        named(&self.verdicts, layer).map(|(_, verdict)| verdict)
+    pub fn class_prediction(&self, layer: &str) -> Option<&ClassPrediction> {
+        named(&self.class_predictions, layer).map(|(_, class_prediction)| class_prediction)
     }
 
     /// Sets a class, in the place and under the spelling that its layer already has.
-    pub fn set_label(&mut self, layer: &str, class: Word, verdict: Option<Verdict>) {
+    pub fn set_label(&mut self, layer: &str, class: Word, class_prediction: Option<ClassPrediction>) {
         let layer = named(&self.labels, layer).map_or(layer.into(), |(own, _)| own.clone());
-        self.verdicts.retain(|own, _| !same_name(own, &layer));
-        self.verdicts.extend(verdict.map(|verdict| (layer.clone(), verdict)));
+        self.class_predictions.retain(|own, _| !same_name(own, &layer));
+        self.class_predictions
+            .extend(class_prediction.map(|class_prediction| (layer.clone(), class_prediction)));
         self.labels.insert(layer, class);
     }
 

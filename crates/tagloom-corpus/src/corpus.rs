@@ -8,7 +8,7 @@ use crate::classes::{join_spellings, plain_spelling};
 use crate::error::{list, quote};
 use crate::scheme::{self, Known, Tag};
 use crate::{
-    Agreement, Columns, Format, Kind, Notes, Place, ReadOptions, Reader, Record, Result, Schema, Scheme,
+    Agreement, Columns, Format, LayerKind, Notes, Place, ReadOptions, Reader, Record, Result, Schema, Scheme,
     Source, Word, gold,
 };
 
@@ -35,7 +35,7 @@ impl Corpus {
             _ => Place::default(),
         };
         let mut reader = Reader::open(sources, options, notes)?;
-        let records = reader.by_ref().map(|record| record?.take_given(&options.features));
+        let records = reader.by_ref().map(|record| record?.take_user_features(&options.features));
         let records = records.collect::<Result<Vec<Record>>>()?;
         let (format, columns) = (reader.format(), reader.columns().cloned());
         Ok(Self { place, format, columns, ..Self::of_gold(records, options, notes)? })
@@ -54,7 +54,7 @@ impl Corpus {
         schema.check()?;
         for (name, kind) in schema.layers() {
             note_lookalikes(&records, name, kind, notes);
-            if let Kind::Span(scheme) = kind {
+            if let LayerKind::Span(scheme) = kind {
                 records.iter().for_each(|record| note_ill_formed(record, name, scheme, notes));
             }
         }
@@ -145,7 +145,7 @@ fn note_ill_formed(record: &Record, layer: &str, scheme: Scheme, notes: &Notes) 
 }
 
 /// Notes labels that are probably one label typed in two ways, and files that share a layer's name only.
-fn note_lookalikes(records: &[Record], layer: &str, kind: Kind, notes: &Notes) {
+fn note_lookalikes(records: &[Record], layer: &str, kind: LayerKind, notes: &Notes) {
     let mut labels: IndexMap<&str, Place> = IndexMap::new();
     let mut by_file: IndexMap<&str, HashMap<&str, usize>> = IndexMap::new();
     for (record, annotation) in records.iter().filter_map(|record| Some((record, record.layer(layer)?))) {
@@ -154,9 +154,9 @@ fn note_lookalikes(records: &[Record], layer: &str, kind: Kind, notes: &Notes) {
             annotation.tags.iter().enumerate().filter_map(|(token, tag)| Some((token, tag.as_ref()?)))
         {
             let label = match (kind, Tag::parse(tag)) {
-                (Kind::Span(_), Some(Tag::Inside { label, .. })) => label,
-                (Kind::Span(_), _) => continue,
-                (Kind::Tag, _) => tag.as_str(),
+                (LayerKind::Span(_), Some(Tag::Inside { label, .. })) => label,
+                (LayerKind::Span(_), _) => continue,
+                (LayerKind::Tag, _) => tag.as_str(),
             };
             labels.entry(label).or_insert_with(|| record.token_place(token));
             *of_file.entry(label).or_default() += 1;

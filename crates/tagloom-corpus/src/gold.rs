@@ -7,8 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use crate::error::{list, quote};
 use crate::panel::{count_agreement, merge};
 use crate::{
-    Agreement, Annotation, Corpus, Empty, Error, Notes, Place, ReadOptions, Record, Result, Schema, Vote,
-    Word,
+    Agreement, Annotation, Corpus, Empty, Error, Notes, Place, ReadOptions, Record, Result, Schema,
+    ToolMetadata, Word,
 };
 
 /// Records without spans at the end of a file count as untouched if there are at least this many, and if the rate of
@@ -23,14 +23,14 @@ pub(crate) struct Gold {
     pub(crate) agreement: IndexMap<Word, Agreement>,
 }
 
-fn vote(record: &Record) -> Option<&Vote> {
-    record.origin.vote.as_deref()
+fn vote(record: &Record) -> Option<&ToolMetadata> {
+    record.origin.tool.as_deref()
 }
 
 /// The record and its rivals, each on its own.
 fn versions(mut record: Record) -> impl Iterator<Item = Record> {
     let mut rivals =
-        record.origin.vote.as_mut().map(|vote| std::mem::take(&mut vote.rivals)).unwrap_or_default();
+        record.origin.tool.as_mut().map(|vote| std::mem::take(&mut vote.rivals)).unwrap_or_default();
     rivals.iter_mut().for_each(|rival| rival.origin.number = record.origin.number);
     std::iter::once(record).chain(rivals)
 }
@@ -92,7 +92,7 @@ impl ReadOptions {
 
 impl Record {
     /// The record with only the labels that are gold, as far as it alone shows. It is never left out.
-    pub fn settled(self, options: &ReadOptions) -> Record {
+    pub fn into_gold(self, options: &ReadOptions) -> Record {
         if vote(&self).is_none() {
             return self;
         }

@@ -12,8 +12,8 @@ mod comments;
 mod corpus;
 mod error;
 mod format;
-mod given;
 mod gold;
+mod hash_text;
 mod input;
 pub mod limits;
 mod notes;
@@ -28,26 +28,28 @@ mod spans;
 mod stats;
 pub mod store;
 mod text;
+mod user_features;
 mod vectors;
 mod write;
 
-pub use classes::{Verdict, classes_of_labels, spelling_among};
+pub use classes::{ClassPrediction, classes_of_labels, spelling_among};
 pub use corpus::Corpus;
 pub use error::{Error, ErrorKind, Place, Result, list, printable, quote};
 pub use format::Format;
-pub use given::Given;
+pub use hash_text::{hash_from_text, hash_to_text};
 pub use input::{checksum, read_lines, read_text};
 pub use notes::Notes;
 pub use panel::Agreement;
 pub use read::{
     Columns, Empty, ReadOptions, Reader, Source, UNANNOTATED, ValueReader, hide_parquet_panics,
-    is_reading_parquet, read_values, uima_layer,
+    is_reading_parquet, read_values, split_quoted, uima_layer,
 };
-pub use record::{Annotation, Origin, Record, Span, Text, Vote, Word, clean, same_name};
-pub use schema::{Kind, Schema};
+pub use record::{Annotation, Provenance, Record, Span, Text, ToolMetadata, Word, clean, same_name};
+pub use schema::{LayerKind, Schema};
 pub use scheme::Scheme;
 pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, LayerScore, Scores};
 pub use stats::Stats;
 pub use text::{Offsets, Tokeniser};
+pub use user_features::UserFeatures;
 pub use vectors::{Ngrams, Vectors};
-pub use write::{AtomicFile, Content, Destination, Output, Writer, guard_formula, to_json, to_json_text};
+pub use write::{AtomicFile, Destination, Output, OutputKind, Writer, guard_formula, to_json, to_json_text};

@@ -34,7 +34,7 @@ impl Record {
         Cow::Owned(Record {
             tokens: self.tokens[start..end].into(),
             breaks: breaks.take_while(|&&token| token < end).map(|token| token - start).collect(),
-            given: self.given.iter().map(|given| given.select(start..end)).collect(),
+            user_features: self.user_features.iter().map(|given| given.select(start..end)).collect(),
             layers: self.layers.iter().map(|(name, layer)| (name.clone(), part(layer))).collect(),
             ..Record::at(self.token_place(start))
         })
@@ -61,7 +61,11 @@ impl Record {
         Record {
             tokens: kept.iter().map(|&token| self.tokens[token].clone()).collect(),
             breaks,
-            given: self.given.iter().map(|given| given.select(kept.iter().copied())).collect(),
+            user_features: self
+                .user_features
+                .iter()
+                .map(|given| given.select(kept.iter().copied()))
+                .collect(),
             layers: self.layers.iter().map(|(name, layer)| (name.clone(), rest(layer))).collect(),
             labels: self.labels.clone(),
             ..Record::at(self.place().clone())

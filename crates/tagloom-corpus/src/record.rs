@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::{Given, Place, Result, Verdict, limits};
+use crate::{ClassPrediction, Place, Result, UserFeatures, limits};
 
 /// A token, tag, label or name: short text that needs no allocation.
 pub type Word = CompactString;
@@ -41,13 +41,13 @@ pub struct Record {
     /// The class of each sentence layer.
     pub labels: IndexMap<Word, Word>,
     /// For those that were predicted, what else the model says.
-    pub verdicts: IndexMap<Word, Verdict>,
+    pub class_predictions: IndexMap<Word, ClassPrediction>,
     /// The features of its tokens, once a model has asked for them.
-    pub given: Vec<Given>,
+    pub user_features: Vec<UserFeatures>,
     /// Members that only pass through, such as `id`.
     pub extra: Map<String, Value>,
     pub starts_document: bool,
-    pub origin: Origin,
+    pub origin: Provenance,
 }
 
 /// The text that a record's tokens come from.
@@ -62,7 +62,7 @@ pub struct Text {
 
 /// Where a record was read, and what a writer of the same format needs to give it back.
 #[derive(Debug, Clone, Default)]
-pub struct Origin {
+pub struct Provenance {
     pub place: Place,
     /// How many records the reader gave before this one.
     pub number: usize,
@@ -70,12 +70,12 @@ pub struct Origin {
     pub token_lines: Vec<u32>,
     /// The lines of a CoNLL-U sentence.
     pub conllu: Vec<String>,
-    pub vote: Option<Box<Vote>>,
+    pub tool: Option<Box<ToolMetadata>>,
 }
 
 /// What an annotation tool says about the labels of a record.
 #[derive(Debug, Clone, Default)]
-pub struct Vote {
+pub struct ToolMetadata {
     pub annotator: Word,
     pub is_ground_truth: bool,
     /// Whether someone is known to have looked at it, so that having no spans means having none.
@@ -138,7 +138,7 @@ impl Annotation {
 
 impl Record {
     pub fn at(place: Place) -> Self {
-        Self { origin: Origin { place, ..Origin::default() }, ..Self::default() }
+        Self { origin: Provenance { place, ..Provenance::default() }, ..Self::default() }
     }
 
     pub fn place(&self) -> &Place {

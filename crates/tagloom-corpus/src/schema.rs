@@ -7,7 +7,7 @@ use crate::scheme::Tag;
 use crate::{Annotation, Error, Place, Record, Result, Scheme, Word, limits, same_name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum LayerKind {
     /// Spans, spelt in a scheme.
     Span(Scheme),
     /// One plain tag for each token.
@@ -24,7 +24,7 @@ pub struct Schema {
 
 #[derive(Debug, Clone, Default)]
 struct Evidence {
-    declared: Option<Kind>,
+    declared: Option<LayerKind>,
     /// Tokens whose tag has a prefix and a type; a prefix alone; neither, and is not `O`.
     typed: usize,
     bare: usize,
@@ -57,7 +57,7 @@ impl Schema {
     }
 
     /// Fixes the kind of a layer, whatever its tags look like.
-    pub fn declare(&mut self, layer: &str, kind: Kind) {
+    pub fn declare(&mut self, layer: &str, kind: LayerKind) {
         self.entry(layer).declared = Some(kind);
     }
 
@@ -75,16 +75,16 @@ impl Schema {
     }
 
     /// The token layers, in the order in which they first appeared.
-    pub fn layers(&self) -> impl Iterator<Item = (&Word, Kind)> {
+    pub fn layers(&self) -> impl Iterator<Item = (&Word, LayerKind)> {
         self.layers.iter().map(|(name, evidence)| (name, evidence.kind()))
     }
 
-    pub fn kind(&self, layer: &str) -> Option<Kind> {
+    pub fn kind(&self, layer: &str) -> Option<LayerKind> {
         self.position(layer).map(|index| self.layers[index].kind())
     }
 
     pub fn is_span(&self, layer: &str) -> bool {
-        matches!(self.kind(layer), Some(Kind::Span(_)))
+        matches!(self.kind(layer), Some(LayerKind::Span(_)))
     }
 
     /// Refuses a span layer in which some tag is not of its scheme.
@@ -94,8 +94,9 @@ impl Schema {
 
     /// The tag layers in which some tags look like a span layer's.
     pub(crate) fn partly_prefixed(&self) -> impl Iterator<Item = &Word> {
-        let mixed =
-            |evidence: &Evidence| evidence.kind() == Kind::Tag && evidence.typed > 0 && evidence.has(b"B");
+        let mixed = |evidence: &Evidence| {
+            evidence.kind() == LayerKind::Tag && evidence.typed > 0 && evidence.has(b"B")
+        };
         self.layers.iter().filter(move |(_, evidence)| mixed(evidence)).map(|(name, _)| name)
     }
 
@@ -114,7 +115,7 @@ impl Schema {
 impl Evidence {
     fn observe(&mut self, record: &Record, annotation: &Annotation) {
         if annotation.spans.is_some() && self.declared.is_none() {
-            self.declared = Some(Kind::Span(Scheme::Bio));
+            self.declared = Some(LayerKind::Span(Scheme::Bio));
         }
         for sentence in record.sentences() {
             let mut before = Some(Tag::Outside);
@@ -152,22 +153,22 @@ impl Evidence {
         prefixes.iter().any(|prefix| self.prefixes & 1 << (prefix - b'A') != 0)
     }
 
-    fn kind(&self) -> Kind {
+    fn kind(&self) -> LayerKind {
         let is_typed = self.typed >= (self.bare + self.plain).max(1) && self.has(b"BISU");
         let is_bare = self.typed + self.plain == 0 && self.has(b"B");
         match self.declared {
-            Some(Kind::Tag) => Kind::Tag,
-            None if !is_typed && !is_bare => Kind::Tag,
-            _ if self.has(b"M") => Kind::Span(Scheme::Bmes),
-            _ if self.has(b"LU") => Kind::Span(Scheme::Bilou),
-            _ if self.has(b"ES") => Kind::Span(Scheme::Bioes),
-            _ if self.starts_with_inside && !self.has_free_begin => Kind::Span(Scheme::Iob1),
-            _ => Kind::Span(Scheme::Bio),
+            Some(LayerKind::Tag) => LayerKind::Tag,
+            None if !is_typed && !is_bare => LayerKind::Tag,
+            _ if self.has(b"M") => LayerKind::Span(Scheme::Bmes),
+            _ if self.has(b"LU") => LayerKind::Span(Scheme::Bilou),
+            _ if self.has(b"ES") => LayerKind::Span(Scheme::Bioes),
+            _ if self.starts_with_inside && !self.has_free_begin => LayerKind::Span(Scheme::Iob1),
+            _ => LayerKind::Span(Scheme::Bio),
         }
     }
 
     fn fault(&self, name: &str) -> Option<Error> {
-        let Kind::Span(scheme) = self.kind() else { return None };
+        let LayerKind::Span(scheme) = self.kind() else { return None };
         let (place, tag) =
             self.first_plain.as_ref().or(self.first_bare.as_ref().filter(|_| self.typed > 0))?;
         Some(place.error(

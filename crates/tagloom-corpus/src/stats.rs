@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::{Corpus, Kind, Record, Scheme, Span, Word};
+use crate::{Corpus, LayerKind, Record, Scheme, Span, Word};
 
 #[derive(Debug, Serialize)]
 pub struct Stats {
@@ -72,8 +72,8 @@ impl Stats {
             };
             let unknown = tokens - tags().count();
             match kind {
-                Kind::Tag => add(name, "tag", None, tags().cloned().collect(), unknown),
-                Kind::Span(scheme) => {
+                LayerKind::Tag => add(name, "tag", None, tags().cloned().collect(), unknown),
+                LayerKind::Span(scheme) => {
                     let labels = records
                         .iter()
                         .flat_map(|record| spans(record, name))
@@ -109,7 +109,7 @@ fn spans(record: &Record, layer: &str) -> Vec<Span> {
 
 fn overlaps(corpus: &Corpus) -> Vec<Overlap> {
     let names: Vec<&Word> =
-        corpus.schema.layers().filter(|(_, kind)| *kind != Kind::Tag).map(|(name, _)| name).collect();
+        corpus.schema.layers().filter(|(_, kind)| *kind != LayerKind::Tag).map(|(name, _)| name).collect();
     let pairs =
         names.iter().flat_map(|&layer| names.iter().map(move |&other| (layer.clone(), other.clone())));
     let mut overlaps: Vec<Overlap> =

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tagloom_corpus::{
-    Content, Criteria, Destination, Format, Output, Place, Scores, Writer, clean, list, quote, to_json_text,
+    Criteria, Destination, Format, Output, OutputKind, Place, Scores, Writer, clean, list, quote,
+    to_json_text,
 };
 
 use crate::input::{Argument, Input, read_options};
@@ -60,7 +61,8 @@ pub fn write(
         if named.is_none() {
             output.check_extension()?;
         }
-        output.check(Content::Labels(format), if let Input::Files(files) = &input { files } else { &[] })?;
+        output
+            .check(OutputKind::Labels(format), if let Input::Files(files) = &input { files } else { &[] })?;
         let (corpus, place) = (input.corpus(&options, notes)?, Place::file(path.display()));
         let write = || {
             let mut writer = Writer::new(format, Destination::Path(path), notes)?;

@@ -50,7 +50,7 @@ impl Argument<'_> {
             let mut record =
                 reader.read(sentence_to_value(&sentence?)?, place.at(number + 1)).map_err(raise)?;
             record.origin.number = number;
-            records.push(record.take_given(&options.features).map_err(raise)?);
+            records.push(record.take_user_features(&options.features).map_err(raise)?);
         }
         Ok(Input::Records(place, records))
     }
@@ -73,6 +73,6 @@ impl Input {
             }
             Self::Records(_, records) => records,
         };
-        Ok(records.into_iter().map(|record: Record| record.settled(options)).collect())
+        Ok(records.into_iter().map(|record: Record| record.into_gold(options)).collect())
     }
 }

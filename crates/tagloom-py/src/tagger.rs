@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use tagloom::Result;
 use tagloom::internal::{self, Monitor, TagOptions, suggest};
-use tagloom_corpus::{Content, Notes, Output, Place, ReadOptions, Record, Schema, to_json_text};
+use tagloom_corpus::{Notes, Output, OutputKind, Place, ReadOptions, Record, Schema, to_json_text};
 
 use crate::corpora::Scoring;
 use crate::input::{Argument, Input, read_options};
@@ -79,7 +79,7 @@ impl Model {
     fn save(&self, py: Python, call: &Call, path: PathBuf, force: bool) -> PyResult<()> {
         let model = self.0.clone();
         call.run_on(1, py, move |_, _| {
-            Output { path: &path, force }.check(Content::Model, &[])?;
+            Output { path: &path, force }.check(OutputKind::Model, &[])?;
             model.save(&path)
         })
     }

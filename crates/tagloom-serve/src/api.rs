@@ -44,7 +44,7 @@ fn read(sentences: Vec<Value>, options: &tagloom_corpus::ReadOptions, notes: &No
     }
     Ok(read_values(sentences, "sentences", options, notes)?
         .into_iter()
-        .map(|record| record.settled(options))
+        .map(|record| record.into_gold(options))
         .collect())
 }
 

@@ -38,7 +38,7 @@ impl Service {
         self.settings.prepare(&mut options);
         let mut copies: HashMap<String, usize> = HashMap::new();
         let mut entry = |store: &Store, mut record: Record| {
-            let vote = record.origin.vote.take();
+            let vote = record.origin.tool.take();
             let may_be_untouched = options.empty != Some(Empty::Negative)
                 && vote.as_ref().is_some_and(|vote| !vote.is_submitted);
             let [id, task] = vote.and_then(|vote| vote.keys).unwrap_or_else(|| {

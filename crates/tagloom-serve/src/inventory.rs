@@ -158,7 +158,7 @@ impl Inventory {
             for (name, annotation) in &mut record.layers {
                 let Some((_, layer)) = self.get(name) else { continue };
                 if layer.kind == Kind::Span {
-                    schema.declare(name, tagloom_corpus::Kind::Span(Scheme::Bio));
+                    schema.declare(name, tagloom_corpus::LayerKind::Span(Scheme::Bio));
                 } else if let Some(spans) = annotation.spans.take() {
                     let rest = layer.labels.get(OUTSIDE).cloned();
                     annotation.tags.iter_mut().for_each(|tag| *tag = tag.as_ref().and(rest.clone()));

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use tagloom::internal::Pretraining;
-use tagloom_corpus::{Content, Notes, Place, Reader};
+use tagloom_corpus::{Notes, OutputKind, Place, Reader};
 
 use crate::reading::{ReadArgs, sources};
 use crate::running::{Run, checkpoints_beside};
@@ -60,7 +60,7 @@ pub fn run(
     notes: &Notes,
 ) -> Result {
     let started = Instant::now();
-    force.output(&out).check(Content::LanguageModel, &sources(&files))?;
+    force.output(&out).check(OutputKind::LanguageModel, &sources(&files))?;
     let reader = Reader::open(sources(&files), &read.options()?, notes)?;
     let place =
         files.first().map_or_else(|| Place::file("standard input"), |file| Place::file(file.display()));

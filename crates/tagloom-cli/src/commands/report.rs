@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use tagloom::internal::Model;
-use tagloom_corpus::{Content, Corpus, Notes};
+use tagloom_corpus::{Corpus, Notes, OutputKind};
 
 use crate::reading::{ReadArgs, sources};
 use crate::scoring::ScoreArgs;
@@ -40,7 +40,7 @@ pub struct Args {
 
 pub fn run(args: Args, notes: &Notes) -> Result {
     let inputs = Vec::from_iter(args.gold.iter().chain([&args.model]).map(Into::into));
-    args.force.output(&args.out).check(Content::Report, &inputs)?;
+    args.force.output(&args.out).check(OutputKind::Report, &inputs)?;
     let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
     model.prepare(&mut options, true);
     let gold =

@@ -52,7 +52,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     options.describes_other_files = !args.exclude.is_empty();
     let mut reader = Reader::open(sources(args.pool.as_slice()), &options, notes)?;
     let pool =
-        reader.by_ref().map(|record| Ok(record?.settled(&options))).collect::<Result<Vec<Record>>>()?;
+        reader.by_ref().map(|record| Ok(record?.into_gold(&options))).collect::<Result<Vec<Record>>>()?;
     let mut writer = args
         .write
         .predictions(args.write.format_of_predictions(reader.format()), &inputs, notes)?

@@ -79,7 +79,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let tagging = std::thread::spawn(move || -> tagloom::Result<()> {
         loop {
             let (batch, failure) = queue.next_batch();
-            let mut batch: Vec<Record> = batch.into_iter().map(|record| record.settled(&options)).collect();
+            let mut batch: Vec<Record> = batch.into_iter().map(|record| record.into_gold(&options)).collect();
             pool.install(|| tagger.tag_all(&mut batch, tag_options, &notes))?;
             if batch.is_empty() || send.send(batch).is_err() || failure.is_some() {
                 return Ok(failure.map_or(Ok(()), Err)?);

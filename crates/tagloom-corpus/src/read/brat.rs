@@ -64,10 +64,10 @@ pub(super) fn read(stream: Stream, context: &Context) -> Result<Record> {
     let mut record = marks::record_of(text.read_whole()?, &carry, annotations.file(), context)?;
     add_annotations(&annotations.read_whole()?, &carry, &mut record, context)?;
     record.extra.insert("id".into(), context.stem().as_str().into());
-    let mut vote = context.vote();
+    let mut vote = context.tool_metadata();
     vote.annotator =
         path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().as_ref().into();
-    record.origin.vote = Some(vote);
+    record.origin.tool = Some(vote);
     carry.restore(&mut record);
     Ok(record)
 }

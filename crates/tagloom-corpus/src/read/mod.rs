@@ -28,14 +28,14 @@ pub use json::{UNANNOTATED, ValueReader, read_values};
 pub(crate) use marks::DEFAULT_LAYER;
 pub use options::{Empty, ReadOptions};
 pub use parquet::{hide_parquet_panics, is_reading_parquet};
-pub use table::Columns;
 pub(crate) use table::{CONFIDENCE_SUFFIX, DOCUMENT_START, LABEL_PREFIX, is_formula};
+pub use table::{Columns, split_quoted};
 pub use uima::layer_of as uima_layer;
 
 use crate::carry::Carry;
 use crate::gold::Annotators;
 use crate::input::{Bytes, Stream};
-use crate::{Format, Notes, Place, Record, Result, Vote, Word, limits, quote, store};
+use crate::{Format, Notes, Place, Record, Result, ToolMetadata, Word, limits, quote, store};
 
 /// The sentence layer of a file that gives it no name.
 const DEFAULT_CLASS_LAYER: &str = "label";
@@ -90,9 +90,13 @@ impl Context {
         name.rsplit_once('.').map_or(name, |(stem, _)| stem).into()
     }
 
-    fn vote(&self) -> Box<Vote> {
+    fn tool_metadata(&self) -> Box<ToolMetadata> {
         let annotator = self.stem();
-        Box::new(Vote { is_ground_truth: annotator == "CURATION_USER", annotator, ..Vote::default() })
+        Box::new(ToolMetadata {
+            is_ground_truth: annotator == "CURATION_USER",
+            annotator,
+            ..ToolMetadata::default()
+        })
     }
 }
 

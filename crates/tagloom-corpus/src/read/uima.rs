@@ -103,9 +103,9 @@ impl Document {
                 record.set_layer(&layer, Annotation::of_tags(tags));
             }
         }
-        let mut vote = context.vote();
+        let mut vote = context.tool_metadata();
         vote.scope = "uima".into();
-        record.origin.vote = Some(vote);
+        record.origin.tool = Some(vote);
         Ok(())
     }
 }

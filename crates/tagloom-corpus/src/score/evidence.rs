@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::{Counts, Side};
 use crate::classes::{classes_of_labels, spelling_among};
 use crate::error::{list, quote};
-use crate::{Corpus, Notes, Record, Result, Verdict, Word, same_name};
+use crate::{ClassPrediction, Corpus, Notes, Record, Result, Word, same_name};
 
 /// Without being named, a token layer is taken for a sentence layer's evidence if they agree this often.
 const LEAST_AGREEMENT: f64 = 0.8;
@@ -68,11 +68,11 @@ impl EvidenceScore {
         &mut self,
         source: &EvidenceSource,
         labels: &[Option<&str>],
-        verdict: &Verdict,
+        class_prediction: &ClassPrediction,
         [gold, predicted]: &[Side; 2],
     ) {
         for class in source.classes.values().collect::<BTreeSet<_>>() {
-            let scores = verdict.evidence.get(class);
+            let scores = class_prediction.evidence.get(class);
             let answer = |(label, extent): (&Option<&str>, _)| {
                 let own = scores.map_or(&[][..], |scores| &scores[predicted.covering(extent)]);
                 Some((own.iter().copied().fold(0.0, f32::max), source.classes.get((*label)?) == Some(class)))
@@ -105,12 +105,12 @@ impl EvidenceScore {
 /// the neutral one.
 pub(super) fn shown_by(predicted: &Corpus) -> Vec<(Criterion, bool)> {
     let of_layer = |layer: &Word| {
-        let verdicts =
-            || predicted.records.iter().filter_map(|record| Some((record, record.verdict(layer)?)));
-        let neutral = verdicts().find_map(|(record, verdict)| {
-            record.label(layer).filter(|class| !verdict.evidence.contains_key(*class)).cloned()
+        let class_predictions =
+            || predicted.records.iter().filter_map(|record| Some((record, record.class_prediction(layer)?)));
+        let neutral = class_predictions().find_map(|(record, class_prediction)| {
+            record.label(layer).filter(|class| !class_prediction.evidence.contains_key(*class)).cloned()
         });
-        (Criterion { layer: layer.clone(), neutral, source: None }, verdicts().next().is_some())
+        (Criterion { layer: layer.clone(), neutral, source: None }, class_predictions().next().is_some())
     };
     predicted.schema.sentence_layers.iter().map(of_layer).collect()
 }

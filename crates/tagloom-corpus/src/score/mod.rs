@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use crate::classes::plain_spelling;
 use crate::error::{list, quote};
 use crate::scheme::{self, OUTSIDE};
-use crate::{Annotation, Corpus, Kind, Notes, Record, Result, Schema, Scheme, Word, same_name};
+use crate::{Annotation, Corpus, LayerKind, Notes, Record, Result, Schema, Scheme, Word, same_name};
 
 /// Spans, tags or classes: how many the gold has, how many were predicted, and how many are in both.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -191,10 +191,10 @@ impl Scores {
             let score = self.layers.entry(name.clone()).or_default();
             // A file in which every tag is `O` does not show its kind.
             let schemes = match (gold_kind, kind) {
-                (Kind::Tag, Kind::Tag) => None,
-                (Kind::Span(Scheme::Bio), Kind::Span(Scheme::Iob1)) => Some([Scheme::Bio; 2]),
-                (Kind::Span(gold), Kind::Span(predicted)) => Some([gold, predicted]),
-                (Kind::Span(scheme), _) | (_, Kind::Span(scheme)) => Some([scheme; 2]),
+                (LayerKind::Tag, LayerKind::Tag) => None,
+                (LayerKind::Span(Scheme::Bio), LayerKind::Span(Scheme::Iob1)) => Some([Scheme::Bio; 2]),
+                (LayerKind::Span(gold), LayerKind::Span(predicted)) => Some([gold, predicted]),
+                (LayerKind::Span(scheme), _) | (_, LayerKind::Span(scheme)) => Some([scheme; 2]),
             };
             score.is_span = schemes.is_some();
             add_tokens(score, &sides, annotations, schemes);
@@ -212,11 +212,14 @@ impl Scores {
             score.add_tag(same.unwrap_or(class), found);
         }
         for Criterion { layer, source, .. } in &self.criteria {
-            let Some((source, verdict)) = source.as_ref().zip(predicted.verdict(layer)) else { continue };
+            let Some((source, class_prediction)) = source.as_ref().zip(predicted.class_prediction(layer))
+            else {
+                continue;
+            };
             if let Some(labels) = gold.token_labels(&source.layer, gold_schema) {
                 let score = self.layers.entry(gold_schema.sentence_layer(layer).unwrap_or(layer).clone());
                 let score = score.or_default().evidence.get_or_insert_with(|| EvidenceScore::new(source));
-                score.add(source, &labels, verdict, &sides);
+                score.add(source, &labels, class_prediction, &sides);
             }
         }
         Ok(())

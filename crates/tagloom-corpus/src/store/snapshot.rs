@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{Origin, SHARED, Store, lossy};
 use crate::read::ValueReader;
-use crate::{ErrorKind, Format, Notes, Place, ReadOptions, Record, Result, Vote, Word};
+use crate::{ErrorKind, Format, Notes, Place, ReadOptions, Record, Result, ToolMetadata, Word};
 
 /// `number`, `project`, `source`, `annotator`, `ground_truth` and `records`.
 type Row = (i64, String, String, String, bool, String);
@@ -91,13 +91,13 @@ impl Snapshot {
                     notes.add_example(&place, "a damaged annotation is left out", || error.cause.clone());
                 };
                 let Ok(mut record) = record.inspect_err(note) else { continue };
-                let vote = Vote {
+                let vote = ToolMetadata {
                     annotator: annotator.into(),
                     is_ground_truth: *is_ground_truth,
                     is_submitted: true,
-                    ..Vote::default()
+                    ..ToolMetadata::default()
                 };
-                record.origin.vote = (origin != Origin::Import).then(|| vote.into());
+                record.origin.tool = (origin != Origin::Import).then(|| vote.into());
                 let text = record.identity();
                 for layer in record.layers.keys().chain(record.labels.keys()) {
                     let best = highest.entry((text.clone(), layer.to_lowercase())).or_default();

@@ -2,13 +2,12 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::{hash_from_text, hash_to_text};
+
 /// The hash of a word or of a part of one. Rules are learnt from training text, where any word may be someone's name,
 /// so a model must not spell them out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Rule(u64);
-
-/// Starts the text form of a hash. Version 1 stored the words themselves, and those hold no white space.
-const HASH_MARK: &str = "xxh3 ";
 
 impl From<&str> for Rule {
     fn from(word: &str) -> Self {
@@ -18,15 +17,17 @@ impl From<&str> for Rule {
 
 impl Serialize for Rule {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(&format_args!("{HASH_MARK}{:016x}", self.0))
+        out.serialize_str(&hash_to_text(self.0))
     }
 }
 
 impl<'de> Deserialize<'de> for Rule {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = String::deserialize(input)?;
-        match text.strip_prefix(HASH_MARK) {
-            Some(digits) => u64::from_str_radix(digits, 16).map(Self).map_err(serde::de::Error::custom),
+        match hash_from_text(&text) {
+            Some(hash) => Ok(Self(hash)),
+            None if text.contains(' ') => Err(serde::de::Error::custom("a rule's hash is damaged")),
+            // Version 1 of the tokeniser stored the words themselves.
             None => Ok(text.as_str().into()),
         }
     }

@@ -20,7 +20,7 @@ impl Table {
     pub(super) fn new(schema: &Schema, first: &Record) -> Self {
         let layers = schema.layers().map(|(name, _)| name.clone()).collect();
         let sentence_layers = schema.sentence_layers.iter().cloned().collect();
-        Self { layers, sentence_layers, predicted_classes: first.verdicts.keys().cloned().collect() }
+        Self { layers, sentence_layers, predicted_classes: first.class_predictions.keys().cloned().collect() }
     }
 
     pub(super) fn needs_header(&self, input: Option<&Columns>) -> bool {

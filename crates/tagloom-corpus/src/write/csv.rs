@@ -71,7 +71,9 @@ pub(super) fn write(
                         .map(|layer| record.label(layer).map_or("_", |class| class).into()),
                 )
                 .chain(judged.iter().map(|layer| {
-                    let confidence = record.verdict(layer).and_then(|verdict| verdict.confidence);
+                    let confidence = record
+                        .class_prediction(layer)
+                        .and_then(|class_prediction| class_prediction.confidence);
                     confidence.map(|confidence| rounded(confidence).to_string()).unwrap_or_default().into()
                 }))
                 .chain([carry.take().unwrap_or_default().into()]);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::rounded;
 use crate::carry::{self, Carry};
-use crate::{Annotation, Offsets, Record, Schema, Verdict, Word};
+use crate::{Annotation, ClassPrediction, Offsets, Record, Schema, Word};
 
 /// `record` as one line of JSON Lines holds it. `schema` must have seen it.
 pub fn to_json(record: &Record, schema: &Schema) -> Value {
@@ -70,13 +70,14 @@ impl<'a> Line<'a> {
         map: &mut M,
         key: &str,
         of_tokens: impl Fn(&str, &'a Annotation) -> Option<T>,
-        of_sentence: impl Fn(&'a Verdict) -> Option<S>,
+        of_sentence: impl Fn(&'a ClassPrediction) -> Option<S>,
     ) -> Result<(), M::Error> {
-        let Record { layers, verdicts, .. } = self.record;
+        let Record { layers, class_predictions, .. } = self.record;
         let tokens =
             layers.iter().filter_map(|(name, own)| Some((name, Either::Tokens(of_tokens(name, own)?))));
-        let classes =
-            verdicts.iter().filter_map(|(name, own)| Some((name, Either::Sentence(of_sentence(own)?))));
+        let classes = class_predictions
+            .iter()
+            .filter_map(|(name, own)| Some((name, Either::Sentence(of_sentence(own)?))));
         let values: Vec<_> = tokens.chain(classes).collect();
         if values.is_empty() { Ok(()) } else { map.serialize_entry(key, &ByLayer(values)) }
     }
@@ -125,7 +126,7 @@ impl<'a> Serialize for Line<'a> {
         for (key, value) in &record.extra {
             if OWN.contains(&key.as_str())
                 || (has_confidence && ["confidence", "n_best"].contains(&key.as_str()))
-                || (!record.verdicts.is_empty()
+                || (!record.class_predictions.is_empty()
                     && ["confidence", "evidence", "n_best"].contains(&key.as_str()))
             {
                 carry.extra.insert(key.clone(), value.clone());
@@ -159,11 +160,12 @@ impl<'a> Serialize for Line<'a> {
             &mut map,
             "confidence",
             |_, layer| (!layer.confidence.is_empty()).then(|| confidence(layer)),
-            |verdict| verdict.confidence.map(rounded),
+            |class_prediction| class_prediction.confidence.map(rounded),
         )?;
-        let evidence = |verdict: &'a Verdict| {
+        let evidence = |class_prediction: &'a ClassPrediction| {
             let scores = |scores: &[f32]| scores.iter().copied().map(significant).collect::<Vec<_>>();
-            let classes: Vec<_> = verdict.evidence.iter().map(|(class, own)| (class, scores(own))).collect();
+            let classes: Vec<_> =
+                class_prediction.evidence.iter().map(|(class, own)| (class, scores(own))).collect();
             (!classes.is_empty()).then_some(ByLayer(classes))
         };
         self.by_any_layer(&mut map, "evidence", |_, _| None::<()>, evidence)?;
@@ -174,11 +176,11 @@ impl<'a> Serialize for Line<'a> {
                 .map(|(tags, probability)| json!({"tags": tags, "probability": probability}))
                 .collect::<Vec<_>>()
         };
-        let classes = |verdict: &Verdict| {
-            let ranked = verdict.n_best.iter();
+        let classes = |class_prediction: &ClassPrediction| {
+            let ranked = class_prediction.n_best.iter();
             let ranked =
                 ranked.map(|(class, probability)| json!({"label": class, "probability": probability}));
-            (!verdict.n_best.is_empty()).then(|| ranked.collect::<Vec<_>>())
+            (!class_prediction.n_best.is_empty()).then(|| ranked.collect::<Vec<_>>())
         };
         self.by_any_layer(
             &mut map,

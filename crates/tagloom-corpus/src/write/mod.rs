@@ -20,7 +20,7 @@ pub use file::AtomicFile;
 use file::Sink;
 pub use jsonl::{to_json, to_json_text};
 use losses::Losses;
-pub use output::{Content, Output};
+pub use output::{Output, OutputKind};
 use stamp::Stamp;
 
 use crate::{Columns, Format, Notes, Place, Record, Schema};

@@ -17,7 +17,7 @@ const FOREIGN_EXTENSIONS: &str = "xlsx xlsm xls ods numbers docx doc odt rtf pdf
 
 /// What a command writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Content {
+pub enum OutputKind {
     Model,
     LanguageModel,
     Report,
@@ -42,7 +42,7 @@ fn start_of(path: &Path) -> Vec<u8> {
     start
 }
 
-impl Content {
+impl OutputKind {
     fn name(self) -> &'static str {
         match self {
             Self::Model => "a tagloom model",
@@ -113,9 +113,9 @@ impl Output<'_> {
     }
 
     /// Fails unless `content` can be written here, and replaces none of the `inputs` and nobody's work.
-    pub fn check(self, content: Content, inputs: &[Source]) -> Result<()> {
+    pub fn check(self, content: OutputKind, inputs: &[Source]) -> Result<()> {
         let replaced = match content {
-            Content::Labels(Format::Brat) | Content::Predictions(Format::Brat) => {
+            OutputKind::Labels(Format::Brat) | OutputKind::Predictions(Format::Brat) => {
                 brat::replaced_files(self.path)
             }
             _ => {

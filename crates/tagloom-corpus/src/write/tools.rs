@@ -112,7 +112,8 @@ pub(super) fn label_studio(losses: Losses, is_predicted: bool) -> Value {
     for (layer, class) in std::mem::take(&mut carry.labels) {
         let mut choice =
             json!({"from_name": layer, "to_name": "text", "type": "choices", "value": {"choices": [class]}});
-        let confidence = record.verdict(&layer).and_then(|verdict| verdict.confidence);
+        let confidence =
+            record.class_prediction(&layer).and_then(|class_prediction| class_prediction.confidence);
         confidence.into_iter().for_each(|confidence| choice["score"] = rounded(confidence).into());
         results.push(choice);
     }
@@ -134,7 +135,8 @@ pub(super) fn label_studio(losses: Losses, is_predicted: bool) -> Value {
     task.insert("data".into(), assemble(&record, json!({key: text.content}), &[], carry).into());
     if is_predicted {
         // The least certain answer's, so that sorting by score puts the doubtful tasks first.
-        let classes = record.verdicts.values().flat_map(|verdict| &verdict.confidence);
+        let classes =
+            record.class_predictions.values().flat_map(|class_prediction| &class_prediction.confidence);
         let tokens = record.layers.values().flat_map(|layer| &layer.confidence);
         let least = tokens.chain(classes).copied().fold(1.0, f32::min);
         task.insert(

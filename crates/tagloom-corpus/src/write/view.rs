@@ -36,7 +36,7 @@ pub(super) fn write(out: &mut impl Write, record: &Record, schema: &Schema) -> i
         })
         .collect();
     for sentence in record.sentences() {
-        if layers.is_empty() && record.verdicts.is_empty() {
+        if layers.is_empty() && record.class_predictions.is_empty() {
             writeln!(out, "{}", printable(&record.tokens[sentence.clone()].join(" ")))?;
         }
         for (name, words) in &layers {
@@ -44,11 +44,11 @@ pub(super) fn write(out: &mut impl Write, record: &Record, schema: &Schema) -> i
         }
     }
     for (name, class) in &record.labels {
-        let (style, verdict) = (style_of(class), record.verdict(name));
+        let (style, class_prediction) = (style_of(class), record.class_prediction(name));
         write!(out, "{DIM}{:width$}{DIM:#}  {style}{}{style:#}", printable(name), printable(class))?;
-        if let Some(verdict) = verdict {
-            let scores = verdict.evidence.get(class);
-            write!(out, "{}", percent(verdict.confidence))?;
+        if let Some(class_prediction) = class_prediction {
+            let scores = class_prediction.evidence.get(class);
+            write!(out, "{}", percent(class_prediction.confidence))?;
             if scores.is_some() || layers.is_empty() {
                 write!(out, "  {}", highlighted(record, scores.map_or(&[], Vec::as_slice), style))?;
             }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use tagloom_corpus::{Kind, ReadOptions, Scheme};
+use tagloom_corpus::{LayerKind, ReadOptions, Scheme};
 
 use crate::{assert_has, columns, read, read_with, refusal, shown, try_read};
 
@@ -115,7 +115,7 @@ fn every_scheme_spells_the_same_spans() {
         (Scheme::Bmes, "B-X M-X E-X S-X O"),
     ] {
         let corpus = read("a.tsv", tags.split(' ').map(|tag| format!("a\t{tag}\n")).collect::<String>());
-        assert_eq!(corpus.schema.kind("col2"), Some(Kind::Span(scheme)));
+        assert_eq!(corpus.schema.kind("col2"), Some(LayerKind::Span(scheme)));
         assert_eq!(shown(&corpus), ["a/B-X a/I-X a/I-X a/B-X a/O"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use maud::{Markup, html};
-use tagloom_corpus::{Place, Record, Scores, Verdict, Word, printable};
+use tagloom_corpus::{ClassPrediction, Place, Record, Scores, Word, printable};
 
 use super::findings::Findings;
 use super::percent;
@@ -26,7 +26,7 @@ pub(super) struct Judged {
 }
 
 impl Judged {
-    pub(super) fn new(predicted: &Record, classes: [&Word; 2], verdict: &Verdict) -> Self {
+    pub(super) fn new(predicted: &Record, classes: [&Word; 2], verdict: &ClassPrediction) -> Self {
         let scores = classes.iter().rev().find_map(|class| verdict.evidence.get(*class));
         let score = |token: usize| scores.map_or(0.0, |scores| scores[token]);
         let count = predicted.tokens.len();

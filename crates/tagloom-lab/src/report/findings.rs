@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use tagloom::internal::Matrix;
-use tagloom_corpus::{Annotation, Place, Record, Span, Verdict, Word};
+use tagloom_corpus::{Annotation, ClassPrediction, Place, Record, Span, Word};
 
 use super::evidence::Judged;
 
@@ -137,7 +137,7 @@ impl Findings {
     }
 
     /// `classes` are the gold one and that of `predicted`.
-    pub(super) fn add_class(&mut self, predicted: &Record, classes: [&Word; 2], verdict: &Verdict) {
+    pub(super) fn add_class(&mut self, predicted: &Record, classes: [&Word; 2], verdict: &ClassPrediction) {
         let ([wanted, found], confidence) = (classes, verdict.confidence.unwrap_or(1.0));
         self.answer(confidence, wanted == found);
         if wanted != found {

@@ -29,7 +29,7 @@ fn try_on(model: &Model, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> R
             record.to_mut().split_again(model.tokeniser())?;
         }
         for layer in model.layers() {
-            if let Some(verdict) = predicted.verdict(layer) {
+            if let Some(verdict) = predicted.class_prediction(layer) {
                 if let Some(classes) = record.label(layer).zip(predicted.label(layer)) {
                     findings.entry(layer.to_string()).or_default().add_class(
                         predicted,

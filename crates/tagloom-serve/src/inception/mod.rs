@@ -132,7 +132,7 @@ impl Request {
     fn spans(&self, record: &Record) -> Vec<Span> {
         let layer = &self.recommender.layer;
         if self.recommender.is_class {
-            let confidence = record.verdict(layer).and_then(|verdict| verdict.confidence);
+            let confidence = record.class_prediction(layer).and_then(|verdict| verdict.confidence);
             let class = record.label(layer).filter(|class| *class != OUTSIDE);
             return Vec::from_iter(
                 class.map(|class| Span { confidence, ..Span::new(0..record.tokens.len(), class) }),

@@ -184,7 +184,7 @@ impl Binding {
                 .controls_label(class)
                 .filter(|_| !(self.control.is_multiple && self.control.labels.is_empty()));
             let choices: Vec<String> = whole.map_or_else(parts, |own| vec![own]);
-            let score = record.verdict(&self.layer).and_then(|verdict| verdict.confidence);
+            let score = record.class_prediction(&self.layer).and_then(|verdict| verdict.confidence);
             return Vec::from_iter(
                 (!choices.is_empty()).then(|| result("choices", json!({"choices": choices}), score)),
             );

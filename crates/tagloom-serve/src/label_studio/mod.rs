@@ -140,7 +140,7 @@ fn prediction(records: &[Record], texts: &[Vec<&Binding>], version: &str) -> Val
         for binding in controls {
             results.extend(binding.write(record));
             let tokens = record.layer(&binding.layer).into_iter().flat_map(|layer| &layer.confidence);
-            let class = record.verdict(&binding.layer).and_then(|verdict| verdict.confidence);
+            let class = record.class_prediction(&binding.layer).and_then(|verdict| verdict.confidence);
             least = tokens.copied().chain(class).chain(least).reduce(f32::min);
         }
     }

@@ -101,12 +101,12 @@ impl Sentence {
 
     /// The probability that its class is right, if that was predicted.
     pub fn label_confidence(&self, layer: &str) -> Option<f64> {
-        self.record.verdict(layer)?.confidence.map(f64::from)
+        self.record.class_prediction(layer)?.confidence.map(f64::from)
     }
 
     /// Each token's score as evidence for `class`, which is positive from 0.5; empty unless that was predicted.
     pub fn evidence(&self, layer: &str, class: &str) -> Vec<f64> {
-        let scores = self.record.verdict(layer).and_then(|verdict| verdict.evidence.get(class));
+        let scores = self.record.class_prediction(layer).and_then(|verdict| verdict.evidence.get(class));
         scores.into_iter().flatten().map(|&score| score.into()).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tagloom_corpus::{Content, Criteria, LayerScore, Notes, Output};
+use tagloom_corpus::{Criteria, LayerScore, Notes, Output, OutputKind};
 
 use crate::model::{Model, TagOptions};
 use crate::train::{Monitor, distil, train};
@@ -62,7 +62,7 @@ impl Tagger {
 
     /// Writes the model file, replacing any other model atomically. It refuses to replace a file of another kind.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        Output { path: path.as_ref(), force: false }.check(Content::Model, &[])?;
+        Output { path: path.as_ref(), force: false }.check(OutputKind::Model, &[])?;
         self.model.save(path.as_ref())
     }
 

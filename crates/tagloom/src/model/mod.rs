@@ -31,7 +31,7 @@ pub(crate) use pieces::{Lengths, cut, most_tokens};
 pub(crate) use sentence_layer::{SentenceLayer, sentence_layers};
 pub use tag::TagOptions;
 pub(crate) use tag::{Answer, annotation};
-use tagloom_corpus::{Kind, ReadOptions, Schema, Scheme, Tokeniser, Word};
+use tagloom_corpus::{LayerKind, ReadOptions, Schema, Scheme, Tokeniser, Word};
 
 use crate::Result;
 use crate::neural::Encoders;
@@ -73,7 +73,7 @@ pub(crate) fn token_layers(heads: &[Head]) -> impl Iterator<Item = &[Head]> {
 pub(crate) fn declare(heads: &[Head], schema: &mut Schema) {
     sentence_layers(heads).for_each(|layer| schema.declare_sentence_layer(layer.name()));
     for head in token_layers(heads).flatten() {
-        schema.declare(&head.layer, if head.is_span { Kind::Span(Scheme::Bio) } else { Kind::Tag });
+        schema.declare(&head.layer, if head.is_span { LayerKind::Span(Scheme::Bio) } else { LayerKind::Tag });
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-use tagloom_corpus::{Annotation, Kind, Notes, Record, Schema, Scheme, Span, Verdict, Word, limits, quote};
+use tagloom_corpus::{Annotation, LayerKind, Notes, Record, Schema, Scheme, Span, Word, limits, quote};
 use tagloom_crf::{Allowed, NoPath};
 
 use super::verdict::ClassPrediction;
@@ -91,7 +91,7 @@ impl Model {
         let members = self.featuriser.member_names();
         first_error(records.par_iter_mut().map(|record| {
             record.split_again(&self.tokeniser)?;
-            Ok(record.read_given(&members)?)
+            Ok(record.read_user_features(&members)?)
         }))?;
         if sentence_layers(&self.heads).next().is_some() {
             records.iter().try_for_each(limits::check_classifiable)?;
@@ -161,7 +161,10 @@ impl Model {
             predictions.iter_mut().zip(classes).for_each(|(of_layer, class)| of_layer.push(class));
         }
         for (layer, pieces) in sentence_layers(&self.heads).zip(predictions) {
-            let sure = Verdict { confidence: Some(1.0), ..Verdict::default() };
+            let sure = tagloom_corpus::ClassPrediction {
+                confidence: Some(1.0),
+                ..tagloom_corpus::ClassPrediction::default()
+            };
             // An empty text has no evidence, so it is neutral if anything.
             let found = layer
                 .verdict(pieces, &self.calibrations[layer.head], options.n_best)
@@ -272,7 +275,7 @@ impl Model {
         for heads in by_layer(&self.heads) {
             // One sentence does not show IOB1 from BIO, in which a span may not start with `I`.
             let scheme = match schema.kind(&heads[0].layer) {
-                Some(Kind::Span(scheme)) if scheme.marks_ends() => scheme,
+                Some(LayerKind::Span(scheme)) if scheme.marks_ends() => scheme,
                 _ => Scheme::Bio,
             };
             known.extend(

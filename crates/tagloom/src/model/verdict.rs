@@ -1,7 +1,7 @@
 //! Decides a sentence's class, makes the tokens agree with it, and says which of them are its evidence.
 
 use indexmap::IndexMap;
-use tagloom_corpus::{Verdict, Word};
+use tagloom_corpus::Word;
 use tagloom_crf::{Allowed, SpanProbability};
 
 use super::balance::Opinions;
@@ -171,7 +171,7 @@ impl SentenceLayer<'_> {
         pieces: Vec<ClassPrediction>,
         calibration: &Calibration,
         n_best: usize,
-    ) -> Option<(Word, Verdict)> {
+    ) -> Option<(Word, tagloom_corpus::ClassPrediction)> {
         let (class, probabilities) = self.combine(&pieces)?;
         let mut ranked = Vec::from_iter(0..probabilities.len());
         ranked.sort_by(|&a, &b| (probabilities[b] as f32).total_cmp(&(probabilities[a] as f32)));
@@ -188,7 +188,7 @@ impl SentenceLayer<'_> {
             )
         };
         let is_given = pieces.iter().all(|piece| piece.is_given);
-        let verdict = Verdict {
+        let verdict = tagloom_corpus::ClassPrediction {
             confidence: Some(if is_given {
                 1.0
             } else {

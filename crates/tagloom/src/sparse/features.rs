@@ -275,7 +275,7 @@ impl Featuriser {
                 for token in 0..record.tokens.len() {
                     members
                         .iter()
-                        .zip(&record.given)
+                        .zip(&record.user_features)
                         .for_each(|(member, given)| member.extract(given, token, out));
                     out.end_token();
                 }

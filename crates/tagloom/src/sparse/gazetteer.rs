@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
-use tagloom_corpus::{ReadOptions, Word, clean, quote, read_lines};
+use tagloom_corpus::{
+    ReadOptions, Word, clean, hash_from_text, hash_to_text, quote, read_lines, split_quoted,
+};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::key::{Name, key};
@@ -13,9 +15,6 @@ use crate::Result;
 
 /// The most tokens that a phrase can match.
 const LONGEST: usize = 64;
-
-/// Starts a hash in a model file. Before format 6 that had the phrases themselves, which hold no space.
-const HASH_MARK: &str = "xxh3 ";
 
 /// Phrases are read in lower case and without spaces, so that they match however the text was split. Only their hashes
 /// are kept, since a list may be one of customers or patients.
@@ -28,6 +27,19 @@ pub(crate) struct Gazetteer {
 
 fn squeeze(phrase: &str) -> impl Iterator<Item = char> {
     phrase.chars().filter(|character| !character.is_whitespace())
+}
+
+/// The cells of a line. Quotes that cannot be a spreadsheet's quoting are part of the phrase.
+fn cells(line: &str, separator: char) -> Vec<Word> {
+    split_quoted(line, separator).unwrap_or_else(|| line.split(separator).map(Word::from).collect())
+}
+
+/// The one of `candidates` that divides `line`. One outside quotes is preferred.
+fn find_separator(line: &str, candidates: &[char]) -> Option<char> {
+    let candidates = || candidates.iter().copied();
+    candidates()
+        .find(|&separator| split_quoted(line, separator).is_some_and(|cells| cells.len() > 1))
+        .or_else(|| candidates().find(|&separator| cells(line, separator).len() > 1))
 }
 
 impl Gazetteer {
@@ -59,16 +71,18 @@ impl Gazetteer {
             if line.is_empty() || (line.starts_with("# ") && !line.contains('\t')) {
                 return Ok(());
             }
-            let found =
-                ['\t', ';', ','].into_iter().find(|&mark| line.contains(mark) && (is_csv || mark == '\t'));
-            let cell = |cell: &'_ str| cell.trim().trim_matches('"').to_owned();
+            let found = find_separator(line, if is_csv { &['\t', ';', ','] } else { &['\t'] });
             let (phrase, label) = match *separator.get_or_insert(found) {
-                Some(mark)
-                    if let Some((phrase, label)) = line.rsplit_once(mark)
+                // In a CSV file, all before the last separator is the phrase, even if nobody quoted it.
+                Some(separator)
+                    if let [phrase @ .., label] = &cells(line, separator)[..]
+                        && !phrase.is_empty()
+                        && let phrase = phrase.join(&separator.to_string())
                         && !phrase.trim().contains('\t') =>
                 {
-                    (cell(phrase), clean(&cell(label)))
+                    (phrase.trim().to_owned(), clean(label))
                 }
+                None if found.is_none() && is_csv => (cells(line, ',').concat(), name.clone()),
                 None if found.is_none() => (line.into(), name.clone()),
                 _ => {
                     return Err(place.error(
@@ -101,14 +115,15 @@ impl Gazetteer {
             self.labels.iter().flat_map(|(phrase, labels)| labels.iter().map(move |label| (phrase, label))),
         );
         entries.sort_unstable();
-        entries.into_iter().map(|(phrase, label)| format!("{HASH_MARK}{phrase:016x}\t{label}\n")).collect()
+        entries.into_iter().map(|(phrase, label)| format!("{}\t{label}\n", hash_to_text(*phrase))).collect()
     }
 
     pub(crate) fn from_lines(lines: &str, longest: usize) -> Self {
         let mut gazetteer = Self { longest, ..Self::default() };
         for (phrase, label) in lines.split('\n').filter_map(|line| line.split_once('\t')) {
-            match phrase.strip_prefix(HASH_MARK).and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
+            match hash_from_text(phrase) {
                 Some(hash) => drop(gazetteer.labels.entry(hash).or_default().insert(label.into())),
+                // Formats before 6 stored the phrases themselves.
                 None => gazetteer.insert(phrase, label.into()),
             }
         }
@@ -144,5 +159,28 @@ impl Gazetteer {
             }
         }
         keys
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(name: &str, content: &str) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        Gazetteer::default().updated(&[path], &ReadOptions::default()).unwrap().to_lines()
+    }
+
+    #[test]
+    fn a_spreadsheet_gives_the_phrases_of_a_plain_list() {
+        let plain = read("a.tsv", "Velm; Upper, East\tLOC\nThe \"Gull\"\tSHIP\n");
+        for content in [
+            "\"Velm; Upper, East\",LOC\r\n\"The \"\"Gull\"\"\",\"SHIP\",\r\n",
+            "Velm; Upper, East;LOC\nThe \"Gull\";SHIP\n",
+        ] {
+            assert_eq!(read("a.csv", content), plain, "{content}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::{Given, Record, Word, quote};
+use tagloom_corpus::{Record, UserFeatures, Word, quote};
 
 use super::features::Collector;
 use super::key::{Name, key};
@@ -34,18 +34,18 @@ impl Member {
         index: usize,
         sentences: impl Iterator<Item = &'a Record>,
     ) -> Self {
-        let mut all = sentences.filter_map(|sentence| sentence.given.get(index)).peekable();
+        let mut all = sentences.filter_map(|sentence| sentence.user_features.get(index)).peekable();
         let mut sums = vec![[0.0_f64; 2]; all.peek().and_then(|first| first.width()).unwrap_or(0)];
         let (mut squares, mut tokens) = (IndexMap::<Word, [f64; 2]>::new(), 0.0);
         for given in all {
             match given {
-                Given::Named(named) => {
+                UserFeatures::Named(named) => {
                     for (name, amount) in named.iter().flatten().filter_map(|own| Some((&own.0, own.1?))) {
                         let [sum, count] = squares.entry(name.clone()).or_default();
                         (*sum, *count) = (*sum + f64::from(amount).powi(2), *count + 1.0);
                     }
                 }
-                Given::Vectors { width, values } => {
+                UserFeatures::Vectors { width, values } => {
                     for vector in values.chunks_exact(*width) {
                         tokens += 1.0;
                         for ([sum, squares], &value) in sums.iter_mut().zip(vector) {
@@ -74,7 +74,7 @@ impl Member {
             0 => "named features".into(),
             _ => format!("vectors of {width} numbers"),
         };
-        for (member, given) in members.iter().zip(&sentence.given) {
+        for (member, given) in members.iter().zip(&sentence.user_features) {
             let [found, wanted] = [given.width().unwrap_or(0), member.moments.len()];
             if found != wanted {
                 let cause =
@@ -90,20 +90,20 @@ impl Member {
 
     pub(super) fn extract<K: Name>(
         &self,
-        given: &Given,
+        given: &UserFeatures,
         token: usize,
         out: &mut Collector<impl FnMut(K) -> Option<u32>>,
     ) {
         let own = key!("given", K::of(&self.name.to_lowercase()));
         match given {
-            Given::Named(named) => {
+            UserFeatures::Named(named) => {
                 for (name, amount) in &named[token] {
                     let (key, usual) =
                         (own.and(K::of(name)), || self.sizes.get(name).copied().unwrap_or(1.0));
                     out.add_graded(key, amount.map_or(1.0, |amount| standardised(amount, usual())));
                 }
             }
-            Given::Vectors { width, values } => {
+            UserFeatures::Vectors { width, values } => {
                 let scale = (VECTOR_LENGTH / (*width as f32).sqrt()).min(1.0);
                 for (index, (value, [mean, deviation])) in
                     values[token * width..].iter().zip(&self.moments).enumerate()

@@ -55,7 +55,7 @@ pub fn suggest(
     let (mut words, mut seen, mut candidates) = (Words::default(), Seen::default(), Vec::new());
     // A task that nobody annotated is not done.
     let is_done =
-        |record: &&Record| record.origin.vote.as_ref().is_none_or(|vote| vote.set_aside != Some(UNANNOTATED));
+        |record: &&Record| record.origin.tool.as_ref().is_none_or(|vote| vote.set_aside != Some(UNANNOTATED));
     let excluded = excluded.iter().filter(is_done);
     let mut tokens = 0;
     for batch in pool.chunk_by(|record, _| {
@@ -101,7 +101,10 @@ fn doubts(model: &Model, record: &Record) -> Vec<Vec<f32>> {
     let of_tokens =
         of_tokens.map(|layer| record.layer(layer).map(|own| own.confidence.clone()).unwrap_or_default());
     let of_classes = sentence_layers(&model.heads).filter(|layer| !is_aux(layer.name())).map(|layer| {
-        vec![record.verdict(layer.name()).and_then(|own| own.confidence).unwrap_or(1.0); record.tokens.len()]
+        vec![
+            record.class_prediction(layer.name()).and_then(|own| own.confidence).unwrap_or(1.0);
+            record.tokens.len()
+        ]
     });
     of_tokens
         .chain(of_classes)

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use tagloom_corpus::{
-    Annotation, Corpus, Kind, Notes, Record, Schema, Scheme, Tokeniser, Word, limits, quote, same_name,
+    Annotation, Corpus, LayerKind, Notes, Record, Schema, Scheme, Tokeniser, Word, limits, quote, same_name,
 };
 use tagloom_crf::Allowed;
 
@@ -40,8 +40,8 @@ pub(super) fn sentences<'a>(
             record.to_mut().split_again(tokeniser)?;
             record.check_limits()?;
         }
-        if record.given.len() < members.len() {
-            record.to_mut().read_given(members)?;
+        if record.user_features.len() < members.len() {
+            record.to_mut().read_user_features(members)?;
         }
     }
     outliers::leave_out_data(&mut records, &corpus.schema, notes);
@@ -132,7 +132,7 @@ pub(super) fn sample<T>(mut items: Vec<T>, count: usize, seed: u64) -> Vec<T> {
 /// The states that `record` allows `heads`, which are those of one layer, and how many spans nest too deep for them.
 pub(super) fn allowed(record: &Record, heads: &[Head], schema: &Schema) -> (Vec<Allowed>, usize) {
     let scheme = match schema.kind(&heads[0].layer) {
-        Some(Kind::Span(scheme)) if heads.len() == 1 => scheme,
+        Some(LayerKind::Span(scheme)) if heads.len() == 1 => scheme,
         _ => Scheme::Bio,
     };
     let (tags, too_deep) = nesting::deal(record, heads);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 use tagloom_corpus::{
-    Corpus, Format, Kind, Notes, ReadOptions, Record, Word, limits, list, quote, same_name,
+    Corpus, Format, LayerKind, Notes, ReadOptions, Record, Word, limits, list, quote, same_name,
 };
 
 use super::classes::Wanted;
@@ -250,7 +250,7 @@ fn extended(
 fn heads_of(layer: &Word, settings: &Values, corpus: &Corpus, sentences: &[Sentence]) -> Vec<Head> {
     let annotations =
         sentences.iter().filter_map(|sentence| Some((&sentence.record, sentence.record.layer(layer)?)));
-    if corpus.schema.kind(layer) == Some(Kind::Tag) {
+    if corpus.schema.kind(layer) == Some(LayerKind::Tag) {
         let tags: BTreeSet<&Word> =
             annotations.flat_map(|(_, annotation)| annotation.tags.iter().flatten()).collect();
         return vec![Head::new(layer, false, tags.into_iter().cloned().collect())];

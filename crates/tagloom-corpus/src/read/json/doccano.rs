@@ -22,7 +22,7 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     let carry = Carry::take(&mut object.members, &object.place)?;
     let mut record =
         marks::record_of(text.ok_or_else(|| object.missing("`text`"))?, &carry, &object.place, context)?;
-    let mut vote = context.vote();
+    let mut vote = context.tool_metadata();
     if let Some(annotator) = object.get("annotator") {
         vote.annotator = object.as_label("annotator", annotator)?;
     }
@@ -54,7 +54,7 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
         context.notes.add(&object.place, super::RELATIONS);
     }
     record.extra = object.members;
-    record.origin.vote = Some(vote);
+    record.origin.tool = Some(vote);
     carry.restore(&mut record);
     Ok(record)
 }

@@ -9,7 +9,7 @@ use crate::error::{list, quote};
 use crate::read::Context;
 use crate::read::marks::{self, Mark};
 use crate::store::label_studio_key;
-use crate::{Record, Result, Span, Vote, Word, clean};
+use crate::{Record, Result, Span, ToolMetadata, Word, clean};
 
 /// The `model_version` of the predictions that tagloom writes.
 pub(crate) const MODEL_VERSION: &str = "tagloom";
@@ -65,12 +65,12 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
             .into_iter()
             .find_map(|name| task.as_label("completed_by", name).ok());
         let (annotator, is_ground_truth) = (annotator.unwrap_or_default(), annotation.is_set("ground_truth"));
-        record.origin.vote = Some(Box::new(Vote {
+        record.origin.tool = Some(Box::new(ToolMetadata {
             annotator,
             is_ground_truth,
             keys: keys.filter(|_| !is_predicted),
             scope: scope.clone(),
-            ..Vote::default()
+            ..ToolMetadata::default()
         }));
         carry.clone().restore(&mut record);
         versions.push(record);
@@ -83,11 +83,12 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
     }
     let mut versions = versions.into_iter();
     let Some(mut record) = versions.next() else {
-        blank.origin.vote = Some(Box::new(Vote { set_aside: Some(set_aside), ..Vote::default() }));
+        blank.origin.tool =
+            Some(Box::new(ToolMetadata { set_aside: Some(set_aside), ..ToolMetadata::default() }));
         carry.restore(&mut blank);
         return Ok(blank);
     };
-    record.origin.vote.get_or_insert_default().rivals = versions.collect();
+    record.origin.tool.get_or_insert_default().rivals = versions.collect();
     Ok(record)
 }
 

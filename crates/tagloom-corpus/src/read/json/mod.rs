@@ -150,7 +150,7 @@ fn inception_request(mut request: Object, context: &Context) -> Result<Vec<Recor
         let xmi = document.string("xmi")?.ok_or_else(|| document.missing("`xmi`"))?;
         let mut record = xmi::read(&xmi, &request.place, context)?;
         record.extra.extend(document.take("documentId").map(|id| ("id".into(), id)));
-        if let (Some(vote), Some(user)) = (&mut record.origin.vote, document.string("userId")?) {
+        if let (Some(vote), Some(user)) = (&mut record.origin.tool, document.string("userId")?) {
             vote.annotator = user.into();
         }
         Ok(record)

@@ -11,7 +11,7 @@ use crate::error::quote;
 use crate::read::Context;
 use crate::read::marks::Mark;
 use crate::scheme::{self, Tag};
-use crate::{Annotation, Place, Record, Result, Span, Verdict, Word, clean, limits, same_name};
+use crate::{Annotation, ClassPrediction, Place, Record, Result, Span, Word, clean, limits, same_name};
 
 /// Members that tagloom derives, and that would be stale if they passed through.
 const DERIVED: [&str; 3] = ["confidence", "evidence", "n_best"];
@@ -167,7 +167,9 @@ fn finish(mut object: Object, mut record: Record, carry: Carry, context: &Contex
                 let cause = format!("the `evidence` of {} does not fit the tokens", quote(&layer));
                 object.place.error(cause, "give each of its classes a list with a number for each token")
             })?;
-            record.verdicts.insert(clean(&layer), Verdict { evidence, ..Verdict::default() });
+            record
+                .class_predictions
+                .insert(clean(&layer), ClassPrediction { evidence, ..ClassPrediction::default() });
         }
     }
     object.members.retain(|key, value| !(DERIVED.contains(&key.as_str()) && value.is_object()));

@@ -33,7 +33,7 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     }
     let mut record = marks::record_of(text, &carry, &object.place, context)?;
 
-    let mut vote = context.vote();
+    let mut vote = context.tool_metadata();
     if let Some(annotator) = object.get("_annotator_id").or(object.get("_session_id")) {
         vote.annotator = object.as_label("_annotator_id", annotator)?;
     }
@@ -63,7 +63,7 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
         }
     }
     record.extra = object.members;
-    record.origin.vote = Some(vote);
+    record.origin.tool = Some(vote);
     carry.restore(&mut record);
     Ok(record)
 }

@@ -174,6 +174,11 @@ fn is_quoted(sample: &str) -> bool {
     shows_quoting && open_quotes == closed_quotes
 }
 
+/// The cells of one line as a spreadsheet writes them, or `None` if its quotes cannot be such quoting.
+pub fn split_quoted(line: &str, separator: char) -> Option<Vec<Word>> {
+    quoted_cells(line.into(), separator, &Place::default(), || Ok(None)).ok()
+}
+
 /// Splits a row as RFC 4180 does, but allows spaces around quotes. The `csv` crate cannot serve here: it
 /// skips the blank lines that end sentences, and reads an unclosed quote to the end without a word.
 fn quoted_cells(

@@ -7,6 +7,7 @@ mod names;
 mod recognise;
 
 pub(crate) use dialect::DOCUMENT_START;
+pub use dialect::split_quoted;
 use dialect::{Content, Dialect, Row, SAMPLE_LINES};
 use header::Sample;
 pub use layout::Columns;

@@ -8,7 +8,7 @@ const SHAPES: &str = "give each token a list of names, an object of names and va
 
 /// What one member says of each token.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Given {
+pub enum UserFeatures {
     /// Each feature's name, with its amount unless it is just present.
     Named(Vec<Vec<(Word, Option<f32>)>>),
     /// `[tokens, width]`
@@ -35,7 +35,7 @@ fn named(token: &Value) -> Option<Vec<(Word, Option<f32>)>> {
     }
 }
 
-impl Given {
+impl UserFeatures {
     /// Fails with the first token that is unlike the others.
     fn read(tokens: &[Value]) -> std::result::Result<Self, usize> {
         fn numbers(token: &Value) -> &[Value] {
@@ -72,22 +72,23 @@ impl Given {
 }
 
 impl Record {
-    /// Fills [`Record::given`] from these members, unless that is done.
-    pub fn read_given(&mut self, members: &[Word]) -> Result<()> {
-        if !members.is_empty() && self.given.is_empty() && !self.tokens.is_empty() {
-            self.given = members.iter().map(|name| self.given_in(name)).collect::<Result<_>>()?;
+    /// Fills [`Record::user_features`] from these members, unless that is done.
+    pub fn read_user_features(&mut self, members: &[Word]) -> Result<()> {
+        if !members.is_empty() && self.user_features.is_empty() && !self.tokens.is_empty() {
+            self.user_features =
+                members.iter().map(|name| self.user_features_in(name)).collect::<Result<_>>()?;
         }
         Ok(())
     }
 
     /// The same without keeping the members, which are many times as large.
-    pub fn take_given(mut self, members: &[Word]) -> Result<Self> {
-        self.read_given(members)?;
+    pub fn take_user_features(mut self, members: &[Word]) -> Result<Self> {
+        self.read_user_features(members)?;
         self.extra.retain(|key, _| !members.iter().any(|name| same_name(key, name)));
         Ok(self)
     }
 
-    fn given_in(&self, name: &str) -> Result<Given> {
+    fn user_features_in(&self, name: &str) -> Result<UserFeatures> {
         let fail =
             |cause: String, fix: &str| Err(self.place().error(format!("{} {cause}", quote(name)), fix));
         let member = self.extra.iter().find(|(key, _)| same_name(key, name));
@@ -98,7 +99,7 @@ impl Record {
                 return fail("is missing, or is no list".into(), fix);
             };
             let features = |tag: &Option<Word>| tag.iter().map(|tag| (tag.clone(), None)).collect();
-            return Ok(Given::Named(layer.tags.iter().map(features).collect()));
+            return Ok(UserFeatures::Named(layer.tags.iter().map(features).collect()));
         };
         if self.text.as_ref().is_some_and(|text| text.split_by.is_some()) {
             return fail("has features, but there are no tokens".into(), "add `tokens`");
@@ -106,7 +107,7 @@ impl Record {
         if tokens.len() != self.tokens.len() {
             return fail(format!("has {} items for {} tokens", tokens.len(), self.tokens.len()), SHAPES);
         }
-        match Given::read(tokens) {
+        match UserFeatures::read(tokens) {
             Ok(given) if given.width() > Some(limits::VECTOR_WIDTH) => {
                 fail(format!("has vectors wider than the limit of {}", limits::VECTOR_WIDTH), "shorten them")
             }

@@ -24,7 +24,7 @@ COLUMNS = {
     "conll2000": "token,pos,chunk",
     "snips": "token,slot",
 }
-OF_PLAIN_TAGS = {"realec": "token,error"}
+PLAIN_TAG_COLUMNS = {"realec": "token,error"}
 
 
 @dataclass
@@ -34,14 +34,14 @@ class Task:
     """0 is all of them."""
     has_dev: bool = True
     training: Path | None = None
-    """A file in place of the corpus's own training set."""
+    """A file in place of the corpus's training set."""
 
     def __str__(self) -> str:
         return f"{self.folder.name}, {self.sentences or 'all'}"
 
     @property
     def columns(self) -> str:
-        return (COLUMNS | OF_PLAIN_TAGS)[self.folder.name]
+        return (COLUMNS | PLAIN_TAG_COLUMNS)[self.folder.name]
 
     def train(self, seed: int, *flags: object) -> dict[str, float]:
         """Trains MODEL, and returns its held-out F1 by layer."""
@@ -61,18 +61,19 @@ class Task:
     def scores(self, *flags: object) -> list[float]:
         """Accuracy for parts of speech, and F1 for spans."""
 
-        def of_seed(seed: int) -> list[float]:
+        def with_seed(seed: int) -> list[float]:
             self.train(seed, *flags)
             layers = json.loads(self.on_test("eval", "--json"))["layers"]
             return [100 * layer["accuracy" if name == "pos" else "f1"] for name, layer in layers.items()]
 
-        return means(map(of_seed, SEEDS))
+        return means(map(with_seed, SEEDS))
 
     def crfsuite(self) -> list[float]:
         # With all sentences there is nothing to draw, and CRFsuite has no other use for a seed.
         flags = (self.folder, "--columns", self.columns, "-n", self.sentences)
         results = (
-            peer("crfsuite_baseline.py", *flags, "--seed", s) for s in SEEDS[: 3 if self.sentences else 1]
+            peer("crfsuite_baseline.py", *flags, "--seed", seed)
+            for seed in SEEDS[: 3 if self.sentences else 1]
         )
         return means(list(result.json()["test"].values()) for result in results)
 
@@ -80,15 +81,24 @@ class Task:
 def peers(data: Path) -> None:
     header("corpus, sentences", "CRFsuite", "tagloom", "lead", "without `--dev`", "lead")
     leads = []
-    for task in [Task(data / "streusle", n) for n in (100, 500, 0)] + [
-        Task(data / c) for c in [*COLUMNS][1:]
-    ]:
-        theirs, ours, alone = task.crfsuite(), task.scores(), replace(task, has_dev=False).scores()
-        lead = [mean(scores) - mean(theirs) for scores in (ours, alone)]
-        row(task, slashed(theirs), slashed(ours), f"{lead[0]:.1f}", slashed(alone), f"{lead[1]:.1f}")
+    tasks = [Task(data / "streusle", sentences) for sentences in (100, 500, 0)]
+    tasks += [Task(data / corpus) for corpus in [*COLUMNS][1:]]
+    for task in tasks:
+        crfsuite = task.crfsuite()
+        with_dev = task.scores()
+        without_dev = replace(task, has_dev=False).scores()
+        lead = [mean(scores) - mean(crfsuite) for scores in (with_dev, without_dev)]
+        row(
+            task,
+            slashed(crfsuite),
+            slashed(with_dev),
+            f"{lead[0]:.1f}",
+            slashed(without_dev),
+            f"{lead[1]:.1f}",
+        )
         leads.append(lead)
-    with_dev, without = means(leads)
-    row("mean", "", "", f"{with_dev:.1f}", "", f"{without:.1f}")
+    lead_with_dev, lead_without_dev = means(leads)
+    row("mean", "", "", f"{lead_with_dev:.1f}", "", f"{lead_without_dev:.1f}")
 
 
 def couplings(data: Path) -> None:
@@ -100,10 +110,11 @@ def couplings(data: Path) -> None:
 
 
 def unknown(data: Path) -> None:
-    """Half of the labels, each chosen on its own, become unknown."""
-    task, choice = Task(data / "streusle", 0), random.Random(1)
+    """Each label becomes unknown with a probability of one half."""
+    task = Task(data / "streusle", 0)
+    rng = random.Random(1)
     rows = (line.split("\t") for line in (task.folder / "train.conll").read_text("utf-8").split("\n"))
-    halved = ([cells[0], *(choice.choice([tag, "_"]) for tag in cells[1:])] for cells in rows)
+    halved = ([cells[0], *(rng.choice([tag, "_"]) for tag in cells[1:])] for cells in rows)
     training = Path(SCRATCH.name) / "halved.conll"
     training.write_text("\n".join(map("\t".join, halved)), "utf-8")
     print(f"\n{task}, half of the labels unknown:", slashed(replace(task, training=training).scores()))
@@ -120,7 +131,8 @@ def calibration(data: Path) -> None:
 
     def error(task: Task, seed: int) -> float:
         task.train(seed)
-        gaps, count = [0.0] * 10, 0
+        gaps = [0.0] * 10
+        count = 0
         for wanted, found in zip(gold, task.on_test("tag", "--to", "jsonl").splitlines(), strict=True):
             for span, confidence in spans(found).items():
                 gaps[min(int(10 * confidence), 9)] += confidence - (span in spans(wanted))
@@ -134,7 +146,8 @@ def calibration(data: Path) -> None:
 
 def duplicates(data: Path) -> None:
     """The scores of cross-validation, with each sentence once and twice."""
-    folder, training = data / "streusle", Path(SCRATCH.name) / "copies.conll"
+    folder = data / "streusle"
+    training = Path(SCRATCH.name) / "copies.conll"
     sentences = (folder / "train.conll").read_text("utf-8").split("\n\n")[:500]
     for copies in (1, 2):
         training.write_text("\n\n".join(sentences * copies) + "\n", "utf-8")
@@ -154,16 +167,17 @@ def rare_tags(data: Path) -> None:
 
 def student(data: Path) -> None:
     """A sparse student of a `base` model of 100 sentences, with the training set as its text."""
-    task, teacher = Task(data / "streusle", 100), Path(SCRATCH.name) / "teacher"
+    task = Task(data / "streusle", 100)
+    teacher = Path(SCRATCH.name) / "teacher"
 
-    def of_seed(seed: int) -> list[float]:
+    def with_seed(seed: int) -> list[float]:
         task.train(seed, "--encoder", "base")
         MODEL.replace(teacher)
         flags = ("--dev", task.folder / "dev.conll", "--columns", task.columns, "--seed", seed)
         run(TAGLOOM, "distil", teacher, task.folder / "train.conll", *flags, "--out", MODEL)
         return [100 * layer["f1"] for layer in json.loads(task.on_test("eval", "--json"))["layers"].values()]
 
-    print(f"\n{task}, a sparse student of base:", slashed(means(map(of_seed, SEEDS))))
+    print(f"\n{task}, a sparse student of base:", slashed(means(map(with_seed, SEEDS))))
 
 
 def main() -> None:

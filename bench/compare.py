@@ -18,12 +18,16 @@ FOLDER = Path(SCRATCH.name)
 COLUMNS = ("--columns", "token,pos,ssc,mwe")
 SMALL = ("--encoder", "small", "--coupling", "multi-head")
 #: The work, the peer's name, and the outcomes of the peer and of tagloom.
-Race = tuple[str, str, Outcome, Outcome]
+Comparison = tuple[str, str, Outcome, Outcome]
 
 
 @dataclass
 class Bench:
-    """The peers tag dev and test, so `corpus` is STREUSLE with its training set in its test set too."""
+    """The data of the comparisons.
+
+    The peers time their tagging on dev and test, so `corpus` is STREUSLE with its training set added to its
+    test set. `text` has the same sentences in one file, for tagloom to tag.
+    """
 
     corpus: Path
     text: Path
@@ -50,95 +54,82 @@ class Bench:
         return run(TAGLOOM, "train", self.corpus / "train.conll", *COLUMNS, *flags, one_core=True)
 
     def model(self, name: str, *flags: object) -> str:
-        """Trained once, outside the race."""
+        """Trains a model once, without timing it."""
         if not (FOLDER / name).exists():
             run(TAGLOOM, "train", self.corpus / "train.conll", *COLUMNS, "--out", FOLDER / name, *flags)
         return name
 
-    def tag(self, model: str, form: str = "columns", *, fp32: bool = False) -> Outcome:
-        flags = (*COLUMNS, "--to", form, "--out", FOLDER / "tagged")
-        return run(
-            "env",
-            f"TAGLOOM_FP32={int(fp32)}",
-            TAGLOOM,
-            "tag",
-            FOLDER / model,
-            self.text,
-            *flags,
-            one_core=True,
-        )
+    def tag(self, model: str, output_format: str = "columns", *, fp32: bool = False) -> Outcome:
+        flags = (*COLUMNS, "--to", output_format, "--out", FOLDER / "tagged")
+        precision = f"TAGLOOM_FP32={int(fp32)}"
+        return run("env", precision, TAGLOOM, "tag", FOLDER / model, self.text, *flags, one_core=True)
 
     def tagging(self, outcome: Outcome, rate: str = "tag_tokens_per_s") -> Outcome:
+        """A peer's outcome with the time of its tagging alone, from the rate that it printed."""
         return replace(outcome, seconds=self.tokens / outcome.json()[rate])
 
 
 def training(outcome: Outcome) -> Outcome:
+    """A peer's outcome with the time of its training alone."""
     return replace(outcome, seconds=outcome.json()["train_s"])
 
 
-def sparse(bench: Bench) -> Iterator[Race]:
+def sparse(bench: Bench) -> Iterator[Comparison]:
     joint = bench.model("joint", "--coupling", "joint")
-    theirs = peer("crfsuite_baseline.py", bench.corpus, *COLUMNS)
+    crfsuite = peer("crfsuite_baseline.py", bench.corpus, *COLUMNS)
     yield (
         "train `sparse`, `multi-head`",
         "CRFsuite",
-        training(theirs),
+        training(crfsuite),
         bench.train("m", "--coupling", "multi-head"),
     )
-    yield "tag `multi-head`, to columns", "CRFsuite", bench.tagging(theirs), bench.tag("m")
-    yield "tag `joint`, to JSON Lines", "CRFsuite", bench.tagging(theirs), bench.tag(joint, "jsonl")
-    yield "train with the defaults", "CRFsuite", training(theirs), bench.train("m")
+    yield "tag `multi-head`, to columns", "CRFsuite", bench.tagging(crfsuite), bench.tag("m")
+    yield "tag `joint`, to JSON Lines", "CRFsuite", bench.tagging(crfsuite), bench.tag(joint, "jsonl")
+    yield "train with the defaults", "CRFsuite", training(crfsuite), bench.train("m")
 
 
-def bilstm(bench: Bench) -> Iterator[Race]:
-    theirs = peer("torch_bilstm_crf.py", bench.corpus, *COLUMNS, "--bucket")
+def bilstm(bench: Bench) -> Iterator[Comparison]:
+    pytorch = peer("torch_bilstm_crf.py", bench.corpus, *COLUMNS, "--bucket")
     yield (
         "train `bench/bilstm.toml`",
         "PyTorch",
-        training(theirs),
+        training(pytorch),
         bench.train("m", "--config", HERE / "bilstm.toml"),
     )
-    yield "tag with it", "PyTorch", bench.tagging(theirs), bench.tag("m")
+    yield "tag with it", "PyTorch", bench.tagging(pytorch), bench.tag("m")
 
 
-def encoder(bench: Bench) -> Iterator[Race]:
+def encoder(bench: Bench) -> Iterator[Comparison]:
     whole = bench.model("whole", *SMALL, "--depth", 6, "--blend", 0, "--sample", 100)
     small = bench.model("small", *SMALL)
-    theirs = bench.tagging(peer("onnx_encoder.py", bench.corpus, *COLUMNS, "--repeats", 1), "words_per_s")
-    yield "tag with all six layers of MiniLM, fp32", "ONNX Runtime", theirs, bench.tag(whole, fp32=True)
-    yield "tag with `small`", "ONNX Runtime", theirs, bench.tag(small)
+    onnx = bench.tagging(peer("onnx_encoder.py", bench.corpus, *COLUMNS, "--repeats", 1), "words_per_s")
+    yield "tag with all six layers of MiniLM, fp32", "ONNX Runtime", onnx, bench.tag(whole, fp32=True)
+    yield "tag with `small`", "ONNX Runtime", onnx, bench.tag(small)
 
 
-def adapters(bench: Bench) -> Iterator[Race]:
+def adapters(bench: Bench) -> Iterator[Comparison]:
     count = bench.adapter_sentences
-    theirs = training(peer("torch_adapters.py", bench.corpus, *COLUMNS, "-n", count))
-    flags = (
-        "--tune",
-        "adapters",
-        "--blend",
-        0,
-        "--batch",
-        32,
-        "--epochs",
-        1,
-        *(("--sample", count) if count else ()),
+    pytorch = training(peer("torch_adapters.py", bench.corpus, *COLUMNS, "-n", count))
+    flags: tuple[object, ...] = ("--tune", "adapters", "--blend", 0, "--batch", 32, "--epochs", 1)
+    flags += ("--sample", count) if count else ()
+    yield "train adapters on `small`", "PyTorch", pytorch, bench.train("m", *SMALL, *flags)
+
+
+def layer(_: Bench) -> Iterator[Comparison]:
+    baseline, tagloom = (
+        run(sys.executable, HERE / "crf_layer.py", library, one_core=True)
+        for library in ("pytorch-crf", "tagloom")
     )
-    yield "train adapters on `small`", "PyTorch", theirs, bench.train("m", *SMALL, *flags)
+    yield "`tagloom.torch.CRF`", "pytorch-crf", training(baseline), training(tagloom)
 
 
-def layer(_: Bench) -> Iterator[Race]:
-    theirs, ours = (
-        run(sys.executable, HERE / "crf_layer.py", own, one_core=True) for own in ("pytorch-crf", "tagloom")
-    )
-    yield "`tagloom.torch.CRF`", "pytorch-crf", training(theirs), training(ours)
-
-
-def print_races(races: list[Race]) -> None:
-    for work, name in dict.fromkeys(race[:2] for race in races):
-        pairs = [race[2:] for race in races if race[0] == work]
-        ratios = [theirs.seconds / ours.seconds for theirs, ours in pairs]
+def print_comparisons(comparisons: list[Comparison]) -> None:
+    for work, name in dict.fromkeys(comparison[:2] for comparison in comparisons):
+        pairs = [comparison[2:] for comparison in comparisons if comparison[0] == work]
+        ratios = [baseline.seconds / tagloom.seconds for baseline, tagloom in pairs]
         sides = [
-            f"{median(own.seconds for own in side):.2f} s, {max(own.megabytes for own in side):.0f} MB"
+            f"{median(outcome.seconds for outcome in side):.2f} s, "
+            f"{max(outcome.megabytes for outcome in side):.0f} MB"
             for side in zip(*pairs, strict=True)
         ]
         row(work, name, *sides, f"**{median(ratios):#.3g}** ({min(ratios):#.3g} to {max(ratios):#.3g})")
@@ -146,28 +137,34 @@ def print_races(races: list[Race]) -> None:
 
 def print_kernels() -> None:
     example = Path(TAGLOOM).parent / "examples/kernels"
-    floats, integers = (run("env", f"TAGLOOM_FP32={own}", example, one_core=True).json() for own in (1, 0))
+    floats, integers = (run("env", f"TAGLOOM_FP32={fp32}", example, one_core=True).json() for fp32 in (1, 0))
     peak = max(floats.pop("peak"), integers.pop("peak"))
     header("rows × terms × columns", f"fp32, as a share of {peak} GFLOP/s", "16-bit integers")
     for shape in floats:
-        row(shape, *(f"{own[shape] / peak:.0%}" for own in (floats, integers)))
+        row(shape, *(f"{rates[shape] / peak:.0%}" for rates in (floats, integers)))
 
 
 def main() -> None:
-    contests: dict[str, Callable[[Bench], Iterator[Race]]] = {
-        own.__name__: own for own in (sparse, bilstm, encoder, adapters, layer)
+    benchmarks: dict[str, Callable[[Bench], Iterator[Comparison]]] = {
+        benchmark.__name__: benchmark for benchmark in (sparse, bilstm, encoder, adapters, layer)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has the folder streusle")
-    parser.add_argument("--only", nargs="+", choices=[*contests, "kernels"], default=[*contests, "kernels"])
+    parser.add_argument(
+        "--only", nargs="+", choices=[*benchmarks, "kernels"], default=[*benchmarks, "kernels"]
+    )
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--adapter-sentences", type=int, default=0, help="a sample for that race (0: all)")
+    parser.add_argument(
+        "--adapter-sentences", type=int, default=0, help="how many to train adapters on (0: all)"
+    )
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     bench = Bench.of(arguments.data / "streusle", arguments.adapter_sentences)
     header("work", "peer", "its time and peak memory", "tagloom's", "times as fast")
-    for name in filter(contests.__contains__, arguments.only):
-        print_races([race for _ in range(arguments.rounds) for race in contests[name](bench)])
+    for name in filter(benchmarks.__contains__, arguments.only):
+        print_comparisons(
+            [comparison for _ in range(arguments.rounds) for comparison in benchmarks[name](bench)]
+        )
     if "kernels" in arguments.only:
         print_kernels()
 

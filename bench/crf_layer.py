@@ -11,7 +11,9 @@ import torchcrf
 
 import tagloom.torch
 
-LABELS, BATCH, STEPS = 76, 32, 40
+LABELS = 76
+BATCH = 32
+STEPS = 40
 
 
 def main() -> None:
@@ -20,11 +22,13 @@ def main() -> None:
     parser.add_argument("kind", choices=kinds)
     torch.set_num_threads(1)
     torch.manual_seed(1)
-    crf, seconds = kinds[parser.parse_args().kind](LABELS), []
-    # No sentence is padded, which would cost only pytorch-crf.
+    crf = kinds[parser.parse_args().kind](LABELS)
+    seconds = []
+    # No sentence is padded, since padding would slow only pytorch-crf. The first steps are a warm-up.
     for length in [8, 16, 24, 32] * (STEPS // 4 + 1):
         emissions = torch.randn(length, BATCH, LABELS, requires_grad=True)
-        tags, mask = torch.randint(LABELS, (length, BATCH)), torch.ones(length, BATCH, dtype=torch.bool)
+        tags = torch.randint(LABELS, (length, BATCH))
+        mask = torch.ones(length, BATCH, dtype=torch.bool)
         started = time.perf_counter()
         (-crf(emissions, tags, mask)).backward()
         with torch.no_grad():

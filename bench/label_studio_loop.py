@@ -22,8 +22,10 @@ from typing import Any
 
 from process import HERE, TAGLOOM, header, row, run
 
-STUDIO, SERVER = "http://127.0.0.1:8080", "http://127.0.0.1:9090"
-KEY, TOKEN = secrets.token_hex(20), secrets.token_hex(20)
+STUDIO = "http://127.0.0.1:8080"
+SERVER = "http://127.0.0.1:9090"
+STUDIO_KEY = secrets.token_hex(20)
+TOKEN = secrets.token_hex(20)
 SETTINGS = {
     # These two let it call a backend on this machine, and send it webhooks.
     "ML_BLOCK_LOCAL_IP": "false",
@@ -40,7 +42,7 @@ Record = dict[str, Any]
 def call(address: str, body: object = None, method: str | None = None) -> Any:
     headers = {
         "Content-Type": "application/json",
-        "Authorization": f"Token {KEY}" if address.startswith(STUDIO) else f"Bearer {TOKEN}",
+        "Authorization": f"Token {STUDIO_KEY}" if address.startswith(STUDIO) else f"Bearer {TOKEN}",
     }
     request = urllib.request.Request(
         address, None if body is None else json.dumps(body).encode(), headers, method=method
@@ -75,7 +77,7 @@ def tasks_of(name: str) -> list[Record]:
             "ner": record["tags"]["ner"],
             "verb": ["B-VERB" if tag == "VERB" else "O" for tag in record["tags"]["pos"]],
         }
-        tags = {layer: ["O", *own] for layer, own in tags.items()}
+        tags = {layer: ["O", *column] for layer, column in tags.items()}
         topic = "ships" if "B-SHIP" in tags["ner"] else "other"
         lines.append(
             json.dumps({"tokens": ["🌊", *record["tokens"]], "tags": tags, "labels": {"topic": topic}})
@@ -88,8 +90,8 @@ def tasks_of(name: str) -> list[Record]:
         check=True,
     )
     return [
-        {"data": {"text": own["data"]["text"]}, "result": own["annotations"][0]["result"]}
-        for own in json.loads(converted.stdout)
+        {"data": {"text": task["data"]["text"]}, "result": task["annotations"][0]["result"]}
+        for task in json.loads(converted.stdout)
     ]
 
 
@@ -119,20 +121,26 @@ def scores(project: int, held_out: dict[int, Record]) -> list[float]:
     """Has Label Studio fetch predictions, and returns the F1 by control of those that it then holds."""
     selected = {"selectedItems": {"all": False, "included": list(held_out)}}
     call(f"{STUDIO}/api/dm/actions?id=retrieve_tasks_predictions&project={project}", selected)
-    sides: list[set[tuple[str, int, str]]] = [set(), set()]
+
+    def items(number: int, results: list[Record]) -> set[tuple[str, int, str]]:
+        return {
+            (result["from_name"], number, json.dumps(result["value"], sort_keys=True)) for result in results
+        }
+
+    gold: set[tuple[str, int, str]] = set()
+    predicted: set[tuple[str, int, str]] = set()
     for number, task in held_out.items():
         predictions = call(f"{STUDIO}/api/tasks/{number}")["predictions"]
         check(predictions, f"task {number} has a prediction")
-        for side, results in zip(
-            sides, (task["result"], max(predictions, key=lambda own: own["id"])["result"]), strict=True
-        ):
-            side.update(
-                (own["from_name"], number, json.dumps(own["value"], sort_keys=True)) for own in results
-            )
-    by_control = (
-        [{own for own in side if own[0] == name} for side in sides] for name in ("ner", "verb", "topic")
-    )
-    return [200 * len(gold & found) / (len(gold) + len(found)) for gold, found in by_control]
+        newest = max(predictions, key=lambda prediction: prediction["id"])
+        gold |= items(number, task["result"])
+        predicted |= items(number, newest["result"])
+
+    def f1(control: str) -> float:
+        wanted, found = ({item for item in side if item[0] == control} for side in (gold, predicted))
+        return 200 * len(wanted & found) / (len(wanted) + len(found))
+
+    return [f1(control) for control in ("ner", "verb", "topic")]
 
 
 def annotate(store: Path) -> None:
@@ -148,21 +156,27 @@ def annotate(store: Path) -> None:
             "Label Studio shows why a configuration is refused",
         )
 
-    project, train, test = connect(configuration()), tasks_of("train"), tasks_of("test")
+    project = connect(configuration())
+    train, test = tasks_of("train"), tasks_of("test")
     tasks = [{"data": task["data"]} for task in train + test]
     numbers = call(f"{STUDIO}/api/projects/{project}/import?return_task_ids=true", tasks)["task_ids"]
-    held_out, made, history = dict(zip(numbers[len(train) :], test, strict=True)), list[int](), []
+    held_out = dict(zip(numbers[len(train) :], test, strict=True))
+    annotation_ids: list[int] = []
+    history = []
 
     def status() -> Any:
         return call(f"{SERVER}/projects/label-studio-{project}/v1/status")
 
     header("annotations", "F1 of `ner`", "`verb`", "`topic`")
     for count in 0, 10, len(train):
-        for number, task in list(zip(numbers, train, strict=False))[len(made) : count]:
-            made.append(call(f"{STUDIO}/api/tasks/{number}/annotations", {"result": task["result"]})["id"])
+        for number, task in list(zip(numbers, train, strict=False))[len(annotation_ids) : count]:
+            annotation_ids.append(
+                call(f"{STUDIO}/api/tasks/{number}/annotations", {"result": task["result"]})["id"]
+            )
         wait(
             lambda: (
-                status()["counts"]["annotations"] == len(made) and status()["training"]["state"] == "idle"
+                status()["counts"]["annotations"] == len(annotation_ids)
+                and status()["training"]["state"] == "idle"
             ),
             "learning",
         )
@@ -170,8 +184,8 @@ def annotate(store: Path) -> None:
         row(count, *(f"{score:.1f}" for score in history[-1]))
     check(sum(history[0]) == 0 < sum(history[1]) < sum(history[2]), "predictions appear and improve")
 
-    call(f"{STUDIO}/api/annotations/{made[0]}", {"result": []}, "PATCH")
-    call(f"{STUDIO}/api/annotations/{made[1]}", method="DELETE")
+    call(f"{STUDIO}/api/annotations/{annotation_ids[0]}", {"result": []}, "PATCH")
+    call(f"{STUDIO}/api/annotations/{annotation_ids[1]}", method="DELETE")
     call(f"{STUDIO}/api/tasks/{numbers[2]}", method="DELETE")
     wait(lambda: status()["counts"]["annotations"] == len(train) - 2, "deleting")
     first = json.loads(run(TAGLOOM, "convert", store).out.splitlines()[0])
@@ -187,26 +201,13 @@ def main() -> None:
     if not arguments.isolated:
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv, "--isolated"])
     run("ip", "link", "set", "lo", "up")
-    routes = json.loads(run("ip", "-json", "address", "show", "up").out)
-    check(
-        [own["ifname"] for own in routes if own] == ["lo"],
-        "only loopback is up",
-    )
+    interfaces = json.loads(run("ip", "-json", "address", "show", "up").out)
+    check([interface["ifname"] for interface in interfaces if interface] == ["lo"], "only loopback is up")
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder, studio = (
-            Path(name),
-            [arguments.label_studio, "start", "--no-browser", "--internal-host", "127.0.0.1"],
-        )
-        studio += [
-            "--data-dir",
-            f"{name}/studio",
-            "--username",
-            "user@example.com",
-            "--password",
-            TOKEN,
-            "--user-token",
-            KEY,
-        ]
+        folder = Path(name)
+        studio = [arguments.label_studio, "start", "--no-browser", "--internal-host", "127.0.0.1"]
+        studio += ["--data-dir", f"{name}/studio", "--username", "user@example.com"]
+        studio += ["--password", TOKEN, "--user-token", STUDIO_KEY]
         kept = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
         for label, command in ("tagloom", [TAGLOOM, "serve", "--store", f"{name}/store"]), ("studio", studio):
             log = stack.enter_context((folder / f"{label}.log").open("w"))
@@ -226,10 +227,8 @@ def main() -> None:
             for path in folder.glob("*.log"):
                 print(path.read_text()[-3000:], file=sys.stderr)
             raise
-        check(
-            not any(own in (folder / "tagloom.log").read_text() for own in (KEY, TOKEN)),
-            "no secret is logged",
-        )
+        logged = (folder / "tagloom.log").read_text()
+        check(STUDIO_KEY not in logged and TOKEN not in logged, "no secret is logged")
 
 
 if __name__ == "__main__":

@@ -21,22 +21,24 @@ def write(path: Path, sentences: list[Sentence], column: int, keeps: Callable[[s
     def line(cells: list[str]) -> str:
         return f"{cells[0]}\t{cells[column] if keeps(cells[column][2:]) else 'O'}\n"
 
-    path.write_text("token\tspan\n" + "\n".join("".join(map(line, own)) for own in sentences), "utf-8")
+    path.write_text("token\tspan\n" + "\n".join("".join(map(line, rows)) for rows in sentences), "utf-8")
     return path
 
 
 def f1(model: Path, test: Path, counts: Callable[[str], bool]) -> str:
     labels = run(TAGLOOM, "eval", model, test, "--json").json()["layers"]["span"]["by_label"]
-    own = [scores for label, scores in labels.items() if counts(label)]
-    return f"{200 * sum(s['correct'] for s in own) / sum(s['support'] + s['predicted'] for s in own):.1f}"
+    counted = [scores for label, scores in labels.items() if counts(label)]
+    correct = sum(scores["correct"] for scores in counted)
+    total = sum(scores["support"] + scores["predicted"] for scores in counted)
+    return f"{200 * correct / total:.1f}"
 
 
-def measure(corpus: Path, column: int, kind: str, encoder: str, scratch: Path) -> None:
+def measure(corpus: Path, column: int, new_type: str, encoder: str, scratch: Path) -> None:
     def is_old(label: str) -> bool:
-        return label != kind
+        return label != new_type
 
     def is_new(label: str) -> bool:
-        return label == kind
+        return label == new_type
 
     sentences = read(corpus / "train.conll")
     random.Random(1).shuffle(sentences)
@@ -47,7 +49,7 @@ def measure(corpus: Path, column: int, kind: str, encoder: str, scratch: Path) -
     run(TAGLOOM, "train", old, "--encoder", encoder, "--out", before)
     run(TAGLOOM, "train", new, "--init", before, "--out", after)
     scores = f1(before, test, is_old), f1(after, test, is_old), f1(after, test, is_new)
-    row(f"{corpus.name}, `{kind}`", f"`{encoder}`", *scores)
+    row(f"{corpus.name}, `{new_type}`", f"`{encoder}`", *scores)
 
 
 def main() -> None:
@@ -57,8 +59,8 @@ def main() -> None:
     header("corpus, new type", "encoder", "old types before", "after", "the new type")
     with tempfile.TemporaryDirectory() as scratch:
         for encoder in ("sparse", "small"):
-            for corpus, column, kind in TASKS:
-                measure(data / corpus, column, kind, encoder, Path(scratch))
+            for corpus, column, new_type in TASKS:
+                measure(data / corpus, column, new_type, encoder, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -29,10 +29,12 @@ def main() -> None:
     header("model", "tokens", "tokens a second", "core-hours for a billion")
     for encoder, copies in (("sparse", 20), ("small", 2)):
         tagger = tagloom.train(train, encoder=encoder)
-        rows = [{"tokens": own["tokens"]} for own in train] * copies
-        dataset, started = ray.data.from_items(rows, override_num_blocks=4 * copies), time.perf_counter()
+        rows = [{"tokens": record["tokens"]} for record in train] * copies
+        dataset = ray.data.from_items(rows, override_num_blocks=4 * copies)
+        started = time.perf_counter()
         tagloom.ray.tag(tagger, dataset).materialize()
-        seconds, tokens = time.perf_counter() - started, sum(len(own["tokens"]) for own in rows)
+        seconds = time.perf_counter() - started
+        tokens = sum(len(record["tokens"]) for record in rows)
         rate = tokens / seconds
         row(f"`{encoder}`", f"{tokens:,}", f"{rate:,.0f}", f"{1e9 / rate / 3600:.0f}")
 

@@ -20,6 +20,8 @@ TAGLOOM = os.environ.get("TAGLOOM", str(HERE.parent / "target/release/tagloom"))
 
 @dataclass
 class Outcome:
+    """What a finished process returned, printed and used."""
+
     code: int
     out: str
     err: str

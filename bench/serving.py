@@ -20,7 +20,10 @@ from typing import Any
 from accuracy import COLUMNS
 from process import TAGLOOM, header, row, run
 
-CLIENTS, SECONDS, STORED, CORRECTIONS = 64, 60, 500, 20
+CLIENTS = 64
+SECONDS = 60
+STORED = 500
+CORRECTIONS = 20
 POOLS = (100_000, 1_000_000)
 Record = dict[str, Any]
 
@@ -67,36 +70,42 @@ def megabytes(pid: int, measure: str = "VmRSS") -> float:
     return int(re.findall(rf"{measure}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
-def spread(times: list[float]) -> str:
+def latencies(times: list[float]) -> str:
     return f"median {median(times):.1f} ms, 99th percentile {quantiles(times, n=100)[-1]:.1f} ms"
 
 
 def tagging(model: Path, test: list[Record]) -> None:
     with serving(model) as (port, pid):
         client = Client(port)
-        row("one client, one sentence", spread([client.milliseconds(record) for record in test * 10]))
+        row("one client, one sentence", latencies([client.milliseconds(record) for record in test * 10]))
         end = time.monotonic() + SECONDS
 
         def keep_asking(first: int) -> list[float]:
-            client, records, times = Client(port), cycle(test[first:] + test[:first]), []
+            client = Client(port)
+            records = cycle(test[first:] + test[:first])
+            times = []
             while time.monotonic() < end:
                 times.append(client.milliseconds(next(records)))
             return times
 
         with ThreadPoolExecutor(CLIENTS) as pool:
-            clients, memory = pool.map(keep_asking, range(CLIENTS)), []
+            clients = pool.map(keep_asking, range(CLIENTS))
+            memory = []
             for _ in range(6):
                 time.sleep(SECONDS / 6 - 0.1)
                 memory.append(f"{megabytes(pid):.0f}")
-            times = [own for client_times in clients for own in client_times]
-        row(f"{CLIENTS} clients for {SECONDS} s", f"{len(times):,} requests, none failed; {spread(times)}")
+            times = [milliseconds for client_times in clients for milliseconds in client_times]
+        row(f"{CLIENTS} clients for {SECONDS} s", f"{len(times):,} requests, none failed; {latencies(times)}")
         row("memory every 10 s of that", ", ".join(memory) + " MB")
 
 
 def correcting(name: str, test: list[Record], *arguments: object) -> None:
     """Corrects sentences that the model gets wrong, each up to 3 s after the one before was learnt."""
     with serving(*arguments) as (port, _):
-        client, delays, times, right = Client(port), list[float](), list[float](), 0
+        client = Client(port)
+        delays: list[float] = []
+        times: list[float] = []
+        right = 0
         while client.state() != "idle":
             time.sleep(0.2)
         for record in test:
@@ -114,7 +123,7 @@ def correcting(name: str, test: list[Record], *arguments: object) -> None:
         outcome = f"median {median(delays):.1f} s, longest {max(delays):.1f} s"
         outcome += f"; {right} of {len(delays)} then tagged as corrected in every layer"
         row(f"a correction, with {STORED} sentences stored and {name}", outcome)
-        row("one sentence, during that retraining", spread(times))
+        row("one sentence, during that retraining", latencies(times))
 
 
 def import_once(pool: Path) -> tuple[float, float, float]:
@@ -134,8 +143,8 @@ def importing(texts: list[str]) -> None:
             pool.write_text("".join(f"{line} {texts[line % len(texts)]}\n" for line in range(lines)), "utf-8")
         rounds = [[import_once(pool) for pool in pools] for _ in range(5)]
     header("lines in the pool", "time", "written", "peak memory")
-    for lines, own in zip(POOLS, zip(*rounds, strict=True), strict=True):
-        seconds, written, memory = map(median, zip(*own, strict=True))
+    for lines, measurements in zip(POOLS, zip(*rounds, strict=True), strict=True):
+        seconds, written, memory = map(median, zip(*measurements, strict=True))
         row(f"{lines:,}", f"{seconds:.2f} s", f"{written:.0f} MB", f"{memory:.0f} MB")
 
 
@@ -149,7 +158,7 @@ def main() -> None:
         run(TAGLOOM, "convert", folder / name, "--columns", COLUMNS["streusle"]).out.splitlines()
         for name in ("train.conll", "test.conll")
     )
-    records = [{"tokens": own["tokens"], "tags": own["tags"]} for own in map(json.loads, test)]
+    records = [{"tokens": record["tokens"], "tags": record["tags"]} for record in map(json.loads, test)]
     importing([" ".join(record["tokens"]) for record in records])
     if arguments.only_pool:
         return

@@ -15,7 +15,8 @@ from subprocess import DEVNULL, Popen
 from process import HERE, TAGLOOM, Outcome, header, row, run
 
 SCRATCH = tempfile.TemporaryDirectory()
-MODEL, INPUT = Path(SCRATCH.name) / "model", Path(SCRATCH.name) / "input"
+MODEL = Path(SCRATCH.name) / "model"
+INPUT = Path(SCRATCH.name) / "input"
 COLUMNS = ("--columns", "token,pos,ssc,mwe")
 
 
@@ -29,7 +30,8 @@ def train(corpus: Path, *flags: object) -> Outcome:
 
 def threads(corpus: Path) -> None:
     """The median of three rounds. Two processes at once show what the machine's second core is worth."""
-    small, network = ("--encoder", "small"), ("--config", HERE / "bilstm.toml")
+    small = ("--encoder", "small")
+    network = ("--config", HERE / "bilstm.toml")
     adapters = (*small, "--tune", "adapters", "--blend", 0, "--sample", 600, "--epochs", 1)
     text = (corpus / "train.conll").read_text("utf-8") + "\n"
     training = (
@@ -56,13 +58,16 @@ def threads(corpus: Path) -> None:
             command = (TAGLOOM, "tag", MODEL, INPUT, *COLUMNS, "--out", os.devnull)
         rounds = []
         for _ in range(3):
-            one, two = (run(*command, "--threads", count, one_core=count == 1).seconds for count in (1, 2))
-            twin = (f"{MODEL}2" if own is MODEL and not copies else own for own in command)
+            one_thread, two_threads = (
+                run(*command, "--threads", count, one_core=count == 1).seconds for count in (1, 2)
+            )
+            # A second training must write another file than the first.
+            twin = (f"{MODEL}2" if word is MODEL and not copies else word for word in command)
             with Popen([*map(str, twin), "--threads", "1"], stdout=DEVNULL, stderr=DEVNULL):
                 beside = run(*command, "--threads", 1).seconds
-            rounds.append((one, two, one / two, 2 * one / beside))
-        one, two, *ratios = map(median, zip(*rounds, strict=True))
-        row(name, f"{one:.1f} s", f"{two:.1f} s", *(f"{own:.2f}" for own in ratios))
+            rounds.append((one_thread, two_threads, one_thread / two_threads, 2 * one_thread / beside))
+        one_thread, two_threads, *ratios = map(median, zip(*rounds, strict=True))
+        row(name, f"{one_thread:.1f} s", f"{two_threads:.1f} s", *(f"{ratio:.2f}" for ratio in ratios))
 
 
 def start(corpus: Path) -> None:
@@ -83,7 +88,7 @@ def growth(corpus: Path) -> None:
     ):
         for sentences in (272, 2720):
             sized = (*flags, "--sample", sentences, "--json")
-            rounds = [[train(corpus, *sized, "--epochs", own) for own in (1, epochs)] for _ in range(3)]
+            rounds = [[train(corpus, *sized, "--epochs", count) for count in (1, epochs)] for _ in range(3)]
             epoch = median(long.seconds - short.seconds for short, long in rounds) / (epochs - 1)
             tokens = rounds[0][1].json()["training"]["tokens"]
             row(name, f"{sentences:,}", f"{tokens:,}", f"{epoch:.3f} s", measured(rounds[0][1])[1])

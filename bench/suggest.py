@@ -20,9 +20,13 @@ CORPORA = {
     "malwaretextdb": "MalwareTextDB",
     "snips": "SNIPS",
 }
-START, CHOSEN, ROUNDS = 100, 200, 4
+START = 100
+"""The sentences that are labelled before the first suggestion."""
+CHOSEN = 200
+"""The sentences that are added, over all rounds."""
+ROUNDS = 4
 DRAWS = 2
-"""At the end, random choice is the mean of this many."""
+"""The last point of the random baseline is the mean of this many draws."""
 
 SCRATCH = tempfile.TemporaryDirectory()
 MODEL = Path(SCRATCH.name) / "model"
@@ -51,7 +55,7 @@ def simulate(folder: Path, seed: int, rounds: int) -> list[list[float]]:
     lines = run(
         TAGLOOM, "convert", folder / "train.conll", "--columns", COLUMNS[folder.name]
     ).out.splitlines()
-    corpus = [{"tokens": own["tokens"], "tags": own["tags"]} for own in map(json.loads, lines)]
+    corpus = [{"tokens": record["tokens"], "tags": record["tags"]} for record in map(json.loads, lines)]
     random.Random(seed).shuffle(corpus)
     labelled, rest = corpus[:START], corpus[START:]
     pool = write("pool", [{"id": index, "tokens": record["tokens"]} for index, record in enumerate(rest)])
@@ -64,7 +68,7 @@ def simulate(folder: Path, seed: int, rounds: int) -> list[list[float]]:
         points.append([tokens(labelled), score(labelled, folder)])
 
     def at_random(budget: float, draw: int) -> float:
-        """With the first sentences that reach the budget, so never with fewer tokens."""
+        """Takes random sentences until they reach the budget, so never fewer tokens than `suggest`."""
         order = corpus[:START] + random.Random(100 * seed + draw).sample(rest, len(rest))
         count = sum(total < budget for total in accumulate(len(record["tokens"]) for record in order))
         return score(order[: count + 1], folder)
@@ -101,7 +105,8 @@ def panel(title: str, curve: list[list[float]]) -> str:
 def figure(panels: list[str]) -> str:
     style = 'font-family="Helvetica, Arial, sans-serif" font-size="12" text-anchor="middle" fill="#222"'
     placed = (
-        f'<g transform="translate({52 + 296 * index} 28)">{own}</g>' for index, own in enumerate(panels)
+        f'<g transform="translate({52 + 296 * index} 28)">{content}</g>'
+        for index, content in enumerate(panels)
     )
     size = 'width="900" height="266"'
     start = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}><rect {size} fill="#fff"/>'
@@ -113,14 +118,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has a folder for each corpus")
     parser.add_argument("--figure", type=Path, default=Path("suggest.svg"))
-    arguments, panels = parser.parse_args(), []
+    arguments = parser.parse_args()
+    panels = []
     header("corpus", "rounds", "tokens", "`suggest`", "random", "gain")
     for folder, title in CORPORA.items():
         for rounds in 1, ROUNDS:
             runs = [simulate(arguments.data / folder, seed, rounds) for seed in SEEDS]
             curve = [means(points) for points in zip(*runs, strict=True)]
-            count, ours, theirs = curve[-1]
-            row(title, rounds, f"{count:,.0f}", f"{ours:.1f}", f"{theirs:.1f}", f"{ours - theirs:.1f}")
+            count, suggested, at_random = curve[-1]
+            row(
+                title,
+                rounds,
+                f"{count:,.0f}",
+                f"{suggested:.1f}",
+                f"{at_random:.1f}",
+                f"{suggested - at_random:.1f}",
+            )
         panels.append(panel(title, curve))
     arguments.figure.write_text(figure(panels[:3]), "utf-8")
 

@@ -80,13 +80,13 @@ def peak_rss_mb() -> int:
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     """The arguments that every script takes."""
-    p = argparse.ArgumentParser(description=description)
-    p.add_argument("corpus", type=Path, help="folder with train.conll, dev.conll and test.conll")
-    p.add_argument("--columns", default="token,pos,ssc,mwe", help="names, starting with token")
-    p.add_argument("-n", type=int, default=0, help="training sentences (0: all)")
-    p.add_argument("--seed", type=int, default=1)
-    p.add_argument("--threads", type=int, default=1)
-    return p
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("corpus", type=Path, help="folder with train.conll, dev.conll and test.conll")
+    arguments.add_argument("--columns", default="token,pos,ssc,mwe", help="names, starting with token")
+    arguments.add_argument("-n", type=int, default=0, help="training sentences (0: all)")
+    arguments.add_argument("--seed", type=int, default=1)
+    arguments.add_argument("--threads", type=int, default=1)
+    return arguments
 
 
 def load(args: argparse.Namespace) -> tuple[list[Sentence], list[Sentence], list[Sentence]]:

@@ -1,6 +1,6 @@
 """Throughput of all-MiniLM-L6-v2 on a corpus's dev and test text. Prints one JSON line.
 
-Counts real word-pieces (special tokens included, padding not) and times the encoder alone.
+Counts real subwords (special tokens included, padding not) and times the encoder alone.
 """
 
 from __future__ import annotations
@@ -53,11 +53,11 @@ def main() -> None:
     tokenizer = Tokenizer.from_file(hf_hub_download(ONNX_REPOSITORY, "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(512)
-    pieces = sorted((tokenizer.encode(s["token"], is_pretokenized=True).ids for s in dev + test), key=len)
+    subwords = sorted((tokenizer.encode(s["token"], is_pretokenized=True).ids for s in dev + test), key=len)
 
     batches: list[Batch] = []
-    for at in range(0, len(pieces), args.batch):
-        rows = pieces[at : at + args.batch]
+    for start in range(0, len(subwords), args.batch):
+        rows = subwords[start : start + args.batch]
         ids = np.array([row + [0] * (len(rows[-1]) - len(row)) for row in rows], np.int64)
         mask = (ids != 0).astype(np.int64)
         batches.append({"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})
@@ -76,7 +76,7 @@ def main() -> None:
             {
                 "peer": f"minilm-{args.backend}",
                 "batch": args.batch,
-                "pieces_per_s": round(sum(map(len, pieces)) / best),
+                "subwords_per_s": round(sum(map(len, subwords)) / best),
                 "words_per_s": round(corpus.count_tokens(dev + test) / best),
                 "peak_rss_mb": corpus.peak_rss_mb(),
             }

@@ -1,8 +1,8 @@
 """What `--encoder small --tune adapters --blend 0` trains, in PyTorch. Prints one JSON line.
 
-Each task has an adapter after each of MiniLM's first three layers, and a pytorch-crf head that reads three
-runs of its hidden states and the top of every task's. The first layer is computed once for all tasks, as in
-tagloom.
+Each task has an adapter after each of MiniLM's first three layers, and a pytorch-crf head. The head reads its
+task's hidden states in three groups, and the top group of every task. The first layer is computed once for
+all tasks, as in tagloom.
 """
 
 from __future__ import annotations
@@ -21,7 +21,10 @@ from torchcrf import CRF
 from transformers import AutoModel, AutoTokenizer
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
-LAYERS, WIDTH, NARROW, HEADS = 3, 384, 48, 12
+LAYERS = 3
+WIDTH = 384
+BOTTLENECK = 48
+HEADS = 12
 
 
 class Tagger(nn.Module):
@@ -34,7 +37,7 @@ class Tagger(nn.Module):
         }
 
         def adapter() -> nn.Module:
-            return nn.Sequential(nn.Linear(WIDTH, NARROW), nn.GELU(), nn.Linear(NARROW, WIDTH))
+            return nn.Sequential(nn.Linear(WIDTH, BOTTLENECK), nn.GELU(), nn.Linear(BOTTLENECK, WIDTH))
 
         self.adapters = nn.ModuleDict({t: nn.ModuleList(adapter() for _ in range(LAYERS)) for t in tasks})
         self.heads = nn.ModuleDict(
@@ -44,39 +47,41 @@ class Tagger(nn.Module):
 
     def up_to_last_norm(self, number: int, states: Tensor, mask: Tensor) -> Tensor:
         layer = self.bert.encoder.layer[number]
-        own = layer.attention.self
-        parts = (
-            part(states).unflatten(2, (HEADS, -1)).transpose(1, 2) for part in (own.query, own.key, own.value)
-        )
-        mixed = nn.functional.scaled_dot_product_attention(*parts, mask[:, None, None])
+        attention = layer.attention.self
+        projections = attention.query, attention.key, attention.value
+        qkv = (project(states).unflatten(2, (HEADS, -1)).transpose(1, 2) for project in projections)
+        mixed = nn.functional.scaled_dot_product_attention(*qkv, mask[:, None, None])
         middle = layer.attention.output(mixed.transpose(1, 2).flatten(2), states)
         return middle + layer.output.dropout(layer.output.dense(layer.intermediate(middle)))
 
     def loss(self, batch: Sequence[Sentence]) -> Tensor:
-        pieces = self.tokenizer(
+        subwords = self.tokenizer(
             [s["token"] for s in batch], is_split_into_words=True, padding=True, return_tensors="pt"
         )
-        mask, lengths = pieces["attention_mask"].bool(), torch.tensor([len(s["token"]) for s in batch])
-        owners = torch.tensor(
-            [[-1 if w is None else w for w in pieces.word_ids(i)] for i in range(len(batch))]
+        mask = subwords["attention_mask"].bool()
+        lengths = torch.tensor([len(s["token"]) for s in batch])
+        word_ids = torch.tensor(
+            [[-1 if w is None else w for w in subwords.word_ids(i)] for i in range(len(batch))]
         )
         words = torch.arange(int(lengths.max()))
-        pooling = nn.functional.normalize((owners[:, None] == words[:, None]).float(), p=1, dim=2)
-        embedded = self.bert.embeddings(pieces["input_ids"])
-        first, vectors = self.up_to_last_norm(0, embedded, mask), {}
+        pooling = nn.functional.normalize((word_ids[:, None] == words[:, None]).float(), p=1, dim=2)
+        embedded = self.bert.embeddings(subwords["input_ids"])
+        first = self.up_to_last_norm(0, embedded, mask)
+        vectors = {}
         for task, adapters in self.adapters.items():
             states = [embedded]
             for number, adapter in enumerate(adapters):
                 total = self.up_to_last_norm(number, states[-1], mask) if number else first
                 norm = self.bert.encoder.layer[number].output.LayerNorm
                 states.append(norm(total + adapter(norm(total))))
-            runs = torch.cat([states[0], states[1], (states[2] + states[3]) / 2], 2)
-            vectors[task] = nn.functional.dropout(pooling @ runs, 0.3)
-        tops, loss = [own.detach()[..., -WIDTH:] for own in vectors.values()], torch.zeros(())
+            groups = torch.cat([states[0], states[1], (states[2] + states[3]) / 2], 2)
+            vectors[task] = nn.functional.dropout(pooling @ groups, 0.3)
+        tops = [groups.detach()[..., -WIDTH:] for groups in vectors.values()]
+        loss = torch.zeros(())
         for task, ids in self.labels.items():
-            scores = self.heads[task](torch.cat([vectors[task], *tops], 2)).transpose(0, 1)
+            emissions = self.heads[task](torch.cat([vectors[task], *tops], 2)).transpose(0, 1)
             gold = pad([ids[y] for y in s[task]] for s in batch)
-            loss = loss - self.crfs[task](scores, gold, words[:, None] < lengths)
+            loss = loss - self.crfs[task](emissions, gold, words[:, None] < lengths)
         return loss / len(batch)
 
 
@@ -87,12 +92,14 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.manual_seed(args.seed)
-    (train, _, _), rng = corpus.load(args), random.Random(args.seed)
+    train, _, _ = corpus.load(args)
+    rng = random.Random(args.seed)
     model = Tagger(train, args.columns.split(",")[1:]).train()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.Adam(trained, lr=1e-3)
 
-    started, losses = time.perf_counter(), []
+    losses = []
+    started = time.perf_counter()
     for _ in range(args.epochs):
         batches = chunks(sorted(range(len(train)), key=lambda i: len(train[i]["token"])), args.batch)
         rng.shuffle(batches)

@@ -30,6 +30,6 @@ __all__ = [
 __version__ = VERSION
 del VERSION
 
-# Pickles name a class by its module, and must outlive the private ones.
+# A pickle names a class by its module. Give the public name, so that pickles survive moving a private module.
 for _class in (Sentence, Sentences, Tagger, TagloomWarning):
     _class.__module__ = __name__

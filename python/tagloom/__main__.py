@@ -7,7 +7,7 @@ from tagloom import _native
 
 
 def main() -> int:
-    # Python's handler would act only once the command had ended.
+    # Python handles Ctrl-C only between bytecodes, which would be after the native command has ended.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.main(["tagloom", *sys.argv[1:]])
 

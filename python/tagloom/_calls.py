@@ -18,13 +18,15 @@ class TagloomWarning(UserWarning):
     """Something was repaired or left out, or may not be what was meant."""
 
 
-class Bar:
+class ProgressBar:
     """A line on standard error, which appears once the work has taken a second."""
 
     WIDTH = 30
 
     def __init__(self, name: str) -> None:
-        self.name, self.started, self.shown = name, time.monotonic(), ""
+        self.name = name
+        self.started = time.monotonic()
+        self.shown = ""
 
     def __call__(self, share: float) -> None:
         line = f"{self.name} [{'#' * int(share * self.WIDTH):{self.WIDTH}}] {share:4.0%}"
@@ -37,26 +39,27 @@ class Bar:
             print(f"\r{' ' * len(self.shown)}\r", end="", file=sys.stderr, flush=True)
 
 
-def is_watched() -> bool:
+def is_interactive() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def check_count(name: str, count: int | None, most: int = sys.maxsize) -> None:
-    if count is not None and not 1 <= count <= most:
-        allowed = "1 or more" if most == sys.maxsize else f"1 to {most}"
+def check_count(name: str, count: int | None, maximum: int = sys.maxsize) -> None:
+    if count is not None and not 1 <= count <= maximum:
+        allowed = "1 or more" if maximum == sys.maxsize else f"1 to {maximum}"
         raise ValueError(f"`{name}` is {count}\nhelp: give {allowed}")
 
 
 @contextmanager
 def calling(name: str = "", progress: Progress = False, threads: int | None = None) -> Iterator[_native.Call]:
+    """A handle for native functions. When the block ends, the warnings that they gave it are issued."""
     check_count("threads", threads)
-    bar = Bar(name)
-    is_shown = is_watched() if progress is None else progress
+    bar = ProgressBar(name)
+    is_shown = is_interactive() if progress is None else progress
     call = _native.Call(threads, progress if callable(progress) else bar if is_shown else None)
     try:
         yield call
     finally:
         bar.clear()
         for message in call.warnings():
-            # Past this generator, contextlib and the public function.
+            # Skip this generator, contextlib and the public function, to point at the user's line.
             warnings.warn(message, TagloomWarning, stacklevel=4)

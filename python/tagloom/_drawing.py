@@ -7,14 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
-MOST_RECORDS = 20
-MOST_TOKENS = 300
-#: Longer sentences go on in another table.
-COLUMNS = 12
+MAX_RECORDS = 20
+MAX_TOKENS = 300
+#: A longer sentence continues in another table.
+TOKENS_PER_TABLE = 12
 #: A tag's confidence is shown below this; a span's always.
-DOUBTFUL = 0.9
-CELL = "text-align:center;padding:1px 6px;border:0;border-radius:4px;white-space:nowrap"
-TABLE = "border-collapse:separate;border-spacing:2px;border:0;margin:0 0 8px;width:auto;table-layout:auto"
+LOW_CONFIDENCE = 0.9
+CELL_STYLE = "text-align:center;padding:1px 6px;border:0;border-radius:4px;white-space:nowrap"
+TABLE_STYLE = (
+    "border-collapse:separate;border-spacing:2px;border:0;margin:0 0 8px;width:auto;table-layout:auto"
+)
 
 
 def shade(label: str, strength: float = 1.0) -> str:
@@ -23,7 +25,7 @@ def shade(label: str, strength: float = 1.0) -> str:
 
 def cell(text: str = "", confidence: float | None = None, style: str = "", width: int = 1) -> str:
     percent = "" if confidence is None else f' <small style="opacity:.7">{confidence:.0%}</small>'
-    return f'<td colspan="{width}" style="{CELL};{style}">{escape(text)}{percent}</td>'
+    return f'<td colspan="{width}" style="{CELL_STYLE};{style}">{escape(text)}{percent}</td>'
 
 
 def row(name: str, cells: Sequence[str]) -> str:
@@ -54,29 +56,38 @@ def rows(record: Mapping[str, Any], tokens: range) -> Iterator[str]:
         if layer in record.get("spans", {}):
             yield from (row(layer, cells) for cells in span_rows(record["spans"][layer], tokens))
             continue
-        sure = record.get("confidence", {}).get(layer) or [1.0] * len(tags)
-        yield row(layer, [cell(tags[at] or "_", sure[at] if sure[at] < DOUBTFUL else None) for at in tokens])
+        confidences = record.get("confidence", {}).get(layer) or [1.0] * len(tags)
+        shown = [
+            confidence if confidence < LOW_CONFIDENCE else None
+            for confidence in confidences[tokens.start : tokens.stop]
+        ]
+        yield row(
+            layer,
+            [cell(tags[token] or "_", confidence) for token, confidence in zip(tokens, shown, strict=True)],
+        )
     for classes in record.get("evidence", {}).values():
         for name, scores in classes.items():
-            yield row(name, [cell(f"{scores[at]:.0%}", style=shade(name, 2 * scores[at])) for at in tokens])
+            yield row(
+                name, [cell(f"{scores[token]:.0%}", style=shade(name, 2 * scores[token])) for token in tokens]
+            )
 
 
 def tables(record: Mapping[str, Any]) -> Iterator[str]:
     count = len(record["tokens"])
     for start, end in record.get("sentences", [(0, count)]):
-        end = min(end, MOST_TOKENS)
-        for first in range(start, end, COLUMNS):
-            yield "".join(rows(record, range(first, min(first + COLUMNS, end))))
-    if count > MOST_TOKENS:
-        yield row(f"and {count - MOST_TOKENS:,} more tokens", [])
+        end = min(end, MAX_TOKENS)
+        for first in range(start, end, TOKENS_PER_TABLE):
+            yield "".join(rows(record, range(first, min(first + TOKENS_PER_TABLE, end))))
+    if count > MAX_TOKENS:
+        yield row(f"and {count - MAX_TOKENS:,} more tokens", [])
     for layer, name in record.get("labels", {}).items():
         yield row(layer, [cell(name, record.get("confidence", {}).get(layer), shade(name))])
 
 
 def draw(records: Sequence[Mapping[str, Any]]) -> str:
-    parts = [table for record in records[:MOST_RECORDS] for table in tables(record)]
-    if len(records) > MOST_RECORDS:
-        parts.append(row(f"and {len(records) - MOST_RECORDS:,} more", []))
-    drawn = "".join(f'<table style="{TABLE}">{part}</table>' for part in parts)
-    # Notebooks would typeset the text between two dollar signs.
+    parts = [table for record in records[:MAX_RECORDS] for table in tables(record)]
+    if len(records) > MAX_RECORDS:
+        parts.append(row(f"and {len(records) - MAX_RECORDS:,} more", []))
+    drawn = "".join(f'<table style="{TABLE_STYLE}">{part}</table>' for part in parts)
+    # Without these classes, notebooks would typeset the text between two dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{drawn}</div>'

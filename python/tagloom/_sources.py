@@ -1,4 +1,4 @@
-"""Tells files from sentences, and other libraries' data from both."""
+"""Sorts the data that a caller passes into files and sentences, converting other libraries' objects."""
 
 from __future__ import annotations
 
@@ -14,26 +14,28 @@ READING_FLAGS = ("format", "columns", "encoding", "empty", "annotator", "project
 
 
 class Source(NamedTuple):
+    """Data for the native module: either files or sentences in memory."""
+
     #: What messages call the sentences.
     name: str
     files: Sequence[Path]
     sentences: Sequence[Any]
 
 
-def library(value: object) -> set[str]:
-    """The packages that define a value's class and its bases, none of which need be imported to ask."""
-    return {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+def packages_of(value: object) -> set[str]:
+    """The packages that define a value's class and its bases. Unlike `isinstance`, it needs no import."""
+    return {cls.__module__.partition(".")[0] for cls in type(value).__mro__}
 
 
 def source(name: str, data: Data, *, strings_are_paths: bool) -> Source:
-    """A string is a path where labels are needed, since a text has none."""
-    if "spacy" in library(data):
+    """Callers that need labels set `strings_are_paths`: a plain text has no labels, so a string is a path."""
+    if "spacy" in packages_of(data):
         items: list[Any] = [data]
-    elif "datasets" in library(data):
+    elif "datasets" in packages_of(data):
         from tagloom import datasets
 
         return Source(name, [], datasets.sentences(data))
-    elif "pandas" in library(data) and hasattr(data, "columns"):
+    elif "pandas" in packages_of(data) and hasattr(data, "columns"):
         items = data.to_dict("records")  # type: ignore[union-attr]
     elif isinstance(data, str | os.PathLike | Mapping):
         items = [data]
@@ -43,7 +45,7 @@ def source(name: str, data: Data, *, strings_are_paths: bool) -> Source:
     is_paths = all(isinstance(item, path_types) for item in items)
     if is_paths and not any(os.fspath(path).endswith(".spacy") for path in items):
         return Source(name, items, [])
-    if is_paths or "spacy" in library(items[0]):
+    if is_paths or "spacy" in packages_of(items[0]):
         from tagloom import spacy
 
         return Source(name, [], spacy.sentences(items))
@@ -66,7 +68,9 @@ def reading_flags(options: Mapping[str, Any]) -> dict[str, Any]:
         raise TypeError(
             f"there is no option `{name}`\nhelp: those for reading are {', '.join(READING_FLAGS)}"
         )
-    flags = {"from" if name == "format" else name: own for name, own in options.items() if own is not None}
+    flags = {
+        "from" if name == "format" else name: value for name, value in options.items() if value is not None
+    }
     if isinstance(flags.get("label_names"), Mapping):
-        flags["label_names"] = {layer: names(own) for layer, own in flags["label_names"].items()}
+        flags["label_names"] = {layer: names(labels) for layer, labels in flags["label_names"].items()}
     return flags

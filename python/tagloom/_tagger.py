@@ -13,7 +13,7 @@ from tagloom._results import Sentence, Sentences
 from tagloom._sources import Data, Path, labelled, reading_flags, source
 
 #: The members of a record that tagloom writes itself.
-WRITTEN = {
+OUTPUT_MEMBERS = {
     "tokens",
     "text",
     "offsets",
@@ -25,7 +25,7 @@ WRITTEN = {
     "evidence",
     "n_best",
 }
-MOST_BEST = 1000
+MAX_N_BEST = 1000
 
 
 class Tagger:
@@ -97,18 +97,18 @@ class Tagger:
         A lone string or dict is one sentence, and a file is named by a `pathlib.Path`. `keep_known` keeps the
         labels that a sentence has and tags around them. `n_best` also lists that many likeliest sequences.
         """
-        check_count("n_best", n_best, MOST_BEST)
+        check_count("n_best", n_best, MAX_N_BEST)
         given = source("sentences", sentences, strings_are_paths=False)
         with calling("tagging", progress, threads) as call:
             lines = self._model.tag(call, given, reading_flags(options), keep_known, n_best or 0)
         return Sentences(map(self._record, lines, given.sentences or [None] * len(lines)))
 
     def _record(self, line: str, sentence: object) -> Sentence:
-        """Members that pass through are the caller's own objects, whether or not JSON could hold them."""
+        """Parses a result. Members that pass through keep the caller's objects, which JSON may not hold."""
         record = Sentence(json.loads(line))
         if isinstance(sentence, Mapping):
             for name, value in sentence.items():
-                if (name in record and name not in WRITTEN) or str(name).lower() in self._features:
+                if (name in record and name not in OUTPUT_MEMBERS) or str(name).lower() in self._features:
                     record[name] = value
         return record
 
@@ -146,11 +146,11 @@ class Tagger:
         """
         check_count("n", n)
         given = source("pool", pool, strings_are_paths=isinstance(pool, str))
-        done = source("exclude", exclude, strings_are_paths=isinstance(exclude, str))
+        excluded = source("exclude", exclude, strings_are_paths=isinstance(exclude, str))
         with calling("choosing", progress, threads) as call:
-            chosen, lines = self._model.suggest(call, (given, done), reading_flags(options), n)
+            chosen, lines = self._model.suggest(call, (given, excluded), reading_flags(options), n)
         return Sentences(
-            map(self._record, lines, (None if given.files else given.sentences[at] for at in chosen))
+            map(self._record, lines, (None if given.files else given.sentences[index] for index in chosen))
         )
 
     def distil(
@@ -171,8 +171,8 @@ class Tagger:
         from tagloom._settings import divided, with_files
 
         flags, settings = divided(settings)
-        bare = source("text", text, strings_are_paths=isinstance(text, str))
-        sources = bare, labelled("train", train), labelled("dev", dev)
+        unlabelled = source("text", text, strings_are_paths=isinstance(text, str))
+        sources = unlabelled, labelled("train", train), labelled("dev", dev)
         with TemporaryDirectory() as folder, calling("training", progress) as call:
             return Tagger(_native.distil(call, self._model, sources, flags, with_files(settings, folder)))
 
@@ -196,18 +196,22 @@ def train(
     a Tagger, `unlabelled` a list of sentences, `gazetteer` a dict of phrases and labels, and `vectors` a dict
     of words and vectors. Networks save their progress in the folder `checkpoints`, and go on from there.
     """
-    # They would double the time that importing tagloom takes.
+    # Imported here, since they would double the time that importing tagloom takes.
     from tempfile import TemporaryDirectory
 
     from tagloom._settings import divided, with_files
 
     flags, settings = divided(settings)
-    old, checkpoints = settings.get("init"), settings.pop("checkpoints", None)
-    if isinstance(old, Tagger):
+    init = settings.get("init")
+    checkpoints = settings.pop("checkpoints", None)
+    if isinstance(init, Tagger):
+        # The settings need a file name here, though the model itself is passed in memory.
         settings["init"] = "init"
-    elif old is not None:
-        old = load(os.fspath(old))
+    elif init is not None:
+        init = load(os.fspath(init))
     sources = source("sentences", sentences_or_path, strings_are_paths=True), labelled("dev", dev)
     with TemporaryDirectory() as folder, calling("training", progress) as call:
         settings = with_files(settings, folder)
-        return Tagger(_native.train(call, sources, flags, settings, old._model if old else None, checkpoints))
+        return Tagger(
+            _native.train(call, sources, flags, settings, init._model if init else None, checkpoints)
+        )

@@ -5,9 +5,9 @@ and `tags` is `[sentences, tokens]`, with a negative number where the label is u
 each of these is a list, and so is each result; `pairs[j, k]`, with j < k, is `[labels of j, labels of k]`.
 Missing matrices are zero. Tokens where `mask` is false are skipped, wherever they stand.
 
-Scores are logarithms, and -inf forbids a label or a move. A score more than 100 below its best rival counts
-as 100 below in sums. `coupling` is multi-head, factorial, weighted, cascaded or joint. `joint` is exact up to
-`budget` combinations of labels, and past that keeps each token's likeliest.
+Scores are logarithms, and -inf forbids a label or a transition. A score more than 100 below its best rival
+counts as 100 below in sums. `coupling` is multi-head, factorial, weighted, cascaded or joint. `joint` is
+exact up to `budget` combinations of labels, and past that keeps each token's likeliest.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class _Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Gradient:
-    """That of the batch's summed loss, for each argument of the same name."""
+    """The gradient of the batch's summed loss, for each argument of the same name."""
 
     scores: Any
     transitions: Any
@@ -50,6 +50,7 @@ def _is_layered(scores: Any) -> bool:
 
 
 def _like(scores: Any, layers: Any) -> Any:
+    """The list of `layers` if the caller gave `scores` as a list, and otherwise its only item."""
     return layers if _is_layered(scores) else layers[0]
 
 
@@ -62,10 +63,14 @@ def _problem(scores: Any, tags: Any, transitions: Any, options: _Options) -> Pro
             return [values]
         return [None] * len(scores) if values is None else values
 
-    start, end = layers(options.get("start")), layers(options.get("end"))
     return Problem(
-        Batch(layers(scores), layers(tags), options.get("mask"), 1),
-        Matrices(start, end, layers(transitions), options.get("pairs") or {}),
+        Batch(layers(scores), layers(tags), options.get("mask"), threads=1),
+        Matrices(
+            start=layers(options.get("start")),
+            end=layers(options.get("end")),
+            transitions=layers(transitions),
+            pairs=options.get("pairs") or {},
+        ),
         options.get("coupling", "joint"),
         options.get("budget", STATE_BUDGET),
     )
@@ -76,10 +81,14 @@ def loss_and_gradient(
 ) -> tuple[Array, Gradient]:
     """Each sentence's `loss`, and the gradient of their sum."""
     problem = _problem(scores, tags, transitions, options)
-    losses, of_scores, (start, end, moves, pairs) = problem.loss(np.ones(len(problem.batch.mask)))
+    losses, emission_grads, matrix_grads = problem.loss(np.ones(len(problem.batch.mask)))
     return losses, Gradient(
-        *(_like(scores, own) for own in (of_scores, moves, start, end)), pairs=dict(pairs)
-    )  # type: ignore[misc]
+        scores=_like(scores, emission_grads),
+        transitions=_like(scores, matrix_grads.transitions),
+        start=_like(scores, matrix_grads.start),
+        end=_like(scores, matrix_grads.end),
+        pairs=dict(matrix_grads.pairs),
+    )
 
 
 def loss(scores: Any, tags: Any, transitions: Any, **options: Unpack[_Options]) -> Array:

@@ -13,9 +13,9 @@ from tagloom._tagger import Tagger
 __all__ = ["sentences", "tag"]
 
 
-def _named(value: Any, labels: ClassLabel) -> Any:
+def _label_names(value: Any, labels: ClassLabel) -> Any:
     if isinstance(value, list):
-        return [_named(item, labels) for item in value]
+        return [_label_names(item, labels) for item in value]
     return None if value is None or value < 0 else labels.int2str(value)
 
 
@@ -30,7 +30,7 @@ def sentences(dataset: Any) -> list[dict[str, Any]]:
     labels = {name: feature for name, feature in items.items() if isinstance(feature, ClassLabel)}
     rows = [dict(row) for row in dataset.with_format(None)]
     for row in rows:
-        row.update({name: _named(row[name], own) for name, own in labels.items()})
+        row.update({name: _label_names(row[name], feature) for name, feature in labels.items()})
         if "sentence" in row and not row.keys() & {"text", "tokens", "words"}:
             row["text"] = row.pop("sentence")
     return rows
@@ -47,10 +47,12 @@ def tag(
     """
     if isinstance(dataset, dict):
         splits = {
-            name: tag(tagger, own, column=column, prefix=prefix, **options) for name, own in dataset.items()
+            name: tag(tagger, split, column=column, prefix=prefix, **options)
+            for name, split in dataset.items()
         }
         return type(dataset)(splits)
-    columns, threads = Columns(tagger, column, prefix), 1 if options.get("num_proc") else None
+    columns = Columns(tagger, column, prefix)
+    threads = 1 if options.get("num_proc") else None
     if dataset.features is not None:
         removed = options.get("remove_columns") or ()
         removed = [removed] if isinstance(removed, str) else removed

@@ -14,7 +14,7 @@ import ray.data
 from ray.exceptions import RayError, RayTaskError
 
 from tagloom import _native
-from tagloom._calls import Bar, Progress, TagloomWarning, calling, is_watched
+from tagloom._calls import Progress, ProgressBar, TagloomWarning, calling, is_interactive
 from tagloom._columns import Columns
 from tagloom._sources import Path
 from tagloom._tagger import Tagger, load
@@ -24,13 +24,15 @@ __all__ = ["experiment", "tag"]
 
 class _Worker:
     def __init__(self, model: list[Any], column: str | None, prefix: str, threads: int) -> None:
-        self.columns, self.threads = Columns(Tagger.from_bytes(ray.get(model[0])), column, prefix), threads
+        # `model` is a reference inside a list, which keeps Ray from resolving it before this call.
+        self.columns = Columns(Tagger.from_bytes(ray.get(model[0])), column, prefix)
+        self.threads = threads
 
     def __call__(self, table: Any) -> Any:
-        batch = table.select(list(self.columns.needed(table.column_names))).to_pydict()
-        answers = pa.table(self.columns.values(batch, self.threads), self.columns.schema())
-        table = table.select([name for name in table.column_names if name not in answers.column_names])
-        for field, values in zip(answers.schema, answers.columns, strict=True):
+        batch = table.select(list(self.columns.inputs(table.column_names))).to_pydict()
+        predicted = pa.table(self.columns.values(batch, self.threads), self.columns.schema())
+        table = table.select([name for name in table.column_names if name not in predicted.column_names])
+        for field, values in zip(predicted.schema, predicted.columns, strict=True):
             table = table.append_column(field, values)
         return table
 
@@ -81,20 +83,22 @@ def experiment(
     """
     with calling() as call:
         planned = _native.Experiment(call, plan, out, data, force)
-    threads, bar = _threads(options), Bar("runs")
+    threads = _threads(options)
+    bar = ProgressBar("runs")
     task = ray.remote(**options)(_execute)
     running = {task.remote(run, threads): name for name, run in planned.pending()}
-    report = (
-        progress if callable(progress) else bar if progress or (progress is None and is_watched()) else None
-    )
-    count, failures, notes = len(running), dict[str, str](), dict[str, str]()
+    is_shown = is_interactive() if progress is None else progress
+    report = progress if callable(progress) else bar if is_shown else None
+    count = len(running)
+    failures: dict[str, str] = {}
+    notes: dict[str, str] = {}
     try:
         while running:
             [ended], _ = ray.wait(list(running))
             name = running.pop(ended)
             try:
-                # Warnings differ from run to run only in their details, which runs.jsonl has.
-                notes |= {own.partition("`")[0]: own for own in planned.save(ray.get(ended))}
+                # Runs repeat a warning with other details, which runs.jsonl has. Keep one of each kind.
+                notes |= {note.partition("`")[0]: note for note in planned.save(ray.get(ended))}
             except RayError as error:
                 failures[name] = str(error.cause if isinstance(error, RayTaskError) else error)
             if report:

@@ -34,6 +34,7 @@ def _layers(target: Any) -> Mapping[str, Any]:
 
 
 def _name(label: Any) -> str | None:
+    """A label as a string, or None if it is None or NaN."""
     return None if label is None or label != label else str(label)
 
 
@@ -44,9 +45,9 @@ def _labelled(X: Any, y: Any) -> list[dict[str, Any]]:
     if len(y) != len(records):
         raise ValueError(f"X has {len(records)} sentences, and y has {len(y)}")
     for record, layers in zip(records, map(_layers, y), strict=True):
-        tags = {layer: list(map(_name, own)) for layer, own in layers.items() if _is_tags(own)}
+        tags = {layer: list(map(_name, target)) for layer, target in layers.items() if _is_tags(target)}
         record["tags"] = record.get("tags", {}) | tags
-        record["labels"] = {layer: _name(own) for layer, own in layers.items() if layer not in tags}
+        record["labels"] = {layer: _name(target) for layer, target in layers.items() if layer not in tags}
     return records
 
 
@@ -71,8 +72,12 @@ class Estimator(BaseEstimator):
         threads: int | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self.encoder, self.coupling, self.epochs = encoder, coupling, epochs
-        self.seed, self.threads, self.settings = seed, threads, settings
+        self.encoder = encoder
+        self.coupling = coupling
+        self.epochs = epochs
+        self.seed = seed
+        self.threads = threads
+        self.settings = settings
 
     def set_params(self, **params: Any) -> Estimator:
         nested = {
@@ -91,24 +96,26 @@ class Estimator(BaseEstimator):
             _labelled(X, y), **{"progress": False, **named.pop("settings", {}), **named}
         )
         targets = [] if y is None else list(y)
-        self._gives = "records" if y is None else "layers" if isinstance(targets[0], Mapping) else "one"
-        # Labels that are no strings, such as numbers, are predicted as they were given.
+        self._output_form = (
+            "records" if y is None else "layers" if isinstance(targets[0], Mapping) else "single"
+        )
+        # Labels that are not strings, such as numbers, are predicted in the form in which they were given.
         self._values = {
             (layer.lower(), _name(label)): label
             for target in targets
-            for layer, own in _layers(target).items()
-            for label in (own if _is_tags(own) else [own])
+            for layer, labels in _layers(target).items()
+            for label in (labels if _is_tags(labels) else [labels])
         }
         return self
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         records = self.tagger_.tag(X, threads=self.threads, progress=False)
-        if self._gives == "records":
+        if self._output_form == "records":
             return records
         layers = self.tagger_.layers
         targets = [{layer: self._target(record, layer) for layer in layers} for record in records]
-        return targets if self._gives == "layers" else [target[_LAYER] for target in targets]
+        return targets if self._output_form == "layers" else [target[_LAYER] for target in targets]
 
     def _target(self, record: Mapping[str, Any], layer: str) -> Any:
         def value(label: str | None) -> Any:

@@ -34,7 +34,7 @@ _FILE = "tagloom.model"
 
 
 def _words(doc: Doc) -> list[Token]:
-    """White space is no token to tagloom."""
+    """The tokens that tagloom sees, which leave out white space."""
     return [token for token in doc if not token.is_space]
 
 
@@ -44,7 +44,7 @@ def _with_space_before(doc: Doc, words: list[Token]) -> Iterator[Span]:
         yield doc[before + 1 : word.i + 1]
 
 
-def _bare(doc: Doc, words: list[Token]) -> dict[str, Any]:
+def _unlabelled(doc: Doc, words: list[Token]) -> dict[str, Any]:
     starts = [
         index
         for index, tokens in enumerate(_with_space_before(doc, words))
@@ -77,14 +77,14 @@ def _labelled(doc: Doc) -> dict[str, Any]:
     }
     spans = {
         name: [
-            {"start_char": own.start_char, "end_char": own.end_char, "label": own.label_ or name}
-            for own in group
+            {"start_char": span.start_char, "end_char": span.end_char, "label": span.label_ or name}
+            for span in group
         ]
         for name, group in doc.spans.items()
     }
     classes = sorted(name for name, score in doc.cats.items() if score >= 0.5)
-    return _bare(doc, words) | {
-        "tags": {layer: own for layer, own in tags.items() if any(own) and layer not in spans},
+    return _unlabelled(doc, words) | {
+        "tags": {layer: column for layer, column in tags.items() if any(column) and layer not in spans},
         "spans": spans,
         "labels": {"cats": "+".join(classes) or "none"} if doc.cats else {},
     }
@@ -125,7 +125,9 @@ class Component:
     """
 
     def __init__(self, name: str, model: str | None, ents: str | None) -> None:
-        self.name, self._path, self._ents = name, model, ents
+        self.name = name
+        self._path = model
+        self._ents = ents
         self._tagger: tagloom.Tagger | None = None
 
     @property
@@ -147,8 +149,9 @@ class Component:
     def pipe(self, docs: Iterable[Doc], batch_size: int = 256) -> Iterator[Doc]:
         layers = self.tagger.info["layers"]
         ents = self._entity_layer([name for name, layer in layers.items() if layer["kind"] == "span"])
+        # `doc.cats` needs every class's probability, which an n-best list of this length has.
         classes = max(
-            (len(own["labels"]) for own in layers.values() if own["kind"] == "sentence"), default=None
+            (len(layer["labels"]) for layer in layers.values() if layer["kind"] == "sentence"), default=None
         )
         for batch in minibatch(docs, batch_size):
             records = self.tagger.tag([self._input(doc) for doc in batch], n_best=classes, progress=False)
@@ -158,10 +161,10 @@ class Component:
 
     def _entity_layer(self, layers: list[str]) -> str | None:
         if self._ents is None:
-            usual = [
+            named = [
                 name for name in layers if name.lower().removesuffix("_tags") in ("ner", "ents", "entities")
             ]
-            return usual[0] if usual else layers[0] if len(layers) == 1 else None
+            return named[0] if named else layers[0] if len(layers) == 1 else None
         if self._ents and self._ents not in layers:
             raise ValueError(f"`{self._ents}` is no span layer of the model\nhelp: choose one of {layers}")
         return self._ents
@@ -174,15 +177,16 @@ class Component:
         tags = {
             name: [getattr(word, attribute) or None for word in words] for name, attribute in given.items()
         }
-        return _bare(doc, words) | {"tags": tags}
+        return _unlabelled(doc, words) | {"tags": tags}
 
     def _annotate(self, doc: Doc, record: Mapping[str, Any], ents: str | None) -> None:
         words = _words(doc)
         for layer, found in record.get("spans", {}).items():
             spans = [
-                Span(doc, words[own["start"]].i, words[own["end"] - 1].i + 1, own["label"]) for own in found
+                Span(doc, words[span["start"]].i, words[span["end"] - 1].i + 1, span["label"])
+                for span in found
             ]
-            scores = [own.get("confidence") for own in found]
+            scores = [span.get("confidence") for span in found]
             doc.spans[layer] = SpanGroup(doc, name=layer, attrs={"scores": scores}, spans=spans)
             if layer == ents:
                 # As in spaCy's own recogniser, entities that an earlier component set stay.
@@ -192,15 +196,11 @@ class Component:
             if attribute := _ATTRIBUTES.get(layer.lower().removesuffix("_tags")):
                 for word, tag in zip(words, tags, strict=True):
                     # `pos_` takes only the universal tags.
-                    setattr(
-                        word,
-                        "tag_" if attribute == "pos_" and tag not in UNIVERSAL_TAGS else attribute,
-                        tag or "",
-                    )
+                    is_foreign = attribute == "pos_" and tag not in UNIVERSAL_TAGS
+                    setattr(word, "tag_" if is_foreign else attribute, tag or "")
         for layer in record.get("labels", {}):
-            doc.cats.update(
-                {own["label"]: own["probability"] for own in record.get("n_best", {}).get(layer, ())}
-            )
+            ranked = record.get("n_best", {}).get(layer, ())
+            doc.cats.update({entry["label"]: entry["probability"] for entry in ranked})
         doc.user_data[self.name] = {name: value for name, value in record.items() if name != "n_best"}
 
     def to_bytes(self, exclude: Iterable[str] = ()) -> bytes:

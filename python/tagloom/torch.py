@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tagloom._batch import Array, Batch, Matrices, Problem, pairs_of
+from tagloom._batch import Array, Batch, Matrices, Problem, coupled_pairs
 from tagloom._native import STATE_BUDGET
 
 __all__ = ["CRF"]
@@ -23,29 +23,35 @@ def _array(tensor: Tensor) -> Array:
 
 
 class _Loss(torch.autograd.Function):
-    """Each sentence's loss, of the emissions and then the matrices.
+    """Each sentence's loss. The inputs are the layers' emissions, followed by the CRF's matrices.
 
-    The loss comes with the gradient of the batch's sum, which serves unless the sentences are weighted
-    unequally.
+    The forward pass also computes the gradient of the batch's summed loss. The backward pass only scales
+    that, unless the sentences have different weights, in which case it runs the CRF again.
     """
 
     @staticmethod
     def forward(ctx: Any, problem: Problem, *inputs: Tensor) -> Tensor:
-        ctx.kinds = [(own.device, own.dtype) for own in inputs]
+        ctx.devices_and_dtypes = [(tensor.device, tensor.dtype) for tensor in inputs]
         dtype = torch.promote_types(inputs[0].dtype, torch.float32)
         ctx.loss = lambda weights: problem.loss(weights, np.float32 if dtype == torch.float32 else np.float64)
-        losses, *ctx.of_sum = ctx.loss(np.ones(len(problem.batch.mask)))
+        losses, *ctx.grads_of_sum = ctx.loss(np.ones(len(problem.batch.mask)))
         return torch.from_numpy(losses).to(dtype).to(inputs[0].device)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, of_losses: Tensor) -> tuple[Tensor | None, ...]:
-        weights = _array(of_losses).astype(np.float64)
-        is_even = len(np.unique(weights)) == 1
-        of_scores, (start, end, moves, pairs) = ctx.of_sum if is_even else ctx.loss(weights)[1:]
-        slopes = zip([*of_scores, *start, *end, *moves, *pairs.values()], ctx.kinds, strict=True)
-        factor = float(weights[0]) if is_even else 1.0
-        return None, *(torch.from_numpy(own * factor).to(dtype).to(device) for own, (device, dtype) in slopes)
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+        weights = _array(grad_output).astype(np.float64)
+        is_uniform = len(np.unique(weights)) == 1
+        emissions, (start, end, transitions, pairs) = (
+            ctx.grads_of_sum if is_uniform else ctx.loss(weights)[1:]
+        )
+        grads = zip(
+            [*emissions, *start, *end, *transitions, *pairs.values()], ctx.devices_and_dtypes, strict=True
+        )
+        factor = float(weights[0]) if is_uniform else 1.0
+        return None, *(
+            torch.from_numpy(grad * factor).to(dtype).to(device) for grad, (device, dtype) in grads
+        )
 
 
 class CRF(nn.Module):
@@ -72,20 +78,25 @@ class CRF(nn.Module):
         budget: int = STATE_BUDGET,
     ) -> None:
         super().__init__()
-        self.num_tags, self.batch_first, self.coupling, self.budget = num_tags, batch_first, coupling, budget
+        self.num_tags = num_tags
+        self.batch_first = batch_first
+        self.coupling = coupling
+        self.budget = budget
         sizes = self._layers(num_tags)
         if min(sizes, default=0) <= 0:
             raise ValueError(f"invalid number of tags: {num_tags}")
 
         def parameters(dimensions: int) -> Any:
-            made = [nn.Parameter(torch.empty([size] * dimensions)) for size in sizes]
-            return nn.ParameterList(made) if self._is_layered else made[0]
+            by_layer = [nn.Parameter(torch.empty([size] * dimensions)) for size in sizes]
+            return nn.ParameterList(by_layer) if self._is_layered else by_layer[0]
 
-        self.start_transitions, self.end_transitions, self.transitions = map(parameters, (1, 1, 2))
+        self.start_transitions = parameters(1)
+        self.end_transitions = parameters(1)
+        self.transitions = parameters(2)
         self.pairs = nn.ParameterDict(
             {
                 f"{j}_{k}": nn.Parameter(torch.empty(sizes[j], sizes[k]))
-                for j, k in pairs_of(coupling, len(sizes))
+                for j, k in coupled_pairs(coupling, len(sizes))
             }
         )
         self.reset_parameters()
@@ -115,9 +126,11 @@ class CRF(nn.Module):
         }
         if reduction not in reductions:
             raise ValueError(f"invalid reduction: {reduction}; choose one of {', '.join(reductions)}")
-        start, end, moves, pairs = self._matrices()
-        scores = map(self._by_batch, self._layers(emissions))
-        return reductions[reduction](_Loss.apply(problem, *scores, *start, *end, *moves, *pairs.values()))
+        start, end, transitions, pairs = self._matrices()
+        scores = map(self._to_batch_first, self._layers(emissions))
+        return reductions[reduction](
+            _Loss.apply(problem, *scores, *start, *end, *transitions, *pairs.values())
+        )
 
     def decode(self, emissions: Any, mask: Tensor | None = None, *, tags: Any = None) -> Any:
         """Each sentence's best path that keeps any known `tags`, with a label for each token of the mask."""
@@ -128,7 +141,8 @@ class CRF(nn.Module):
         """The probability of each label given any known `tags`, shaped as `emissions`. It has no gradient."""
         layers = zip(self._problem(emissions, tags, mask).marginals(), self._layers(emissions), strict=True)
         marginals = [
-            self._by_batch(torch.from_numpy(own)).to(like.dtype).to(like.device) for own, like in layers
+            self._to_batch_first(torch.from_numpy(array)).to(like.dtype).to(like.device)
+            for array, like in layers
         ]
         return marginals if self._is_layered else marginals[0]
 
@@ -139,25 +153,26 @@ class CRF(nn.Module):
     def _layers(self, values: Any) -> list[Any]:
         return list(values) if self._is_layered else [values]
 
-    def _by_batch(self, tensor: Tensor) -> Tensor:
+    def _to_batch_first(self, tensor: Tensor) -> Tensor:
+        """Swaps the first two dimensions unless `batch_first` is set, so it also converts back."""
         return tensor if self.batch_first or tensor.dim() < 2 else tensor.transpose(0, 1)
 
     def _matrices(self) -> Matrices:
-        start, end, moves = map(
+        start, end, transitions = map(
             self._layers, (self.start_transitions, self.end_transitions, self.transitions)
         )
-        pairs = {(j, k): self.pairs[f"{j}_{k}"] for j, k in pairs_of(self.coupling, len(start))}
-        return Matrices(start, end, moves, pairs)
+        pairs = {(j, k): self.pairs[f"{j}_{k}"] for j, k in coupled_pairs(self.coupling, len(start))}
+        return Matrices(start, end, transitions, pairs)
 
     def _problem(self, emissions: Any, tags: Any, mask: Tensor | None) -> Problem:
         def arrays(tensors: Sequence[Tensor | None]) -> list[Array | None]:
-            return [None if own is None else _array(self._by_batch(own)) for own in tensors]
+            return [None if tensor is None else _array(self._to_batch_first(tensor)) for tensor in tensors]
 
         known = None if tags is None else arrays(self._layers(tags))
         batch = Batch(arrays(self._layers(emissions)), known, arrays([mask])[0], torch.get_num_threads())
         if batch.states != self._layers(self.num_tags):
             raise ValueError(f"expected last dimension of emissions is {self.num_tags}, got {batch.states}")
         *layers, pairs = self._matrices()
-        start, end, moves = ([_array(own) for own in tensors] for tensors in layers)
-        matrices = Matrices(start, end, moves, {pair: _array(own) for pair, own in pairs.items()})
+        start, end, transitions = ([_array(tensor) for tensor in tensors] for tensors in layers)
+        matrices = Matrices(start, end, transitions, {pair: _array(matrix) for pair, matrix in pairs.items()})
         return Problem(batch, matrices, self.coupling, self.budget)

@@ -16,35 +16,44 @@ SENTENCES = ["Oda Brisk's heron sailed to Velm.", "Café owners, 12 of them, lef
 SIZES = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 2}
 
 
-def tokenizer(kind):
+def train_tokenizer(kind):
     if kind in ("bert", "distilbert"):
-        marks, made = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"], Tokenizer(models.WordPiece(unk_token="[UNK]"))
-        made.normalizer = normalizers.BertNormalizer(lowercase=kind == "distilbert")
-        made.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        trainer = trainers.WordPieceTrainer(vocab_size=300, special_tokens=marks)
+        special = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
+        tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=kind == "distilbert")
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        trainer = trainers.WordPieceTrainer(vocab_size=300, special_tokens=special)
     elif kind == "roberta":
-        marks, made = ["<s>", "<pad>", "</s>", "<unk>"], Tokenizer(models.BPE())
-        made.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        special = ["<s>", "<pad>", "</s>", "<unk>"]
+        tokenizer = Tokenizer(models.BPE())
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=marks, initial_alphabet=alphabet)
+        trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=special, initial_alphabet=alphabet)
     else:
-        marks, made = ["<s>", "<pad>", "</s>", "<unk>"], Tokenizer(models.Unigram())
-        made.pre_tokenizer = pre_tokenizers.Metaspace()
-        trainer = trainers.UnigramTrainer(vocab_size=200, special_tokens=marks, unk_token="<unk>")
+        special = ["<s>", "<pad>", "</s>", "<unk>"]
+        tokenizer = Tokenizer(models.Unigram())
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+        trainer = trainers.UnigramTrainer(vocab_size=200, special_tokens=special, unk_token="<unk>")
     rows = (HERE / "../../examples/harbour/train.tsv").read_text("utf-8").splitlines()[1:]
-    made.train_from_iterator((" " + row.split("\t")[0] for row in rows if row), trainer)
-    made.post_processor = processors.BertProcessing((marks[2], 2), (marks[0], 0))
-    # As some published files do.
-    made.enable_truncation(8)
-    made.enable_padding(pad_id=1, pad_token=marks[1], length=8)
-    return made
+    tokenizer.train_from_iterator((" " + row.split("\t")[0] for row in rows if row), trainer)
+    tokenizer.post_processor = processors.BertProcessing((special[2], 2), (special[0], 0))
+    # Some published tokenizers truncate and pad, which tagloom must switch off.
+    tokenizer.enable_truncation(8)
+    tokenizer.enable_padding(pad_id=1, pad_token=special[1], length=8)
+    return tokenizer
 
 
 def write_encoder(kind):
-    folder, cutter = HERE / kind, tokenizer(kind)
+    folder = HERE / kind
+    tokenizer = train_tokenizer(kind)
     inner = {"hidden_dim" if kind == "distilbert" else "intermediate_size": 32}
     config = transformers.AutoConfig.for_model(
-        kind, vocab_size=cutter.get_vocab_size(), max_position_embeddings=40, pad_token_id=1, **SIZES, **inner
+        kind,
+        vocab_size=tokenizer.get_vocab_size(),
+        max_position_embeddings=40,
+        pad_token_id=1,
+        **SIZES,
+        **inner,
     )
     # A model with a head has a prefix on its encoder's weights.
     loader = transformers.AutoModel if kind == "bert" else transformers.AutoModelForTokenClassification
@@ -52,21 +61,24 @@ def write_encoder(kind):
     for name, weights in model.named_parameters():
         weights.data.normal_(1.0 if "norm.weight" in name.lower() else 0.0, 0.3)
     model.save_pretrained(folder)
-    cutter.save(str(folder / "tokenizer.json"), pretty=False)
-    return folder, cutter
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    return folder, tokenizer
 
 
-def states(source, cutter):
-    """For each sentence, its words and the mean of each word's pieces in each hidden state."""
-    cutter.no_truncation()
-    cutter.no_padding()
-    model, found = transformers.AutoModel.from_pretrained(source).eval(), []
+def states(source, tokenizer):
+    """For each sentence, its words and the mean of each word's subwords in each hidden state."""
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    model = transformers.AutoModel.from_pretrained(source).eval()
+    found = []
     for sentence in SENTENCES:
         words = sentence.replace("'", " '").replace(",", " ,").replace(".", " .").replace("!", " !").split()
         spaced = [word if word[0] in "',.!" else " " + word for word in words]
-        cut = cutter.encode(spaced, is_pretokenized=True)
-        hidden = torch.cat(model(torch.tensor([cut.ids]), output_hidden_states=True).hidden_states, 2)[0]
-        means = [hidden[[own == word for own in cut.word_ids]].mean(0) for word in range(len(words))]
+        encoding = tokenizer.encode(spaced, is_pretokenized=True)
+        hidden = torch.cat(model(torch.tensor([encoding.ids]), output_hidden_states=True).hidden_states, 2)[0]
+        means = [
+            hidden[[word_id == word for word_id in encoding.word_ids]].mean(0) for word in range(len(words))
+        ]
         found.append({"words": words, "states": [round(x, 6) for x in torch.cat(means).tolist()]})
     return found
 
@@ -75,7 +87,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--out", type=Path, default=HERE / "states.json")
-    args, found = parser.parse_args(), {}
+    args = parser.parse_args()
+    found = {}
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
     for name in args.names:

@@ -12,7 +12,7 @@ from server import Server
 
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "debug/tagloom"
-QUIET = (
+CHROMIUM_FLAGS = (
     "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 )
 
@@ -64,7 +64,7 @@ def serve(tmp_path):
 def browser():
     chromium = shutil.which("chromium") or pytest.skip("chromium is not on the path")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS.split())
 
 
 @pytest.fixture

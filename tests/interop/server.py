@@ -20,7 +20,8 @@ def until(find, seconds=120):
 
 def sentence(text, layer="ner", **members):
     """A record from text such as `[Oda|PER] sailed`."""
-    plain, spans = "", []
+    plain = ""
+    spans = []
     for before, marked, label in re.findall(r"([^[]*)(?:\[(.*?)\|(.*?)\])?", text):
         plain += before + marked
         if marked:
@@ -28,7 +29,8 @@ def sentence(text, layer="ner", **members):
     return {"text": plain, "spans": {layer: spans}, **members}
 
 
-def found(record, layer="ner"):
+def spans_of(record, layer="ner"):
+    """The text and the label of each span of a layer."""
     return [(span["text"], span["label"]) for span in record["spans"][layer]]
 
 
@@ -74,6 +76,7 @@ class Server:
         return response.json
 
     def refuses(self, status, parts, path, body=None, **options):
+        """Asserts an error with this status, whose message has all `parts` and a help line."""
         response = self.send(path, body, **options)
         assert response.status == status, response.json
         message = response.json["error"]["message"]
@@ -81,15 +84,16 @@ class Server:
         return response
 
     def settled(self, project="default", states=("idle",)):
-        """The project's status once it has learnt everything."""
+        """Waits until the project has learnt everything and estimated its quality, and returns its status."""
 
-        def status():
-            own = self.ok(f"/projects/{project}/v1/status")
-            return own["training"]["state"] in states and own
+        def settled_status():
+            status = self.ok(f"/projects/{project}/v1/status")
+            return status["training"]["state"] in states and status
 
-        return until(status)
+        return until(settled_status)
 
     def learnt(self, project="default"):
+        """Waits until the model knows every annotation, which may be before its quality is estimated."""
         status = self.settled(project, ("assessing", "idle"))
         assert status["training"]["error"] is None
         return status

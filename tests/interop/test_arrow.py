@@ -1,3 +1,5 @@
+"""Parquet, JSON Lines and CSV, against PyArrow."""
+
 import json
 
 import pyarrow as pa

@@ -1,3 +1,5 @@
+"""brat's standoff format, against pybrat."""
+
 import json
 
 from pybrat.parser import BratParser
@@ -9,7 +11,10 @@ def test_pybrat_reads_our_predictions(tagloom, model, tmp_path):
     tagloom("tag", model, "--to", "brat", "--out", tmp_path / "out", stdin=text)
 
     [document] = BratParser(error="raise").parse(tmp_path / "out")
-    found = [(document.text[e.spans[0].start : e.spans[0].end], e.mention, e.type) for e in document.entities]
+    found = [
+        (document.text[entity.spans[0].start : entity.spans[0].end], entity.mention, entity.type)
+        for entity in document.entities
+    ]
     wanted = [(span["text"], span["text"], span["label"]) for span in record["spans"]["ner"]]
     assert wanted and set(wanted) <= set(found)
     assert all(selected == mention for selected, mention, _ in found)

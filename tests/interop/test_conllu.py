@@ -1,3 +1,5 @@
+"""CoNLL-U, against the conllu library."""
+
 import conllu
 from conllu.models import Token, TokenList
 

@@ -30,7 +30,8 @@ def train(shortest, longest):
 @pytest.mark.parametrize("lengths", [(3, 6), (1, 2), (2, 2)])
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_fasttext_gives_seen_unseen_and_non_ascii_words_the_same_vectors(tmp_path, lengths, compress):
-    path, words = tmp_path / "model.bin", SEEN + UNSEEN
+    path = tmp_path / "model.bin"
+    words = SEEN + UNSEEN
     save_facebook_model(train(*lengths), str(path))
     wanted = load_facebook_vectors(str(path))[words]
     path.write_bytes(compress(path.read_bytes()))
@@ -40,7 +41,8 @@ def test_fasttext_gives_seen_unseen_and_non_ascii_words_the_same_vectors(tmp_pat
 @pytest.mark.parametrize("options", [{"binary": True}, {"binary": False}, {"write_header": False}])
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_word2vec_and_glove_files_give_the_same_vectors(tmp_path, options, compress):
-    wanted, path = train(3, 6).wv, tmp_path / "vectors"
+    wanted = train(3, 6).wv
+    path = tmp_path / "vectors"
     wanted.save_word2vec_format(str(path), **options)
     path.write_bytes(compress(path.read_bytes()))
     *found, unseen = read(path, [*SEEN, "sailing"])

@@ -1,3 +1,5 @@
+"""Scores of spans, against seqeval."""
+
 import json
 import random
 
@@ -17,7 +19,7 @@ def test_scores_of_ill_formed_tags_equal_seqevals(tagloom, tmp_path, prefixes, s
         (tmp_path / name).write_text("token\tner\n" + "\n".join(rows))
 
     flags = ["--strict"] if strict else []
-    ours = json.loads(tagloom("score", tmp_path / "gold", tmp_path / "predicted", "--json", *flags))
+    report = json.loads(tagloom("score", tmp_path / "gold", tmp_path / "predicted", "--json", *flags))
     mode = {"mode": "strict", "scheme": strict} if strict else {}
     for name, score in [("precision", precision_score), ("recall", recall_score), ("f1", f1_score)]:
-        assert ours["layers"]["ner"][name] == pytest.approx(score(gold, predicted, **mode))
+        assert report["layers"]["ner"][name] == pytest.approx(score(gold, predicted, **mode))

@@ -12,7 +12,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from conftest import BINARY, ROOT
-from server import found, sentence
+from server import sentence, spans_of
 
 BOATS = [
     sentence(f"The [{name}|BOAT] left at noon.") for name in ("Tern", "Gannet", "Puffin", "Skua", "Petrel")
@@ -20,7 +20,8 @@ BOATS = [
 
 
 def test_it_tags_as_the_command_does(serve, model, tagloom):
-    server, given = serve(model), {"id": 7, "text": "🚢 Oda Brisk sailed to Velm. It rained."}
+    server = serve(model)
+    given = {"id": 7, "text": "🚢 Oda Brisk sailed to Velm. It rained."}
     answer = server.ok("/v1/tag", {"sentences": [given, given["text"], ["Oda", "sailed"], ""]})
     lines = [given, {"text": given["text"]}, {"tokens": ["Oda", "sailed"]}, {"text": ""}]
     printed = tagloom("tag", model, stdin="".join(json.dumps(line) + "\n" for line in lines))
@@ -29,7 +30,7 @@ def test_it_tags_as_the_command_does(serve, model, tagloom):
 
     known = {"tokens": ["Oda", "sailed"], "tags": {"ner": ["B-SHIP", None]}}
     [kept] = server.ok("/v1/tag", {"sentences": [known], "keep_known": True, "n_best": 2})["sentences"]
-    assert (found(kept), len(kept["n_best"]["pos"])) == ([("Oda", "SHIP")], 2)
+    assert (spans_of(kept), len(kept["n_best"]["pos"])) == ([("Oda", "SHIP")], 2)
     server.refuses(409, ["--store"], "/v1/annotations", {"sentences": BOATS})
     server.stop()
     assert "POST /v1/tag 200" in server.log()
@@ -62,28 +63,27 @@ def test_it_learns_from_nothing_and_answers_as_described(serve, records, tmp_pat
 
     def checked(path, body=None, method="get", **names):
         answer = server.ok(path.format(**names), body, method.upper())
-        schema = description["paths"][path][method]["responses"]["200"]["content"]["application/json"][
-            "schema"
-        ]
+        response = description["paths"][path][method]["responses"]["200"]
+        schema = response["content"]["application/json"]["schema"]
         jsonschema.validate(answer, {**schema, "components": description["components"]})
         return answer
 
     server.refuses(503, ["no model yet"], "/v1/tag", {"sentences": ["Oda"]})
     texts = [boat["text"] for boat in BOATS] + ["The Fulmar left at noon.", "Rain is due."]
     assert checked("/v1/pool", {"sentences": texts[:5]}, "post")["added"] == 5
-    # This holds a random text for the unnamed annotator, so the two that others need are not there yet.
+    # This leases a random text to the unnamed annotator, so the two that others need are added later.
     assert checked("/v1/next")["model_version"] is None
     assert [checked("/v1/pool", {"sentences": texts}, "post")["added"] for _ in range(2)] == [2, 0]
 
     first, again = (checked("/v1/annotations", {"sentences": BOATS}, "post") for _ in range(2))
     assert (first["added"], again["unchanged"], first["ids"]) == (5, 5, again["ids"])
     assert server.settled()["quality"]["layers"]["ner"]["support"] == 5
-    assert found(checked("/v1/tag", {"sentences": [texts[5]]}, "post")["sentences"][0]) == [
+    assert spans_of(checked("/v1/tag", {"sentences": [texts[5]]}, "post")["sentences"][0]) == [
         ("Fulmar", "BOAT")
     ]
 
     ann, bob, third = (server.ok(f"/v1/next?annotator={name}") for name in "abc")
-    assert {own["sentences"][0]["text"] for own in (ann, bob)} == set(texts[5:]) and third["ids"] == []
+    assert {answer["sentences"][0]["text"] for answer in (ann, bob)} == set(texts[5:]) and third["ids"] == []
     assert checked("/v1/pool/{id}", method="delete", id=ann["ids"][0]) == {"skipped": True}
     assert checked("/v1/annotations/{id}", method="delete", id=first["ids"][0]) == {"deleted": True}
     corrected = {"sentences": [sentence("The [Gannet|BIRD] left at noon.")]}
@@ -95,8 +95,11 @@ def test_it_learns_from_nothing_and_answers_as_described(serve, records, tmp_pat
     }
     assert checked("/v1/annotations", corrected, "post")["replaced"] == 1
     assert checked("/v1/status")["counts"] == {"annotations": 4, "shared": 0, "pool": 7, "waiting": 2}
-    assert [own["id"] for own in checked("/v1/annotations")["annotations"]] == first["ids"][1:]
-    assert [found(own) for own in records(tmp_path / "s")][:2] == [[("Gannet", "BIRD")], [("Puffin", "BOAT")]]
+    assert [annotation["id"] for annotation in checked("/v1/annotations")["annotations"]] == first["ids"][1:]
+    assert [spans_of(record) for record in records(tmp_path / "s")][:2] == [
+        [("Gannet", "BIRD")],
+        [("Puffin", "BOAT")],
+    ]
 
     version = server.settled()["model_version"]
     server.stop()
@@ -109,12 +112,14 @@ def test_projects_stay_apart_and_share_what_is_imported(serve, example, records,
     server = serve("--store", "s", "--train", example / "test.tsv")
     count = len(records(example / "test.tsv"))
     for project, label in ("a", "BOAT"), ("B", "BIRD"):
-        own = json.loads(json.dumps(BOATS).replace("BOAT", label))
-        server.ok(f"/projects/{project}/v1/annotations", {"sentences": own})
+        relabelled = json.loads(json.dumps(BOATS).replace("BOAT", label))
+        server.ok(f"/projects/{project}/v1/annotations", {"sentences": relabelled})
     for project, labels in ("a", {"BOAT"}), ("b", {"BIRD"}), ("new", set()):
         assert set(server.learnt(project)["layers"]["ner"]["labels"]) & {"BOAT", "BIRD"} == labels
         tagged = server.tag("The Tern left at noon.", project)
-        assert {label for _, label in found(tagged)} & {"BOAT", "BIRD"} == labels and "pos" in tagged["tags"]
+        assert {label for _, label in spans_of(tagged)} & {"BOAT", "BIRD"} == labels and "pos" in tagged[
+            "tags"
+        ]
 
     refusal = subprocess.run([BINARY, "stats", tmp_path / "s"], capture_output=True, text=True)
     assert refusal.returncode == 1 and "`a`, `b`" in refusal.stderr and "--project" in refusal.stderr
@@ -139,7 +144,7 @@ def test_projects_stay_apart_and_share_what_is_imported(serve, example, records,
 
 
 def test_a_large_store_learns_a_correction_from_its_last_model(serve, example, records, tmp_path):
-    lines = [json.dumps(own) for own in records(example / "train.tsv")]
+    lines = [json.dumps(record) for record in records(example / "train.tsv")]
     (tmp_path / "twice.jsonl").write_text("\n".join(lines * 2))
     server = serve("--store", "s", "--train", "twice.jsonl", "--project", "default")
     server.settled()
@@ -147,15 +152,15 @@ def test_a_large_store_learns_a_correction_from_its_last_model(serve, example, r
     for wait in server.learnt, server.settled:
         wait()
         wanted = [("Oda Brisk", "PER"), ("turnips", "FOOD"), ("Velm", "LOC")]
-        assert found(server.tag("Oda Brisk ate turnips. He sailed to Velm.")) == wanted
+        assert spans_of(server.tag("Oda Brisk ate turnips. He sailed to Velm.")) == wanted
 
 
 def test_annotators_are_merged_where_they_agree(serve, records, tmp_path):
     server = serve("--store", "s")
     for name, text in ("ann", "[Oda|PER] saw [Velm|LOC]"), ("bob", "[Oda|PER] saw Velm"):
         server.ok("/v1/annotations", {"sentences": [sentence(text)], "annotator": name})
-    assert [own["tags"]["ner"] for own in records(tmp_path / "s")] == [["B-PER", "O", None]]
-    assert [own["tags"]["ner"] for own in records(tmp_path / "s", "--annotator", "bob")] == [
+    assert [record["tags"]["ner"] for record in records(tmp_path / "s")] == [["B-PER", "O", None]]
+    assert [record["tags"]["ner"] for record in records(tmp_path / "s", "--annotator", "bob")] == [
         ["B-PER", "O", "O"]
     ]
 
@@ -168,28 +173,27 @@ def test_a_failed_training_keeps_the_model_and_says_why(serve):
     [id] = server.ok("/v1/annotations", {"sentences": [{"tokens": tags, "tags": {"ner": tags}}]})["ids"]
     status = server.settled()
     assert "more than the limit of 500" in status["training"]["error"] and "limit of 500" in server.log()
-    assert status["model_version"] == version and found(server.tag("The Tern left")) == [("Tern", "BOAT")]
+    assert status["model_version"] == version and spans_of(server.tag("The Tern left")) == [("Tern", "BOAT")]
     server.ok(f"/v1/annotations/{id}", method="DELETE")
     assert server.settled()["training"]["error"] is None
 
 
-def one_correction(serve, tagloom, folder, train, test):
-    """F1 on `test` by layer, before and after each stage of learning that the first mistake in it is one."""
+def check_one_correction(serve, tagloom, folder, train, test):
+    """Corrects the model's first mistake on `test`. After each stage of retraining, the correction must be
+    learnt, and no layer's F1 may be more than a point lower."""
     tagloom("train", train, "--out", folder / "base")
-    server, gold = (
-        serve(folder / "base", "--store", "s"),
-        list(map(json.loads, tagloom("convert", test).splitlines())),
-    )
+    server = serve(folder / "base", "--store", "s")
+    gold = list(map(json.loads, tagloom("convert", test).splitlines()))
 
     def tagged():
-        return server.ok("/v1/tag", {"sentences": [own["tokens"] for own in gold]})["sentences"]
+        return server.ok("/v1/tag", {"sentences": [record["tokens"] for record in gold]})["sentences"]
 
     def scores(sentences):
         answer = tagloom("score", test, "-", "--json", stdin="\n".join(map(json.dumps, sentences)))
         return {name: layer["f1"] for name, layer in json.loads(answer)["layers"].items()}
 
     before = tagged()
-    index = next(index for index, own in enumerate(before) if own["tags"] != gold[index]["tags"])
+    index = next(index for index, record in enumerate(before) if record["tags"] != gold[index]["tags"])
     server.ok("/v1/annotations", {"sentences": [gold[index]]})
     for wait in server.learnt, server.settled:
         wait()
@@ -207,22 +211,23 @@ def test_one_correction_is_learnt_and_costs_a_model_of_300_documents_at_most_a_p
     serve, tagloom, records, example, tmp_path
 ):
     for name, count in ("train", 300), ("test", 100):
-        sentences, choice = records(example / f"{name}.tsv"), random.Random(1)
+        sentences = records(example / f"{name}.tsv")
+        rng = random.Random(1)
         lines = []
         for _ in range(count):
-            first, second = choice.sample(sentences, 2)
+            first, second = rng.sample(sentences, 2)
             tags = {layer: first["tags"][layer] + second["tags"][layer] for layer in first["tags"]}
             lines.append(json.dumps({"tokens": first["tokens"] + second["tokens"], "tags": tags}))
         (tmp_path / f"{name}.jsonl").write_text("\n".join(lines))
-    one_correction(serve, tagloom, tmp_path, tmp_path / "train.jsonl", tmp_path / "test.jsonl")
+    check_one_correction(serve, tagloom, tmp_path, tmp_path / "train.jsonl", tmp_path / "test.jsonl")
 
 
-def test_so_it_is_on_streusle(serve, tagloom, tmp_path):
+def test_one_correction_is_learnt_and_costs_a_model_of_streusle_at_most_a_point(serve, tagloom, tmp_path):
     data = Path(os.environ.get("TAGLOOM_DATA") or pytest.skip("TAGLOOM_DATA is not set")) / "streusle"
     for name, count in ("train", 1500), ("dev", None):
         lines = tagloom("convert", data / f"{name}.conll", "--columns", "token,pos,ssc,mwe").splitlines()
         (tmp_path / f"{name}.jsonl").write_text("\n".join(lines[:count]))
-    one_correction(serve, tagloom, tmp_path, tmp_path / "train.jsonl", tmp_path / "dev.jsonl")
+    check_one_correction(serve, tagloom, tmp_path, tmp_path / "train.jsonl", tmp_path / "dev.jsonl")
 
 
 def test_a_store_of_the_first_format_opens_whole(serve, tagloom, tmp_path):
@@ -250,10 +255,9 @@ def test_a_store_of_the_first_format_opens_whole(serve, tagloom, tmp_path):
     assert "restore the store" in serve("--store", "s").log()
 
 
-def test_quality_is_never_that_on_the_models_own_sentences(serve, tagloom, example, tmp_path):
-    held_out = json.loads(tagloom("train", example / "train.tsv", "--out", tmp_path / "m", "--json"))[
-        "held_out"
-    ]
+def test_quality_is_never_measured_on_the_models_training_sentences(serve, tagloom, example, tmp_path):
+    report = json.loads(tagloom("train", example / "train.tsv", "--out", tmp_path / "m", "--json"))
+    held_out = report["held_out"]
     server = serve("m", "--store", "s", "--train", example / "train.tsv", "--project", "default")
     for _ in range(2):
         quality = server.settled()["quality"]["layers"]["ner"]
@@ -262,10 +266,12 @@ def test_quality_is_never_that_on_the_models_own_sentences(serve, tagloom, examp
 
 
 def test_agreement_counts_spans_as_the_page_sends_them(serve, tagloom, tmp_path):
-    server, tokens = serve("--store", "s"), ["Oda", "sailed", "to", "Velm", "today", "."]
+    server = serve("--store", "s")
+    tokens = ["Oda", "sailed", "to", "Velm", "today", "."]
     for name, labels in ("ann", ["PER", "LOC"]), ("bob", ["LOC", "PER"]):
         spans = [
-            {"start": at, "end": at + 1, "label": label} for at, label in zip((0, 3), labels, strict=True)
+            {"start": start, "end": start + 1, "label": label}
+            for start, label in zip((0, 3), labels, strict=True)
         ]
         tags = {"ner": [f"B-{labels[0]}", "O", "O", f"B-{labels[1]}", "O", "O"], "error": ["O"] * 6}
         tags["error"][len(name) if name == "ann" else 0] = "ERR"
@@ -289,14 +295,13 @@ def test_an_edited_gazetteer_is_learnt_after_a_restart(serve, tagloom, tmp_path)
         server.ok("/v1/annotations", {"sentences": BOATS})
         server.settled()
         server.stop()
-        assert json.loads(tagloom("info", tmp_path / "s/models/default.model", "--json"))[
-            "gazetteer_phrases"
-        ] == len(phrases)
+        info = json.loads(tagloom("info", tmp_path / "s/models/default.model", "--json"))
+        assert info["gazetteer_phrases"] == len(phrases)
 
 
 def test_junk_is_never_offered(serve, model):
     server = serve(model, "--store", "s")
     image = "![](data:image/png;base64," + base64.b64encode(random.Random(1).randbytes(3000)).decode() + ")"
     server.ok("/v1/pool", {"sentences": [image, "---", "|", "Zed rowed home."]})
-    assert [own["text"] for own in server.ok("/v1/next?n=4")["sentences"]] == ["Zed rowed home."]
+    assert [record["text"] for record in server.ok("/v1/next?n=4")["sentences"]] == ["Zed rowed home."]
     assert server.ok("/v1/status")["counts"]["waiting"] == 1

@@ -67,10 +67,8 @@ def test_other_sites_cannot_call_it(serve, model):
         {"Host": f"other.example:{server.port}", "Origin": f"http://other.example:{server.port}"},
         {"Host": "localhost.other.example"},
     ]:
-        assert (
-            server.refuses(403, [], "/v1/tag", TAG, headers=headers).getheader("access-control-allow-origin")
-            is None
-        )
+        response = server.refuses(403, [], "/v1/tag", TAG, headers=headers)
+        assert response.getheader("access-control-allow-origin") is None
     for headers in {"Origin": server.url}, {"Host": "localhost:80"}, {"Host": "[::1]:80"}:
         assert server.send("/v1/tag", TAG, headers=headers).status == 200
 
@@ -93,7 +91,8 @@ def test_too_much_gets_413_or_429(serve, model):
 
 
 def test_stopping_finishes_the_request_under_way(serve, model):
-    server, body = serve(model), b'{"sentences": ["Oda sailed."]}'
+    server = serve(model)
+    body = b'{"sentences": ["Oda sailed."]}'
     connection = server.connect()
     connection.request("POST", "/v1/tag", body[:5], {"Content-Length": str(len(body))})
     server.ok("/v1/tag", TAG)
@@ -104,7 +103,9 @@ def test_stopping_finishes_the_request_under_way(serve, model):
 
 
 def test_twenty_kills_lose_no_acknowledged_annotation(serve, example, records, tmp_path):
-    numbers, acknowledged, choice = itertools.count(), set(), random.Random(1)
+    numbers = itertools.count()
+    acknowledged = set()
+    rng = random.Random(1)
 
     def write(server):
         with contextlib.suppress(OSError, http.client.HTTPException):
@@ -116,12 +117,13 @@ def test_twenty_kills_lose_no_acknowledged_annotation(serve, example, records, t
 
     trained = 0
     for _ in range(20):
-        server, before = serve("--store", "s", "--train", example / "test.tsv"), len(acknowledged)
+        server = serve("--store", "s", "--train", example / "test.tsv")
+        before = len(acknowledged)
         writers = [threading.Thread(target=write, args=[server]) for _ in range(3)]
         for writer in writers:
             writer.start()
         until(lambda before=before: len(acknowledged) > before)
-        time.sleep(0.2 * choice.random())
+        time.sleep(0.2 * rng.random())
         server.kill()
         for writer in writers:
             writer.join()
@@ -138,7 +140,7 @@ def fill(server):
         )
         if response.status != 200:
             listed = server.ok("/v1/annotations?n=1000")["annotations"]
-            assert number > 0 and [own["id"] for own in listed] == [str(own) for own in range(number)]
+            assert number > 0 and [annotation["id"] for annotation in listed] == list(map(str, range(number)))
             assert server.tag("Oda sailed.")["tokens"]
             return number, response
     pytest.fail("the disk never filled")
@@ -146,32 +148,24 @@ def fill(server):
 
 def test_a_full_disk_gives_an_error_and_no_acknowledgement(serve, model, tmp_path):
     (tmp_path / "disk").mkdir()
-    mount = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        'mount -t tmpfs -o size=400k none disk && exec "$@"',
-        "sh",
-    ]
+    script = 'mount -t tmpfs -o size=400k none disk && exec "$@"'
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
     if not shutil.which("unshare") or subprocess.run([*mount, "true"], cwd=tmp_path).returncode:
         pytest.skip("a small disk cannot be mounted here")
     _, refusal = fill(serve(model, "--store", "disk/s", prefix=mount))
     assert refusal.status == 507 and "full" in refusal.json["error"]["message"]
 
 
-def test_so_does_a_limit_on_the_size_of_files(serve, model, records, tmp_path):
-    server = serve(
-        model, "--store", "s", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000,) * 2)
-    )
+def limited(kind, amount):
+    """Options that start a server under a resource limit."""
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (amount, amount))}
+
+
+def test_a_limit_on_the_size_of_files_gives_an_error_and_no_acknowledgement(serve, model, records, tmp_path):
+    server = serve(model, "--store", "s", **limited(resource.RLIMIT_FSIZE, 400_000))
     count, refusal = fill(server)
     server.kill()
     assert refusal.status >= 500 and len(records(tmp_path / "s")) == count
-
-
-def limited(kind, amount):
-    return {"preexec_fn": lambda: resource.setrlimit(kind, (amount, amount))}
 
 
 def test_a_long_sentence_and_many_labels_fit_in_memory(serve, tagloom, tmp_path):
@@ -193,7 +187,7 @@ def test_stalled_connections_do_not_crowd_out_others_and_are_closed(serve, model
             with contextlib.suppress(OSError):
                 connection.sendall(b"GET /health HTTP/1.1\r\nHost: loc")
         assert server.ok("/health") and server.ok("/v1/tag", TAG)
-        # It answered while the newest was still waiting, and did not merely outlast it.
+        # The newest stalled connection is still open, so the server answered without waiting for its timeout.
         stalled[-1].setblocking(False)
         with pytest.raises(BlockingIOError):
             stalled[-1].recv(1)
@@ -201,7 +195,7 @@ def test_stalled_connections_do_not_crowd_out_others_and_are_closed(serve, model
         assert stalled[-1].recv(1) == b""
 
 
-def test_its_own_faults_get_500(serve, model, tmp_path):
+def test_internal_faults_get_500(serve, model, tmp_path):
     server = serve(model, "--store", "s")
     with sqlite3.connect(tmp_path / "s/annotations.sqlite") as connection:
         connection.execute("DROP TABLE pool")

@@ -4,7 +4,7 @@ import re
 
 import cassis
 import pytest
-from server import found
+from server import spans_of
 
 DKPRO = "de.tudarmstadt.ukp.dkpro.core.api."
 ENTITY, POS = DKPRO + "ner.type.NamedEntity", DKPRO + "lexmorph.type.pos.POS"
@@ -62,12 +62,11 @@ def train(server, layer, *documents, **metadata):
 def suggestions(server, layer, given, **metadata):
     answer = server.ok("/inception/predict", {**request(layer, **metadata), "document": given})["document"]
     before, after = (cassis.load_cas_from_xmi(xmi, TYPES) for xmi in (given["xmi"], answer))
-    new = [own for own in after.select(layer) if own[PREDICTED]]
-    assert after.sofa_string == before.sofa_string and len(after.select_all_fs()) == len(
-        before.select_all_fs()
-    ) + len(new)
-    assert layer == POS or all(0 < own[f"{FEATURES[layer]}_score"] <= 1 for own in new)
-    return [(own.get_covered_text(), own[FEATURES[layer]]) for own in new]
+    new = [annotation for annotation in after.select(layer) if annotation[PREDICTED]]
+    assert after.sofa_string == before.sofa_string
+    assert len(after.select_all_fs()) == len(before.select_all_fs()) + len(new)
+    assert layer == POS or all(0 < annotation[f"{FEATURES[layer]}_score"] <= 1 for annotation in new)
+    return [(annotation.get_covered_text(), annotation[FEATURES[layer]]) for annotation in new]
 
 
 def test_a_model_suggests_at_the_right_characters(serve, model):
@@ -100,7 +99,8 @@ def test_a_model_suggests_at_the_right_characters(serve, model):
 
 
 def test_all_layers_are_learnt_in_one_model(serve, records, tmp_path):
-    server, names = serve("--store", "s"), "Oda|𝔅ram|Wren|Ilse"
+    server = serve("--store", "s")
+    names = "Oda|𝔅ram|Wren|Ilse"
     lines = [f"🚢 {name} {verb} today ." for name in names.split("|") for verb in ("waited", "sank")]
     marks = [(ENTITY, names, 'P<"&">'), (EVENT, "sank", "13"), (MOOD, r"[^\r\n]*sank[^\r\n]*", "bad")]
     given = document([*lines, "Nobody has read this far ."], marks)
@@ -114,18 +114,19 @@ def test_all_layers_are_learnt_in_one_model(serve, records, tmp_path):
     assert suggestions(server, EVENT, asked) == [("sank", "13")]
     assert suggestions(server, MOOD, asked) == [("🚢 Tove sank today .", "bad")]
     assert suggestions(server, ENTITY, asked, project=2) == []
-    assert [own["text"] for own in records(tmp_path / "s")] == lines
+    assert [record["text"] for record in records(tmp_path / "s")] == lines
 
     train(server, ENTITY, document(lines, [(ENTITY, "𝔅ram", "PER"), (ENTITY, "Oda", None)]))
     stored = records(tmp_path / "s")
-    assert [found(own) for own in stored] == [[], [], [("𝔅ram", "PER")], [("𝔅ram", "PER")]]
+    assert [spans_of(record) for record in stored] == [[], [], [("𝔅ram", "PER")], [("𝔅ram", "PER")]]
     assert stored[0]["tags"] == {"ner": ["O", None, "O", "O", "O"]}
 
 
 @pytest.mark.parametrize("asks_first", [True, False])
 @pytest.mark.parametrize("label", ["loc", "BOAT"])
-def test_training_a_custom_layer_goes_on_from_the_models(serve, model, asks_first, label):
-    server, tags = serve(model, "--store", "s"), ["per", "loc", "BOAT"]
+def test_training_a_custom_layer_continues_the_matching_layer_of_the_model(serve, model, asks_first, label):
+    server = serve(model, "--store", "s")
+    tags = ["per", "loc", "BOAT"]
     asked = document(["Oda Brisk sailed to Port Sallow ."], number=2)
     wanted = [("Oda Brisk", "per"), ("Port Sallow", "loc")]
     if asks_first:

@@ -2,7 +2,7 @@
 
 import json
 
-from server import found
+from server import spans_of
 
 CONFIG = """<View><!-- a comment -->
   <Labels name="label" toName="body">
@@ -56,8 +56,11 @@ def predict(server, *tasks, project=1, config=CONFIG):
 
 
 def shown(prediction):
-    values = [(own["from_name"], own["value"]) for own in prediction["result"]]
-    return [(name, *own.get("choices", [own.get("text"), *own.get("labels", [])])) for name, own in values]
+    """Each result as its control's name, followed by its choices or by its text and label."""
+    values = [(result["from_name"], result["value"]) for result in prediction["result"]]
+    return [
+        (name, *value.get("choices", [value.get("text"), *value.get("labels", [])])) for name, value in values
+    ]
 
 
 def version(server, project=1):
@@ -67,7 +70,8 @@ def version(server, project=1):
 
 
 def test_a_model_alone_fills_the_controls_that_have_its_labels(serve, model):
-    server, text = serve(model), "🚢 Oda Brisk sailed to Velm on Monday."
+    server = serve(model)
+    text = "🚢 Oda Brisk sailed to Velm on Monday."
     assert server.ok("/label-studio/health") == {"status": "UP"}
     first, empty, bad = predict(server, task(1, text), task(2, ""), {"id": 3, "data": {"other": 1}})
     assert shown(first) == [("label", "Oda Brisk", "Person"), ("label", "Velm", "loc")]
@@ -84,7 +88,8 @@ def test_a_model_alone_fills_the_controls_that_have_its_labels(serve, model):
 
 
 def test_a_configuration_that_cannot_be_served_gets_the_reason_in_the_status_line(serve, model):
-    server, labels = serve(model), '<Labels name="a" toName="t"><Label value="PER"/></Labels>'
+    server = serve(model)
+    labels = '<Labels name="a" toName="t"><Label value="PER"/></Labels>'
     for view, cause in [
         (labels.replace("PER", "DRUG") + '<Text name="t" value="$t"/>', "none of its labels, `DRUG`"),
         (labels + '<HyperText name="t" value="$t"/>', "only a <Text>"),
@@ -103,25 +108,27 @@ def test_webhooks_teach_their_own_project(serve, model, records, tmp_path):
     before = version(server)
     for number, name in enumerate(BOATS):
         for offset, ending, choices in (0, "is safe", ["good"]), (10, "is safe but slow", ["late", "good"]):
-            text, marks = f"Oda says the {name} {ending}", [("boat", name, "V"), ("label", "Oda", "Person")]
+            text = f"Oda says the {name} {ending}"
+            marks = [("boat", name, "V"), ("label", "Oda", "Person")]
             assert annotate(server, number + offset, text, marks, choices=choices) == 201
     server.learnt("label-studio-1")
     asked = task(99, "Oda says the Fulmar is safe but slow")
     wanted = [("label", "Oda", "Person"), ("boat", "Fulmar", "V"), ("news", "good", "late")]
     assert shown(predict(server, asked)[0]) == wanted
     assert version(server) != before == version(server, project=2)
-    assert [own[0] for own in shown(predict(server, asked, project=2)[0]) if own[0] != "label"] == []
-    assert found(records(tmp_path / "s", "--project", "label-studio-1")[0]) == [("Oda", "PER")]
-    # The configuration has no DATE, so annotators' silence says nothing of it.
-    assert ("Monday", "DATE") in found(server.tag("Oda sailed on Monday.", "label-studio-1"))
+    assert [result[0] for result in shown(predict(server, asked, project=2)[0]) if result[0] != "label"] == []
+    assert spans_of(records(tmp_path / "s", "--project", "label-studio-1")[0]) == [("Oda", "PER")]
+    # The configuration has no DATE, so annotations without dates must not teach that there are none.
+    assert ("Monday", "DATE") in spans_of(server.tag("Oda sailed on Monday.", "label-studio-1"))
 
 
 def test_updates_deletions_and_deliveries_out_of_order(serve, records, tmp_path):
-    server, text = serve("--store", "s"), "Oda saw Velm"
+    server = serve("--store", "s")
+    text = "Oda saw Velm"
     assert shown(predict(server, task(1, text))[0]) == []
 
     def stored():
-        return [found(own, "label") for own in records(tmp_path / "s")]
+        return [spans_of(record, "label") for record in records(tmp_path / "s")]
 
     oda, velm = [("label", "Oda", "Person")], [("label", "Velm", "loc")]
     for _ in range(2):
@@ -137,8 +144,8 @@ def test_updates_deletions_and_deliveries_out_of_order(serve, records, tmp_path)
 
     texts = {4: "Oda left", 5: "Oda came"}
     many = {
-        "annotation": [annotation(*own, oda) for own in texts.items()],
-        "task": [task(*own) for own in texts.items()],
+        "annotation": [annotation(number, text, oda) for number, text in texts.items()],
+        "task": [task(number, text) for number, text in texts.items()],
     }
     assert (
         send(server, "ANNOTATIONS_CREATED", **many) == send(server, "TASKS_DELETED", tasks=[{"id": 4}]) == 201
@@ -168,5 +175,5 @@ def test_an_imported_export_follows_later_events(serve, records, tmp_path):
     send(server, "TASKS_DELETED", tasks=[{"id": 2}])
     server.stop()
     serve("--store", "s", "--train", "export.json")
-    stored = [(own["id"], found(own, "label")) for own in records(tmp_path / "s")]
+    stored = [(record["id"], spans_of(record, "label")) for record in records(tmp_path / "s")]
     assert stored == [(3, [("Oda", "Person")]), (1, [("Oda", "loc")])]

@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from conftest import ROOT
 from playwright.sync_api import expect
-from server import found, until
+from server import spans_of, until
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 expect.set_options(timeout=60_000)
@@ -19,7 +19,9 @@ def page(page):
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: faults.append(dialog.message))
-    page.on("request", lambda own: own.url.startswith("http://127.0.0.1:") or faults.append(own.url))
+    page.on(
+        "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
+    )
     yield page
     assert faults == []
 
@@ -75,24 +77,23 @@ def test_a_project_is_annotated_from_nothing_by_keyboard(serve, page, records, t
     page.keyboard.type(MARKUP)
     press(page, "Enter", "ArrowUp", "l", *"calm", "Enter", "Enter")
     [first] = records(tmp_path / "s")
-    assert (found(first, MARKUP), first["labels"]) == ([(f"Grey {name}", MARKUP)], {"mood": "calm"})
+    assert (spans_of(first, MARKUP), first["labels"]) == ([(f"Grey {name}", MARKUP)], {"mood": "calm"})
 
     server.learnt()
     press(page, "s")
     expect(page.locator("#editor .marked.first")).to_contain_text([MARKUP])
     press(page, "ArrowDown", "ArrowRight", "Backspace", "Home", "1", "Shift+End", "Shift+1", "Enter")
-    assert [(own["start"], own["end"]) for own in records(tmp_path / "s")[1]["spans"][MARKUP]] == [
+    assert [(span["start"], span["end"]) for span in records(tmp_path / "s")[1]["spans"][MARKUP]] == [
         (0, 1),
         (0, len(first["tokens"])),
     ]
     press(page, "b", "Backspace", "Enter")
-    assert [len(own["spans"][MARKUP]) for own in records(tmp_path / "s")] == [1, 0]
+    assert [len(record["spans"][MARKUP]) for record in records(tmp_path / "s")] == [1, 0]
 
     expect(page.locator("#counts")).to_have_text("2 annotated; 1 of 4 texts waiting.")
     expect(page.locator("#quality")).to_contain_text(MARKUP)
-    assert page.locator("img").count() == 0 and page.evaluate(
-        "document.documentElement.scrollWidth <= innerWidth"
-    )
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     server.stop()
     shown = page.locator("#editor").text_content()

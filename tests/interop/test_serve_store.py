@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from conftest import BINARY
-from server import found, sentence
+from server import sentence, spans_of
 
 TEXT = "Oda sailed to Velm."
 
@@ -21,7 +21,7 @@ def test_an_untouched_record_leaves_the_labelled_one(serve, records, tmp_path):
         server = serve("--store", "s", "--train", export(tmp_path / "a.jsonl", spans), *flags)
         server.stop()
         [record] = records(tmp_path / "s")
-        return found(record)
+        return spans_of(record)
 
     assert stored_after([[0, 3, "PER"]]) == [("Oda", "PER")]
     for flags in (), ("--empty", "unknown"), ("--project", "other"):
@@ -32,7 +32,7 @@ def test_an_untouched_record_leaves_the_labelled_one(serve, records, tmp_path):
     server = serve("--store", "s")
     first, _ = server.ok("/projects/shared/v1/history")["versions"]
     server.ok(f"/projects/shared/v1/history/{first['number']}", method="POST")
-    assert [found(record) for record in records(tmp_path / "s")] == [[("Oda", "PER")]]
+    assert [spans_of(record) for record in records(tmp_path / "s")] == [[("Oda", "PER")]]
 
 
 @pytest.mark.parametrize("tokens", [["Oda", "sailed", "to", "Velm", "."], ["Oda", "sailed", "to", "Velm."]])
@@ -42,8 +42,8 @@ def test_posting_one_layer_keeps_the_others(serve, records, tmp_path, tokens):
     def stored_after(record):
         server.ok("/v1/annotations", {"sentences": [record], "annotator": "ann"})
         stored = records(tmp_path / "s")
-        spans = [span for own in stored if "ner" in own.get("spans", {}) for span in found(own)]
-        return spans, {name for own in stored for name in [*own.get("tags", {}), *own.get("labels", {})]}
+        spans = [span for part in stored if "ner" in part.get("spans", {}) for span in spans_of(part)]
+        return spans, {name for part in stored for name in [*part.get("tags", {}), *part.get("labels", {})]}
 
     stored_after(sentence("[Oda|PER] sailed to Velm.", labels={"mood": "calm"}))
     pos = {"tokens": tokens, "tags": {"pos": ["X"] * len(tokens)}}
@@ -60,10 +60,12 @@ def test_what_is_replaced_or_deleted_can_be_brought_back(serve, records, tmp_pat
         [id] = server.ok("/v1/annotations", {"sentences": [sentence(text)], "annotator": "ann"})["ids"]
     server.ok(f"/v1/annotations/{id}", method="DELETE")
     versions = server.ok(f"/v1/history?id={id}")["versions"]
-    assert [own["annotator"] for own in versions] == ["ann", "ann"]
+    assert [version["annotator"] for version in versions] == ["ann", "ann"]
     for version, label in zip(versions, ["PER", "SHIP"], strict=True):
         server.ok(f"/v1/history/{version['number']}", method="POST")
-        assert [found(own) for own in records(tmp_path / "s", "--annotator", "ann")] == [[("Oda", label)]]
+        assert [spans_of(record) for record in records(tmp_path / "s", "--annotator", "ann")] == [
+            [("Oda", label)]
+        ]
     server.refuses(
         404, ["no earlier version"], f"/projects/other/v1/history/{versions[0]['number']}", method="POST"
     )
@@ -116,7 +118,7 @@ def test_stopping_just_after_an_annotation_leaves_a_model_of_it(serve, tagloom, 
         server.ok("/v1/annotations", {"sentences": [sentence(f"The [Tern|{name}] left.")]})
         server.stop()
         tagged = json.loads(tagloom("tag", tmp_path / "s/models/default.model", stdin="The Tern left.\n"))
-        assert found(tagged) == [("Tern", name)]
+        assert spans_of(tagged) == [("Tern", name)]
 
 
 def test_a_large_pool_shows_its_progress(serve, tmp_path):

@@ -1,3 +1,5 @@
+"""UIMA's XMI, against dkpro-cassis."""
+
 import cassis
 import pytest
 

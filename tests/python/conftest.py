@@ -1,3 +1,5 @@
+"""Fixtures for the tests of the Python package."""
+
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +12,8 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
-def desk(tmp_path, monkeypatch):
-    """Each test runs in a folder of its own, with no way out to a hub."""
+def isolated_folder(tmp_path, monkeypatch):
+    """Each test runs in a fresh folder, and downloads nothing from the Hugging Face Hub."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
 

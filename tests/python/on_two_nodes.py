@@ -15,7 +15,7 @@ import tagloom.ray
 
 
 def workers(title):
-    """Those of this test's cluster, since /proc shows only its own namespace."""
+    """The ids of the processes with this title. /proc shows only this namespace, so they are this test's."""
     for process in Path("/proc").glob("[0-9]*"):
         try:
             if title in (process / "cmdline").read_text():
@@ -26,16 +26,18 @@ def workers(title):
 
 @contextmanager
 def killing_one(title, is_time=lambda: True):
-    killed, is_over = [], threading.Event()
+    """While the block runs, kills the first worker with this title that is seen once `is_time()` holds."""
+    killed = []
+    is_over = threading.Event()
 
-    def hunt():
+    def watch():
         while not killed and not is_over.is_set():
             if is_time() and (worker := next(workers(title), None)):
                 os.kill(worker, signal.SIGKILL)
                 killed.append(worker)
             time.sleep(0.005)
 
-    threading.Thread(target=hunt).start()
+    threading.Thread(target=watch).start()
     try:
         yield
     finally:
@@ -56,7 +58,8 @@ cluster.add_node(num_cpus=3, object_store_memory=10**8, node_ip_address="127.0.0
 ray.init(cluster.address)
 assert len(ray.nodes()) == 2
 
-texts, rows = json.loads(Path("texts.json").read_text()), []
+texts = json.loads(Path("texts.json").read_text())
+rows = []
 dataset = ray.data.from_items(
     [{"id": number, "text": text} for number, text in enumerate(texts)], override_num_blocks=40
 )

@@ -1,3 +1,5 @@
+"""The functions of `tagloom` itself, and `Tagger`."""
+
 import copy
 import datetime
 import json
@@ -37,24 +39,25 @@ def test_python_and_the_command_line_agree_and_open_each_others_models(
 ):
     settings = {"sample": 30, **settings}
     flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
-    command("train", harbour / "train.tsv", "--out", "theirs", *flags)
-    wanted = lines(command("tag", "theirs", harbour / "test.tsv", "--to", "jsonl"))
-    tagloom.train(harbour / "train.tsv", **settings).save("ours")
-    assert Path("ours").read_bytes() == Path("theirs").read_bytes()
+    command("train", harbour / "train.tsv", "--out", "cli.model", *flags)
+    wanted = lines(command("tag", "cli.model", harbour / "test.tsv", "--to", "jsonl"))
+    tagloom.train(harbour / "train.tsv", **settings).save("python.model")
+    assert Path("python.model").read_bytes() == Path("cli.model").read_bytes()
 
     from_memory = tagloom.train(train, **settings)
-    from_memory.save(Path("ours"))
-    assert lines(command("tag", "ours", harbour / "test.tsv", "--to", "jsonl")) == wanted
-    assert from_memory.tag(own["tokens"] for own in test) == wanted
-    loaded = tagloom.load("theirs")
+    from_memory.save(Path("python.model"))
+    assert lines(command("tag", "python.model", harbour / "test.tsv", "--to", "jsonl")) == wanted
+    assert from_memory.tag(record["tokens"] for record in test) == wanted
+    loaded = tagloom.load("cli.model")
     assert loaded.tag(harbour / "test.tsv") == wanted
-    assert loaded.evaluate(test) == json.loads(command("eval", "theirs", harbour / "test.tsv", "--json"))
-    assert loaded.info == json.loads(command("info", "theirs", "--json"))
+    assert loaded.evaluate(test) == json.loads(command("eval", "cli.model", harbour / "test.tsv", "--json"))
+    assert loaded.info == json.loads(command("info", "cli.model", "--json"))
     assert tagloom.score(test, wanted) == loaded.evaluate(str(harbour / "test.tsv"))
 
 
 def test_a_sentence_is_a_string_tokens_or_a_dict(tagger):
-    tokens, when = ["Oda", "Brisk", "sailed", "to", "Velm", "."], datetime.date(2020, 1, 2)
+    tokens = ["Oda", "Brisk", "sailed", "to", "Velm", "."]
+    when = datetime.date(2020, 1, 2)
     forms = [TEXT, tokens, tuple(tokens), np.array(tokens), {"text": TEXT, "when": when, "id": np.int64(7)}]
     records = tagger.tag(forms)
     assert {tuple(record["tags"]["ner"]) for record in records} == {
@@ -66,7 +69,8 @@ def test_a_sentence_is_a_string_tokens_or_a_dict(tagger):
     assert [record["tokens"] for record in tagger.tag(["", []])] == [[], []]
     text = "🚢 " + TEXT
     assert all(
-        text[s["start_char"] : s["end_char"]] == s["text"] for s in tagger.tag(text)[0]["spans"]["ner"]
+        text[span["start_char"] : span["end_char"]] == span["text"]
+        for span in tagger.tag(text)[0]["spans"]["ner"]
     )
 
 
@@ -123,7 +127,7 @@ def test_files_are_read_and_written_with_the_flags_of_the_command_line(test):
     assert tagloom.read("numbers.txt", **options)[0]["spans"]["ner"][0]["text"] == "Zoë"
     for name, form in [("a.csv", None), ("b.out", "columns"), ("c", None)]:
         tagloom.write(test, name, form)
-        assert [own["tags"] for own in tagloom.read(name)] == [own["tags"] for own in test]
+        assert [record["tags"] for record in tagloom.read(name)] == [record["tags"] for record in test]
 
 
 def test_settings_come_from_a_config_or_from_memory(tagger, train, test):
@@ -134,10 +138,10 @@ def test_settings_come_from_a_config_or_from_memory(tagger, train, test):
     from_memory = tagloom.train(train[:9], gazetteer={"Upper Velm": "LOC"}, coupling="multi-head", epochs=2)
     assert from_file.to_bytes() == from_memory.to_bytes() and from_file.info["gazetteer_phrases"] == 1
 
-    texts = [" ".join(own["tokens"]) for own in train[9:29]]
+    texts = [" ".join(record["tokens"]) for record in train[9:29]]
     taught = tagloom.train(train[:9], unlabelled=texts, coupling="multi-head")
     assert taught.info["training"]["unlabelled"]["sentences"] >= 20
-    vectors = {word: np.arange(3) + len(word) for own in train for word in own["tokens"]}
+    vectors = {word: np.arange(3) + len(word) for record in train for word in record["tokens"]}
     network = tagloom.train(
         train[:9], encoder="bilstm", vectors=vectors, hidden=4, epochs=1, coupling="multi-head"
     )
@@ -152,40 +156,42 @@ def test_settings_come_from_a_config_or_from_memory(tagger, train, test):
 
 
 def test_suggest_passes_over_what_is_labelled(tagger, test):
-    pool = [{"tokens": own["tokens"], "id": number} for number, own in enumerate(test)]
+    pool = [{"tokens": record["tokens"], "id": number} for number, record in enumerate(test)]
     best = tagger.suggest(pool, 3)
-    assert all(own["tokens"] == test[own["id"]]["tokens"] and own["tags"] for own in best) and len(best) == 3
-    assert best[0]["id"] not in [own["id"] for own in tagger.suggest(pool, 3, exclude=best[:1])]
+    assert (
+        all(record["tokens"] == test[record["id"]]["tokens"] and record["tags"] for record in best)
+        and len(best) == 3
+    )
+    assert best[0]["id"] not in [record["id"] for record in tagger.suggest(pool, 3, exclude=best[:1])]
 
 
 @pytest.mark.parametrize("form", ["vector", "amount", "dict", "names"])
-def test_own_features_are_learnt_by_python_and_read_by_the_command_line(form, command):
+def test_user_features_are_learnt_by_python_and_read_by_the_command_line(form, command):
     random = np.random.default_rng(1)
 
     def sentence():
         signs = random.choice([-1, 1], 8)
-        own = {
+        forms = {
             "vector": np.c_[500 + signs / 100, random.normal(size=(8, 3)) * 1000].astype(np.float32),
             "amount": [{"slope": sign * 1e-3} for sign in signs],
             "dict": [{"rises": bool(sign > 0), "kind": "x"} for sign in signs],
             "names": [["any", f"sign={sign}"] for sign in signs],
         }
         tags = {"way": ["up" if sign > 0 else "down" for sign in signs]}
-        return {"tokens": ["x"] * 8, "sentences": [[0, 5], [5, 8]], "tags": tags, "own": own[form]}
+        return {"tokens": ["x"] * 8, "sentences": [[0, 5], [5, 8]], "tags": tags, "extra": forms[form]}
 
-    tagger, test = (
-        tagloom.train([sentence() for _ in range(30)], features="own"),
-        [sentence() for _ in range(9)],
-    )
+    tagger = tagloom.train([sentence() for _ in range(30)], features="extra")
+    test = [sentence() for _ in range(9)]
     assert tagger.evaluate(test)["layers"]["way"]["accuracy"] == 1
-    assert tagger.tag(test)[0]["own"] is test[0]["own"]
+    assert tagger.tag(test)[0]["extra"] is test[0]["extra"]
     tagger.save("m")
     tagloom.write(test, "test.jsonl")
-    assert [own["tags"] for own in lines(command("tag", "m", "test.jsonl"))] == [own["tags"] for own in test]
+    tagged = lines(command("tag", "m", "test.jsonl"))
+    assert [record["tags"] for record in tagged] == [record["tags"] for record in test]
     for wrong, message in [
         ({}, "is missing"),
-        ({"own": [[1.0]] * 2}, "2 items for 1"),
-        ({"own": [[1, 2]]}, "of 2 numbers"),
+        ({"extra": [[1.0]] * 2}, "2 items for 1"),
+        ({"extra": [[1, 2]]}, "of 2 numbers"),
     ]:
         with pytest.raises(ValueError, match=message):
             tagger.tag([{"tokens": ["x"], **wrong}])
@@ -200,13 +206,14 @@ def test_taggers_pickle_and_serve_threads_and_forks(tagger, test):
     assert pickle.loads(pickle.dumps(tagger)).tag(test) == wanted == pickle.loads(pickle.dumps(wanted))
     assert copy.deepcopy(tagger).layers == ["pos", "ner"]
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(lambda own: tagger.tag(own)[0], test * 5)) == wanted * 5
+        assert list(pool.map(lambda record: tagger.tag(record)[0], test * 5)) == wanted * 5
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(tag_in_child, [tagger]).get(60) == tagger.tag(TEXT)[0]
 
 
 def test_a_long_call_lets_threads_run_shows_progress_and_answers_ctrl_c(train):
-    shares, has_started = [], threading.Event()
+    shares = []
+    has_started = threading.Event()
 
     def interrupt():
         has_started.wait()
@@ -230,9 +237,11 @@ def test_importing_it_needs_no_other_library():
 
 
 def test_results_draw_themselves_and_text_stays_text(tagger, classifier):
-    tags, texts = set(), []
+    tags = set()
+    texts = []
     parser = HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
+    parser.handle_starttag = lambda tag, _: tags.add(tag)
+    parser.handle_data = texts.append
     nested = {
         "tokens": ["a", "b"],
         "spans": {"<i>": [{"start": 0, "end": end, "label": "<u>"} for end in (1, 2)]},

@@ -1,3 +1,5 @@
+"""`tagloom.crf`, against enumeration and finite differences."""
+
 from itertools import product
 
 import numpy as np
@@ -27,26 +29,31 @@ def test_loss_marginals_and_paths_equal_enumeration(coupling):
     given = arguments(coupling)
     given["transitions"][1][0, 2] = -np.inf
     options = given | {"mask": MASK, "coupling": coupling}
-    losses, marginals, paths = crf.loss(tags=TAGS, **options), crf.marginals(**options), crf.decode(**options)
-    kept = crf.decode(tags=TAGS, **options)
+    losses = crf.loss(tags=TAGS, **options)
+    marginals = crf.marginals(**options)
+    paths = crf.decode(**options)
+    constrained = crf.decode(tags=TAGS, **options)
     assert (losses[2], paths[0][2], marginals[1][2].sum()) == (0, [], 0)
     for sentence in (0, 1):
-        at = np.flatnonzero(MASK[sentence])
-        every = np.array(list(product(*(product(range(k), repeat=len(at)) for k in STATES))))
+        tokens = np.flatnonzero(MASK[sentence])
+        labellings = np.array(list(product(*(product(range(k), repeat=len(tokens)) for k in STATES))))
         scores = sum(
-            given["scores"][j][sentence, at, y].sum(1)
+            given["scores"][j][sentence, tokens, y].sum(1)
             + given["transitions"][j][y[:, :-1], y[:, 1:]].sum(1)
             + given["start"][j][y[:, 0]]
             + given["end"][j][y[:, -1]]
-            for j, y in enumerate(every.transpose(1, 0, 2))
+            for j, y in enumerate(labellings.transpose(1, 0, 2))
         )
-        scores += sum(matrix[every[:, 0], every[:, 1]].sum(1) for matrix in given["pairs"].values())
-        chances, known = np.exp(scores) / np.exp(scores).sum(), np.array(TAGS)[:, sentence, at]
-        fits = ((every == known) | (known < 0)).all((1, 2))
-        assert losses[sentence] == pytest.approx(-np.log(chances[fits].sum()))
-        assert [own[sentence] for own in paths] == every[chances.argmax()].tolist()
-        assert [own[sentence] for own in kept] == every[(chances * fits).argmax()].tolist()
-        assert marginals[1][sentence, at, 2] == pytest.approx(chances @ (every[:, 1] == 2))
+        scores += sum(matrix[labellings[:, 0], labellings[:, 1]].sum(1) for matrix in given["pairs"].values())
+        probabilities = np.exp(scores) / np.exp(scores).sum()
+        known = np.array(TAGS)[:, sentence, tokens]
+        fits = ((labellings == known) | (known < 0)).all((1, 2))
+        assert losses[sentence] == pytest.approx(-np.log(probabilities[fits].sum()))
+        assert [layer[sentence] for layer in paths] == labellings[probabilities.argmax()].tolist()
+        assert [layer[sentence] for layer in constrained] == labellings[
+            (probabilities * fits).argmax()
+        ].tolist()
+        assert marginals[1][sentence, tokens, 2] == pytest.approx(probabilities @ (labellings[:, 1] == 2))
 
 
 @pytest.mark.parametrize("coupling", COUPLINGS)
@@ -58,9 +65,13 @@ def test_the_gradient_equals_finite_differences(coupling):
         for key, array in arrays.items() if name == "pairs" else enumerate(arrays):
             for cell in np.ndindex(array.shape):
                 array[cell] += 1e-6
-                slope = (crf.loss(**options) - losses).sum() / 1e-6
+                numeric = (crf.loss(**options) - losses).sum() / 1e-6
                 array[cell] -= 1e-6
-                assert getattr(gradient, name)[key][cell] == pytest.approx(slope, abs=1e-4), (name, key, cell)
+                assert getattr(gradient, name)[key][cell] == pytest.approx(numeric, abs=1e-4), (
+                    name,
+                    key,
+                    cell,
+                )
 
 
 def test_a_sentence_that_no_path_fits_adds_nothing_to_the_gradient():
@@ -74,21 +85,22 @@ def test_a_sentence_that_no_path_fits_adds_nothing_to_the_gradient():
 
 
 def test_one_layer_needs_no_lists_and_bad_input_is_refused():
-    scores, moves = np.zeros((1, 2, 2), np.float32), [[0, -np.inf], [1, 0]]
-    assert crf.decode(scores, moves) == [[1, 0]]
-    assert crf.marginals(scores, moves).shape == scores.shape
-    assert crf.loss(scores, [[0, 1]], moves) == [np.inf]
-    assert np.isnan(crf.loss(scores * np.nan, [[0, 0]], moves)).all()
-    assert crf.loss(scores[:0], np.zeros((0, 2), int), moves).shape == (0,)
+    scores = np.zeros((1, 2, 2), np.float32)
+    transitions = [[0, -np.inf], [1, 0]]
+    assert crf.decode(scores, transitions) == [[1, 0]]
+    assert crf.marginals(scores, transitions).shape == scores.shape
+    assert crf.loss(scores, [[0, 1]], transitions) == [np.inf]
+    assert np.isnan(crf.loss(scores * np.nan, [[0, 0]], transitions)).all()
+    assert crf.loss(scores[:0], np.zeros((0, 2), int), transitions).shape == (0,)
     for message, call in [
-        ("only 2 labels", lambda: crf.loss(scores, [[0, 2]], moves)),
-        ("`tags` has the shape", lambda: crf.loss(scores, [0, 1], moves)),
-        ("3 dimensions", lambda: crf.decode(scores[0], moves)),
+        ("only 2 labels", lambda: crf.loss(scores, [[0, 2]], transitions)),
+        ("`tags` has the shape", lambda: crf.loss(scores, [0, 1], transitions)),
+        ("3 dimensions", lambda: crf.decode(scores[0], transitions)),
         ("`transitions` has the shape", lambda: crf.decode(scores, np.zeros((3, 3)))),
-        ("sentence 0: no well-formed", lambda: crf.decode(scores, moves, tags=[[0, 1]])),
-        ("NaN", lambda: crf.decode(scores * np.nan, moves)),
-        ("no coupling `stacked`", lambda: crf.decode(scores, moves, coupling="stacked")),
-        ("no matrix", lambda: crf.decode([scores] * 2, None, pairs={(1, 0): moves})),
+        ("sentence 0: no well-formed", lambda: crf.decode(scores, transitions, tags=[[0, 1]])),
+        ("NaN", lambda: crf.decode(scores * np.nan, transitions)),
+        ("no coupling `stacked`", lambda: crf.decode(scores, transitions, coupling="stacked")),
+        ("no matrix", lambda: crf.decode([scores] * 2, None, pairs={(1, 0): transitions})),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

@@ -1,3 +1,5 @@
+"""Hugging Face datasets as training data, and tagging them with `map`."""
+
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 
@@ -6,9 +8,10 @@ import tagloom.datasets
 
 
 def test_it_trains_on_the_names_of_class_labels(train, test):
-    labels = ClassLabel(names=sorted({tag for own in train for tag in own["tags"]["ner"]}))
+    labels = ClassLabel(names=sorted({tag for record in train for tag in record["tags"]["ner"]}))
     rows = [
-        {"id": "a", "tokens": own["tokens"], "ner_tags": labels.str2int(own["tags"]["ner"])} for own in train
+        {"id": "a", "tokens": record["tokens"], "ner_tags": labels.str2int(record["tags"]["ner"])}
+        for record in train
     ]
     rows[0]["ner_tags"][2] = -1
     features = Features(id=Value("string"), tokens=List(Value("string")), ner_tags=List(labels))
@@ -28,14 +31,15 @@ def test_it_trains_on_the_names_of_class_labels(train, test):
 
 def test_map_adds_columns_even_if_the_first_batch_has_no_span(tagger):
     texts = ["", None, "It rained.", "Oda Brisk sailed to Velm."]
-    dataset, wanted = Dataset.from_dict({"text": texts}), tagger.tag(text or "" for text in texts)
+    dataset = Dataset.from_dict({"text": texts})
+    wanted = tagger.tag(text or "" for text in texts)
     for tagged in (
         tagloom.datasets.tag(tagger, dataset, batch_size=1, writer_batch_size=1),
         tagloom.datasets.tag(tagger, DatasetDict(test=dataset), num_proc=2)["test"],
         tagloom.datasets.tag(tagger, dataset.to_iterable_dataset()),
     ):
         assert [row["text"] for row in tagged] == texts
-        assert [row["predicted_ner_spans"] for row in tagged] == [own["spans"]["ner"] for own in wanted]
-        assert [row["predicted_pos"] for row in tagged] == [own["tags"]["pos"] for own in wanted]
+        assert [row["predicted_ner_spans"] for row in tagged] == [record["spans"]["ner"] for record in wanted]
+        assert [row["predicted_pos"] for row in tagged] == [record["tags"]["pos"] for record in wanted]
     with pytest.raises(ValueError, match="no column `body`"):
         tagloom.datasets.tag(tagger, dataset, column="body")

@@ -1,4 +1,4 @@
-"""Runs the examples of docs/python.md. Each section goes on from the first one."""
+"""Runs the examples of docs/python.md. Each section's code runs after that of the first section."""
 
 import re
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Tagging and experiments on Ray, against the same work on one machine."""
+
 import json
 from pathlib import Path
 
@@ -9,7 +11,7 @@ def runs(folder):
 
 
 def test_two_nodes_give_one_machines_results_though_workers_are_killed(tagger, train, harbour, command):
-    texts = [" ".join(own["tokens"]) for own in train] * 100
+    texts = [" ".join(record["tokens"]) for record in train] * 100
     tagger.save("m")
     Path("texts.json").write_text(json.dumps(texts))
     corpus = f'[corpora.harbour]\ntrain = "{harbour}/train.tsv"\ntest = "{harbour}/test.tsv"\n'

@@ -1,3 +1,5 @@
+"""The scikit-learn estimator."""
+
 import pickle
 
 import numpy as np
@@ -12,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tagloom.TagloomWarning")
 
 
 def test_a_grid_search_finds_the_better_setting(train, test):
-    X, y = [own["tokens"] for own in train], [own["tags"]["ner"] for own in train]
+    X, y = [record["tokens"] for record in train], [record["tags"]["ner"] for record in train]
     grid = {"settings__sample": [2, 50], "epochs": [4]}
     search = GridSearchCV(Estimator(coupling="multi-head"), grid, cv=2, n_jobs=2, error_score="raise").fit(
         X, y
@@ -24,11 +26,12 @@ def test_a_grid_search_finds_the_better_setting(train, test):
 
 
 def test_predictions_have_the_form_of_the_targets(train):
-    X, layers = [own["tokens"] for own in train[:20]], [own["tags"] for own in train[:20]]
+    X, layers = [record["tokens"] for record in train[:20]], [record["tags"] for record in train[:20]]
     estimator = Estimator(coupling="multi-head")
     assert estimator.fit(X, layers).predict(X[:2]) == layers[:2] and estimator.score(X, layers) > 0.9
     assert estimator.fit(train[:20]).predict(X[:1])[0]["tags"] == layers[0]
-    numbers = [np.array([int(tag == "PROPN") for tag in own["pos"]]) for own in layers]
+    numbers = [np.array([int(tag == "PROPN") for tag in tags["pos"]]) for tags in layers]
     assert estimator.fit(X, numbers).predict(X[:1]) == [numbers[0].tolist()]
-    texts, classes = np.array(["fair winds", "foul seas", "fair tides", "foul fog"]), np.array([1, 0, 1, 0])
+    texts = np.array(["fair winds", "foul seas", "fair tides", "foul fog"])
+    classes = np.array([1, 0, 1, 0])
     assert estimator.fit(texts, classes).predict(["fair skies", "foul air"]) == [1, 0]

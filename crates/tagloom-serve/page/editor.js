@@ -5,12 +5,18 @@ import { draw, layerOf } from "./sentence.js";
 export class Editor {
   /** @param {any} record Of tagloom's JSON. @param {string} id Its id in the pool. */
   constructor(record, id) {
-    Object.assign(this, { record, id, row: 0, anchor: 0, head: 0 });
+    this.record = record;
+    this.id = id;
+    /** The index of the active layer. */
+    this.row = 0;
+    /** The selection runs from the token `anchor`, where it began, to the token `head`, which the keys move. */
+    this.anchor = 0;
+    this.head = 0;
     /** @type {import("./sentence.js").Layer[]} */
     this.layers = [];
   }
 
-  /** Adds those that it lacks. @param {Map<string, {kind: "span" | "tag" | "sentence"}>} layers */
+  /** Adds the layers that the editor lacks. @param {Map<string, {kind: "span" | "tag" | "sentence"}>} layers */
   addLayers(layers) {
     for (const [name, { kind }] of layers) {
       if (!this.layers.some((layer) => layer.name === name)) this.layers.push(layerOf(this.record, name, kind));
@@ -39,6 +45,7 @@ export class Editor {
     this.row = Math.max(0, Math.min(this.layers.length - 1, row));
   }
 
+  /** Removes the active layer's labels that overlap the selection. */
   clear() {
     const { start, end } = this.range;
     if (!this.layer) return;
@@ -46,13 +53,20 @@ export class Editor {
     delete this.layer.evidence;
   }
 
-  /** Labels the selection. A cursor inside a span stands for that span. @param {string} label @param {boolean} overlapping */
+  /**
+   * Labels the selection. A cursor inside a span relabels that span.
+   * @param {string} label
+   * @param {boolean} overlapping Adds a span on top of the existing ones, in place of replacing them.
+   */
   label(label, overlapping) {
     if (!this.layer) return;
     const isSpan = this.layer.kind === "span";
     const isAround = (mark) => this.anchor === this.head && mark.start <= this.head && this.head < mark.end;
     const around = this.layer.marks.findLast((mark) => isSpan && !overlapping && isAround(mark));
-    if (around) return void Object.assign(around, { label, confidence: undefined });
+    if (around) {
+      Object.assign(around, { label, confidence: undefined });
+      return;
+    }
     if (!(isSpan && overlapping)) this.clear();
     const { start, end } = this.range;
     const size = this.layer.kind === "tag" ? 1 : end - start;
@@ -66,22 +80,22 @@ export class Editor {
 
   /** The record with the labels that are shown. A tag or class that was cleared is unknown. @returns {object} */
   annotated() {
-    const of = (kind, value) =>
+    const byLayer = (kind, value) =>
       Object.fromEntries(this.layers.filter((layer) => layer.kind === kind).map(({ name, marks }) => [name, value(marks)]));
     const tags = (marks) => {
       const all = this.record.tokens.map(() => null);
       marks.forEach(({ start, label }) => (all[start] = label));
       return all;
     };
-    const inputs = Object.entries(this.record.tags ?? {}).filter(([name]) => !this.layers.some((own) => own.name === name));
+    const inputs = Object.entries(this.record.tags ?? {}).filter(([name]) => !this.layers.some((layer) => layer.name === name));
     return {
       ...this.record,
-      // The pool's own id might be another file's too.
+      // Ids in the pool come from the user's files and may clash, so the server assigns the annotation's id.
       id: undefined,
       source_id: this.record.id,
-      tags: { ...Object.fromEntries(inputs), ...of("tag", tags) },
-      spans: of("span", (marks) => marks.map(({ start, end, label }) => ({ start, end, label }))),
-      labels: of("sentence", (marks) => marks[0]?.label ?? null),
+      tags: { ...Object.fromEntries(inputs), ...byLayer("tag", tags) },
+      spans: byLayer("span", (marks) => marks.map(({ start, end, label }) => ({ start, end, label }))),
+      labels: byLayer("sentence", (marks) => marks[0]?.label ?? null),
     };
   }
 }

@@ -3,17 +3,17 @@
 import { Editor } from "./editor.js";
 import { draw, element, layerOf, percent } from "./sentence.js";
 
-const MOST_SHOWN = 200;
+const MAX_LINES_SHOWN = 200;
 const $ = (id) => document.getElementById(id);
 
 /** The project's layers, with those added here. Labels keep their order, so that their keys do not move. */
 const layers = new Map();
 /** @type {Editor | undefined} */
 let editor;
-/** @type {Editor[]} Those that were accepted or skipped, for going back. */
-const passed = [];
+/** @type {Editor[]} The sentences that were accepted or skipped, for going back. */
+const finished = [];
 let isBusy = false;
-let timer;
+let refreshTimer;
 
 /** @type {(method: string, route: string, body?: object) => Promise<any>} */
 async function call(method, route, body) {
@@ -27,7 +27,10 @@ async function call(method, route, body) {
   return answer;
 }
 
-/** One action at a time, so that a held key cannot accept unseen sentences. @type {(action: () => Promise<void>) => Promise<void>} */
+/**
+ * Runs one action at a time and shows its error. Others are dropped meanwhile, so a held key cannot accept unseen sentences.
+ * @type {(action: () => Promise<void>) => Promise<void>}
+ */
 async function act(action) {
   if (isBusy) return;
   isBusy = true;
@@ -43,7 +46,7 @@ async function act(action) {
 }
 
 /** @type {(name: string, kind: string, labels: string[]) => void} */
-function learnLayer(name, kind, labels) {
+function rememberLayer(name, kind, labels) {
   layers.set(name, { kind, labels: [...new Set([...(layers.get(name)?.labels ?? []), ...labels])] });
 }
 
@@ -59,8 +62,8 @@ function showProgress({ counts, training }) {
 /** @type {(status: any) => void} */
 function showQuality({ quality, training, unserved }) {
   const row = (name, ...cells) => element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
-  const rows = Object.entries(quality?.layers ?? {}).map(([name, own]) =>
-    row(own.inherited ? `${name}*` : name, percent(own.f1), `${own.support}`),
+  const rows = Object.entries(quality?.layers ?? {}).map(([name, scores]) =>
+    row(scores.inherited ? `${name}*` : name, percent(scores.f1), `${scores.support}`),
   );
   $("quality").replaceChildren(...(rows.length ? [row("layer", "F1", "labels"), ...rows] : []));
   const method = quality?.method === "dev" ? "a dev set of" : "cross-validation on";
@@ -70,10 +73,10 @@ function showQuality({ quality, training, unserved }) {
   $("warnings").replaceChildren(...[...unserved, ...training.warnings].map((warning) => element("li", "", warning)));
 }
 
-/** @type {() => Promise<any>} */
+/** Fetches and shows the status, and schedules the next refresh. @type {() => Promise<any>} */
 async function refresh() {
   const status = await call("GET", "v1/status");
-  for (const [name, { kind, labels }] of Object.entries(status.layers)) learnLayer(name, kind, labels);
+  for (const [name, { kind, labels }] of Object.entries(status.layers)) rememberLayer(name, kind, labels);
   $("version").textContent = status.model_version ?? "no model yet";
   document.querySelectorAll(".learning").forEach((part) => (part.hidden = !status.learns));
   const projects = [...new Set(["default", status.project, ...status.projects])];
@@ -83,23 +86,23 @@ async function refresh() {
   showQuality(status);
   if (!status.learns) return status;
   showProgress(status);
-  clearTimeout(timer);
-  timer = setTimeout(() => refresh().catch(() => {}), status.training.state === "idle" ? 30000 : 700);
+  clearTimeout(refreshTimer);
+  refreshTimer = setTimeout(() => refresh().catch(() => {}), status.training.state === "idle" ? 30000 : 700);
   return status;
 }
 
 function showEditor() {
   $("work").hidden = $("accept").disabled = $("skip").disabled = !editor;
   $("empty").hidden = Boolean(editor);
-  $("back").disabled = passed.length === 0;
+  $("back").disabled = finished.length === 0;
   if (!editor) return;
   $("editor").replaceChildren(editor.draw());
   $("editor").querySelector(".word.selected")?.scrollIntoView({ block: "nearest" });
   const labels = layers.get(editor.layer?.name)?.labels ?? [];
   const button = (label, index) => {
-    const made = element("button", "", index < 9 ? element("kbd", "", `${index + 1}`) : "", " ", label);
-    made.onclick = (event) => setLabel(label, event.shiftKey);
-    return made;
+    const node = element("button", "", index < 9 ? element("kbd", "", `${index + 1}`) : "", " ", label);
+    node.onclick = (event) => setLabel(label, event.shiftKey);
+    return node;
   };
   $("labels").replaceChildren(...labels.slice(0, 40).map(button));
   $("known").replaceChildren(...labels.map((label) => new Option(label)));
@@ -109,16 +112,16 @@ function showEditor() {
   $("cursor").textContent = editor.layer ? `${editor.layer.name}: ${selected}` : "Add a layer below, such as ner.";
 }
 
-function edited() {
+function redrawAndFocus() {
   showEditor();
   $("editor").focus({ preventScroll: true });
 }
 
 /** @type {(label: string, overlapping: boolean) => void} */
 function setLabel(label, overlapping) {
-  learnLayer(editor.layer.name, editor.layer.kind, [label]);
+  rememberLayer(editor.layer.name, editor.layer.kind, [label]);
   editor.label(label, overlapping);
-  edited();
+  redrawAndFocus();
 }
 
 /** @type {() => Promise<void>} */
@@ -127,36 +130,42 @@ async function next() {
   await refresh();
   editor = sentences.length ? new Editor(sentences[0], ids[0]) : undefined;
   editor?.addLayers(layers);
-  edited();
+  redrawAndFocus();
 }
 
-/** Leaves the sentence once the server has taken `request`. @type {(request: () => Promise<any>) => Promise<void>} */
-const pass = (request) =>
+/** Moves to the next sentence once `request` has succeeded. @type {(request: () => Promise<any>) => Promise<void>} */
+const finish = (request) =>
   act(async () => {
     if (!editor) return;
     await request();
-    if (passed.at(-1) !== editor) passed.push(editor);
+    if (finished.at(-1) !== editor) finished.push(editor);
     await next();
   });
 const accept = () =>
-  pass(() => call("POST", "v1/annotations", { sentences: [editor.annotated()], annotator: $("annotator").value.trim() }));
-const skip = () => pass(() => call("DELETE", `v1/pool/${editor.id}`));
+  finish(() => call("POST", "v1/annotations", { sentences: [editor.annotated()], annotator: $("annotator").value.trim() }));
+const skip = () => finish(() => call("DELETE", `v1/pool/${editor.id}`));
 
 function back() {
-  editor = passed.pop() ?? editor;
+  editor = finished.pop() ?? editor;
   editor?.addLayers(layers);
-  edited();
+  redrawAndFocus();
 }
 
 /** @type {(event: KeyboardEvent) => void} */
 function onKey(event) {
   if (!editor || event.ctrlKey || event.metaKey || event.altKey) return;
   const forward = $("editor").firstChild.dir === "rtl" ? -1 : 1;
-  const move = (token) => () => (editor.moveTo(token, event.shiftKey), edited());
-  const toLayer = (step) => () => (editor.chooseLayer(editor.row + step), edited());
-  const clear = () => (editor.clear(), edited());
+  const edit = (change) => () => {
+    change();
+    redrawAndFocus();
+  };
+  const move = (token) => edit(() => editor.moveTo(token, event.shiftKey));
+  const toLayer = (step) => edit(() => editor.chooseLayer(editor.row + step));
+  const clear = edit(() => editor.clear());
+  // A key that is held down must not repeat these.
   const once = (action) => () => event.repeat || action();
-  const label = layers.get(editor.layer?.name)?.labels[event.code.match(/^(?:Digit|Numpad)([1-9])$/)?.[1] - 1];
+  const digit = event.code.match(/^(?:Digit|Numpad)([1-9])$/)?.[1];
+  const label = layers.get(editor.layer?.name)?.labels[digit - 1];
   const actions = {
     arrowleft: move(editor.head - forward),
     arrowright: move(editor.head + forward),
@@ -184,27 +193,29 @@ function onPointer({ type, target, buttons, shiftKey }) {
   if (buttons !== 1 || (isDrag && (token === undefined || Number(token) === editor.head))) return;
   if (layer !== undefined && !isDrag) editor.chooseLayer(Number(layer));
   if (token !== undefined) editor.moveTo(Number(token), shiftKey || isDrag);
-  setTimeout(edited);
+  setTimeout(redrawAndFocus);
 }
 
 const lines = () => $("text").value.split("\n").filter((line) => line.trim());
 
 const tag = () =>
   act(async () => {
-    const { sentences } = await call("POST", "v1/tag", { sentences: lines().slice(0, MOST_SHOWN) });
-    const ofRecord = (record) => {
+    const { sentences } = await call("POST", "v1/tag", { sentences: lines().slice(0, MAX_LINES_SHOWN) });
+    const drawRecord = (record) => {
       const kinds = [...Object.keys(record.tags ?? {}).map((name) => [name, Object.hasOwn(record.spans ?? {}, name) ? "span" : "tag"])];
       kinds.push(...Object.keys(record.labels ?? {}).map((name) => [name, "sentence"]));
       return draw(record.tokens, kinds.map(([name, kind]) => layerOf(record, name, kind)));
     };
-    $("tagged").replaceChildren(...sentences.map(ofRecord));
-    $("note").textContent = lines().length > MOST_SHOWN ? `The first ${MOST_SHOWN} lines are shown.` : "";
+    $("tagged").replaceChildren(...sentences.map(drawRecord));
+    $("note").textContent = lines().length > MAX_LINES_SHOWN ? `The first ${MAX_LINES_SHOWN} lines are shown.` : "";
   });
 
 $("editor").onkeydown = onKey;
 $("editor").onpointerdown = $("editor").onpointermove = onPointer;
 Object.entries({ accept, skip, back, tag }).forEach(([id, action]) => ($(id).onclick = action));
-$("text").onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && tag());
+$("text").onkeydown = (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) tag();
+};
 $("label").onkeydown = (event) => {
   if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
   const typed = $("label").value.trim();
@@ -212,17 +223,17 @@ $("label").onkeydown = (event) => {
   const same = known.includes(typed) ? typed : known.find((label) => label.toLowerCase() === typed.toLowerCase());
   $("label").value = "";
   if (event.key === "Enter" && typed) setLabel(same ?? typed, event.shiftKey);
-  else edited();
+  else redrawAndFocus();
 };
 $("new-layer").onsubmit = (event) => {
   event.preventDefault();
   const typed = $("layer-name").value.trim();
-  const name = [...layers.keys()].find((own) => own.toLowerCase() === typed.toLowerCase()) ?? typed;
-  if (name && !layers.has(name)) learnLayer(name, $("layer-kind").value, []);
+  const name = [...layers.keys()].find((known) => known.toLowerCase() === typed.toLowerCase()) ?? typed;
+  if (name && !layers.has(name)) rememberLayer(name, $("layer-kind").value, []);
   $("layer-name").value = "";
   editor?.addLayers(layers);
   editor?.chooseLayer(editor.layers.findIndex((layer) => layer.name === name));
-  edited();
+  redrawAndFocus();
 };
 $("pool").onclick = () =>
   act(async () => {

@@ -1,40 +1,43 @@
 // Draws a record: a column for each token, and a row for each layer. Users' text only ever becomes text nodes.
 
-/** @typedef {{start: number, end: number, label: string, confidence?: number}} Mark Its ends count tokens. */
+/** @typedef {{start: number, end: number, label: string, confidence?: number}} Mark A label on the tokens start..end. */
 /** @typedef {{name: string, kind: "span" | "tag" | "sentence", marks: Mark[], evidence?: number[]}} Layer */
 
-const DOUBTFUL = 0.6;
+const LOW_CONFIDENCE = 0.6;
 
 /** @type {(tag: string, className?: string, ...children: (Node | string)[]) => HTMLElement} */
 export function element(tag, className = "", ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children);
+  return node;
 }
 
 /** @type {(share: number) => string} */
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
-/** A layer may be called `constructor`. @type {(object: object | undefined, key: string) => any} */
-const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);
+/**
+ * Reads a member but ignores inherited ones, since a layer may be called `constructor`.
+ * @type {(object: object | undefined, key: string) => any}
+ */
+const member = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);
 
 /** What a record of tagloom's JSON has in a layer. @type {(record: any, name: string, kind: Layer["kind"]) => Layer} */
 export function layerOf(record, name, kind) {
-  const confidence = own(record.confidence, name);
-  if (kind === "span") return { name, kind, marks: own(record.spans, name) ?? [] };
+  const confidence = member(record.confidence, name);
+  if (kind === "span") return { name, kind, marks: member(record.spans, name) ?? [] };
   if (kind === "tag") {
     const mark = (label, start) => ({ start, end: start + 1, label, confidence: confidence?.[start] });
-    return { name, kind, marks: (own(record.tags, name) ?? []).map(mark).filter(({ label }) => label !== null) };
+    return { name, kind, marks: (member(record.tags, name) ?? []).map(mark).filter(({ label }) => label !== null) };
   }
-  const label = own(record.labels, name);
+  const label = member(record.labels, name);
   if (label === undefined) return { name, kind, marks: [] };
-  const scores = own(record.evidence, name) ?? {};
-  const evidence = own(scores, label) ?? (Object.keys(scores).length === 1 ? Object.values(scores)[0] : undefined);
+  const scores = member(record.evidence, name) ?? {};
+  const evidence = member(scores, label) ?? (Object.keys(scores).length === 1 ? Object.values(scores)[0] : undefined);
   return { name, kind, marks: [{ start: 0, end: record.tokens.length, label, confidence }], evidence };
 }
 
-/** Deals marks into rows in which none overlap. @type {(marks: Mark[]) => Mark[][]} */
+/** Distributes marks over rows so that none overlap within a row. @type {(marks: Mark[]) => Mark[][]} */
 function lanes(marks) {
   const rows = [[]];
   for (const mark of marks.toSorted((a, b) => a.start - b.start || b.end - a.end)) {
@@ -47,7 +50,7 @@ function lanes(marks) {
 
 /** @type {(cells: HTMLElement[], mark: Mark) => void} */
 function paint(cells, { start, end, label, confidence }) {
-  const isDoubtful = confidence < DOUBTFUL;
+  const isDoubtful = confidence < LOW_CONFIDENCE;
   for (const cell of cells.slice(start, end)) {
     cell.classList.add("marked");
     cell.classList.toggle("doubtful", isDoubtful);
@@ -72,10 +75,10 @@ export function draw(tokens, layers, cursor) {
   });
   const addRow = (name, layer) => {
     const cell = (parent) => {
-      const made = parent.appendChild(element("div", "cell"));
-      made.dataset.layer = layer;
-      made.style.setProperty("--hue", 240 + 137 * layer);
-      return made;
+      const node = parent.appendChild(element("div", "cell"));
+      node.dataset.layer = layer;
+      node.style.setProperty("--hue", 240 + 137 * layer);
+      return node;
     };
     cell(names).append(element("span", cursor?.layer === layer ? "active" : "", name));
     return columns.map(cell);

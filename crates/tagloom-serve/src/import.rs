@@ -1,4 +1,4 @@
-//! `--train` and `--pool`.
+//! Imports the files of `--train` and `--pool` into the store, before the server starts.
 
 use std::collections::HashMap;
 
@@ -11,83 +11,111 @@ use crate::{Service, log};
 /// A line is logged for every so many texts of a pool.
 const PROGRESS_EVERY: usize = 50_000;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type ImportResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-fn target(options: &ReadOptions) -> Result<String> {
+fn target_project(options: &ReadOptions) -> ImportResult<String> {
     Ok(project_name(options.project.as_deref().unwrap_or(SHARED))?)
 }
 
-/// Whether `record` has anything but `O` in this `layer`, or in any.
+/// Whether `record` has anything but `O` in this `layer`, or without one in any layer.
 fn has_spans(record: &Record, layer: Option<&str>) -> bool {
     let mut layers = record.layers.keys().filter(|name| layer.is_none_or(|layer| same_name(layer, name)));
     layers.any(|name| record.has_labels_in(name) == Some(true))
 }
 
+/// Turns the records of one import into entries of the store.
+struct Importer<'a> {
+    project: &'a str,
+    options: &'a ReadOptions,
+    notes: &'a Notes,
+    /// How often each text has occurred with the same layers, so that duplicates get different ids.
+    copies: HashMap<String, usize>,
+}
+
+impl Importer<'_> {
+    /// An id made of the record's text and layers, which is the same when its file is imported again.
+    fn content_id(&mut self, record: &Record) -> String {
+        let names = record.layers.keys().chain(record.labels.keys());
+        let mut layers = Vec::from_iter(names.map(|name| name.to_lowercase()));
+        layers.sort();
+        let key = format!("import:{}:{}", record.identity(), layers.join(","));
+        let copy = self.copies.entry(key.clone()).and_modify(|copy| *copy += 1).or_insert(1);
+        format!("{key}:{copy}")
+    }
+
+    /// The entry for `record`, or `None` if it has nothing to add to the store.
+    fn entry(&mut self, store: &Store, mut record: Record) -> crate::http::Result<Option<Entry>> {
+        let tool = record.origin.tool.take();
+        // Some tools export a text that nobody has looked at just like one that was found to have no spans.
+        let may_be_untouched = self.options.empty != Some(Empty::Negative)
+            && tool.as_ref().is_some_and(|tool| !tool.is_submitted);
+        let [id, task] =
+            tool.and_then(|tool| tool.keys).unwrap_or_else(|| [self.content_id(&record), String::new()]);
+        if may_be_untouched && !has_spans(&record, None) {
+            let stored = store.with_text_of(self.project, &record, self.options)?;
+            let layers = record.layers.len();
+            record.layers.retain(|name, _| !stored.iter().any(|other| has_spans(other, Some(name))));
+            if record.layers.len() < layers {
+                self.notes.add(record.place(), "a record without spans leaves those that the store has for its text; if they were removed on purpose, add --empty negative");
+            }
+        }
+        let earlier = store.get(self.project, &id, self.options)?;
+        let replaced = labelled_layers(&record);
+        if replaced.is_empty() && (record.layers.is_empty() || !earlier.is_empty()) {
+            return Ok(None);
+        }
+        let mut entry =
+            Entry { task, when: When::At(None, 0), ..Entry::new(id, Origin::Import, vec![record]) };
+        keep_other_layers(&mut entry, earlier, &replaced);
+        Ok(Some(entry))
+    }
+}
+
+/// The records of `sources` that have labels. It is an error if there are none.
+fn read_labelled(sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> ImportResult<Vec<Record>> {
+    let corpus = Corpus::read(sources, options, notes)?;
+    options.check_annotator([&corpus].into_iter())?;
+    let Corpus { mut records, place, .. } = corpus;
+    records.retain(|record| {
+        let is_labelled = record.layers.len() + record.labels.len() > 0;
+        if !is_labelled {
+            notes.add(
+                record.place(),
+                "a record without labels is not imported; --pool takes texts to be annotated",
+            );
+        }
+        is_labelled
+    });
+    if records.is_empty() {
+        return Err(place
+            .error("there are no labelled records to import", "give texts to be annotated to --pool")
+            .into());
+    }
+    Ok(records)
+}
+
 impl Service {
+    /// `options`, adapted to what the base model reads, if there is one.
     fn prepared(&self, mut options: ReadOptions, reads_labels: bool) -> ReadOptions {
-        self.base.iter().for_each(|base| base.model.prepare(&mut options, reads_labels));
+        if let Some(base) = &self.base {
+            base.model.prepare(&mut options, reads_labels);
+        }
         options
     }
 
     /// Adds the gold of `sources` to the project that `options` name, or else to the shared one.
     ///
-    /// A record is known by its text and layers, so importing it again changes nothing, and a later export's version
-    /// replaces the layers that it has labels in.
-    pub fn import(&self, sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> Result<()> {
-        let (project, mut options) = (target(options)?, self.prepared(options.clone(), true));
+    /// A record is identified by its text and layers, so importing it again changes nothing, and a later export's
+    /// version replaces the layers that it has labels in.
+    pub fn import(&self, sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> ImportResult<()> {
+        let project = target_project(options)?;
+        let mut options = self.prepared(options.clone(), true);
         self.settings.prepare(&mut options);
-        let mut copies: HashMap<String, usize> = HashMap::new();
-        let mut entry = |store: &Store, mut record: Record| {
-            let vote = record.origin.tool.take();
-            let may_be_untouched = options.empty != Some(Empty::Negative)
-                && vote.as_ref().is_some_and(|vote| !vote.is_submitted);
-            let [id, task] = vote.and_then(|vote| vote.keys).unwrap_or_else(|| {
-                let mut layers = Vec::from_iter(
-                    record.layers.keys().chain(record.labels.keys()).map(|name| name.to_lowercase()),
-                );
-                layers.sort();
-                let key = format!("import:{}:{}", record.identity(), layers.join(","));
-                let copy = copies.entry(key.clone()).and_modify(|copy| *copy += 1).or_insert(1);
-                [format!("{key}:{copy}"), String::new()]
-            });
-            if may_be_untouched && !has_spans(&record, None) {
-                let stored = store.with_text_of(&project, &record, &options)?;
-                let layers = record.layers.len();
-                record.layers.retain(|name, _| !stored.iter().any(|other| has_spans(other, Some(name))));
-                if record.layers.len() < layers {
-                    notes.add(record.place(), "a record without spans leaves those that the store has for its text; if they were removed on purpose, add --empty negative");
-                }
-            }
-            let (earlier, replaced) = (store.get(&project, &id, &options)?, labelled_layers(&record));
-            if replaced.is_empty() && (record.layers.is_empty() || !earlier.is_empty()) {
-                return Ok(None);
-            }
-            let mut entry =
-                Entry { task, when: When::At(None, 0), ..Entry::new(id, Origin::Import, vec![record]) };
-            keep_other_layers(&mut entry, earlier, &replaced);
-            crate::http::Result::Ok(Some(entry))
-        };
-        let corpus = Corpus::read(sources, &options, notes)?;
-        options.check_annotator([&corpus].into_iter())?;
-        let Corpus { mut records, place, .. } = corpus;
-        records.retain(|record| {
-            let is_labelled = record.layers.len() + record.labels.len() > 0;
-            if !is_labelled {
-                notes.add(
-                    record.place(),
-                    "a record without labels is not imported; --pool takes texts to be annotated",
-                );
-            }
-            is_labelled
-        });
-        if records.is_empty() {
-            return Err(place
-                .error("there are no labelled records to import", "give texts to be annotated to --pool")
-                .into());
-        }
+        let records = read_labelled(sources, &options, notes)?;
         let count = records.len();
+        let mut importer = Importer { project: &project, options: &options, notes, copies: HashMap::new() };
         let entries = |store: &Store| {
-            records.into_iter().filter_map(|record| entry(store, record).transpose()).collect()
+            records.into_iter().filter_map(|record| importer.entry(store, record).transpose()).collect()
         };
         let Changes { added, replaced, .. } = self.annotate_with(&project, entries)?;
         log(&format!(
@@ -97,9 +125,14 @@ impl Service {
         Ok(())
     }
 
-    /// Adds texts to be annotated, to the same project.
-    pub fn import_pool(&self, sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> Result<()> {
-        let project = target(options)?;
+    /// Adds texts to be annotated to the project that `options` name, or else to the shared one.
+    pub fn import_pool(
+        &self,
+        sources: Vec<Source>,
+        options: &ReadOptions,
+        notes: &Notes,
+    ) -> ImportResult<()> {
+        let project = target_project(options)?;
         let options = ReadOptions { describes_other_files: true, ..self.prepared(options.clone(), false) };
         let records = Reader::open(sources, &options, notes)?.zip(1..).map(|(record, count): (_, usize)| {
             if count % PROGRESS_EVERY == 0 {

@@ -11,36 +11,38 @@ use tagloom_corpus::{
     Annotation, Record, Result, Schema, Scheme, Span, Word, quote, same_name, spelling_among,
 };
 
+/// What a layer labels, as `/v1/status` shows it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum LayerKind {
     Span,
     Tag,
     Sentence,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Layer {
-    pub(crate) kind: Kind,
+pub(crate) struct LayerInfo {
+    pub(crate) kind: LayerKind,
     pub(crate) labels: BTreeSet<Word>,
-    /// Where its annotations came from. A model's count as imported.
+    /// Where its annotations came from. A model's layers count as imported.
     #[serde(skip)]
     origins: BTreeSet<Origin>,
 }
 
+/// Layers by name. Names and labels are looked up whatever their case.
 #[derive(Debug, Clone, Default, Serialize)]
-pub(crate) struct Inventory(pub(crate) IndexMap<Word, Layer>);
+pub(crate) struct Inventory(pub(crate) IndexMap<Word, LayerInfo>);
 
-/// What an annotation tool asks for.
+/// A layer as an annotation tool describes it.
 #[derive(Clone, Copy)]
-pub(crate) struct Wish<'a> {
+pub(crate) struct LayerQuery<'a> {
     pub(crate) name: &'a str,
     pub(crate) is_class: bool,
     pub(crate) labels: &'a [Word],
 }
 
-impl Layer {
-    /// Its own spelling of `label`.
+impl LayerInfo {
+    /// The layer's spelling of `label`, if it has that label.
     pub(crate) fn spelling(&self, label: &str) -> Option<&Word> {
         self.labels.get(label).or_else(|| spelling_among(self.labels.iter(), label))
     }
@@ -48,57 +50,60 @@ impl Layer {
 
 impl Inventory {
     pub(crate) fn of_model(model: &Model) -> Self {
-        let mut layers: IndexMap<Word, Layer> =
+        let mut layers: IndexMap<Word, LayerInfo> =
             serde_json::from_value(model.describe()["layers"].take()).unwrap_or_default();
         layers.values_mut().for_each(|layer| layer.origins = [Origin::Import].into());
         Self(layers)
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<(&Word, &Layer)> {
-        self.0.get_key_value(name).or_else(|| self.0.iter().find(|(own, _)| same_name(own, name)))
+    pub(crate) fn get(&self, name: &str) -> Option<(&Word, &LayerInfo)> {
+        self.0.get_key_value(name).or_else(|| self.0.iter().find(|(known, _)| same_name(known, name)))
     }
 
     fn add<'a>(
         &mut self,
         name: &Word,
-        kind: Kind,
+        kind: LayerKind,
         labels: impl Iterator<Item = &'a str>,
         origins: &[Origin],
     ) {
-        let name = self.get(name).map_or(name, |(own, _)| own).clone();
-        let layer =
-            self.0.entry(name).or_insert(Layer { kind, labels: BTreeSet::new(), origins: BTreeSet::new() });
+        let name = self.get(name).map_or(name, |(known, _)| known).clone();
+        let layer = self.0.entry(name).or_insert(LayerInfo {
+            kind,
+            labels: BTreeSet::new(),
+            origins: BTreeSet::new(),
+        });
         layer.labels.extend(labels.map(Word::from));
         layer.origins.extend(origins);
     }
 
-    /// `schema` has seen `record`.
+    /// Adds the layers and labels of `record`, which `schema` must have observed.
     pub(crate) fn observe(&mut self, record: &Record, schema: &Schema, origin: Origin) {
         for (name, annotation) in &record.layers {
             let tags = annotation.tags.iter().flatten().map(Word::as_str);
             if schema.is_span(name) {
                 self.add(
                     name,
-                    Kind::Span,
+                    LayerKind::Span,
                     record.spans(annotation).iter().map(|span| span.label.as_str()),
                     &[origin],
                 );
             } else if tags.clone().any(|tag| tag != OUTSIDE) {
-                self.add(name, Kind::Tag, tags, &[origin]);
+                self.add(name, LayerKind::Tag, tags, &[origin]);
             }
         }
         for (name, class) in &record.labels {
-            self.add(name, Kind::Sentence, [class.as_str()].into_iter(), &[origin]);
+            self.add(name, LayerKind::Sentence, [class.as_str()].into_iter(), &[origin]);
         }
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
-        for (name, Layer { kind, labels, origins }) in &other.0 {
+        for (name, LayerInfo { kind, labels, origins }) in &other.0 {
             self.add(name, *kind, labels.iter().map(Word::as_str), &Vec::from_iter(origins.iter().copied()));
         }
     }
 
-    /// The same without the layer of this `name`, if nothing but `tool` has labelled it.
+    /// A copy without the layer of this `name`, unless something other than `tool` has labelled that layer.
     pub(crate) fn without_layer_of(&self, name: &str, tool: Origin) -> Self {
         let mut others = self.clone();
         others.0.retain(|other, layer| {
@@ -107,36 +112,45 @@ impl Inventory {
         others
     }
 
-    /// The layer that `tool` means: the one of that name, or else the one from elsewhere that has most of its labels, or
-    /// else a new one. The tool's other layers are not meant, however alike their labels are.
-    pub(crate) fn meant_by(
+    /// Chooses the layer that `tool` means, and returns its name. In order of preference, that is:
+    ///
+    /// 1. the layer of the same name and kind;
+    /// 2. the layer that shares the most labels, among those that are not `is_taken` and that something other than
+    ///    `tool` has labelled. The tool's other layers are distinct from this one, however alike their labels are;
+    /// 3. a new layer.
+    pub(crate) fn resolve(
         &self,
-        Wish { name, is_class, labels }: Wish,
+        LayerQuery { name, is_class, labels }: LayerQuery,
         tool: Origin,
         is_taken: impl Fn(&Word) -> bool,
     ) -> Word {
-        let fits = |layer: &Layer| (layer.kind == Kind::Sentence) == is_class;
-        let namesake = self.get(name);
-        if let Some((name, _)) = namesake.filter(|(_, layer)| fits(layer)) {
+        let fits = |layer: &LayerInfo| (layer.kind == LayerKind::Sentence) == is_class;
+        let same_named = self.get(name);
+        if let Some((name, _)) = same_named.filter(|(_, layer)| fits(layer)) {
             return name.clone();
         }
         let others = self.0.iter().filter(|(name, layer)| {
-            fits(layer) && !is_taken(name) && layer.origins.iter().any(|own| *own != tool)
+            fits(layer) && !is_taken(name) && layer.origins.iter().any(|origin| *origin != tool)
         });
-        let shared = |layer: &Layer| {
+        let shared_labels = |layer: &LayerInfo| {
             labels.iter().filter(|label| *label != OUTSIDE && layer.spelling(label).is_some()).count()
         };
-        match others.rev().max_by_key(|(_, layer)| shared(layer)).filter(|(_, layer)| shared(layer) > 0) {
+        match others
+            .rev()
+            .max_by_key(|(_, layer)| shared_labels(layer))
+            .filter(|(_, layer)| shared_labels(layer) > 0)
+        {
             Some((name, _)) => name.clone(),
-            None if namesake.is_some() => {
+            None if same_named.is_some() => {
                 format!("{name}_{}", if is_class { "class" } else { "spans" }).into()
             }
             None => name.into(),
         }
     }
 
-    /// Gives the layers of `records` the kinds that they have here, or refuses them, since one annotation that fits
-    /// no other would fail every later training.
+    /// Converts the layers of `records` to the kinds that they have here, and returns their schema.
+    ///
+    /// A layer that cannot be converted is refused, since one such annotation would fail every later training.
     pub(crate) fn conform<'a>(&self, records: impl Iterator<Item = &'a mut Record>) -> Result<Schema> {
         let mut schema = Schema::default();
         for record in records {
@@ -146,7 +160,7 @@ impl Inventory {
                 .map(|name| (name, false))
                 .chain(record.labels.keys().map(|name| (name, true)));
             for (name, is_class) in names {
-                if self.get(name).is_some_and(|(_, layer)| (layer.kind == Kind::Sentence) != is_class) {
+                if self.get(name).is_some_and(|(_, layer)| (layer.kind == LayerKind::Sentence) != is_class) {
                     let cause = format!(
                         "{} labels {} in this project",
                         quote(name),
@@ -157,12 +171,17 @@ impl Inventory {
             }
             for (name, annotation) in &mut record.layers {
                 let Some((_, layer)) = self.get(name) else { continue };
-                if layer.kind == Kind::Span {
+                if layer.kind == LayerKind::Span {
                     schema.declare(name, tagloom_corpus::LayerKind::Span(Scheme::Bio));
                 } else if let Some(spans) = annotation.spans.take() {
-                    let rest = layer.labels.get(OUTSIDE).cloned();
-                    annotation.tags.iter_mut().for_each(|tag| *tag = tag.as_ref().and(rest.clone()));
-                    spans.into_iter().for_each(|span| annotation.tags[span.tokens].fill(Some(span.label)));
+                    // The tool sent spans for a layer of plain tags. Known tokens outside them get `O`, if it is a tag.
+                    let outside = layer.labels.get(OUTSIDE).cloned();
+                    for tag in &mut annotation.tags {
+                        *tag = tag.as_ref().and(outside.clone());
+                    }
+                    for span in spans {
+                        annotation.tags[span.tokens].fill(Some(span.label));
+                    }
                 }
             }
             schema.observe(record)?;
@@ -171,9 +190,9 @@ impl Inventory {
     }
 }
 
-/// The predictions of a token layer as spans. In a layer of tags, each tag but `O` is one.
+/// The predictions of a token layer as spans. In a layer of tags, each tag but `O` is a span of one token.
 pub(crate) fn predicted_spans(annotation: &Annotation) -> Vec<Span> {
-    let of_tag = |(token, tag): (usize, &Option<Word>)| {
+    let span_of_tag = |(token, tag): (usize, &Option<Word>)| {
         let label = tag.as_ref().filter(|tag| *tag != OUTSIDE)?;
         Some(Span {
             confidence: annotation.confidence.get(token).copied(),
@@ -183,5 +202,5 @@ pub(crate) fn predicted_spans(annotation: &Annotation) -> Vec<Span> {
     annotation
         .spans
         .clone()
-        .unwrap_or_else(|| annotation.tags.iter().enumerate().filter_map(of_tag).collect())
+        .unwrap_or_else(|| annotation.tags.iter().enumerate().filter_map(span_of_tag).collect())
 }

@@ -21,13 +21,14 @@ use std::io::Write;
 pub use http::{Address, run};
 pub use service::{Options, Service};
 
-/// Prints a line to standard error, which may be closed. Users' text cannot break or colour it.
+/// Prints a line to standard error, which may be closed. Line breaks and control codes in users' text are disarmed.
 fn log(message: &str) {
     let line = tagloom_corpus::printable(&message.replace("\nhelp: ", "; help: ")) + "\n";
     let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
-/// What a mutex guards here is whole after every statement, so a panic elsewhere spoils nothing.
+/// Locks `mutex` even if it is poisoned. What this crate guards is consistent after every statement, so a panic in
+/// another thread cannot have left it half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

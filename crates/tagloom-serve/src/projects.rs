@@ -8,36 +8,39 @@ use std::time::{Duration, Instant};
 use tagloom_corpus::store::SHARED;
 
 use crate::inventory::Inventory;
-use crate::learning::Thorough;
+use crate::learning::ThoroughModel;
 use crate::lock;
 use crate::queue::Queue;
-use crate::served::Served;
+use crate::served::ServedModel;
 
-/// A thorough training waits for a pause of this length, but no longer than `OVERDUE`.
+/// A thorough training waits until the project has not changed for `PAUSE`, but no longer than `OVERDUE`.
 const PAUSE: Duration = Duration::from_secs(2);
 const OVERDUE: Duration = Duration::from_secs(30);
 
 /// Every change gets a quick training, so that it shows at once. A thorough one follows, with the cross-validation that
 /// calibrates, chooses couplings and estimates quality. Each kind has a thread, so neither waits for the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Stage {
+pub(crate) enum TrainingKind {
     Quick,
     Thorough,
 }
 
 #[derive(Default)]
 pub(crate) struct Project {
-    /// Counts its changes. `learnt` has the last that each stage has dealt with.
+    /// Goes up with every change.
     pub(crate) revision: u64,
+    /// For each [`TrainingKind`], the last revision that it has dealt with.
     pub(crate) learnt: [u64; 2],
-    changed: Option<Instant>,
-    /// Since when each stage has had something to do.
-    due: [Option<Instant>; 2],
-    /// Whether it has annotations of its own, and not just shared ones.
-    pub(crate) has_own: bool,
+    changed_at: Option<Instant>,
+    /// For each [`TrainingKind`], since when a change has been waiting for it.
+    due_since: [Option<Instant>; 2],
+    /// Whether it has annotations beside the shared ones.
+    pub(crate) has_annotations: bool,
     pub(crate) inventory: Inventory,
-    pub(crate) served: Option<Arc<Served>>,
-    pub(crate) thorough: Option<Arc<Thorough>>,
+    /// The latest model, which may be a quick one.
+    pub(crate) served: Option<Arc<ServedModel>>,
+    pub(crate) thorough: Option<Arc<ThoroughModel>>,
+    /// Why the latest training failed.
     pub(crate) error: Option<String>,
     pub(crate) warnings: Vec<String>,
     /// What cannot be served of the annotation tool's configuration.
@@ -46,29 +49,31 @@ pub(crate) struct Project {
 }
 
 impl Project {
-    pub(crate) fn touch(&mut self) {
+    fn mark_changed(&mut self) {
         self.revision += 1;
-        self.changed = Some(Instant::now());
-        self.due = self.due.map(|since| since.or(self.changed));
+        self.changed_at = Some(Instant::now());
+        self.due_since = self.due_since.map(|since| since.or(self.changed_at));
     }
 
-    pub(crate) fn is_behind(&self, stage: Stage) -> bool {
-        self.learnt[stage as usize] < self.revision
+    pub(crate) fn is_behind(&self, kind: TrainingKind) -> bool {
+        self.learnt[kind as usize] < self.revision
     }
 
-    fn ready_since(&self, stage: Stage, is_hurried: bool) -> Option<Instant> {
-        let since = self.due[stage as usize]?;
-        let has_paused = !self.is_behind(Stage::Quick) && self.changed?.elapsed() >= PAUSE;
-        (stage == Stage::Quick || is_hurried || has_paused || since.elapsed() >= OVERDUE).then_some(since)
+    /// Since when a training of this kind has been due, if it may start now.
+    fn ready_since(&self, kind: TrainingKind, is_stopping: bool) -> Option<Instant> {
+        let since = self.due_since[kind as usize]?;
+        let has_paused = !self.is_behind(TrainingKind::Quick) && self.changed_at?.elapsed() >= PAUSE;
+        (kind == TrainingKind::Quick || is_stopping || has_paused || since.elapsed() >= OVERDUE)
+            .then_some(since)
     }
 }
 
-/// The lock is only ever held for a moment.
+/// All projects, by name. Their lock is only ever held for a moment.
 #[derive(Default)]
 pub(crate) struct Projects {
     all: Mutex<BTreeMap<String, Project>>,
     changed: Condvar,
-    is_hurried: AtomicBool,
+    is_stopping: AtomicBool,
 }
 
 impl Projects {
@@ -84,39 +89,41 @@ impl Projects {
         update(lock(&self.all).entry(name.into()).or_default())
     }
 
-    /// Has the project retrained, and if it is the shared one, all others too.
-    pub(crate) fn touch(&self, name: &str) {
+    /// Schedules the project's retraining. A change to the shared project affects all that have annotations.
+    pub(crate) fn mark_changed(&self, name: &str) {
         let mut all = lock(&self.all);
-        all.entry(name.into()).or_default().has_own = true;
-        let affected =
-            all.iter_mut().filter(|(own, project)| *own == name || (name == SHARED && project.has_own));
-        affected.for_each(|(_, project)| project.touch());
+        all.entry(name.into()).or_default().has_annotations = true;
+        for (other_name, project) in all.iter_mut() {
+            if other_name == name || (name == SHARED && project.has_annotations) {
+                project.mark_changed();
+            }
+        }
         self.changed.notify_all();
     }
 
-    /// Has thorough trainings start without waiting for a pause, since the server is about to stop.
-    pub(crate) fn hurry(&self) {
-        self.is_hurried.store(true, Ordering::Relaxed);
+    /// Lets thorough trainings start without waiting for a pause, since the server is about to stop.
+    pub(crate) fn prepare_to_stop(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn is_learning(&self) -> bool {
-        lock(&self.all).values().any(|project| project.is_behind(Stage::Thorough))
+        lock(&self.all).values().any(|project| project.is_behind(TrainingKind::Thorough))
     }
 
-    /// Waits for the project that has needed `stage` the longest, and returns it with its revision.
-    pub(crate) fn next(&self, stage: Stage) -> (String, u64) {
+    /// Waits for the project that has needed this kind of training the longest, and returns its name and revision.
+    pub(crate) fn next_to_train(&self, kind: TrainingKind) -> (String, u64) {
         let mut all = lock(&self.all);
         loop {
             let ready = all.iter_mut().filter_map(|(name, project)| {
-                Some((project.ready_since(stage, self.is_hurried.load(Ordering::Relaxed))?, name, project))
+                Some((project.ready_since(kind, self.is_stopping.load(Ordering::Relaxed))?, name, project))
             });
             if let Some((_, name, project)) = ready.min_by_key(|(since, ..)| *since) {
-                project.due[stage as usize] = None;
+                project.due_since[kind as usize] = None;
                 return (name.clone(), project.revision);
             }
-            let is_due = all.values().any(|project| project.due[stage as usize].is_some());
-            let patience = if is_due { PAUSE / 20 } else { OVERDUE };
-            all = self.changed.wait_timeout(all, patience).unwrap_or_else(PoisonError::into_inner).0;
+            let is_due = all.values().any(|project| project.due_since[kind as usize].is_some());
+            let timeout = if is_due { PAUSE / 20 } else { OVERDUE };
+            all = self.changed.wait_timeout(all, timeout).unwrap_or_else(PoisonError::into_inner).0;
         }
     }
 }

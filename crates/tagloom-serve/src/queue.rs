@@ -10,23 +10,47 @@ use tagloom_corpus::{Format, Notes, Place, ReadOptions, Record, Schema, ValueRea
 
 use crate::Service;
 use crate::http::Result;
-use crate::served::Served;
+use crate::served::ServedModel;
 
 /// The most texts that one request can have, and so how many are ranked.
-pub(crate) const MOST: usize = 200;
-/// A ranking reads a sample of the pool: this many texts or tokens, and a tenth of the tokens for a network.
-const SAMPLE: usize = 3000;
+pub(crate) const MAX_TEXTS: usize = 200;
+/// A ranking reads a sample of the pool, of at most this many texts and tokens. A network gets a tenth of the tokens.
+const SAMPLE_TEXTS: usize = 3000;
 const SAMPLE_TOKENS: usize = 50_000;
 /// A text that one annotator was given is kept from the others for this long.
 const LEASE: Duration = Duration::from_secs(300);
 
+/// A text that an annotator has been given.
+struct Lease {
+    annotator: String,
+    since: Instant,
+}
+
 #[derive(Default)]
 pub(crate) struct Queue {
+    /// The most instructive first. Some may have been annotated or skipped since.
     ranked: Arc<Vec<Record>>,
     /// The version of the model that ranked them; `None` if the pool has grown since.
     ranked_by: Option<String>,
     is_ranking: bool,
-    leases: HashMap<String, (String, Instant)>,
+    /// By the id of the text.
+    leases: HashMap<String, Lease>,
+}
+
+impl Queue {
+    /// Leases a text to `annotator`, unless somebody has it. Returns whether it did.
+    fn try_lease(&mut self, id: String, annotator: &str) -> bool {
+        let is_free = !self.leases.contains_key(&id);
+        if is_free {
+            self.leases.insert(id, Lease { annotator: annotator.into(), since: Instant::now() });
+        }
+        is_free
+    }
+
+    /// Whether the caller should rank again, because the model of this `version` has not and nobody else is at it.
+    fn try_start_ranking(&mut self, version: String) -> bool {
+        self.ranked_by != Some(version) && !std::mem::replace(&mut self.is_ranking, true)
+    }
 }
 
 /// A ranking in the background. However it ends, even by a panic, another may then start.
@@ -42,19 +66,21 @@ impl Drop for Ranking {
 }
 
 impl Service {
-    /// Returns how many of the texts are new. Their labels are not kept, but for the model's inputs.
+    /// Returns how many of the texts are new. Their labels are dropped, except in layers that the base model reads as inputs.
     pub(crate) fn add_to_pool(
         &self,
         project: &str,
         records: impl Iterator<Item = tagloom_corpus::Result<Record>>,
         progress: impl Fn(usize, usize),
     ) -> Result<usize> {
-        drop(self.store_of(project)?);
+        self.register(project)?;
         let is_input = |name: &str| {
-            let is_read = |base: &Served| base.options.wanted.iter().any(|own| same_name(own, name));
+            let is_read =
+                |base: &ServedModel| base.options.wanted.iter().any(|wanted| same_name(wanted, name));
             self.base.as_ref().is_some_and(|base| is_read(base) && base.layers.get(name).is_none())
         };
-        let (mut import, mut schema) = (PoolImport::new(self.folder()), Schema::default());
+        let mut import = PoolImport::new(self.folder());
+        let mut schema = Schema::default();
         for record in records {
             let mut record = record?;
             record.layers.retain(|name, _| is_input(name));
@@ -65,54 +91,52 @@ impl Service {
             }
         }
         let added = self.store()?.add_to_pool(project, import, progress)?;
-        self.projects.update(project, |own| own.queue.ranked_by = None);
+        self.projects.update(project, |project| project.queue.ranked_by = None);
         Ok(added)
     }
 
-    /// At most `count` texts for `annotator`, not yet tagged. An earlier model's ranking serves while the next is made.
-    pub(crate) fn next(
+    /// At most `count` texts for `annotator`, not yet tagged. An earlier model's ranking is used while the next is made.
+    pub(crate) fn next_texts(
         self: &Arc<Self>,
         project: &str,
         annotator: &str,
         count: usize,
     ) -> Result<Vec<Record>> {
-        drop(self.store_of(project)?);
+        self.register(project)?;
         let version = self.model(project).map(|served| served.version.clone()).unwrap_or_default();
         let found = self.lease(project, annotator, count)?;
         if found.len() < count {
             self.rank(project)?;
             return self.lease(project, annotator, count);
         }
-        let starts = |queue: &mut Queue| {
-            queue.ranked_by != Some(version) && !std::mem::replace(&mut queue.is_ranking, true)
-        };
-        if self.projects.update(project, |own| starts(&mut own.queue)) {
+        if self.projects.update(project, |project| project.queue.try_start_ranking(version)) {
             let ranking = Ranking { service: self.clone(), project: project.into() };
             std::thread::spawn(move || {
                 let Ranking { service, project } = &ranking;
-                service
-                    .rank(project)
-                    .unwrap_or_else(|error| crate::log(&format!("warning: project {project}: {error}")));
+                if let Err(error) = service.rank(project) {
+                    crate::log(&format!("warning: project {project}: {error}"));
+                }
             });
         }
         Ok(found)
     }
 
+    /// Gives up the earlier leases of `annotator`, and leases the best `count` texts that are waiting and free.
     fn lease(&self, project: &str, annotator: &str, count: usize) -> Result<Vec<Record>> {
-        let ranked = self.projects.update(project, |own| {
-            own.queue.leases.retain(|_, (holder, since)| holder != annotator && since.elapsed() < LEASE);
-            own.queue.ranked.clone()
+        let ranked = self.projects.update(project, |project| {
+            let queue = &mut project.queue;
+            queue.leases.retain(|_, lease| lease.annotator != annotator && lease.since.elapsed() < LEASE);
+            queue.ranked.clone()
         });
-        let (store, mut found) = (self.store()?, Vec::new());
+        let store = self.store()?;
+        let mut found = Vec::new();
         for record in ranked.iter() {
             if found.len() == count {
                 break;
             }
-            let (text, lease) = (record.identity(), (annotator.to_owned(), Instant::now()));
-            let takes = |queue: &mut Queue| {
-                !queue.leases.contains_key(&text) && queue.leases.insert(text.clone(), lease).is_none()
-            };
-            if store.is_waiting(project, &text)? && self.projects.update(project, |own| takes(&mut own.queue))
+            let id = record.identity();
+            if store.is_waiting(project, &id)?
+                && self.projects.update(project, |project| project.queue.try_lease(id, annotator))
             {
                 found.push(record.clone());
             }
@@ -129,7 +153,7 @@ impl Service {
         let read =
             |json: &String| reader.read(serde_json::from_str(json).ok()?, Place::file("the pool")).ok();
         loop {
-            let stored = self.store()?.waiting(project, fastrand::u64(..), SAMPLE)?;
+            let stored = self.store()?.waiting(project, fastrand::u64(..), SAMPLE_TEXTS)?;
             let (junk, mut records): (Vec<_>, Vec<_>) =
                 stored.iter().filter_map(read).partition(Record::is_junk);
             let damaged = stored.len() - junk.len() - records.len();
@@ -138,7 +162,7 @@ impl Service {
                     "warning: project {project}: {damaged} texts of the pool are damaged, and are passed over"
                 ));
             }
-            // Texts must still be offered when the disk is full.
+            // A failure to store the skip is ignored, since texts must still be offered when the disk is full.
             let skipped = if junk.is_empty() {
                 0
             } else {
@@ -149,6 +173,7 @@ impl Service {
                     "Project {project} skips {skipped} texts of its pool that are only marks, numbers or encoded data."
                 ));
             }
+            // If the whole sample was junk, draw another from what is left.
             if skipped == 0 || !records.is_empty() {
                 fastrand::shuffle(&mut records);
                 return Ok(records);
@@ -156,30 +181,34 @@ impl Service {
         }
     }
 
+    /// Ranks a fresh sample of the pool with the project's model. Without a model, the order is random.
     fn rank(&self, project: &str) -> Result<()> {
-        let (served, notes) = (self.model(project), Notes::default());
-        let options = served.as_ref().map(|own| own.options.clone()).unwrap_or_default();
+        let served = self.model(project);
+        let notes = Notes::default();
+        let options = served.as_ref().map(|served| served.options.clone()).unwrap_or_default();
         let mut records = self.sample(project, &options)?;
         let snapshot = self.store()?.snapshot(project)?;
         let mut ranked = Vec::new();
-        if let Some(Served { model, .. }) = served.as_deref().filter(|_| !records.is_empty()) {
+        if let Some(ServedModel { model, .. }) = served.as_deref().filter(|_| !records.is_empty()) {
             let mut budget = if model.has_network() { SAMPLE_TOKENS / 10 } else { SAMPLE_TOKENS };
             records.retain(|record| {
                 let left = budget.saturating_sub(record.tokens.len());
                 std::mem::replace(&mut budget, left) > 0
             });
-            let done =
+            let annotated =
                 Vec::from_iter(snapshot.records(&options, &notes).into_iter().map(|(_, record)| record));
-            ranked = suggest(model, &records, &done, MOST, &notes)?
+            ranked = suggest(model, &records, &annotated, MAX_TEXTS, &notes)?
                 .into_iter()
                 .map(|index| records[index].clone())
                 .collect();
         }
-        // Near-duplicates come last, but they do come.
-        ranked.extend(records.into_iter().take(2 * MOST));
-        let version = served.map(|own| own.version.clone()).unwrap_or_default();
-        self.projects
-            .update(project, |own| (own.queue.ranked, own.queue.ranked_by) = (ranked.into(), Some(version)));
+        // `suggest` leaves out near-duplicates. Random texts follow its choice, so that those are offered in the end.
+        ranked.extend(records.into_iter().take(2 * MAX_TEXTS));
+        let version = served.map(|served| served.version.clone()).unwrap_or_default();
+        self.projects.update(project, |project| {
+            project.queue.ranked = ranked.into();
+            project.queue.ranked_by = Some(version);
+        });
         Ok(())
     }
 }

@@ -7,22 +7,23 @@ use tagloom_corpus::{Notes, Place, ReadOptions, Record};
 
 use crate::inventory::Inventory;
 
-pub(crate) struct Served {
+pub(crate) struct ServedModel {
     pub(crate) model: Model,
-    /// Label Studio asks again only when this changes. The same model has the same one after a restart.
+    /// Label Studio asks for new predictions only when this changes. A model keeps its version over a restart.
     pub(crate) version: String,
     pub(crate) layers: Inventory,
-    /// How to read what it is to tag.
+    /// How to read the sentences that it is to tag.
     pub(crate) options: ReadOptions,
 }
 
+/// A model version, as a hash of what determines the model.
 pub(crate) fn version_of(parts: impl std::hash::Hash) -> String {
     let mut hasher = xxhash_rust::xxh3::Xxh3::new();
     parts.hash(&mut hasher);
     format!("tagloom-{:012x}", hasher.digest() >> 16)
 }
 
-impl Served {
+impl ServedModel {
     pub(crate) fn new(model: Model, version: String) -> tagloom::Result<Self> {
         let mut options = ReadOptions::default();
         model.load_encoders()?;
@@ -30,7 +31,7 @@ impl Served {
         Ok(Self { layers: Inventory::of_model(&model), model, version, options })
     }
 
-    /// With a version made of the file's content.
+    /// Loads a model file. Its version is a hash of the file's content.
     pub(crate) fn load(path: &Path) -> tagloom::Result<Self> {
         let place = Place::file(path.display());
         let bytes = std::fs::read(path).map_err(|error| place.cannot_read(error))?;

@@ -1,4 +1,4 @@
-//! What all routes share: the first model, the store, and the projects.
+//! What all routes share: the base model, the store, and the projects.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -13,11 +13,12 @@ use crate::http::{Failure, Result};
 use crate::inventory::Inventory;
 use crate::lock;
 use crate::projects::Projects;
-use crate::served::Served;
+use crate::served::ServedModel;
 
-/// Each has a model in memory.
-const MOST_PROJECTS: usize = 1000;
+/// Projects are limited because each keeps a model in memory.
+const MAX_PROJECTS: usize = 1000;
 
+/// The store's folder of model files.
 const MODELS: &str = "models";
 
 /// The arguments of `tagloom serve`.
@@ -27,12 +28,13 @@ pub struct Options {
     pub settings: Settings,
 }
 
+/// The state of a running server.
 pub struct Service {
-    /// MODEL. Every thorough training goes on from it, so errors never build up.
-    pub(crate) base: Option<Arc<Served>>,
+    /// The MODEL of the command line. Every thorough training starts from it, so errors never build up.
+    pub(crate) base: Option<Arc<ServedModel>>,
     pub(crate) settings: Settings,
     /// A hash of each file that the settings name, so that an edited gazetteer makes the saved models stale.
-    pub(crate) named_files: Vec<u64>,
+    pub(crate) file_checksums: Vec<u64>,
     pub(crate) projects: Projects,
     /// Held while a model file is written, so that a quick model never replaces a thorough one.
     pub(crate) saving: Mutex<()>,
@@ -42,13 +44,14 @@ pub struct Service {
 struct Storage {
     store: Mutex<Store>,
     folder: PathBuf,
-    /// A second server would not learn of this one's changes.
+    /// Keeps a second server out, which would not learn of this one's changes.
     _lock: File,
 }
 
 impl Storage {
     fn open(folder: &Path) -> tagloom_corpus::Result<Self> {
-        let (place, models) = (Place::file(folder.display()), folder.join(MODELS));
+        let place = Place::file(folder.display());
+        let models = folder.join(MODELS);
         let unusable = |error| {
             place.error(
                 format!("cannot be a store: {error}"),
@@ -63,7 +66,7 @@ impl Storage {
             }
             TryLockError::Error(error) => unusable(error),
         })?;
-        // A kill leaves the model that was being written under a hidden name.
+        // A server that was killed while it saved a model has left a hidden temporary file.
         for entry in fs::read_dir(&models).map_err(unusable)?.flatten() {
             if entry
                 .file_name()
@@ -82,12 +85,12 @@ impl Storage {
 
 impl Service {
     pub fn open(Options { model, store, settings }: Options) -> tagloom::Result<Self> {
-        let base = model.as_deref().map(Served::load).transpose()?.map(Arc::new);
+        let base = model.as_deref().map(ServedModel::load).transpose()?.map(Arc::new);
         settings.check(base.as_ref().map(|base| &base.model))?;
         let named = settings.files().cloned().chain(settings.encoder_folders());
         Ok(Self {
             base,
-            named_files: named.map(|path| checksum(&path)).collect::<tagloom_corpus::Result<_>>()?,
+            file_checksums: named.map(|path| checksum(&path)).collect::<tagloom_corpus::Result<_>>()?,
             settings,
             saving: Mutex::default(),
             projects: Projects::default(),
@@ -95,6 +98,7 @@ impl Service {
         })
     }
 
+    /// Whether it has a store. Without one, it only tags.
     pub(crate) fn learns(&self) -> bool {
         self.storage.is_some()
     }
@@ -110,12 +114,12 @@ impl Service {
         self.storage.as_ref().map(|storage| lock(&storage.store)).ok_or_else(refusal)
     }
 
-    /// The store, for a change to `project`.
+    /// The store, for a change to `project`, which is created if it is new.
     pub(crate) fn store_of(&self, project: &str) -> Result<MutexGuard<'_, Store>> {
         let store = self.store()?;
-        if self.projects.read(project, |_| ()).is_none() && self.projects.names().len() >= MOST_PROJECTS {
-            return Err(Failure::bad(
-                format!("the store has reached its limit of {MOST_PROJECTS} projects"),
+        if self.projects.read(project, |_| ()).is_none() && self.projects.names().len() >= MAX_PROJECTS {
+            return Err(Failure::bad_request(
+                format!("the store has reached its limit of {MAX_PROJECTS} projects"),
                 "start another store",
             ));
         }
@@ -123,7 +127,12 @@ impl Service {
         Ok(store)
     }
 
-    /// That of the store.
+    /// Creates `project` if it is new. Fails without a store, or if there are too many projects.
+    pub(crate) fn register(&self, project: &str) -> Result<()> {
+        self.store_of(project).map(drop)
+    }
+
+    /// The store's folder.
     pub(crate) fn folder(&self) -> &Path {
         self.storage.as_ref().map_or(Path::new(""), |storage| &storage.folder)
     }
@@ -133,41 +142,41 @@ impl Service {
         self.folder().join(MODELS).join(format!("{project}.model"))
     }
 
-    /// Its own, or until it has one the shared project's, or MODEL.
-    pub(crate) fn model(&self, project: &str) -> Option<Arc<Served>> {
-        let of = |name| self.projects.read(name, |own| own.served.clone()).flatten();
-        of(project).or_else(|| of(SHARED)).or_else(|| self.base.clone())
+    /// The project's model. Until it has one, that of the shared project stands in, or else the base model.
+    pub(crate) fn model(&self, project: &str) -> Option<Arc<ServedModel>> {
+        let model_of = |name| self.projects.read(name, |project| project.served.clone()).flatten();
+        model_of(project).or_else(|| model_of(SHARED)).or_else(|| self.base.clone())
     }
 
     /// How to read annotations.
-    pub(crate) fn reading(&self) -> ReadOptions {
+    pub(crate) fn read_options(&self) -> ReadOptions {
         ReadOptions {
             needs_all: true,
             ..self.base.as_ref().map(|base| base.options.clone()).unwrap_or_default()
         }
     }
 
-    /// The layers of MODEL and of all annotations that the project learns from.
+    /// The layers of the base model and of all annotations that the project learns from.
     pub(crate) fn inventory(&self, project: &str) -> Inventory {
         let mut inventory = self.base.as_ref().map(|base| base.layers.clone()).unwrap_or_default();
         for name in [SHARED, project] {
-            self.projects.read(name, |own| inventory.merge(&own.inventory));
+            self.projects.read(name, |project| inventory.merge(&project.inventory));
         }
         inventory
     }
 
-    /// When this returns, `entries` are on disk.
+    /// Stores `entries` and schedules a retraining. When this returns, they are on disk.
     pub(crate) fn annotate(&self, project: &str, entries: Vec<Entry>) -> Result<Changes> {
         self.annotate_with(project, |_| Ok(entries))
     }
 
-    /// The same for entries that depend on what the store has.
+    /// As [`Self::annotate`], for entries that depend on what the store has. It stays locked in between.
     pub(crate) fn annotate_with(
         &self,
         project: &str,
         entries: impl FnOnce(&Store) -> Result<Vec<Entry>>,
     ) -> Result<Changes> {
-        // Held from the check on, so that two first annotations cannot give one layer two kinds.
+        // The lock is held from the check to the write, so that two first annotations cannot give one layer two kinds.
         let mut store = self.store_of(project)?;
         let mut entries = entries(&store)?;
         let schema =
@@ -176,29 +185,34 @@ impl Service {
         if changes.added + changes.replaced > 0 {
             let mut seen = Inventory::default();
             for Entry { records, origin, .. } in &entries {
-                records.iter().for_each(|record| seen.observe(record, &schema, *origin));
+                for record in records {
+                    seen.observe(record, &schema, *origin);
+                }
             }
-            self.projects.touch(project);
-            self.projects.update(project, |own| own.inventory.merge(&seen));
+            self.projects.mark_changed(project);
+            self.projects.update(project, |project| project.inventory.merge(&seen));
         }
         Ok(changes)
     }
 
     pub(crate) fn delete(&self, project: &str, ids: &[String]) -> Result<()> {
         self.store_of(project)?.delete(project, ids)?;
-        self.projects.touch(project);
+        self.projects.mark_changed(project);
         Ok(())
     }
 
     /// Notes what cannot be served of a tool's configuration, for the log and `/v1/status`.
     pub(crate) fn report_unserved(&self, project: &str, reasons: &[String]) {
-        let is_known = self.projects.read(project, |own| own.unserved == reasons);
-        if is_known.unwrap_or(reasons.is_empty()) {
+        // `None` if the project does not exist yet.
+        let is_unchanged = self.projects.read(project, |project| project.unserved == reasons);
+        if is_unchanged.unwrap_or(reasons.is_empty()) {
             return;
         }
-        reasons.iter().for_each(|reason| crate::log(&format!("warning: project {project}: {reason}")));
-        if is_known.is_some() || self.projects.names().len() < MOST_PROJECTS {
-            self.projects.update(project, |own| own.unserved = reasons.into());
+        for reason in reasons {
+            crate::log(&format!("warning: project {project}: {reason}"));
+        }
+        if is_unchanged.is_some() || self.projects.names().len() < MAX_PROJECTS {
+            self.projects.update(project, |project| project.unserved = reasons.into());
         }
     }
 }

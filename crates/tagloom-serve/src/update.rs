@@ -3,8 +3,8 @@
 use tagloom_corpus::store::Entry;
 use tagloom_corpus::{Record, Word, same_name};
 
-/// Adds to `entry`, which has one record, the layers of its `earlier` version that are not `replaced`. Labels of
-/// another text do not carry over.
+/// Adds to `entry`, which has one record, the layers of its `earlier` version that are not `replaced`. If the text has
+/// changed, nothing carries over.
 pub(crate) fn keep_other_layers(entry: &mut Entry, earlier: Vec<Record>, replaced: &[Word]) {
     let is_kept = |name: &Word| !replaced.iter().any(|other| same_name(other, name));
     let text = entry.records[0].identity();
@@ -18,13 +18,15 @@ pub(crate) fn keep_other_layers(entry: &mut Entry, earlier: Vec<Record>, replace
         }
         let texts = [&old, &*new].map(|record| record.text.as_ref().map(|text| &text.content));
         if old.tokens != new.tokens || matches!(texts, [Some(a), Some(b)] if a != b) {
-            // The labels are on other tokens or characters, so they stay in a record of their own.
+            // The old labels refer to other tokens or characters, so they stay in a separate record.
             entry.records.push(old);
             continue;
         }
         new.text = new.text.take().or(old.text);
         new.breaks.retain(|token| old.breaks.binary_search(token).is_ok());
-        old.layers.into_iter().for_each(|(name, layer)| new.set_layer(&name, layer));
+        for (name, layer) in old.layers {
+            new.set_layer(&name, layer);
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Accepts connections, and keeps those that only wait from crowding out the rest.
+//! Accepts connections, and keeps idle ones from crowding out the rest.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
@@ -17,21 +17,21 @@ use crate::lock;
 
 /// The longest wait for a request's headers, on a new connection or between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(20);
-const MOST_CONNECTIONS: usize = 4096;
+const MAX_CONNECTIONS: usize = 4096;
 
 /// Three quarters of the files that the process may open, which leaves some for the store and the models.
-fn most_connections() -> usize {
+fn max_connections() -> usize {
     #[cfg(unix)]
     if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
-        return (files / 4 * 3).clamp(1, MOST_CONNECTIONS as u64) as usize;
+        return (files / 4 * 3).clamp(1, MAX_CONNECTIONS as u64) as usize;
     }
-    MOST_CONNECTIONS
+    MAX_CONNECTIONS
 }
 
 /// Since when a connection has been waiting for a request; `None` while one is being answered.
 type IdleSince = Arc<Mutex<Option<Instant>>>;
 
-async fn converse(
+async fn serve_connection(
     stream: TcpStream,
     router: Router,
     idle_since: IdleSince,
@@ -41,7 +41,8 @@ async fn converse(
     let routes = TowerToHyperService::new(router);
     let service = service_fn(move |request| {
         *lock(&idle_since) = None;
-        let (response, idle_since) = (routes.call(request), idle_since.clone());
+        let response = routes.call(request);
+        let idle_since = idle_since.clone();
         async move { response.await.inspect(|_| *lock(&idle_since) = Some(Instant::now())) }
     });
     let mut connection = std::pin::pin!(
@@ -57,34 +58,47 @@ async fn converse(
     let _ = connection.await;
 }
 
+/// A connection's task, and what is known of its use.
+struct Connection {
+    task: AbortHandle,
+    idle_since: IdleSince,
+}
+
+/// Makes room by closing the connection that has been idle the longest, or the oldest if all are busy.
+fn close_longest_idle(open: &BTreeMap<tokio::task::Id, Connection>) {
+    let rank = |connection: &&Connection| {
+        let since = *lock(&connection.idle_since);
+        (since.is_none(), since)
+    };
+    if let Some(connection) = open.values().min_by_key(rank) {
+        connection.task.abort();
+    }
+}
+
 /// Answers until the sender of `stopping` is dropped, and then until the requests that are under way are done.
 pub(super) async fn serve(listener: TcpListener, router: Router, mut stopping: watch::Receiver<()>) {
-    let (most, mut tasks) = (most_connections(), JoinSet::new());
-    let mut open: BTreeMap<tokio::task::Id, (AbortHandle, IdleSince)> = BTreeMap::new();
+    let limit = max_connections();
+    let mut tasks = JoinSet::new();
+    let mut open: BTreeMap<tokio::task::Id, Connection> = BTreeMap::new();
     loop {
         tokio::select! {
             biased;
             _ = stopping.changed() => break,
-            Some(ended) = tasks.join_next_with_id() => drop(open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id))),
-            accepted = listener.accept(), if tasks.len() <= most => {
+            Some(ended) = tasks.join_next_with_id() => {
+                open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+            }
+            accepted = listener.accept(), if tasks.len() <= limit => {
                 let Ok((stream, _)) = accepted else {
                     // The system is out of descriptors, or the caller has gone already.
                     tokio::time::sleep(Duration::from_millis(20)).await;
                     continue;
                 };
-                if tasks.len() >= most {
-                    // The one that has waited longest makes room. If all are busy, the oldest does.
-                    let rank = |(_, (_, idle_since)): &(_, &(AbortHandle, IdleSince))| {
-                        let since = *lock(idle_since);
-                        (since.is_none(), since)
-                    };
-                    if let Some((_, (task, _))) = open.iter().min_by_key(rank) {
-                        task.abort();
-                    }
+                if tasks.len() >= limit {
+                    close_longest_idle(&open);
                 }
                 let idle_since = Arc::new(Mutex::new(Some(Instant::now())));
-                let task = tasks.spawn(converse(stream, router.clone(), idle_since.clone(), stopping.clone()));
-                open.insert(task.id(), (task, idle_since));
+                let task = tasks.spawn(serve_connection(stream, router.clone(), idle_since.clone(), stopping.clone()));
+                open.insert(task.id(), Connection { task, idle_since });
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Why a request was not answered.
+//! The error of a request: its status, and a message with cause and fix.
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -18,12 +18,12 @@ impl Failure {
         Self { status, message: format!("{}\nhelp: {}", cause.as_ref(), fix.as_ref()) }
     }
 
-    pub(crate) fn bad(cause: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+    pub(crate) fn bad_request(cause: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, cause, fix)
     }
 
-    /// After a panic.
-    pub(crate) fn fault() -> Self {
+    /// What the caller is told after a panic.
+    pub(crate) fn internal() -> Self {
         Self::new(
             StatusCode::INTERNAL_SERVER_ERROR,
             "tagloom has a fault",
@@ -31,8 +31,8 @@ impl Failure {
         )
     }
 
-    /// The same for work that read nothing of the request, so that the caller cannot be to blame.
-    pub(crate) fn of_server(self) -> Self {
+    /// Turns a 400 into a 500, for work that read nothing of the request, so that the caller cannot be to blame.
+    pub(crate) fn blame_server(self) -> Self {
         let status = if self.status == StatusCode::BAD_REQUEST {
             StatusCode::INTERNAL_SERVER_ERROR
         } else {
@@ -53,7 +53,7 @@ impl std::error::Error for Failure {}
 impl From<tagloom::Error> for Failure {
     fn from(error: tagloom::Error) -> Self {
         let status = match error.kind() {
-            // A request names no file, so one that the system refuses is the server's own.
+            // A request names no file, so an error from the file system is never the caller's fault.
             ErrorKind::Input if error.io_kind().is_none() => StatusCode::BAD_REQUEST,
             ErrorKind::NoRoom => StatusCode::INSUFFICIENT_STORAGE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
@@ -81,6 +81,7 @@ impl IntoResponse for Failure {
             }
             _ => None,
         };
+        // The guard takes it out again, to log the message.
         response.extensions_mut().insert(self);
         response
     }

@@ -17,7 +17,7 @@ use tagloom_corpus::store::project_name;
 
 use super::{Failure, Result, limits};
 
-const HEADERS: [(header::HeaderName, &str); 4] = [
+const SECURITY_HEADERS: [(header::HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; \
@@ -28,7 +28,7 @@ const HEADERS: [(header::HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-/// A path, which may start with `/token/TOKEN` and `/projects/NAME` in either order.
+/// A request's path, taken apart. It may start with `/token/TOKEN` and `/projects/NAME` in either order.
 #[derive(Clone, Default)]
 pub(super) struct Target {
     token: Option<Vec<u8>>,
@@ -37,9 +37,9 @@ pub(super) struct Target {
 }
 
 impl Target {
-    fn of(path: &str) -> Self {
-        let (segments, mut target) =
-            (Vec::from_iter(path.split('/').filter(|own| !own.is_empty())), Self::default());
+    fn parse(path: &str) -> Self {
+        let segments = Vec::from_iter(path.split('/').filter(|segment| !segment.is_empty()));
+        let mut target = Self::default();
         let mut rest = &segments[..];
         while let [prefix @ ("token" | "projects"), value, after @ ..] = rest {
             match *prefix {
@@ -56,40 +56,46 @@ impl Target {
 #[derive(Clone, Copy)]
 pub(super) struct Reached(pub(super) &'static str);
 
+/// Admits or refuses a request, strips the prefixes from its path before it is routed, and logs it.
 pub(super) async fn guard(
     State(token): State<Arc<Option<String>>>,
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (started, method, mut target) =
-        (Instant::now(), request.method().clone(), Target::of(request.uri().path()));
+    let started = Instant::now();
+    let method = request.method().clone();
+    let mut target = Target::parse(request.uri().path());
+    let route = target.route.clone();
+    let last_segment = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
     let admission = admit(&request, &target, token.as_deref());
-    let named = target.project.take().map(|name| project_name(&name)).transpose();
-    let (route, last) =
-        (target.route.clone(), request.uri().path().rsplit('/').next().unwrap_or_default().to_owned());
+    let project = target.project.take().map(|name| project_name(&name)).transpose();
     let mut shown_project = String::new();
-    let mut response = match admission.and_then(|()| Ok(named?)) {
+    let mut response = match admission.and_then(|()| Ok(project?)) {
         Err(failure) => {
             limits::discard(request.into_body());
             failure.into_response()
         }
-        // The page's addresses are relative, so that they keep its prefixes.
-        Ok(_) if route == "/" && !last.is_empty() => {
-            Redirect::temporary(&format!("./{last}/")).into_response()
+        // The page uses relative addresses, so that they keep the prefixes. That needs a slash at the end of its path.
+        Ok(_) if route == "/" && !last_segment.is_empty() => {
+            Redirect::temporary(&format!("./{last_segment}/")).into_response()
         }
         Ok(project) => {
-            project.iter().for_each(|name| shown_project = format!("/projects/{name}"));
+            if let Some(name) = &project {
+                shown_project = format!("/projects/{name}");
+            }
             let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-            format!("{route}{query}").parse().into_iter().for_each(|uri| *request.uri_mut() = uri);
+            if let Ok(uri) = format!("{route}{query}").parse() {
+                *request.uri_mut() = uri;
+            }
             request.extensions_mut().insert(Target { project, ..target });
             next.run(request).await
         }
     };
-    HEADERS
-        .into_iter()
-        .for_each(|(name, value)| drop(response.headers_mut().insert(name, HeaderValue::from_static(value))));
+    for (name, value) in SECURITY_HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
 
-    let reached = response.extensions().get::<Reached>().map(|own| own.0);
+    let reached = response.extensions().get::<Reached>().map(|reached| reached.0);
     let shown = reached.or(super::routes::known(&route)).unwrap_or("/…");
     let milliseconds = started.elapsed().as_secs_f64() * 1e3;
     let mut line =
@@ -97,26 +103,32 @@ pub(super) async fn guard(
     if let Some(failure) = response.extensions_mut().remove::<Failure>() {
         let message = failure.to_string().replace("\nhelp: ", "; ");
         line = format!("{line}: {message}");
-        // Label Studio shows its user the status line of an error, and never the body.
         if !route.starts_with("/v1/") {
-            let plain =
-                message.bytes().take(1000).map(|byte| if (32..127).contains(&byte) { byte } else { b'?' });
-            ReasonPhrase::try_from(Vec::from_iter(plain))
-                .into_iter()
-                .for_each(|own| drop(response.extensions_mut().insert(own)));
+            put_in_status_line(&mut response, &message);
         }
     }
-    crate::log(&token.iter().fold(line, |line, token| line.replace(token, "[token]")));
+    if let Some(token) = token.as_deref() {
+        line = line.replace(token, "[token]");
+    }
+    crate::log(&line);
     response
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+/// Label Studio shows its user the status line of an error, and never the body. Only printable ASCII may stand there.
+fn put_in_status_line(response: &mut Response, message: &str) {
+    let ascii = message.bytes().take(1000).map(|byte| if (32..127).contains(&byte) { byte } else { b'?' });
+    if let Ok(reason) = ReasonPhrase::try_from(Vec::from_iter(ascii)) {
+        response.extensions_mut().insert(reason);
+    }
+}
+
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
 fn admit(request: &Request, target: &Target, token: Option<&str>) -> Result<()> {
-    let (headers, forbid) =
-        (request.headers(), |cause, fix| Err(Failure::new(StatusCode::FORBIDDEN, cause, fix)));
+    let headers = request.headers();
+    let forbid = |cause, fix| Err(Failure::new(StatusCode::FORBIDDEN, cause, fix));
     let is_page = request.method() == Method::GET && target.route == "/";
     if is_from_another_site(headers) && !is_page {
         return forbid(
@@ -125,17 +137,18 @@ fn admit(request: &Request, target: &Target, token: Option<&str>) -> Result<()> 
         );
     }
     match token {
-        // Another site can make its own name resolve to this machine, and is then the same origin.
-        None if !text(headers, "host").is_none_or(is_local) => forbid(
+        // DNS rebinding: another site can make its name resolve to this machine, and then counts as the same origin.
+        None if !header_text(headers, "host").is_none_or(is_local) => forbid(
             "without a token, the server answers only as localhost",
             "use that name or 127.0.0.1, or set TAGLOOM_TOKEN",
         ),
         Some(token) if target.route != "/health" => {
-            let offered = credentials(headers).into_iter().chain(target.token.clone());
-            offered.into_iter().any(|own| own.ct_eq(token.as_bytes()).into()).then_some(()).ok_or_else(|| {
-                let fix = "send TAGLOOM_TOKEN as a bearer token or a basic password, or start the path with /token/ and it";
-                Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong", fix)
-            })
+            let mut offered = credentials(headers).into_iter().chain(target.token.clone());
+            if offered.any(|secret| secret.ct_eq(token.as_bytes()).into()) {
+                return Ok(());
+            }
+            let fix = "send TAGLOOM_TOKEN as a bearer token or a basic password, or start the path with /token/ and it";
+            Err(Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong", fix))
         }
         _ => Ok(()),
     }
@@ -143,24 +156,26 @@ fn admit(request: &Request, target: &Target, token: Option<&str>) -> Result<()> 
 
 /// Browsers send one of these headers with any request that could change or read something, and pages cannot forge them.
 fn is_from_another_site(headers: &HeaderMap) -> bool {
-    let is_foreign =
-        |origin: &str| origin.split_once("://").is_none_or(|(_, own)| Some(own) != text(headers, "host"));
-    match text(headers, "sec-fetch-site") {
+    let is_foreign = |origin: &str| {
+        origin.split_once("://").is_none_or(|(_, host)| Some(host) != header_text(headers, "host"))
+    };
+    match header_text(headers, "sec-fetch-site") {
         Some(site) => !["same-origin", "none"].contains(&site),
-        None => text(headers, "origin").is_some_and(is_foreign),
+        None => header_text(headers, "origin").is_some_and(is_foreign),
     }
 }
 
 fn is_local(host: &str) -> bool {
-    let name = host.parse::<Authority>().map(|own| own.host().to_ascii_lowercase()).unwrap_or_default();
-    name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|own| own.is_loopback())
+    let name =
+        host.parse::<Authority>().map(|authority| authority.host().to_ascii_lowercase()).unwrap_or_default();
+    name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
         || ["localhost", "host.docker.internal"].contains(&name.as_str())
         || name.ends_with(".localhost")
 }
 
 /// The bearer token, or the basic password.
 fn credentials(headers: &HeaderMap) -> Option<Vec<u8>> {
-    let (scheme, value) = text(headers, "authorization")?.split_once(' ')?;
+    let (scheme, value) = header_text(headers, "authorization")?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("basic") {
         let pair = base64::prelude::BASE64_STANDARD.decode(value.trim()).ok()?;
         return pair.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from);

@@ -14,9 +14,9 @@ use super::limits::{self, Limits};
 use super::{Call, Failure, Result};
 use crate::{Service, api, inception, label_studio};
 
-type Work = fn(&Arc<Service>, &Call) -> Result<Response>;
+type Handler = fn(&Arc<Service>, &Call) -> Result<Response>;
 
-const ROUTES: [(MethodFilter, &str, Work); 17] = [
+const ROUTES: [(MethodFilter, &str, Handler); 17] = [
     (MethodFilter::POST, "/v1/tag", api::tag),
     (MethodFilter::GET, "/v1/status", api::status),
     (MethodFilter::POST, "/v1/annotations", api::annotate),
@@ -39,7 +39,7 @@ const ROUTES: [(MethodFilter, &str, Work); 17] = [
 const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-/// The paths whose answer never changes, and which no limit holds up.
+/// The path, content type and content of each answer that never changes. No limit holds these up.
 const FILES: [(&str, &str, &str); 8] = [
     ("/health", JSON, r#"{"status":"ok"}"#),
     ("/label-studio/health", JSON, r#"{"status":"UP"}"#),
@@ -53,22 +53,25 @@ const FILES: [(&str, &str, &str); 8] = [
 
 /// `path`, if it is that of a route.
 pub(super) fn known(path: &str) -> Option<&'static str> {
-    ROUTES.iter().map(|route| route.1).chain(FILES.map(|file| file.0)).find(|own| *own == path)
+    ROUTES.iter().map(|route| route.1).chain(FILES.map(|file| file.0)).find(|known| *known == path)
 }
 
 pub(super) fn router(service: Arc<Service>, token: Option<String>) -> Router {
-    let (mut routes, limits) = (Router::new(), Arc::new(Limits::new()));
-    for (method, path, work) in ROUTES {
-        let (service, limits) = (service.clone(), limits.clone());
-        let handler = move |request: Request| async move {
-            let mut response = answer(request, path, work, service, &limits).await.into_response();
+    let mut routes = Router::new();
+    let limits = Arc::new(Limits::new());
+    for (method, path, handler) in ROUTES {
+        let service = service.clone();
+        let limits = limits.clone();
+        let endpoint = move |request: Request| async move {
+            let mut response = answer(request, path, handler, service, &limits).await.into_response();
             response.extensions_mut().insert(Reached(path));
             response
         };
-        routes = routes.route(path, on(method, handler));
+        routes = routes.route(path, on(method, endpoint));
     }
-    for (path, kind, content) in FILES {
-        routes = routes.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind)], content) }));
+    for (path, content_type, content) in FILES {
+        routes =
+            routes.route(path, get(move || async move { ([(header::CONTENT_TYPE, content_type)], content) }));
     }
     let refuse = |status, cause: &'static str, fix: &'static str| {
         move |request: Request| async move {
@@ -88,24 +91,28 @@ pub(super) fn router(service: Arc<Service>, token: Option<String>) -> Router {
     Router::new().fallback_service(routes).layer(axum::middleware::from_fn_with_state(Arc::new(token), guard))
 }
 
+/// Reads the body within the limits, and runs `handler` on a thread that may block.
 async fn answer(
     request: Request,
     path: &str,
-    work: Work,
+    handler: Handler,
     service: Arc<Service>,
     limits: &Limits,
 ) -> Result<Response> {
     let (mut head, mut body) = request.into_parts();
-    let read =
-        limits.read(&mut body, if path.starts_with("/v1/") { limits::BODY } else { limits::TOOL_BODY }).await;
+    let max_bytes = if path.starts_with("/v1/") { limits::MAX_BODY } else { limits::MAX_TOOL_BODY };
+    let read = limits.read(&mut body, max_bytes).await;
     let (body, permits) = read.inspect_err(|_| limits::discard(body))?;
     let id = percent_decode_str(head.uri.path().rsplit('/').next().unwrap_or_default())
         .decode_utf8_lossy()
         .into_owned();
     let project = head.extensions.remove::<Target>().and_then(|target| target.project);
     let call = Call { project, id, query: head.uri.query().unwrap_or_default().into(), body };
-    let work = tokio::task::spawn_blocking(move || (work(&service, &call), permits).0);
-    work.await.unwrap_or_else(|_| Err(Failure::fault()))
+    let work = tokio::task::spawn_blocking(move || {
+        let _permits = permits;
+        handler(&service, &call)
+    });
+    work.await.unwrap_or_else(|_| Err(Failure::internal()))
 }
 
 #[cfg(test)]
@@ -127,6 +134,8 @@ mod tests {
         let files = FILES[..4].iter().map(|file| (MethodFilter::GET, file.0));
         let routes = Vec::from_iter(ROUTES.map(|route| (route.0, route.1)).into_iter().chain(files));
         assert_eq!(described.len(), routes.len());
-        routes.iter().for_each(|route| assert!(described.contains(route), "{}", route.1));
+        for route in &routes {
+            assert!(described.contains(route), "{}", route.1);
+        }
     }
 }

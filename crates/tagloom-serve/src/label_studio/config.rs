@@ -1,4 +1,4 @@
-//! A project's labelling configuration.
+//! Parses a project's labelling configuration, the XML that says what annotators see and can choose.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use tagloom_corpus::{Word, clean, quote};
 
 use crate::http::{Failure, Result};
 
-const MOST_TAGS: usize = 5000;
+const MAX_TAGS: usize = 5000;
 
 /// A `<Labels>` or `<Choices>` on a `<Text>`.
 #[derive(Debug, Clone)]
@@ -17,37 +17,39 @@ pub(super) struct Control {
     pub(super) name: String,
     pub(super) is_class: bool,
     pub(super) is_multiple: bool,
-    /// The name of its `<Text>`, and the member of a task's `data` that this shows.
+    /// The name of its `<Text>`.
     pub(super) target: String,
+    /// The member of a task's `data` that the `<Text>` shows.
     member: String,
-    /// Empty if each task brings its own.
-    pub(super) labels: Vec<Label>,
+    /// Empty if they come with each task.
+    pub(super) labels: Vec<ControlLabel>,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Label {
-    /// What results hold: the alias if there is one.
+pub(super) struct ControlLabel {
+    /// The name under which Label Studio saves it in results: its alias if it has one, or else its value.
     pub(super) saved: String,
-    /// That, its value, and its `predicted_values`: all that a model may call it.
+    /// All that a model may call it: its alias, its value, and its `predicted_values`.
     pub(super) names: Vec<Word>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Config {
+pub(super) struct LabellingConfig {
     pub(super) controls: Vec<Control>,
     /// Why each other control cannot be served.
     pub(super) unserved: Vec<String>,
 }
 
-struct Tag {
+/// An XML element of the configuration, with the labels that follow it.
+struct Element {
     kind: String,
     /// By their names in lower case, as Label Studio's editor reads them.
     attributes: HashMap<String, String>,
-    labels: Vec<Label>,
+    labels: Vec<ControlLabel>,
 }
 
-impl Tag {
-    fn of(element: &BytesStart) -> quick_xml::Result<Self> {
+impl Element {
+    fn read(element: &BytesStart) -> quick_xml::Result<Self> {
         let mut attributes = HashMap::new();
         for attribute in element.attributes().with_checks(false) {
             let attribute = attribute?;
@@ -67,21 +69,24 @@ impl Tag {
         self.attributes.get(name).map_or("", String::as_str)
     }
 
-    fn label(&self) -> Label {
+    fn label(&self) -> ControlLabel {
         let saved = [self.get("alias"), self.get("value")]
             .into_iter()
-            .find(|own| !own.is_empty())
+            .find(|name| !name.is_empty())
             .unwrap_or_default();
         let names = [saved, self.get("value")].into_iter().chain(self.get("predicted_values").split(','));
-        Label { saved: saved.into(), names: names.map(clean).filter(|name| !name.is_empty()).collect() }
+        ControlLabel {
+            saved: saved.into(),
+            names: names.map(clean).filter(|name| !name.is_empty()).collect(),
+        }
     }
 
-    /// It as a control, or why it is none.
-    fn control(&self, objects: &HashMap<&str, &Tag>) -> std::result::Result<Control, String> {
+    /// The element as a control, or why it cannot be served. `objects` has all named elements.
+    fn control(&self, objects: &HashMap<&str, &Element>) -> std::result::Result<Control, String> {
         let target = self.get("toname").split(',').next().unwrap_or_default().trim();
         let text = objects.get(target).ok_or_else(|| format!("its toName {} names no tag", quote(target)))?;
         let member = text.get("value").trim().strip_prefix('$').filter(|member| !member.contains([' ', '$']));
-        let fault = match member {
+        let reason = match member {
             _ if !self.is("Labels") && !self.is("Choices") => "only <Labels> and <Choices> are".into(),
             _ if !text.is("Text") => format!("it is on a <{}>, and only a <Text> can be read", text.kind),
             _ if text.get("valuetype").eq_ignore_ascii_case("url") => {
@@ -106,42 +111,44 @@ impl Tag {
                 });
             }
         };
-        Err(fault)
+        Err(reason)
     }
 }
 
-impl Config {
+impl LabellingConfig {
     pub(super) fn parse(xml: &str) -> Result<Self> {
         let invalid = |cause: String| {
-            Failure::bad(
+            Failure::bad_request(
                 format!("the labelling configuration {cause}"),
                 "correct it in the project's settings",
             )
         };
-        let (mut reader, mut tags, mut count) = (Reader::from_str(xml), Vec::<Tag>::new(), 0);
+        let mut reader = Reader::from_str(xml);
+        let mut tags: Vec<Element> = Vec::new();
+        let mut count = 0;
         loop {
             let tag = match reader.read_event() {
-                Ok(Event::Start(element) | Event::Empty(element)) => Tag::of(&element),
+                Ok(Event::Start(element) | Event::Empty(element)) => Element::read(&element),
                 Ok(Event::Eof) => break,
                 Ok(_) => continue,
                 Err(error) => Err(error),
             };
             let tag = tag.map_err(|error| invalid(format!("is not well-formed XML: {error}")))?;
             count += 1;
-            if count > MOST_TAGS {
-                return Err(invalid(format!("has more tags than the limit of {MOST_TAGS}")));
+            if count > MAX_TAGS {
+                return Err(invalid(format!("has more tags than the limit of {MAX_TAGS}")));
             }
             if tag.is("Label") || tag.is("Choice") {
-                tags.iter_mut()
-                    .rfind(|own| !own.get("toname").is_empty())
-                    .into_iter()
-                    .for_each(|own| own.labels.push(tag.label()));
+                // It belongs to the control that was opened last.
+                if let Some(control) = tags.iter_mut().rfind(|earlier| !earlier.get("toname").is_empty()) {
+                    control.labels.push(tag.label());
+                }
             } else if !tag.get("name").is_empty() {
                 tags.push(tag);
             }
         }
-        let (objects, mut config) =
-            (tags.iter().map(|tag| (tag.get("name"), tag)).collect(), Self::default());
+        let objects = tags.iter().map(|tag| (tag.get("name"), tag)).collect();
+        let mut config = Self::default();
         for tag in tags.iter().filter(|tag| !tag.get("toname").is_empty() && !tag.is("Filter")) {
             match tag.control(&objects) {
                 Ok(control) => config.controls.push(control),
@@ -160,19 +167,20 @@ impl Control {
     /// Its text in `task`.
     pub(super) fn text(&self, task: &Value) -> Result<String> {
         let data = &task["data"];
-        let nested = || self.member.split('.').try_fold(data, |own, key| own.get(key));
+        let nested = || self.member.split('.').try_fold(data, |value, key| value.get(key));
         // Label Studio keeps a line of an imported text file under this name.
         match data.get(&self.member).or_else(nested).or(data.get("$undefined$")) {
             Some(Value::String(text)) => Ok(text.clone()),
             Some(Value::Number(number)) => Ok(number.to_string()),
             _ => {
-                let members = tagloom_corpus::list(data.as_object().into_iter().flat_map(|own| own.keys()));
+                let members =
+                    tagloom_corpus::list(data.as_object().into_iter().flat_map(|object| object.keys()));
                 let cause = format!(
                     "task {} has no text in {}; its data has {members}",
                     task["id"],
                     quote(&self.member)
                 );
-                Err(Failure::bad(cause, "correct the task, or the value of the <Text>"))
+                Err(Failure::bad_request(cause, "correct the task, or the value of the <Text>"))
             }
         }
     }

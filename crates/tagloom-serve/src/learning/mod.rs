@@ -1,46 +1,76 @@
 //! Retrains projects in the background, and swaps their models in.
 
-mod lesson;
+mod job;
 mod thorough;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
-use lesson::Lesson;
+use job::TrainingJob;
 use serde_json::{Value, json};
 use tagloom::internal::Model;
 use tagloom_corpus::Corpus;
 
-pub(crate) use thorough::Thorough;
+pub(crate) use thorough::ThoroughModel;
 
 use crate::http::{Failure, Result};
-use crate::projects::Stage;
-use crate::served::{Served, version_of};
+use crate::projects::{Project, TrainingKind};
+use crate::served::{ServedModel, version_of};
 use crate::{Service, lock, log};
 
-/// The memo that says what the project's saved model is.
+/// The key of the store's memo that has the version of the project's saved model, and of the base model behind it.
 const SAVED: &str = "model";
+
+/// What a training leaves for its project.
+struct Outcome {
+    /// `None` if there is nothing to learn from.
+    served: Option<Arc<ServedModel>>,
+    /// The same model, if it is a thorough one.
+    thorough: Option<Arc<ThoroughModel>>,
+    /// `None` keeps the project's earlier warnings.
+    warnings: Option<Vec<String>>,
+}
+
+impl Project {
+    /// Takes over the `outcome` of a training that read this `revision`.
+    fn install(&mut self, outcome: Outcome, revision: u64, kind: TrainingKind) {
+        let quick_revision = self.learnt[TrainingKind::Quick as usize];
+        let thorough_revision = self.learnt[TrainingKind::Thorough as usize];
+        // The other thread may have finished first, with later changes or a thorough model of the same ones.
+        if quick_revision <= revision && thorough_revision < revision {
+            self.served = outcome.served;
+        }
+        self.learnt[kind as usize] = revision;
+        // After a restart, the quick thread may be the first to find that the saved model is still up to date.
+        if kind == TrainingKind::Thorough || (outcome.thorough.is_some() && thorough_revision == 0) {
+            self.thorough = outcome.thorough;
+        }
+        if let Some(warnings) = outcome.warnings {
+            self.warnings = warnings;
+        }
+    }
+}
 
 impl Service {
     /// Serves the models that the store has, and starts the threads that keep them up to date.
     pub(crate) fn start_learning(self: &Arc<Self>) -> Result<()> {
         let projects = self.store()?.projects()?;
         for project in &projects {
-            let lesson = Lesson::read(self, project);
-            self.projects.update(project, |own| {
-                own.inventory = lesson.as_ref().map(|own| own.inventory.clone()).unwrap_or_default()
-            });
-            if lesson.is_err() || lesson.is_ok_and(|lesson| lesson.has_own) {
-                self.restore(project).unwrap_or_else(|error| {
-                    log(&format!("warning: project {project} is trained again: {error}"))
-                });
-                self.projects.touch(project);
+            let job = TrainingJob::read(self, project);
+            let inventory = job.as_ref().map(|job| job.inventory.clone()).unwrap_or_default();
+            self.projects.update(project, |project| project.inventory = inventory);
+            // A project that cannot be read is trained too, so that its status shows the error.
+            if job.is_err() || job.is_ok_and(|job| job.has_annotations) {
+                if let Err(error) = self.load_saved_model(project) {
+                    log(&format!("warning: project {project} is trained again: {error}"));
+                }
+                self.projects.mark_changed(project);
             }
         }
-        for stage in [Stage::Quick, Stage::Thorough] {
+        for kind in [TrainingKind::Quick, TrainingKind::Thorough] {
             let service = self.clone();
-            std::thread::spawn(move || service.keep_learning(stage));
+            std::thread::spawn(move || service.keep_learning(kind));
         }
         Ok(())
     }
@@ -49,108 +79,117 @@ impl Service {
         self.base.as_ref().map(|base| base.version.as_str())
     }
 
-    fn restore(&self, project: &str) -> Result<()> {
+    /// Serves the project's saved thorough model, unless that was trained from another base model.
+    fn load_saved_model(&self, project: &str) -> Result<()> {
         let memo = self.store()?.memo(project, SAVED)?;
         if let Some(version) =
             memo["version"].as_str().filter(|_| memo["base"].as_str() == self.base_version())
         {
-            let served = Arc::new(Served::new(Model::load(&self.model_path(project))?, version.into())?);
-            let thorough = Thorough::new(served.clone(), None);
-            self.projects.update(project, |own| (own.served, own.thorough) = (Some(served), Some(thorough)));
+            let served = Arc::new(ServedModel::new(Model::load(&self.model_path(project))?, version.into())?);
+            let thorough = ThoroughModel::new(served.clone(), None);
+            self.projects.update(project, |project| {
+                project.served = Some(served);
+                project.thorough = Some(thorough);
+            });
         }
         Ok(())
     }
 
-    fn keep_learning(&self, stage: Stage) {
-        // Only on Linux does a thread have a priority of its own, which the threads that it starts inherit.
+    /// The loop of one training thread.
+    fn keep_learning(&self, kind: TrainingKind) {
+        // Only on Linux does `nice` apply to a single thread, and to the threads that it starts.
         #[cfg(target_os = "linux")]
-        let _ = rustix::process::nice(if stage == Stage::Thorough { 12 } else { 0 });
+        let _ = rustix::process::nice(if kind == TrainingKind::Thorough { 12 } else { 0 });
         loop {
-            let (project, revision) = self.projects.next(stage);
-            let outcome = catch_unwind(AssertUnwindSafe(|| self.learn(&project, revision, stage)));
+            let (project, revision) = self.projects.next_to_train(kind);
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.learn(&project, revision, kind)));
             let error =
-                outcome.unwrap_or_else(|_| Err(Failure::fault())).err().map(|error| error.to_string());
-            let is_news = self.projects.update(&project, |own| {
-                own.learnt[stage as usize] = revision;
-                let is_latest = own.learnt.iter().all(|&learnt| learnt <= revision);
-                is_latest && std::mem::replace(&mut own.error, error.clone()) != error
+                outcome.unwrap_or_else(|_| Err(Failure::internal())).err().map(|error| error.to_string());
+            let has_changed = self.projects.update(&project, |project| {
+                project.learnt[kind as usize] = revision;
+                let is_latest = project.learnt.iter().all(|&learnt| learnt <= revision);
+                is_latest && std::mem::replace(&mut project.error, error.clone()) != error
             });
-            if let Some(error) = error.filter(|_| is_news) {
+            if let Some(error) = error.filter(|_| has_changed) {
                 log(&format!("warning: project {project} keeps its model, since training failed: {error}"));
             }
         }
     }
 
-    fn learn(&self, project: &str, revision: u64, stage: Stage) -> Result<()> {
-        let (started, lesson) = (Instant::now(), Lesson::read(self, project)?);
-        let (corpus, version) = (lesson.corpus()?, version_of((&lesson.fingerprint, Stage::Thorough)));
-        let last = self.projects.update(project, |own| {
-            if own.revision == revision {
-                own.inventory = lesson.inventory.clone();
+    /// Trains the project as it is at `revision` or later, and swaps its model in, even if that cannot be saved.
+    fn learn(&self, project: &str, revision: u64, kind: TrainingKind) -> Result<()> {
+        let started = Instant::now();
+        let job = TrainingJob::read(self, project)?;
+        let corpus = job.corpus()?;
+        let thorough_version = version_of((&job.fingerprint, TrainingKind::Thorough));
+        let last = self.projects.update(project, |project| {
+            if project.revision == revision {
+                project.inventory = job.inventory.clone();
             }
-            own.thorough.clone()
+            project.thorough.clone()
         });
-        let report = |how: &str, served: Served| {
-            let (count, seconds) = (corpus.records.len(), started.elapsed().as_secs_f64());
+        let report = |how: &str, served: ServedModel| {
+            let count = corpus.records.len();
+            let seconds = started.elapsed().as_secs_f64();
             log(&format!(
                 "Trained project {project} {how} on {count} records in {seconds:.1} s: {}.",
                 served.version
             ));
             Some(Arc::new(served))
         };
-        let (mut warnings, mut saving) = (None, Ok(()));
-        let served = match last.as_ref().filter(|own| own.served.version == version) {
-            _ if corpus.records.is_empty() => None,
-            Some(unchanged) => Some(unchanged.served.clone()),
-            None if stage == Stage::Quick => {
-                let served = self.learn_quickly(&lesson, &corpus, last.as_deref())?;
-                saving = self.save_first(project, &served.model);
-                report("quickly", served)
+        let up_to_date = last.as_ref().filter(|last| last.served.version == thorough_version);
+        let mut warnings = None;
+        let mut saved = Ok(());
+        let served = if corpus.records.is_empty() {
+            if kind == TrainingKind::Thorough {
+                saved = self.remove_saved_model(project);
             }
-            None => {
-                let (model, notes) = lesson.train(self, &corpus, self.base.as_deref(), stage)?;
-                (warnings, saving) = (Some(notes), self.save(project, &model, &version));
-                report("thoroughly", Served::new(model, version)?)
-            }
+            None
+        } else if let Some(thorough) = up_to_date {
+            Some(thorough.served.clone())
+        } else if kind == TrainingKind::Quick {
+            let served = self.learn_quickly(&job, &corpus, last.as_deref())?;
+            saved = self.save_first(project, &served.model);
+            report("quickly", served)
+        } else {
+            let (model, notes) = job.train(self, &corpus, self.base.as_deref(), kind)?;
+            warnings = Some(notes);
+            saved = self.save(project, &model, &thorough_version);
+            report("thoroughly", ServedModel::new(model, thorough_version)?)
         };
-        if served.is_none() && stage == Stage::Thorough {
-            saving = self.store()?.set_memo(project, SAVED, &Value::Null).map(drop).map_err(Failure::from);
-            let _ = std::fs::remove_file(self.model_path(project));
-        }
-        // A model that is the last thorough one shows what that has learnt, also after a restart.
-        let is_thorough = |own: &Arc<Served>| {
-            stage == Stage::Thorough || last.iter().any(|last| Arc::ptr_eq(&last.served, own))
-        };
-        let thorough = served.clone().filter(is_thorough).map(|served| Thorough::new(served, Some(&corpus)));
-        self.projects.update(project, |own| {
-            // Neither stage may undo what the other has learnt of later changes.
-            if own.learnt[Stage::Quick as usize] <= revision
-                && own.learnt[Stage::Thorough as usize] < revision
-            {
-                own.served = served;
-            }
-            own.learnt[stage as usize] = revision;
-            if stage == Stage::Thorough || (thorough.is_some() && own.learnt[Stage::Thorough as usize] == 0) {
-                own.thorough = thorough;
-            }
-            warnings.into_iter().for_each(|warnings| own.warnings = warnings);
+        // A thorough model that is up to date has learnt just this corpus. After a restart, that was not yet known.
+        let is_thorough = kind == TrainingKind::Thorough || up_to_date.is_some();
+        let thorough =
+            served.clone().filter(|_| is_thorough).map(|served| ThoroughModel::new(served, Some(&corpus)));
+        self.projects.update(project, |project| {
+            project.install(Outcome { served, thorough, warnings }, revision, kind)
         });
-        saving
+        saved
     }
 
-    /// Goes on from the `last` thorough model with what is new, or where that will not do, learns all in haste.
-    fn learn_quickly(&self, lesson: &Lesson, corpus: &Corpus, last: Option<&Thorough>) -> Result<Served> {
-        let continued =
-            last.and_then(|own| lesson.train(self, &own.news(corpus)?, Some(&own.served), Stage::Quick).ok());
-        let (mut model, _) =
-            continued.map_or_else(|| lesson.train(self, corpus, self.base.as_deref(), Stage::Quick), Ok)?;
-        last.iter().for_each(|own| model.calibrate_like(&own.served.model));
-        Ok(Served::new(model, version_of((&lesson.fingerprint, last.map(|own| &own.served.version))))?)
+    /// Continues the `last` thorough model with just the new records. If that fails or would save little time, it
+    /// trains on all records without cross-validation.
+    fn learn_quickly(
+        &self,
+        job: &TrainingJob,
+        corpus: &Corpus,
+        last: Option<&ThoroughModel>,
+    ) -> Result<ServedModel> {
+        let continued = last.and_then(|last| {
+            job.train(self, &last.new_records(corpus)?, Some(&last.served), TrainingKind::Quick).ok()
+        });
+        let (mut model, _) = continued
+            .map_or_else(|| job.train(self, corpus, self.base.as_deref(), TrainingKind::Quick), Ok)?;
+        if let Some(last) = last {
+            model.calibrate_like(&last.served.model);
+        }
+        Ok(ServedModel::new(model, version_of((&job.fingerprint, last.map(|last| &last.served.version))))?)
     }
 
     /// Saves a quick model if the project has no file yet, in case the server stops before a thorough one is done.
     fn save_first(&self, project: &str, model: &Model) -> Result<()> {
-        let (_saving, path) = (lock(&self.saving), self.model_path(project));
+        let _saving = lock(&self.saving);
+        let path = self.model_path(project);
         if !path.exists() {
             self.store()?.set_memo(project, SAVED, &Value::Null)?;
             model.save(&path)?;
@@ -163,5 +202,11 @@ impl Service {
         model.save(&self.model_path(project))?;
         self.store()?.set_memo(project, SAVED, &json!({"version": version, "base": self.base_version()}))?;
         Ok(())
+    }
+
+    fn remove_saved_model(&self, project: &str) -> Result<()> {
+        let cleared = self.store()?.set_memo(project, SAVED, &Value::Null);
+        let _ = std::fs::remove_file(self.model_path(project));
+        Ok(cleared.map(drop)?)
     }
 }

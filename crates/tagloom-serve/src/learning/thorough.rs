@@ -7,16 +7,16 @@ use serde_json::Value;
 use tagloom_corpus::store::stored_form;
 use tagloom_corpus::{Corpus, Notes, Record};
 
-use crate::served::Served;
+use crate::served::ServedModel;
 
 /// Up to this many tokens, training on all of them is quick enough.
 const FEW_TOKENS: usize = 1500;
 
-pub(crate) struct Thorough {
-    pub(crate) served: Arc<Served>,
+pub(crate) struct ThoroughModel {
+    pub(crate) served: Arc<ServedModel>,
     /// Its held-out scores.
     pub(crate) quality: Value,
-    /// A hash of each record that it has learnt; none if they are not known.
+    /// A hash of each record that it has learnt. It is empty while those are unknown, just after a restart.
     learnt: HashSet<u64>,
 }
 
@@ -24,8 +24,8 @@ fn hash(record: &Record, corpus: &Corpus) -> u64 {
     xxhash_rust::xxh3::xxh3_64(stored_form(record, &corpus.schema).to_string().as_bytes())
 }
 
-impl Thorough {
-    pub(super) fn new(served: Arc<Served>, corpus: Option<&Corpus>) -> Arc<Self> {
+impl ThoroughModel {
+    pub(super) fn new(served: Arc<ServedModel>, corpus: Option<&Corpus>) -> Arc<Self> {
         let learnt = corpus
             .iter()
             .flat_map(|corpus| corpus.records.iter().map(|record| hash(record, corpus)))
@@ -33,15 +33,15 @@ impl Thorough {
         Arc::new(Self { quality: served.quality(), served, learnt })
     }
 
-    /// The records of `corpus` that are new to it, if going on with just those is much quicker than learning all.
-    pub(super) fn news(&self, corpus: &Corpus) -> Option<Corpus> {
-        let news = Vec::from_iter(
-            corpus.records.iter().filter(|record| !self.learnt.contains(&hash(record, corpus))).cloned(),
-        );
-        let [new, all] =
-            [&news, &corpus.records].map(|records| records.iter().map(|own| own.tokens.len()).sum::<usize>());
-        let news =
-            Corpus::new(news, &Notes::default()).ok().filter(|_| new > 0 && all > FEW_TOKENS.max(3 * new))?;
-        Some(Corpus { schema: corpus.schema.clone(), ..news })
+    /// The records of `corpus` that it has not learnt, if training on just those is much quicker than on all.
+    pub(super) fn new_records(&self, corpus: &Corpus) -> Option<Corpus> {
+        let is_new = |record: &&Record| !self.learnt.contains(&hash(record, corpus));
+        let records = Vec::from_iter(corpus.records.iter().filter(is_new).cloned());
+        let tokens = |records: &[Record]| records.iter().map(|record| record.tokens.len()).sum::<usize>();
+        let new_tokens = tokens(&records);
+        if new_tokens == 0 || tokens(&corpus.records) <= FEW_TOKENS.max(3 * new_tokens) {
+            return None;
+        }
+        Some(Corpus { schema: corpus.schema.clone(), ..Corpus::new(records, &Notes::default()).ok()? })
     }
 }

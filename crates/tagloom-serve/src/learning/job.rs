@@ -1,4 +1,4 @@
-//! One training of one project.
+//! One training of one project: the annotations that it reads from the store, and the settings that it trains with.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -9,40 +9,55 @@ use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Schema, Word, sa
 
 use crate::Service;
 use crate::http::{Failure, Result};
-use crate::inventory::{Inventory, Kind};
+use crate::inventory::{Inventory, LayerKind};
 use crate::label_studio::OFFERED;
-use crate::projects::Stage;
-use crate::served::{Served, version_of};
+use crate::projects::TrainingKind;
+use crate::served::{ServedModel, version_of};
 
-pub(super) struct Lesson {
+/// A snapshot of all that a project learns from. It does not hold the store's lock.
+pub(super) struct TrainingJob {
     records: Vec<(Origin, Record)>,
     /// The labels that Label Studio offers in each layer.
     offered: BTreeMap<Word, Vec<Word>>,
     options: ReadOptions,
     notes: Notes,
     pub(super) inventory: Inventory,
-    pub(super) has_own: bool,
-    /// Of all that the model depends on.
+    /// Whether the project has annotations beside the shared ones.
+    pub(super) has_annotations: bool,
+    /// A hash of all that the model depends on.
     pub(super) fingerprint: String,
 }
 
-impl Lesson {
+impl TrainingJob {
     pub(super) fn read(service: &Service, project: &str) -> Result<Self> {
-        let (mut options, notes, store) = (service.reading(), Notes::default(), service.store()?);
-        let (snapshot, offered) = (store.snapshot(project)?, store.memo(project, OFFERED)?);
+        let mut options = service.read_options();
+        let notes = Notes::default();
+        let store = service.store()?;
+        let snapshot = store.snapshot(project)?;
+        let offered = store.memo(project, OFFERED)?;
         drop(store);
         if service.base.is_none() {
             service.settings.prepare(&mut options);
         }
         let records = snapshot.records(&options, &notes);
-        let (schema, mut inventory) =
-            (Schema::of(records.iter().map(|(_, record)| record))?, Inventory::default());
-        records.iter().for_each(|(origin, record)| inventory.observe(record, &schema, *origin));
+        let schema = Schema::of(records.iter().map(|(_, record)| record))?;
+        let mut inventory = Inventory::default();
+        for (origin, record) in &records {
+            inventory.observe(record, &schema, *origin);
+        }
         let settings = format!("{} {:?} {offered}", env!("CARGO_PKG_VERSION"), service.settings);
         let fingerprint =
-            version_of((snapshot.fingerprint(), service.base_version(), settings, &service.named_files));
+            version_of((snapshot.fingerprint(), service.base_version(), settings, &service.file_checksums));
         let offered = serde_json::from_value(offered).unwrap_or_default();
-        Ok(Self { records, offered, options, notes, inventory, has_own: snapshot.has_own, fingerprint })
+        Ok(Self {
+            records,
+            offered,
+            options,
+            notes,
+            inventory,
+            has_annotations: snapshot.has_own,
+            fingerprint,
+        })
     }
 
     /// The gold among its records.
@@ -54,17 +69,21 @@ impl Lesson {
         )?)
     }
 
-    /// A model of `corpus`, which goes on from `parent` if there is one, and the warnings of its training.
+    /// Trains on `corpus`, starting from `parent` if there is one. Returns the model and the training's warnings.
     pub(super) fn train(
         &self,
         service: &Service,
         corpus: &Corpus,
-        parent: Option<&Served>,
-        stage: Stage,
+        parent: Option<&ServedModel>,
+        kind: TrainingKind,
     ) -> Result<(Model, Vec<String>)> {
-        let mut settings =
-            if stage == Stage::Quick { service.settings.clone().hasty() } else { service.settings.clone() };
-        let (Self { options, notes, .. }, monitor) = (self, Monitor::default());
+        let mut settings = if kind == TrainingKind::Quick {
+            service.settings.clone().hasty()
+        } else {
+            service.settings.clone()
+        };
+        let Self { options, notes, .. } = self;
+        let monitor = Monitor::default();
         let model = match parent {
             None => train(corpus, None, &settings, options, &monitor, notes)?,
             Some(parent) => {
@@ -84,40 +103,49 @@ impl Lesson {
             }
         };
         if monitor.has_diverged() {
-            return Err(Failure::bad("the loss stopped being finite", "lower `learning-rate` in --config"));
+            return Err(Failure::bad_request(
+                "the loss stopped being finite",
+                "lower `learning-rate` in --config",
+            ));
         }
         Ok((model, notes.take()))
     }
 
-    /// Names the layers that MODEL lacks, since it might take them for ones that were left out on purpose.
+    /// Asks explicitly for the layers that the base model lacks. Training might otherwise take them for layers that
+    /// were left out of that model on purpose.
     fn with_new_layers(&self, settings: Settings, old: &Inventory, options: &ReadOptions) -> Settings {
-        let is_new =
-            |name: &Word| !options.wanted.iter().any(|own| same_name(own, name)) && !same_name(name, "lemma");
+        let is_new = |name: &Word| {
+            !options.wanted.iter().any(|wanted| same_name(wanted, name)) && !same_name(name, "lemma")
+        };
+        // A token layer needs a label to be learnt, and a sentence layer needs two classes.
         let learnable = self
             .inventory
             .0
             .iter()
-            .filter(|(_, layer)| layer.labels.len() > usize::from(layer.kind == Kind::Sentence));
+            .filter(|(_, layer)| layer.labels.len() > usize::from(layer.kind == LayerKind::Sentence));
         settings.layers(old.0.keys().chain(learnable.map(|(name, _)| name).filter(|name| is_new(name))))
     }
 
-    /// Says which of the `old` span types each source was annotated for. Where an annotator could have chosen a type and
-    /// did not, that corrects the model. An import may be of a few types only, and is taken as `train --init` takes it.
+    /// Tells training which of the `old` span types each source was annotated for.
+    ///
+    /// If an annotator could have chosen a type and did not, its absence corrects the model. An import may cover only a
+    /// few types, so it counts for just those that it uses, as in `train --init`.
     fn with_coverage(&self, mut settings: Settings, old: &Inventory, corpus: &Corpus) -> Settings {
         let origins: HashMap<&str, Origin> =
             self.records.iter().map(|(origin, record)| (&*record.place().file, *origin)).collect();
-        for (name, layer) in old.0.iter().filter(|(_, layer)| layer.kind == Kind::Span) {
+        for (name, layer) in old.0.iter().filter(|(_, layer)| layer.kind == LayerKind::Span) {
             let mut used: BTreeMap<(&str, Origin), BTreeSet<Word>> = BTreeMap::new();
             for record in &corpus.records {
-                let (Some(annotation), file) = (record.layer(name), &*record.place().file) else { continue };
+                let Some(annotation) = record.layer(name) else { continue };
+                let file = &*record.place().file;
                 let types = used.entry((file, origins[file])).or_default();
                 types.extend(record.spans(annotation).iter().map(|span| span.label.clone()));
             }
             let all: BTreeSet<&Word> = layer.labels.iter().chain(used.values().flatten()).collect();
-            for ((file, origin), own) in &used {
+            for ((file, origin), types) in &used {
                 let is_annotated = |label: &&&Word| match (origin, self.offered.get(name)) {
-                    _ if own.contains(**label) => true,
-                    (Origin::Import, _) => own.is_empty(),
+                    _ if types.contains(**label) => true,
+                    (Origin::Import, _) => types.is_empty(),
                     (Origin::LabelStudio, Some(offered)) => offered.is_empty() || offered.contains(label),
                     _ => true,
                 };

@@ -3,6 +3,7 @@
 mod commands;
 mod network;
 mod progress;
+mod read_ahead;
 mod reading;
 mod running;
 mod scoring;
@@ -100,6 +101,7 @@ fn say(message: &str) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
+/// Prints the warnings so far, and clears them.
 fn warn(notes: &Notes) {
     notes.take().iter().for_each(|warning| say(&format!("warning: {warning}")));
 }
@@ -110,18 +112,19 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     tagloom::internal::watch_downloads(progress::show_download);
     let notes = Notes::default();
     let result = run(Cli::parse_from(arguments), &notes);
+    // A reader that has had enough, such as `head`, is no error.
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     if result.as_ref().is_err_and(|error| error.downcast_ref().is_some_and(is_closed_pipe)) {
         return 0;
     }
-    // Python does not flush what Rust has buffered.
+    // When this runs inside Python, nothing flushes Rust's buffer at exit.
     let result = result.and_then(|()| Ok(io::stdout().flush()?));
     warn(&notes);
-    result.map_or_else(
-        |error| {
+    match result {
+        Ok(()) => 0,
+        Err(error) => {
             say(&format!("error: {error}"));
             if error.is::<Interrupted>() { Interrupted::EXIT_CODE } else { 1 }
-        },
-        |()| 0,
-    )
+        }
+    }
 }

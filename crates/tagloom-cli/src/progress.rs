@@ -9,16 +9,16 @@ use tagloom::internal::{Download, Monitor};
 
 use crate::say;
 
-/// A download may start under a training's bar.
+/// All bars are drawn together, because a download may start while a training's bar is showing.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Announces a large download, and on a terminal shows how far it has come.
 pub fn show_download(Download { name, done, size, is_over }: Download) {
-    const LARGE: u64 = 10_000_000;
+    const LARGE_BYTES: u64 = 10_000_000;
     static RUNNING: Mutex<Vec<(String, ProgressBar)>> = Mutex::new(Vec::new());
-    let Some(size) = size.filter(|&size| size >= LARGE) else { return };
+    let Some(size) = size.filter(|&size| size >= LARGE_BYTES) else { return };
     let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
-    let index = running.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
+    let index = running.iter().position(|(running_name, _)| running_name == name).unwrap_or_else(|| {
         BARS.suspend(|| say(&format!("Downloading {name} ({}).", HumanBytes(size))));
         let style = ProgressStyle::with_template("download {wide_bar} {percent:>3}%  {eta} left");
         let bar = ProgressBar::new(size).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
@@ -46,6 +46,7 @@ pub fn with_progress<T>(monitor: &Monitor, work: impl FnOnce() -> T) -> T {
             }
             bar.finish_and_clear();
         });
+        // Dropping the sender ends the loop above, even if `work` panics.
         let _finished = finished;
         work()
     })

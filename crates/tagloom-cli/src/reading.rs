@@ -57,16 +57,19 @@ impl ReadArgs {
             label_names: self.label_names.iter().map(|(layer, names)| (clean(layer), words(names))).collect(),
             ..ReadOptions::default()
         };
-        self.encoding.iter().try_for_each(|name| options.set_encoding(name))?;
+        if let Some(name) = &self.encoding {
+            options.set_encoding(name)?;
+        }
         Ok(options)
     }
 }
 
-/// No file is standard input, as `-` is.
+/// Where to read from. Both `-` and an empty list of files mean standard input.
 pub fn sources(files: &[PathBuf]) -> Vec<Source> {
     if files.is_empty() { vec![Source::Stdin] } else { files.iter().map(Source::from).collect() }
 }
 
+/// Parses the name of a format, among those for which `is_offered` holds.
 pub fn formats(is_offered: fn(Format) -> bool) -> impl TypedValueParser<Value = Format> {
     let values = Format::all()
         .filter(|&format| is_offered(format))
@@ -74,22 +77,24 @@ pub fn formats(is_offered: fn(Format) -> bool) -> impl TypedValueParser<Value = 
     PossibleValuesParser::new(values).try_map(|name| Format::from_name(&name).ok_or("unknown format"))
 }
 
+/// Parses a name, which must not be empty.
 pub fn name(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a name is empty")
 }
 
-/// `NAME=VALUE`
+/// Parses `NAME=VALUE`.
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write two names with = between them")?;
     Ok((name(key)?, name(value)?))
 }
 
-/// `NAME=A,B`
+/// Parses `NAME=A,B`.
 pub fn assignment(text: &str) -> Result<(String, Vec<String>), &'static str> {
     let (key, values) = text.split_once('=').ok_or("write a name, =, and labels with commas between them")?;
     Ok((name(key)?, values.split(',').map(name).collect::<Result<_, _>>()?))
 }
 
+/// Checks the name of an encoding early, so that a wrong one is an error of usage.
 fn encoding(name: &str) -> Result<String, String> {
     ReadOptions::default().set_encoding(name).map(|()| name.into()).map_err(|error| error.fix)
 }

@@ -26,6 +26,7 @@ impl std::fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
+/// How a training ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Complete,
@@ -41,6 +42,7 @@ impl Ending {
     }
 }
 
+/// The regular file that `out` stands for, or `None` for a device or a pipe.
 fn file_at(out: &Path) -> Option<PathBuf> {
     Output { path: out, force: false }.file()
 }
@@ -57,7 +59,8 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// From here on, the first Ctrl-C stops the training, and the second the process.
+    /// Says whether there is a checkpoint, and takes over Ctrl-C: the first stops the training, and the second the
+    /// process. `resumes` is the flag `--resume`.
     pub fn start(out: &'a Path, resumes: bool) -> Result<Self> {
         let run = Self { out, monitor: Arc::default() };
         match (run.checkpoints(), resumes) {
@@ -81,6 +84,7 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
+    /// The folder of checkpoints, if it exists.
     fn checkpoints(&self) -> Option<PathBuf> {
         checkpoints_beside(self.out).filter(|folder| folder.is_dir())
     }
@@ -91,6 +95,7 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Runs `train` under a progress bar. If it fails after a Ctrl-C, the failure is [`Interrupted`].
     pub fn watch<T>(&self, train: impl FnOnce(&Monitor) -> tagloom::Result<T>) -> Result<T> {
         with_progress(&self.monitor, || train(&self.monitor)).map_err(|error| {
             if !self.monitor.is_stopped() {
@@ -101,7 +106,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// A Ctrl-C may have come too late to cut anything short, so the result says whether it `is_interrupted`.
+    /// `is_interrupted` comes from the trained model and not from the monitor, because a Ctrl-C may have come too
+    /// late to cut anything short.
     pub fn ending(&self, is_interrupted: bool) -> Ending {
         match (self.monitor.has_diverged(), is_interrupted) {
             (true, _) => Ending::Diverged,
@@ -110,7 +116,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Only a complete training replaces anything. Any other goes beside what is there.
+    /// Where to write the result. Only a complete training replaces an existing file. Any other gets a free name
+    /// beside it, such as `my.model.interrupted`.
     pub fn destination(&self, ending: Ending) -> PathBuf {
         let is_taken =
             file_at(self.out).is_some_and(|file| file.metadata().is_ok_and(|existing| existing.len() > 0));
@@ -123,7 +130,10 @@ impl<'a> Run<'a> {
         paths.find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
     }
 
-    /// Follows the writing of the result to `path`. It fails where a script must not go on as if all were well.
+    /// Cleans up after the result was written to `path`.
+    ///
+    /// It fails if the training diverged, or if `out` still holds an older model, so that a script does not go on as
+    /// if all were well.
     pub fn finish(self, ending: Ending, path: &Path) -> Result {
         match self.checkpoints() {
             Some(folder) if ending != Ending::Interrupted => remove_checkpoints(&folder),

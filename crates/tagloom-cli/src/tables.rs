@@ -24,10 +24,18 @@ pub fn table(header: &[&str], text_columns: usize, rows: impl IntoIterator<Item 
     table.trim_fmt()
 }
 
+/// Adds an empty row between two groups of rows, but none before the first.
+pub fn push_separator(rows: &mut Vec<Vec<String>>) {
+    if !rows.is_empty() {
+        rows.push(Vec::new());
+    }
+}
+
 pub fn percent(fraction: f64) -> String {
     format!("{:.2}", 100.0 * fraction)
 }
 
+/// What `eval` and `score` print: each layer with its labels, and then any evidence.
 pub fn scores(scores: &Scores) -> String {
     let row = |name: String, counts: Counts, accuracy: String| {
         vec![
@@ -43,16 +51,16 @@ pub fn scores(scores: &Scores) -> String {
     };
     let mut rows = Vec::new();
     for (layer, score) in &scores.layers {
-        rows.extend((!rows.is_empty()).then(Vec::new));
+        push_separator(&mut rows);
         rows.push(row(layer.to_string(), score.total(), percent(score.accuracy())));
         rows.extend(score.by_label.iter().map(|(label, counts)| {
-            let aside = if score.neutral.as_ref() == Some(label) { " (neutral)" } else { "" };
-            row(format!("  {label}{aside}"), *counts, String::new())
+            let remark = if score.neutral.as_ref() == Some(label) { " (neutral)" } else { "" };
+            row(format!("  {label}{remark}"), *counts, String::new())
         }));
     }
     let layers =
         table(&["layer", "precision", "recall", "F1", "accuracy", "gold", "found", "correct"], 1, rows);
-    let rows = evidence(scores);
+    let rows = evidence_rows(scores);
     if rows.is_empty() {
         return layers;
     }
@@ -61,19 +69,23 @@ pub fn scores(scores: &Scores) -> String {
     format!("{layers}\n\n{}", table(&header, 2, rows))
 }
 
-/// How well each sentence layer's evidence finds the gold tokens, and with several classes each one's.
-fn evidence(scores: &Scores) -> Vec<Vec<String>> {
+/// How well each sentence layer's evidence finds the gold tokens. If it has several classes, each gets a row too.
+fn evidence_rows(scores: &Scores) -> Vec<Vec<String>> {
     let row = |names: [String; 2], counts: Counts, map: String| {
         let shares = [counts.precision(), counts.recall(), counts.f1(), counts.f05()].map(percent);
         let numbers = [counts.gold, counts.predicted, counts.correct].map(|count| count.to_string());
         names.into_iter().chain(shares).chain([map]).chain(numbers).collect()
     };
     let mut rows = Vec::new();
-    for (layer, own) in
+    for (layer, evidence) in
         scores.layers.iter().filter_map(|(layer, score)| Some((layer, score.evidence.as_ref()?)))
     {
-        rows.push(row([layer.to_string(), own.layer.to_string()], own.total(), percent(own.map())));
-        let classes = own.by_class.iter().filter(|_| own.by_class.len() > 1);
+        rows.push(row(
+            [layer.to_string(), evidence.layer.to_string()],
+            evidence.total(),
+            percent(evidence.map()),
+        ));
+        let classes = evidence.by_class.iter().filter(|_| evidence.by_class.len() > 1);
         rows.extend(
             classes.map(|(class, counts)| row([format!("  {class}"), String::new()], *counts, String::new())),
         );
@@ -84,52 +96,48 @@ fn evidence(scores: &Scores) -> Vec<Vec<String>> {
 /// The layers of a model's description: what was chosen for each, and its held-out scores.
 pub fn model(description: &Value) -> String {
     let held_out = &description["held_out"];
-    let mut rows = Vec::new();
-    for (name, layer) in description["layers"].as_object().into_iter().flatten() {
-        let heads = layer["heads"].as_array().map_or(&[][..], Vec::as_slice);
-        let scores = &held_out["layers"][name];
-        let mut row = vec![
-            name.clone(),
-            text(&layer["kind"]),
-            if heads.len() == 1 { choice(&heads[0]) } else { String::new() },
-        ];
-        row.push(layer["labels"].as_array().map_or(0, Vec::len).to_string());
-        row.extend(
-            ["precision", "recall", "f1", "accuracy"]
-                .map(|score| scores[score].as_f64().map_or("-".into(), percent)),
-        );
-        rows.push(row);
-        let part = |head: &Value| {
-            vec![
-                format!("  {}", text(&head["name"])),
-                String::new(),
-                choice(head),
-                head["labels"].as_array().map_or(0, Vec::len).to_string(),
-            ]
-        };
-        rows.extend(heads.iter().filter(|_| heads.len() > 1).map(part));
-    }
+    let layers = || description["layers"].as_object().into_iter().flatten();
+    let rows = layers().flat_map(|(name, layer)| layer_rows(name, layer, &held_out["layers"][name]));
     let caption = match held_out["method"].as_str() {
         Some(_) => tagloom_lab::held_out::captions(held_out).join("\n"),
-        None if description["layers"]
-            .as_object()
-            .is_some_and(|all| all.values().any(|own| own["calibrated"] == true)) =>
-        {
+        None if layers().any(|(_, layer)| layer["calibrated"] == true) => {
             "No held-out scores; confidence is calibrated as in the model that it went on from.".into()
         }
         None => "No held-out scores; confidence is uncalibrated.".into(),
     };
-    format!(
-        "{caption}\n{}",
-        table(&["layer", "kind", "coupling", "labels", "precision", "recall", "F1", "accuracy"], 3, rows)
-    )
+    let header = ["layer", "kind", "coupling", "labels", "precision", "recall", "F1", "accuracy"];
+    format!("{caption}\n{}", table(&header, 3, rows))
 }
 
-/// A head's coupling, with the F1 of the one that it was preferred to.
-fn choice(head: &Value) -> String {
+/// A row for the layer, and if it has several heads, one for each of them.
+fn layer_rows(name: &str, layer: &Value, scores: &Value) -> Vec<Vec<String>> {
+    let label_count = |described: &Value| described["labels"].as_array().map_or(0, Vec::len).to_string();
+    let heads = layer["heads"].as_array().map_or(&[][..], Vec::as_slice);
+    let coupling = if let [head] = heads { chosen_coupling(head) } else { String::new() };
+    let mut row = vec![name.into(), text(&layer["kind"]), coupling, label_count(layer)];
+    row.extend(
+        ["precision", "recall", "f1", "accuracy"]
+            .map(|score| scores[score].as_f64().map_or("-".into(), percent)),
+    );
+    let mut rows = vec![row];
+    if heads.len() > 1 {
+        rows.extend(heads.iter().map(|head| {
+            vec![
+                format!("  {}", text(&head["name"])),
+                String::new(),
+                chosen_coupling(head),
+                label_count(head),
+            ]
+        }));
+    }
+    rows
+}
+
+/// A head's coupling, and in brackets any other that was tried, with its difference in F1.
+fn chosen_coupling(head: &Value) -> String {
     let chosen = text(&head["coupling"]);
-    let rival = head["tried"].as_object().into_iter().flatten().find(|(name, _)| **name != chosen);
-    match rival.and_then(|(name, f1)| Some((name, f1.as_f64()? - head["tried"][&chosen].as_f64()?))) {
+    let rejected = head["tried"].as_object().into_iter().flatten().find(|(name, _)| **name != chosen);
+    match rejected.and_then(|(name, f1)| Some((name, f1.as_f64()? - head["tried"][&chosen].as_f64()?))) {
         Some((name, gain)) => format!("{chosen} ({name}: {:+.1})", 100.0 * gain),
         None => chosen,
     }

@@ -19,6 +19,7 @@ impl ForceArg {
     }
 }
 
+// The flags of every command that writes records. A doc comment here could become the help of those commands.
 #[derive(clap::Args)]
 pub struct WriteArgs {
     /// The output's format [default: by the extension of --out, else like the input]
@@ -34,6 +35,7 @@ pub struct WriteArgs {
 }
 
 impl WriteArgs {
+    /// The file to write to, or `None` for standard output.
     fn path(&self) -> Option<&PathBuf> {
         self.out.as_ref().filter(|path| path.as_os_str() != "-")
     }
@@ -41,13 +43,14 @@ impl WriteArgs {
     /// The format that the flags ask for, given that of the input.
     pub fn format(&self, input: Format) -> Option<Format> {
         // `.txt` and `.json` say little: many formats are saved under them.
-        let is_telling = |format: &Format| {
+        let is_specific = |format: &Format| {
             *format != Format::Text && (*format, input) != (Format::Jsonl, Format::LabelStudio)
         };
-        self.to.or(self.path().and_then(|path| Format::from_path(path)).filter(is_telling))
+        self.to.or(self.path().and_then(|path| Format::from_path(path)).filter(is_specific))
     }
 
-    /// The same for a model's answers, with a default.
+    /// The format for a model's answers: what the flags ask for, or else a view on a terminal, or else the input's
+    /// format, with JSON Lines where that could not hold them.
     pub fn format_of_predictions(&self, input: Format) -> Format {
         match self.format(input) {
             // Plain text would hold no answer.
@@ -64,10 +67,12 @@ impl WriteArgs {
         }
     }
 
+    /// A writer of gold labels. It refuses to replace one of the `inputs`.
     pub fn labels(&self, format: Format, inputs: &[Source], notes: &Notes) -> io::Result<Writer> {
         self.writer(format, OutputKind::Labels(format), inputs, notes)
     }
 
+    /// A writer of a model's answers. It refuses to replace one of the `inputs`.
     pub fn predictions(&self, format: Format, inputs: &[Source], notes: &Notes) -> io::Result<Writer> {
         self.writer(format, OutputKind::Predictions(format), inputs, notes).map(Writer::for_predictions)
     }
@@ -75,7 +80,7 @@ impl WriteArgs {
     fn writer(
         &self,
         format: Format,
-        content: OutputKind,
+        kind: OutputKind,
         inputs: &[Source],
         notes: &Notes,
     ) -> io::Result<Writer> {
@@ -85,7 +90,7 @@ impl WriteArgs {
                 if self.to.is_none() {
                     output.check_extension()?;
                 }
-                output.check(content, inputs)?;
+                output.check(kind, inputs)?;
                 Destination::Path(path.clone())
             }
             None if format == Format::View => Destination::Stream(Box::new(anstream::stdout())),

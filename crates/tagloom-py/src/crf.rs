@@ -1,6 +1,7 @@
 //! The CRF on its own. `tagloom.crf` checks shapes and labels, and packs the tokens of a batch without padding.
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
@@ -17,72 +18,98 @@ fn write<T: Element + Copy>(py: Python, buffers: &[PyBuffer<T>], values: &[Vec<T
     buffers.iter().zip(values).try_for_each(|(buffer, values)| buffer.copy_from_slice(py, values))
 }
 
-/// For each layer, `[tokens, states]` of scores and `[tokens]` of labels, which are negative where unknown.
+/// Python's `tagloom._batch.Packed`, which has the tokens of all sentences one after another.
 #[derive(FromPyObject)]
 struct Packed {
+    /// For each layer, the emissions as `[tokens, states]`.
     scores: Floats,
+    /// For each layer, `[tokens]` labels, which are negative where unknown.
     tags: Vec<PyBuffer<i64>>,
     lengths: Vec<usize>,
     threads: usize,
 }
 
+struct Sentence {
+    /// Its position in the batch that Python gave.
+    index: usize,
+    tokens: Range<usize>,
+}
+
+/// A copy of [`Packed`] that can be used without the interpreter.
 struct Batch {
-    scores: Vec<Vec<f64>>,
+    emissions: Vec<Vec<f64>>,
     tags: Vec<Vec<i64>>,
-    /// The number and the tokens of each sentence that has any.
-    sentences: Vec<(usize, Range<usize>)>,
+    /// Those that have any tokens.
+    sentences: Vec<Sentence>,
     threads: usize,
 }
 
 impl Batch {
     fn new(py: Python, Packed { scores, tags, lengths, threads }: Packed) -> PyResult<Self> {
-        let ranges = lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end));
-        let sentences = ranges.enumerate().filter(|(_, tokens)| !tokens.is_empty()).collect();
-        Ok(Self { scores: read(py, &scores)?, tags: read(py, &tags)?, sentences, threads })
+        let mut sentences = Vec::new();
+        let mut start = 0;
+        for (index, length) in lengths.into_iter().enumerate().filter(|&(_, length)| length > 0) {
+            sentences.push(Sentence { index, tokens: start..start + length });
+            start += length;
+        }
+        Ok(Self { emissions: read(py, &scores)?, tags: read(py, &tags)?, sentences, threads })
     }
 
-    fn sentence(&self, tokens: &Range<usize>) -> (Vec<Vec<f64>>, Vec<Allowed>) {
-        let of_layer = |(scores, tags): (&Vec<f64>, &Vec<i64>)| {
-            let (states, mut allowed) = (scores.len() / tags.len(), Allowed::default());
+    /// For each layer, the sentence's emissions and the states that its known labels allow.
+    fn inputs(&self, Sentence { tokens, .. }: &Sentence) -> (Vec<Vec<f64>>, Vec<Allowed>) {
+        let of_layer = |(emissions, tags): (&Vec<f64>, &Vec<i64>)| {
+            let states = emissions.len() / tags.len();
+            let mut allowed = Allowed::default();
+            // A negative tag gives an empty list of states, which allows them all.
             tags[tokens.clone()].iter().for_each(|&tag| allowed.push(usize::try_from(tag)));
-            (scores[tokens.start * states..tokens.end * states].to_vec(), allowed)
+            (emissions[tokens.start * states..tokens.end * states].to_vec(), allowed)
         };
-        self.scores.iter().zip(&self.tags).map(of_layer).unzip()
+        self.emissions.iter().zip(&self.tags).map(of_layer).unzip()
     }
 
-    /// What `work` makes of each thread's sentences, in order.
-    fn in_parts<T: Send>(&self, work: impl Fn(&[(usize, Range<usize>)]) -> T + Sync) -> Vec<T> {
+    /// Divides the sentences into a chunk for each thread, and returns the results of `work` on them in order.
+    fn map_chunks<T: Send>(&self, work: impl Fn(&[Sentence]) -> T + Sync) -> Vec<T> {
         const TOKENS_PER_THREAD: usize = 128;
         let threads = self.threads.min(self.tags[0].len() / TOKENS_PER_THREAD).max(1);
-        let mut parts = self.sentences.chunks(self.sentences.len().div_ceil(threads).max(1));
-        let first = parts.next();
+        let mut chunks = self.sentences.chunks(self.sentences.len().div_ceil(threads).max(1));
+        // The calling thread takes the first chunk, so that a small batch starts no thread.
+        let first = chunks.next();
         std::thread::scope(|scope| {
-            let others: Vec<_> = parts.map(|part| scope.spawn(|| work(part))).collect();
+            let others: Vec<_> = chunks.map(|chunk| scope.spawn(|| work(chunk))).collect();
             let joined =
-                others.into_iter().map(|own| own.join().unwrap_or_else(|own| std::panic::resume_unwind(own)));
+                others.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
             first.map(&work).into_iter().chain(joined).collect()
         })
     }
 
-    /// For each layer, what `answer` gives for one sentence after another.
-    fn answers<T: Send>(
+    /// Calls `predict` on each sentence, and joins its results for each layer, in the order of the sentences.
+    fn predict_all<T: Send>(
         &self,
-        answer: impl Fn(Vec<Vec<f64>>, &[Allowed]) -> Result<Vec<Vec<T>>, NoPath> + Sync,
+        predict: impl Fn(Vec<Vec<f64>>, &[Allowed]) -> Result<Vec<Vec<T>>, NoPath> + Sync,
     ) -> PyResult<Vec<Vec<T>>> {
-        let of_sentence = |(number, tokens): &(usize, Range<usize>)| {
-            let (scores, allowed) = self.sentence(tokens);
-            answer(scores, &allowed)
-                .map_err(|error| PyValueError::new_err(format!("sentence {number}: {error}")))
+        let of_sentence = |sentence: &Sentence| {
+            let (emissions, allowed) = self.inputs(sentence);
+            predict(emissions, &allowed)
+                .map_err(|error| PyValueError::new_err(format!("sentence {}: {error}", sentence.index)))
         };
+        let chunks = self.map_chunks(|chunk| Vec::from_iter(chunk.iter().map(of_sentence)));
         let mut layers: Vec<Vec<T>> = self.tags.iter().map(|_| Vec::new()).collect();
-        for own in self.in_parts(|part| Vec::from_iter(part.iter().map(of_sentence))).into_iter().flatten() {
-            layers.iter_mut().zip(own?).for_each(|(all, own)| all.extend(own));
+        for prediction in chunks.into_iter().flatten() {
+            append(&mut layers, prediction?);
         }
         Ok(layers)
     }
 }
 
-fn add(totals: &mut [Vec<f64>], factor: f64, terms: &[Vec<f64>]) {
+/// Appends each layer of `more` to that of `layers`.
+fn append<T>(layers: &mut [Vec<T>], more: Vec<Vec<T>>) {
+    for (layer, values) in layers.iter_mut().zip(more) {
+        layer.extend(values);
+    }
+}
+
+/// `totals += factor * terms`, matrix by matrix.
+fn add_scaled(totals: &mut [Vec<f64>], factor: f64, terms: &[Vec<f64>]) {
     for (totals, terms) in totals.iter_mut().zip(terms) {
         totals.iter_mut().zip(terms).for_each(|(total, term)| *total += factor * term);
     }
@@ -92,38 +119,45 @@ fn add(totals: &mut [Vec<f64>], factor: f64, terms: &[Vec<f64>]) {
 pub struct Crf(tagloom_crf::Crf);
 
 impl Crf {
-    /// Each sentence's loss, and the gradient of their sum by `weights`. One that no path fits has an infinite loss,
-    /// and no gradient.
-    fn losses(&self, batch: &Batch, part: &[(usize, Range<usize>)], weights: &[f64]) -> (Vec<f64>, Gradient) {
-        let (mut losses, mut total, mut own) = (Vec::new(), self.0.zero_gradient(), self.0.zero_gradient());
-        let loss = |tokens, gradient: &mut Gradient| {
-            let (scores, allowed) = batch.sentence(tokens);
-            let targets = Vec::from_iter(allowed.iter().map(|allowed| Target { allowed, cost: &[] }));
-            self.0.loss(&scores, &targets, gradient).unwrap_or(f64::INFINITY)
-        };
-        // Sentences of one weight share a sum of the matrices' gradients.
-        for run in part.chunk_by(|a, b| weights[a.0] == weights[b.0]) {
-            let (weight, first) = (weights[run[0].0], losses.len());
-            for (_, tokens) in run {
-                let found = loss(tokens, &mut own);
-                let weight = if found.is_finite() { weight } else { 0.0 };
-                for (total, own) in total.emissions.iter_mut().zip(&own.emissions) {
-                    total.extend(own.iter().map(|slope| weight * slope));
+    /// The loss of one sentence, which is infinite if no path fits its labels. In `grad` it replaces the gradient of
+    /// the emissions, and adds to those of the matrices.
+    fn sentence_loss(&self, batch: &Batch, sentence: &Sentence, grad: &mut Gradient) -> f64 {
+        let (emissions, allowed) = batch.inputs(sentence);
+        let targets = Vec::from_iter(allowed.iter().map(|allowed| Target { allowed, cost: &[] }));
+        self.0.loss(&emissions, &targets, grad).unwrap_or(f64::INFINITY)
+    }
+
+    /// The loss of each sentence of `chunk`, and the gradient of their sum weighted by `weights`. A sentence with an
+    /// infinite loss adds nothing to the gradient.
+    fn chunk_losses(&self, batch: &Batch, chunk: &[Sentence], weights: &[f64]) -> (Vec<f64>, Gradient) {
+        let mut losses = Vec::new();
+        let mut total = self.0.zero_gradient();
+        let mut grad = self.0.zero_gradient();
+        // Neighbours with the same weight sum the matrices' gradients in `grad`, so that those are scaled only once.
+        for group in chunk.chunk_by(|a, b| weights[a.index] == weights[b.index]) {
+            let weight = weights[group[0].index];
+            let first = losses.len();
+            for sentence in group {
+                let loss = self.sentence_loss(batch, sentence, &mut grad);
+                let weight = if loss.is_finite() { weight } else { 0.0 };
+                for (totals, layer) in total.emissions.iter_mut().zip(&grad.emissions) {
+                    totals.extend(layer.iter().map(|value| weight * value));
                 }
-                losses.push(found);
+                losses.push(loss);
             }
-            // One that failed may have left part of its gradient in the sum.
+            // A sentence that failed may have left part of its gradient in the sum, so the sum is made anew.
             if losses[first..].contains(&f64::INFINITY) {
-                own = self.0.zero_gradient();
-                for ((_, tokens), _) in
-                    run.iter().zip(&losses[first..]).filter(|(_, found)| found.is_finite())
-                {
-                    loss(tokens, &mut own);
+                grad = self.0.zero_gradient();
+                for (sentence, _) in group.iter().zip(&losses[first..]).filter(|(_, loss)| loss.is_finite()) {
+                    self.sentence_loss(batch, sentence, &mut grad);
                 }
             }
-            add(&mut total.transitions, weight, &own.transitions);
-            add(&mut total.coupling_matrices, weight, &own.coupling_matrices);
-            own.transitions.iter_mut().chain(&mut own.coupling_matrices).for_each(|slopes| slopes.fill(0.0));
+            add_scaled(&mut total.transitions, weight, &grad.transitions);
+            add_scaled(&mut total.coupling_matrices, weight, &grad.coupling_matrices);
+            grad.transitions
+                .iter_mut()
+                .chain(&mut grad.coupling_matrices)
+                .for_each(|matrix| matrix.fill(0.0));
         }
         (losses, total)
     }
@@ -131,6 +165,7 @@ impl Crf {
 
 #[pymethods]
 impl Crf {
+    /// `pairs` are the coupling matrices.
     #[new]
     fn new(
         py: Python,
@@ -156,32 +191,40 @@ impl Crf {
         ))
     }
 
-    /// Returns the losses, and writes the gradients of the scores, the transitions and the pairs `into` arrays.
+    /// Returns each sentence's loss, and writes the gradient of their weighted sum `into` arrays: those of the
+    /// emissions, then of the transitions, then of the coupling matrices.
     fn loss(&self, py: Python, packed: Packed, weights: Vec<f64>, into: Floats) -> PyResult<Vec<f64>> {
-        let (batch, mut losses, mut total) =
-            (Batch::new(py, packed)?, vec![0.0; weights.len()], self.0.zero_gradient());
-        let mut numbers = batch.sentences.iter();
-        for (own, gradient) in py.detach(|| batch.in_parts(|part| self.losses(&batch, part, &weights))) {
-            own.into_iter().zip(&mut numbers).for_each(|(loss, (number, _))| losses[*number] = loss);
-            total.emissions.iter_mut().zip(gradient.emissions).for_each(|(total, own)| total.extend(own));
-            add(&mut total.transitions, 1.0, &gradient.transitions);
-            add(&mut total.coupling_matrices, 1.0, &gradient.coupling_matrices);
+        let batch = Batch::new(py, packed)?;
+        let chunks = py.detach(|| batch.map_chunks(|chunk| self.chunk_losses(&batch, chunk, &weights)));
+        let mut losses = vec![0.0; weights.len()];
+        let mut total = self.0.zero_gradient();
+        let mut sentences = batch.sentences.iter();
+        for (chunk_losses, grad) in chunks {
+            for (loss, sentence) in chunk_losses.into_iter().zip(&mut sentences) {
+                losses[sentence.index] = loss;
+            }
+            append(&mut total.emissions, grad.emissions);
+            add_scaled(&mut total.transitions, 1.0, &grad.transitions);
+            add_scaled(&mut total.coupling_matrices, 1.0, &grad.coupling_matrices);
         }
-        let Gradient { emissions: scores, transitions, coupling_matrices: pairs } = total;
-        write(py, &into, &Vec::from_iter([scores, transitions, pairs].into_iter().flatten())).map(|()| losses)
+        let Gradient { emissions, transitions, coupling_matrices } = total;
+        write(py, &into, &Vec::from_iter([emissions, transitions, coupling_matrices].into_iter().flatten()))?;
+        Ok(losses)
     }
 
+    /// Writes each layer's marginals `into` an array of `[tokens, states]`.
     fn marginals(&self, py: Python, packed: Packed, into: Floats) -> PyResult<()> {
         let batch = Batch::new(py, packed)?;
-        let marginals = |scores, allowed: &[Allowed]| {
-            let posterior = self.0.infer(scores, allowed)?;
+        let marginals = |emissions, allowed: &[Allowed]| {
+            let posterior = self.0.infer(emissions, allowed)?;
             Ok((0..allowed.len()).map(|layer| posterior.marginals(layer)).collect())
         };
-        write(py, &into, &py.detach(|| batch.answers(marginals))?)
+        write(py, &into, &py.detach(|| batch.predict_all(marginals))?)
     }
 
+    /// For each layer, the state of each token on the best path.
     fn decode(&self, py: Python, packed: Packed) -> PyResult<Vec<Vec<usize>>> {
         let batch = Batch::new(py, packed)?;
-        py.detach(|| batch.answers(|scores, allowed| self.0.decode(scores, allowed)))
+        py.detach(|| batch.predict_all(|emissions, allowed| self.0.decode(emissions, allowed)))
     }
 }

@@ -17,6 +17,7 @@ fn from_another_version(error: serde_json::Error) -> PyErr {
     ))
 }
 
+/// A plan with its folder of results, on the machine that hands out the runs.
 #[pyclass(frozen, module = "tagloom._native")]
 pub struct Experiment {
     plan: Plan,
@@ -34,8 +35,9 @@ impl Experiment {
         data: Option<PathBuf>,
         force: bool,
     ) -> PyResult<Self> {
-        call.run_on(1, py, move |_, _| {
-            let (plan, folder) = (Plan::read(&plan, data.as_deref())?, Folder::new(&out));
+        call.run_on_threads(1, py, move |_, _| {
+            let plan = Plan::read(&plan, data.as_deref())?;
+            let folder = Folder::new(&out);
             folder.create(&plan.runs, force).map(|()| Self { plan, folder })
         })
     }
@@ -45,19 +47,21 @@ impl Experiment {
         self.plan.pending(Some(&self.folder)).iter().map(|run| (run.id(), json!(run).to_string())).collect()
     }
 
-    /// Returns the run's warnings.
+    /// Stores the outcome that [`execute`] gave, and returns the run's warnings.
     fn save(&self, outcome: &str) -> PyResult<Vec<String>> {
         let outcome: Outcome = serde_json::from_str(outcome).map_err(from_another_version)?;
         self.folder.save(&outcome).map(|()| outcome.warnings).map_err(raise)
     }
 
+    /// Writes the tables and curves, and returns the tables in Markdown.
     fn summarise(&self, py: Python, call: &Call, failures: HashMap<String, String>) -> PyResult<String> {
         py.detach(|| self.folder.summarise(&self.plan, &failures, &call.notes)).map_err(raise)
     }
 }
 
+/// Executes one of the runs that `Experiment.pending` describes, and returns its outcome.
 #[pyfunction]
 pub fn execute(py: Python, call: &Call, run: &str, threads: usize, checkpoints: PathBuf) -> PyResult<String> {
     let run: Run = serde_json::from_str(run).map_err(from_another_version)?;
-    call.run_on(1, py, move |_, _| Ok(json!(run.execute(Some(threads), &checkpoints)?).to_string()))
+    call.run_on_threads(1, py, move |_, _| Ok(json!(run.execute(Some(threads), &checkpoints)?).to_string()))
 }

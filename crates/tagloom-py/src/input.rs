@@ -10,16 +10,16 @@ use tagloom_lab::experiment::Data;
 
 use crate::values::{raise, sentence_to_value, to_value};
 
-/// `tagloom._sources.Source`
+/// Python's `tagloom._sources.Source`: either files, or sentences as Python objects.
 #[derive(FromPyObject)]
-pub struct Argument<'py> {
+pub struct PySource<'py> {
     /// What messages call the sentences.
     name: String,
     files: Vec<PathBuf>,
     sentences: Bound<'py, PyAny>,
 }
 
-/// The same, free of Python.
+/// A [`PySource`] without Python objects, which can go to another thread.
 pub enum Input {
     Files(Vec<Source>),
     Records(Place, Vec<Record>),
@@ -35,14 +35,17 @@ pub fn read_options(flags: &Bound<PyAny>) -> PyResult<ReadOptions> {
     data.options().map_err(raise)
 }
 
-impl Argument<'_> {
+impl PySource<'_> {
+    /// Converts the sentences now, since that needs the interpreter. Files are opened later.
     pub fn read(self, options: &ReadOptions, notes: &Notes) -> PyResult<Input> {
         if !self.files.is_empty() {
             return Ok(Input::Files(self.files.into_iter().map(Source::Path).collect()));
         }
-        let (reader, place, mut records) =
-            (ValueReader::new(options, notes), Place::file(self.name), Vec::new());
+        let reader = ValueReader::new(options, notes);
+        let place = Place::file(self.name);
+        let mut records = Vec::new();
         for (number, sentence) in self.sentences.try_iter()?.enumerate() {
+            // Now and then, let Python's other threads run, and answer Ctrl-C.
             if number % 256 == 255 {
                 self.sentences.py().detach(std::thread::yield_now);
                 self.sentences.py().check_signals()?;
@@ -57,7 +60,7 @@ impl Argument<'_> {
 }
 
 impl Input {
-    /// Its gold records.
+    /// The records that are gold, for training or scoring.
     pub fn corpus(self, options: &ReadOptions, notes: &Notes) -> Result<Corpus> {
         Ok(match self {
             Self::Files(sources) => Corpus::read(sources, options, notes)?,
@@ -65,7 +68,7 @@ impl Input {
         })
     }
 
-    /// One record for each that it has, gold or not.
+    /// Every record, gold or not, for tagging.
     pub fn records(self, options: &ReadOptions, notes: &Notes) -> Result<Vec<Record>> {
         let records = match self {
             Self::Files(sources) => {

@@ -13,7 +13,7 @@ mod work;
 
 use pyo3::prelude::*;
 
-/// As in the binary. It serves this module alone.
+/// The binary's allocator, for the same reason: tagging makes many small allocations. Python keeps its allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -53,6 +53,7 @@ mod _native {
         tagloom::use_device(name).map_err(crate::values::raise)
     }
 
+    /// Runs the `tagloom` command, and returns its exit code.
     #[pyfunction]
     fn main(py: Python, arguments: Vec<OsString>) -> u8 {
         py.detach(|| tagloom_cli::main(arguments))

@@ -10,7 +10,7 @@ use tagloom::internal::{self, Monitor, TagOptions, suggest};
 use tagloom_corpus::{Notes, Output, OutputKind, Place, ReadOptions, Record, Schema, to_json_text};
 
 use crate::corpora::Scoring;
-use crate::input::{Argument, Input, read_options};
+use crate::input::{Input, PySource, read_options};
 use crate::work::Call;
 
 /// Records are tagged together up to about this many tokens.
@@ -18,14 +18,16 @@ const BATCH_TOKENS: usize = 20_000;
 /// Starting a thread takes as long as tagging about this many tokens.
 const TOKENS_PER_THREAD: usize = 64;
 
+/// What `tagloom.Tagger` wraps.
 #[pyclass(frozen, module = "tagloom._native")]
 pub struct Model(pub Arc<internal::Model>);
 
 impl Model {
-    fn loaded(model: internal::Model) -> Result<Self> {
+    fn with_encoders(model: internal::Model) -> Result<Self> {
         model.load_encoders().map(|()| Self(Arc::new(model)))
     }
 
+    /// The reading `flags` as options, completed with what the model needs of its input.
     pub fn options(&self, flags: &Bound<PyAny>, reads_labels: bool) -> PyResult<ReadOptions> {
         let mut options = read_options(flags)?;
         self.0.prepare(&mut options, reads_labels);
@@ -33,25 +35,31 @@ impl Model {
     }
 }
 
-fn size(record: &Record) -> usize {
+/// The work of tagging `record`, in tokens. An empty record still counts for one.
+fn tagging_cost(record: &Record) -> usize {
     record.tokens.len() + 1
 }
 
 /// Each record with the model's answers, as JSON.
-fn tagged(
+fn tag_to_json(
     model: &internal::Model,
     records: Vec<Record>,
     options: TagOptions,
     monitor: &Monitor,
     notes: &Notes,
 ) -> Result<Vec<String>> {
-    monitor.plan(records.iter().map(size).sum());
-    let (mut records, mut schema, mut lines) = (records.into_iter(), Schema::default(), Vec::new());
+    monitor.plan(records.iter().map(tagging_cost).sum());
+    let mut records = records.into_iter();
+    let mut lines = Vec::new();
+    let mut schema = Schema::default();
     model.declare(&mut schema);
     while records.len() > 0 && !monitor.is_stopped() {
-        let (mut batch, mut tokens) = (Vec::new(), 0);
-        while let Some(record) = (tokens < BATCH_TOKENS).then(|| records.next()).flatten() {
-            tokens += size(&record);
+        let mut batch = Vec::new();
+        let mut tokens = 0;
+        while tokens < BATCH_TOKENS
+            && let Some(record) = records.next()
+        {
+            tokens += tagging_cost(&record);
             batch.push(record);
         }
         model.tag_all(&mut batch, options, notes)?;
@@ -68,17 +76,19 @@ fn tagged(
 impl Model {
     #[staticmethod]
     fn load(py: Python, call: &Call, path: PathBuf) -> PyResult<Self> {
-        call.run(py, move |_, _| Self::loaded(internal::Model::load(&path)?))
+        call.run(py, move |_, _| Self::with_encoders(internal::Model::load(&path)?))
     }
 
     #[staticmethod]
     fn from_bytes(py: Python, call: &Call, bytes: PyBackedBytes) -> PyResult<Self> {
-        call.run(py, move |_, _| Self::loaded(internal::Model::from_bytes(&bytes, &Place::default(), true)?))
+        call.run(py, move |_, _| {
+            Self::with_encoders(internal::Model::from_bytes(&bytes, &Place::default(), true)?)
+        })
     }
 
     fn save(&self, py: Python, call: &Call, path: PathBuf, force: bool) -> PyResult<()> {
         let model = self.0.clone();
-        call.run_on(1, py, move |_, _| {
+        call.run_on_threads(1, py, move |_, _| {
             Output { path: &path, force }.check(OutputKind::Model, &[])?;
             model.save(&path)
         })
@@ -86,7 +96,7 @@ impl Model {
 
     fn to_bytes(&self, py: Python, call: &Call) -> PyResult<Vec<u8>> {
         let model = self.0.clone();
-        call.run_on(1, py, move |_, _| model.to_bytes())
+        call.run_on_threads(1, py, move |_, _| model.to_bytes())
     }
 
     fn describe(&self) -> String {
@@ -96,30 +106,40 @@ impl Model {
     fn tag(
         &self,
         call: &Call,
-        source: Argument,
+        source: PySource,
         flags: &Bound<PyAny>,
         keep_known: bool,
         n_best: usize,
     ) -> PyResult<Vec<String>> {
-        let (model, options) = (self.0.clone(), self.options(flags, keep_known)?);
+        let model = self.0.clone();
+        let options = self.options(flags, keep_known)?;
         let input = source.read(&options, &call.notes)?;
         let threads = match &input {
-            Input::Records(_, records) => 1 + records.iter().map(size).sum::<usize>() / TOKENS_PER_THREAD,
+            Input::Records(_, records) => {
+                1 + records.iter().map(tagging_cost).sum::<usize>() / TOKENS_PER_THREAD
+            }
             Input::Files(_) => usize::MAX,
         };
-        call.run_on(threads, flags.py(), move |monitor, notes| {
-            tagged(&model, input.records(&options, notes)?, TagOptions { keep_known, n_best }, monitor, notes)
+        call.run_on_threads(threads, flags.py(), move |monitor, notes| {
+            tag_to_json(
+                &model,
+                input.records(&options, notes)?,
+                TagOptions { keep_known, n_best },
+                monitor,
+                notes,
+            )
         })
     }
 
     fn evaluate(
         &self,
         call: &Call,
-        gold: Argument,
+        gold: PySource,
         flags: &Bound<PyAny>,
         scoring: Scoring,
     ) -> PyResult<String> {
-        let (model, options) = (self.0.clone(), self.options(flags, true)?);
+        let model = self.0.clone();
+        let options = self.options(flags, true)?;
         let gold = gold.read(&options, &call.notes)?;
         call.run(flags.py(), move |monitor, notes| {
             let gold = gold.corpus(&options, notes)?;
@@ -133,25 +153,28 @@ impl Model {
         })
     }
 
-    /// The places in the pool of the chosen records, and those records tagged.
+    /// `sources` are the pool and the records to exclude. Returns the indices in the pool of the chosen records, and
+    /// those records tagged.
     fn suggest(
         &self,
         call: &Call,
-        sources: (Argument, Argument),
+        sources: (PySource, PySource),
         flags: &Bound<PyAny>,
         count: usize,
     ) -> PyResult<(Vec<usize>, Vec<String>)> {
-        let (model, mut options) = (self.0.clone(), self.options(flags, false)?);
+        let model = self.0.clone();
+        let mut options = self.options(flags, false)?;
         options.describes_other_files = true;
-        let ((pool, exclude), of_excluded) = (sources, options.for_other_files());
-        let (pool, exclude) =
-            (pool.read(&options, &call.notes)?, exclude.read(&of_excluded, &Notes::default())?);
+        let (pool, exclude) = sources;
+        let exclude_options = options.for_other_files();
+        let pool = pool.read(&options, &call.notes)?;
+        let exclude = exclude.read(&exclude_options, &Notes::default())?;
         call.run(flags.py(), move |monitor, notes| {
-            let (pool, exclude) =
-                (pool.records(&options, notes)?, exclude.records(&of_excluded, &Notes::default())?);
+            let pool = pool.records(&options, notes)?;
+            let exclude = exclude.records(&exclude_options, &Notes::default())?;
             let chosen = suggest(&model, &pool, &exclude, count, notes)?;
             let records = chosen.iter().map(|&index| pool[index].clone()).collect();
-            Ok((chosen, tagged(&model, records, TagOptions::default(), monitor, notes)?))
+            Ok((chosen, tag_to_json(&model, records, TagOptions::default(), monitor, notes)?))
         })
     }
 }

@@ -8,7 +8,7 @@ use tagloom::Settings;
 use tagloom::internal::{self, train_from};
 use tagloom_corpus::{Place, ReadOptions};
 
-use crate::input::{Argument, Input, read_options};
+use crate::input::{Input, PySource, read_options};
 use crate::tagger::Model;
 use crate::values::{raise, to_value};
 use crate::work::Call;
@@ -19,27 +19,31 @@ pub fn config(path: PathBuf) -> PyResult<String> {
     Ok(serde_json::Value::from(Settings::file_as_json(&path).map_err(raise)?).to_string())
 }
 
-fn read(call: &Call, source: Option<Argument>, options: &ReadOptions) -> PyResult<Option<Input>> {
+fn read_optional(call: &Call, source: Option<PySource>, options: &ReadOptions) -> PyResult<Option<Input>> {
     source.map(|source| source.read(options, &call.notes)).transpose()
 }
 
-/// `old` is the model that the setting `init` stands for.
+/// `sources` are the training and the dev sentences. `old` is the model that the setting `init` stands for.
 #[pyfunction]
 pub fn train(
     call: &Call,
-    sources: (Argument, Option<Argument>),
+    sources: (PySource, Option<PySource>),
     flags: &Bound<PyAny>,
     settings: &Bound<PyAny>,
     old: Option<&Model>,
     checkpoints: Option<PathBuf>,
 ) -> PyResult<Model> {
-    let settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
-    let settings = checkpoints.into_iter().fold(settings, Settings::checkpoints);
+    let mut settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
+    if let Some(folder) = checkpoints {
+        settings = settings.checkpoints(folder);
+    }
     let mut options = old.map_or_else(|| read_options(flags), |old| old.options(flags, true))?;
     settings.prepare(&mut options);
-    let (sentences, dev) = (sources.0.read(&options, &call.notes)?, read(call, sources.1, &options)?);
+    let (sentences, dev) = sources;
+    let sentences = sentences.read(&options, &call.notes)?;
+    let dev = read_optional(call, dev, &options)?;
     let old = old.map(|old| old.0.clone());
-    call.run_on(1, flags.py(), move |monitor, notes| {
+    call.run_on_threads(1, flags.py(), move |monitor, notes| {
         let corpus = sentences.corpus(&options, notes)?;
         options.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
         let dev = dev.map(|dev| dev.corpus(&options, notes)).transpose()?;
@@ -54,28 +58,33 @@ pub fn train(
     })
 }
 
+/// `sources` are the text that the teacher labels, any gold sentences to learn from too, and any dev sentences.
 #[pyfunction]
 pub fn distil(
     call: &Call,
     teacher: &Model,
-    sources: (Argument, Option<Argument>, Option<Argument>),
+    sources: (PySource, Option<PySource>, Option<PySource>),
     flags: &Bound<PyAny>,
     settings: &Bound<PyAny>,
 ) -> PyResult<Model> {
     let settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
     let (text, gold, dev) = sources;
     let options = ReadOptions { describes_other_files: true, ..teacher.options(flags, true)? };
-    let of_text = ReadOptions { describes_other_files: true, ..teacher.options(flags, false)? };
-    let (gold, dev) = (read(call, gold, &options)?, read(call, dev, &options)?);
-    let (teacher, text) = (teacher.0.clone(), text.read(&of_text, &call.notes)?);
-    call.run_on(1, flags.py(), move |monitor, notes| {
-        let corpus = |input: Option<Input>| input.map(|own| own.corpus(&options, notes)).transpose();
-        let (gold, dev) = (corpus(gold)?, corpus(dev)?);
+    let text_options = ReadOptions { describes_other_files: true, ..teacher.options(flags, false)? };
+    let gold = read_optional(call, gold, &options)?;
+    let dev = read_optional(call, dev, &options)?;
+    let text = text.read(&text_options, &call.notes)?;
+    let teacher = teacher.0.clone();
+    call.run_on_threads(1, flags.py(), move |monitor, notes| {
+        let corpus = |input: Option<Input>| input.map(|input| input.corpus(&options, notes)).transpose();
+        let gold = corpus(gold)?;
+        let dev = corpus(dev)?;
+        // If there are labelled sentences, the reading flags describe those, and not the files of text.
         let text = match text {
             Input::Files(files) if gold.is_some() || dev.is_some() => {
                 teacher.read_unlabelled(files, &options, notes)?
             }
-            text => text.corpus(&of_text, notes)?,
+            text => text.corpus(&text_options, notes)?,
         };
         let labelled = [gold.as_ref(), dev.as_ref()];
         Ok(Model(Arc::new(internal::distil(&teacher, text, labelled, &settings, &options, monitor, notes)?)))

@@ -8,12 +8,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyMapping, PySequence, PyString};
 use serde_json::{Map, Value};
 
-/// That of JSON files. It also ends a list that holds itself.
-const DEPTH: usize = 128;
+/// The limit on nesting, the same as for JSON files. It also stops the conversion of a list that holds itself.
+const MAX_DEPTH: usize = 128;
 /// The members of a record that mean something to tagloom, whatever the model.
-const KNOWN: [&str; 8] = ["tokens", "words", "text", "offsets", "sentences", "tags", "spans", "labels"];
+const KNOWN_MEMBERS: [&str; 8] =
+    ["tokens", "words", "text", "offsets", "sentences", "tags", "spans", "labels"];
 
-/// A `ValueError`, or the kind of `OSError` that is behind it.
+/// The exception for `error`: the matching `OSError` if it comes from I/O, and else a `ValueError`.
 pub fn raise(error: impl Into<tagloom::Error>) -> PyErr {
     let error = error.into();
     match error.io_kind() {
@@ -23,20 +24,22 @@ pub fn raise(error: impl Into<tagloom::Error>) -> PyErr {
 }
 
 pub fn to_value(object: &Bound<PyAny>) -> PyResult<Value> {
-    convert(object, DEPTH)
+    convert(object, MAX_DEPTH)
 }
 
-/// As [`to_value`], but a member that only passes through may be anything. It becomes null, and the caller has it.
+/// As [`to_value`], but a member that tagloom does not read may be of any type. If it cannot be converted it becomes
+/// null here, and the Python side still has the original.
 pub fn sentence_to_value(sentence: &Bound<PyAny>) -> PyResult<Value> {
     let Ok(mapping) = sentence.cast::<PyMapping>() else { return to_value(sentence) };
     members(mapping, |key, value| match to_value(value) {
-        Err(error) if !KNOWN.contains(&key) && error.is_instance_of::<PyTypeError>(value.py()) => {
+        Err(error) if !KNOWN_MEMBERS.contains(&key) && error.is_instance_of::<PyTypeError>(value.py()) => {
             Ok(Value::Null)
         }
         result => result,
     })
 }
 
+/// Converts a mapping to a JSON object, each value by `convert`.
 fn members(
     mapping: &Bound<PyMapping>,
     convert: impl Fn(&str, &Bound<PyAny>) -> PyResult<Value>,
@@ -49,9 +52,10 @@ fn members(
     mapping.items()?.into_iter().map(member).collect::<PyResult<Map<_, _>>>().map(Value::Object)
 }
 
+/// `depth` is how many more levels of nesting are allowed.
 fn convert(object: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
     let Some(depth) = depth.checked_sub(1) else {
-        return Err(PyValueError::new_err(format!("a value nests deeper than the limit of {DEPTH}")));
+        return Err(PyValueError::new_err(format!("a value nests deeper than the limit of {MAX_DEPTH}")));
     };
     if let Ok(text) = object.cast::<PyString>() {
         Ok(text.to_str()?.into())
@@ -71,7 +75,7 @@ fn convert(object: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
     } else if let Ok(mapping) = object.cast::<PyMapping>() {
         members(mapping, |_, value| convert(value, depth))
     } else {
-        // Arrays, tensors and their numbers; then paths.
+        // Arrays, tensors and their scalars have `tolist`, and paths have `__fspath__`.
         for method in [intern!(object.py(), "tolist"), intern!(object.py(), "__fspath__")] {
             if object.hasattr(method)? {
                 return convert(&object.call_method0(method)?, depth);

@@ -1,3 +1,5 @@
+//! `tagloom convert`: writes a corpus in another format.
+
 use std::path::PathBuf;
 
 use tagloom_corpus::{Corpus, Format, Notes};

@@ -1,3 +1,5 @@
+//! `tagloom distil`: trains a student on a teacher's labels for plain text.
+
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -36,17 +38,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let (started, settings) = (Instant::now(), args.training.settings()?);
+    let started = Instant::now();
+    let settings = args.training.settings()?;
     let mut inputs = sources(&args.text);
     inputs.extend(args.train.iter().chain([&args.model]).map(Into::into));
     args.training.check_output(inputs, &settings)?;
-    let (teacher, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    let teacher = Model::load(&args.model)?;
+    let mut options = args.read.options()?;
     teacher.load_encoders()?;
     teacher.prepare(&mut options, true);
     options.describes_other_files = true;
     let gold = given(&args.train).map(|files| Corpus::read(sources(files), &options, notes)).transpose()?;
     let dev = args.training.read_dev(&options, notes)?;
-    // Beside labelled files, the flags for reading describe those.
+    // If there are labelled files, the reading flags describe those, and not the files of text.
     let text = if gold.is_some() || dev.is_some() {
         teacher.read_unlabelled(sources(&args.text), &options, notes)?
     } else {

@@ -1,3 +1,5 @@
+//! `tagloom eval`: tags gold sentences and scores the result.
+
 use std::path::PathBuf;
 
 use tagloom::internal::{Model, thread_pool};
@@ -41,7 +43,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    let model = Model::load(&args.model)?;
+    let mut options = args.read.options()?;
     model.load_encoders()?;
     model.prepare(&mut options, true);
     let gold = Corpus::read(sources(&args.gold), &options, notes)?;

@@ -1,10 +1,12 @@
-use std::collections::HashMap;
+//! `tagloom experiment`: executes a plan's runs, and writes its tables.
+
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use tagloom_corpus::{Notes, Place, printable};
-use tagloom_lab::experiment::{Folder, Outcome, Plan, Run, execute_all};
+use tagloom_lab::experiment::{self, Folder, Outcome, Plan, execute_all};
 
 use crate::training::positive;
 use crate::writing::ForceArg;
@@ -78,23 +80,14 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let pending = plan.pending(folder.as_ref());
     say(&format!("The plan has {} runs, and {} are to do.", plan.runs.len(), pending.len()));
     let Some(folder) = folder.filter(|_| !args.dry_run) else {
-        let line =
-            |run: &Run| if args.json { json!(run).to_string() } else { format!("{}  {run}", run.id()) };
+        let line = |run: &experiment::Run| {
+            if args.json { json!(run).to_string() } else { format!("{}  {run}", run.id()) }
+        };
         return Ok(pending.iter().try_for_each(|run| writeln!(io::stdout(), "{}", line(run)))?);
     };
     folder.create(&plan.runs, args.force.force)?;
-    let (runs, mut done, mut warnings) =
-        (if args.tables_only { &[][..] } else { &pending }, 0, HashMap::new());
-    let failures = execute_all(runs, &folder, args.threads, |run, result| {
-        done += 1;
-        let ending = result.map_or_else(|error| format!("failed: {error}"), scores);
-        say(&format!("[{done}/{}] {run}: {ending}", runs.len()));
-        for warning in result.iter().flat_map(|outcome| &outcome.warnings) {
-            // Warnings about one corpus differ from run to run only in their details, which runs.jsonl has.
-            let kind: String = warning.split([':', '`']).take(2).collect();
-            warnings.entry(kind).or_insert_with(|| say(&format!("warning: {warning}")));
-        }
-    });
+    let runs = if args.tables_only { &[][..] } else { &pending };
+    let failures = execute_with_progress(runs, &folder, args.threads);
     write!(io::stdout(), "{}", folder.summarise(&plan, &failures, notes)?)?;
     let out = args.out.unwrap_or_default();
     say(&format!("Wrote the runs, tables and curves in {}.", out.display()));
@@ -106,8 +99,32 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     Ok(())
 }
 
+/// Executes `runs`, with a line for each as it ends. Returns the message of each one that failed, by id.
+fn execute_with_progress(
+    runs: &[&experiment::Run],
+    folder: &Folder,
+    threads: Option<usize>,
+) -> HashMap<String, String> {
+    let mut done = 0;
+    let mut shown_warnings = HashSet::new();
+    execute_all(runs, folder, threads, |run, result| {
+        done += 1;
+        let ending = result.map_or_else(|error| format!("failed: {error}"), dev_scores);
+        say(&format!("[{done}/{}] {run}: {ending}", runs.len()));
+        for warning in result.iter().flat_map(|outcome| &outcome.warnings) {
+            // Warnings about one corpus differ from run to run only in their details, which runs.jsonl has. So only
+            // the first with each opening is shown.
+            let opening: String = warning.split([':', '`']).take(2).collect();
+            if shown_warnings.insert(opening) {
+                say(&format!("warning: {warning}"));
+            }
+        }
+    })
+}
+
+/// Does the work of `--run`.
 fn run_alone(description: &Path, folder: &Folder, force: ForceArg, threads: Option<usize>) -> Result {
-    let run = Run::read(description)?;
+    let run = experiment::Run::read(description)?;
     folder.create(std::slice::from_ref(&run), force.force)?;
     if folder.has(&run) {
         say(&format!("{run}: finished already"));
@@ -116,12 +133,13 @@ fn run_alone(description: &Path, folder: &Folder, force: ForceArg, threads: Opti
     let outcome =
         folder.execute(&run, threads).map_err(|error| error.at(&Place::file(description.display())))?;
     outcome.warnings.iter().for_each(|warning| say(&format!("warning: {warning}")));
-    say(&format!("{run}: {}", scores(&outcome)));
+    say(&format!("{run}: {}", dev_scores(&outcome)));
     Ok(())
 }
 
-/// Those on dev, so that watching a search does not show the test set.
-fn scores(outcome: &Outcome) -> String {
+/// The scores for a run's line of progress. They are those on dev, so that watching a search does not show the test
+/// set.
+fn dev_scores(outcome: &Outcome) -> String {
     let of_layer =
         |layer: &String| Some(format!("{layer} {:.1}", 100.0 * outcome.dev[layer]["f1"].as_f64()?));
     let layers: Vec<String> = outcome.layers.iter().filter_map(of_layer).collect();

@@ -1,3 +1,5 @@
+//! `tagloom info`: describes a model.
+
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -61,23 +63,7 @@ fn describe(description: &Value) -> String {
             lines.push(format!("{what} of {} sentences and {} tokens", size["sentences"], size["tokens"]));
         }
     }
-    let networks = &description["networks"];
-    for encoder in networks["encoders"].as_array().into_iter().flatten() {
-        let revision = encoder["revision"].as_str().map(|commit| format!(" at {commit}")).unwrap_or_default();
-        let place = if encoder["bundled"] == true { "bundled" } else { "from the Hugging Face cache" };
-        lines.push(format!("{} layers of {}{revision}, {place}", encoder["layers"], text(&encoder["name"])));
-    }
-    for network in networks["members"].as_array().into_iter().flatten() {
-        let [weights, epochs, kept] = ["weights", "epochs", "kept_epoch"].map(|name| &network[name]);
-        lines.push(format!("a network of {weights} weights, from epoch {kept} of {epochs}"));
-    }
-    if let vectors @ Value::Object(_) = &networks["vectors"] {
-        let ngrams = if vectors["ngrams"] == true { ", and character n-grams for any other" } else { "" };
-        lines.push(format!("vectors of {} values for {} words{ngrams}", vectors["width"], vectors["words"]));
-    }
-    if let Some(hidden) = networks["char_lm"].get("hidden") {
-        lines.push(format!("a pretrained language model of characters, with {hidden} units each way"));
-    }
+    lines.extend(describe_networks(&description["networks"]));
     lines.extend(
         description["layers"]
             .as_object()
@@ -90,4 +76,26 @@ fn describe(description: &Value) -> String {
         lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"),
         tables::model(description)
     )
+}
+
+/// A line for each pretrained encoder, trained network, table of word vectors and language model.
+fn describe_networks(networks: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    for encoder in networks["encoders"].as_array().into_iter().flatten() {
+        let revision = encoder["revision"].as_str().map(|commit| format!(" at {commit}")).unwrap_or_default();
+        let source = if encoder["bundled"] == true { "bundled" } else { "from the Hugging Face cache" };
+        lines.push(format!("{} layers of {}{revision}, {source}", encoder["layers"], text(&encoder["name"])));
+    }
+    for network in networks["members"].as_array().into_iter().flatten() {
+        let [weights, epochs, kept] = ["weights", "epochs", "kept_epoch"].map(|name| &network[name]);
+        lines.push(format!("a network of {weights} weights, from epoch {kept} of {epochs}"));
+    }
+    if let vectors @ Value::Object(_) = &networks["vectors"] {
+        let ngrams = if vectors["ngrams"] == true { ", and character n-grams for any other" } else { "" };
+        lines.push(format!("vectors of {} values for {} words{ngrams}", vectors["width"], vectors["words"]));
+    }
+    if let Some(hidden) = networks["char_lm"].get("hidden") {
+        lines.push(format!("a pretrained language model of characters, with {hidden} units each way"));
+    }
+    lines
 }

@@ -1,4 +1,4 @@
-//! One module for each command.
+//! One module for each command, with its flags as `Args`, whose doc comments are its help, and a function `run`.
 
 pub mod convert;
 pub mod distil;

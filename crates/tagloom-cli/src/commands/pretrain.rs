@@ -1,3 +1,5 @@
+//! `tagloom pretrain`: trains a language model of characters.
+
 use std::path::PathBuf;
 use std::time::Instant;
 

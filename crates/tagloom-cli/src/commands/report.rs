@@ -1,3 +1,5 @@
+//! `tagloom report`: writes a web page about a model.
+
 use std::path::PathBuf;
 
 use tagloom::internal::Model;
@@ -41,7 +43,8 @@ pub struct Args {
 pub fn run(args: Args, notes: &Notes) -> Result {
     let inputs = Vec::from_iter(args.gold.iter().chain([&args.model]).map(Into::into));
     args.force.output(&args.out).check(OutputKind::Report, &inputs)?;
-    let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    let model = Model::load(&args.model)?;
+    let mut options = args.read.options()?;
     model.prepare(&mut options, true);
     let gold =
         (!args.gold.is_empty()).then(|| Corpus::read(sources(&args.gold), &options, notes)).transpose()?;

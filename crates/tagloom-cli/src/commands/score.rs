@@ -1,3 +1,5 @@
+//! `tagloom score`: scores any tagger's predictions.
+
 use std::path::PathBuf;
 
 use tagloom_corpus::{Corpus, Notes, Record, Scores};
@@ -56,10 +58,11 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     writing::print(args.json, &scores.to_json(), || tables::scores(&scores))
 }
 
-/// The last layer of `gold`, as predictions for the one before it.
+/// Splits a file in conlleval's format: returns the last layer of `gold` as predictions for the layer before it, and
+/// leaves `gold` with only that layer.
 fn take_last_column(gold: &mut Corpus) -> Result<Corpus> {
     let layers: Vec<_> = gold.schema.layers().map(|(name, _)| name.clone()).collect();
-    let ([.., wanted, found], Some(_)) = (layers.as_slice(), &gold.columns) else {
+    let ([.., gold_layer, predicted_layer], Some(_)) = (layers.as_slice(), &gold.columns) else {
         return Err(gold
             .place
             .error(
@@ -69,11 +72,15 @@ fn take_last_column(gold: &mut Corpus) -> Result<Corpus> {
             .into());
     };
     let predict = |record: &Record| {
-        let layers = record.layer(found).map(|layer| (wanted.clone(), layer.clone())).into_iter().collect();
+        let layers = record
+            .layer(predicted_layer)
+            .map(|layer| (gold_layer.clone(), layer.clone()))
+            .into_iter()
+            .collect();
         Record { layers, labels: Default::default(), ..record.clone() }
     };
     let predicted = Corpus::new(gold.records.iter().map(predict).collect(), &Notes::default())?;
-    gold.records.iter_mut().for_each(|record| record.layers.retain(|name, _| name == wanted));
+    gold.records.iter_mut().for_each(|record| record.layers.retain(|name, _| name == gold_layer));
     gold.schema = tagloom_corpus::Schema::of(&gold.records)?;
     Ok(predicted)
 }

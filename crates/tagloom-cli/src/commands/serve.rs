@@ -1,3 +1,5 @@
+//! `tagloom serve`: starts the HTTP service.
+
 use std::path::PathBuf;
 
 use tagloom::Settings;
@@ -69,7 +71,8 @@ pub fn run(args: Args, notes: &Notes) -> Result {
             .into());
     }
     let token = std::env::var_os("TAGLOOM_TOKEN").map(|token| token.to_string_lossy().into_owned());
-    let (address, options) = (Address::bind(&args.host, args.port, token)?, args.read.options()?);
+    let address = Address::bind(&args.host, args.port, token)?;
+    let options = args.read.options()?;
     let service = Service::open(Options { model: args.model, store: args.store, settings })?;
     if !args.train.is_empty() {
         service.import(sources(&args.train), &options, notes)?;

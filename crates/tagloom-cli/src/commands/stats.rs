@@ -1,9 +1,11 @@
+//! `tagloom stats`: describes a corpus.
+
 use std::path::PathBuf;
 
 use tagloom_corpus::{Corpus, Notes, Stats, list};
 
 use crate::reading::{ReadArgs, sources};
-use crate::tables::{percent, table};
+use crate::tables::{percent, push_separator, table};
 use crate::{Result, writing};
 
 /// Show a corpus's layers, labels, overlaps and annotators' agreement
@@ -29,6 +31,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     writing::print(args.json, &serde_json::to_value(&stats)?, || describe(&stats))
 }
 
+/// The totals, and then a table each of labels, overlaps and agreement, if there are any.
 fn describe(stats: &Stats) -> String {
     let Stats { format, documents, records, sentences, tokens, longest_sentence, .. } = stats;
     let mut parts = vec![format!(
@@ -38,7 +41,7 @@ fn describe(stats: &Stats) -> String {
     for (name, layer) in &stats.layers {
         let scheme = layer.scheme.map_or("", |scheme| scheme.name());
         let total: usize = layer.labels.values().sum();
-        rows.extend((!rows.is_empty()).then(Vec::new));
+        push_separator(&mut rows);
         rows.push(vec![
             name.to_string(),
             layer.kind.into(),

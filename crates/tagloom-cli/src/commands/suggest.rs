@@ -1,3 +1,5 @@
+//! `tagloom suggest`: chooses the records to label next.
+
 use std::path::PathBuf;
 
 use tagloom::internal::{Model, TagOptions, suggest, thread_pool};
@@ -43,20 +45,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let (model, mut options) = (Model::load(&args.model)?, args.read.options()?);
+    let model = Model::load(&args.model)?;
+    let mut options = args.read.options()?;
     let mut inputs = sources(args.pool.as_slice());
     inputs.extend(args.exclude.iter().chain([&args.model]).map(Into::into));
     model.load_encoders()?;
     model.prepare(&mut options, false);
-    // A store and its annotators are more likely to be among the excluded than to be the pool.
+    // With --exclude, flags such as --project and --annotator are more likely meant for a store among the excluded
+    // files, so the pool need not match them.
     options.describes_other_files = !args.exclude.is_empty();
     let mut reader = Reader::open(sources(args.pool.as_slice()), &options, notes)?;
     let pool =
         reader.by_ref().map(|record| Ok(record?.into_gold(&options))).collect::<Result<Vec<Record>>>()?;
-    let mut writer = args
-        .write
-        .predictions(args.write.format_of_predictions(reader.format()), &inputs, notes)?
-        .like(reader.columns());
+    let format = args.write.format_of_predictions(reader.format());
+    let mut writer = args.write.predictions(format, &inputs, notes)?.like(reader.columns());
 
     let excluded = Reader::open(
         args.exclude.iter().map(Into::into).collect(),
@@ -66,11 +68,8 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let excluded = excluded.collect::<tagloom_corpus::Result<Vec<_>>>()?;
 
     let chosen = thread_pool(args.threads)?.install(|| {
-        let mut chosen = Vec::from_iter(
-            suggest(&model, &pool, &excluded, args.count, notes)?
-                .into_iter()
-                .map(|index| pool[index].clone()),
-        );
+        let indices = suggest(&model, &pool, &excluded, args.count, notes)?;
+        let mut chosen = Vec::from_iter(indices.into_iter().map(|index| pool[index].clone()));
         model.tag_all(&mut chosen, TagOptions::default(), notes).map(|()| chosen)
     })?;
     if chosen.len() < args.count {

@@ -1,12 +1,15 @@
+//! `tagloom tag`: tags a stream of records.
+
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::sync_channel;
 
 use clap::builder::RangedU64ValueParser;
 use tagloom::internal::{Model, TagOptions, thread_pool};
 use tagloom_corpus::{Format, Notes, Reader, Record, Schema};
 
 use crate::Result;
+use crate::read_ahead::ReadAhead;
 use crate::reading::{ReadArgs, sources};
 use crate::training::positive;
 use crate::writing::WriteArgs;
@@ -49,9 +52,23 @@ pub struct Args {
     read: ReadArgs,
 }
 
-/// Records are tagged together up to about this many tokens, and at most this many wait to be.
-const BATCH_TOKENS: usize = 20_000;
+impl Args {
+    /// Only JSON Lines can hold n-best lists, so with `--n-best` that is the default and any other is refused.
+    fn output_format(&self, input: Format) -> Result<Format> {
+        let format = match self.write.format(input) {
+            None if self.n_best.is_some() => Format::Jsonl,
+            _ => self.write.format_of_predictions(input),
+        };
+        if self.n_best.is_some() && format != Format::Jsonl {
+            return Err(
+                format!("{} cannot hold the lists of --n-best\nhelp: add --to jsonl", format.name()).into()
+            );
+        }
+        Ok(format)
+    }
+}
 
+/// Three threads work at once: one reads ahead, one tags a batch, and this one writes the batch before it.
 pub fn run(args: Args, notes: &Notes) -> Result {
     let model = Model::load(&args.model)?;
     model.load_encoders()?;
@@ -59,38 +76,38 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     options.eager = true;
     model.prepare(&mut options, args.keep_known);
     let reader = Reader::open(sources(&args.files), &options, notes)?;
-    let format = match args.write.format(reader.format()) {
-        None if args.n_best.is_some() => Format::Jsonl,
-        _ => args.write.format_of_predictions(reader.format()),
-    };
-    if args.n_best.is_some() && format != Format::Jsonl {
-        return Err(
-            format!("{} cannot hold the lists of --n-best\nhelp: add --to jsonl", format.name()).into()
-        );
-    }
+    let format = args.output_format(reader.format())?;
     let inputs = [sources(&args.files), vec![args.model.into()]].concat();
     let mut writer = args.write.predictions(format, &inputs, notes)?.like(reader.columns());
     let tag_options = TagOptions { keep_known: args.keep_known, n_best: args.n_best.unwrap_or(0) };
 
-    let mut schema = Schema::default();
-    let (pool, queue, model) = (thread_pool(args.threads)?, Queue::reading(reader), Arc::new(model));
-    // One batch is written while the next is tagged.
-    let ((send, batches), tagger, notes) = (sync_channel(0), model.clone(), notes.clone());
-    let tagging = std::thread::spawn(move || -> tagloom::Result<()> {
-        loop {
-            let (batch, failure) = queue.next_batch();
-            let mut batch: Vec<Record> = batch.into_iter().map(|record| record.into_gold(&options)).collect();
-            pool.install(|| tagger.tag_all(&mut batch, tag_options, &notes))?;
-            if batch.is_empty() || send.send(batch).is_err() || failure.is_some() {
-                return Ok(failure.map_or(Ok(()), Err)?);
+    let pool = thread_pool(args.threads)?;
+    let input = ReadAhead::start(reader);
+    let model = Arc::new(model);
+    let (sender, batches) = sync_channel(0);
+    let tagging = std::thread::spawn({
+        let model = model.clone();
+        let notes = notes.clone();
+        move || -> tagloom::Result<()> {
+            loop {
+                let (batch, failure) = input.next_batch();
+                let mut batch: Vec<Record> =
+                    batch.into_iter().map(|record| record.into_gold(&options)).collect();
+                pool.install(|| model.tag_all(&mut batch, tag_options, &notes))?;
+                // The records before an error are still written.
+                if batch.is_empty() || sender.send(batch).is_err() || failure.is_some() {
+                    return Ok(failure.map_or(Ok(()), Err)?);
+                }
             }
         }
     });
+
+    let mut schema = Schema::default();
     let mut is_first = true;
     for batch in batches {
         for record in &batch {
             schema.observe(record)?;
-            // After the first record, so that the input's layers keep their places.
+            // The model's layers are declared after the first record's, so that the input's layers keep their places.
             if std::mem::take(&mut is_first) {
                 model.declare(&mut schema);
             }
@@ -100,46 +117,4 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     }
     tagging.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     Ok(writer.finish()?)
-}
-
-/// Records that a thread reads ahead, so that a batch is whatever has arrived and never waits for more.
-struct Queue {
-    records: Receiver<tagloom_corpus::Result<Record>>,
-    /// The reader puts in a ticket for each few tokens, and so stops when enough are waiting.
-    tickets: Receiver<()>,
-}
-
-impl Queue {
-    const TOKENS_PER_TICKET: usize = 16;
-    const TICKETS: usize = BATCH_TOKENS / Self::TOKENS_PER_TICKET;
-
-    fn tickets(record: &Record) -> usize {
-        let bytes = record.text.as_ref().map_or(0, |text| text.content.len());
-        (1 + record.tokens.len().max(bytes / 8) / Self::TOKENS_PER_TICKET).min(Self::TICKETS)
-    }
-
-    fn reading(reader: Reader) -> Self {
-        let ((send_record, records), (send_ticket, tickets)) =
-            (sync_channel(Self::TICKETS), sync_channel(Self::TICKETS));
-        std::thread::spawn(move || {
-            for record in reader {
-                let has_room =
-                    (0..record.as_ref().map_or(0, Self::tickets)).all(|_| send_ticket.send(()).is_ok());
-                if !has_room || send_record.send(record).is_err() {
-                    break;
-                }
-            }
-        });
-        Self { records, tickets }
-    }
-
-    /// The records that are waiting, or else the next one, and the error that follows them if there is one.
-    fn next_batch(&self) -> (Vec<Record>, Option<tagloom_corpus::Error>) {
-        let (mut batch, mut failure) = (Vec::new(), None);
-        for record in self.records.recv().into_iter().chain(self.records.try_iter()) {
-            record.map_or_else(|error| failure = Some(error), |record| batch.push(record));
-        }
-        self.tickets.iter().take(batch.iter().map(Self::tickets).sum()).for_each(drop);
-        (batch, failure)
-    }
 }

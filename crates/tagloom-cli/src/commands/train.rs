@@ -1,3 +1,5 @@
+//! `tagloom train`: trains a model on labelled sentences.
+
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -98,7 +100,8 @@ impl Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let (started, settings) = (Instant::now(), args.settings()?);
+    let started = Instant::now();
+    let settings = args.settings()?;
     args.training.check_output(sources(&args.files), &settings)?;
     let mut options = args.read.options()?;
     if let Some(path) = settings.initial_model() {
@@ -109,7 +112,8 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     options.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
     let dev = args.training.read_dev(&options, notes)?;
     let train = |monitor: &_| train(&corpus, dev.as_ref(), &settings, &options, monitor, notes);
-    if would_gain(&args.training.run(started, &settings, notes, train)?) && !settings.names_encoder() {
+    let description = args.training.run(started, &settings, notes, train)?;
+    if would_gain_from_encoder(&description) && !settings.names_encoder() {
         say(
             "With few sentences, a pretrained encoder is usually far more accurate: add --encoder small for English \
              (it downloads 90 MB once), or --encoder multilingual.",
@@ -118,8 +122,8 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     Ok(())
 }
 
-/// Whether a model is sparse, of few sentences, and not known to be nearly perfect already.
-fn would_gain(model: &Value) -> bool {
+/// Whether the described `model` is sparse, trained on few sentences, and not known to be nearly perfect already.
+fn would_gain_from_encoder(model: &Value) -> bool {
     let scores = model["held_out"]["layers"].as_object();
     let is_weak = |layer: &Value| layer["f1"].as_f64().is_some_and(|f1| f1 < 0.95);
     model["settings"]["encoder"] == "sparse"

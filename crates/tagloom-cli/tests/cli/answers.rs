@@ -6,11 +6,10 @@ use serde_json::{Value, json};
 
 use crate::{Desk, assert_has, f1};
 
+/// Random text that looks like encoded data.
 fn base64(length: usize) -> String {
-    let (alphabet, mut random) = (
-        Vec::from_iter(('A'..='Z').chain('a'..='z').chain('0'..='9').chain(['+', '/'])),
-        fastrand::Rng::with_seed(1),
-    );
+    let alphabet = Vec::from_iter(('A'..='Z').chain('a'..='z').chain('0'..='9').chain(['+', '/']));
+    let mut random = fastrand::Rng::with_seed(1);
     (0..length).map(|_| alphabet[random.usize(..64)]).collect()
 }
 
@@ -32,14 +31,14 @@ fn one_odd_record_does_not_wreck_a_model() {
             desk.write("a.jsonl", format!("{clean}{odd}\n")).ok("train a.jsonl --layers ner --out m").err;
         (f1(&desk.json("eval m test.tsv --json"), "ner"), warnings)
     };
-    let (usual, _) = score(json!({"text": "It rained.", "label": []}));
+    let (baseline, _) = score(json!({"text": "It rained.", "label": []}));
     let image = format!("![](data:image/jpeg;base64,{})", base64(120_000));
     let numbers = Vec::from_iter((0..9000).map(|number| (number * 7).to_string())).join(" ");
     for (text, warning) in
         [(image, "encoded data"), (numbers, "outweigh"), ("| Name | Ship |\n".repeat(2000), "outweigh")]
     {
         let (found, warnings) = score(json!({"text": text, "label": []}));
-        assert!(found >= usual - 0.02, "{warning}: {found}, and {usual} without it");
+        assert!(found >= baseline - 0.02, "{warning}: {found}, and {baseline} without it");
         assert_has(&warnings, &["a.jsonl", warning]);
     }
 
@@ -66,7 +65,8 @@ fn a_long_record_has_the_class_of_its_sentences() {
     let desk = Desk::new();
     let table = desk.copy("examples/notices/train.csv").read("train.csv");
     let of_class = |class: &str| Vec::from_iter(table.lines().filter_map(|line| line.strip_suffix(class)));
-    let (certain, uncertain) = (of_class(",certain"), of_class(",uncertain"));
+    let certain = of_class(",certain");
+    let uncertain = of_class(",uncertain");
     let tagged = |text: String| desk.pipe(&format!("{text}\n"), "tag m").json();
     for flags in ["", "--neutral label=certain"] {
         desk.ok(&format!("train train.csv {flags} --out m"));
@@ -96,7 +96,8 @@ fn a_long_record_has_the_class_of_its_sentences() {
 
 #[test]
 fn a_rare_plain_tag_is_found_as_well_as_a_span_is() {
-    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(1));
+    let desk = Desk::new();
+    let mut random = fastrand::Rng::with_seed(1);
     // Ten of a hundred words are wrong one time in three, so `ERR` is never the likeliest tag.
     let mut sentences = |count: usize| {
         let token = |index: usize| {
@@ -106,7 +107,8 @@ fn a_rare_plain_tag_is_found_as_well_as_a_span_is() {
         };
         format!("token\terror\n{}", (0..8 * count).map(token).collect::<String>())
     };
-    let (train, test) = (sentences(600), sentences(400));
+    let train = sentences(600);
+    let test = sentences(400);
     let score = |from: &str, to: &str| {
         desk.write("a.tsv", train.replace(from, to))
             .write("b.tsv", test.replace(from, to))
@@ -126,7 +128,7 @@ fn a_sure_span_with_a_doubtful_type_is_kept() {
     let text = "The storm had damaged three boats near Ashby Sound, and that repairs would cost money.\n";
     let span = &desk.pipe(text, "tag m").json()["spans"]["ner"][0];
     assert!(span["text"] == "Ashby Sound" && span["confidence"].as_f64() < Some(0.6), "{span}");
-    // Here its edges are in doubt too, but the middle word is surely in it.
+    // Here its boundaries are in doubt too, but the middle word is surely in it.
     assert_ne!(desk.pipe("We saw Crane Island Ferry yesterday.\n", "tag m").json()["tags"]["ner"][3], "O");
 }
 
@@ -134,8 +136,8 @@ fn a_sure_span_with_a_doubtful_type_is_kept() {
 fn copying_over_a_model_does_not_disturb_the_tagging_under_way() {
     let desk = Desk::with_model();
     let mut child = desk.command("tag m --from text").spawn().unwrap();
-    let (mut input, mut answers) =
-        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut input = child.stdin.take().unwrap();
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
     let mut answer = || {
         input.write_all(b"Oda Brisk sailed to Velm.\n").unwrap();
         answers.next().unwrap().unwrap()

@@ -40,7 +40,7 @@ fn the_defaults_cross_validate_and_do_not_depend_on_threads() {
 }
 
 #[test]
-fn a_sentence_is_tagged_the_same_in_any_company_and_at_any_length() {
+fn a_sentence_is_tagged_the_same_in_any_batch_and_at_any_length() {
     let desk = Desk::new();
     desk.copy("tests/cases/long_sentence.conll").copy("tests/cases/zero_word_pieces.conll");
     desk.ok(&format!(
@@ -73,8 +73,9 @@ fn it_learns_from_whole_documents_with_some_labels_unknown() {
     assert!(f1(&desk.json("eval m test.tsv --json"), "pos") > 0.75);
 }
 
-/// Sentences of one word each, whose tag shows only in what else is known of the word.
-fn riddles(words: std::ops::Range<usize>, row: impl Fn(String, &str) -> String) -> String {
+/// A `row` for each of these made-up words and its tag. The tag cannot be guessed from the spelling, so a model can
+/// tag an unseen word only by its vector, input layer or gazetteer entry.
+fn word_rows(words: std::ops::Range<usize>, row: impl Fn(String, &str) -> String) -> String {
     words
         .map(|number| row(format!("w{number}"), ["FISH", "BIRD"][number.count_ones() as usize % 2]))
         .collect()
@@ -86,15 +87,15 @@ fn words_outside_the_training_set_are_tagged_by_their_vectors_inputs_or_gazettee
     let corpus = |words| {
         format!(
             "token\thint\tkind\n{}",
-            riddles(words, |word, kind| format!("{}\t{kind}\t{kind}\n\n", word.to_uppercase()))
+            word_rows(words, |word, kind| format!("{}\t{kind}\t{kind}\n\n", word.to_uppercase()))
         )
     };
     desk.write("seen.tsv", corpus(0..40)).write("unseen.tsv", corpus(40..80));
     desk.write(
         "words.txt",
-        riddles(0..80, |word, kind| format!("{word} 0.01 {}\n", if kind == "FISH" { 0.02 } else { -0.02 })),
+        word_rows(0..80, |word, kind| format!("{word} 0.01 {}\n", if kind == "FISH" { 0.02 } else { -0.02 })),
     );
-    desk.write("list.tsv", riddles(0..80, |word, kind| format!("{word}\t{kind}\n")));
+    desk.write("list.tsv", word_rows(0..80, |word, kind| format!("{word}\t{kind}\n")));
     let train = |flags: &str| {
         let fixed = "--encoder bilstm --blend 0 --characters none --coupling multi-head --layers kind --batch 4 --epochs 8";
         desk.ok(&format!("train seen.tsv {fixed} {flags} --out m"))
@@ -119,9 +120,9 @@ fn words_outside_the_training_set_are_tagged_by_their_vectors_inputs_or_gazettee
 fn a_pretrained_language_model_is_reused_and_kept_in_the_model() {
     let desk = Desk::new();
     desk.ok("convert train.tsv --to text --out plain.txt");
-    let said = desk.ok("pretrain plain.txt --hidden 32 --epochs 15 --out lm").err;
-    let bits: f64 = said.split("costs ").nth(1).unwrap()[..4].parse().unwrap();
-    assert!(bits < 4.0, "{said}");
+    let messages = desk.ok("pretrain plain.txt --hidden 32 --epochs 15 --out lm").err;
+    let bits: f64 = messages.split("costs ").nth(1).unwrap()[..4].parse().unwrap();
+    assert!(bits < 4.0, "{messages}");
     let flags = "--encoder bilstm --blend 0 --embedding 0 --characters lm --char-lm lm --coupling multi-head --epochs 15";
     let trained = desk.json(&format!("train train.tsv --dev test.tsv {flags} --out m --json"));
     desk.refuses("info lm", &["lm: ", "not a tagloom model"]);

@@ -21,7 +21,7 @@ fn kill(mut child: Child) {
     assert!(!child.wait().unwrap().success());
 }
 
-/// Its exit code and its messages.
+/// Sends Ctrl-C to `child`, and returns its exit code and its messages.
 #[cfg(unix)]
 fn interrupt(child: Child) -> (Option<i32>, String) {
     assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
@@ -56,7 +56,7 @@ fn an_interrupted_training_never_replaces_a_model() {
 #[test]
 fn an_interrupt_before_any_epoch_writes_nothing() {
     let desk = Desk::new();
-    // Reading the gazetteer is the first step of training, and a pipe holds it there.
+    // Reading the gazetteer is the first step of training, and a named pipe blocks it there until the test writes.
     assert!(Command::new("mkfifo").arg(desk.path("list")).status().unwrap().success());
     desk.encoder("bert").write(
         "long.tsv",
@@ -112,9 +112,10 @@ fn a_killed_training_resumes_to_the_model_of_an_unbroken_one() {
 
 #[test]
 fn a_checkpoint_of_other_labels_or_a_damaged_one_is_refused() {
-    let (desk, line) =
-        (Desk::new(), format!("train train.tsv {ALONE} --coupling joint --epochs 999 --out m"));
-    let (checkpoint, labels) = ("m.checkpoint/fold0-head0.tagloom-state", desk.read("train.tsv"));
+    let desk = Desk::new();
+    let line = format!("train train.tsv {ALONE} --coupling joint --epochs 999 --out m");
+    let checkpoint = "m.checkpoint/fold0-head0.tagloom-state";
+    let labels = desk.read("train.tsv");
     kill(start(&desk, &line, checkpoint));
     desk.write("train.tsv", labels.replacen("VERB", "NOUN", 1))
         .refuses(&format!("{line} --resume"), &["other data"]);
@@ -125,7 +126,8 @@ fn a_checkpoint_of_other_labels_or_a_damaged_one_is_refused() {
 #[cfg(unix)]
 #[test]
 fn an_interrupted_training_keeps_a_model_and_resumes_too() {
-    let (desk, line) = (Desk::new(), format!("train train.tsv {ALONE} --coupling cascaded --epochs 25"));
+    let desk = Desk::new();
+    let line = format!("train train.tsv {ALONE} --coupling cascaded --epochs 25");
     desk.ok(&format!("{line} --out unbroken"));
     let child = start(&desk, &format!("{line} --out m"), "m.checkpoint/fold0-head0.tagloom-state");
     assert_has(&interrupt(child).1, &["Interrupted", "--resume"]);
@@ -137,8 +139,8 @@ fn an_interrupted_training_keeps_a_model_and_resumes_too() {
 #[test]
 fn a_training_that_diverges_fails_and_keeps_the_last_good_model() {
     let desk = Desk::with_model();
-    let (earlier, line) =
-        (desk.bytes("m"), "train train.tsv --encoder bilstm --hidden 8 --coupling weighted --out m");
+    let earlier = desk.bytes("m");
+    let line = "train train.tsv --encoder bilstm --hidden 8 --coupling weighted --out m";
     desk.refuses(&format!("{line} --learning-rate 1e38"), &["finite in the first epoch", "--learning-rate"]);
     assert!(desk.bytes("m") == earlier);
 

@@ -1,12 +1,13 @@
-//! Going on from a model, and files that were annotated for some types only.
+//! Training on from a model with `--init`, and files that were annotated for some types only.
 
 use serde_json::{Value, json};
 
 use crate::{Desk, assert_has, bilstm, f1};
 
 /// The example's training sentences of one `half`, with only the entities that `keeps` accepts, and no other layer.
-fn part(desk: &Desk, half: usize, keeps: impl Fn(&str) -> bool) -> String {
-    let (whole, mut text) = (desk.read("train.tsv"), String::from("token\tner\n"));
+fn half_with_entities(desk: &Desk, half: usize, keeps: impl Fn(&str) -> bool) -> String {
+    let whole = desk.read("train.tsv");
+    let mut text = String::from("token\tner\n");
     for sentence in whole.split_once('\n').unwrap().1.split("\n\n").skip(half).step_by(2) {
         for cells in sentence.lines().map(|line| Vec::from_iter(line.split('\t'))) {
             text += &format!(
@@ -28,11 +29,11 @@ fn score(scores: &Value, label: &str, measure: &str) -> f64 {
 fn a_new_type_is_added_and_the_old_ones_are_kept_with_every_encoder() {
     let desk = Desk::new();
     // `DATE` sorts before the others, so every old label moves.
-    desk.write("old.tsv", part(&desk, 0, |label| label != "DATE"))
-        .write("new.tsv", part(&desk, 1, |label| label == "DATE"));
+    desk.write("old.tsv", half_with_entities(&desk, 0, |label| label != "DATE"))
+        .write("new.tsv", half_with_entities(&desk, 1, |label| label == "DATE"));
     desk.encoder("bert");
     let network = "--encoder bilstm --hidden 24 --embedding 16 --epochs 10 --coupling multi-head";
-    // A random encoder knows little, so the sparse model gets most of the say.
+    // A random encoder knows little, so the blend gives the sparse model most of the weight.
     for flags in ["", network, "--encoder bert --blend 0.7", "--encoder bert --blend 0.7 --tune adapters"] {
         desk.ok(&format!("train old.tsv {flags} --out old"));
         assert_has(&desk.ok("train new.tsv --init old --out new").err, &["`LOC`", "not annotated"]);
@@ -82,7 +83,8 @@ fn one_sentence_is_learnt_in_place_and_costs_the_rest_little_under_every_couplin
             trained["settings"]["coupling"] == coupling
                 && trained["training"]["init"]["sentences"].as_u64() > Some(9)
         );
-        let (new, learnt) = (desk.json("eval m test.tsv --json"), desk.json("eval m new.tsv --json"));
+        let new = desk.json("eval m test.tsv --json");
+        let learnt = desk.json("eval m new.tsv --json");
         assert!(
             ["pos", "ner"].iter().all(|layer| f1(&new, layer) > f1(&old, layer) - 0.04),
             "{coupling}: {old} {new}"
@@ -129,8 +131,8 @@ fn an_edited_gazetteer_replaces_the_phrases_of_its_labels() {
 #[test]
 fn files_that_were_annotated_for_different_types_do_not_contradict_each_other() {
     let desk = Desk::new();
-    desk.write("people.tsv", part(&desk, 0, |label| label == "PER"))
-        .write("places.tsv", part(&desk, 1, |label| label == "LOC"));
+    desk.write("people.tsv", half_with_entities(&desk, 0, |label| label == "PER"))
+        .write("places.tsv", half_with_entities(&desk, 1, |label| label == "LOC"));
     let train = "train people.tsv places.tsv --out m";
     let held_out = |flags: &str| f1(&desk.json(&format!("{train} {flags} --json"))["held_out"], "ner");
     assert!(

@@ -23,7 +23,8 @@ fn desk_with(files: &[&str]) -> Option<Desk> {
 #[test]
 fn score_reproduces_conlleval() {
     let Some(desk) = desk_with(&["conlleval/output.txt", "conlleval/result.txt"]) else { return };
-    let (scores, result) = (desk.json("score output.txt --json"), desk.read("result.txt"));
+    let scores = desk.json("score output.txt --json");
+    let result = desk.read("result.txt");
     let layer = scores["layers"].as_object().unwrap().values().next().unwrap();
     let percent = |score: &serde_json::Value| format!("{:.2}", 100.0 * score.as_f64().unwrap());
     let mut found = vec![percent(&layer["accuracy"])];

@@ -8,6 +8,7 @@ use crate::{Desk, assert_has, f1};
 
 const CORPUS: &str = "[corpora.harbour]\ntrain = 'train.tsv'\ndev = 'test.tsv'\ntest = 'test.tsv'\n";
 
+/// The lines of `runs.jsonl` in `folder`.
 fn runs(desk: &Desk, folder: &str) -> Vec<Value> {
     desk.read(&format!("{folder}/runs.jsonl"))
         .lines()
@@ -15,18 +16,21 @@ fn runs(desk: &Desk, folder: &str) -> Vec<Value> {
         .collect()
 }
 
+/// How many outcomes `folder` holds.
 fn finished(desk: &Desk, folder: &str) -> usize {
     let files = std::fs::read_dir(desk.path(folder).join("runs")).into_iter().flatten().flatten();
     files.filter(|file| file.path().extension().is_some_and(|extension| extension == "json")).count()
 }
 
+/// The runs of `plan` that the folder `out` still lacks.
 fn planned(desk: &Desk, plan: &str) -> Vec<Value> {
     desk.write("plan.toml", plan).ok("experiment plan.toml --dry-run --json --out out").records()
 }
 
 #[test]
 fn the_example_writes_every_output_and_the_same_after_being_killed_halfway() {
-    let (desk, line) = (Desk::new(), "experiment experiment.toml");
+    let desk = Desk::new();
+    let line = "experiment experiment.toml";
     std::fs::create_dir(desk.path("harbour")).unwrap();
     desk.write("harbour/train.tsv", desk.bytes("train.tsv"))
         .write("harbour/test.tsv", desk.bytes("test.tsv"));
@@ -55,7 +59,8 @@ fn the_example_writes_every_output_and_the_same_after_being_killed_halfway() {
 #[test]
 fn the_table_has_the_test_scores_of_the_setting_that_is_best_on_dev() {
     let desk = Desk::new();
-    // On this dev set the words of the gazetteer are no ships, and in the test set they are.
+    // The gazetteer's unseen words are not ships in the dev set, but are in the test set. So the setting that is best
+    // on dev is the worse one on test.
     let names = |tag: &str| {
         format!(
             "token\tner\n{}",
@@ -90,7 +95,8 @@ fn the_table_has_the_test_scores_of_the_setting_that_is_best_on_dev() {
     let mean = |runs: &[Value], set: &str| scores(runs, set).iter().sum::<f64>() / 3.0;
     let (with, without) = all.split_at(3);
     assert!(mean(with, "dev") < mean(without, "dev") && mean(with, "test") > mean(without, "test"));
-    let (dev, test) = (mean(without, "dev"), mean(without, "test"));
+    let dev = mean(without, "dev");
+    let test = mean(without, "test");
     let deviation =
         (scores(without, "test").iter().map(|score| (score - test).powi(2)).sum::<f64>() / 2.0).sqrt();
     let row = format!("harbour,ner,40,40,multi-head,3,{dev:.4},{test:.4},{deviation:.4},,gazetteer []");
@@ -158,7 +164,8 @@ fn a_corpus_without_splits_is_cross_validated_with_each_sentence_tested_once() {
         "seeds = 1\ncouplings = 'multi-head'\n[corpora.all]\ntrain = 'train.tsv'\nfolds = 4\n",
     );
     desk.ok("experiment plan.toml --out out");
-    let (folds, stats) = (runs(&desk, "out"), desk.json("stats train.tsv --json"));
+    let folds = runs(&desk, "out");
+    let stats = desk.json("stats train.tsv --json");
     let sum =
         |pointer: &str| folds.iter().map(|run| run.pointer(pointer).unwrap().as_u64().unwrap()).sum::<u64>();
     let tokens = stats["tokens"].as_u64().unwrap();
@@ -172,7 +179,7 @@ fn a_corpus_without_splits_is_cross_validated_with_each_sentence_tested_once() {
 }
 
 #[test]
-fn a_sparse_system_beside_a_network_is_spared_its_settings() {
+fn a_sparse_system_beside_a_network_does_not_get_the_networks_settings() {
     let desk = Desk::new();
     let plan = format!(
         "seeds = 1\nencoders = ['sparse', 'bilstm']\nsettings = {{ word_dropout = 0.1 }}\nsearch = {{ hidden = [4, 8] }}\n{CORPUS}"

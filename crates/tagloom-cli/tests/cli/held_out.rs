@@ -9,7 +9,7 @@ fn threshold(model: &Value) -> &Value {
 }
 
 #[test]
-fn going_on_with_the_same_sentences_or_one_correction_keeps_the_earlier_figures_and_says_so() {
+fn init_with_the_same_sentences_or_one_correction_keeps_the_earlier_figures_and_says_so() {
     let desk = Desk::new();
     desk.write("one.tsv", "token\tpos\tner\nZed\tPROPN\tB-SHIP\nsank\tVERB\tO\n");
     desk.write("shouted.tsv", desk.read("train.tsv").replace("The\t", "THE\t"));

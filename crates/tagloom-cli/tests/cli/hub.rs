@@ -8,6 +8,7 @@ use crate::{Desk, assert_has, root};
 
 const TRAIN: &str = "train train.tsv --sample 5 --epochs 1 --coupling multi-head --out m --encoder";
 
+/// The state of the mock, which tests read and change.
 struct Hub {
     /// The commit of every repository's `main`.
     main: String,
@@ -16,10 +17,28 @@ struct Hub {
     truncates_weights: bool,
 }
 
+impl Hub {
+    /// The status line with any headers, and the body, for a `GET` of `path`.
+    fn respond(&self, path: &str) -> (String, Option<Vec<u8>>) {
+        let read =
+            |name: &str, file: &str| std::fs::read(root().join("tests/encoders").join(name).join(file)).ok();
+        match Vec::from_iter(path.split('/'))[1..] {
+            ["tiny", name, "resolve", _, "model.safetensors"] => {
+                (format!("302 Found\r\nlocation: /lfs/{name}"), None)
+            }
+            ["tiny", name, "resolve", _, file] if read(name, file).is_some() => {
+                (format!("200 OK\r\nx-repo-commit: {}", self.main), read(name, file))
+            }
+            ["lfs", name] => ("200 OK".into(), read(name, "model.safetensors")),
+            _ => ("404 Not Found".into(), None),
+        }
+    }
+}
+
 /// Serves each of the tiny encoders as `tiny/NAME`, with its weights behind a redirect.
 fn serve(desk: &mut Desk) -> Arc<Mutex<Hub>> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    desk.1 = Some(format!("http://{}", listener.local_addr().unwrap()));
+    desk.hub = Some(format!("http://{}", listener.local_addr().unwrap()));
     let hub =
         Arc::new(Mutex::new(Hub { main: "a".repeat(40), requests: Vec::new(), truncates_weights: false }));
     let shared = hub.clone();
@@ -27,20 +46,9 @@ fn serve(desk: &mut Desk) -> Arc<Mutex<Hub>> {
         for mut stream in listener.incoming().map(Result::unwrap) {
             let head =
                 BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-            let (head, mut hub) = (Vec::from_iter(head).join("\n"), shared.lock().unwrap());
-            let file = |name: &str, file: &str| {
-                std::fs::read(root().join("tests/encoders").join(name).join(file)).ok()
-            };
-            let (status, body) = match Vec::from_iter(head.split(' ').nth(1).unwrap().split('/'))[1..] {
-                ["tiny", name, "resolve", _, "model.safetensors"] => {
-                    (format!("302 Found\r\nlocation: /lfs/{name}"), None)
-                }
-                ["tiny", name, "resolve", _, own] if file(name, own).is_some() => {
-                    (format!("200 OK\r\nx-repo-commit: {}", hub.main), file(name, own))
-                }
-                ["lfs", name] => ("200 OK".into(), file(name, "model.safetensors")),
-                _ => ("404 Not Found".into(), None),
-            };
+            let head = Vec::from_iter(head).join("\n");
+            let mut hub = shared.lock().unwrap();
+            let (status, body) = hub.respond(head.split(' ').nth(1).unwrap());
             let body = body.filter(|_| !head.starts_with("HEAD")).unwrap_or_default();
             let sent =
                 if hub.truncates_weights && head.contains("/lfs/") { body.len() / 2 } else { body.len() };
@@ -59,7 +67,8 @@ fn serve(desk: &mut Desk) -> Arc<Mutex<Hub>> {
 #[test]
 fn an_encoder_is_downloaded_once_and_a_model_keeps_to_its_revision() {
     let mut desk = Desk::new();
-    let (hub, first) = (serve(&mut desk), "a".repeat(40));
+    let hub = serve(&mut desk);
+    let first = "a".repeat(40);
     let encoder = &desk.json(&format!("{TRAIN} tiny/bert --json"))["networks"]["encoders"][0];
     assert!(encoder["revision"] == first && encoder["bundled"] == false, "{encoder}");
     assert_eq!(desk.read("hf/hub/models--tiny--bert/refs/main"), first);
@@ -85,7 +94,7 @@ fn offline_it_takes_the_cache_or_a_bundle_and_otherwise_says_what_to_do() {
     serve(&mut desk);
     desk.ok(&format!("{TRAIN} tiny/roberta --bundle"));
     std::fs::rename(desk.path("m"), desk.path("bundled")).unwrap();
-    desk.1 = None;
+    desk.hub = None;
     desk.ok(&format!("{TRAIN} tiny/roberta"));
     desk.ok("train test.tsv --init m --epochs 1 --bundle --out bundled-later");
     let tagged = desk.ok("tag m test.tsv").out;

@@ -27,14 +27,19 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+/// The root of the repository.
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// A folder to run commands in, which starts with the example's `train.tsv` and `test.tsv`, and the address of
-/// its hub. Without one, commands are offline.
-struct Desk(tempfile::TempDir, Option<String>);
+/// A temporary working directory to run commands in. It starts with the example's `train.tsv` and `test.tsv`.
+struct Desk {
+    folder: tempfile::TempDir,
+    /// The address of a mock of the Hugging Face hub. Without one, commands are offline.
+    hub: Option<String>,
+}
 
+/// A command's exit code, standard output and standard error.
 struct Outcome {
     code: Option<i32>,
     out: String,
@@ -43,7 +48,7 @@ struct Outcome {
 
 impl Desk {
     fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap(), None);
+        let desk = Self { folder: tempfile::tempdir().unwrap(), hub: None };
         desk.copy("examples/harbour/train.tsv").copy("examples/harbour/test.tsv");
         desk
     }
@@ -56,9 +61,10 @@ impl Desk {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
+    /// Copies a file of the repository here, under its last name.
     fn copy(&self, from_root: &str) -> &Self {
         self.write(from_root.rsplit('/').next().unwrap(), std::fs::read(root().join(from_root)).unwrap())
     }
@@ -87,9 +93,10 @@ impl Desk {
         std::fs::read(self.path(name)).unwrap()
     }
 
+    /// `tagloom` with the arguments of `line`, and without the user's own hub, cache or proxy.
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tagloom"));
-        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command.args(line.split_whitespace()).current_dir(self.folder.path());
         for (name, _) in std::env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
             if ["HF_", "HUGGINGFACE_", "TRANSFORMERS_", "_PROXY"].iter().any(|part| upper.contains(part)) {
@@ -97,11 +104,12 @@ impl Desk {
             }
         }
         command.env("HF_HOME", self.path("hf"));
-        command.envs([self.1.as_deref().map_or(("HF_HUB_OFFLINE", "1"), |hub| ("HF_ENDPOINT", hub))]);
+        command.envs([self.hub.as_deref().map_or(("HF_HUB_OFFLINE", "1"), |hub| ("HF_ENDPOINT", hub))]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
+    /// Runs `line` with `input` on its standard input.
     fn pipe(&self, input: &str, line: &str) -> Outcome {
         let mut child = self.command(line).spawn().unwrap();
         // A command that fails early does not read its input.
@@ -119,6 +127,7 @@ impl Desk {
         format!("{header}\n{}\n\n", sentences[indices].join("\n\n"))
     }
 
+    /// Runs `line`, and checks that it succeeds.
     #[track_caller]
     fn ok(&self, line: &str) -> Outcome {
         let outcome = self.pipe("", line);
@@ -147,6 +156,7 @@ impl Outcome {
         serde_json::from_str(&self.out).unwrap()
     }
 
+    /// The output as JSON Lines.
     fn records(&self) -> Vec<Value> {
         self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }

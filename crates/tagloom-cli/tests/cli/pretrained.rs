@@ -18,8 +18,8 @@ fn every_way_to_tune_learns_under_every_coupling_and_its_file_gives_the_scores_t
             // The commonest tag is right for a quarter of the tokens.
             assert!(f1(&scores, "pos") > 0.45, "{flags}: {}", f1(&scores, "pos"));
             assert_eq!(
-                ["pos", "ner"].map(|own| f1(&scores, own)),
-                ["pos", "ner"].map(|own| f1(&trained["held_out"], own))
+                ["pos", "ner"].map(|layer| f1(&scores, layer)),
+                ["pos", "ner"].map(|layer| f1(&trained["held_out"], layer))
             );
         }
     }
@@ -47,7 +47,7 @@ fn the_defaults_cross_validate_and_depend_on_neither_the_threads_nor_the_encoder
 }
 
 #[test]
-fn every_token_is_learnt_from_and_tagged_whatever_its_pieces_and_its_sentences_length() {
+fn every_token_is_learnt_from_and_tagged_whatever_its_subwords_and_its_sentences_length() {
     let desk = Desk::new();
     desk.copy("tests/cases/long_sentence.conll").copy("tests/cases/zero_word_pieces.conll");
     let files = "long_sentence.conll zero_word_pieces.conll";
@@ -57,8 +57,9 @@ fn every_token_is_learnt_from_and_tagged_whatever_its_pieces_and_its_sentences_l
         let flags = format!("--encoder {encoder} --tune {tune} --epochs 1 --coupling single");
         desk.encoder(encoder).ok(&format!("train {files} --columns token,ner {flags} --out m"));
         let records = desk.ok(&format!("tag m {files} --columns token,ner --to jsonl")).records();
-        let count =
-            |list: &serde_json::Value| list.as_array().unwrap().iter().filter(|own| own.is_string()).count();
+        let count = |list: &serde_json::Value| {
+            list.as_array().unwrap().iter().filter(|item| item.is_string()).count()
+        };
         assert!(records.iter().all(|record| count(&record["tags"]["ner"]) == count(&record["tokens"])));
         assert!(records.iter().any(|record| count(&record["tokens"]) == 600));
     }
@@ -79,15 +80,16 @@ fn a_vocabulary_file_stands_for_a_tokenizer() {
     let desk = Desk::new();
     let train = "train train.tsv --encoder distilbert --sample 9 --coupling single --out m";
     desk.encoder("distilbert").ok(train);
-    let (tagged, file) = (desk.ok("tag m test.tsv --to jsonl").out, "distilbert/tokenizer.json");
+    let tagged = desk.ok("tag m test.tsv --to jsonl").out;
+    let file = "distilbert/tokenizer.json";
     let tokenizer: serde_json::Value = serde_json::from_str(&desk.read(file)).unwrap();
-    let mut pieces = Vec::from_iter(tokenizer["model"]["vocab"].as_object().unwrap());
-    pieces.sort_by_key(|(_, number)| number.as_u64());
+    let mut subwords = Vec::from_iter(tokenizer["model"]["vocab"].as_object().unwrap());
+    subwords.sort_by_key(|(_, number)| number.as_u64());
     std::fs::remove_file(desk.path(file)).unwrap();
     desk.refuses(train, &["no tokenizer.json or vocab.txt", "save_pretrained"]);
     desk.write(
         "distilbert/vocab.txt",
-        String::from_iter(pieces.iter().map(|(piece, _)| format!("{piece}\r\n"))),
+        String::from_iter(subwords.iter().map(|(subword, _)| format!("{subword}\r\n"))),
     )
     .ok(train);
     assert_eq!(desk.ok("tag m test.tsv --to jsonl").out, tagged);
@@ -104,7 +106,8 @@ fn a_wrong_encoder_or_setting_gets_a_message() {
     refuses("--encoder bert --hidden 4", &["`hidden`", "bilstm"]);
     refuses("--encoder bert,bert --tune adapters", &["only be frozen"]);
     refuses("--encoder bert --depth 3", &["has 2 layers"]);
-    let (config, weights) = (desk.read("bert/config.json"), desk.bytes("bert/model.safetensors"));
+    let config = desk.read("bert/config.json");
+    let weights = desk.bytes("bert/model.safetensors");
     for (bytes, cause) in
         [(&weights[..weights.len() - 9], "truncated"), (b"version https://git-lfs", "git-lfs")]
     {

@@ -30,15 +30,15 @@ fn evidence_f1(desk: &Desk, model: &str) -> f64 {
     desk.json(&format!("eval {model} test.tsv --json"))["layers"]["label"]["evidence"]["f1"].as_f64().unwrap()
 }
 
-/// Word salad, on which a model is unsure, in records of one or two sentences.
-fn salad(desk: &Desk) -> String {
+/// Words in a senseless order, on which a model is unsure, in records of one or two sentences.
+fn scrambled_text(desk: &Desk) -> String {
     let text = desk.read("train.csv").replace(".,certain", "").replace(".,uncertain", "");
     let words =
         Vec::from_iter(text.split_whitespace().chain(["maybe", "mighty", "think", "seem", "probable"]));
     let word = |index: usize| words[(index * index * 31 + index * 7) % words.len()];
     let line = |line: usize| {
-        let own = Vec::from_iter((0..1 + line % 9).map(|place| word(line * 10 + place)));
-        format!("{}{}\n", own.join(" "), ["", " maybe", ". The seem is think."][line % 3])
+        let chosen = Vec::from_iter((0..1 + line % 9).map(|place| word(line * 10 + place)));
+        format!("{}{}\n", chosen.join(" "), ["", " maybe", ". The seem is think."][line % 3])
     };
     (0..300).map(line).collect()
 }
@@ -48,7 +48,8 @@ fn classes_alone_teach_the_evidence() {
     let desk = desk();
     desk.ok(&format!("train train.csv {ZERO_SHOT} --out m"));
     let scores = desk.json("eval m test.tsv --json");
-    let (label, evidence) = (&scores["layers"]["label"], &scores["layers"]["label"]["evidence"]);
+    let label = &scores["layers"]["label"];
+    let evidence = &scores["layers"]["label"]["evidence"];
     assert_eq!(
         (&label["support"], &evidence["support"], &evidence["layer"]),
         (&json!(10), &json!(10), &json!("cue"))
@@ -62,7 +63,7 @@ fn classes_alone_teach_the_evidence() {
     assert!(record["confidence"]["label"].as_f64().unwrap() > 0.5);
     let scores = record["evidence"]["label"]["uncertain"].as_array().unwrap();
     assert_eq!(
-        Vec::from_iter(scores.iter().map(|own| own.as_f64().unwrap() >= 0.5)),
+        Vec::from_iter(scores.iter().map(|score| score.as_f64().unwrap() >= 0.5)),
         [false, false, true, false, false]
     );
     assert_has(
@@ -85,7 +86,7 @@ fn a_zero_shot_model_reads_no_token_label() {
     for flags in ["--layers label", "--tie label=cue --token-labels 0"] {
         let [right, wrong] = ["cues.jsonl --dev test.tsv", "wrong.jsonl --dev wrong.tsv"].map(|files| {
             desk.ok(&format!("train {files} {ZERO_SHOT} {flags} --out m"));
-            desk.pipe(&salad(&desk), "tag m --to jsonl").out
+            desk.pipe(&scrambled_text(&desk), "tag m --to jsonl").out
         });
         assert!(right == wrong && right.contains("evidence"), "{flags}");
     }
@@ -106,7 +107,7 @@ fn tied_outputs_always_agree() {
     for flags in couplings.map(|name| format!("cues.jsonl --coupling {name}")).into_iter().chain(others) {
         desk.ok(&format!("train {flags} {TIE} --out m"));
         let mut counts = [0; 2];
-        for record in desk.pipe(&salad(&desk), "tag m --to jsonl").records() {
+        for record in desk.pipe(&scrambled_text(&desk), "tag m --to jsonl").records() {
             let has_cue = record["tags"]["cue"].as_array().unwrap().iter().any(|tag| tag != "O");
             assert_eq!(record["labels"]["label"] == "uncertain", has_cue, "{flags}: {record}");
             counts[usize::from(has_cue)] += 1;
@@ -116,7 +117,7 @@ fn tied_outputs_always_agree() {
 }
 
 #[test]
-fn a_known_class_or_span_settles_the_other() {
+fn a_known_class_or_span_determines_the_other() {
     let desk = desk();
     desk.ok(&format!("train cues.jsonl {TIE} --out m"));
     let tag = |record: Value| desk.pipe(&record.to_string(), "tag m --keep-known --to jsonl");
@@ -146,6 +147,7 @@ fn the_other_sentences_classes_help_a_few_token_labels() {
     assert!(helped > 0.9 && helped > alone + 0.15, "{alone} and {helped}");
 }
 
+/// Records with a layer of slots and two sentence layers, `intent` and `size`, neither of which has a neutral class.
 fn orders() -> String {
     let record = |index: usize| {
         let (verb, intent) = [("book", "berth"), ("cancel", "refund"), ("find", "search")][index % 3];
@@ -162,7 +164,7 @@ fn orders() -> String {
 }
 
 #[test]
-fn classes_in_their_own_right_are_learnt_under_every_coupling() {
+fn untied_classes_are_learnt_under_every_coupling() {
     let desk = Desk::new();
     desk.write("orders.jsonl", orders());
     for coupling in ["auto", "single", "factorial", "weighted", "cascaded", "joint", "stacked"] {
@@ -171,24 +173,24 @@ fn classes_in_their_own_right_are_learnt_under_every_coupling() {
         assert_eq!(record["labels"], json!({"intent": "refund", "size": "large"}), "{coupling}");
         assert_eq!(record["tags"]["slot"][2], "B-FROM", "{coupling}");
         assert!(record["evidence"]["intent"]["refund"][0].as_f64().unwrap() >= 0.5, "{coupling}: {record}");
-        let chances = record["n_best"]["intent"]
+        let probabilities = record["n_best"]["intent"]
             .as_array()
             .unwrap()
             .iter()
-            .map(|own| own["probability"].as_f64().unwrap());
-        assert!((chances.sum::<f64>() - 1.0).abs() < 1e-3, "{record}");
+            .map(|entry| entry["probability"].as_f64().unwrap());
+        assert!((probabilities.sum::<f64>() - 1.0).abs() < 1e-3, "{record}");
     }
 }
 
 #[test]
-fn the_papers_systems_learn_and_just_last_has_no_evidence() {
+fn the_papers_systems_learn_and_only_the_preset_last_has_no_evidence() {
     let desk = desk();
-    for (preset, least) in [("last", None), ("attn", Some(0.0)), ("joint", Some(0.8))] {
+    for (preset, min_evidence_f1) in [("last", None), ("attn", Some(0.0)), ("joint", Some(0.8))] {
         desk.ok(&format!("train cues.jsonl --preset {preset} {SMALL_NETWORK} --out m"));
         let label = &desk.json("eval m test.tsv --json")["layers"]["label"];
         assert!(label["accuracy"].as_f64().unwrap() >= 0.8, "{preset}: {label}");
-        assert_eq!(label["evidence"].is_null(), least.is_none(), "{preset}");
-        assert!(label["evidence"]["f1"].as_f64() >= least, "{preset}: {label}");
+        assert_eq!(label["evidence"].is_null(), min_evidence_f1.is_none(), "{preset}");
+        assert!(label["evidence"]["f1"].as_f64() >= min_evidence_f1, "{preset}: {label}");
     }
     desk.encoder("bert").ok(&format!("train cues.jsonl {TIE} --encoder bert --classifier attention --learning-rate 0.003 --epochs 60 --out m"));
     assert!(evidence_f1(&desk, "m") > 0.5);
@@ -197,16 +199,22 @@ fn the_papers_systems_learn_and_just_last_has_no_evidence() {
 #[test]
 fn a_plain_tagger_can_predict_words_too() {
     let desk = Desk::new();
-    let [plain, predicting] = ["", "--loss word=0.1,character=0.1"].map(|flags| {
+    let train = |flags: &str| {
         desk.ok(&format!("train train.tsv --encoder bilstm --hidden 16 --epochs 10 --blend 0 --coupling multi-head {flags} --out m"));
-        (f1(&desk.json("eval m test.tsv --json"), "pos"), desk.ok("tag m test.tsv --to jsonl").out, desk.bytes("m").len())
-    });
-    assert!(predicting.0 > 0.7 && predicting.1 != plain.1, "{}", predicting.0);
-    assert!(predicting.2 < plain.2 + 200, "the weights that predict words are not stored");
+        (
+            f1(&desk.json("eval m test.tsv --json"), "pos"),
+            desk.ok("tag m test.tsv --to jsonl").out,
+            desk.bytes("m").len(),
+        )
+    };
+    let (_, plain_output, plain_size) = train("");
+    let (score, output, size) = train("--loss word=0.1,character=0.1");
+    assert!(score > 0.7 && output != plain_output, "{score}");
+    assert!(size < plain_size + 200, "the weights that predict words are not stored");
 }
 
 #[test]
-fn a_model_that_goes_on_or_teaches_keeps_its_tie() {
+fn a_tie_is_kept_by_init_and_by_distillation() {
     let desk = desk();
     desk.ok(&format!("train cues.jsonl {TIE} --out m"));
     desk.write("more.csv", "text,label\nIt could rain.,uncertain\nIt will snow.,certain\n");

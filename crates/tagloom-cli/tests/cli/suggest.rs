@@ -10,6 +10,7 @@ The Grey Heron left Port Sallow before noon.
 Whenever gulls wheel overhead, Tamsin Orr hums shanties.
 ";
 
+/// The first token of each record that `suggest` chooses.
 fn chosen(desk: &Desk, flags: &str) -> Vec<String> {
     let records = desk.ok(&format!("suggest m {flags} --to jsonl")).records();
     records.iter().map(|record| record["tokens"][0].as_str().unwrap().into()).collect()

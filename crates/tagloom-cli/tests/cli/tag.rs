@@ -13,8 +13,8 @@ fn a_record_keeps_its_members_and_gains_the_layers() {
     line.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&tagged[key], value));
     let mut place = tagged["spans"]["ner"].as_array().unwrap().last().unwrap().clone();
     assert!(place["confidence"].take().as_f64().unwrap() > 0.8);
-    let wanted = json!({"start": 5, "end": 6, "start_char": 22, "end_char": 26, "text": "Velm", "label": "LOC", "confidence": null});
-    assert_eq!(place, wanted);
+    let expected = json!({"start": 5, "end": 6, "start_char": 22, "end_char": 26, "text": "Velm", "label": "LOC", "confidence": null});
+    assert_eq!(place, expected);
     assert_eq!(tagged["confidence"]["pos"].as_array().unwrap().len(), 7);
 }
 
@@ -22,15 +22,15 @@ fn a_record_keeps_its_members_and_gains_the_layers() {
 fn every_output_format_scores_as_eval_does() {
     let desk = Desk::with_model();
     desk.ok("train train.tsv --sample 12 --out m");
-    let wanted = f1(&desk.json("eval m test.tsv --json"), "ner");
-    assert!(0.0 < wanted && wanted < 1.0);
+    let expected = f1(&desk.json("eval m test.tsv --json"), "ner");
+    assert!(0.0 < expected && expected < 1.0);
     for format in
         ["jsonl", "columns", "csv", "conllu", "hf-jsonl", "doccano", "prodigy", "label-studio", "brat"]
     {
         desk.ok(&format!("tag m test.tsv --to {format} --out {format}"));
         assert_eq!(
             f1(&desk.json(&format!("score test.tsv {format} --misc ner --json")), "ner"),
-            wanted,
+            expected,
             "{format}"
         );
     }
@@ -64,8 +64,8 @@ fn n_best_lists_different_sequences_in_order() {
 fn only_the_predicted_column_of_conllu_changes() {
     let desk = Desk::new();
     desk.copy("tests/cases/ranges_empty_node.conllu").ok("train train.tsv --columns token,xpos,_ --out m");
-    let (given, tagged) =
-        (desk.read("ranges_empty_node.conllu"), desk.ok("tag m ranges_empty_node.conllu").out);
+    let given = desk.read("ranges_empty_node.conllu");
+    let tagged = desk.ok("tag m ranges_empty_node.conllu").out;
     let without_xpos = |text: &str| -> Vec<String> {
         let line = |line: &str| {
             line.split('\t').enumerate().filter(|(field, _)| *field != 4).map(|field| field.1).collect()
@@ -97,8 +97,8 @@ fn a_sentence_of_100_000_tokens_is_tagged_whole() {
 fn each_line_is_answered_before_the_next_and_a_closed_pipe_is_quiet() {
     let desk = Desk::with_model();
     let mut child = desk.command("tag m").spawn().unwrap();
-    let (mut input, mut output) =
-        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut input = child.stdin.take().unwrap();
+    let mut output = BufReader::new(child.stdout.take().unwrap()).lines();
     for text in ["Oda Brisk sailed.", "It rained."] {
         writeln!(input, "{text}").unwrap();
         assert_eq!(serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()["text"], text);

@@ -3,7 +3,7 @@
 use crate::{Desk, assert_has, f1};
 
 /// Writes the example's training sentences without labels: as `text.txt`, and as a column, `tokens.tsv`.
-fn strip(desk: &Desk) {
+fn write_unlabelled(desk: &Desk) {
     let whole = desk.read("train.tsv");
     let words = |sentence: &str| {
         Vec::from_iter(sentence.lines().map(|line| line.split('\t').next().unwrap().to_owned()))
@@ -16,7 +16,7 @@ fn strip(desk: &Desk) {
 #[test]
 fn self_training_reads_text_in_any_form_and_none_of_its_labels() {
     let desk = Desk::new();
-    strip(desk.encoder("bert"));
+    write_unlabelled(desk.encoder("bert"));
     for flags in ["", "--encoder bert --tune adapters --epochs 2"] {
         let train = |more: &str| {
             let trained = desk.json(&format!("train train.tsv --sample 20 {flags} {more} --out m --json"));
@@ -26,7 +26,8 @@ fn self_training_reads_text_in_any_form_and_none_of_its_labels() {
                 desk.ok("tag m test.tsv --to jsonl").out,
             )
         };
-        let (alone, taught) = (train(""), train("--unlabelled train.tsv"));
+        let alone = train("");
+        let taught = train("--unlabelled train.tsv");
         assert!(alone.0.is_none() && taught.0 > Some(20) && alone.1 != taught.1);
         assert_eq!(train("--unlabelled tokens.tsv --columns token,pos,ner"), taught);
         assert_eq!(train("--unlabelled text.txt --from columns"), taught);
@@ -38,7 +39,7 @@ fn self_training_reads_text_in_any_form_and_none_of_its_labels() {
 #[test]
 fn a_student_learns_from_its_teachers_answers_alone() {
     let desk = Desk::with_model();
-    strip(&desk);
+    write_unlabelled(&desk);
     let student = desk.ok("distil m text.txt --out student");
     assert_has(&student.out, &["Agreement with the teacher"]);
     let [teacher, learnt] = ["m", "student"].map(|model| desk.json(&format!("eval {model} test.tsv --json")));

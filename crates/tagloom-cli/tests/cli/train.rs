@@ -51,7 +51,8 @@ fn a_seed_gives_one_model_on_any_number_of_threads() {
 
 #[test]
 fn unknown_labels_are_summed_over() {
-    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(1));
+    let desk = Desk::new();
+    let mut random = fastrand::Rng::with_seed(1);
     desk.write(
         "half.tsv",
         edited(&desk, |cells| cells[1..].iter_mut().filter(|_| random.bool()).for_each(|cell| *cell = "_")),
@@ -70,8 +71,9 @@ fn files_may_hold_different_layers() {
 }
 
 #[test]
-fn duplicated_sentences_do_not_flatter_the_held_out_scores() {
-    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(1));
+fn duplicated_sentences_do_not_inflate_the_held_out_scores() {
+    let desk = Desk::new();
+    let mut random = fastrand::Rng::with_seed(1);
     // Labels that can only be memorised.
     desk.write("noise.tsv", edited(&desk, |cells| cells[1] = ["LEFT", "RIGHT"][random.usize(..2)]));
     let report = desk.json("train noise.tsv noise.tsv --layers pos --out m --json");
@@ -116,12 +118,12 @@ fn tiny_corpora_give_a_model_or_a_clear_error() {
 fn an_input_layer_is_read_and_needed() {
     let desk = Desk::new();
     desk.ok("train train.tsv --inputs pos --out m");
-    let name_or_not = |pos: &str| {
+    let ner_confidence = |pos: &str| {
         let line =
             json!({"tokens": ["We", "saw", "xq", "."], "tags": {"pos": ["PRON", "VERB", pos, "PUNCT"]}});
         desk.pipe(&line.to_string(), "tag m").json()["confidence"]["ner"][2].as_f64().unwrap()
     };
-    assert!(name_or_not("NOUN") > name_or_not("PROPN"));
+    assert!(ner_confidence("NOUN") > ner_confidence("PROPN"));
     desk.write("bare.txt", "We saw it.\n").refuses("tag m bare.txt", &["bare.txt:1", "`pos` is missing"]);
 }
 

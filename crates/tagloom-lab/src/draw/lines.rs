@@ -2,12 +2,12 @@
 
 use maud::{Markup, html};
 
-use super::{COLOURS, INK, at, label, svg, text_width};
+use super::svg::{COLOURS, INK, label, round_tenth, svg, text_width};
 
 /// The size of a panel's plot, and the margins on its left, top, right and bottom.
 const PLOT: [f64; 2] = [232.0, 190.0];
 const MARGINS: [f64; 4] = [52.0, 28.0, 16.0, 44.0];
-const PANELS_ACROSS: usize = 3;
+const PANELS_PER_ROW: usize = 3;
 const DASHES: [&str; 5] = ["none", "6 3", "2 2", "8 3 2 3", "4 4"];
 /// Outlines about the origin: a circle, a square, a triangle, a diamond, a triangle on its tip, a cross and a star.
 const MARKERS: [&str; 7] = [
@@ -40,12 +40,12 @@ enum Scale {
     Linear,
     Logarithmic,
     /// The ticks are evenly spaced, and nothing lies between them.
-    Listed,
+    Categorical,
 }
 
 impl Axis {
-    /// From round number to round number.
-    pub(crate) fn around(title: &'static str, values: impl Iterator<Item = f64>) -> Self {
+    /// An axis that covers `values` and ends at round numbers, in about six steps of 1, 2 or 5 times a power of ten.
+    pub(crate) fn linear(title: &'static str, values: impl Iterator<Item = f64>) -> Self {
         let (low, high) =
             values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         let (low, high) = if high - low < 1.0 { ((high - 1.0).max(0.0), high.max(1.0)) } else { (low, high) };
@@ -54,19 +54,19 @@ impl Axis {
             [1.0, 2.0, 5.0].map(|factor| factor * unit).into_iter().find(|step| 6.0 * step >= high - low);
         let step = step.unwrap_or(10.0 * unit);
         let [first, last] = [(low / step).floor(), (high / step).ceil()];
-        let ticks = (first as i64..=last as i64).map(|number| at(number as f64 * step)).collect();
+        let ticks = (first as i64..=last as i64).map(|number| round_tenth(number as f64 * step)).collect();
         Self { title, ends: [first * step, last * step], ticks, scale: Scale::Linear }
     }
 
-    /// With a tick at each of the rising `values` that has room for its number.
+    /// An axis with a tick at each of the rising `values` that has room for its number.
     pub(crate) fn logarithmic(title: &'static str, values: &[f64]) -> Self {
         let [low, high] = [values.first(), values.last()].map(|value| value.copied().unwrap_or(1.0));
-        let room = (high / low).powf(0.07).max(1.02);
+        let margin = (high / low).powf(0.07).max(1.02);
         let mut axis =
-            Self { title, ends: [low / room, high * room], ticks: Vec::new(), scale: Scale::Logarithmic };
+            Self { title, ends: [low / margin, high * margin], ticks: Vec::new(), scale: Scale::Logarithmic };
         for &value in values.iter().rev() {
             let is_clear = |&next: &f64| {
-                PLOT[0] * (axis.share(next) - axis.share(value)) > text_width(&next.to_string()) + 2.0
+                PLOT[0] * (axis.position(next) - axis.position(value)) > text_width(&next.to_string()) + 2.0
             };
             if axis.ticks.last().is_none_or(is_clear) {
                 axis.ticks.push(value);
@@ -75,31 +75,34 @@ impl Axis {
         axis
     }
 
-    /// For just these `values`, which may range from 0 over several powers of ten.
-    pub(crate) fn listed(title: &'static str, values: Vec<f64>) -> Self {
-        Self { title, ends: [0.0, 1.0], ticks: values, scale: Scale::Listed }
+    /// An axis of just these `values`, evenly spaced. It suits values that include 0 and span several powers of ten.
+    pub(crate) fn categorical(title: &'static str, values: Vec<f64>) -> Self {
+        Self { title, ends: [0.0, 1.0], ticks: values, scale: Scale::Categorical }
     }
 
-    /// How far along it `value` lies, from 0 to 1.
-    fn share(&self, value: f64) -> f64 {
-        if self.scale == Scale::Listed {
+    /// How far along the axis `value` lies, from 0 to 1.
+    fn position(&self, value: f64) -> f64 {
+        if self.scale == Scale::Categorical {
             return (self.ticks.partition_point(|&tick| tick < value) as f64 + 0.5) / self.ticks.len() as f64;
         }
         let [low, high, value] = [self.ends[0], self.ends[1], value]
-            .map(|own| if self.scale == Scale::Logarithmic { own.ln() } else { own });
+            .map(|value| if self.scale == Scale::Logarithmic { value.ln() } else { value });
         ((value - low) / (high - low)).clamp(0.0, 1.0)
     }
 }
 
+/// One plot with its axes.
 pub(crate) struct Panel {
     pub(crate) title: String,
     pub(crate) x: Axis,
     pub(crate) y: Axis,
     /// In the order of the figure's legend.
     pub(crate) lines: Vec<Vec<Point>>,
+    /// Whether to draw the line from corner to corner, as a reliability diagram has it.
     pub(crate) has_diagonal: bool,
 }
 
+/// A grid of panels, with one legend below.
 pub(crate) struct Figure {
     pub(crate) title: String,
     pub(crate) legend: Vec<String>,
@@ -110,16 +113,17 @@ fn colour(line: usize) -> &'static str {
     COLOURS[line % COLOURS.len()]
 }
 
-fn listed(points: impl Iterator<Item = [f64; 2]>) -> String {
-    points.map(|[x, y]| format!("{},{}", at(x), at(y))).collect::<Vec<_>>().join(" ")
+fn points_attribute(points: impl Iterator<Item = [f64; 2]>) -> String {
+    points.map(|[x, y]| format!("{},{}", round_tenth(x), round_tenth(y))).collect::<Vec<_>>().join(" ")
 }
 
+/// Draws the line of this number through `points`, with its marker at each of those `marked`.
 fn stroke(line: usize, points: &[[f64; 2]], marked: &[[f64; 2]]) -> Markup {
     html! {
-        polyline points=(listed(points.iter().copied())) fill="none" stroke=(colour(line)) stroke-width="1.5"
+        polyline points=(points_attribute(points.iter().copied())) fill="none" stroke=(colour(line)) stroke-width="1.5"
             stroke-dasharray=(DASHES[line % DASHES.len()]) {}
         @for [x, y] in marked {
-            path d=(MARKERS[line % MARKERS.len()]) transform={"translate(" (at(*x)) " " (at(*y)) ")"} fill=(colour(line)) {}
+            path d=(MARKERS[line % MARKERS.len()]) transform={"translate(" (round_tenth(*x)) " " (round_tenth(*y)) ")"} fill=(colour(line)) {}
         }
     }
 }
@@ -127,8 +131,9 @@ fn stroke(line: usize, points: &[[f64; 2]], marked: &[[f64; 2]]) -> Markup {
 impl Panel {
     fn draw(&self) -> Markup {
         let [width, height] = PLOT;
-        let (x, y) =
-            (|value| at(width * self.x.share(value)), |value| at(height * (1.0 - self.y.share(value))));
+        let x = |value| round_tenth(width * self.x.position(value));
+        let y = |value| round_tenth(height * (1.0 - self.y.position(value)));
+        // A `side` of 1 gives the top of the band, -1 its bottom, and 0 the point itself.
         let edge = |point: &Point, side: f64| [x(point.x), y(point.y + side * point.spread)];
         html! {
             text x=(width / 2.0) y="-10" text-anchor="middle" font-size="13" { (label(&self.title, 30)) }
@@ -146,14 +151,15 @@ impl Panel {
                 line y1=(height) x2=(width) stroke="#888888" stroke-dasharray="3 3" {}
             }
             @for (line, points) in self.lines.iter().enumerate() {
-                @let outline = points.iter().map(|own| edge(own, 1.0)).chain(points.iter().rev().map(|own| edge(own, -1.0)));
+                @let upper = points.iter().map(|point| edge(point, 1.0));
+                @let outline = upper.chain(points.iter().rev().map(|point| edge(point, -1.0)));
                 // A lone point's band has no area, so it is drawn as a bar.
-                polygon points=(listed(outline)) fill=(colour(line)) fill-opacity="0.14"
+                polygon points=(points_attribute(outline)) fill=(colour(line)) fill-opacity="0.14"
                     stroke=[(points.len() == 1).then(|| colour(line))] {}
             }
             path d={"M0 0V" (height) "H" (width)} fill="none" stroke=(INK) {}
             @for (line, points) in self.lines.iter().enumerate() {
-                @let points: Vec<[f64; 2]> = points.iter().map(|own| edge(own, 0.0)).collect();
+                @let points: Vec<[f64; 2]> = points.iter().map(|point| edge(point, 0.0)).collect();
                 (stroke(line, &points, &points))
             }
         }
@@ -163,31 +169,40 @@ impl Panel {
 impl Figure {
     pub(crate) fn to_svg(&self) -> Markup {
         let [left, top, right, bottom] = MARGINS;
-        let (cell, across) = (
-            [left + PLOT[0] + right, top + PLOT[1] + bottom],
-            if self.panels.len() == 4 { 2 } else { PANELS_ACROSS },
-        );
-        let width = cell[0] * self.panels.len().clamp(1, across) as f64;
-        let (mut x, mut y, mut legend) =
-            (left, cell[1] * self.panels.len().div_ceil(across) as f64 + 12.0, Vec::new());
+        let cell_width = left + PLOT[0] + right;
+        let cell_height = top + PLOT[1] + bottom;
+        let columns = if self.panels.len() == 4 { 2 } else { PANELS_PER_ROW };
+        let width = cell_width * self.panels.len().clamp(1, columns) as f64;
+        let panels_height = cell_height * self.panels.len().div_ceil(columns) as f64;
+        let (legend, last_row) = self.draw_legend(panels_height + 12.0, width);
+        let content = html! {
+            @for (index, panel) in self.panels.iter().enumerate() {
+                @let x = left + cell_width * (index % columns) as f64;
+                @let y = top + cell_height * (index / columns) as f64;
+                g transform={"translate(" (x) " " (y) ")"} { (panel.draw()) }
+            }
+            (legend)
+        };
+        svg(&self.title, [width, last_row + 14.0], content)
+    }
+
+    /// Draws the legend from `y` down, in rows that wrap at `width`. Also returns the `y` of the last row.
+    fn draw_legend(&self, mut y: f64, width: f64) -> (Markup, f64) {
+        let left = MARGINS[0];
+        let mut x = left;
+        let mut entries = Vec::new();
         for (line, name) in self.legend.iter().map(|name| label(name, 28)).enumerate() {
             let needed = 46.0 + text_width(&name);
             if x > left && x + needed > width {
-                (x, y) = (left, y + 18.0);
+                x = left;
+                y += 18.0;
             }
-            legend.push(html! {
+            entries.push(html! {
                 (stroke(line, &[[x, y], [x + 30.0, y]], &[[x + 15.0, y]]))
-                text x=(at(x + 35.0)) y=(y + 4.0) { (name) }
+                text x=(round_tenth(x + 35.0)) y=(y + 4.0) { (name) }
             });
             x += needed;
         }
-        let content = html! {
-            @for (index, panel) in self.panels.iter().enumerate() {
-                @let [x, y] = [left + cell[0] * (index % across) as f64, top + cell[1] * (index / across) as f64];
-                g transform={"translate(" (x) " " (y) ")"} { (panel.draw()) }
-            }
-            @for entry in legend { (entry) }
-        };
-        svg(&self.title, [width, y + 14.0], content)
+        (html! { @for entry in entries { (entry) } }, y)
     }
 }

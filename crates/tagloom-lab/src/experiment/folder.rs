@@ -8,12 +8,17 @@ use tagloom::Result;
 use tagloom::internal::remove_checkpoints;
 use tagloom_corpus::{Notes, Output, Place, list};
 
-use super::run::read_json;
-use super::{Outcome, Plan, Run, curves, summary, tables};
-use crate::write_file;
+use super::outcome::Outcome;
+use super::plan::Plan;
+use super::results::{curves, summary, tables};
+use super::run::{Run, read_json};
+use crate::file::write_file;
 
+/// The files that [`Folder::summarise`] writes, apart from curves.
 const RESULTS: [&str; 4] = ["runs.jsonl", "results.md", "results.csv", "results.tex"];
 
+/// Holds `runs/ID.json` for each finished run, and beside `runs` the tables and curves.
+///
 /// Several processes may execute different runs into one folder.
 pub struct Folder(PathBuf);
 
@@ -22,8 +27,10 @@ impl Folder {
         Self(path.into())
     }
 
-    /// Fails now if results could not be saved later. Unless `force` is set, it also does if they would replace a file
-    /// that the `runs` read, or one that no experiment wrote.
+    /// Makes the folder, so that a path that cannot be written fails before any training.
+    ///
+    /// Unless `force` is set, it also fails if the results would replace a file that the `runs` read, or one that no
+    /// experiment wrote.
     pub fn create(&self, runs: &[Run], force: bool) -> Result<()> {
         let is_result = |file: &PathBuf| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
@@ -38,7 +45,7 @@ impl Folder {
             .collect();
         Output { path: &self.0, force }
             .spare(&replaced, &Vec::from_iter(inputs.into_iter().map(Into::into)))?;
-        // An earlier experiment has left its tables beside its folder of runs.
+        // Tables that an earlier experiment wrote have a folder `runs` beside them. Others are somebody's files.
         if let Some(file) = replaced.first().filter(|_| !force && !self.0.join("runs").is_dir()) {
             let fix = "give --out another folder, or add --force to replace it";
             return Err(Place::file(file.display())
@@ -55,6 +62,7 @@ impl Folder {
         self.0.join("runs").join(run.id()).with_extension(extension)
     }
 
+    /// Whether `run` is finished.
     pub fn has(&self, run: &Run) -> bool {
         self.file(run, "json").is_file()
     }
@@ -72,7 +80,7 @@ impl Folder {
         write_file(&self.file(&outcome.run, "json"), format!("{}\n", json!(outcome)))
     }
 
-    /// The saved outcome of `run`, under the names that it has now.
+    /// The saved outcome of `run`, with the names and paths of the present plan, which are no part of its id.
     fn load(&self, run: &Run) -> Result<Outcome> {
         let outcome =
             read_json(&self.file(run, "json"), "a finished run", "remove the file, and it is run again")?;
@@ -87,28 +95,15 @@ impl Folder {
         failures: &HashMap<String, String>,
         notes: &Notes,
     ) -> Result<String> {
-        let (mut lines, mut outcomes) = (String::new(), Vec::new());
-        for run in &plan.runs {
-            let outcome = self.has(run).then(|| self.load(run)).transpose()?;
-            let mut line = outcome.as_ref().map_or_else(
-                || json!(run),
-                |own| json!(Outcome { counts: Default::default(), ..own.clone() }),
-            );
-            if outcome.is_none() {
-                line["id"] = run.id().into();
-                line["error"] = failures.get(&run.id()).map_or("not run", String::as_str).into();
-            }
-            lines += &format!("{line}\n");
-            outcomes.push(outcome);
-        }
-        let versions: BTreeSet<&String> = outcomes.iter().flatten().map(|own| &own.version).collect();
-        if versions.len() > 1 {
-            let message = format!(
-                "the runs are of several versions of tagloom, {}; a new folder would compare like with like",
-                list(versions)
-            );
-            notes.add(&Place::file(self.0.display()), &message);
-        }
+        let outcomes = plan.runs.iter().map(|run| self.has(run).then(|| self.load(run)).transpose());
+        let outcomes: Vec<Option<Outcome>> = outcomes.collect::<Result<_>>()?;
+        self.warn_of_mixed_versions(&outcomes, notes);
+        let lines: String = plan
+            .runs
+            .iter()
+            .zip(&outcomes)
+            .map(|(run, outcome)| json_line(run, outcome.as_ref(), failures))
+            .collect();
         let corpora = summary::summarise(plan, &outcomes);
         let markdown = tables::markdown(&corpora, &plan.baseline);
         let contents = [
@@ -124,4 +119,29 @@ impl Folder {
         curves::write(&corpora, &self.0)?;
         Ok(markdown)
     }
+
+    fn warn_of_mixed_versions(&self, outcomes: &[Option<Outcome>], notes: &Notes) {
+        let versions: BTreeSet<&String> = outcomes.iter().flatten().map(|outcome| &outcome.version).collect();
+        if versions.len() > 1 {
+            let message = format!(
+                "the runs are of several versions of tagloom, {}; a new folder would compare like with like",
+                list(versions)
+            );
+            notes.add(&Place::file(self.0.display()), &message);
+        }
+    }
+}
+
+/// A run's line in `runs.jsonl`: its outcome without the bulky counts, or else its description and why it has none.
+fn json_line(run: &Run, outcome: Option<&Outcome>, failures: &HashMap<String, String>) -> String {
+    let line = match outcome {
+        Some(outcome) => json!(Outcome { counts: Default::default(), ..outcome.clone() }),
+        None => {
+            let mut line = json!(run);
+            line["id"] = run.id().into();
+            line["error"] = failures.get(&run.id()).map_or("not run", String::as_str).into();
+            line
+        }
+    };
+    format!("{line}\n")
 }

@@ -6,7 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::channel;
 
-use super::{Folder, Outcome, Plan, Run};
+use super::folder::Folder;
+use super::outcome::Outcome;
+use super::plan::Plan;
+use super::run::Run;
 
 impl Plan {
     /// Its runs that `folder` lacks, without repeats. The largest are first, so that no thread is left alone
@@ -20,40 +23,47 @@ impl Plan {
     }
 }
 
-/// Executes `runs` into `folder`, and calls `ended` on this thread after each. Returns the message of each one
+/// Executes `runs` into `folder`, and calls `on_finish` on this thread after each. Returns the message of each one
 /// that failed, by id.
 ///
-/// Whole runs share the cores better than their parts do, so each has one thread unless there are threads to spare.
+/// Separate runs use the cores better than the threads of one training do, so a run has one thread unless there are
+/// more threads than runs.
 pub fn execute_all(
     runs: &[&Run],
     folder: &Folder,
     threads: Option<usize>,
-    mut ended: impl FnMut(&Run, Result<&Outcome, &str>),
+    mut on_finish: impl FnMut(&Run, Result<&Outcome, &str>),
 ) -> HashMap<String, String> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = threads.unwrap_or(cores).clamp(1, tagloom::internal::MAX_THREADS);
-    let (next, (report, reports)) = (AtomicUsize::new(0), channel());
+    let next_run = AtomicUsize::new(0);
+    let (sender, results) = channel();
     let mut failures = HashMap::new();
     std::thread::scope(|scope| {
-        for report in std::iter::repeat_n(report, threads.min(runs.len())) {
-            let next = &next;
+        // `repeat_n` gives the sender itself to the last worker, so `results` ends when the workers do.
+        for sender in std::iter::repeat_n(sender, threads.min(runs.len())) {
+            let next_run = &next_run;
             scope.spawn(move || {
-                while let Some(run) = runs.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    let execute = || folder.execute(run, Some((threads / runs.len()).max(1)));
-                    let result = match catch_unwind(AssertUnwindSafe(execute)) {
-                        Ok(result) => result.map_err(|error| error.to_string()),
-                        Err(_) => {
-                            Err("tagloom panicked\nhelp: this is a fault in tagloom; please report it".into())
-                        }
-                    };
-                    let _ = report.send((run, result));
+                while let Some(run) = runs.get(next_run.fetch_add(1, Ordering::Relaxed)) {
+                    let result = execute_catching_panics(run, folder, (threads / runs.len()).max(1));
+                    let _ = sender.send((run, result));
                 }
             });
         }
-        for (run, result) in reports {
-            ended(run, result.as_ref().map_err(String::as_str));
-            failures.extend(result.err().map(|message| (run.id(), message)));
+        for (run, result) in results {
+            on_finish(run, result.as_ref().map_err(String::as_str));
+            if let Err(message) = result {
+                failures.insert(run.id(), message);
+            }
         }
     });
     failures
+}
+
+/// A panic becomes the failure of this one run, so that the others go on.
+fn execute_catching_panics(run: &Run, folder: &Folder, threads: usize) -> Result<Outcome, String> {
+    match catch_unwind(AssertUnwindSafe(|| folder.execute(run, Some(threads)))) {
+        Ok(result) => result.map_err(|error| error.to_string()),
+        Err(_) => Err("tagloom panicked\nhelp: this is a fault in tagloom; please report it".into()),
+    }
 }

@@ -2,80 +2,49 @@
 
 use indexmap::IndexMap;
 use maud::{Markup, html};
-use tagloom_corpus::{ClassPrediction, Place, Record, Scores, Word, printable};
+use tagloom_corpus::{Scores, printable};
 
+use super::excerpts::ClassExcerpt;
 use super::findings::Findings;
-use super::percent;
-use super::scores::head;
+use super::html::{percent, table_head};
 
-/// Of a longer text, only this many tokens around the strongest evidence are shown.
-const LONGEST: usize = 120;
-/// Lower scores leave no mark.
-const FAINTEST: f32 = 0.05;
+/// Tokens with less evidence are not highlighted.
+const MIN_HIGHLIGHTED: f32 = 0.05;
 
-/// A record with the class that a model gave it.
-pub(super) struct Judged {
-    pub(super) confidence: f32,
-    place: Place,
-    /// The gold class and the model's.
-    pub(super) classes: [Word; 2],
-    /// Each with its score for the model's class, or if that is neutral, for the gold one.
-    tokens: Vec<(Word, f32)>,
-    /// Whether text is left out before them, and after them.
-    is_cut: [bool; 2],
-}
-
-impl Judged {
-    pub(super) fn new(predicted: &Record, classes: [&Word; 2], verdict: &ClassPrediction) -> Self {
-        let scores = classes.iter().rev().find_map(|class| verdict.evidence.get(*class));
-        let score = |token: usize| scores.map_or(0.0, |scores| scores[token]);
-        let count = predicted.tokens.len();
-        let strongest = (0..count).rev().max_by(|a, b| score(*a).total_cmp(&score(*b))).unwrap_or(0);
-        let end = (strongest.saturating_sub(LONGEST / 2) + LONGEST).min(count);
-        let start = end.saturating_sub(LONGEST);
-        Self {
-            confidence: verdict.confidence.unwrap_or(1.0),
-            place: predicted.place().clone(),
-            classes: classes.map(Word::clone),
-            tokens: (start..end).map(|token| (predicted.tokens[token].clone(), score(token))).collect(),
-            is_cut: [start > 0, end < count],
-        }
-    }
-
-    pub(super) fn draw(&self) -> Markup {
-        let [gold, found] = self.classes.each_ref().map(|class| printable(class));
-        html! {
-            li {
-                p.where {
-                    strong { (format!("{:.1}%", 100.0 * self.confidence)) } " "
-                    strong { bdi { (found) } } " "
-                    @if gold != found { "for " bdi { (gold) } " " }
-                    (printable(&self.place.to_string()))
-                }
-                p.evidence dir="auto" {
-                    @if self.is_cut[0] { "… " }
-                    @for (token, score) in &self.tokens {
-                        @if *score < FAINTEST {
+pub(super) fn draw_excerpt(excerpt: &ClassExcerpt) -> Markup {
+    let [gold, predicted] = [&excerpt.gold, &excerpt.predicted].map(|class| printable(class));
+    html! {
+        li {
+            p.where {
+                strong { (format!("{:.1}%", 100.0 * excerpt.confidence)) } " "
+                strong { bdi { (predicted) } } " "
+                @if gold != predicted { "for " bdi { (gold) } " " }
+                (printable(&excerpt.place.to_string()))
+            }
+            p.evidence dir="auto" {
+                @if excerpt.is_cut_before { "… " }
+                @for (token, score) in &excerpt.tokens {
+                    @if *score < MIN_HIGHLIGHTED {
+                        (printable(token))
+                    } @else {
+                        mark.positive[*score >= 0.5] style=(format!("--score: {score:.2}")) title=(format!("{score:.2}")) {
                             (printable(token))
-                        } @else {
-                            mark.positive[*score >= 0.5] style=(format!("--score: {score:.2}")) title=(format!("{score:.2}")) {
-                                (printable(token))
-                            }
                         }
-                        " "
                     }
-                    @if self.is_cut[1] { "…" }
+                    " "
                 }
+                @if excerpt.is_cut_after { "…" }
             }
         }
     }
 }
 
-/// `None` if no layer has evidence.
+/// The section on evidence, or `None` if no layer has any.
 pub(super) fn draw(scores: &Scores, findings: &IndexMap<String, Findings>) -> Option<Markup> {
-    let scored =
-        Vec::from_iter(scores.layers.iter().filter_map(|(layer, own)| Some((layer, own.evidence.as_ref()?))));
-    let shown = Vec::from_iter(findings.iter().filter(|(_, own)| !own.examples.is_empty()));
+    let scored = Vec::from_iter(
+        scores.layers.iter().filter_map(|(layer, score)| Some((layer, score.evidence.as_ref()?))),
+    );
+    let shown = Vec::from_iter(findings.iter().filter(|(_, findings)| !findings.right_classes.is_empty()));
     (!scored.is_empty() || !shown.is_empty()).then(|| html! {
         p {
             "The words that decide a sentence's class, in the first sentences that the model gets right. "
@@ -83,22 +52,22 @@ pub(super) fn draw(scores: &Scores, findings: &IndexMap<String, Findings>) -> Op
         }
         @if !scored.is_empty() {
             table.scores {
-                (head(&["evidence for", "tokens of", "precision", "recall", "F1", "F0.5", "MAP"]))
-                @for (layer, own) in &scored {
-                    @let total = own.total();
+                (table_head(&["evidence for", "tokens of", "precision", "recall", "F1", "F0.5", "MAP"]))
+                @for (layer, evidence) in &scored {
+                    @let total = evidence.total();
                     tr {
-                        th { (printable(layer)) } td { (printable(&own.layer)) }
-                        @for score in [total.precision(), total.recall(), total.f1(), total.f05(), own.map()] {
+                        th { (printable(layer)) } td { (printable(&evidence.layer)) }
+                        @for score in [total.precision(), total.recall(), total.f1(), total.f05(), evidence.map()] {
                             td { (percent(score)) }
                         }
                     }
                 }
             }
         }
-        @for (layer, own) in &shown {
+        @for (layer, findings) in &shown {
             details open {
                 summary { (printable(layer)) }
-                ol.errors { @for example in &own.examples { (example.draw()) } }
+                ol.errors { @for excerpt in &findings.right_classes { (draw_excerpt(excerpt)) } }
             }
         }
     })

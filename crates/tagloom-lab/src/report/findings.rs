@@ -4,172 +4,163 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use tagloom::internal::Matrix;
-use tagloom_corpus::{Annotation, ClassPrediction, Place, Record, Span, Word};
+use tagloom_corpus::{Annotation, ClassPrediction, Record, Span, Word};
 
-use super::evidence::Judged;
+use super::excerpts::{ClassExcerpt, ErrorExcerpt};
 
 /// How many of each layer's errors are shown.
-const MOST_ERRORS: usize = 30;
-/// The tokens that are shown on each side of an error, and the most of an error itself.
-const CONTEXT: usize = 10;
-const LONGEST: usize = 60;
+const MAX_ERRORS: usize = 30;
 /// How many right answers are shown with their evidence, for each class and in all.
-const CLASS_EXAMPLES: usize = 8;
-const MOST_EXAMPLES: usize = 60;
-const MOST_CONFUSED: usize = 500;
+const MAX_EXAMPLES_PER_CLASS: usize = 8;
+const MAX_EXAMPLES: usize = 60;
+/// The most labels in a confusion matrix.
+const MAX_CONFUSED_LABELS: usize = 500;
+/// The bins of a reliability diagram.
 const BINS: usize = 10;
 
+/// One layer's confusions, reliability and errors, gathered record by record.
 #[derive(Default)]
 pub(super) struct Findings {
-    /// The errors, by gold and predicted label. `None` is no span with those ends.
+    /// The number of errors, by gold and predicted label. `None` means that there is no span with those offsets.
     confusions: BTreeMap<[Option<Word>; 2], usize>,
     pub(super) bins: [Bin; BINS],
-    /// The most confident first.
-    pub(super) errors: Vec<Mistake>,
-    /// In a sentence layer, those in their place, and some right answers that have evidence.
-    pub(super) wrong_classes: Vec<Judged>,
-    pub(super) examples: Vec<Judged>,
+    /// The errors in a token layer, the most confident first.
+    pub(super) errors: Vec<ErrorExcerpt>,
+    /// The errors in a sentence layer, the most confident first.
+    pub(super) wrong_classes: Vec<ClassExcerpt>,
+    /// The first right answers in a sentence layer that have evidence.
+    pub(super) right_classes: Vec<ClassExcerpt>,
 }
 
-/// The answers with about the same confidence.
+/// The predictions with about the same confidence.
 #[derive(Default, Clone, Copy)]
 pub(super) struct Bin {
-    pub(super) answers: usize,
-    pub(super) confidence: f64,
-    pub(super) right: usize,
-}
-
-/// Tokens with a label, and whether they are part of the error.
-pub(super) type Mark = (Range<usize>, Word, bool);
-
-pub(super) struct Mistake {
-    pub(super) confidence: f32,
-    pub(super) place: Place,
-    pub(super) tokens: Vec<Word>,
-    /// The gold marks and the predicted ones, over `tokens`.
-    pub(super) marks: [Vec<Mark>; 2],
+    pub(super) predictions: usize,
+    pub(super) confidence_sum: f64,
+    pub(super) correct: usize,
 }
 
 impl Findings {
-    fn answer(&mut self, confidence: f32, is_right: bool) {
+    fn count_prediction(&mut self, confidence: f32, is_correct: bool) {
         let bin = &mut self.bins[((confidence * BINS as f32) as usize).min(BINS - 1)];
-        bin.answers += 1;
-        bin.confidence += f64::from(confidence);
-        bin.right += usize::from(is_right);
+        bin.predictions += 1;
+        bin.confidence_sum += f64::from(confidence);
+        bin.correct += usize::from(is_correct);
     }
 
-    fn confuse(&mut self, gold: Option<&Word>, predicted: Option<&Word>) {
+    fn count_confusion(&mut self, gold: Option<&Word>, predicted: Option<&Word>) {
         *self.confusions.entry([gold.cloned(), predicted.cloned()]).or_default() += 1;
     }
 
-    /// Keeps the error about `focus` if it is among the most confident.
-    fn err(&mut self, confidence: f32, record: &Record, focus: Range<usize>, spans: [&[Span]; 2]) {
+    /// Keeps the error at the tokens `focus` if it is among the most confident.
+    fn keep_error(&mut self, confidence: f32, record: &Record, focus: Range<usize>, spans: [&[Span]; 2]) {
         let rank = self.errors.partition_point(|other| other.confidence >= confidence);
-        if rank >= MOST_ERRORS {
-            return;
+        if rank < MAX_ERRORS {
+            self.errors.insert(rank, ErrorExcerpt::new(confidence, record, focus, spans));
+            self.errors.truncate(MAX_ERRORS);
         }
-        let sentence =
-            record.sentences().find(|sentence| sentence.contains(&focus.start)).unwrap_or(focus.clone());
-        let start = focus.start.saturating_sub(CONTEXT).max(sentence.start);
-        let end = (focus.end.min(focus.start + LONGEST) + CONTEXT).min(sentence.end);
-        let overlaps = |span: &Span, other: &Range<usize>| {
-            span.tokens.start < other.end && other.start < span.tokens.end
-        };
-        let marks = spans.map(|spans| {
-            let mark = |span: &Span| {
-                (
-                    span.tokens.start.max(start) - start..span.tokens.end.min(end) - start,
-                    span.label.clone(),
-                    overlaps(span, &focus),
-                )
-            };
-            spans.iter().filter(|span| overlaps(span, &(start..end))).map(mark).collect()
-        });
-        let (place, tokens) = (record.token_place(focus.start), record.tokens[start..end].into());
-        self.errors.insert(rank, Mistake { confidence, place, tokens, marks });
-        self.errors.truncate(MOST_ERRORS);
     }
 
-    /// `gold` is a layer of `record`, and `predicted` is over the same tokens.
+    /// Compares a layer of plain tags. `gold` is a layer of `record`, and `predicted` is over the same tokens.
     pub(super) fn add_tags(&mut self, record: &Record, gold: &Annotation, predicted: &Annotation) {
         for (token, (tags, &confidence)) in
             gold.tags.iter().zip(&predicted.tags).zip(&predicted.confidence).enumerate()
         {
-            let (Some(wanted), Some(found)) = tags else { continue };
-            self.answer(confidence, wanted == found);
-            if wanted != found {
-                self.confuse(Some(wanted), Some(found));
-                let [wanted, found] = [wanted, found].map(|tag| [Span::new(token..token + 1, tag)]);
-                self.err(confidence, record, token..token + 1, [&wanted, &found]);
+            let (Some(gold_tag), Some(predicted_tag)) = tags else { continue };
+            self.count_prediction(confidence, gold_tag == predicted_tag);
+            if gold_tag != predicted_tag {
+                self.count_confusion(Some(gold_tag), Some(predicted_tag));
+                let [gold_span, predicted_span] =
+                    [gold_tag, predicted_tag].map(|tag| [Span::new(token..token + 1, tag)]);
+                self.keep_error(confidence, record, token..token + 1, [&gold_span, &predicted_span]);
             }
         }
     }
 
-    /// As [`Findings::add_tags`]. A predicted span counts only if the gold knows all of its tokens.
+    /// As [`Findings::add_tags`], for spans. A predicted span counts only if the gold knows all of its tokens.
     pub(super) fn add_spans(&mut self, record: &Record, gold: &Annotation, predicted: &Annotation) {
-        let (wanted, found) = (record.spans(gold), record.spans(predicted));
+        let gold_spans = record.spans(gold);
+        let predicted_spans = record.spans(predicted);
+        let both: [&[Span]; 2] = [&gold_spans, &predicted_spans];
+
+        // The gold labels that no predicted span has accounted for yet, by their tokens.
         let mut unmatched: HashMap<&Range<usize>, Vec<&Word>> = HashMap::new();
-        wanted.iter().for_each(|span| unmatched.entry(&span.tokens).or_default().push(&span.label));
-        let mut wrong = Vec::new();
-        for span in found.iter().filter(|span| gold.tags[span.tokens.clone()].iter().all(Option::is_some)) {
-            let labels = unmatched.entry(&span.tokens).or_default();
-            let right =
-                labels.iter().position(|label| **label == span.label).map(|index| labels.swap_remove(index));
-            self.answer(span.confidence.unwrap_or(1.0), right.is_some());
-            wrong.extend(right.is_none().then_some(span));
+        for span in gold_spans.iter() {
+            unmatched.entry(&span.tokens).or_default().push(&span.label);
         }
+        let mut wrong = Vec::new();
+        let is_gold_known = |span: &&Span| gold.tags[span.tokens.clone()].iter().all(Option::is_some);
+        for span in predicted_spans.iter().filter(is_gold_known) {
+            let labels = unmatched.entry(&span.tokens).or_default();
+            let matching = labels.iter().position(|label| **label == span.label);
+            self.count_prediction(span.confidence.unwrap_or(1.0), matching.is_some());
+            match matching {
+                Some(index) => _ = labels.swap_remove(index),
+                None => wrong.push(span),
+            }
+        }
+
+        // A wrong span is confused with a gold span over the same tokens if one is left, and else it is spurious.
         let mut is_shown = vec![false; record.tokens.len()];
         for span in wrong {
-            self.confuse(unmatched.get_mut(&span.tokens).and_then(Vec::pop), Some(&span.label));
-            self.err(span.confidence.unwrap_or(1.0), record, span.tokens.clone(), [&wanted, &found]);
+            self.count_confusion(unmatched.get_mut(&span.tokens).and_then(Vec::pop), Some(&span.label));
+            self.keep_error(span.confidence.unwrap_or(1.0), record, span.tokens.clone(), both);
             is_shown[span.tokens.clone()].fill(true);
         }
-        for span in wanted.iter() {
+
+        // The gold spans that remain were missed. One that overlaps a wrong span is shown with that already.
+        for span in gold_spans.iter() {
             let Some(label) = unmatched.get_mut(&span.tokens).and_then(Vec::pop) else { continue };
-            self.confuse(Some(label), None);
-            // The model is as sure of a miss as of the least sure tag that it gave there instead.
+            self.count_confusion(Some(label), None);
             if !is_shown[span.tokens.clone()].contains(&true) {
+                // A miss has no confidence, so it takes the lowest among the tags that the model gave there instead.
                 let confidence =
                     predicted.confidence[span.tokens.clone()].iter().copied().fold(1.0, f32::min);
-                self.err(confidence, record, span.tokens.clone(), [&wanted, &found]);
+                self.keep_error(confidence, record, span.tokens.clone(), both);
             }
         }
     }
 
-    /// `classes` are the gold one and that of `predicted`.
-    pub(super) fn add_class(&mut self, predicted: &Record, classes: [&Word; 2], verdict: &ClassPrediction) {
-        let ([wanted, found], confidence) = (classes, verdict.confidence.unwrap_or(1.0));
-        self.answer(confidence, wanted == found);
-        if wanted != found {
-            self.confuse(Some(wanted), Some(found));
+    /// Compares the gold and the predicted of `classes`, in a sentence layer of the tagged `record`.
+    pub(super) fn add_class(&mut self, record: &Record, classes: [&Word; 2], prediction: &ClassPrediction) {
+        let [gold, predicted] = classes;
+        let confidence = prediction.confidence.unwrap_or(1.0);
+        self.count_prediction(confidence, gold == predicted);
+        if gold != predicted {
+            self.count_confusion(Some(gold), Some(predicted));
             let rank = self.wrong_classes.partition_point(|other| other.confidence >= confidence);
-            self.wrong_classes.insert(rank, Judged::new(predicted, classes, verdict));
-            self.wrong_classes.truncate(MOST_ERRORS);
-        } else if verdict.evidence.contains_key(found) && self.examples.len() < MOST_EXAMPLES {
-            let own = self.examples.iter().filter(|other| other.classes[1] == found).count();
-            self.examples.extend((own < CLASS_EXAMPLES).then(|| Judged::new(predicted, classes, verdict)));
+            self.wrong_classes.insert(rank, ClassExcerpt::new(record, classes, prediction));
+            self.wrong_classes.truncate(MAX_ERRORS);
+        } else if prediction.evidence.contains_key(predicted) && self.right_classes.len() < MAX_EXAMPLES {
+            let of_this_class =
+                self.right_classes.iter().filter(|other| other.predicted == predicted).count();
+            if of_this_class < MAX_EXAMPLES_PER_CLASS {
+                self.right_classes.push(ClassExcerpt::new(record, classes, prediction));
+            }
         }
     }
 
-    /// The mean gap between confidence and the share of right answers.
+    /// The expected calibration error: the gap between a bin's mean confidence and its accuracy, averaged over the
+    /// bins by their sizes. `None` if nothing was predicted.
     pub(super) fn calibration_error(&self) -> Option<f64> {
-        let answers: usize = self.bins.iter().map(|bin| bin.answers).sum();
-        (answers > 0).then(|| {
-            self.bins.iter().map(|bin| (bin.confidence - bin.right as f64).abs()).sum::<f64>()
-                / answers as f64
-        })
+        let predictions: usize = self.bins.iter().map(|bin| bin.predictions).sum();
+        let gaps: f64 = self.bins.iter().map(|bin| (bin.confidence_sum - bin.correct as f64).abs()).sum();
+        (predictions > 0).then(|| gaps / predictions as f64)
     }
 
-    /// `None` if there are no errors.
-    pub(super) fn confusions(&self) -> Option<Matrix> {
+    /// The errors as `[gold, predicted]` counts, or `None` if there are none.
+    pub(super) fn confusion_matrix(&self) -> Option<Matrix> {
         let mut counts: BTreeMap<&Option<Word>, usize> = BTreeMap::new();
         for (pair, count) in &self.confusions {
-            pair.iter().for_each(|label| *counts.entry(label).or_default() += count);
+            for label in pair {
+                *counts.entry(label).or_default() += count;
+            }
         }
-        // The gold may have any number of labels, and the matrix grows with its square.
+        // The gold may have any number of labels, and the matrix grows with its square, so only the most confused
+        // labels are kept.
         let mut labels: Vec<&Option<Word>> = counts.keys().copied().collect();
         labels.sort_by_key(|label| std::cmp::Reverse(counts[label]));
-        labels.truncate(MOST_CONFUSED);
+        labels.truncate(MAX_CONFUSED_LABELS);
         labels.sort();
         let mut values = vec![0.0; labels.len() * labels.len()];
         for (pair, &count) in &self.confusions {

@@ -4,14 +4,20 @@ use indexmap::IndexMap;
 use maud::{Markup, html};
 use tagloom_corpus::printable;
 
-use super::findings::{Findings, Mark, Mistake};
+use super::evidence;
+use super::excerpts::{ErrorExcerpt, Mark};
+use super::findings::Findings;
 
-/// Rows of marks that do not overlap; at least one.
+/// Arranges `marks` in lanes, within which none overlap. There is always at least one lane.
 fn lanes(marks: &[Mark]) -> Vec<Vec<&Mark>> {
-    let (mut lanes, mut marks): (Vec<Vec<&Mark>>, Vec<&Mark>) = (vec![Vec::new()], marks.iter().collect());
-    marks.sort_by_key(|(tokens, ..)| (tokens.start, std::cmp::Reverse(tokens.end)));
+    let mut marks: Vec<&Mark> = marks.iter().collect();
+    marks.sort_by_key(|mark| (mark.tokens.start, std::cmp::Reverse(mark.tokens.end)));
+    let mut lanes: Vec<Vec<&Mark>> = vec![Vec::new()];
     for mark in marks {
-        match lanes.iter_mut().find(|lane| lane.last().is_none_or(|last| last.0.end <= mark.0.start)) {
+        match lanes
+            .iter_mut()
+            .find(|lane| lane.last().is_none_or(|last| last.tokens.end <= mark.tokens.start))
+        {
             Some(lane) => lane.push(mark),
             None => lanes.push(vec![mark]),
         }
@@ -19,13 +25,14 @@ fn lanes(marks: &[Mark]) -> Vec<Vec<&Mark>> {
     lanes
 }
 
+/// A table row for each lane of `marks`, with a column for each token. `side` says whose marks they are.
 fn rows(side: &str, marks: &[Mark]) -> Markup {
     html! {
         @for lane in lanes(marks) {
             tr class=(side) {
                 th { (side) }
-                @for (index, (tokens, label, is_focus)) in lane.iter().enumerate() {
-                    @let gap = tokens.start - index.checked_sub(1).map_or(0, |before| lane[before].0.end);
+                @for (index, Mark { tokens, label, is_focus }) in lane.iter().enumerate() {
+                    @let gap = tokens.start - index.checked_sub(1).map_or(0, |before| lane[before].tokens.end);
                     @if gap > 0 { td colspan=(gap) {} }
                     td.mark.focus[*is_focus] colspan=(tokens.len()) { bdi { (printable(label)) } }
                 }
@@ -34,27 +41,27 @@ fn rows(side: &str, marks: &[Mark]) -> Markup {
     }
 }
 
-fn mistake(Mistake { confidence, place, tokens, marks }: &Mistake) -> Markup {
-    let is_focus = |token: usize| {
-        marks.iter().flatten().any(|(tokens, _, is_focus)| *is_focus && tokens.contains(&token))
-    };
+fn draw_excerpt(ErrorExcerpt { confidence, place, tokens, gold, predicted }: &ErrorExcerpt) -> Markup {
+    let is_focus =
+        |token: usize| gold.iter().chain(predicted).any(|mark| mark.is_focus && mark.tokens.contains(&token));
     html! {
         li {
             p.where { strong { (format!("{:.1}%", 100.0 * confidence)) } " " (printable(&place.to_string())) }
             table.spans {
-                (rows("gold", &marks[0]))
+                (rows("gold", gold))
                 tr.text {
                     th {}
                     @for (index, token) in tokens.iter().enumerate() {
                         td.focus[is_focus(index)] { bdi { (printable(token)) } }
                     }
                 }
-                (rows("model", &marks[1]))
+                (rows("model", predicted))
             }
         }
     }
 }
 
+/// The section on the most confident errors.
 pub(super) fn draw(findings: &IndexMap<String, Findings>) -> Markup {
     html! {
         p {
@@ -66,8 +73,8 @@ pub(super) fn draw(findings: &IndexMap<String, Findings>) -> Markup {
                 summary { (printable(layer)) }
                 @if findings.errors.is_empty() && findings.wrong_classes.is_empty() { p { "No errors." } }
                 ol.errors {
-                    @for error in &findings.errors { (mistake(error)) }
-                    @for error in &findings.wrong_classes { (error.draw()) }
+                    @for error in &findings.errors { (draw_excerpt(error)) }
+                    @for error in &findings.wrong_classes { (evidence::draw_excerpt(error)) }
                 }
             }
         }

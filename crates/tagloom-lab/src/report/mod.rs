@@ -1,65 +1,31 @@
 //! One page about a model, which needs no network and runs no script.
+//!
+//! [`evaluation`] tags the gold sentences and gathers each layer's [`findings`], among them [`excerpts`] of the text.
+//! [`scores`], [`evidence`], [`mistakes`] and [`weights`] draw the sections, and [`render`] puts them together.
 
+mod evaluation;
 mod evidence;
+mod excerpts;
 mod findings;
+mod html;
 mod mistakes;
 mod scores;
 mod weights;
 
-use findings::Findings;
-use indexmap::IndexMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 use tagloom::Result;
 use tagloom::internal::Model;
-use tagloom_corpus::{Corpus, Criteria, Notes, Scores, printable};
+use tagloom_corpus::{Corpus, Criteria, Notes, printable};
 
-/// What a model does on labelled sentences.
-struct Trial {
-    scores: Scores,
-    findings: IndexMap<String, Findings>,
-}
+use self::evaluation::Evaluation;
+use crate::json::{is_set, unquoted};
 
-fn try_on(model: &Model, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Trial> {
-    let mut findings: IndexMap<String, Findings> = IndexMap::new();
-    let scores = model.evaluate_each(gold, criteria, notes, |(record, _), (predicted, schema)| {
-        // Gold that is given in characters is drawn on the model's own tokens.
-        let mut record = std::borrow::Cow::Borrowed(record);
-        if record.tokens != predicted.tokens {
-            record.to_mut().split_again(model.tokeniser())?;
-        }
-        for layer in model.layers() {
-            if let Some(verdict) = predicted.class_prediction(layer) {
-                if let Some(classes) = record.label(layer).zip(predicted.label(layer)) {
-                    findings.entry(layer.to_string()).or_default().add_class(
-                        predicted,
-                        classes.into(),
-                        verdict,
-                    );
-                }
-                continue;
-            }
-            let Some((wanted, found)) =
-                record.layer(layer).filter(|own| !own.is_unknown()).zip(predicted.layer(layer))
-            else {
-                continue;
-            };
-            let add = if schema.is_span(layer) { Findings::add_spans } else { Findings::add_tags };
-            add(findings.entry(layer.to_string()).or_default(), &record, wanted, found);
-        }
-        Ok(())
-    })?;
-    Ok(Trial { scores, findings })
-}
-
-fn percent(fraction: f64) -> String {
-    format!("{:.1}", 100.0 * fraction)
-}
-
+/// The paragraph on how a model was trained.
 fn training(description: &Value) -> Markup {
-    let text = |value: &Value| printable(&value.as_str().map_or_else(|| value.to_string(), String::from));
+    let text = |value: &Value| printable(&unquoted(value));
     let settings = description["settings"].as_object().into_iter().flatten();
-    let settings = settings.filter(|(_, value)| crate::is_set(value));
+    let settings = settings.filter(|(_, value)| is_set(value));
     let settings: Vec<String> =
         settings.map(|(name, value)| format!("{} {}", printable(name), text(value))).collect();
     html! {
@@ -70,7 +36,19 @@ fn training(description: &Value) -> Markup {
     }
 }
 
-/// The page for the `model` called `name`. Without `gold`, it has what the model knows of itself.
+/// The title and the content of each section that needs gold sentences.
+fn sections_on_gold(Evaluation { scores, findings, .. }: &Evaluation) -> Vec<(&'static str, Markup)> {
+    let mut sections = vec![("Scores", scores::by_label(scores))];
+    if let Some(content) = evidence::draw(scores, findings) {
+        sections.push(("Evidence", content));
+    }
+    sections.push(("Confusions", scores::confusions(findings)));
+    sections.push(("Reliability", scores::reliability(findings)));
+    sections.push(("Most confident errors", mistakes::draw(findings)));
+    sections
+}
+
+/// The page for the `model` called `name`. Without `gold`, it has only what the model's file holds.
 pub fn render(
     model: &Model,
     name: &str,
@@ -78,19 +56,16 @@ pub fn render(
     criteria: &Criteria,
     notes: &Notes,
 ) -> Result<String> {
-    let (trial, description) =
-        (gold.map(|gold| try_on(model, gold, criteria, notes)).transpose()?, model.describe());
-    let mut sections =
-        vec![("Scores", trial.as_ref().map_or_else(|| scores::held_out(&description), scores::by_label))];
-    if let Some(Trial { scores, findings }) = &trial {
-        sections.extend(evidence::draw(scores, findings).map(|content| ("Evidence", content)));
-        sections.push(("Confusions", scores::confusions(findings)));
-        sections.push(("Reliability", scores::reliability(findings)));
-        sections.push(("Most confident errors", mistakes::draw(findings)));
-    }
+    let evaluation = gold.map(|gold| Evaluation::new(model, gold, criteria, notes)).transpose()?;
+    let description = model.describe();
+    let mut sections = match &evaluation {
+        Some(evaluation) => sections_on_gold(evaluation),
+        None => vec![("Scores", scores::held_out(&description))],
+    };
     sections.push(("Coupling", weights::couplings(model)));
     sections.push(("Transitions", weights::transitions(model)));
     sections.push(("Strongest features", weights::features(model, gold)));
+    let overlap = evaluation.and_then(|evaluation| evaluation.overlap);
     let anchor = |title: &str| title.to_lowercase().replace(' ', "-");
     let page = html! {
         (DOCTYPE)
@@ -110,7 +85,7 @@ pub fn render(
                         "Scored on " (gold.records.len()) " records"
                         @if !gold.place.file.is_empty() { " of " (printable(&gold.place.file)) } "."
                     }
-                    @if let Some(overlap) = model.overlap(gold) { p { strong { "Warning: " (overlap) "." } } }
+                    @if let Some(overlap) = &overlap { p { strong { "Warning: " (overlap) "." } } }
                 }
                 nav { @for (title, _) in &sections { a href={"#" (anchor(title))} { (title) } } }
                 @for (title, content) in &sections {

@@ -3,23 +3,20 @@
 use indexmap::IndexMap;
 use maud::{Markup, html};
 use serde_json::Value;
-use tagloom_corpus::{Counts, printable};
+use tagloom_corpus::{Counts, Scores, printable};
 
 use super::findings::{Bin, Findings};
-use super::{Trial, percent};
+use super::html::{percent, table_head};
 use crate::draw::{Axis, BLUE, Figure, HeatMap, Panel, Point};
 
-pub(super) fn head(names: &[&str]) -> Markup {
-    html! { thead { tr { @for name in names { th { (name) } } } } }
-}
-
+/// The scores that training measured, for a page without gold sentences.
 pub(super) fn held_out(description: &Value) -> Markup {
     let held_out = &description["held_out"];
     html! {
         @if let Some(layers) = held_out["layers"].as_object() {
             @for caption in crate::held_out::captions(held_out) { p { (caption) } }
             table.scores {
-                (head(&["layer", "precision", "recall", "F1", "accuracy", "gold"]))
+                (table_head(&["layer", "precision", "recall", "F1", "accuracy", "gold"]))
                 @for (layer, scores) in layers {
                     tr {
                         th { (printable(layer)) }
@@ -40,7 +37,8 @@ pub(super) fn held_out(description: &Value) -> Markup {
     }
 }
 
-pub(super) fn by_label(Trial { scores, .. }: &Trial) -> Markup {
+/// Each layer's scores on the gold sentences, and then each label's.
+pub(super) fn by_label(scores: &Scores) -> Markup {
     let cells = |counts: Counts| {
         html! {
             @for score in [counts.precision(), counts.recall(), counts.f1()] { td { (percent(score)) } }
@@ -49,7 +47,7 @@ pub(super) fn by_label(Trial { scores, .. }: &Trial) -> Markup {
     };
     html! {
         table.scores {
-            (head(&["layer", "precision", "recall", "F1", "gold", "predicted", "accuracy"]))
+            (table_head(&["layer", "precision", "recall", "F1", "gold", "predicted", "accuracy"]))
             @for (layer, score) in &scores.layers {
                 tr { th { (printable(layer)) } (cells(score.total())) td { (percent(score.accuracy())) } }
             }
@@ -59,7 +57,7 @@ pub(super) fn by_label(Trial { scores, .. }: &Trial) -> Markup {
                 div {
                     h3 { (printable(layer)) }
                     table.scores {
-                        (head(&["label", "precision", "recall", "F1", "gold", "predicted"]))
+                        (table_head(&["label", "precision", "recall", "F1", "gold", "predicted"]))
                         @for (label, counts) in &score.by_label { tr { th { (printable(label)) } (cells(*counts)) } }
                     }
                 }
@@ -68,6 +66,7 @@ pub(super) fn by_label(Trial { scores, .. }: &Trial) -> Markup {
     }
 }
 
+/// A confusion matrix for each layer.
 pub(super) fn confusions(findings: &IndexMap<String, Findings>) -> Markup {
     html! {
         p {
@@ -78,9 +77,9 @@ pub(super) fn confusions(findings: &IndexMap<String, Findings>) -> Markup {
             @for (layer, findings) in findings {
                 figure {
                     h3 { (printable(layer)) }
-                    @if let Some(matrix) = findings.confusions() {
+                    @if let Some(matrix) = findings.confusion_matrix() {
                         @let map = HeatMap::new(&matrix);
-                        (map.draw("errors", 1.0, BLUE, true))
+                        (map.draw_counts("errors", BLUE))
                         figcaption { (map.omission().unwrap_or_default()) }
                     } @else {
                         p { "No errors." }
@@ -91,14 +90,16 @@ pub(super) fn confusions(findings: &IndexMap<String, Findings>) -> Markup {
     }
 }
 
+/// A reliability diagram for each layer.
 pub(super) fn reliability(findings: &IndexMap<String, Findings>) -> Markup {
-    let point = |&Bin { answers, confidence, right }: &Bin| {
-        // The error is that of the share with one more right and one more wrong, so it is never zero.
-        let (count, smoothed) = (answers as f64, (right + 1) as f64 / (answers + 2) as f64);
+    let point = |&Bin { predictions, confidence_sum, correct }: &Bin| {
+        let count = predictions as f64;
+        // The standard error takes the accuracy with add-one smoothing, so that it is never zero.
+        let smoothed = (correct + 1) as f64 / (predictions + 2) as f64;
         let spread = 100.0 * (smoothed * (1.0 - smoothed) / count).sqrt();
-        Point { x: 100.0 * confidence / count, y: 100.0 * right as f64 / count, spread }
+        Point { x: 100.0 * confidence_sum / count, y: 100.0 * correct as f64 / count, spread }
     };
-    let whole = |title| Axis::around(title, [0.0, 100.0].into_iter());
+    let percent_axis = |title| Axis::linear(title, [0.0, 100.0].into_iter());
     html! {
         p {
             "How often a span, a token's tag or a class is right at each confidence, in ten bins with one standard error. "
@@ -106,8 +107,8 @@ pub(super) fn reliability(findings: &IndexMap<String, Findings>) -> Markup {
         }
         .row {
             @for (layer, findings) in findings {
-                @let lines = vec![findings.bins.iter().filter(|bin| bin.answers > 0).map(point).collect()];
-                @let (x, y) = (whole("confidence (%)"), whole("right (%)"));
+                @let lines = vec![findings.bins.iter().filter(|bin| bin.predictions > 0).map(point).collect()];
+                @let [x, y] = ["confidence (%)", "right (%)"].map(percent_axis);
                 @let panel = Panel { title: layer.clone(), x, y, lines, has_diagonal: true };
                 figure {
                     (Figure { title: format!("reliability of {layer}"), legend: Vec::new(), panels: vec![panel] }.to_svg())

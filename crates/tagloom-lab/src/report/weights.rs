@@ -6,15 +6,16 @@ use tagloom_corpus::{Corpus, printable};
 
 use crate::draw::{BLUE, HeatMap, VERMILION};
 
-/// Pairs grow with the square of the layers, and nobody reads hundreds of maps.
-const MOST_MATRICES: usize = 30;
+/// The number of coupling matrices grows with the square of the number of layers, and nobody reads hundreds of maps.
+const MAX_MATRICES: usize = 30;
 
+/// Two heat maps of a matrix: one of its positive weights, and one of its negative ones.
 fn signed_maps(title: &str, matrix: &Matrix) -> Markup {
     let map = HeatMap::new(matrix);
     html! {
         figure {
             h3 { (printable(title)) }
-            .row { (map.draw("positive weights", 1.0, BLUE, false)) (map.draw("negative weights", -1.0, VERMILION, false)) }
+            .row { (map.draw_weights("positive weights", 1.0, BLUE)) (map.draw_weights("negative weights", -1.0, VERMILION)) }
             figcaption { (map.omission().unwrap_or_default()) }
         }
     }
@@ -34,8 +35,8 @@ pub(super) fn couplings(model: &Model) -> Markup {
                 "A span's states are B(egin), I(nside), E(nd) and S(ingle)."
             }
         }
-        @for matrix in matrices.iter().take(MOST_MATRICES) { (signed_maps(&matrix.titles.join(" and "), matrix)) }
-        @if matrices.len() > MOST_MATRICES { p { "The other " (matrices.len() - MOST_MATRICES) " pairs are left out." } }
+        @for matrix in matrices.iter().take(MAX_MATRICES) { (signed_maps(&matrix.titles.join(" and "), matrix)) }
+        @if matrices.len() > MAX_MATRICES { p { "The other " (matrices.len() - MAX_MATRICES) " pairs are left out." } }
     }
 }
 

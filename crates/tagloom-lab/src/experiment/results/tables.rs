@@ -2,13 +2,14 @@
 
 use tagloom_corpus::{guard_formula, printable};
 
-use super::summary::{CorpusSummary, Row, Score};
+use super::summary::{Cell, CorpusSummary, Row};
 
-const SIGNIFICANT: f64 = 0.05;
+const SIGNIFICANCE_LEVEL: f64 = 0.05;
 
-/// How one language writes a table's cells.
+/// How one markup language writes a table's cells.
 struct Style {
-    text: fn(&str) -> String,
+    /// Escapes users' text.
+    escape: fn(&str) -> String,
     bold: fn(String) -> String,
     plus_minus: &'static str,
     significant: &'static str,
@@ -16,21 +17,21 @@ struct Style {
 }
 
 const MARKDOWN: Style = Style {
-    text: markdown_text,
+    escape: escape_markdown,
     bold: |cell| format!("**{cell}**"),
     plus_minus: " ± ",
     significant: "†",
     incomplete: "‡",
 };
 const LATEX: Style = Style {
-    text: latex_text,
+    escape: escape_latex,
     bold: |cell| format!("\\textbf{{{cell}}}"),
     plus_minus: "\\,$\\pm$\\,",
     significant: "$^\\dagger$",
     incomplete: "$^\\ddagger$",
 };
 
-fn markdown_text(text: &str) -> String {
+fn escape_markdown(text: &str) -> String {
     let escape = |character: char| match character {
         '<' => "&lt;".into(),
         '>' => "&gt;".into(),
@@ -43,7 +44,7 @@ fn markdown_text(text: &str) -> String {
     printable(text).chars().map(escape).collect()
 }
 
-fn latex_text(text: &str) -> String {
+fn escape_latex(text: &str) -> String {
     let escape = |character: char| match character {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{character}"),
         '\\' => "\\textbackslash{}".into(),
@@ -59,7 +60,8 @@ fn latex_text(text: &str) -> String {
     printable(text).chars().map(escape).collect::<String>().replace("--", "-{}-{}")
 }
 
-fn size(row: &Row) -> String {
+/// Names the amount of training data of a row. A size beyond the corpus is shown as all of it.
+fn size_label(row: &Row) -> String {
     let size = match row.size {
         Some(size) if size <= row.sentences => size.to_string(),
         _ if row.sentences == 0 => "all".into(),
@@ -74,34 +76,47 @@ fn percent(fraction: f64) -> String {
 
 impl Style {
     fn header(&self, first: &[&str], corpus: &CorpusSummary) -> Vec<String> {
-        first.iter().copied().chain(corpus.systems.iter().map(String::as_str)).map(self.text).collect()
+        first.iter().copied().chain(corpus.systems.iter().map(String::as_str)).map(self.escape).collect()
     }
 
-    /// For each layer, a row for each size.
+    /// One system's score on one layer, in bold if it rounds to the same as the `best` of its row.
+    fn cell(&self, cell: &Cell, layer: &str, best: Option<f64>) -> Option<String> {
+        let score = cell.scores.get(layer)?;
+        let mut text = percent(score.mean);
+        if best.is_some_and(|best| percent(best) == text) {
+            text = (self.bold)(text);
+        }
+        if let Some(deviation) = score.deviation {
+            text += &format!("{}{}", self.plus_minus, percent(deviation));
+        }
+        if score.p.is_some_and(|p| p < SIGNIFICANCE_LEVEL) {
+            text += self.significant;
+        }
+        if cell.is_incomplete() {
+            text += self.incomplete;
+        }
+        Some(text)
+    }
+
+    fn row(&self, corpus: &CorpusSummary, layer: &str, row: &Row) -> Vec<String> {
+        let scores = row.cells.values().filter_map(|cell| cell.scores.get(layer));
+        let best = scores.map(|score| score.mean).reduce(f64::max).filter(|_| corpus.systems.len() > 1);
+        let cells = corpus.systems.iter().map(|system| {
+            row.cells.get(system).and_then(|cell| self.cell(cell, layer, best)).unwrap_or("n/a".into())
+        });
+        [(self.escape)(layer), (self.escape)(&size_label(row))].into_iter().chain(cells).collect()
+    }
+
+    /// The cells of a table, as `[layer][size][column]`.
     fn body(&self, corpus: &CorpusSummary) -> Vec<Vec<Vec<String>>> {
-        let row = |layer: &String, row: &Row| {
-            let scores = row.cells.values().filter_map(|cell| cell.scores.get(layer));
-            let best = scores.map(|score| score.mean).reduce(f64::max).filter(|_| corpus.systems.len() > 1);
-            let cell = |system: &String| {
-                let cell = row.cells.get(system)?;
-                let Score { mean, deviation, p, .. } = cell.scores.get(layer)?;
-                let mut text = percent(*mean);
-                text = if Some(&text) == best.map(percent).as_ref() { (self.bold)(text) } else { text };
-                text.extend(deviation.map(|deviation| format!("{}{}", self.plus_minus, percent(deviation))));
-                text.extend(p.filter(|&p| p < SIGNIFICANT).map(|_| self.significant));
-                text.extend((cell.seeds[0] < cell.seeds[1]).then_some(self.incomplete));
-                Some(text)
-            };
-            let cells = corpus.systems.iter().map(|system| cell(system).unwrap_or("n/a".into()));
-            [(self.text)(layer), (self.text)(&size(row))].into_iter().chain(cells).collect()
-        };
-        corpus.layers.iter().map(|layer| corpus.rows.iter().map(|own| row(layer, own)).collect()).collect()
+        let rows = |layer: &String| corpus.rows.iter().map(|row| self.row(corpus, layer, row)).collect();
+        corpus.layers.iter().map(rows).collect()
     }
 
     fn caption(&self, corpus: &CorpusSummary, baseline: &str) -> String {
         let cells = || corpus.rows.iter().flat_map(|row| row.cells.values());
         let seeds =
-            corpus.rows.iter().filter_map(|row| Some(row.cells.values().next()?.seeds[1].to_string()));
+            corpus.rows.iter().filter_map(|row| Some(row.cells.values().next()?.planned_seeds.to_string()));
         let mut seeds: Vec<String> = seeds.collect();
         if seeds.iter().all(|count| *count == seeds[0]) {
             seeds.truncate(1);
@@ -110,13 +125,13 @@ impl Style {
         let mut caption =
             format!("Test F1, as mean and standard deviation over seeds ({}{by_size}).", seeds.join(", "));
         if corpus.systems.len() > 1 {
-            let baseline = (self.text)(baseline);
+            let baseline = (self.escape)(baseline);
             caption += &format!(
-                " {} differs from {baseline} at the {SIGNIFICANT} level, in a paired test.",
+                " {} differs from {baseline} at the {SIGNIFICANCE_LEVEL} level, in a paired test.",
                 self.significant
             );
         }
-        if cells().any(|cell| cell.seeds[0] < cell.seeds[1]) {
+        if cells().any(Cell::is_incomplete) {
             caption += &format!(" {} lacks some of its seeds.", self.incomplete);
         }
         caption
@@ -128,9 +143,10 @@ fn markdown_table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) 
     [header, rule].into_iter().chain(rows).map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
 }
 
-pub(super) fn markdown(corpora: &[CorpusSummary], baseline: &str) -> String {
+/// A section for each corpus, with its scores and, after a search, the chosen settings.
+pub(crate) fn markdown(corpora: &[CorpusSummary], baseline: &str) -> String {
     let section = |corpus: &CorpusSummary| {
-        let title = format!("## {}\n\n", markdown_text(&corpus.name));
+        let title = format!("## {}\n\n", escape_markdown(&corpus.name));
         if corpus.layers.is_empty() {
             return title + "No run is finished.\n";
         }
@@ -142,8 +158,8 @@ pub(super) fn markdown(corpora: &[CorpusSummary], baseline: &str) -> String {
         if corpus.rows.iter().flat_map(|row| row.cells.values()).any(|cell| !cell.chosen.is_empty()) {
             let chosen = |row: &Row| {
                 let of_system =
-                    |system| row.cells.get(system).map_or("n/a".into(), |cell| markdown_text(&cell.chosen));
-                [size(row)].into_iter().chain(corpus.systems.iter().map(of_system)).collect()
+                    |system| row.cells.get(system).map_or("n/a".into(), |cell| escape_markdown(&cell.chosen));
+                [size_label(row)].into_iter().chain(corpus.systems.iter().map(of_system)).collect()
             };
             text += "\nThe settings with the best mean on dev:\n\n";
             text += &markdown_table(MARKDOWN.header(&["sentences"], corpus), corpus.rows.iter().map(chosen));
@@ -153,7 +169,8 @@ pub(super) fn markdown(corpora: &[CorpusSummary], baseline: &str) -> String {
     corpora.iter().map(section).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn latex(corpora: &[CorpusSummary], baseline: &str) -> String {
+/// A table for each corpus that has a finished run.
+pub(crate) fn latex(corpora: &[CorpusSummary], baseline: &str) -> String {
     let mut text = String::from("% Needs \\usepackage{booktabs}.\n");
     let line = |cells: &Vec<String>| format!("{} \\\\\n", cells.join(" & "));
     for corpus in corpora.iter().filter(|corpus| !corpus.layers.is_empty()) {
@@ -163,17 +180,18 @@ pub(super) fn latex(corpora: &[CorpusSummary], baseline: &str) -> String {
         );
         text += &format!("\\toprule\n{}", line(&LATEX.header(&["layer", "sentences"], corpus)));
         for mut rows in LATEX.body(corpus) {
+            // Only a layer's first row names it.
             rows.iter_mut().skip(1).for_each(|row| row[0].clear());
             text += &format!("\\midrule\n{}", rows.iter().map(line).collect::<String>());
         }
-        let caption = format!("{}. {}", latex_text(&corpus.name), LATEX.caption(corpus, baseline));
+        let caption = format!("{}. {}", escape_latex(&corpus.name), LATEX.caption(corpus, baseline));
         text += &format!("\\bottomrule\n\\end{{tabular}}\n\\caption{{{caption}}}\n\\end{{table}}\n");
     }
     text
 }
 
 /// A row for each corpus, layer, size and system, with scores as fractions.
-pub(super) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
+pub(crate) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
     let header = [
         "corpus",
         "layer",
@@ -206,7 +224,7 @@ pub(super) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
                     size,
                     row.sentences.to_string(),
                     system,
-                    cell.seeds[0].to_string(),
+                    cell.finished_seeds.to_string(),
                     dev,
                     test,
                     deviation,
@@ -219,6 +237,7 @@ pub(super) fn csv(corpora: &[CorpusSummary]) -> Vec<u8> {
     }
     // Excel takes a file without a byte order mark for the local code page.
     let mut writer = ::csv::Writer::from_writer(Vec::from("\u{feff}"));
+    // The last column is only for plans with shares.
     let has_shares = corpora.iter().flat_map(|corpus| &corpus.rows).any(|row| row.share.is_some());
     let width = header.len() - usize::from(!has_shares);
     rows.iter().for_each(|row| writer.write_record(&row[..width]).expect("memory takes rows of one length"));

@@ -1,38 +1,44 @@
 //! A paired test of the difference in F1 between two systems.
 //!
-//! A difference may be owed to the test records, or to the seeds, which draw the training sentences too. A
-//! bootstrap over both covers that, but is too bold where the systems differ on a handful of records. A
-//! permutation test is exact there, but blind to seeds. A difference must pass both.
+//! A difference may be due to the test records, or to the seeds, which draw the training sentences too. A
+//! bootstrap over both covers that, but finds significance too easily where the systems differ on a handful of
+//! records. A permutation test is exact there, but blind to seeds. A difference must pass both.
+
+use crate::experiment::outcome::RecordCounts;
 
 const ROUNDS: usize = 2000;
 
-/// Each test record's gold, predicted and correct labels.
-pub(super) type Counts = Vec<[u32; 3]>;
-
+/// The F1 of `records` together: `2 · correct / (gold + predicted)`.
 pub(super) fn f1<'a>(records: impl IntoIterator<Item = &'a [u32; 3]>) -> f64 {
-    let (mut labels, mut correct) = (0, 0);
-    for [gold, predicted, right] in records.into_iter().map(|counts| counts.map(u64::from)) {
-        (labels, correct) = (labels + gold + predicted, correct + right);
+    let mut total_labels = 0;
+    let mut total_correct = 0;
+    for [gold, predicted, correct] in records.into_iter().map(|counts| counts.map(u64::from)) {
+        total_labels += gold + predicted;
+        total_correct += correct;
     }
-    2.0 * correct as f64 / labels.max(1) as f64
+    2.0 * total_correct as f64 / total_labels.max(1) as f64
 }
 
 /// The two-sided p-value for no difference in mean F1. `pairs` has both systems' counts for each seed, all on the
 /// same records.
-pub(super) fn p_value(pairs: &[[&Counts; 2]]) -> f64 {
+pub(super) fn p_value(pairs: &[[&RecordCounts; 2]]) -> f64 {
     bootstrap(pairs).max(permutation(pairs))
 }
 
 /// Each round draws records and seeds with replacement, the same for both systems.
-fn bootstrap(pairs: &[[&Counts; 2]]) -> f64 {
-    let (mut random, records) = (fastrand::Rng::with_seed(1), pairs[0][0].len());
-    let (mut drawn, mut not_above, mut not_below) = (vec![0; records], 1, 1);
+fn bootstrap(pairs: &[[&RecordCounts; 2]]) -> f64 {
+    let mut random = fastrand::Rng::with_seed(1);
+    let records = pairs[0][0].len();
+    let mut drawn = vec![0; records];
+    // The rounds with a difference of at most 0, and of at least 0. They start at 1, so that p is never 0.
+    let mut not_above = 1;
+    let mut not_below = 1;
     for _ in 0..ROUNDS {
         drawn.fill_with(|| random.u32(..records as u32) as usize);
         let of_seed = |_| {
             let pair = pairs[random.u32(..pairs.len() as u32) as usize];
-            let [own, other] = pair.map(|counts| f1(drawn.iter().map(|&record| &counts[record])));
-            own - other
+            let [system, baseline] = pair.map(|counts| f1(drawn.iter().map(|&record| &counts[record])));
+            system - baseline
         };
         let difference: f64 = pairs.iter().map(of_seed).sum();
         not_above += usize::from(difference <= 0.0);
@@ -42,20 +48,22 @@ fn bootstrap(pairs: &[[&Counts; 2]]) -> f64 {
 }
 
 /// Each round swaps the systems' answers on a random half of the records, the same for all seeds.
-fn permutation(pairs: &[[&Counts; 2]]) -> f64 {
-    let gap = |swaps: &[usize]| {
-        let of_seed = |pair: &[&Counts; 2]| {
+fn permutation(pairs: &[[&RecordCounts; 2]]) -> f64 {
+    let abs_difference = |swaps: &[usize]| {
+        let of_seed = |pair: &[&RecordCounts; 2]| {
             let side =
                 |side: usize| f1(swaps.iter().enumerate().map(|(record, swap)| &pair[side ^ swap][record]));
             side(0) - side(1)
         };
         pairs.iter().map(of_seed).sum::<f64>().abs()
     };
-    let (mut random, mut swaps) = (fastrand::Rng::with_seed(1), vec![0; pairs[0][0].len()]);
-    let observed = gap(&swaps);
+    let mut random = fastrand::Rng::with_seed(1);
+    // For each record, 1 if the systems trade places on it.
+    let mut swaps = vec![0; pairs[0][0].len()];
+    let observed = abs_difference(&swaps);
     let is_as_large = |_: &usize| {
         swaps.fill_with(|| usize::from(random.bool()));
-        gap(&swaps) >= observed - 1e-12
+        abs_difference(&swaps) >= observed - 1e-12
     };
     (1 + (0..ROUNDS).filter(is_as_large).count()) as f64 / (ROUNDS + 1) as f64
 }
@@ -64,7 +72,7 @@ fn permutation(pairs: &[[&Counts; 2]]) -> f64 {
 mod tests {
     use super::*;
 
-    fn system(random: &mut fastrand::Rng, accuracy: f64) -> Counts {
+    fn system(random: &mut fastrand::Rng, accuracy: f64) -> RecordCounts {
         (0..150).map(|_| [1, 1, u32::from(random.f64() < accuracy)]).collect()
     }
 
@@ -83,9 +91,9 @@ mod tests {
     fn equal_systems_seldom_differ_and_a_real_gain_is_found() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut is_significant = |gain: f64| {
-            let runs: Vec<[Counts; 2]> =
-                (0..3).map(|_| [0.6 + gain, 0.6].map(|own| system(&mut random, own))).collect();
-            p_value(&runs.iter().map(<[Counts; 2]>::each_ref).collect::<Vec<_>>()) < 0.05
+            let runs: Vec<[RecordCounts; 2]> =
+                (0..3).map(|_| [0.6 + gain, 0.6].map(|accuracy| system(&mut random, accuracy))).collect();
+            p_value(&runs.iter().map(<[RecordCounts; 2]>::each_ref).collect::<Vec<_>>()) < 0.05
         };
         assert!((0..40).filter(|_| is_significant(0.0)).count() <= 3);
         assert!((0..5).all(|_| is_significant(0.25)));
@@ -94,8 +102,8 @@ mod tests {
     #[test]
     fn a_gain_that_one_seed_alone_has_is_not_significant() {
         let mut random = fastrand::Rng::with_seed(1);
-        let [lucky, usual] = [0.95, 0.5].map(|accuracy| system(&mut random, accuracy));
-        assert!(p_value(&[[&lucky, &usual]]) < 0.01);
-        assert!(p_value(&[[&lucky, &usual], [&usual, &usual], [&usual, &usual]]) > 0.3);
+        let [lucky, typical] = [0.95, 0.5].map(|accuracy| system(&mut random, accuracy));
+        assert!(p_value(&[[&lucky, &typical]]) < 0.01);
+        assert!(p_value(&[[&lucky, &typical], [&typical, &typical], [&typical, &typical]]) > 0.3);
     }
 }

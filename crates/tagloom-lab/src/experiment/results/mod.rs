@@ -1,0 +1,9 @@
+//! From outcomes to what a paper shows.
+//!
+//! [`summary`] chooses settings on dev and averages over seeds, with p-values from [`significance`]. [`tables`] and
+//! [`curves`] show that summary.
+
+pub(super) mod curves;
+mod significance;
+pub(super) mod summary;
+pub(super) mod tables;

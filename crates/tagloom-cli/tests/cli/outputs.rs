@@ -96,10 +96,9 @@ fn no_command_replaces_a_store_or_a_file_of_another_kind() {
 fn earlier_output_is_replaced_until_someone_has_worked_on_it() {
     let desk = Desk::with_model();
     desk.write("empty", "").ok("tag m test.tsv --out empty");
-    desk.write("piped.jsonl", desk.ok("tag m train.tsv --to jsonl").out)
-        .ok("tag m test.tsv --out piped.jsonl");
     for line in [
         "tag m test.tsv --out a.tsv",
+        "tag m test.tsv --out a.jsonl",
         "suggest m test.tsv -n 2 --out next.csv",
         "convert test.tsv --out gold.conllu",
         "report m --out r.html",
@@ -111,6 +110,21 @@ fn earlier_output_is_replaced_until_someone_has_worked_on_it() {
     desk.spares("gold.conllu", "tag m train.tsv --out gold.conllu", "not predictions");
     desk.write("next.csv", desk.read("next.csv").replace("B-", "I-"));
     desk.spares("next.csv", "suggest m test.tsv -n 2 --out next.csv", "not predictions");
+}
+
+#[test]
+fn predictions_without_a_stamp_are_spared_since_someone_may_have_corrected_them() {
+    let desk = Desk::with_model();
+    desk.write("piped.jsonl", desk.ok("tag m train.tsv --to jsonl").out.replace("PER", "SHIP"));
+    desk.spares("piped.jsonl", "tag m test.tsv --out piped.jsonl", "not predictions");
+    desk.spares("piped.jsonl", "convert test.tsv --out piped.jsonl", "not a corpus");
+    desk.ok("tag m test.tsv --out piped.jsonl --force");
+    desk.ok("tag m test.tsv --out piped.jsonl");
+
+    // Many editors save a new file and rename it, which drops the stamp.
+    desk.write("saved", desk.read("piped.jsonl").replace("PER", "SHIP"));
+    fs::rename(desk.path("saved"), desk.path("piped.jsonl")).unwrap();
+    desk.spares("piped.jsonl", "tag m test.tsv --out piped.jsonl", "not predictions");
 }
 
 #[test]

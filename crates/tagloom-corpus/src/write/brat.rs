@@ -105,7 +105,7 @@ impl Folder {
                 if is_needless {
                     drop(fs::remove_file(target));
                 } else {
-                    stamp.put_on(&file.path());
+                    stamp.put_in_attribute(&file.path());
                     fs::rename(file.path(), target)?;
                 }
             }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
-use super::file::{folder_of, target_of};
+use super::file::target_of;
 use super::stamp::Stamp;
 use super::{AtomicFile, brat};
-use crate::{Format, Notes, Place, ReadOptions, Reader, Result, Source, quote, store};
+use crate::{Format, Place, Result, Source, quote, store};
 
 /// The extensions of files that people may ask for, and that tagloom has no writer for.
 const FOREIGN_EXTENSIONS: &str = "xlsx xlsm xls ods numbers docx doc odt rtf pdf html htm xml yaml yml zip tar tgz bz2 xz zst 7z \
@@ -57,42 +57,15 @@ impl OutputKind {
     fn may_replace(self, file: &Path) -> bool {
         let start = start_of(file);
         let has = |mark: &str| memchr::memmem::find(&start, mark.as_bytes()).is_some();
-        let format = match self {
-            _ if file.metadata().is_ok_and(|existing| existing.len() == 0) => return true,
-            Self::Model => return has(r#"{"__metadata__":{"tagloom":"#),
-            Self::LanguageModel => return has(r#"{"__metadata__":{"tagloom-char-lm":"#),
-            Self::Report => return has(" · tagloom report</title>"),
-            Self::Labels(format) | Self::Predictions(format) => format,
-        };
-        match Stamp::of(file) {
-            Some(Stamp::Predictions) => true,
-            Some(Stamp::Labels) => matches!(self, Self::Labels(_)),
-            Some(Stamp::Edited) => false,
-            None if format == Format::Brat => false,
-            None if Stamp::is_kept_in(folder_of(file)) => is_json_of_predictions(file),
-            None => is_in_format(file, format),
+        match self {
+            _ if file.metadata().is_ok_and(|existing| existing.len() == 0) => true,
+            Self::Model => has(r#"{"__metadata__":{"tagloom":"#),
+            Self::LanguageModel => has(r#"{"__metadata__":{"tagloom-char-lm":"#),
+            Self::Report => has(" · tagloom report</title>"),
+            Self::Labels(_) => Stamp::of(file).is_some(),
+            Self::Predictions(_) => Stamp::of(file) == Some(Stamp::Predictions),
         }
     }
-}
-
-/// Such a file shows what it is without a stamp, as when a shell redirected it.
-fn is_json_of_predictions(file: &Path) -> bool {
-    let first = File::open(file).ok().and_then(|file| {
-        let start = std::io::BufReader::new(file).take(crate::limits::RECORD_BYTES as u64);
-        serde_json::Deserializer::from_reader(start).into_iter::<serde_json::Value>().next()?.ok()
-    });
-    first.is_some_and(|record| record["confidence"].is_object() && record["tokens"].is_array())
-}
-
-fn is_in_format(file: &Path, format: Format) -> bool {
-    // The first record of JSON may not show whose it is.
-    let family = |format| match format {
-        Format::HfJsonl | Format::Doccano | Format::Prodigy => Format::Jsonl,
-        Format::View => Format::Text,
-        other => other,
-    };
-    Reader::open(vec![Source::Path(file.into())], &ReadOptions::default(), &Notes::default())
-        .is_ok_and(|reader| family(reader.format()) == family(format))
 }
 
 impl Output<'_> {

@@ -38,11 +38,17 @@ impl Corpus {
         let records = reader.by_ref().map(|record| record?.take_user_features(&options.features));
         let records = records.collect::<Result<Vec<Record>>>()?;
         let (format, columns) = (reader.format(), reader.columns().cloned());
-        Ok(Self { place, format, columns, ..Self::of_gold(records, options, notes)? })
+        Ok(Self { place, format, columns, ..Self::keeping_gold(records, options, notes)? })
     }
 
-    /// The gold among `records`, which are just as they were read.
-    pub fn of_gold(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
+    /// The gold among `records` that came from memory or a store, and not through a [`Reader`].
+    pub fn of_gold(records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
+        // For files the reader checks this, since `tag` streams them and never makes a corpus.
+        gold::Annotators::of(&records, options).check(options)?;
+        Self::keeping_gold(records, options, notes)
+    }
+
+    fn keeping_gold(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
         crate::read::promote_classes(&mut records, options)?;
         join_spellings(&mut records, notes);
         let gold::Gold { records, annotators, agreement } = gold::settle(records, options, notes)?;

@@ -51,6 +51,12 @@ pub(crate) struct Annotators {
 }
 
 impl Annotators {
+    pub(crate) fn of(records: &[Record], options: &ReadOptions) -> Self {
+        let mut annotators = Self::default();
+        records.iter().for_each(|record| annotators.observe(record, options));
+        annotators
+    }
+
     pub(crate) fn observe(&mut self, record: &Record, options: &ReadOptions) {
         let Some(first) = vote(record) else { return };
         for version in [record].into_iter().chain(&first.rivals) {
@@ -112,10 +118,7 @@ impl Record {
 }
 
 pub(crate) fn settle(records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Gold> {
-    let mut annotators = Annotators::default();
-    records.iter().for_each(|record| annotators.observe(record, options));
-    annotators.check(options)?;
-    let mut gold = Gold { annotators: annotators.names, ..Gold::default() };
+    let mut gold = Gold { annotators: Annotators::of(&records, options).names, ..Gold::default() };
     let mut records: Vec<Record> = records.into_iter().flat_map(versions).collect();
     records.retain(|record| {
         vote(record).and_then(|vote| vote.set_aside).inspect(|why| notes.add(record.place(), why)).is_none()

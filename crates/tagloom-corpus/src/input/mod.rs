@@ -2,11 +2,12 @@
 
 mod bytes;
 mod checksum;
+mod stdin;
 mod stream;
 
 pub(crate) use bytes::Bytes;
 pub use checksum::checksum;
-pub(crate) use stream::{Line, Stream, split_lines};
+pub(crate) use stream::{Line, Stream, split_lines, strip_bom};
 
 use std::fs::File;
 use std::io::Read;

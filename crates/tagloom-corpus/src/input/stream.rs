@@ -20,6 +20,13 @@ pub(crate) fn split_lines(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.lines().flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
 }
 
+/// `text` without the byte order marks that start it. The decoder removes the one at the start of a file, but files
+/// that were joined with `cat` have more. Raw text and word vectors keep those, as they may be part of a token there.
+pub(crate) fn strip_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// Decodes bytes as they are needed. A byte order mark overrules the encoding that was asked for.
 pub(crate) struct Stream {
     bytes: Bytes,
     decoder: Decoder,

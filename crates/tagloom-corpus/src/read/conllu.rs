@@ -3,7 +3,7 @@
 use super::{Context, Records, conllulex, join_sentences, records};
 use crate::carry::Carry;
 use crate::error::quote;
-use crate::input::{Stream, split_lines};
+use crate::input::{Stream, split_lines, strip_bom};
 use crate::scheme::OUTSIDE;
 use crate::{Annotation, Format, Place, Record, Result, Word, clean, comments, limits, same_name};
 
@@ -76,7 +76,7 @@ impl Treebank {
         let (mut lexical, mut bytes) = (conllulex::Sentence::default(), 0);
         while let Some(line) = self.stream.next_line()? {
             let place = self.stream.file().at(line.number);
-            let text = line.text.trim_start_matches('\u{feff}');
+            let text = strip_bom(&line.text);
             bytes += text.len();
             if text.trim().is_empty() {
                 if record.tokens.is_empty() { continue } else { break }

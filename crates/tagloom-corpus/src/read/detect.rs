@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Deserializer, Value};
 
 use super::{Context, brat, json, table};
-use crate::input::{Bytes, Stream, split_lines};
+use crate::input::{Bytes, Stream, split_lines, strip_bom};
 use crate::{Format, Result};
 
 /// A first line of more bytes than this that starts as JSON is a whole export.
@@ -43,12 +43,12 @@ fn only_quotes_json(start: &str) -> bool {
     match values.next() {
         Some(Ok(first)) => {
             let rest = &start[values.byte_offset()..];
-            let goes_on_as_json =
-                rest.trim_start().chars().next().is_none_or(|next| "{[\u{feff}".contains(next))
-                    || rest
-                        .trim_start()
-                        .strip_prefix(',')
-                        .is_some_and(|rest| !rest.trim_start().starts_with(char::is_alphabetic));
+            let next = strip_bom(rest.trim_start()).trim_start();
+            let goes_on_as_json = next.is_empty()
+                || next.starts_with(['{', '['])
+                || next
+                    .strip_prefix(',')
+                    .is_some_and(|next| !next.trim_start().starts_with(char::is_alphabetic));
             let is_record = ["text", "tokens", "data"].iter().any(|key| !first[key].is_null())
                 && split_lines(rest).next().is_some_and(|line| line.trim().is_empty());
             !goes_on_as_json && !is_record

@@ -1,9 +1,9 @@
 //! Input past a limit is refused, and the message states the limit.
 
 use serde_json::json;
-use tagloom_corpus::limits;
+use tagloom_corpus::{ReadOptions, Reader, limits};
 
-use crate::{assert_has, refusal};
+use crate::{assert_has, gzip, refusal};
 
 #[test]
 fn input_past_a_limit_is_refused() {
@@ -19,6 +19,15 @@ fn input_past_a_limit_is_refused() {
     ] {
         assert_has(&refusal(name, text), &[name, limit]);
     }
+}
+
+#[test]
+fn a_gzip_bomb_is_refused_before_any_record_is_read() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mebibyte = gzip(&"abcd\tO\n\n".repeat(1 << 17));
+    std::fs::write(&file, mebibyte.repeat(300)).unwrap();
+    let opened = Reader::open(vec![file.path().into()], &ReadOptions::default(), &Default::default());
+    assert_has(&opened.err().unwrap().to_string(), &["256 MiB", "200 times"]);
 }
 
 #[test]

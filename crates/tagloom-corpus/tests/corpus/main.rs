@@ -12,6 +12,7 @@ mod tables;
 mod text;
 mod vectors;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use tagloom_corpus::{Corpus, Destination, Error, Format, Notes, ReadOptions, Source, Writer};
@@ -28,6 +29,12 @@ fn columns(names: &str) -> ReadOptions {
 fn try_read(sources: Vec<Source>, options: &ReadOptions) -> Result<(Corpus, String), Error> {
     let notes = Notes::default();
     Ok((Corpus::read(sources, options, &notes)?, notes.take().join("\n")))
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
 }
 
 fn memory(name: &str, bytes: impl AsRef<[u8]>) -> Source {

@@ -1,19 +1,11 @@
 //! Tables as people save them.
 
-use std::io::Write;
-
 use tagloom_corpus::{LayerKind, ReadOptions, Scheme};
 
-use crate::{assert_has, columns, read, read_with, refusal, shown, try_read};
+use crate::{assert_has, columns, gzip, read, read_with, refusal, shown, try_read};
 
 const CLEAN: &str = "token\tner\nZoë\tB-PER\nBrisk\tI-PER\nsails\tO\n\nVelm\tB-LOC\nsleeps\tO\n";
 const WANTED: [&str; 2] = ["Zoë/B-PER Brisk/I-PER sails/O", "Velm/B-LOC sleeps/O"];
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    encoder.write_all(text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
-}
 
 #[test]
 fn a_table_reads_the_same_however_it_was_saved() {
@@ -161,4 +153,18 @@ fn a_folder_is_its_corpus_files_in_order() {
     assert_eq!(shown(&corpus), [WANTED[0], WANTED[1], "rain/NOUN"]);
     assert_eq!(corpus.documents(), [0, 0, 1]);
     assert_has(&warnings, &["passed over", "README.txt"]);
+}
+
+#[test]
+fn a_gzip_file_that_is_damaged_late_is_refused_by_name() {
+    let whole = gzip(&(0..200_000).map(|number| format!("w{number}\tO\n\n")).collect::<String>());
+    let mut wrong_checksum = whole.clone();
+    wrong_checksum[whole.len() - 5] ^= 1;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.tsv.gz");
+    for damaged in [&whole[..whole.len() - 100], &wrong_checksum] {
+        std::fs::write(&path, damaged).unwrap();
+        let error = try_read(vec![(&path).into()], &ReadOptions::default()).err().unwrap();
+        assert_has(&error.to_string(), &["a.tsv.gz", "cannot be read", "whole"]);
+    }
 }

@@ -1,5 +1,6 @@
 //! Hugging Face's Parquet files, whose metadata names the classes.
 
+mod encoding;
 mod sizes;
 
 use std::cell::Cell;

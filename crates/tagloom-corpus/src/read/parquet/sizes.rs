@@ -1,25 +1,20 @@
-//! Checks the sizes that a Parquet file declares, which the `parquet` crate allocates unchecked.
+//! Holds a Parquet file to the limit on decompressed data.
+//!
+//! The `parquet` crate has no such limit, and allocates whatever a file declares. Checking the footer is not enough: a
+//! page declares its size and its number of values again, and one wrong number there makes a file of a kilobyte take
+//! gigabytes.
 
 use std::io::Read;
 
 use bytes::Bytes;
-use parquet::basic::Encoding;
-use parquet::column::page::Page;
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, FileReader, Length};
 
+use super::encoding::{declared_page_size, delta_counts};
 use crate::{Place, limits};
 
 fn require(holds: bool) -> Result<()> {
     holds.then_some(()).ok_or_else(|| ParquetError::General("a page declares more than it holds".into()))
-}
-
-/// Takes an unsigned LEB128 number from the front of `bytes`.
-fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
-    let length = bytes.iter().position(|byte| byte & 0x80 == 0)? + 1;
-    let digits = bytes.split_off(..length)?;
-    Some(digits.iter().rev().fold(0u64, |sum, digit| sum.saturating_mul(128) | u64::from(digit & 0x7f)))
 }
 
 /// A file whose page headers are looked at before the crate decompresses their pages.
@@ -35,14 +30,9 @@ impl<R: ChunkReader> ChunkReader for Checked<R> {
     type T = R::T;
 
     fn get_read(&self, start: u64) -> Result<R::T> {
-        /// In Thrift's compact encoding, the next field, which is a zigzag `i32`.
-        const NEXT_I32: u8 = 0x15;
-        let mut head = Vec::new();
-        self.0.get_read(start)?.take(16).read_to_end(&mut head)?;
-        // A page header starts with the page's type and its decompressed size.
-        let mut fields = head.as_slice();
-        let mut field = || (fields.split_off_first() == Some(&NEXT_I32)).then(|| take_varint(&mut fields))?;
-        let size = field().and_then(|_| field()).unwrap_or(0) / 2;
+        let mut header = Vec::new();
+        self.0.get_read(start)?.take(16).read_to_end(&mut header)?;
+        let size = declared_page_size(&header).unwrap_or(0);
         require(size <= limits::most_inflated(self.len()))?;
         self.0.get_read(start)
     }
@@ -90,47 +80,4 @@ pub(super) fn check_pages(reader: &dyn FileReader) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The counts that head the lists of lengths in a page of delta-encoded strings.
-fn delta_counts<'a>(page: &'a Page, column: &ColumnChunkMetaData) -> impl Iterator<Item = u64> + 'a {
-    let lists = match page.encoding() {
-        Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
-        Encoding::DELTA_BYTE_ARRAY => 2,
-        _ => 0,
-    };
-    let mut rest = after_levels(page, column);
-    (0..lists).map_while(move |_| {
-        let mut bytes = rest?;
-        let mut next = || take_varint(&mut bytes);
-        let (block, miniblocks, count, _first) = (next()?, next()?, next()?, next()?);
-        rest = after_blocks(bytes, block, miniblocks, count.saturating_sub(1));
-        Some(count)
-    })
-}
-
-fn after_levels<'a>(page: &'a Page, column: &ColumnChunkMetaData) -> Option<&'a [u8]> {
-    if let Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } = page {
-        return buf.get(*def_levels_byte_len as usize + *rep_levels_byte_len as usize..);
-    }
-    let deepest = [column.column_descr().max_rep_level(), column.column_descr().max_def_level()];
-    deepest.into_iter().filter(|&level| level > 0).try_fold(&page.buffer()[..], |bytes, _| {
-        let (length, rest) = bytes.split_first_chunk()?;
-        rest.get(u32::from_le_bytes(*length) as usize..)
-    })
-}
-
-/// Passes over the blocks of `deltas` values: each has a least delta, then its miniblocks' widths and bits.
-fn after_blocks(mut bytes: &[u8], block: u64, miniblocks: u64, mut deltas: u64) -> Option<&[u8]> {
-    let in_miniblock = block.checked_div(miniblocks)?;
-    while deltas > 0 {
-        take_varint(&mut bytes)?;
-        for &width in bytes.split_off(..miniblocks as usize)? {
-            if deltas > 0 {
-                bytes = bytes.get((in_miniblock.checked_mul(width.into())? / 8) as usize..)?;
-            }
-            deltas = deltas.saturating_sub(in_miniblock);
-        }
-    }
-    Some(bytes)
 }

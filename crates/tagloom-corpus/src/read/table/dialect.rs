@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::recognise;
 use crate::comments::key_and_value;
-use crate::input::{Line, split_lines};
+use crate::input::{Line, split_lines, strip_bom};
 use crate::scheme::is_typed_tag;
 use crate::{Format, Place, Result, Word, limits};
 
@@ -124,7 +124,7 @@ impl Dialect {
         if cells.len() == most {
             return Err(limits::too_many_layers(&file.at(number)));
         }
-        let is_blank = |cell: &Word| cell.trim_matches([' ', '\u{feff}']).is_empty();
+        let is_blank = |cell: &Word| strip_bom(cell).trim_start_matches(' ').is_empty();
         let is_hard_space = cells.len() == 1 && self != Dialect::Tokens && cells[0].trim().is_empty();
         row(if is_hard_space || cells.iter().all(is_blank) { Content::Blank } else { Content::Cells(cells) })
     }

@@ -19,7 +19,7 @@ pub(crate) use recognise::recognise;
 use super::{Context, Empty, Records, join_sentences, records};
 use crate::carry::Carry;
 use crate::error::quote;
-use crate::input::{Line, Stream, split_lines};
+use crate::input::{Line, Stream, split_lines, strip_bom};
 use crate::scheme::OUTSIDE;
 use crate::{Annotation, Format, Place, Record, Result, Word, comments, limits};
 
@@ -245,8 +245,7 @@ impl Table {
     }
 
     fn add_token(&self, cell: &str, place: &Place, record: &mut Record) -> Result<()> {
-        // A byte order mark starts a line where files were joined.
-        let trimmed = cell.trim_start_matches('\u{feff}').trim_matches(' ');
+        let trimmed = strip_bom(cell).trim_matches(' ');
         let token = if self.layout.is_ours || trimmed.is_empty() { cell } else { trimmed };
         if token.is_empty() {
             return Err(place.error("the token is missing", "fill in the token, or delete the row"));

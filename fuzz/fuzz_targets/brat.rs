@@ -1,3 +1,5 @@
+//! Fuzzes the reading of brat documents.
+
 #![no_main]
 
 use std::sync::LazyLock;

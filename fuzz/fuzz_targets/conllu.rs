@@ -1,3 +1,5 @@
+//! Fuzzes the reading of CoNLL-U and its extension by STREUSLE.
+
 #![no_main]
 
 use tagloom_corpus::Format;

@@ -1,3 +1,5 @@
+//! Fuzzes the reading of all the JSON formats.
+
 #![no_main]
 
 // Every JSON format is told by its keys, so this reaches them all.

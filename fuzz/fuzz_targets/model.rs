@@ -1,3 +1,5 @@
+//! Fuzzes the reading of model files, and tagging with those that load.
+
 #![no_main]
 
 use tagloom::internal::{Model, TagOptions};

@@ -1,3 +1,5 @@
+//! Fuzzes the reading of column files and CSV.
+
 #![no_main]
 
 use tagloom_corpus::Format;

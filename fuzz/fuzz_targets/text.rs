@@ -1,3 +1,5 @@
+//! Fuzzes the reading of raw text.
+
 #![no_main]
 
 use tagloom_corpus::Format;

@@ -1,3 +1,5 @@
+//! Fuzzes the reading of word vectors.
+
 #![no_main]
 
 use tagloom_corpus::{Notes, Place, Vectors};

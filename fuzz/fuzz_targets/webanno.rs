@@ -1,3 +1,5 @@
+//! Fuzzes the reading of WebAnno TSV.
+
 #![no_main]
 
 use tagloom_corpus::Format;

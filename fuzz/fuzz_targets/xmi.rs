@@ -1,3 +1,5 @@
+//! Fuzzes the reading of UIMA CAS XMI.
+
 #![no_main]
 
 use tagloom_corpus::Format;

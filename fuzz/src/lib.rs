@@ -9,7 +9,8 @@ pub fn read(name: &str, bytes: &[u8], format: Option<Format>) {
 
 /// Reads `source`, and does with the corpus what the commands do. `choice` picks the format to write.
 pub fn read_source(source: Source, format: Option<Format>, choice: usize) {
-    let (options, notes) = (ReadOptions { format, ..ReadOptions::default() }, Notes::default());
+    let options = ReadOptions { format, ..ReadOptions::default() };
+    let notes = Notes::default();
     let Ok(corpus) = Corpus::read(vec![source], &options, &notes) else { return };
     Stats::of(&corpus);
     let formats: Vec<Format> =

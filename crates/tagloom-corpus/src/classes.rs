@@ -19,17 +19,22 @@ pub struct ClassPrediction {
     pub n_best: Vec<(Word, f64)>,
 }
 
-fn named<'a, T>(map: &'a IndexMap<Word, T>, name: &str) -> Option<(&'a Word, &'a T)> {
-    map.get_key_value(name).or_else(|| map.iter().find(|(own, _)| same_name(own, name)))
+/// The entry for the layer `name`, in any letter case.
+fn get_by_name<'a, T>(map: &'a IndexMap<Word, T>, name: &str) -> Option<(&'a Word, &'a T)> {
+    map.get_key_value(name).or_else(|| map.iter().find(|(key, _)| same_name(key, name)))
 }
 
 /// The one of `labels` that a user means by `name`: itself, or else the same in another letter case.
 pub fn spelling_among<'a>(labels: impl Iterator<Item = &'a Word> + Clone, name: &str) -> Option<&'a Word> {
     let name = crate::clean(name);
-    labels.clone().find(|own| **own == name).or_else(|| labels.into_iter().find(|own| same_name(own, &name)))
+    labels
+        .clone()
+        .find(|label| **label == name)
+        .or_else(|| labels.into_iter().find(|label| same_name(label, &name)))
 }
 
-/// `label` without what people vary in typing it. The case of a single letter may mean something.
+/// `label` without what people vary in typing it: letter case, a final full stop and Unicode compatibility forms. A
+/// label of one letter is left alone, since `A` and `a` may well be different labels.
 pub(crate) fn plain_spelling(label: &str) -> String {
     match label.chars().filter(|character| character.is_alphabetic()).count() {
         0 | 1 => label.into(),
@@ -46,13 +51,14 @@ pub(crate) fn join_spellings(records: &mut [Record], notes: &Notes) {
     }
     for Record { labels, origin, .. } in records {
         for (layer, class) in labels {
-            let usual = counts[&key(layer, class)].iter().rev().max_by_key(|(_, count)| **count);
-            if let Some((usual, _)) = usual.filter(|(usual, _)| *usual != class) {
+            let commonest = counts[&key(layer, class)].iter().rev().max_by_key(|(_, count)| **count);
+            if let Some((commonest, _)) = commonest.filter(|(commonest, _)| *commonest != class) {
                 let message =
                     format!("a class of {} is spelt in several ways, and read as one", quote(layer));
-                notes
-                    .add_example(&origin.place, &message, || format!("{} as {}", quote(class), quote(usual)));
-                class.clone_from(usual);
+                notes.add_example(&origin.place, &message, || {
+                    format!("{} as {}", quote(class), quote(commonest))
+                });
+                class.clone_from(commonest);
             }
         }
     }
@@ -61,26 +67,26 @@ pub(crate) fn join_spellings(records: &mut [Record], notes: &Notes) {
 impl Record {
     /// Its class in a sentence layer.
     pub fn label(&self, layer: &str) -> Option<&Word> {
-        named(&self.labels, layer).map(|(_, class)| class)
+        get_by_name(&self.labels, layer).map(|(_, class)| class)
     }
 
+    /// What the model said of a sentence layer, if it was predicted.
     pub fn class_prediction(&self, layer: &str) -> Option<&ClassPrediction> {
-        named(&self.class_predictions, layer).map(|(_, class_prediction)| class_prediction)
+        get_by_name(&self.class_predictions, layer).map(|(_, prediction)| prediction)
     }
 
     /// Sets a class, in the place and under the spelling that its layer already has.
-    pub fn set_label(&mut self, layer: &str, class: Word, class_prediction: Option<ClassPrediction>) {
-        let layer = named(&self.labels, layer).map_or(layer.into(), |(own, _)| own.clone());
-        self.class_predictions.retain(|own, _| !same_name(own, &layer));
-        self.class_predictions
-            .extend(class_prediction.map(|class_prediction| (layer.clone(), class_prediction)));
+    pub fn set_label(&mut self, layer: &str, class: Word, prediction: Option<ClassPrediction>) {
+        let layer = get_by_name(&self.labels, layer).map_or(layer.into(), |(name, _)| name.clone());
+        self.class_predictions.retain(|name, _| !same_name(name, &layer));
+        self.class_predictions.extend(prediction.map(|prediction| (layer.clone(), prediction)));
         self.labels.insert(layer, class);
     }
 
     /// Each token's tag or span type in `layer`, or `O`. `None` where that is unknown.
     pub fn token_labels(&self, layer: &str, schema: &Schema) -> Option<Vec<Option<&str>>> {
-        let (annotation, is_span) =
-            (self.layer(layer).filter(|own| !own.is_unknown())?, schema.is_span(layer));
+        let annotation = self.layer(layer).filter(|annotation| !annotation.is_unknown())?;
+        let is_span = schema.is_span(layer);
         let labels = annotation.tags.iter().map(|tag| match Tag::parse(tag.as_ref()?) {
             Some(Tag::Inside { label, .. }) if is_span => Some(label),
             _ => tag.as_deref(),
@@ -96,23 +102,30 @@ impl Record {
     }
 }
 
-/// For each label of the token layer, the class other than the `neutral` one that it speaks for. That is the class
-/// with its name, or whose name it starts (`pos`, `positive`), or else the one whose sentences most often have it.
+/// Maps each label of the token layer to the class that it is evidence for, which is never the `neutral` one.
+///
+/// That is the class with the label's name; failing that, the only class whose name starts with it (`pos`, `positive`);
+/// and failing that, the class in whose sentences the label is most frequent.
 pub fn classes_of_labels(
     records: &[&Record],
     schema: &Schema,
     [sentence_layer, token_layer]: [&Word; 2],
     neutral: Option<&Word>,
 ) -> BTreeMap<Word, Word> {
+    // The sentences of each class whose tokens are labelled, and how many of those have each label.
     let mut sizes: BTreeMap<&Word, usize> = BTreeMap::new();
     let mut counts: BTreeMap<&str, BTreeMap<&Word, usize>> = BTreeMap::new();
     for record in records {
         let class = record.label(sentence_layer).filter(|class| Some(*class) != neutral);
         let labels = record.token_labels(token_layer, schema);
-        class.into_iter().for_each(|class| *sizes.entry(class).or_default() += usize::from(labels.is_some()));
+        if let Some(class) = class {
+            *sizes.entry(class).or_default() += usize::from(labels.is_some());
+        }
         for label in labels.into_iter().flatten().flatten().collect::<BTreeSet<_>>() {
-            let own = counts.entry(label).or_default();
-            class.into_iter().for_each(|class| *own.entry(class).or_default() += 1);
+            let by_class = counts.entry(label).or_default();
+            if let Some(class) = class {
+                *by_class.entry(class).or_default() += 1;
+            }
         }
     }
     counts.remove(OUTSIDE);

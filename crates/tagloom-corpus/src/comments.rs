@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::carry::{self, Carry};
+use crate::carried::{self, Carried};
 use crate::{Record, Result, clean};
 
 /// The member that holds comments of no other form, one a line.
-const FREE: &str = "comment";
+const FREE_COMMENTS: &str = "comment";
 
 /// Whether `key` names metadata. Any other key is a sentence layer.
 pub(crate) fn is_metadata(key: &str) -> bool {
@@ -39,24 +39,26 @@ pub(crate) fn key_and_value(comment: &str) -> Option<(&str, &str)> {
     is_name.then(|| (key, value.trim()))
 }
 
-/// Reads one comment, given without its `#`. The text goes to `carry`, as the tokens are yet to come.
-pub(crate) fn read(comment: &str, record: &mut Record, carry: &mut Carry) -> Result<()> {
+/// Reads one comment, given without its `#`. The text goes to `carried`, as the tokens are yet to come.
+pub(crate) fn read(comment: &str, record: &mut Record, carried: &mut Carried) -> Result<()> {
     let mut keep = |key: &str, value: &str| match record.extra.get_mut(key) {
         Some(Value::String(before)) => before.extend(["\n", value]),
         _ => drop(record.extra.insert(key.into(), value.into())),
     };
     match key_and_value(comment) {
-        Some((carry::KEY, json)) => {
-            let carried = Carry::parse(json, record.place())?;
-            *carry = Carry { text: carried.text.or(carry.text.take()), ..carried };
+        Some((carried::KEY, json)) => {
+            let parsed = Carried::parse(json, record.place())?;
+            *carried = Carried { text: parsed.text.or(carried.text.take()), ..parsed };
         }
-        Some(("text", text)) => drop(carry.text.get_or_insert_with(|| text.into())),
+        Some(("text", text)) => {
+            carried.text.get_or_insert_with(|| text.into());
+        }
         Some(("id" | "sent_id", id)) => keep("id", id),
         Some((key, value)) if is_metadata(key) => keep(key, value),
         Some((_, "" | "_")) => {}
         Some((key, value)) => drop(record.labels.insert(clean(key), clean(value))),
         None if comment.trim() == "newdoc" => {}
-        None => keep(FREE, comment.trim()),
+        None => keep(FREE_COMMENTS, comment.trim()),
     }
     record.starts_document |= comment.trim_start().starts_with("newdoc");
     Ok(())
@@ -73,7 +75,7 @@ pub(crate) fn write(record: &Record, id_key: &str, shown_text: Option<&str>) -> 
     let mut lines = Vec::new();
     let text =
         record.text.as_ref().map(|text| &text.content).filter(|text| Some(text.as_str()) != shown_text);
-    let mut carry = Carry { text: text.cloned(), breaks: record.breaks.clone(), ..Carry::default() };
+    let mut carried = Carried { text: text.cloned(), breaks: record.breaks.clone(), ..Carried::default() };
     let fits = |key: &str, value: &str| {
         fits_a_line(key)
             && fits_a_line(value)
@@ -84,7 +86,7 @@ pub(crate) fn write(record: &Record, id_key: &str, shown_text: Option<&str>) -> 
         match value.as_str() {
             Some(id) if key == "id" && fits_a_line(id) => {}
             Some(free)
-                if key == FREE
+                if key == FREE_COMMENTS
                     && free.split('\n').all(|line| {
                         fits_a_line(line) && !line.contains('=') && !line.starts_with("newdoc")
                     }) =>
@@ -96,16 +98,16 @@ pub(crate) fn write(record: &Record, id_key: &str, shown_text: Option<&str>) -> 
             {
                 lines.push(format!("{key} = {value}"));
             }
-            _ => drop(carry.extra.insert(key.clone(), value.clone())),
+            _ => drop(carried.extra.insert(key.clone(), value.clone())),
         }
     }
     for (layer, class) in &record.labels {
-        if !is_metadata(layer) && layer != carry::KEY && class != "_" && fits(layer, class) {
+        if !is_metadata(layer) && layer != carried::KEY && class != "_" && fits(layer, class) {
             lines.push(format!("{layer} = {class}"));
         } else {
-            carry.labels.insert(layer.clone(), class.clone());
+            carried.labels.insert(layer.clone(), class.clone());
         }
     }
-    lines.extend(carry.to_value().map(|json| format!("{} = {json}", carry::KEY)));
+    lines.extend(carried.to_value().map(|json| format!("{} = {json}", carried::KEY)));
     lines
 }

@@ -29,7 +29,8 @@ impl Place {
         }
     }
 
-    /// The error behind a failed read, placed here unless it knows its own place.
+    /// The error for a failed read. If `error` wraps one of tagloom's, that is returned as it is, with its more exact
+    /// place.
     pub fn cannot_read(&self, error: std::io::Error) -> Error {
         error.downcast().unwrap_or_else(|error| {
             let fix = "check the path, and that the file is whole and readable";
@@ -58,6 +59,7 @@ pub enum ErrorKind {
     Internal,
 }
 
+/// A fault, with where it is, what is wrong and what the user can do about it.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{place}{}{cause}\nhelp: {fix}", if place.file.is_empty() { "" } else { ": " })]
 pub struct Error {
@@ -74,6 +76,7 @@ impl Error {
         Self { kind, ..self }
     }
 
+    /// Keeps the operating system's kind of error, so that Python can raise `FileNotFoundError` and the like.
     pub(crate) fn because_of(self, error: &std::io::Error) -> Self {
         Self { io_kind: error.raw_os_error().map(|_| error.kind()), ..self }
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+/// A file format. `docs/formats.md` describes each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Jsonl,
@@ -21,7 +22,7 @@ pub enum Format {
     View,
 }
 
-/// Each format's name, its other names, and the file extensions that mean it.
+/// Each format's name, its other names, and the file extensions that mean it, in the order of [`Format`].
 const NAMES: [(Format, &str, &[&str], &[&str]); 15] = [
     (Format::Jsonl, "jsonl", &["json"], &["jsonl", "ndjson", "json"]),
     (
@@ -47,7 +48,7 @@ const NAMES: [(Format, &str, &[&str], &[&str]); 15] = [
 
 impl Format {
     pub fn all() -> impl Iterator<Item = Format> {
-        NAMES.iter().map(|names| names.0)
+        NAMES.iter().map(|&(format, ..)| format)
     }
 
     pub fn name(self) -> &'static str {
@@ -67,7 +68,7 @@ impl Format {
     pub fn from_path(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
         let (_, extension) = name.trim_end_matches(".gz").rsplit_once('.')?;
-        NAMES.iter().find(|names| names.3.contains(&extension)).map(|names| names.0)
+        NAMES.iter().find(|(.., extensions)| extensions.contains(&extension)).map(|&(format, ..)| format)
     }
 
     pub fn is_readable(self) -> bool {

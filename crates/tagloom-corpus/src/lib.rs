@@ -2,11 +2,17 @@
 //!
 //! **Internal to tagloom**: this crate's interface may change in any release.
 //!
-//! A [`Reader`] streams [`Record`]s from files of any [`Format`]; a [`Corpus`] holds them all, with
-//! their [`Schema`], after settling what is gold; a [`Writer`] writes them; [`Scores`] compares them.
-//! Faults that stop reading are [`Error`]s, and all others are counted in [`Notes`].
+//! The usual path through it:
+//!
+//! 1. A [`Reader`] detects each file's [`Format`] and streams its [`Record`]s, just as the file has them.
+//! 2. A [`Corpus`] holds the records in memory. It keeps only the labels that are gold, merges several annotators'
+//!    versions, and works out the [`Schema`]: which layers there are, and of what kind.
+//! 3. A [`Writer`] writes records in any format, after [`Output::check`] has made sure that no work is overwritten.
+//! 4. [`Scores`] compares predicted records with gold ones.
+//!
+//! A fault that stops reading is an [`Error`]. Any other becomes a warning, which [`Notes`] collects.
 
-mod carry;
+mod carried;
 mod classes;
 mod comments;
 mod corpus;
@@ -15,9 +21,9 @@ mod format;
 mod gold;
 mod hash_text;
 mod input;
+mod label_checks;
 pub mod limits;
 mod notes;
-mod panel;
 mod parts;
 mod read;
 mod record;
@@ -36,10 +42,10 @@ pub use classes::{ClassPrediction, classes_of_labels, spelling_among};
 pub use corpus::Corpus;
 pub use error::{Error, ErrorKind, Place, Result, list, printable, quote};
 pub use format::Format;
+pub use gold::Agreement;
 pub use hash_text::{hash_from_text, hash_to_text};
 pub use input::{checksum, read_lines, read_text};
 pub use notes::Notes;
-pub use panel::Agreement;
 pub use read::{
     Columns, Empty, ReadOptions, Reader, Source, UNANNOTATED, ValueReader, hide_parquet_panics,
     is_reading_parquet, read_values, split_quoted, uima_layer,

@@ -6,14 +6,15 @@ use indexmap::IndexMap;
 
 use crate::Place;
 
-const LINES_SHOWN: usize = 5;
+const PLACES_SHOWN: usize = 5;
 
-/// Collects warnings. Clones share them.
+/// Collects warnings, by message. Clones share them, so a reader on another thread can add to the same list.
 #[derive(Debug, Clone, Default)]
-pub struct Notes(Arc<Mutex<IndexMap<String, Note>>>);
+pub struct Notes(Arc<Mutex<IndexMap<String, Warning>>>);
 
+/// All the cases of one message.
 #[derive(Debug, Default)]
-struct Note {
+struct Warning {
     count: usize,
     /// The first few different places.
     places: Vec<Place>,
@@ -29,32 +30,33 @@ impl Notes {
 
     /// As [`Notes::add`]; the first case is shown as `example`.
     pub fn add_example(&self, place: &Place, message: &str, example: impl FnOnce() -> String) {
-        let mut notes = self.lock();
-        let index = notes.get_index_of(message).unwrap_or_else(|| {
-            notes.insert_full(message.into(), Note { example: example(), ..Note::default() }).0
+        let mut warnings = self.lock();
+        let index = warnings.get_index_of(message).unwrap_or_else(|| {
+            warnings.insert_full(message.into(), Warning { example: example(), ..Warning::default() }).0
         });
-        let note = &mut notes[index];
-        note.count += 1;
-        if note.places.last() != Some(place) {
-            if note.places.len() < LINES_SHOWN {
-                note.places.push(place.clone())
+        let warning = &mut warnings[index];
+        warning.count += 1;
+        if warning.places.last() != Some(place) {
+            if warning.places.len() < PLACES_SHOWN {
+                warning.places.push(place.clone())
             } else {
-                note.has_more_places = true
+                warning.has_more_places = true
             }
         }
     }
 
     /// Removes and returns the warnings so far.
     pub fn take(&self) -> Vec<String> {
-        self.lock().drain(..).map(|(message, note)| note.describe(&message)).collect()
+        self.lock().drain(..).map(|(message, warning)| warning.describe(&message)).collect()
     }
 
-    fn lock(&self) -> MutexGuard<'_, IndexMap<String, Note>> {
+    fn lock(&self) -> MutexGuard<'_, IndexMap<String, Warning>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Note {
+impl Warning {
+    /// As in `a.tsv: MESSAGE (3 times; lines 2, 7 and 9; first EXAMPLE)`.
     fn describe(&self, message: &str) -> String {
         let first = &self.places[0];
         let one_file = self.places.iter().all(|place| place.file == first.file);

@@ -34,7 +34,7 @@ impl Record {
         Cow::Owned(Record {
             tokens: self.tokens[start..end].into(),
             breaks: breaks.take_while(|&&token| token < end).map(|token| token - start).collect(),
-            user_features: self.user_features.iter().map(|given| given.select(start..end)).collect(),
+            user_features: self.user_features.iter().map(|features| features.select(start..end)).collect(),
             layers: self.layers.iter().map(|(name, layer)| (name.clone(), part(layer))).collect(),
             ..Record::at(self.token_place(start))
         })
@@ -46,16 +46,16 @@ impl Record {
             gaps.get(gaps.partition_point(|gap| gap.end <= *token)).is_none_or(|gap| !gap.contains(token))
         };
         let kept = Vec::from_iter((0..self.tokens.len()).filter(is_kept));
-        let moved = |token: usize| kept.partition_point(|&other| other < token);
+        let new_index = |token: usize| kept.partition_point(|&other| other < token);
         let shortened = |span: &Span| {
-            let tokens = moved(span.tokens.start)..moved(span.tokens.end);
+            let tokens = new_index(span.tokens.start)..new_index(span.tokens.end);
             (!tokens.is_empty()).then(|| Span { link: span.link, ..Span::new(tokens, &span.label) })
         };
-        let rest = |layer: &Annotation| Annotation {
+        let remaining = |layer: &Annotation| Annotation {
             spans: layer.spans.as_ref().map(|spans| spans.iter().filter_map(shortened).collect()),
             ..Annotation::of_tags(kept.iter().map(|&token| layer.tags[token].clone()).collect())
         };
-        let mut breaks = Vec::from_iter(self.breaks.iter().map(|&token| moved(token)));
+        let mut breaks = Vec::from_iter(self.breaks.iter().map(|&token| new_index(token)));
         breaks.retain(|token| (1..kept.len()).contains(token));
         breaks.dedup();
         Record {
@@ -64,9 +64,9 @@ impl Record {
             user_features: self
                 .user_features
                 .iter()
-                .map(|given| given.select(kept.iter().copied()))
+                .map(|features| features.select(kept.iter().copied()))
                 .collect(),
-            layers: self.layers.iter().map(|(name, layer)| (name.clone(), rest(layer))).collect(),
+            layers: self.layers.iter().map(|(name, layer)| (name.clone(), remaining(layer))).collect(),
             labels: self.labels.clone(),
             ..Record::at(self.place().clone())
         }
@@ -88,10 +88,13 @@ mod tests {
     #[test]
     fn spans_and_sentences_move_with_their_tokens() {
         let whole = record();
-        let rest = whole.without(&[1..2, 3..5]);
-        assert_eq!((rest.tokens.join(" "), &rest.breaks[..]), ("Oda . Port Ember won".into(), &[2][..]));
+        let remaining = whole.without(&[1..2, 3..5]);
         assert_eq!(
-            rest.layers["ner"],
+            (remaining.tokens.join(" "), &remaining.breaks[..]),
+            ("Oda . Port Ember won".into(), &[2][..])
+        );
+        assert_eq!(
+            remaining.layers["ner"],
             Annotation::of_spans(vec![Span::new(0..1, "PER"), Span::new(2..4, "LOC")], 5)
         );
 

@@ -12,7 +12,7 @@ use crate::{ClassPrediction, Place, Result, UserFeatures, limits};
 /// A token, tag, label or name: short text that needs no allocation.
 pub type Word = CompactString;
 
-/// `text.trim()`, which is slow to find that there is nothing to do.
+/// `text.trim()`, with a fast path for text that starts and ends with visible ASCII, as nearly all cells do.
 #[inline]
 pub(crate) fn trimmed(text: &str) -> &str {
     let is_bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
@@ -37,12 +37,13 @@ pub struct Record {
     pub text: Option<Text>,
     /// The first token of each sentence but the first.
     pub breaks: Vec<usize>,
+    /// The labels of each token layer.
     pub layers: IndexMap<Word, Annotation>,
     /// The class of each sentence layer.
     pub labels: IndexMap<Word, Word>,
-    /// For those that were predicted, what else the model says.
+    /// For each sentence layer that a model predicted, the confidence, evidence and alternatives.
     pub class_predictions: IndexMap<Word, ClassPrediction>,
-    /// The features of its tokens, once a model has asked for them.
+    /// One entry for each `--features` member. Empty until [`Record::read_user_features`] is called.
     pub user_features: Vec<UserFeatures>,
     /// Members that only pass through, such as `id`.
     pub extra: Map<String, Value>,
@@ -70,25 +71,27 @@ pub struct Provenance {
     pub token_lines: Vec<u32>,
     /// The lines of a CoNLL-U sentence.
     pub conllu: Vec<String>,
+    /// Set if the record came from an annotation tool or a store.
     pub tool: Option<Box<ToolMetadata>>,
 }
 
-/// What an annotation tool says about the labels of a record.
+/// What an annotation tool says about the labels of a record: whose they are, and whether they count as gold.
 #[derive(Debug, Clone, Default)]
 pub struct ToolMetadata {
     pub annotator: Word,
     pub is_ground_truth: bool,
     /// Whether someone is known to have looked at it, so that having no spans means having none.
     pub is_submitted: bool,
-    /// The tool's own name for the annotation and for its task, as a store knows them.
+    /// The ids that a store would give this annotation and its task, so that importing it replaces what a webhook sent.
     pub keys: Option<[String; 2]>,
-    /// Why the record is not gold.
+    /// Why the record is not gold, as the warning that is shown. `None` if it is.
     pub set_aside: Option<&'static str>,
-    /// Records with the same scope had the same span layers to mark, so a layer that one of them lacks
-    /// has no spans there. Empty where the format always lists its layers.
+    /// Names the records whose annotators were offered the same span layers, such as those of one export. A record that
+    /// lacks a layer which another of its scope has, has no spans in that layer. Empty where the format always lists
+    /// its layers.
     pub scope: Word,
     /// Other annotators' versions of the same record.
-    pub rivals: Vec<Record>,
+    pub other_versions: Vec<Record>,
 }
 
 /// One record's labels in one token layer.
@@ -104,6 +107,7 @@ pub struct Annotation {
     pub n_best: Vec<(Vec<Word>, f64)>,
 }
 
+/// A labelled range of tokens.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Span {
     pub tokens: Range<usize>,
@@ -131,6 +135,7 @@ impl Annotation {
         Self { tags, ..Self::default() }
     }
 
+    /// Whether no token has a known tag.
     pub fn is_unknown(&self) -> bool {
         self.tags.iter().all(Option::is_none)
     }
@@ -145,6 +150,7 @@ impl Record {
         &self.origin.place
     }
 
+    /// The line of a token, or that of the record in formats without a line for each token.
     pub fn token_place(&self, token: usize) -> Place {
         self.place().at(self.origin.token_lines.get(token).map_or(self.place().line, |&line| line as usize))
     }

@@ -18,19 +18,24 @@ pub enum LayerKind {
 /// may change as more are seen.
 #[derive(Debug, Clone, Default)]
 pub struct Schema {
-    layers: IndexMap<Word, Evidence>,
+    layers: IndexMap<Word, TagCounts>,
     pub sentence_layers: IndexSet<Word>,
 }
 
+/// What the tags of one layer have looked like so far, which decides its kind and scheme.
 #[derive(Debug, Clone, Default)]
-struct Evidence {
+struct TagCounts {
+    /// Set by [`Schema::declare`], or by spans that were given as such.
     declared: Option<LayerKind>,
-    /// Tokens whose tag has a prefix and a type; a prefix alone; neither, and is not `O`.
+    /// Tags with a prefix and a type, such as `B-PER`.
     typed: usize,
+    /// Tags that are a prefix alone, such as `B`.
     bare: usize,
+    /// Tags without a prefix, other than `O`.
     plain: usize,
     /// One bit for each letter that was a prefix.
     prefixes: u32,
+    /// Whether an `I` started a span, as it does in IOB1.
     starts_with_inside: bool,
     /// Whether a `B` started a span that does not touch one of its type, as IOB1 never does.
     has_free_begin: bool,
@@ -45,6 +50,7 @@ impl Schema {
         Ok(schema)
     }
 
+    /// Takes the layers and tags of one more record into account.
     pub fn observe(&mut self, record: &Record) -> Result<()> {
         for (name, annotation) in &record.layers {
             self.entry(name).observe(record, annotation);
@@ -71,12 +77,12 @@ impl Schema {
     pub fn sentence_layer(&self, name: &str) -> Option<&Word> {
         self.sentence_layers
             .get(name)
-            .or_else(|| self.sentence_layers.iter().find(|own| same_name(own, name)))
+            .or_else(|| self.sentence_layers.iter().find(|layer| same_name(layer, name)))
     }
 
     /// The token layers, in the order in which they first appeared.
     pub fn layers(&self) -> impl Iterator<Item = (&Word, LayerKind)> {
-        self.layers.iter().map(|(name, evidence)| (name, evidence.kind()))
+        self.layers.iter().map(|(name, counts)| (name, counts.kind()))
     }
 
     pub fn kind(&self, layer: &str) -> Option<LayerKind> {
@@ -89,30 +95,30 @@ impl Schema {
 
     /// Refuses a span layer in which some tag is not of its scheme.
     pub fn check(&self) -> Result<()> {
-        self.layers.iter().find_map(|(name, evidence)| evidence.fault(name)).map_or(Ok(()), Err)
+        self.layers.iter().find_map(|(name, counts)| counts.fault(name)).map_or(Ok(()), Err)
     }
 
     /// The tag layers in which some tags look like a span layer's.
     pub(crate) fn partly_prefixed(&self) -> impl Iterator<Item = &Word> {
-        let mixed = |evidence: &Evidence| {
-            evidence.kind() == LayerKind::Tag && evidence.typed > 0 && evidence.has(b"B")
+        let mixed = |counts: &TagCounts| {
+            counts.kind() == LayerKind::Tag && counts.typed > 0 && counts.has_any_prefix(b"B")
         };
-        self.layers.iter().filter(move |(_, evidence)| mixed(evidence)).map(|(name, _)| name)
+        self.layers.iter().filter(move |(_, counts)| mixed(counts)).map(|(name, _)| name)
     }
 
     fn position(&self, layer: &str) -> Option<usize> {
         self.layers.get_index_of(layer).or_else(|| self.layers.keys().position(|name| same_name(name, layer)))
     }
 
-    fn entry(&mut self, layer: &str) -> &mut Evidence {
+    fn entry(&mut self, layer: &str) -> &mut TagCounts {
         let index = self
             .position(layer)
-            .unwrap_or_else(|| self.layers.insert_full(layer.into(), Evidence::default()).0);
+            .unwrap_or_else(|| self.layers.insert_full(layer.into(), TagCounts::default()).0);
         &mut self.layers[index]
     }
 }
 
-impl Evidence {
+impl TagCounts {
     fn observe(&mut self, record: &Record, annotation: &Annotation) {
         if annotation.spans.is_some() && self.declared.is_none() {
             self.declared = Some(LayerKind::Span(Scheme::Bio));
@@ -149,24 +155,27 @@ impl Evidence {
         }
     }
 
-    fn has(&self, prefixes: &[u8]) -> bool {
+    /// Whether any of these prefixes was seen.
+    fn has_any_prefix(&self, prefixes: &[u8]) -> bool {
         prefixes.iter().any(|prefix| self.prefixes & 1 << (prefix - b'A') != 0)
     }
 
+    /// A layer has spans if at least half of its tags other than `O` are typed, or if all are bare prefixes.
     fn kind(&self) -> LayerKind {
-        let is_typed = self.typed >= (self.bare + self.plain).max(1) && self.has(b"BISU");
-        let is_bare = self.typed + self.plain == 0 && self.has(b"B");
+        let is_typed = self.typed >= (self.bare + self.plain).max(1) && self.has_any_prefix(b"BISU");
+        let is_bare = self.typed + self.plain == 0 && self.has_any_prefix(b"B");
         match self.declared {
             Some(LayerKind::Tag) => LayerKind::Tag,
             None if !is_typed && !is_bare => LayerKind::Tag,
-            _ if self.has(b"M") => LayerKind::Span(Scheme::Bmes),
-            _ if self.has(b"LU") => LayerKind::Span(Scheme::Bilou),
-            _ if self.has(b"ES") => LayerKind::Span(Scheme::Bioes),
+            _ if self.has_any_prefix(b"M") => LayerKind::Span(Scheme::Bmes),
+            _ if self.has_any_prefix(b"LU") => LayerKind::Span(Scheme::Bilou),
+            _ if self.has_any_prefix(b"ES") => LayerKind::Span(Scheme::Bioes),
             _ if self.starts_with_inside && !self.has_free_begin => LayerKind::Span(Scheme::Iob1),
             _ => LayerKind::Span(Scheme::Bio),
         }
     }
 
+    /// The error for the first tag that does not belong in a span layer.
     fn fault(&self, name: &str) -> Option<Error> {
         let LayerKind::Span(scheme) = self.kind() else { return None };
         let (place, tag) =

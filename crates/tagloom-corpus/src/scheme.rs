@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Span, Word};
 
+/// The tag of a token that is in no span.
 pub const OUTSIDE: &str = "O";
 
+/// A way of spelling spans with a prefix on each token's tag.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Scheme {
@@ -58,7 +60,14 @@ impl<'a> Tag<'a> {
 
     /// Whether `next` carries on this tag's span.
     pub(crate) fn runs_into(self, next: Tag) -> bool {
-        matches!((self, next), (Tag::Inside { prefix: b'B' | b'I' | b'M', label: a }, Tag::Inside { prefix: b'I' | b'M' | b'E' | b'L', label: b }) if a == b)
+        let (Tag::Inside { prefix, label }, Tag::Inside { prefix: next_prefix, label: next_label }) =
+            (self, next)
+        else {
+            return false;
+        };
+        matches!(prefix, b'B' | b'I' | b'M')
+            && matches!(next_prefix, b'I' | b'M' | b'E' | b'L')
+            && label == next_label
     }
 }
 
@@ -126,7 +135,10 @@ pub fn decode(tags: &[Option<Word>]) -> Vec<Span> {
 /// The spans of one sentence that are well-formed in `scheme`, as in seqeval's strict mode.
 pub fn decode_strictly(tags: &[Option<Word>], scheme: Scheme) -> Vec<Span> {
     let parsed = parse_all(tags);
-    let has = |token: usize, prefixes: &[u8]| matches!(parsed[token], Some(Tag::Inside { prefix, .. }) if prefixes.contains(&prefix));
+    let has = |token: usize, prefixes: &[u8]| match parsed[token] {
+        Some(Tag::Inside { prefix, .. }) => prefixes.contains(&prefix),
+        _ => false,
+    };
     let is_unknown =
         |token: Option<usize>| token.and_then(|token| tags.get(token)).is_some_and(Option::is_none);
     let mut spans = decode(tags);
@@ -160,6 +172,7 @@ pub fn encode<'a>(
     let mut longest_first: Vec<&Span> = spans.into_iter().collect();
     longest_first.sort_by_key(|span| (std::cmp::Reverse(span.tokens.len()), span.tokens.start, &span.label));
     let mut tags: Vec<Option<Word>> = vec![Some(OUTSIDE.into()); tokens];
+    // What remains in the list afterwards is the spans that found no room.
     longest_first.retain(|span| {
         let covered = &mut tags[span.tokens.clone()];
         let is_free = covered.iter().all(|tag| tag.as_deref() == Some(OUTSIDE));

@@ -58,13 +58,15 @@ impl Record {
 
     /// Sets a layer from spans whose tokens are known. Sentences that a span crosses are joined.
     pub(crate) fn set_spans(&mut self, layer: &str, spans: Vec<Span>) -> Result<()> {
-        // Counted from the edges, so that the time does not grow with the spans' lengths.
-        let (mut opened, mut closed) = (vec![0; self.tokens.len() + 1], vec![0; self.tokens.len() + 1]);
+        // The depth is counted from where spans start and end, so that the time does not grow with their lengths.
+        let mut opened = vec![0; self.tokens.len() + 1];
+        let mut closed = vec![0; self.tokens.len() + 1];
         for span in &spans {
             opened[span.tokens.start] += 1;
             closed[span.tokens.end] += 1;
         }
-        let (mut depth, mut crossed) = (0, Vec::new());
+        let mut depth = 0;
+        let mut crossed = Vec::new();
         for (opened, closed) in opened.into_iter().zip(closed) {
             crossed.push(depth > closed);
             depth = depth + opened - closed;

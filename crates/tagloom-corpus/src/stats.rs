@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::{Corpus, LayerKind, Record, Scheme, Span, Word};
 
+/// What `tagloom stats` shows. The fields' names are those of its JSON.
 #[derive(Debug, Serialize)]
 pub struct Stats {
     pub format: &'static str,
@@ -56,7 +57,7 @@ impl Stats {
         let mut add = |name: &Word, kind, scheme, labels: Vec<Word>, unknown| {
             let mut counts: IndexMap<Word, usize> = IndexMap::new();
             labels.into_iter().for_each(|label| *counts.entry(label).or_default() += 1);
-            counts.sort_by(|a, m, b, n| (Reverse(m), a).cmp(&(Reverse(n), b)));
+            counts.sort_by(|a, a_count, b, b_count| (Reverse(a_count), a).cmp(&(Reverse(b_count), b)));
             let agreement = corpus
                 .agreement
                 .get(name)
@@ -107,6 +108,7 @@ fn spans(record: &Record, layer: &str) -> Vec<Span> {
     record.layer(layer).map(|annotation| record.spans(annotation).into_owned()).unwrap_or_default()
 }
 
+/// The overlaps of every pair of span layers. A layer is paired with itself only if some of its spans overlap.
 fn overlaps(corpus: &Corpus) -> Vec<Overlap> {
     let names: Vec<&Word> =
         corpus.schema.layers().filter(|(_, kind)| *kind != LayerKind::Tag).map(|(name, _)| name).collect();

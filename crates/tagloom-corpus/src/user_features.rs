@@ -4,24 +4,26 @@ use serde_json::Value;
 
 use crate::{Record, Result, Word, limits, quote, same_name};
 
-const SHAPES: &str = "give each token a list of names, an object of names and values, or a list of numbers";
+const SHAPES_FIX: &str =
+    "give each token a list of names, an object of names and values, or a list of numbers";
 
-/// What one member says of each token.
+/// The features that one member of a record gives its tokens.
 #[derive(Debug, Clone, PartialEq)]
 pub enum UserFeatures {
-    /// Each feature's name, with its amount unless it is just present.
+    /// For each token, the names of its features. A numeric one has its value; any other is just present.
     Named(Vec<Vec<(Word, Option<f32>)>>),
     /// `[tokens, width]`
     Vectors { width: usize, values: Vec<f32> },
 }
 
-fn amount(value: &Value) -> Option<f32> {
+fn finite_number(value: &Value) -> Option<f32> {
     value.as_f64().map(|number| number as f32).filter(|number| number.is_finite())
 }
 
-fn named(token: &Value) -> Option<Vec<(Word, Option<f32>)>> {
+/// The features of one token, or `None` if its JSON has no shape that names features.
+fn named_features(token: &Value) -> Option<Vec<(Word, Option<f32>)>> {
     let of_pair = |(name, value): (&String, &Value)| match value {
-        Value::Number(_) => Some((name.into(), Some(amount(value)?))),
+        Value::Number(_) => Some((name.into(), Some(finite_number(value)?))),
         Value::String(text) => Some((format!("{name}={text}").into(), None)),
         Value::Bool(truth) => Some((format!("{name}={truth}").into(), None)),
         _ => None,
@@ -36,18 +38,20 @@ fn named(token: &Value) -> Option<Vec<(Word, Option<f32>)>> {
 }
 
 impl UserFeatures {
-    /// Fails with the first token that is unlike the others.
+    /// Reads vectors if any token has a number or a list of numbers, and names otherwise. Fails with the index of the
+    /// first token that does not fit.
     fn read(tokens: &[Value]) -> std::result::Result<Self, usize> {
         fn numbers(token: &Value) -> &[Value] {
             token.as_array().map_or(std::slice::from_ref(token), Vec::as_slice)
         }
-        let Some(first) = tokens.iter().map(numbers).find(|own| own.iter().any(Value::is_number)) else {
-            let all = tokens.iter().enumerate().map(|(index, token)| named(token).ok_or(index));
+        let Some(first) = tokens.iter().map(numbers).find(|items| items.iter().any(Value::is_number)) else {
+            let all = tokens.iter().enumerate().map(|(index, token)| named_features(token).ok_or(index));
             return all.collect::<std::result::Result<_, _>>().map(Self::Named);
         };
-        let (width, mut values) = (first.len(), Vec::new());
+        let width = first.len();
+        let mut values = Vec::new();
         for (index, token) in tokens.iter().enumerate() {
-            values.extend(numbers(token).iter().map_while(amount));
+            values.extend(numbers(token).iter().map_while(finite_number));
             if numbers(token).len() != width || values.len() != (index + 1) * width {
                 return Err(index);
             }
@@ -55,11 +59,12 @@ impl UserFeatures {
         Ok(Self::Vectors { width, values })
     }
 
-    /// That of its vectors, if it has vectors.
+    /// The width of its vectors, if it has vectors.
     pub fn width(&self) -> Option<usize> {
         if let Self::Vectors { width, .. } = self { Some(*width) } else { None }
     }
 
+    /// The features of these tokens only.
     pub(crate) fn select(&self, tokens: impl Iterator<Item = usize>) -> Self {
         match *self {
             Self::Named(ref all) => Self::Named(tokens.map(|token| all[token].clone()).collect()),
@@ -81,7 +86,7 @@ impl Record {
         Ok(())
     }
 
-    /// The same without keeping the members, which are many times as large.
+    /// As [`Record::read_user_features`], but drops the members' JSON, which takes many times the memory.
     pub fn take_user_features(mut self, members: &[Word]) -> Result<Self> {
         self.read_user_features(members)?;
         self.extra.retain(|key, _| !members.iter().any(|name| same_name(key, name)));
@@ -98,23 +103,23 @@ impl Record {
                 let fix = "the model reads this member of every JSON record; give it a list with an item for each token";
                 return fail("is missing, or is no list".into(), fix);
             };
-            let features = |tag: &Option<Word>| tag.iter().map(|tag| (tag.clone(), None)).collect();
-            return Ok(UserFeatures::Named(layer.tags.iter().map(features).collect()));
+            let of_tag = |tag: &Option<Word>| tag.iter().map(|tag| (tag.clone(), None)).collect();
+            return Ok(UserFeatures::Named(layer.tags.iter().map(of_tag).collect()));
         };
         if self.text.as_ref().is_some_and(|text| text.split_by.is_some()) {
             return fail("has features, but there are no tokens".into(), "add `tokens`");
         }
         if tokens.len() != self.tokens.len() {
-            return fail(format!("has {} items for {} tokens", tokens.len(), self.tokens.len()), SHAPES);
+            return fail(format!("has {} items for {} tokens", tokens.len(), self.tokens.len()), SHAPES_FIX);
         }
         match UserFeatures::read(tokens) {
-            Ok(given) if given.width() > Some(limits::VECTOR_WIDTH) => {
+            Ok(features) if features.width() > Some(limits::VECTOR_WIDTH) => {
                 fail(format!("has vectors wider than the limit of {}", limits::VECTOR_WIDTH), "shorten them")
             }
-            Ok(given) => Ok(given),
+            Ok(features) => Ok(features),
             Err(token) => fail(
                 format!("cannot be read at token {token}"),
-                &format!("{SHAPES}; numbers must be finite, and their lists equally long"),
+                &format!("{SHAPES_FIX}; numbers must be finite, and their lists equally long"),
             ),
         }
     }

@@ -13,12 +13,12 @@ pub fn checksum(path: &Path) -> Result<u64> {
 }
 
 fn hash_tree(root: &Path) -> io::Result<u64> {
-    let (mut hasher, walk) =
-        (Xxh3::new(), walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name());
-    let is_seen = |entry: &walkdir::DirEntry| {
+    let mut hasher = Xxh3::new();
+    let walk = walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name();
+    let is_visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
-    for entry in walk.into_iter().filter_entry(is_seen) {
+    for entry in walk.into_iter().filter_entry(is_visible) {
         let entry = entry.map_err(|error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
         if entry.file_type().is_file() {
             let length = io::copy(&mut std::fs::File::open(entry.path())?, &mut hasher)?;

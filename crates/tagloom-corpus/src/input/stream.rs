@@ -33,32 +33,45 @@ pub(crate) struct Stream {
     /// Decoded text, of which `text[read..]` is yet to be read.
     text: String,
     read: usize,
-    ending: Option<Ending>,
+    /// Set once nothing more can be decoded.
+    end_of_input: Option<End>,
     line: usize,
+    /// Whether the last byte read was a carriage return, so that a line feed after it ends no further line.
     after_return: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Ending {
+enum End {
     Complete,
     Undecodable,
 }
 
 impl Stream {
+    /// Decodes the sample that the format is guessed from.
     pub(crate) fn new(bytes: Bytes, encoding: Option<&'static Encoding>) -> Result<Self> {
         let decoder = encoding.unwrap_or(UTF_8).new_decoder();
-        let mut stream =
-            Self { bytes, decoder, text: String::new(), read: 0, ending: None, line: 1, after_return: false };
-        while stream.ending.is_none() && stream.text.len() < SAMPLE_BYTES {
+        let mut stream = Self {
+            bytes,
+            decoder,
+            text: String::new(),
+            read: 0,
+            end_of_input: None,
+            line: 1,
+            after_return: false,
+        };
+        while stream.end_of_input.is_none() && stream.text.len() < SAMPLE_BYTES {
             match stream.decode_more() {
                 Err(error) if error.kind() != ErrorKind::Interrupted => {
                     return Err(stream.file().cannot_read(error));
                 }
+                // Standard input has paused after a whole line, so its writer may be waiting for an answer.
                 Err(_) if stream.text.ends_with('\n') && !stream.text.trim().is_empty() => break,
                 _ => {}
             }
         }
-        if stream.ending == Some(Ending::Undecodable) {
+        if stream.end_of_input == Some(End::Undecodable) {
+            // Skip to the bad bytes, so that the error names their line and is not hidden by a wrong guess of the
+            // format.
             stream.consume(stream.text.len());
             stream.buffer()?;
         }
@@ -75,15 +88,17 @@ impl Stream {
 
     /// The start of the text, up to a line end if it has one. Call it before reading.
     pub(crate) fn sample(&self) -> &str {
-        let cut = self.text.rfind(['\n', '\r']).filter(|_| self.ending.is_none());
+        let cut = self.text.rfind(['\n', '\r']).filter(|_| self.end_of_input.is_none());
         cut.map_or(&self.text, |last| &self.text[..=last])
     }
 
+    /// The next line, without its line end.
     pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
         if self.after_return && self.buffer()?.starts_with(b"\n") {
             self.consume(1);
         }
-        let (number, mut text) = (self.line, String::new());
+        let number = self.line;
+        let mut text = String::new();
         loop {
             let buffer = self.buffer()?;
             if buffer.is_empty() {
@@ -109,6 +124,7 @@ impl Stream {
     /// All the text, with its line ends as they are.
     pub(crate) fn read_whole(&mut self) -> Result<String> {
         let mut text = String::new();
+        // The limit may cut a character in two, which gives `InvalidData`.
         let read = self.by_ref().take(limits::DOCUMENT_BYTES as u64 + 4).read_to_string(&mut text);
         if text.len() > limits::DOCUMENT_BYTES
             || read.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData)
@@ -120,8 +136,8 @@ impl Stream {
 
     /// The text that is ready to be read; empty at the end.
     pub(crate) fn buffer(&mut self) -> Result<&[u8]> {
-        while self.read == self.text.len() && self.ending != Some(Ending::Complete) {
-            if self.ending == Some(Ending::Undecodable) {
+        while self.read == self.text.len() && self.end_of_input != Some(End::Complete) {
+            if self.end_of_input == Some(End::Undecodable) {
                 let cause = format!("these bytes are not {} text", self.decoder.encoding().name());
                 let fix = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
                 return Err(self.place().error(cause, fix));
@@ -146,13 +162,14 @@ impl Stream {
             self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, is_last);
         self.bytes.reader.consume(used);
         match result {
-            DecoderResult::Malformed(..) => self.ending = Some(Ending::Undecodable),
-            DecoderResult::InputEmpty if is_last => self.ending = Some(Ending::Complete),
+            DecoderResult::Malformed(..) => self.end_of_input = Some(End::Undecodable),
+            DecoderResult::InputEmpty if is_last => self.end_of_input = Some(End::Complete),
             _ => {}
         }
         Ok(())
     }
 
+    /// Marks `count` bytes of the [`Stream::buffer`] as read, and counts their line ends.
     pub(crate) fn consume(&mut self, count: usize) {
         for &byte in &self.text.as_bytes()[self.read..self.read + count] {
             self.line += usize::from(byte == b'\r' || (byte == b'\n' && !self.after_return));

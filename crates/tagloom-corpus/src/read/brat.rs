@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::marks::{self, DEFAULT_LAYER, Mark};
+use super::char_spans::{self, CharSpan, DEFAULT_LAYER};
 use super::{Context, json};
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::error::quote;
 use crate::input::{Bytes, Stream, split_lines};
 use crate::{Format, Offsets, Place, Record, Result, Span, Word, clean, limits};
@@ -18,6 +18,7 @@ pub(crate) const LAYER_ATTRIBUTE: &str = "Layer";
 /// The extension of the file in which tagloom keeps what brat has no place for.
 pub(crate) const SIDECAR: &str = "tagloom";
 
+/// The existing file with the name of `path` and this extension, which may be in capitals or followed by `.gz`.
 fn sibling(path: &Path, extension: &str) -> Option<PathBuf> {
     let path =
         if path.extension()?.eq_ignore_ascii_case("gz") { path.with_extension("") } else { path.into() };
@@ -30,7 +31,7 @@ pub(super) fn annotations_of(path: &Path) -> Option<PathBuf> {
     sibling(path, "ann").filter(|_| Format::from_path(path) == Some(Format::Text))
 }
 
-/// Those of the files that make one document.
+/// The extensions of the files that make one document.
 pub(crate) const EXTENSIONS: [&str; 3] = ["txt", "ann", SIDECAR];
 
 /// The files of the document that `path` belongs to, if it is one of brat's.
@@ -54,32 +55,41 @@ pub(super) fn read(stream: Stream, context: &Context) -> Result<Record> {
                 ));
             }
         };
-    let carry = match sibling(path, SIDECAR) {
-        Some(sidecar) => Carry::parse(
+    let carried = match sibling(path, SIDECAR) {
+        Some(sidecar) => Carried::parse(
             &Stream::new(Bytes::open(&sidecar)?, None)?.read_whole()?,
             &Place::file(sidecar.display()),
         )?,
-        None => Carry::default(),
+        None => Carried::default(),
     };
-    let mut record = marks::record_of(text.read_whole()?, &carry, annotations.file(), context)?;
-    add_annotations(&annotations.read_whole()?, &carry, &mut record, context)?;
+    let mut record = char_spans::new_record(text.read_whole()?, &carried, annotations.file(), context)?;
+    add_annotations(&annotations.read_whole()?, &carried, &mut record, context)?;
     record.extra.insert("id".into(), context.stem().as_str().into());
-    let mut vote = context.tool_metadata();
-    vote.annotator =
+    let mut tool = context.tool_metadata();
+    // Each annotator has a folder, with the same documents in it.
+    tool.annotator =
         path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().as_ref().into();
-    record.origin.tool = Some(vote);
-    carry.restore(&mut record);
+    record.origin.tool = Some(tool);
+    carried.restore(&mut record);
     Ok(record)
 }
 
-fn add_annotations(annotations: &str, carry: &Carry, record: &mut Record, context: &Context) -> Result<()> {
+/// Sets the span layers from the text of an `.ann` file.
+fn add_annotations(
+    annotations: &str,
+    carried: &Carried,
+    record: &mut Record,
+    context: &Context,
+) -> Result<()> {
     let text = record.text.as_ref().map_or("", |text| &text.content);
-    let (offsets, mut spans, mut layer_of) = (Offsets::new(text), Vec::new(), HashMap::new());
+    let offsets = Offsets::new(text);
+    let mut spans = Vec::new();
+    let mut layer_of = HashMap::new();
     for (line, number) in split_lines(annotations).zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         let place = record.place().at(number);
         match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
             [id, ..] if id.starts_with('T') => {
-                spans.push((id, span_marks(line, &offsets, number as u32, &place)?))
+                spans.push((id, parse_span(line, &offsets, number as u32, &place)?))
             }
             [_, LAYER_ATTRIBUTE, id, layer] => drop(layer_of.insert(id, layer)),
             [id, ..] if id.starts_with(['R', 'E', 'A', 'M', 'N', '*', '#']) => {
@@ -88,30 +98,32 @@ fn add_annotations(annotations: &str, carry: &Carry, record: &mut Record, contex
             _ => return Err(place.error(format!("{} is not a brat annotation", quote(line)), SPAN_FIX)),
         }
     }
-    let names = carry.layers.clone().unwrap_or_else(|| vec![DEFAULT_LAYER.into()]);
-    let mut layers: IndexMap<Word, Vec<Mark>> = names.iter().map(|name| (name.clone(), Vec::new())).collect();
-    for (id, marks) in spans {
-        let carried = |layer: &&str| {
+    let names = carried.layers.clone().unwrap_or_else(|| vec![DEFAULT_LAYER.into()]);
+    let mut layers: IndexMap<Word, Vec<CharSpan>> =
+        names.iter().map(|name| (name.clone(), Vec::new())).collect();
+    for (id, raw_spans) in spans {
+        let original_name = |layer: &&str| {
             names
                 .iter()
                 .find(|name| name.replace(char::is_whitespace, "_") == *layer)
                 .cloned()
                 .unwrap_or_else(|| clean(layer))
         };
-        let layer = layer_of.get(id).map(carried).or(names.first().cloned()).unwrap_or(DEFAULT_LAYER.into());
-        layers.entry(layer).or_default().extend(marks);
+        let layer =
+            layer_of.get(id).map(original_name).or(names.first().cloned()).unwrap_or(DEFAULT_LAYER.into());
+        layers.entry(layer).or_default().extend(raw_spans);
         if layers.len() > limits::LAYERS {
             return Err(limits::too_many_layers(record.place()));
         }
     }
-    marks::set_all(record, layers, context)
+    char_spans::set_all(record, layers, context)
 }
 
 const SPAN_FIX: &str =
     "write a span as T1, a tab, its label, start and end with spaces between, a tab, and its text";
 
 /// The pieces of `T1<tab>LABEL 0 5;16 23<tab>text`, linked by `link` if there are several.
-fn span_marks(line: &str, offsets: &Offsets, link: u32, place: &Place) -> Result<Vec<Mark>> {
+fn parse_span(line: &str, offsets: &Offsets, link: u32, place: &Place) -> Result<Vec<CharSpan>> {
     let parse = || {
         let (_, rest) = line.trim_start().split_once(['\t', ' '])?;
         let (label, rest) = rest.trim_start().split_once(['\t', ' '])?;
@@ -144,10 +156,10 @@ fn span_marks(line: &str, offsets: &Offsets, link: u32, place: &Place) -> Result
     });
     let link = (pieces.len() > 1).then_some(link);
     let text = copy.filter(|copy| link.is_none() && !copy.trim().is_empty());
-    let mark = |chars| Mark {
+    let raw = |chars| CharSpan {
         span: Span { link, ..Span::of_chars(chars, label) },
         text: text.map(String::from),
         line: place.line,
     };
-    Ok(pieces.into_iter().map(mark).collect())
+    Ok(pieces.into_iter().map(raw).collect())
 }

@@ -20,7 +20,7 @@ fn as_class(value: &Value) -> Option<Word> {
     Some(class).filter(|class| !class.is_empty() && class != "_")
 }
 
-/// The members with a class's usual name, or else the only one whose values repeat as classes do.
+/// The members with a name such as `label`, or else the only one whose values repeat as classes do.
 fn likely_members(records: &[Record]) -> Vec<Word> {
     let mut values: IndexMap<&str, HashSet<Word>> = IndexMap::new();
     for (key, value) in records.iter().flat_map(|record| &record.extra) {
@@ -38,13 +38,15 @@ fn likely_members(records: &[Record]) -> Vec<Word> {
     values.first().filter(|_| values.len() == 1).map(|(key, _)| Word::from(*key)).into_iter().collect()
 }
 
-/// Makes sentence layers of the members that `options` want or seek.
+/// Makes sentence layers of the members that `options` name. If they seek classes and no record has any label, the
+/// members that look like classes are taken too.
 pub(crate) fn promote_classes(records: &mut [Record], options: &ReadOptions) -> Result<()> {
-    let is_bare = |record: &Record| record.labels.is_empty() && record.layers.is_empty();
-    let seeks = options.seeks_classes && records.iter().all(is_bare);
+    let is_unlabelled = |record: &Record| record.labels.is_empty() && record.layers.is_empty();
+    let seeks = options.seeks_classes && records.iter().all(is_unlabelled);
     let likely = if seeks { likely_members(records) } else { Vec::new() };
     for name in options.wanted.iter().chain(&likely) {
-        for record in records.iter_mut().filter(|own| own.label(name).is_none() && own.layer(name).is_none())
+        for record in
+            records.iter_mut().filter(|record| record.label(name).is_none() && record.layer(name).is_none())
         {
             let found = record.extra.iter().find(|(key, _)| same_name(key, name));
             let Some((key, class)) = found.and_then(|(key, value)| Some((key.clone(), as_class(value)?)))
@@ -52,7 +54,7 @@ pub(crate) fn promote_classes(records: &mut [Record], options: &ReadOptions) -> 
                 continue;
             };
             record.extra.shift_remove(&key);
-            let class = options.named(name, &class, || record.place().clone())?;
+            let class = options.label_of(name, &class, || record.place().clone())?;
             record.labels.extend(class.map(|class| (clean(&key), class)));
         }
     }

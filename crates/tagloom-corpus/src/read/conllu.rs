@@ -1,7 +1,7 @@
 //! CoNLL-U, and STREUSLE's extension of it.
 
 use super::{Context, Records, conllulex, join_sentences, records};
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::error::quote;
 use crate::input::{Stream, split_lines, strip_bom};
 use crate::scheme::OUTSIDE;
@@ -12,7 +12,7 @@ const UPOS: usize = 3;
 const FEATS: usize = 5;
 const MISC: usize = 9;
 
-/// The fields that can be layers, and whether they are without being asked for.
+/// The fields that can be layers: the layer's name, the field's index, and whether it is read without being asked for.
 const LAYERS: [(&str, usize, bool); 5] = [
     ("upos", UPOS, true),
     ("xpos", 4, true),
@@ -27,11 +27,11 @@ pub(crate) fn conllu_field(layer: &str) -> Option<usize> {
 }
 
 /// Where a layer is read from.
-struct Column {
+struct LayerSource {
     name: Word,
     field: usize,
     /// Whether a token without a value has the label `O`, as a word without features does.
-    gap_is_outside: bool,
+    missing_is_outside: bool,
 }
 
 fn misc_value<'a>(misc: &'a str, key: &str) -> Option<&'a str> {
@@ -47,33 +47,36 @@ pub(super) fn open(stream: Stream, format: Format, context: Context) -> Records 
     };
     let mut columns = Vec::new();
     for (name, field, _) in
-        LAYERS.into_iter().filter(|&(name, _, is_usual)| is_usual || context.options.wants(name))
+        LAYERS.into_iter().filter(|&(name, _, is_default)| is_default || context.options.wants(name))
     {
-        let gap_is_outside = field == FEATS && sampled(FEATS).any(|value| value != "_");
-        columns.push(Column { name: name.into(), field, gap_is_outside });
+        let missing_is_outside = field == FEATS && sampled(FEATS).any(|value| value != "_");
+        columns.push(LayerSource { name: name.into(), field, missing_is_outside });
     }
     for key in &context.options.misc {
-        // A file that never writes `O` leaves it out.
+        // In a file that has this key but never writes `O` or `_` for it, a word without the key is `O`.
         let mut values = sampled(MISC).filter_map(|misc| misc_value(misc, key)).peekable();
-        let gap_is_outside = values.peek().is_some() && values.all(|value| value != OUTSIDE && value != "_");
-        columns.push(Column { name: key.clone(), field: MISC, gap_is_outside });
+        let missing_is_outside =
+            values.peek().is_some() && values.all(|value| value != OUTSIDE && value != "_");
+        columns.push(LayerSource { name: key.clone(), field: MISC, missing_is_outside });
     }
-    let mut treebank = Treebank { stream, columns, is_lexical: format == Format::Conllulex, context };
+    let mut treebank = TreebankReader { stream, columns, is_conllulex: format == Format::Conllulex, context };
     records(move || join_sentences(|| treebank.next_sentence()))
 }
 
-struct Treebank {
+struct TreebankReader {
     stream: Stream,
-    columns: Vec<Column>,
-    is_lexical: bool,
+    columns: Vec<LayerSource>,
+    is_conllulex: bool,
     context: Context,
 }
 
-impl Treebank {
-    fn next_sentence(&mut self) -> Result<Option<(Record, Carry)>> {
-        let (mut record, mut carry) = (Record::at(self.stream.place()), Carry::default());
+impl TreebankReader {
+    fn next_sentence(&mut self) -> Result<Option<(Record, Carried)>> {
+        let mut record = Record::at(self.stream.place());
+        let mut carried = Carried::default();
         record.layers.extend(self.columns.iter().map(|column| (column.name.clone(), Annotation::default())));
-        let (mut lexical, mut bytes) = (conllulex::Sentence::default(), 0);
+        let mut lexical = conllulex::Expressions::default();
+        let mut bytes = 0;
         while let Some(line) = self.stream.next_line()? {
             let place = self.stream.file().at(line.number);
             let text = strip_bom(&line.text);
@@ -87,27 +90,27 @@ impl Treebank {
                 record.origin.place = place.clone();
             }
             if let Some(comment) = text.strip_prefix('#') {
-                comments::read(comment, &mut record, &mut carry)?;
+                comments::read(comment, &mut record, &mut carried)?;
                 record.origin.conllu.push(text.trim_end().into());
                 continue;
             }
             let fields = self.fields(text, &place)?;
             if is_word(fields[0], record.tokens.len() + 1, &place)? {
                 self.add_word(&fields, &place, &mut record)?;
-                if self.is_lexical {
+                if self.is_conllulex {
                     lexical.add_word(&fields[CONLLU_FIELDS..], &place)?;
                 }
             }
             record.origin.conllu.push(fields[..CONLLU_FIELDS].join("\t"));
         }
-        if self.is_lexical {
+        if self.is_conllulex {
             lexical.finish(&mut record)?;
         }
-        Ok((!record.tokens.is_empty()).then_some((record, carry)))
+        Ok((!record.tokens.is_empty()).then_some((record, carried)))
     }
 
     fn fields<'a>(&self, line: &'a str, place: &Place) -> Result<Vec<&'a str>> {
-        let expected = if self.is_lexical { conllulex::FIELDS } else { CONLLU_FIELDS };
+        let expected = if self.is_conllulex { conllulex::FIELDS } else { CONLLU_FIELDS };
         let line = line.trim_end_matches([' ', '\t']);
         let trim =
             |field: &'a str| Some(field.trim_matches(' ')).filter(|field| !field.is_empty()).unwrap_or(field);
@@ -137,11 +140,12 @@ impl Treebank {
             };
             let tag = match value.map(clean).filter(|value| !value.is_empty()) {
                 Some(value) if value == "_" => None,
-                Some(value) => self.context.options.named(&column.name, &value, || place.clone())?,
-                None => (column.gap_is_outside && (column.field == MISC || fields[UPOS] != "_"))
+                Some(value) => self.context.options.label_of(&column.name, &value, || place.clone())?,
+                None => (column.missing_is_outside && (column.field == MISC || fields[UPOS] != "_"))
                     .then(|| OUTSIDE.into()),
             };
             let tags = &mut record.layers[&column.name].tags;
+            // A layer may have two sources, its field and a key of MISC. The later one wins.
             tags.truncate(record.tokens.len() - 1);
             tags.push(tag);
         }

@@ -6,13 +6,15 @@ use crate::error::quote;
 use crate::{Annotation, Place, Record, Result, Span, Word, clean};
 
 pub(super) const FIELDS: usize = 19;
+// The indices of fields, counted from the first that CoNLL-U lacks.
 const STRONG: usize = 0;
 const CATEGORY: usize = 1;
 const SUPERSENSES: [(&str, usize); 2] = [("ss", 3), ("ss2", 4)];
 const WEAK: usize = 5;
 
+/// The multiword expressions and supersenses of one sentence, as its words are read.
 #[derive(Default)]
-pub(super) struct Sentence {
+pub(super) struct Expressions {
     words: Vec<Lexeme>,
 }
 
@@ -24,7 +26,7 @@ struct Lexeme {
     supersenses: [Option<Word>; 2],
 }
 
-impl Sentence {
+impl Expressions {
     pub(super) fn add_word(&mut self, fields: &[&str], place: &Place) -> Result<()> {
         let value = |field: usize| (!["_", ""].contains(&fields[field].trim())).then(|| clean(fields[field]));
         let group = |field: usize| {
@@ -48,6 +50,7 @@ impl Sentence {
         Ok(())
     }
 
+    /// Sets the four layers. An expression has its category and supersenses on its first word.
     pub(super) fn finish(self, record: &mut Record) -> Result<()> {
         // A word on its own is an expression too, for it can have a supersense.
         let mut strong: IndexMap<(Option<u32>, usize), Vec<usize>> = IndexMap::new();
@@ -57,7 +60,9 @@ impl Sentence {
                 .entry((word.strong, if word.strong.is_some() { 0 } else { token }))
                 .or_default()
                 .push(token);
-            word.weak.into_iter().for_each(|group| weak.entry(group).or_default().push(token));
+            if let Some(group) = word.weak {
+                weak.entry(group).or_default().push(token);
+            }
         }
         let mut categories = vec![None; self.words.len()];
         for tokens in strong.values() {
@@ -78,7 +83,8 @@ impl Sentence {
 
 /// A span for each run of adjacent tokens; the runs of one expression are linked.
 fn spans<'a>(expressions: impl Iterator<Item = (&'a Vec<usize>, &'a str)>) -> Vec<Span> {
-    let (mut spans, mut links) = (Vec::new(), 1..);
+    let mut spans = Vec::new();
+    let mut links = 1..;
     for (tokens, label) in expressions {
         let runs = || tokens.chunk_by(|a, b| a + 1 == *b);
         let link = if runs().count() > 1 { links.next() } else { None };

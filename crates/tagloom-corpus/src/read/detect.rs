@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Deserializer, Value};
 
-use super::{Context, brat, json, table};
+use super::{CONLLU_FIELDS, Context, brat, conllulex, json, table};
 use crate::input::{Bytes, Stream, split_lines, strip_bom};
 use crate::{Format, Result};
 
@@ -28,11 +28,13 @@ pub(super) fn is_parquet(bytes: &mut Bytes, asked: Option<Format>) -> Result<boo
     Err(bytes.place.error(cause, fix))
 }
 
+/// Whether `sample` starts as an object or a list of objects does.
 pub(super) fn starts_as_json(sample: &str) -> bool {
-    let mut marks = sample.chars().filter(|character| !character.is_whitespace());
-    let (first, second) = (marks.next(), marks.next());
+    let mut visible = sample.chars().filter(|character| !character.is_whitespace());
+    let first = visible.next();
+    let second = visible.next();
     let is_array =
-        first == Some('[') && (second == Some('{') || (second == Some(']') && marks.next().is_none()));
+        first == Some('[') && (second == Some('{') || (second == Some(']') && visible.next().is_none()));
     is_array || (first == Some('{') && second == Some('"') && sample.contains(':'))
 }
 
@@ -68,6 +70,8 @@ fn is_xml(start: &str) -> bool {
         && after_tag.is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
 }
 
+/// The format that was asked for, or else the one that the start of the text and the file's name suggest. The arms of
+/// the last `match` go from the surest sign to the weakest.
 pub(super) fn format(stream: &Stream, context: &Context) -> Result<Format> {
     let sample = stream.sample();
     if sample.bytes().take(400).filter(|&byte| byte == 0).count() > sample.len().min(400) / 5 {
@@ -97,12 +101,12 @@ pub(super) fn format(stream: &Stream, context: &Context) -> Result<Format> {
         _ if context.path.as_deref().and_then(brat::annotations_of).is_some() => Format::Brat,
         _ if is_json => json::format(start),
         _ if is_xml(start) => Format::Xmi,
-        _ if is_numbered && fields == 19 => Format::Conllulex,
+        _ if is_numbered && fields == conllulex::FIELDS => Format::Conllulex,
         Some(format @ (Format::Jsonl | Format::Conllu | Format::Conllulex | Format::Xmi)) => format,
         Some(Format::Parquet) => {
             return Err(stream.file().error("this is not a Parquet file", "name its format with --from"));
         }
-        _ if is_numbered && fields == 10 && context.options.columns.is_empty() => Format::Conllu,
+        _ if is_numbered && fields == CONLLU_FIELDS && context.options.columns.is_empty() => Format::Conllu,
         Some(format @ (Format::Columns | Format::Csv)) => format,
         _ if !context.options.columns.is_empty() => Format::Columns,
         _ => table::recognise(sample).unwrap_or(Format::Text),

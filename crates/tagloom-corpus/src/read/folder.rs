@@ -7,7 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::brat;
 use crate::{Format, Notes, Place, Result};
 
-/// Files that tools and people put beside a corpus.
+/// How the names start of files that tools and people put beside a corpus.
 const COMPANIONS: [&str; 8] = [
     "readme",
     "license",
@@ -19,7 +19,7 @@ const COMPANIONS: [&str; 8] = [
     "initial_cas",
 ];
 
-/// The files below `folder`, by name.
+/// The corpus files below `folder`, sorted by name. A brat document is listed once, by its `.ann` file.
 pub(super) fn files(folder: &Path, format: Option<Format>, notes: &Notes) -> Result<Vec<PathBuf>> {
     let place = Place::file(folder.display());
     let is_visible = |entry: &DirEntry| {

@@ -1,13 +1,14 @@
 //! Streams records from files, folders and pipes.
 
 mod brat;
+mod char_spans;
 mod class_members;
 mod conllu;
 mod conllulex;
 mod detect;
 mod folder;
 mod json;
-mod marks;
+mod lines;
 mod options;
 mod parquet;
 mod table;
@@ -20,19 +21,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use brat::{EXTENSIONS, LAYER_ATTRIBUTE, SIDECAR};
+pub(crate) use char_spans::DEFAULT_LAYER;
 pub(crate) use class_members::promote_classes;
 pub(crate) use conllu::{CONLLU_FIELDS, conllu_field};
 pub(crate) use json::MODEL_VERSION;
-
 pub use json::{UNANNOTATED, ValueReader, read_values};
-pub(crate) use marks::DEFAULT_LAYER;
 pub use options::{Empty, ReadOptions};
 pub use parquet::{hide_parquet_panics, is_reading_parquet};
 pub(crate) use table::{CONFIDENCE_SUFFIX, DOCUMENT_START, LABEL_PREFIX, is_formula};
 pub use table::{Columns, split_quoted};
 pub use uima::layer_of as uima_layer;
 
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::gold::Annotators;
 use crate::input::{Bytes, Stream};
 use crate::{Format, Notes, Place, Record, Result, ToolMetadata, Word, limits, quote, store};
@@ -90,6 +90,8 @@ impl Context {
         name.rsplit_once('.').map_or(name, |(stem, _)| stem).into()
     }
 
+    /// The metadata of a record whose annotator is the file's name. INCEpTION calls its curated version
+    /// `CURATION_USER`.
     fn tool_metadata(&self) -> Box<ToolMetadata> {
         let annotator = self.stem();
         Box::new(ToolMetadata {
@@ -100,23 +102,25 @@ impl Context {
     }
 }
 
+/// The records of one file.
 type Records = Box<dyn Iterator<Item = Result<Record>> + Send>;
 
 fn records(mut next: impl FnMut() -> Result<Option<Record>> + Send + 'static) -> Records {
     Box::new(std::iter::from_fn(move || next().transpose()))
 }
 
-/// The next record of a format that gives one sentence at a time, and may say in the first that more belong to it.
-fn join_sentences(mut next: impl FnMut() -> Result<Option<(Record, Carry)>>) -> Result<Option<Record>> {
-    let Some((mut record, carry)) = next()? else { return Ok(None) };
-    for _ in &carry.breaks {
+/// The next record of a format that gives one sentence at a time. Where tagloom wrote a record of several sentences,
+/// the first carries their breaks, and the others are joined to it again.
+fn join_sentences(mut next: impl FnMut() -> Result<Option<(Record, Carried)>>) -> Result<Option<Record>> {
+    let Some((mut record, carried)) = next()? else { return Ok(None) };
+    for _ in &carried.breaks {
         let Some((sentence, _)) = next()? else { break };
         record.append(sentence);
         if record.tokens.len() > limits::RECORD_TOKENS {
             return Err(limits::too_long_record(record.place()));
         }
     }
-    carry.restore(&mut record);
+    carried.restore(&mut record);
     Ok(Some(record))
 }
 
@@ -126,12 +130,13 @@ pub struct Reader {
     waiting: VecDeque<(Source, bool)>,
     current: Records,
     count: usize,
+    /// Whether the next record is the first of a file in a folder, and so starts a document.
     starts_document: bool,
     options: Arc<ReadOptions>,
     notes: Notes,
     format: Option<Format>,
     columns: Option<Columns>,
-    /// `None` once all is read.
+    /// The annotators seen, to check `--annotator` against at the end. `None` once that is done.
     annotators: Option<Annotators>,
 }
 
@@ -160,7 +165,8 @@ impl Reader {
             let cause = format!("there is no project {}, since none of the files is a store", quote(project));
             return Err(Place::default().error(cause, "name the store's folder, or leave --project out"));
         }
-        let (options, notes) = (Arc::new(options.clone()), notes.clone());
+        let options = Arc::new(options.clone());
+        let notes = notes.clone();
         let current = Box::new(std::iter::empty());
         let mut reader = Self {
             waiting,
@@ -187,6 +193,7 @@ impl Reader {
         self.columns.as_ref()
     }
 
+    /// Detects the format of the next source and starts reading it. Returns false if there is none.
     fn open_next(&mut self) -> Result<bool> {
         let Some((source, in_folder)) = self.waiting.pop_front() else { return Ok(false) };
         if let Source::Path(path) = &source
@@ -220,7 +227,9 @@ impl Reader {
                 records
             }
             Format::Conllu | Format::Conllulex => conllu::open(stream, format, context),
-            Format::Text | Format::View => records(move || text_line(&mut stream, in_folder, &context)),
+            Format::Text | Format::View => {
+                records(move || lines::next_record(&mut stream, in_folder, &context))
+            }
             Format::Brat => Box::new(std::iter::once(brat::read(stream, &context))),
             Format::WebAnno => Box::new(std::iter::once(webanno::read(stream, &context))),
             Format::Xmi if !detect::starts_as_json(stream.sample()) => {
@@ -246,11 +255,10 @@ impl Reader {
                 return Ok(Some(record));
             }
             if !self.open_next()? {
-                return self
-                    .annotators
-                    .take()
-                    .map_or(Ok(()), |seen| seen.check(&self.options))
-                    .map(|()| None);
+                if let Some(annotators) = self.annotators.take() {
+                    annotators.check(&self.options)?;
+                }
+                return Ok(None);
             }
         }
     }
@@ -268,26 +276,4 @@ impl Iterator for Reader {
         }
         next.transpose()
     }
-}
-
-fn text_line(stream: &mut Stream, in_folder: bool, context: &Context) -> Result<Option<Record>> {
-    let Some(line) = stream.next_line()? else { return Ok(None) };
-    let mut record = Record::at(stream.file().at(line.number));
-    record.extra.extend(in_folder.then(|| ("document_id".into(), context.stem().as_str().into())));
-    let (classes, text) = fasttext_labels(&line.text);
-    json::set_class(&mut record, DEFAULT_CLASS_LAYER, classes, context);
-    record.set_text(text.into(), &context.options.tokeniser)?;
-    Ok(Some(record))
-}
-
-/// The classes that start a line of fastText's training format, and the rest of the line.
-fn fasttext_labels(mut line: &str) -> (Vec<Word>, &str) {
-    let mut classes = Vec::new();
-    while let Some((class, rest)) =
-        line.strip_prefix("__label__").and_then(|rest| rest.split_once([' ', '\t']))
-    {
-        classes.push(crate::clean(class));
-        line = rest.trim_start();
-    }
-    (classes, line)
 }

@@ -9,22 +9,25 @@ use crate::{Format, Place, Result, Tokeniser, Word, clean, same_name};
 /// What a record without spans means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Empty {
+    /// Someone looked and found nothing, so every token is `O`.
     Negative,
+    /// Nobody looked, so the labels are unknown.
     Unknown,
 }
 
+/// The flags that describe input files, and what a command or model needs from them.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
     pub format: Option<Format>,
     /// The names of a table's columns; `_` skips one.
     pub columns: Vec<Word>,
-    /// Names for a table that has neither `columns` nor a header; the first list of the right length is used.
+    /// Default names for a table that has neither `columns` nor a header. The first list of the right length is used.
     pub usual_columns: Vec<Vec<Word>>,
     pub encoding: Option<&'static Encoding>,
     pub empty: Option<Empty>,
     pub annotator: Option<Word>,
-    /// Whether the options are for other files too, such as a dev set, so that only those may have annotators or be
-    /// a store.
+    /// Whether the options also apply to other files, such as a dev set. Then it is no error if these files have no
+    /// annotators or are no store, since `--annotator` or `--project` may be meant for the others.
     pub describes_other_files: bool,
     /// The project to read from a store.
     pub project: Option<String>,
@@ -41,7 +44,8 @@ pub struct ReadOptions {
     pub label_names: IndexMap<Word, Vec<Word>>,
     /// Whether a corpus without any labels has its classes in a plain member or column, if one looks like it.
     pub seeks_classes: bool,
-    /// Whether the `evidence` of predictions is read, to be scored. Otherwise it would go stale.
+    /// Whether the `evidence` of predictions is read, to be scored. Otherwise it is dropped, as it would no longer fit
+    /// the labels once they changed.
     pub keeps_evidence: bool,
     pub tokeniser: Tokeniser,
     /// Whether standard input's format is guessed from what has arrived, without waiting for more.
@@ -88,7 +92,7 @@ impl ReadOptions {
     }
 
     /// The tag that `value` stands for in `layer`: itself, unless it is a number and the layer has names.
-    pub(crate) fn named(
+    pub(crate) fn label_of(
         &self,
         layer: &str,
         value: &str,
@@ -96,14 +100,14 @@ impl ReadOptions {
     ) -> Result<Option<Word>> {
         let names = self.label_names.iter().find(|(name, _)| same_name(name, layer));
         match names.and_then(|(_, names)| Some((names, value.trim().parse().ok()?))) {
-            Some((names, number)) => name_of(number, names, layer, &place()),
+            Some((names, number)) => label_of_number(number, names, layer, &place()),
             None => Ok(Some(clean(value))),
         }
     }
 }
 
 /// Negative numbers are unknown: Hugging Face writes -1 in unlabelled splits and -100 for ignored tokens.
-pub(crate) fn name_of(number: i64, names: &[Word], layer: &str, place: &Place) -> Result<Option<Word>> {
+fn label_of_number(number: i64, names: &[Word], layer: &str, place: &Place) -> Result<Option<Word>> {
     let Ok(index) = usize::try_from(number) else { return Ok(None) };
     names.get(index).cloned().map(Some).ok_or_else(|| {
         let cause = format!("{} has the label {number}, but only {} names", quote(layer), names.len());

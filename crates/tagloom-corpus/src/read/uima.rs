@@ -10,27 +10,45 @@ use crate::{Annotation, Offsets, Record, Result, Span, Word, clean, limits};
 
 const DKPRO: &str = "de.tudarmstadt.ukp.dkpro.core.api.";
 
-/// DKPro Core's types that are layers: the start of the type's name, its feature, the layer, and whether
-/// that has a tag for each token.
-const BUILT_IN: [(&str, &str, &str, bool); 5] = [
-    ("ner.type.", "value", "ner", false),
-    ("syntax.type.chunk.", "chunkValue", "chunk", false),
-    ("lexmorph.type.pos.", "PosValue", "pos", true),
-    ("lexmorph.type.morph.MorphologicalFeatures", "value", "feats", true),
-    ("segmentation.type.Lemma", "value", "lemma", true),
+/// A type of DKPro Core that is read as a layer.
+struct BuiltIn {
+    /// How the type's name goes on after [`DKPRO`].
+    type_prefix: &'static str,
+    feature: &'static str,
+    layer: &'static str,
+    /// Whether it is a tag for each token, and not spans.
+    is_tag: bool,
+}
+
+const BUILT_IN: [BuiltIn; 5] = [
+    BuiltIn { type_prefix: "ner.type.", feature: "value", layer: "ner", is_tag: false },
+    BuiltIn { type_prefix: "syntax.type.chunk.", feature: "chunkValue", layer: "chunk", is_tag: false },
+    BuiltIn { type_prefix: "lexmorph.type.pos.", feature: "PosValue", layer: "pos", is_tag: true },
+    BuiltIn {
+        type_prefix: "lexmorph.type.morph.MorphologicalFeatures",
+        feature: "value",
+        layer: "feats",
+        is_tag: true,
+    },
+    BuiltIn { type_prefix: "segmentation.type.Lemma", feature: "value", layer: "lemma", is_tag: true },
 ];
 
+pub(super) fn is_tag_layer(layer: &str) -> bool {
+    BUILT_IN.iter().any(|built_in| built_in.is_tag && built_in.layer == layer)
+}
+
+/// A type's name without its package.
 pub(super) fn short_name(type_name: &str) -> &str {
     type_name.rsplit('.').next().unwrap_or(type_name)
 }
 
 /// The layer that a type's feature holds, if it holds labels.
 pub fn layer_of(type_name: &str, feature: &str) -> Option<Word> {
-    if let Some(own) = type_name.strip_prefix(DKPRO).filter(|own| !own.starts_with("semantics")) {
-        let is_it = |built_in: &&(&str, &str, &str, bool)| {
-            own.starts_with(built_in.0) && (feature == built_in.1 || feature.is_empty())
+    if let Some(name) = type_name.strip_prefix(DKPRO).filter(|name| !name.starts_with("semantics")) {
+        let matches = |built_in: &&BuiltIn| {
+            name.starts_with(built_in.type_prefix) && (feature == built_in.feature || feature.is_empty())
         };
-        return BUILT_IN.iter().find(is_it).map(|built_in| built_in.2.into());
+        return BUILT_IN.iter().find(matches).map(|built_in| built_in.layer.into());
     }
     let is_internal =
         ["_score", "_score_explanation", "_auto_accept"].iter().any(|ending| feature.ends_with(ending));
@@ -53,6 +71,7 @@ pub(super) struct Document {
 }
 
 impl Document {
+    /// Gives `record` the text, tokens, sentences and layers. A document without tokens is split by the tokeniser.
     pub(super) fn fill(mut self, record: &mut Record, context: &Context) -> Result<()> {
         if self.layers.len() > limits::LAYERS {
             return Err(limits::too_many_layers(record.place()));
@@ -85,7 +104,7 @@ impl Document {
             record.breaks.sort_unstable();
             record.breaks.dedup();
         }
-        for (layer, labelled) in super::marks::join_spellings(self.layers) {
+        for (layer, labelled) in super::char_spans::join_spellings(self.layers) {
             let spans: Vec<Span> = labelled
                 .iter()
                 .map(|(units, label)| Span::of_chars(offsets.chars_of_utf16(units), label))
@@ -94,18 +113,15 @@ impl Document {
             let spans = record.layer(&layer).and_then(|layer| layer.spans.as_deref()).unwrap_or_default();
             let is_one_a_token = spans.iter().all(|span| span.tokens.len() == 1)
                 && spans.is_sorted_by(|a, b| a.tokens != b.tokens);
-            if BUILT_IN.iter().any(|built_in| built_in.3 && built_in.2 == layer)
-                && is_one_a_token
-                && !tokens.is_empty()
-            {
+            if is_tag_layer(&layer) && is_one_a_token && !tokens.is_empty() {
                 let mut tags = vec![None; extents.len()];
                 spans.iter().for_each(|span| tags[span.tokens.start] = Some(span.label.clone()));
                 record.set_layer(&layer, Annotation::of_tags(tags));
             }
         }
-        let mut vote = context.tool_metadata();
-        vote.scope = "uima".into();
-        record.origin.tool = Some(vote);
+        let mut tool = context.tool_metadata();
+        tool.scope = "uima".into();
+        record.origin.tool = Some(tool);
         Ok(())
     }
 }

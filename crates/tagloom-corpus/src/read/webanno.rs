@@ -25,14 +25,15 @@ struct Parser {
     units: usize,
     /// The `#Text=` lines that no token has been read for yet.
     pending_text: Option<String>,
-    /// The sentence being read, as UTF-16 from its start in the document.
+    /// The sentence being read: its start in the document, and its text in UTF-16.
     sentence: (usize, Vec<u16>),
     /// Where in its layer the span with each `[number]` lies.
     numbered: HashMap<(Word, Word), usize>,
 }
 
 pub(super) fn read(mut stream: Stream, context: &Context) -> Result<Record> {
-    let (mut parser, mut record) = (Parser::default(), Record::at(stream.file().clone()));
+    let mut parser = Parser::default();
+    let mut record = Record::at(stream.file().clone());
     let text = stream.read_whole()?;
     if !text.trim_start().starts_with("#FORMAT=WebAnno TSV 3") {
         return Err(record.place().at(1).error("the file does not start with #FORMAT=WebAnno TSV 3", FIX));
@@ -57,6 +58,7 @@ pub(super) fn read(mut stream: Stream, context: &Context) -> Result<Record> {
 }
 
 impl Parser {
+    /// Reads a `#T_SP=` line, which names a span type and its features, and so the next columns.
     fn declare(&mut self, declaration: &str, place: &Place) -> Result<()> {
         let (name, features) = declaration.split_once('|').unwrap_or((declaration, ""));
         // A link feature takes two columns, the second named after a type.
@@ -91,39 +93,46 @@ impl Parser {
             self.add_token(cells[2], units.clone(), place)?;
         }
         let mut cells = &cells[3..];
-        for SpanType { name, layers } in &self.types {
-            let own;
-            (own, cells) = cells.split_at(layers.len());
-            let columns =
-                || layers.iter().zip(own).filter_map(|(layer, cell)| Some((layer.as_ref()?, cell.trim())));
-            for (index, (layer, cell)) in
-                columns().enumerate().filter(|(_, (_, cell))| *cell != "_" && !cell.is_empty())
-            {
-                for (position, (label, number)) in values(cell).take(limits::NESTING + 1).enumerate() {
-                    // A span without any value is labelled with its type.
-                    let has_no_value = || {
-                        columns()
-                            .all(|(_, cell)| values(cell).nth(position).is_none_or(|(label, _)| label == "*"))
-                    };
-                    let label = match label {
-                        "*" if index == 0 && has_no_value() => name.clone(),
-                        "*" => continue,
-                        _ => clean(&unescape(label)),
-                    };
-                    let spans = self.document.layers.entry(layer.clone()).or_default();
-                    let known = number.map_or(spans.len(), |number| {
-                        *self.numbered.entry((layer.clone(), number.into())).or_insert(spans.len())
-                    });
-                    match spans.get_mut(known) {
-                        Some((span, _)) => span.end = span.end.max(units.end),
-                        None => spans.push((units.clone(), label)),
-                    }
-                }
-            }
+        for span_type in 0..self.types.len() {
+            let (of_type, rest) = cells.split_at(self.types[span_type].layers.len());
+            self.add_spans(span_type, of_type, &units);
+            cells = rest;
         }
         Ok(())
     }
 
+    /// Starts or extends the spans that the `cells` of one type put on the token at `units`.
+    fn add_spans(&mut self, span_type: usize, cells: &[&str], units: &Range<usize>) {
+        let SpanType { name, layers } = &self.types[span_type];
+        let columns =
+            || layers.iter().zip(cells).filter_map(|(layer, cell)| Some((layer.as_ref()?, cell.trim())));
+        for (index, (layer, cell)) in
+            columns().enumerate().filter(|(_, (_, cell))| *cell != "_" && !cell.is_empty())
+        {
+            for (position, (label, number)) in values(cell).take(limits::NESTING + 1).enumerate() {
+                // `*` is a feature without a value. A span that has only those is labelled with its type.
+                let has_no_value = || {
+                    columns()
+                        .all(|(_, cell)| values(cell).nth(position).is_none_or(|(label, _)| label == "*"))
+                };
+                let label = match label {
+                    "*" if index == 0 && has_no_value() => name.clone(),
+                    "*" => continue,
+                    _ => clean(&unescape(label)),
+                };
+                let spans = self.document.layers.entry(layer.clone()).or_default();
+                let span_index = number.map_or(spans.len(), |number| {
+                    *self.numbered.entry((layer.clone(), number.into())).or_insert(spans.len())
+                });
+                match spans.get_mut(span_index) {
+                    Some((span, _)) => span.end = span.end.max(units.end),
+                    None => spans.push((units.clone(), label)),
+                }
+            }
+        }
+    }
+
+    /// Adds a token, and the text of its sentence if it is the first. Fails if its offsets select another text.
     fn add_token(&mut self, token: &str, units: Range<usize>, place: &Place) -> Result<()> {
         if let Some(text) = self.pending_text.take() {
             let text = text.trim_end();
@@ -174,7 +183,8 @@ fn values(cell: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
 }
 
 fn unescape(text: &str) -> String {
-    let (mut plain, mut characters) = (String::new(), text.chars());
+    let mut plain = String::new();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         let escaped =
             characters.clone().next().filter(|next| character == '\\' && "\\[]|_-;*tnrf".contains(*next));

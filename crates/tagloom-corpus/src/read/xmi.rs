@@ -10,11 +10,11 @@ use quick_xml::{NsReader, XmlVersion};
 use super::uima::{self, Document};
 use super::{Context, json};
 use crate::error::quote;
-use crate::{Place, Record, Result, clean, limits};
+use crate::{Place, Record, Result, Word, clean, limits};
 
 const FIX: &str = "export the document again as UIMA CAS XMI";
-const SEGMENTS: &str = "de.tudarmstadt.ukp.dkpro.core.api.segmentation.type.";
-const DEEPEST: usize = 128;
+const SEGMENTATION_PACKAGE: &str = "de.tudarmstadt.ukp.dkpro.core.api.segmentation.type.";
+const MAX_DEPTH: usize = 128;
 
 /// A feature structure: a child of the root.
 struct Element {
@@ -23,8 +23,10 @@ struct Element {
     line: usize,
 }
 
+/// Reads one document. `place` has a line if the XML came inside a JSON record, and messages then name that line.
 pub(super) fn read(xml: &str, place: &Place, context: &Context) -> Result<Record> {
     let mut elements = elements(xml, place)?;
+    // A sofa ("subject of analysis") holds the text of one view of the document.
     let is_sofa = |element: &&mut Element| {
         element.type_name == "uima.cas.Sofa" && element.features.contains_key("sofaString")
     };
@@ -47,7 +49,7 @@ pub(super) fn read(xml: &str, place: &Place, context: &Context) -> Result<Record
                 .extend(features.swap_remove("documentTitle").map(|title| ("title".into(), title.into())));
         }
         let Some(units) = extent(&mut features, &place)? else { continue };
-        if features.swap_remove("sofa").is_some_and(|own| Some(own) != sofa) {
+        if features.swap_remove("sofa").is_some_and(|view| Some(view) != sofa) {
             context.notes.add(&place, "an annotation of another view than the first is passed over");
         } else if features
             .get("inception_internal_predicted")
@@ -58,35 +60,38 @@ pub(super) fn read(xml: &str, place: &Place, context: &Context) -> Result<Record
             context.notes.add(&place, json::RELATIONS);
         } else if type_name.ends_with(".Token") {
             document.tokens.push(units);
-        } else if type_name.ends_with(".Sentence") && (type_name.starts_with(SEGMENTS) || features.len() <= 1)
+        } else if type_name.ends_with(".Sentence")
+            && (type_name.starts_with(SEGMENTATION_PACKAGE) || features.len() <= 1)
         {
             document.sentence_starts.push(units.start);
         } else {
-            // Without the type system, a number may as well be a reference to another element.
-            let is_label = |value: &str| {
-                !value.trim().is_empty() && !value.split(' ').all(|part| part.parse::<u64>().is_ok())
-            };
-            let labels = features.iter().filter(|(name, value)| {
-                let is_wanted =
-                    || uima::layer_of(&type_name, name).is_some_and(|layer| context.options.wants(&layer));
-                !name.starts_with("xmi")
-                    && (is_label(value) || ["value", "label"].contains(&name.as_str()) || is_wanted())
-            });
-            let mut labels: Vec<_> = labels
-                .filter_map(|(name, value)| Some((uima::layer_of(&type_name, name)?, clean(value))))
-                .collect();
-            if labels.is_empty() {
-                let layer = uima::layer_of(&type_name, "")
-                    .filter(|layer| !["pos", "feats", "lemma"].contains(&layer.as_str()));
-                labels.extend(layer.map(|layer| (layer, clean(uima::short_name(&type_name)))));
+            for (layer, label) in labels(&type_name, &features, context) {
+                document.layers.entry(layer).or_default().push((units.clone(), label));
             }
-            labels.into_iter().for_each(|(layer, label)| {
-                document.layers.entry(layer).or_default().push((units.clone(), label))
-            });
         }
     }
     document.fill(&mut record, context)?;
     Ok(record)
+}
+
+/// The layer and label that each feature of an annotation gives. One without any is labelled with its type.
+fn labels(type_name: &str, features: &IndexMap<String, String>, context: &Context) -> Vec<(Word, Word)> {
+    // Without the type system, a number may as well be a reference to another element.
+    let is_label =
+        |value: &str| !value.trim().is_empty() && !value.split(' ').all(|part| part.parse::<u64>().is_ok());
+    let mut labels = Vec::new();
+    for (name, value) in features.iter().filter(|(name, _)| !name.starts_with("xmi")) {
+        let Some(layer) = uima::layer_of(type_name, name) else { continue };
+        if is_label(value) || ["value", "label"].contains(&name.as_str()) || context.options.wants(&layer) {
+            labels.push((layer, clean(value)));
+        }
+    }
+    if labels.is_empty()
+        && let Some(layer) = uima::layer_of(type_name, "").filter(|layer| !uima::is_tag_layer(layer))
+    {
+        labels.push((layer, clean(uima::short_name(type_name))));
+    }
+    labels
 }
 
 /// Takes the offsets out of an annotation's features. UIMA leaves out those that are 0.
@@ -97,13 +102,18 @@ fn extent(features: &mut IndexMap<String, String>, place: &Place) -> Result<Opti
         };
         features.shift_remove(name).map(parse).transpose()
     };
-    let (begin, end) = (offset("begin")?, offset("end")?);
+    let begin = offset("begin")?;
+    let end = offset("end")?;
     Ok(end.map(|end| begin.unwrap_or(0)..end))
 }
 
+/// The children of the root element.
 fn elements(xml: &str, place: &Place) -> Result<Vec<Element>> {
-    let (mut reader, mut elements) = (NsReader::from_str(xml), Vec::new());
-    let (mut depth, mut line, mut counted) = (0_usize, 1, 0);
+    let mut reader = NsReader::from_str(xml);
+    let mut elements = Vec::new();
+    let mut depth = 0_usize;
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let position = (reader.buffer_position() as usize).clamp(counted, xml.len());
         line += memchr::memchr_iter(b'\n', &xml.as_bytes()[counted..position]).count();
@@ -114,13 +124,13 @@ fn elements(xml: &str, place: &Place) -> Result<Vec<Element>> {
         };
         let (namespace, event) = reader.read_resolved_event().map_err(|error| invalid(&error))?;
         if let (1, Event::Start(tag) | Event::Empty(tag)) = (depth, &event) {
-            let (type_name, features) =
-                (type_name(&namespace, tag), features(tag).map_err(|error| invalid(&error))?);
+            let type_name = type_name(&namespace, tag);
+            let features = features(tag).map_err(|error| invalid(&error))?;
             elements.push(Element { type_name, features, line });
         }
         match event {
-            Event::Start(_) if depth == DEEPEST => {
-                return Err(invalid(&format!("elements nest deeper than the limit of {DEEPEST}")));
+            Event::Start(_) if depth == MAX_DEPTH => {
+                return Err(invalid(&format!("elements nest deeper than the limit of {MAX_DEPTH}")));
             }
             Event::Start(_) => depth += 1,
             Event::End(_) => depth = depth.saturating_sub(1),

@@ -9,7 +9,8 @@ use crate::classes::{classes_of_labels, spelling_among};
 use crate::error::{list, quote};
 use crate::{ClassPrediction, Corpus, Notes, Record, Result, Word, same_name};
 
-/// Without being named, a token layer is taken for a sentence layer's evidence if they agree this often.
+/// Without `--evidence`, the gold's only token layer is taken for a sentence layer's evidence if, in this share of the
+/// sentences, it has labels exactly when the class is not the neutral one.
 const LEAST_AGREEMENT: f64 = 0.8;
 
 /// The flags that say how to score.
@@ -35,17 +36,19 @@ pub struct Criterion {
 #[derive(Debug, Clone, Default)]
 pub struct EvidenceSource {
     pub layer: Word,
-    /// The class that each label speaks for. Other labels count as `O`.
+    /// The class that each label is evidence for. Other labels count as `O`.
     pub classes: BTreeMap<Word, Word>,
 }
 
-/// A token is positive for a class from 0.5.
+/// How well the evidence for a sentence layer finds the gold token labels. A token counts as predicted for a class if
+/// its score is at least 0.5.
 #[derive(Debug, Clone, Default)]
 pub struct EvidenceScore {
     pub layer: Word,
     pub by_class: BTreeMap<Word, Counts>,
-    /// The sum of the average precisions, and the pairs of a sentence and a class that have one.
-    precisions: f64,
+    /// The sum of the average precisions of all rankings.
+    precision_sum: f64,
+    /// How many pairs of a sentence and a class had a gold token to rank.
     rankings: usize,
 }
 
@@ -60,7 +63,7 @@ impl EvidenceScore {
 
     /// Mean average precision: how near the top of its sentence's ranking each positive token is.
     pub fn map(&self) -> f64 {
-        self.precisions / self.rankings.max(1) as f64
+        self.precision_sum / self.rankings.max(1) as f64
     }
 
     /// `labels` are those of [`Record::token_labels`] for the gold side.
@@ -68,14 +71,17 @@ impl EvidenceScore {
         &mut self,
         source: &EvidenceSource,
         labels: &[Option<&str>],
-        class_prediction: &ClassPrediction,
+        prediction: &ClassPrediction,
         [gold, predicted]: &[Side; 2],
     ) {
         for class in source.classes.values().collect::<BTreeSet<_>>() {
-            let scores = class_prediction.evidence.get(class);
+            let scores = prediction.evidence.get(class);
             let answer = |(label, extent): (&Option<&str>, _)| {
-                let own = scores.map_or(&[][..], |scores| &scores[predicted.covering(extent)]);
-                Some((own.iter().copied().fold(0.0, f32::max), source.classes.get((*label)?) == Some(class)))
+                let covering = scores.map_or(&[][..], |scores| &scores[predicted.covering(extent)]);
+                Some((
+                    covering.iter().copied().fold(0.0, f32::max),
+                    source.classes.get((*label)?) == Some(class),
+                ))
             };
             let mut answers: Vec<(f32, bool)> = labels.iter().zip(&gold.extents).filter_map(answer).collect();
             let counts: Counts =
@@ -86,7 +92,7 @@ impl EvidenceScore {
             let ranks = (1..).zip(&answers).filter(|(_, (_, is_gold))| *is_gold).map(|(rank, _)| rank);
             let precisions =
                 (1..).zip(ranks).map(|(found, rank): (u32, u32)| f64::from(found) / f64::from(rank));
-            self.precisions += precisions.sum::<f64>() / counts.gold.max(1) as f64;
+            self.precision_sum += precisions.sum::<f64>() / counts.gold.max(1) as f64;
             self.rankings += usize::from(counts.gold > 0);
         }
     }
@@ -101,14 +107,14 @@ impl EvidenceScore {
     }
 }
 
-/// The sentence layers of `predicted`. A class that was predicted without evidence, beside others' evidence, is
-/// the neutral one.
-pub(super) fn shown_by(predicted: &Corpus) -> Vec<(Criterion, bool)> {
+/// The sentence layers of `predicted`, each with whether it has evidence. A class that was predicted with no evidence
+/// for it is the neutral one.
+pub(super) fn infer_criteria(predicted: &Corpus) -> Vec<(Criterion, bool)> {
     let of_layer = |layer: &Word| {
         let class_predictions =
             || predicted.records.iter().filter_map(|record| Some((record, record.class_prediction(layer)?)));
-        let neutral = class_predictions().find_map(|(record, class_prediction)| {
-            record.label(layer).filter(|class| !class_prediction.evidence.contains_key(*class)).cloned()
+        let neutral = class_predictions().find_map(|(record, prediction)| {
+            record.label(layer).filter(|class| !prediction.evidence.contains_key(*class)).cloned()
         });
         (Criterion { layer: layer.clone(), neutral, source: None }, class_predictions().next().is_some())
     };
@@ -116,8 +122,8 @@ pub(super) fn shown_by(predicted: &Corpus) -> Vec<(Criterion, bool)> {
 }
 
 impl Criteria {
-    /// `known` has each predicted sentence layer, as far as the predictions or their model show it, and whether it
-    /// has evidence.
+    /// Applies the flags to what is `known`, and finds the gold layer for any evidence. `known` has each predicted
+    /// sentence layer, as far as the predictions or their model show it, and whether it has evidence.
     pub fn resolve(
         &self,
         known: Vec<(Criterion, bool)>,
@@ -125,8 +131,8 @@ impl Criteria {
         notes: &Notes,
     ) -> Result<Vec<Criterion>> {
         for (name, _) in self.neutral.iter().chain(&self.evidence) {
-            if !known.iter().any(|(own, _)| same_name(&own.layer, name)) {
-                let fix = format!("those are {}", list(known.iter().map(|(own, _)| &own.layer)));
+            if !known.iter().any(|(criterion, _)| same_name(&criterion.layer, name)) {
+                let fix = format!("those are {}", list(known.iter().map(|(criterion, _)| &criterion.layer)));
                 return Err(gold
                     .place
                     .error(format!("{} is not a predicted sentence layer", quote(name)), fix));
@@ -137,7 +143,8 @@ impl Criteria {
             let given = |pairs: &[(Word, Word)]| {
                 pairs.iter().find(|(name, _)| same_name(name, &layer)).map(|(_, value)| value.clone())
             };
-            let classes: BTreeSet<&Word> = gold.records.iter().filter_map(|own| own.label(&layer)).collect();
+            let classes: BTreeSet<&Word> =
+                gold.records.iter().filter_map(|record| record.label(&layer)).collect();
             if let Some(name) = given(&self.neutral) {
                 let cause = format!("no gold sentence has the class {} in {}", quote(&name), quote(&layer));
                 let missing = || gold.place.error(cause, format!("its classes are {}", list(&classes)));
@@ -150,7 +157,7 @@ impl Criteria {
                     return Err(gold.place.error(cause, "leave --evidence out, or score tagloom's jsonl"));
                 }
                 Some(name) => Some(criterion.named_source(&name, gold)?),
-                None => has_evidence.then(|| criterion.usual_source(gold, notes)).flatten(),
+                None => has_evidence.then(|| criterion.default_source(gold, notes)).flatten(),
             };
             Ok(criterion)
         };
@@ -159,15 +166,18 @@ impl Criteria {
 }
 
 impl Criterion {
-    /// What is known already of its source stands, and the gold shows the rest.
+    /// The gold `layer` as this one's source. Which class a label is evidence for is inferred from the gold, unless the
+    /// model knows: if it has evidence for one class only, all labels are for that; if it was tied to this layer, its
+    /// mapping stands.
     fn source_in(&self, layer: &Word, gold: &Corpus) -> EvidenceSource {
         let records: Vec<&Record> = gold.records.iter().collect();
         let mut classes =
             classes_of_labels(&records, &gold.schema, [&self.layer, layer], self.neutral.as_ref());
         let Some(known) = &self.source else { return EvidenceSource { layer: layer.clone(), classes } };
-        let speaking: BTreeSet<&Word> = known.classes.values().collect();
-        if let [only] = Vec::from_iter(speaking)[..] {
-            let labels = records.iter().filter_map(|own| own.token_labels(layer, &gold.schema)).flatten();
+        let evidence_classes: BTreeSet<&Word> = known.classes.values().collect();
+        if let [only] = Vec::from_iter(evidence_classes)[..] {
+            let labels =
+                records.iter().filter_map(|record| record.token_labels(layer, &gold.schema)).flatten();
             let labels = labels.flatten().filter(|label| *label != crate::scheme::OUTSIDE);
             classes = labels.map(|label| (label.into(), only.clone())).collect();
         } else if same_name(&known.layer, layer) {
@@ -176,9 +186,10 @@ impl Criterion {
         EvidenceSource { layer: layer.clone(), classes }
     }
 
+    /// The source that `--evidence` names, as `LAYER` or `LAYER:LABEL,LABEL`.
     fn named_source(&self, name: &str, gold: &Corpus) -> Result<EvidenceSource> {
         let layers = || gold.schema.layers().map(|(name, _)| name);
-        let named = |name: &str| layers().find(|own| same_name(own, name.trim()));
+        let named = |name: &str| layers().find(|layer| same_name(layer, name.trim()));
         let with_labels =
             name.split_once(':').and_then(|(layer, labels)| Some((named(layer)?, Some(labels))));
         let (layer, labels) = named(name).map(|layer| (layer, None)).or(with_labels).ok_or_else(|| {
@@ -200,14 +211,17 @@ impl Criterion {
     }
 
     /// The tied layer, or else the gold's only token layer, if that has labels where the classes say it should.
-    fn usual_source(&self, gold: &Corpus, notes: &Notes) -> Option<EvidenceSource> {
+    fn default_source(&self, gold: &Corpus, notes: &Notes) -> Option<EvidenceSource> {
         let neutral = self.neutral.as_ref()?;
-        let labelled = |layer: &&Word| gold.records.iter().any(|own| own.has_labels_in(layer).is_some());
+        let labelled =
+            |layer: &&Word| gold.records.iter().any(|record| record.has_labels_in(layer).is_some());
         let layers: Vec<&Word> = gold.schema.layers().map(|(name, _)| name).filter(labelled).collect();
-        let is_tied = |layer: &&&Word| self.source.as_ref().is_some_and(|own| same_name(&own.layer, layer));
+        let is_tied =
+            |layer: &&&Word| self.source.as_ref().is_some_and(|source| same_name(&source.layer, layer));
         let agrees = |layer: &&&Word| {
-            let of_record =
-                |own: &Record| Some(own.has_labels_in(layer)? != (own.label(&self.layer)? == neutral));
+            let of_record = |record: &Record| {
+                Some(record.has_labels_in(layer)? != (record.label(&self.layer)? == neutral))
+            };
             let answers: Vec<bool> = gold.records.iter().filter_map(of_record).collect();
             answers.iter().filter(|&&agrees| agrees).count() as f64 >= LEAST_AGREEMENT * answers.len() as f64
         };

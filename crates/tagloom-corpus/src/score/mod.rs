@@ -1,11 +1,14 @@
 //! Compares predictions with gold labels.
 
+mod counts;
 mod evidence;
 mod pairing;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
+pub use counts::Counts;
+use counts::ratio;
 pub use evidence::{Criteria, Criterion, EvidenceScore, EvidenceSource};
 use indexmap::IndexMap;
 use pairing::{Side, pairs};
@@ -15,68 +18,6 @@ use crate::classes::plain_spelling;
 use crate::error::{list, quote};
 use crate::scheme::{self, OUTSIDE};
 use crate::{Annotation, Corpus, LayerKind, Notes, Record, Result, Schema, Scheme, Word, same_name};
-
-/// Spans, tags or classes: how many the gold has, how many were predicted, and how many are in both.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Counts {
-    pub gold: usize,
-    pub predicted: usize,
-    pub correct: usize,
-}
-
-fn ratio(part: usize, whole: usize) -> f64 {
-    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
-}
-
-impl Counts {
-    pub fn precision(self) -> f64 {
-        ratio(self.correct, self.predicted)
-    }
-
-    pub fn recall(self) -> f64 {
-        ratio(self.correct, self.gold)
-    }
-
-    pub fn f1(self) -> f64 {
-        ratio(2 * self.correct, self.gold + self.predicted)
-    }
-
-    /// F0.5, in which precision counts for more than recall.
-    pub fn f05(self) -> f64 {
-        ratio(5 * self.correct, self.gold + 4 * self.predicted)
-    }
-
-    /// Those of one yes-or-no answer.
-    pub fn of(is_gold: bool, is_predicted: bool) -> Self {
-        Self {
-            gold: is_gold.into(),
-            predicted: is_predicted.into(),
-            correct: (is_gold && is_predicted).into(),
-        }
-    }
-
-    fn to_json(self) -> Value {
-        json!({"precision": self.precision(), "recall": self.recall(), "f1": self.f1(), "f05": self.f05(), "support": self.gold, "predicted": self.predicted, "correct": self.correct})
-    }
-}
-
-impl std::ops::Add for Counts {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            gold: self.gold + other.gold,
-            predicted: self.predicted + other.predicted,
-            correct: self.correct + other.correct,
-        }
-    }
-}
-
-impl std::iter::Sum for Counts {
-    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
-        counts.fold(Self::default(), |total, counts| total + counts)
-    }
-}
 
 /// The scores of one layer. In a tag layer `O` is no label, so it counts in the accuracy alone.
 #[derive(Debug, Clone, Default)]
@@ -88,7 +29,7 @@ pub struct LayerScore {
     pub right: usize,
     /// In a sentence layer, the class that the total leaves out.
     pub neutral: Option<Word>,
-    /// In a token layer, the tokens that are not `O`.
+    /// In a token layer, the counts for telling `O` from any other tag.
     pub marked: Option<Counts>,
     pub evidence: Option<EvidenceScore>,
 }
@@ -108,6 +49,23 @@ impl LayerScore {
         self.marked.filter(|counts| counts.gold < self.known)
     }
 
+    fn to_json(&self) -> Value {
+        let mut json = self.total().to_json();
+        let by_label = self.by_label.iter().map(|(label, counts)| (label.to_string(), counts.to_json()));
+        json["accuracy"] = self.accuracy().into();
+        json["by_label"] = by_label.collect::<Map<_, _>>().into();
+        if let Some(neutral) = &self.neutral {
+            json["neutral"] = neutral.as_str().into();
+        }
+        if let Some(counts) = self.marked_tokens() {
+            json["tokens"] = counts.to_json();
+        }
+        if let Some(evidence) = &self.evidence {
+            json["evidence"] = evidence.to_json();
+        }
+        json
+    }
+
     fn add_tag(&mut self, gold: &Word, predicted: Option<&Word>) {
         self.known += 1;
         self.right += usize::from(predicted == Some(gold));
@@ -122,6 +80,7 @@ impl LayerScore {
     }
 }
 
+/// The scores of each layer, summed over the pairs of records that were added.
 #[derive(Debug, Clone, Default)]
 pub struct Scores {
     pub layers: IndexMap<Word, LayerScore>,
@@ -135,12 +94,12 @@ impl Scores {
     }
 
     pub fn layer(&self, name: &str) -> Option<&LayerScore> {
-        self.layers.iter().find(|(own, _)| same_name(own, name)).map(|(_, score)| score)
+        self.layers.iter().find(|(layer, _)| same_name(layer, name)).map(|(_, score)| score)
     }
 
     /// Scores the layers that both corpora have. Records are paired by `id`, or else by order.
     pub fn of_corpora(gold: &Corpus, predicted: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Self> {
-        let mut scores = Self::new(criteria.resolve(evidence::shown_by(predicted), gold, notes)?);
+        let mut scores = Self::new(criteria.resolve(evidence::infer_criteria(predicted), gold, notes)?);
         for (wanted, found) in pairs(gold, predicted, notes)? {
             scores.add((wanted, &gold.schema), (found, &predicted.schema), criteria.strict)?;
         }
@@ -180,6 +139,14 @@ impl Scores {
         strict: bool,
     ) -> Result<()> {
         let sides = Side::pair(gold, predicted)?;
+        self.add_token_layers(&sides, gold_schema, schema, strict);
+        self.add_classes(&sides, gold_schema, schema);
+        self.add_evidence(&sides, gold_schema);
+        Ok(())
+    }
+
+    fn add_token_layers(&mut self, sides: &[Side; 2], gold_schema: &Schema, schema: &Schema, strict: bool) {
+        let [gold, predicted] = sides.each_ref().map(|side| side.record);
         let nothing = Annotation::of_tags(vec![None; predicted.tokens.len()]);
         for (name, gold_kind) in gold_schema.layers() {
             let (Some(wanted), Some(kind)) =
@@ -189,7 +156,8 @@ impl Scores {
             };
             let annotations = [wanted, predicted.layer(name).unwrap_or(&nothing)];
             let score = self.layers.entry(name.clone()).or_default();
-            // A file in which every tag is `O` does not show its kind.
+            // A file in which every tag is `O` does not show its kind, so it takes the other side's. Predictions
+            // for BIO gold that only look like IOB1 are BIO with ill-formed spans.
             let schemes = match (gold_kind, kind) {
                 (LayerKind::Tag, LayerKind::Tag) => None,
                 (LayerKind::Span(Scheme::Bio), LayerKind::Span(Scheme::Iob1)) => Some([Scheme::Bio; 2]),
@@ -197,56 +165,49 @@ impl Scores {
                 (LayerKind::Span(scheme), _) | (_, LayerKind::Span(scheme)) => Some([scheme; 2]),
             };
             score.is_span = schemes.is_some();
-            add_tokens(score, &sides, annotations, schemes);
+            add_tokens(score, sides, annotations, schemes);
             if let Some(schemes) = schemes {
-                add_spans(score, &sides, annotations, schemes.map(|scheme| strict.then_some(scheme)));
+                add_spans(score, sides, annotations, schemes.map(|scheme| strict.then_some(scheme)));
             }
         }
+    }
+
+    fn add_classes(&mut self, sides: &[Side; 2], gold_schema: &Schema, schema: &Schema) {
+        let [gold, predicted] = sides.each_ref().map(|side| side.record);
         for name in gold_schema.sentence_layers.iter().filter(|name| schema.sentence_layer(name).is_some()) {
             let Some(class) = gold.label(name).filter(|_| !gold.tokens.is_empty()) else { continue };
-            let criterion = self.criteria.iter().find(|own| same_name(&own.layer, name));
+            let criterion = self.criteria.iter().find(|criterion| same_name(&criterion.layer, name));
             let score = self.layers.entry(name.clone()).or_default();
-            score.neutral = criterion.and_then(|own| own.neutral.clone());
+            score.neutral = criterion.and_then(|criterion| criterion.neutral.clone());
             let found = predicted.label(name);
+            // A class that is only typed differently is right.
             let same = found.filter(|found| plain_spelling(found) == plain_spelling(class));
             score.add_tag(same.unwrap_or(class), found);
         }
+    }
+
+    fn add_evidence(&mut self, sides: &[Side; 2], gold_schema: &Schema) {
+        let [gold, predicted] = sides.each_ref().map(|side| side.record);
         for Criterion { layer, source, .. } in &self.criteria {
-            let Some((source, class_prediction)) = source.as_ref().zip(predicted.class_prediction(layer))
-            else {
+            let Some((source, prediction)) = source.as_ref().zip(predicted.class_prediction(layer)) else {
                 continue;
             };
             if let Some(labels) = gold.token_labels(&source.layer, gold_schema) {
                 let score = self.layers.entry(gold_schema.sentence_layer(layer).unwrap_or(layer).clone());
                 let score = score.or_default().evidence.get_or_insert_with(|| EvidenceScore::new(source));
-                score.add(source, &labels, class_prediction, &sides);
+                score.add(source, &labels, prediction, sides);
             }
         }
-        Ok(())
     }
 
     pub fn to_json(&self) -> Value {
-        let layer = |score: &LayerScore| {
-            let mut layer = score.total().to_json();
-            layer["accuracy"] = score.accuracy().into();
-            layer["by_label"] = score
-                .by_label
-                .iter()
-                .map(|(label, counts)| (label.to_string(), counts.to_json()))
-                .collect::<Map<_, _>>()
-                .into();
-            let optional = [
-                ("neutral", score.neutral.as_deref().map(Value::from)),
-                ("tokens", score.marked_tokens().map(Counts::to_json)),
-                ("evidence", score.evidence.as_ref().map(EvidenceScore::to_json)),
-            ];
-            optional.into_iter().for_each(|(key, value)| value.into_iter().for_each(|own| layer[key] = own));
-            layer
-        };
-        json!({"layers": self.layers.iter().map(|(name, score)| (name.to_string(), layer(score))).collect::<Map<_, _>>()})
+        let layers = self.layers.iter().map(|(name, score)| (name.to_string(), score.to_json()));
+        json!({"layers": layers.collect::<Map<_, _>>()})
     }
 }
 
+/// Counts each gold token whose tag is known. `annotations` and `schemes` are the gold's and then the prediction's,
+/// and a tag layer has no schemes.
 fn add_tokens(
     score: &mut LayerScore,
     sides: &[Side; 2],
@@ -261,7 +222,8 @@ fn add_tokens(
     let is_same_split = sides[0].extents == sides[1].extents;
     for (token, wanted) in wanted.iter().enumerate().filter_map(|(token, tag)| Some((token, tag.as_ref()?))) {
         let key = |extent: &Range<usize>| (extent.start, extent.end);
-        let twin = if is_same_split {
+        // Where the two were tokenised differently, a tag counts only on a token with just the same extent.
+        let same_token = if is_same_split {
             Some(token)
         } else {
             sides[1].extents.binary_search_by_key(&key(&sides[0].extents[token]), key).ok()
@@ -270,7 +232,7 @@ fn add_tokens(
         let marked =
             Counts::of(wanted != OUTSIDE, sides[1].covering(&sides[0].extents[token]).any(is_marked));
         score.marked = Some(score.marked.unwrap_or_default() + marked);
-        let found = twin.and_then(|twin| found[twin].as_ref());
+        let found = same_token.and_then(|same_token| found[same_token].as_ref());
         if score.is_span {
             score.known += 1;
             score.right += usize::from(found == Some(wanted));
@@ -280,11 +242,13 @@ fn add_tokens(
     }
 }
 
+/// Counts spans with exactly the same extent and label as correct. Tokens whose gold tag is unknown are cut out of both
+/// sides' spans. On a side with a strict scheme, only well-formed spans count.
 fn add_spans(
     score: &mut LayerScore,
     sides: &[Side; 2],
     annotations: [&Annotation; 2],
-    strictly: [Option<Scheme>; 2],
+    strict_schemes: [Option<Scheme>; 2],
 ) {
     let unknown: Vec<&Range<usize>> = sides[0]
         .extents
@@ -294,8 +258,9 @@ fn add_spans(
         .map(|(extent, _)| extent)
         .collect();
     let [wanted, found] = [0, 1].map(|index| {
-        let (side, annotation) = (&sides[index], annotations[index]);
-        let spans = match strictly[index].filter(|_| annotation.spans.is_none()) {
+        let side = &sides[index];
+        let annotation = annotations[index];
+        let spans = match strict_schemes[index].filter(|_| annotation.spans.is_none()) {
             Some(scheme) => {
                 side.record.spans_by(annotation, |tags| scheme::decode_strictly(tags, scheme)).into()
             }
@@ -306,8 +271,8 @@ fn add_spans(
         });
         pieces.collect::<HashSet<_>>()
     });
-    for span in &wanted {
-        let counts = score.by_label.entry(span.1.clone()).or_default();
+    for span @ (_, label) in &wanted {
+        let counts = score.by_label.entry(label.clone()).or_default();
         counts.gold += 1;
         counts.correct += usize::from(found.contains(span));
     }
@@ -317,7 +282,8 @@ fn add_spans(
 /// What is left of `extent` without the `unknown` ranges, which are in order.
 fn known_pieces(extent: Range<usize>, unknown: &[&Range<usize>]) -> Vec<Range<usize>> {
     let first = unknown.partition_point(|gap| gap.end <= extent.start);
-    let (mut pieces, mut start) = (Vec::new(), extent.start);
+    let mut pieces = Vec::new();
+    let mut start = extent.start;
     for gap in unknown[first..].iter().take_while(|gap| gap.start < extent.end) {
         pieces.push(start..gap.start);
         start = gap.end;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::error::quote;
 use crate::{Corpus, Notes, Record, Result, Span};
 
+/// Each gold record with its prediction: by `id` if all records have one, and otherwise by order.
 pub(super) fn pairs<'a>(
     gold: &'a Corpus,
     predicted: &'a Corpus,
@@ -14,9 +15,11 @@ pub(super) fn pairs<'a>(
     let [wanted, found] = [gold, predicted]
         .map(|corpus| corpus.records.iter().filter(|record| !record.tokens.is_empty()).collect::<Vec<_>>());
     let mut by_id: HashMap<String, VecDeque<&Record>> = HashMap::new();
-    found.iter().for_each(|&record| {
-        record.id().into_iter().for_each(|id| by_id.entry(id).or_default().push_back(record))
-    });
+    for &record in &found {
+        if let Some(id) = record.id() {
+            by_id.entry(id).or_default().push_back(record);
+        }
+    }
     if wanted.iter().chain(&found).all(|record| record.id().is_some()) && !found.is_empty() {
         let mut pair = |record: &'a Record| {
             let id = record.id().unwrap_or_default();
@@ -29,14 +32,15 @@ pub(super) fn pairs<'a>(
             })
         };
         let pairs = wanted.into_iter().map(&mut pair).collect::<Result<_>>()?;
-        let mut spare: Vec<&Record> = by_id.into_values().flatten().collect();
-        spare.sort_by_key(|record| record.origin.number);
-        spare.iter().for_each(|record| {
+        let mut unpaired: Vec<&Record> = by_id.into_values().flatten().collect();
+        unpaired.sort_by_key(|record| record.origin.number);
+        unpaired.iter().for_each(|record| {
             notes.add(record.place(), "a prediction has no gold record, and is not scored")
         });
         return Ok(pairs);
     }
     if wanted.len() != found.len() {
+        // The first pair whose texts differ says more about the fault than the counts do.
         wanted.iter().zip(&found).try_for_each(|(wanted, found)| Side::pair(wanted, found).map(drop))?;
         let cause = format!("there are {} records here, but {} in the gold", found.len(), wanted.len());
         return Err(predicted.place.error(
@@ -50,13 +54,15 @@ pub(super) fn pairs<'a>(
 /// One record of a pair, with positions that both share however each was tokenised.
 pub(super) struct Side<'a> {
     pub(super) record: &'a Record,
-    /// Each token's extent.
+    /// Each token's extent. Extents count tokens if both sides have the same ones, and otherwise the characters that
+    /// are not white space.
     pub(super) extents: Vec<Range<usize>>,
     /// For each code point of the text, how many before it are not white space; empty if not needed.
     visible: Vec<usize>,
 }
 
 impl<'a> Side<'a> {
+    /// The gold side and the predicted one. Fails if their texts differ in more than white space.
     pub(super) fn pair(gold: &'a Record, predicted: &'a Record) -> Result<[Self; 2]> {
         let has_chars = |record: &Record| {
             record
@@ -110,7 +116,7 @@ impl<'a> Side<'a> {
 
     /// Its tokens that overlap `extent`.
     pub(super) fn covering(&self, extent: &Range<usize>) -> Range<usize> {
-        let first = self.extents.partition_point(|own| own.end <= extent.start);
-        first..self.extents.partition_point(|own| own.start < extent.end).max(first)
+        let first = self.extents.partition_point(|token| token.end <= extent.start);
+        first..self.extents.partition_point(|token| token.start < extent.end).max(first)
     }
 }

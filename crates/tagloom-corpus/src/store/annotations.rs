@@ -1,10 +1,10 @@
 //! Adding, replacing and deleting annotations.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{OptionalExtension, Transaction, params};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{SHARED, Store, history, lossy, snapshot};
+use super::{SHARED, Store, history, json_cell, snapshot};
 use crate::{Notes, ReadOptions, Record, Result, Schema, Span, to_json};
 
 /// Where an annotation came from.
@@ -24,17 +24,18 @@ impl Origin {
     pub(super) fn named(name: &str) -> Self {
         [Self::Import, Self::LabelStudio, Self::Inception]
             .into_iter()
-            .find(|own| own.name() == name)
+            .find(|origin| origin.name() == name)
             .unwrap_or(Self::Api)
     }
 }
 
-/// Where a delivery stands among the others of its id.
+/// When an entry was made. Webhooks may arrive out of order, and an earlier entry must not replace a later one.
 #[derive(Debug, Clone)]
 pub enum When {
-    /// After all of them.
+    /// Later than any that is stored.
     Now,
-    /// At an ISO 8601 time. Failing that, before all that have one, and after those with a lower number.
+    /// At an ISO 8601 time. An entry without a time is earlier than all that have one, and is ordered among the others
+    /// by the number.
     At(Option<String>, u8),
 }
 
@@ -65,6 +66,7 @@ impl Entry {
     }
 }
 
+/// How many entries were new, replaced an annotation, or changed nothing.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Changes {
     pub added: usize,
@@ -88,7 +90,9 @@ pub fn stored_form(record: &Record, schema: &Schema) -> Value {
             .clone()
             .unwrap_or(text.offsets[span.tokens.start].start..text.offsets[span.tokens.end - 1].end);
         let mut json = json!({"start_char": chars.start, "end_char": chars.end, "label": span.label});
-        span.link.into_iter().for_each(|link| json["link"] = link.into());
+        if let Some(link) = span.link {
+            json["link"] = link.into();
+        }
         json
     };
     for (name, layer) in &record.layers {
@@ -97,50 +101,82 @@ pub fn stored_form(record: &Record, schema: &Schema) -> Value {
     json
 }
 
+/// What a store already has under an entry's id.
+struct Stored {
+    /// A Julian day.
+    time: f64,
+    is_deleted: bool,
+    /// Whether it has the entry's records, annotator and ground truth.
+    is_same: bool,
+}
+
+/// Stores one entry, unless a later delivery of its id is there already, and counts the outcome in `changes`.
+fn put_entry(
+    transaction: &Transaction,
+    project: &str,
+    entry: &Entry,
+    schema: &Schema,
+    changes: &mut Changes,
+) -> rusqlite::Result<()> {
+    const TIME: &str = "SELECT coalesce(julianday(?), ?)";
+    const FIND: &str = "SELECT time, records IS NULL, records IS ? AND annotator = ? AND ground_truth = ?
+        FROM annotations WHERE project = ? AND id = ?";
+    const WRITE: &str = "INSERT INTO annotations VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
+        SET source = ?3, task = ?4, annotator = ?5, ground_truth = ?6, time = max(time, ?7), text = ?8, records = ?9";
+
+    let Entry { id, origin, task, annotator, is_ground_truth, when, records } = entry;
+    let values = Vec::from_iter(records.iter().map(|record| stored_form(record, schema)));
+    let json = json!(values).to_string();
+    let (timestamp, rank) = match when {
+        When::Now => (Some("now"), 0),
+        When::At(timestamp, rank) => (timestamp.as_deref(), *rank),
+    };
+    let time: f64 =
+        transaction.prepare_cached(TIME)?.query_row(params![timestamp, rank], |row| row.get(0))?;
+    let stored = (transaction.prepare_cached(FIND)?)
+        .query_row(params![json, annotator, is_ground_truth, project, id], |row| {
+            Ok(Stored { time: row.get(0)?, is_deleted: row.get(1)?, is_same: row.get(2)? })
+        })
+        .optional()?;
+
+    let is_dated = matches!(when, When::At(..));
+    let (count, is_written) = match &stored {
+        Some(stored) if is_dated && (time < stored.time || (stored.is_deleted && time == stored.time)) => {
+            (&mut changes.unchanged, false)
+        }
+        // A later time must be kept, or a version from between the two could still replace it.
+        Some(stored) if stored.is_same => (&mut changes.unchanged, is_dated && time > stored.time),
+        Some(stored) if !stored.is_deleted => (&mut changes.replaced, true),
+        _ => (&mut changes.added, true),
+    };
+    *count += 1;
+    if is_written {
+        if stored.is_some() {
+            history::keep(transaction, project, id, &values)?;
+        }
+        let text = records.first().map(Record::identity).unwrap_or_default();
+        let row = params![project, id, origin.name(), task, annotator, is_ground_truth, time, text, json];
+        transaction.prepare_cached(WRITE)?.execute(row)?;
+    }
+    Ok(())
+}
+
 impl Store {
-    /// `schema` has seen the records of all `entries`.
+    /// Stores all `entries` or none. `schema` must have seen their records.
     pub fn put(&mut self, project: &str, entries: &[Entry], schema: &Schema) -> Result<Changes> {
-        self.change(|transaction| {
-            let mut find = transaction.prepare_cached(
-                "SELECT time, records IS NULL, records IS ? AND annotator = ? AND ground_truth = ? FROM annotations WHERE project = ? AND id = ?",
-            )?;
-            let mut write = transaction.prepare_cached(
-                "INSERT INTO annotations VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
-                 SET source = ?3, task = ?4, annotator = ?5, ground_truth = ?6, time = max(time, ?7), text = ?8, records = ?9",
-            )?;
-            let (mut day, mut changes) = (transaction.prepare_cached("SELECT coalesce(julianday(?), ?)")?, Changes::default());
-            for Entry { id, origin, task, annotator, is_ground_truth, when, records } in entries {
-                let values = Vec::from_iter(records.iter().map(|record| stored_form(record, schema)));
-                let json = json!(values).to_string();
-                let (time, is_last): (f64, _) = match when {
-                    When::Now => (day.query_row(params!["now", 0], |row| row.get(0))?, true),
-                    When::At(time, rank) => (day.query_row(params![time, rank], |row| row.get(0))?, false),
-                };
-                let old: Option<(f64, bool, bool)> =
-                    find.query_row(params![json, annotator, is_ground_truth, project, id], |row| row.try_into()).optional()?;
-                let (count, is_written) = match old {
-                    Some((then, is_deleted, _)) if !is_last && (time < then || (is_deleted && time == then)) => (&mut changes.unchanged, false),
-                    // A later time must be kept, or a version from between the two could still replace it.
-                    Some((then, _, true)) => (&mut changes.unchanged, !is_last && time > then),
-                    Some((_, false, _)) => (&mut changes.replaced, true),
-                    _ => (&mut changes.added, true),
-                };
-                *count += 1;
-                if is_written {
-                    if old.is_some() {
-                        history::keep(transaction, project, id, &values)?;
-                    }
-                    let text = records.first().map(Record::identity).unwrap_or_default();
-                    write.execute(params![project, id, origin.name(), task, annotator, is_ground_truth, time, text, json])?;
-                }
+        self.in_transaction(|transaction| {
+            let mut changes = Changes::default();
+            for entry in entries {
+                put_entry(transaction, project, entry, schema, &mut changes)?;
             }
             Ok(changes)
         })
     }
 
-    /// Deletes annotations, or hides shared ones from this project. One that is yet to arrive never will.
+    /// Deletes annotations, or hides shared ones from this project. The row stays without its records, so that a late
+    /// delivery cannot bring one back.
     pub fn delete(&mut self, project: &str, ids: &[String]) -> Result<()> {
-        self.change(|transaction| {
+        self.in_transaction(|transaction| {
             let mut delete = transaction.prepare_cached(
                 "INSERT INTO annotations (project, id, source, time) VALUES (?, ?, 'api', julianday('now'))
                  ON CONFLICT DO UPDATE SET time = max(time, excluded.time), records = NULL WHERE records IS NOT NULL",
@@ -161,17 +197,17 @@ impl Store {
     /// The records of the annotation `id`, which is the project's own or else a shared one; none if it is damaged.
     pub fn get(&self, project: &str, id: &str, options: &ReadOptions) -> Result<Vec<Record>> {
         let query = "SELECT records FROM annotations WHERE project IN (?1, ?2) AND id = ?3 ORDER BY project = ?2 LIMIT 1";
-        self.sound_records(query, [project, SHARED, id], options)
+        self.readable_records(query, [project, SHARED, id], options)
     }
 
     /// The records of the project's own and shared annotations that start with the text of `record`.
     pub fn with_text_of(&self, project: &str, record: &Record, options: &ReadOptions) -> Result<Vec<Record>> {
         let query =
             "SELECT records FROM annotations WHERE project IN (?, ?) AND text = ? AND records IS NOT NULL";
-        self.sound_records(query, [project, SHARED, &record.identity()], options)
+        self.readable_records(query, [project, SHARED, &record.identity()], options)
     }
 
-    fn sound_records(&self, query: &str, values: [&str; 3], options: &ReadOptions) -> Result<Vec<Record>> {
+    fn readable_records(&self, query: &str, values: [&str; 3], options: &ReadOptions) -> Result<Vec<Record>> {
         let read = |json: &String| {
             snapshot::read(snapshot::parse(json, &self.place)?, &self.place, options, &Notes::default())
         };
@@ -197,15 +233,15 @@ impl Store {
     pub fn page(&self, project: &str, after: i64, count: u32) -> Result<Vec<Value>> {
         let query = "SELECT json_object('number', number, 'id', id, 'source', source, 'annotator', annotator), records
                      FROM annotations WHERE +project = ? AND number > ? AND records IS NOT NULL ORDER BY number LIMIT ?";
-        self.listing(query, params![project, after, count])
+        self.list_with_records(query, params![project, after, count])
     }
 
     /// The objects in the first column of `query`, each with the records of the second. Damaged ones are null.
-    pub(super) fn listing(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<Value>> {
-        let rows: Vec<(String, String)> = self.ask(|connection| {
+    pub(super) fn list_with_records(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<Value>> {
+        let rows: Vec<(String, String)> = self.query_with(|connection| {
             connection
                 .prepare_cached(query)?
-                .query_map(values, |row| Ok((row.get(0)?, lossy(row, 1)?)))?
+                .query_map(values, |row| Ok((row.get(0)?, json_cell(row, 1)?)))?
                 .collect()
         })?;
         let listed = |(object, records): (String, String)| {
@@ -217,8 +253,8 @@ impl Store {
     }
 
     pub(super) fn json_column(&self, query: &str, values: impl rusqlite::Params) -> Result<Vec<String>> {
-        self.ask(|connection| {
-            connection.prepare_cached(query)?.query_map(values, |row| lossy(row, 0))?.collect()
+        self.query_with(|connection| {
+            connection.prepare_cached(query)?.query_map(values, |row| json_cell(row, 0))?.collect()
         })
     }
 }

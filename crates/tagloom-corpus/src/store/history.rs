@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use rusqlite::{OptionalExtension, Transaction, params};
 use serde_json::Value;
 
-use super::{Entry, Origin, Store, When, lossy, snapshot};
+use super::{Entry, Origin, Store, When, json_cell, snapshot};
 use crate::{Notes, ReadOptions, Result};
 
-/// Keeps what the annotation `id` has and `next` lacks. Call it before that is written.
+/// Copies into the history the records that the annotation `id` has and its `next` version lacks. Call it before that
+/// version is written.
 pub(super) fn keep(
     transaction: &Transaction,
     project: &str,
@@ -17,7 +18,7 @@ pub(super) fn keep(
 ) -> rusqlite::Result<()> {
     let query = "SELECT records FROM annotations WHERE project = ? AND id = ? AND records IS NOT NULL";
     let stored =
-        transaction.prepare_cached(query)?.query_row([project, id], |row| lossy(row, 0)).optional()?;
+        transaction.prepare_cached(query)?.query_row([project, id], |row| json_cell(row, 0)).optional()?;
     let Some(stored) = stored else { return Ok(()) };
     let (lost, is_whole) = match serde_json::from_str::<Vec<Value>>(&stored) {
         Ok(records) => {
@@ -37,7 +38,7 @@ pub(super) fn keep(
 }
 
 /// `now`, with each of the `earlier` records in place of the one that has its text.
-fn put_back(mut now: Vec<Value>, earlier: Vec<Value>) -> Vec<Value> {
+fn restore_records(mut now: Vec<Value>, earlier: Vec<Value>) -> Vec<Value> {
     for record in earlier {
         let has_its_text =
             |other: &&mut Value| ["text", "tokens"].iter().all(|member| other[member] == record[member]);
@@ -55,7 +56,7 @@ impl Store {
         let query = "SELECT json_object('number', number, 'id', id, 'source', source, 'annotator', annotator,
                                         'replaced_at', strftime('%Y-%m-%dT%H:%M:%fZ', time)), records
                      FROM history WHERE +project = ?1 AND number > ?2 AND (?3 IS NULL OR id = ?3) ORDER BY number LIMIT ?4";
-        self.listing(query, params![project, after, id, count])
+        self.list_with_records(query, params![project, after, id, count])
     }
 
     /// The annotation as it is once the version with this `number` is brought back; `None` if there is no such version.
@@ -63,11 +64,13 @@ impl Store {
         let query = "SELECT id, source, task, annotator, ground_truth, records,
                          coalesce((SELECT records FROM annotations WHERE project = ?1 AND id = history.id AND NOT is_whole), '[]')
                      FROM history WHERE project = ?1 AND number = ?2";
-        let row: Option<(String, String, String, String, bool, String, String)> = self.ask(|connection| {
-            connection.query_row(query, params![project, number], |row| row.try_into()).optional()
-        })?;
+        let row: Option<(String, String, String, String, bool, String, String)> =
+            self.query_with(|connection| {
+                connection.query_row(query, params![project, number], |row| row.try_into()).optional()
+            })?;
         let Some((id, source, task, annotator, is_ground_truth, earlier, now)) = row else { return Ok(None) };
-        let values = put_back(snapshot::parse(&now, &self.place)?, snapshot::parse(&earlier, &self.place)?);
+        let values =
+            restore_records(snapshot::parse(&now, &self.place)?, snapshot::parse(&earlier, &self.place)?);
         let records = snapshot::read(values, &self.place, options, &Notes::default())?;
         Ok(Some(Entry {
             id,
@@ -82,7 +85,7 @@ impl Store {
 
     /// Erases one earlier version for good, and returns whether it was there.
     pub fn forget(&mut self, project: &str, number: i64) -> Result<bool> {
-        self.change(|transaction| {
+        self.in_transaction(|transaction| {
             Ok(transaction
                 .execute("DELETE FROM history WHERE project = ? AND number = ?", params![project, number])?
                 > 0)

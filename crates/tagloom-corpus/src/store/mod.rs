@@ -24,12 +24,14 @@ pub const SHARED: &str = "shared";
 
 const FILE: &str = "annotations.sqlite";
 /// "tglm", which tells a store from another program's database.
-const APPLICATION: i32 = 0x7467_6c6d;
+const APPLICATION_ID: i32 = 0x7467_6c6d;
 /// Each takes the schema from one version to the next.
 const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("history.sql")];
-const NO_ROOM: &str = "make room on its disk, and send the change again";
-const DAMAGED: &str = "restore the store from a copy, or rescue what is left of it with `tagloom convert`";
+const NO_ROOM_FIX: &str = "make room on its disk, and send the change again";
+const DAMAGED_FIX: &str =
+    "restore the store from a copy, or rescue what is left of it with `tagloom convert`";
 
+/// An open store. `schema.sql` and `history.sql` describe its tables.
 pub struct Store {
     connection: Connection,
     place: Place,
@@ -68,21 +70,23 @@ pub(crate) fn read(path: &Path, options: &ReadOptions, notes: &Notes) -> Result<
     // A reader upgrades nothing, since an earlier server may be using the store. All versions have the same annotations.
     let read = Store::connect(path).and_then(|(store, _)| records(&store, options, notes));
     match read {
-        Err(error) if error.fix == DAMAGED => match Store::salvaged(&file_of(path), &error.place, notes) {
-            Ok(Some(store)) => records(&store, options, notes),
-            _ => Err(Error { fix: "restore the store from a copy".into(), ..error }),
-        },
+        Err(error) if error.fix == DAMAGED_FIX => {
+            match Store::salvaged(&file_of(path), &error.place, notes) {
+                Ok(Some(store)) => records(&store, options, notes),
+                _ => Err(Error { fix: "restore the store from a copy".into(), ..error }),
+            }
+        }
         read => read,
     }
 }
 
 fn records(store: &Store, options: &ReadOptions, notes: &Notes) -> Result<Vec<Record>> {
     let projects: Vec<String> = store.column("SELECT DISTINCT project FROM annotations", [])?;
-    let own = Vec::from_iter(projects.iter().filter(|name| *name != SHARED).cloned());
+    let not_shared = Vec::from_iter(projects.iter().filter(|name| *name != SHARED).cloned());
     let refuse = |cause: String| {
         Err(store.place.error(cause, format!("choose one of {} with --project", list(&projects))))
     };
-    let project = match (options.project.as_deref().map(project_name).transpose()?, &own[..]) {
+    let project = match (options.project.as_deref().map(project_name).transpose()?, &not_shared[..]) {
         (Some(name), _) if store.projects()?.contains(&name) => name,
         (Some(name), _) => return refuse(format!("the store has no project {}", quote(&name))),
         (None, []) => SHARED.into(),
@@ -114,10 +118,11 @@ impl Store {
         if self.column::<String>("PRAGMA quick_check(1)", [])? == ["ok"] {
             return Ok(());
         }
-        Err(self.place.error("the store's file is damaged", DAMAGED))
+        Err(self.place.error("the store's file is damaged", DAMAGED_FIX))
     }
 
-    /// The file gets its name only once it has its tables, so that an empty one is always a damaged one.
+    /// Makes an empty store. The file gets its name only once it has its tables, so a file without tables is always
+    /// damaged and never just new.
     fn create(folder: &Path) -> Result<()> {
         let place = Place::file(folder.display());
         let staging = tempfile::TempDir::with_prefix_in(".tagloom", folder)
@@ -140,7 +145,7 @@ impl Store {
         let store = Self::of(connection.map_err(|error| failure(&place, &error))?, place);
         // A rollback journal keeps the store one file that can be copied. EXTRA also syncs the journal's removal. The
         // cache, of 64 MB, holds the indices of a large import, which would otherwise be written many times over.
-        let (application, version, tables): (i32, u32, u32) = store.ask(|connection| {
+        let (application, version, tables): (i32, u32, u32) = store.query_with(|connection| {
             connection.busy_timeout(Duration::from_secs(10))?;
             connection.execute_batch(
                 "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA trusted_schema = OFF;
@@ -154,7 +159,7 @@ impl Store {
                 format!("the store is damaged: its {FILE} is empty, so its annotations are gone"),
                 "restore that file from a copy, or remove it to start again with nothing",
             ),
-            _ if application != APPLICATION => (
+            _ if application != APPLICATION_ID => (
                 "this SQLite file is not a tagloom store".into(),
                 "name the folder that was given to serve --store",
             ),
@@ -166,31 +171,36 @@ impl Store {
         Err(store.place.error(cause, fix))
     }
 
+    /// Runs the migrations that follow `version`.
     fn upgrade(&mut self, version: usize) -> Result<()> {
         if version == MIGRATIONS.len() {
             return Ok(());
         }
         let stamp =
-            format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {}", MIGRATIONS.len());
-        self.change(|transaction| transaction.execute_batch(&(MIGRATIONS[version..].concat() + &stamp)))
+            format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {}", MIGRATIONS.len());
+        self.in_transaction(|transaction| {
+            transaction.execute_batch(&(MIGRATIONS[version..].concat() + &stamp))
+        })
     }
 
-    fn ask<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    /// Runs a query, and turns SQLite's error into one that says what to do.
+    fn query_with<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         query(&self.connection).map_err(|error| failure(&self.place, &error))
     }
 
+    /// The first column of every row that `query` gives.
     fn column<T: rusqlite::types::FromSql>(
         &self,
         query: &str,
         values: impl rusqlite::Params,
     ) -> Result<Vec<T>> {
-        self.ask(|connection| {
+        self.query_with(|connection| {
             connection.prepare_cached(query)?.query_map(values, |row| row.get(0))?.collect()
         })
     }
 
     /// When this returns, either all of `work` is on disk or none.
-    fn change<T>(&mut self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
+    fn in_transaction<T>(&mut self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
         let done = self.connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(
             |transaction| {
                 let done = work(&transaction)?;
@@ -206,21 +216,23 @@ impl Store {
         self.column(&tables.join(" UNION "), [])
     }
 
-    /// Something that the server remembers of a project; null if it has not.
+    /// A value that the server has saved for a project under `name`, or null.
     pub fn memo(&self, project: &str, name: &str) -> Result<Value> {
         let query = "SELECT value FROM memos WHERE project = ? AND name = ?";
-        let text: Option<String> =
-            self.ask(|own| own.query_row(query, [project, name], |row| row.get(0)).optional())?;
+        let text: Option<String> = self.query_with(|connection| {
+            connection.query_row(query, [project, name], |row| row.get(0)).optional()
+        })?;
         Ok(text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
     }
 
-    /// Returns whether that changed it.
+    /// Saves a [`Store::memo`], and returns whether that changed it.
     pub fn set_memo(&mut self, project: &str, name: &str, value: &Value) -> Result<bool> {
         if self.memo(project, name)? == *value {
             return Ok(false);
         }
-        self.change(|own| {
-            own.execute("REPLACE INTO memos VALUES (?, ?, ?)", [project, name, &value.to_string()])
+        self.in_transaction(|transaction| {
+            transaction
+                .execute("REPLACE INTO memos VALUES (?, ?, ?)", [project, name, &value.to_string()])
                 .map(|_| true)
         })
     }
@@ -230,31 +242,32 @@ fn failure(place: &Place, error: &rusqlite::Error) -> Error {
     let is_mistyped =
         matches!(error, rusqlite::Error::InvalidColumnType(..) | rusqlite::Error::Utf8Error(..));
     let fix = match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => NO_ROOM,
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => DAMAGED,
-        None if is_mistyped => DAMAGED,
+        Some(ErrorCode::DiskFull) => NO_ROOM_FIX,
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => DAMAGED_FIX,
+        None if is_mistyped => DAMAGED_FIX,
         Some(ErrorCode::DatabaseBusy) => "close the other program that has it open",
         _ => "check that its folder may be written to, and that its disk has room",
     };
-    let kind = if fix == NO_ROOM { ErrorKind::NoRoom } else { ErrorKind::Internal };
+    let kind = if fix == NO_ROOM_FIX { ErrorKind::NoRoom } else { ErrorKind::Internal };
     place.error(format!("the store failed: {error}"), fix).of_kind(kind)
 }
 
-/// The same for a file beside the database.
+/// As [`failure`], for a file beside the database.
 fn file_failure(place: &Place, error: &io::Error) -> Error {
     let is_full = matches!(
         error.kind(),
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge
     );
     let (fix, kind) = match is_full {
-        true => (NO_ROOM, ErrorKind::NoRoom),
+        true => (NO_ROOM_FIX, ErrorKind::NoRoom),
         false => ("check that its folder may be written to", ErrorKind::Internal),
     };
     place.error(format!("the store failed: {error}"), fix).of_kind(kind)
 }
 
-/// A cell of JSON. Damage may leave bytes in it that are no text; it then reads as what no parser accepts.
-fn lossy(row: &Row, column: usize) -> rusqlite::Result<String> {
+/// The JSON text in a cell. If damage has left bytes that are not UTF-8, the text gets a first character that no JSON
+/// parser accepts, so that it is treated as a damaged record and not as a failed query.
+fn json_cell(row: &Row, column: usize) -> rusqlite::Result<String> {
     let bytes = row.get_ref(column)?.as_bytes().unwrap_or_default();
     Ok(String::from_utf8(bytes.into())
         .unwrap_or_else(|_| format!("\u{fffd}{}", String::from_utf8_lossy(bytes))))

@@ -10,7 +10,7 @@ use super::{SHARED, Store, file_failure, stored_form};
 use crate::{Place, Record, Result, Schema};
 
 /// Whether the text of the row `pool` still waits in project `?1`, where `?2` is the shared one.
-const WAITS: &str = "NOT EXISTS (SELECT 1 FROM skips WHERE project IN (?1, ?2) AND text = pool.text)
+const IS_WAITING: &str = "NOT EXISTS (SELECT 1 FROM skips WHERE project IN (?1, ?2) AND text = pool.text)
     AND NOT EXISTS (SELECT 1 FROM annotations WHERE project IN (?1, ?2) AND text = pool.text AND records IS NOT NULL)";
 
 /// Texts on their way into a pool.
@@ -57,7 +57,7 @@ impl Store {
         keys.sort_unstable();
         keys.dedup_by_key(|(hash, ..)| *hash);
         self.pool_sizes.clear();
-        self.change(|transaction| {
+        self.in_transaction(|transaction| {
             let mut add = transaction.prepare_cached("INSERT OR IGNORE INTO pool VALUES (?, ?, ?)")?;
             let mut added = 0;
             for (done, &(hash, start, length)) in (1..).zip(&keys) {
@@ -73,28 +73,31 @@ impl Store {
         })
     }
 
-    /// Returns how many of `texts` were not skipped before.
+    /// Marks texts, given by their hashes, as not to be offered again. Returns how many were not skipped before.
     pub fn skip(&mut self, project: &str, texts: &[String]) -> Result<usize> {
-        self.change(|transaction| {
+        self.in_transaction(|transaction| {
             let mut skip = transaction.prepare_cached("INSERT OR IGNORE INTO skips VALUES (?, ?)")?;
             texts.iter().map(|text| skip.execute([project, text])).sum()
         })
     }
 
     pub fn is_waiting(&self, project: &str, text: &str) -> Result<bool> {
-        let query =
-            format!("SELECT EXISTS (SELECT 1 FROM pool WHERE project IN (?1, ?2) AND text = ?3 AND {WAITS})");
+        let query = format!(
+            "SELECT EXISTS (SELECT 1 FROM pool WHERE project IN (?1, ?2) AND text = ?3 AND {IS_WAITING})"
+        );
         Ok(self.column(&query, [project, SHARED, text])?[0])
     }
 
-    /// The JSON of at most `count` waiting records of the project's own and as many shared ones, whose hashes follow `start` in a ring.
+    /// The JSON of up to `count` waiting records from the project's pool, and as many from the shared one. They are
+    /// taken in the order of their hashes from `start`, wrapping round at the end.
     pub fn waiting(&self, project: &str, start: u64, count: usize) -> Result<Vec<String>> {
-        let (start, mut found) = (format!("{start:016x}"), Vec::new());
+        let start = format!("{start:016x}");
+        let mut found = Vec::new();
         for owner in [project, SHARED].into_iter().skip(usize::from(project == SHARED)) {
             let end = found.len() + count;
             for side in [">=", "<"] {
                 let query = format!(
-                    "SELECT record FROM pool WHERE project = ?3 AND text {side} ?4 AND {WAITS} ORDER BY text LIMIT ?5"
+                    "SELECT record FROM pool WHERE project = ?3 AND text {side} ?4 AND {IS_WAITING} ORDER BY text LIMIT ?5"
                 );
                 found.extend(self.json_column(
                     &query,

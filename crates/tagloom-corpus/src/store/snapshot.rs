@@ -1,21 +1,31 @@
 //! A project's annotations at one moment, and the records that they amount to.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Origin, SHARED, Store, lossy};
+use super::{Origin, SHARED, Store, json_cell};
 use crate::read::ValueReader;
 use crate::{ErrorKind, Format, Notes, Place, ReadOptions, Record, Result, ToolMetadata, Word};
 
-/// `number`, `project`, `source`, `annotator`, `ground_truth` and `records`.
-type Row = (i64, String, String, String, bool, String);
+/// A row of the `annotations` table.
+struct StoredAnnotation {
+    number: i64,
+    project: String,
+    source: String,
+    annotator: String,
+    is_ground_truth: bool,
+    /// Its records, as a JSON array.
+    json: String,
+}
 
+/// A copy of a project's rows, which can be parsed without holding the store.
 pub struct Snapshot {
-    rows: Vec<Row>,
+    rows: Vec<StoredAnnotation>,
     place: Place,
-    /// Whether the project has changed anything of what is shared.
+    /// Whether the project has any annotation or deletion, and so differs from the shared one.
     pub has_own: bool,
 }
 
@@ -43,17 +53,25 @@ pub(super) fn read(
 }
 
 impl Store {
-    /// Its own annotations and the shared ones, but for those whose ids it has replaced or deleted.
+    /// The project's annotations and the shared ones, but for those whose ids it has replaced or deleted.
     pub fn snapshot(&self, project: &str) -> Result<Snapshot> {
-        let query = "SELECT number, project, source, annotator, ground_truth, records FROM annotations AS own
+        let query = "SELECT number, project, source, annotator, ground_truth, records FROM annotations AS candidate
             WHERE records IS NOT NULL AND (project = ?1
-                OR (project = ?2 AND NOT EXISTS (SELECT 1 FROM annotations WHERE project = ?1 AND id = own.id)))
+                OR (project = ?2 AND NOT EXISTS (SELECT 1 FROM annotations WHERE project = ?1 AND id = candidate.id)))
             ORDER BY number";
         let cells = |row: &rusqlite::Row| {
-            Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?, lossy(row, 5)?))
+            Ok(StoredAnnotation {
+                number: row.get(0)?,
+                project: row.get(1)?,
+                source: row.get(2)?,
+                annotator: row.get(3)?,
+                is_ground_truth: row.get(4)?,
+                json: json_cell(row, 5)?,
+            })
         };
-        let rows =
-            self.ask(|own| own.prepare_cached(query)?.query_map([project, SHARED], cells)?.collect())?;
+        let rows = self.query_with(|connection| {
+            connection.prepare_cached(query)?.query_map([project, SHARED], cells)?.collect()
+        })?;
         let has_own =
             self.column("SELECT EXISTS (SELECT 1 FROM annotations WHERE project = ?)", [project])?[0];
         Ok(Snapshot { rows, place: self.place.clone(), has_own })
@@ -64,20 +82,22 @@ impl Snapshot {
     /// A hash of all that its records depend on.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = Xxh3::new();
-        self.rows
-            .iter()
-            .for_each(|row| std::hash::Hash::hash(&(&row.1, &row.2, &row.3, row.4, &row.5), &mut hasher));
+        for row in &self.rows {
+            (&row.project, &row.source, &row.annotator, row.is_ground_truth, &row.json).hash(&mut hasher);
+        }
         hasher.digest()
     }
 
-    /// Each is placed at `STORE/PROJECT/SOURCE`, with its annotation's number for a line.
+    /// The records, each placed at `STORE/PROJECT/SOURCE`, with its annotation's number for a line.
     ///
     /// Where several have one text, a layer is taken from the project's own before the shared ones, and from an
     /// annotator's before an imported one. A damaged annotation is noted, and costs no other.
     pub fn records(&self, options: &ReadOptions, notes: &Notes) -> Vec<(Origin, Record)> {
-        let (reader, mut ranked) = (reader(options, notes), Vec::new());
-        let mut highest: HashMap<(String, Word), (bool, bool)> = HashMap::new();
-        for (number, project, source, annotator, is_ground_truth, json) in &self.rows {
+        let reader = reader(options, notes);
+        let mut ranked = Vec::new();
+        // For each text and layer, the highest rank of any record that has it.
+        let mut best_ranks: HashMap<(String, Word), (bool, bool)> = HashMap::new();
+        for StoredAnnotation { number, project, source, annotator, is_ground_truth, json } in &self.rows {
             let place = Place::file(format!("{}/{project}/{source}", self.place.file.trim_end_matches('/')))
                 .at(*number as usize);
             let origin = Origin::named(source);
@@ -91,16 +111,16 @@ impl Snapshot {
                     notes.add_example(&place, "a damaged annotation is left out", || error.cause.clone());
                 };
                 let Ok(mut record) = record.inspect_err(note) else { continue };
-                let vote = ToolMetadata {
+                let tool = ToolMetadata {
                     annotator: annotator.into(),
                     is_ground_truth: *is_ground_truth,
                     is_submitted: true,
                     ..ToolMetadata::default()
                 };
-                record.origin.tool = (origin != Origin::Import).then(|| vote.into());
+                record.origin.tool = (origin != Origin::Import).then(|| tool.into());
                 let text = record.identity();
                 for layer in record.layers.keys().chain(record.labels.keys()) {
-                    let best = highest.entry((text.clone(), layer.to_lowercase())).or_default();
+                    let best = best_ranks.entry((text.clone(), layer.to_lowercase())).or_default();
                     *best = rank.max(*best);
                 }
                 ranked.push((origin, rank, text, record));
@@ -108,9 +128,9 @@ impl Snapshot {
         }
         let mut records = Vec::new();
         for (origin, rank, text, mut record) in ranked {
-            let stands = |layer: &Word| highest[&(text.clone(), layer.to_lowercase())] == rank;
-            record.layers.retain(|layer, _| stands(layer));
-            record.labels.retain(|layer, _| stands(layer));
+            let has_best_rank = |layer: &Word| best_ranks[&(text.clone(), layer.to_lowercase())] == rank;
+            record.layers.retain(|layer, _| has_best_rank(layer));
+            record.labels.retain(|layer, _| has_best_rank(layer));
             record.origin.number = records.len();
             records.extend((record.layers.len() + record.labels.len() > 0).then_some((origin, record)));
         }

@@ -25,7 +25,8 @@ impl Record {
 
     /// Sets the text, and as tokens the code points `offsets`.
     pub(crate) fn set_split_text(&mut self, content: String, offsets: Vec<Range<usize>>) -> Result<()> {
-        let (positions, mut end) = (Offsets::new(&content), 0);
+        let positions = Offsets::new(&content);
+        let mut end = 0;
         self.tokens.clear();
         for chars in &offsets {
             let Some(token) = positions.get(chars).filter(|token| !token.is_empty() && chars.start >= end)
@@ -46,7 +47,9 @@ impl Record {
     /// Sets the text that the tokens came from. If they do not spell it, as where a treebank writes `zum`
     /// as `zu dem`, it can have no offsets and is kept as the member `original_text`.
     pub(crate) fn attach_text(&mut self, content: String) {
-        let (mut rest, mut position, mut offsets) = (content.as_str(), 0, Vec::new());
+        let mut rest = content.as_str();
+        let mut position = 0;
+        let mut offsets = Vec::new();
         for token in &self.tokens {
             let mut space = rest.char_indices().take_while(|(_, character)| character.is_whitespace());
             let start =
@@ -89,7 +92,8 @@ impl Record {
                 .place()
                 .error("spans count characters, but there is no text", "add a `text` member"));
         };
-        let (positions, mut aligned) = (Offsets::new(&text.content), Vec::new());
+        let positions = Offsets::new(&text.content);
+        let mut aligned = Vec::new();
         for span in spans {
             let given = span.chars.clone().unwrap_or_default();
             let Some(marked) = positions.get(&given) else {
@@ -103,8 +107,9 @@ impl Record {
                     .binary_search_by_key(&chars.start, |token| token.start)
                     .is_ok_and(|i| text.offsets[i] == chars)
             };
-            let blank = |character: &(usize, char)| {
-                character.1.is_whitespace() && !is_token(character.0..character.0 + 1)
+            // White space that the input gave as a token stays in the span.
+            let blank = |&(position, character): &(usize, char)| {
+                character.is_whitespace() && !is_token(position..position + 1)
             };
             let start = given.start + given.clone().zip(marked.chars()).take_while(blank).count();
             let chars = start
@@ -128,7 +133,7 @@ impl Record {
         self.set_spans(layer, aligned)
     }
 
-    /// Whether the tokens are not the input's own, and `tokeniser` would split the text differently.
+    /// Whether the tokens came from a tokeniser and not from the input, and `tokeniser` would split the text differently.
     pub fn needs_splitting(&self, tokeniser: &Tokeniser) -> bool {
         self.text.as_ref().and_then(|text| text.split_by).is_some_and(|used| used != tokeniser.fingerprint())
     }

@@ -10,7 +10,7 @@ const SHORTEST_STRING: usize = 24;
 const SHORTEST_DATA: usize = 200;
 /// In encoded data, at least this share of characters differ in kind from the one before: base64 has 0.6, hex 0.45
 /// and words under 0.2.
-const RESTLESSNESS: f64 = 0.3;
+const LEAST_KIND_CHANGES: f64 = 0.3;
 
 /// Whether `string`, which has no white space, looks like base64, hex or the like.
 fn is_encoded(string: &[u8]) -> bool {
@@ -19,7 +19,7 @@ fn is_encoded(string: &[u8]) -> bool {
     let changes = string.windows(2).filter(|pair| kind(pair[0]) != kind(pair[1])).count();
     string.len() >= SHORTEST_STRING
         && string.iter().filter(is_of_alphabet).count() * 10 >= string.len() * 9
-        && (string.len() >= SHORTEST_DATA || changes as f64 >= RESTLESSNESS * string.len() as f64)
+        && (string.len() >= SHORTEST_DATA || changes as f64 >= LEAST_KIND_CHANGES * string.len() as f64)
 }
 
 impl Record {

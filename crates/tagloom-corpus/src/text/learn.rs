@@ -3,71 +3,80 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
-use super::rule::Rule;
-use super::tokeniser::{MAX_AFFIX, MAX_PIECES, fold, is_word, pieces};
+use super::tokeniser::{MAX_AFFIX, MAX_SEGMENTS, fold, is_word, segments};
+use super::word_hash::WordHash;
 use super::{Offsets, Tokeniser};
 use crate::{Record, Word};
 
-/// How often a rule would have been right and wrong.
+/// For each candidate rule, how often it would have split the corpus rightly and wrongly.
 #[derive(Default)]
-struct Votes(HashMap<Word, (usize, usize)>);
+struct Votes(HashMap<Word, VoteCount>);
+
+#[derive(Default)]
+struct VoteCount {
+    support: usize,
+    opposition: usize,
+}
 
 impl Votes {
     fn support(&mut self, rule: &str, count: usize) {
-        self.0.entry(rule.into()).or_default().0 += count;
+        self.0.entry(rule.into()).or_default().support += count;
     }
 
     fn oppose(&mut self, rule: &str, count: usize) {
-        self.0.entry(rule.into()).or_default().1 += count;
+        self.0.entry(rule.into()).or_default().opposition += count;
     }
 
-    /// Adds the rules that won to `rules`, and removes those that lost.
-    fn settle<R: Ord + for<'a> From<&'a str>>(self, rules: &mut BTreeSet<R>) {
-        for (rule, (support, opposition)) in self.0 {
+    /// Adds the rules that won to `rules`, and removes those that lost or tied.
+    fn apply_to<R: Ord + for<'a> From<&'a str>>(self, rules: &mut BTreeSet<R>) {
+        for (rule, VoteCount { support, opposition }) in self.0 {
             let rule = R::from(&rule);
             if support > opposition {
-                rules.insert(rule)
+                rules.insert(rule);
             } else {
-                rules.remove(&rule)
-            };
+                rules.remove(&rule);
+            }
         }
     }
 }
 
 impl Tokeniser {
-    /// The default rules, changed where the tokens that `records` were given with show others, or where
-    /// their spans often end inside a word.
+    /// The default rules, changed where `records` that came with their tokens were split otherwise, and where the spans
+    /// of raw texts often end inside a word.
     pub fn learn<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> Self {
         let mut tokeniser = Self::default();
         let is_raw = |record: &&Record| record.text.as_ref().is_some_and(|text| text.split_by.is_some());
-        let given = records.clone().filter(|record| !is_raw(record));
+        let tokenised = records.clone().filter(|record| !is_raw(record));
         let mut counts: HashMap<Word, usize> = HashMap::new();
-        given
+        tokenised
             .clone()
             .flat_map(|record| &record.tokens)
             .for_each(|token| *counts.entry(fold(token)).or_default() += 1);
         counts.retain(|token, _| !token.contains(char::is_whitespace));
 
-        tokeniser.learn_marks(&counts, given.clone());
+        tokeniser.learn_marks(&counts, tokenised.clone());
         tokeniser.learn_clitics(&counts);
-        tokeniser.learn_kept(&counts, given.clone());
-        tokeniser.cuts = learn_cuts(&counts, given);
+        tokeniser.learn_kept(&counts, tokenised.clone());
+        tokeniser.cuts = learn_cuts(&counts, tokenised);
         tokeniser.suffixes.extend(endings_outside_spans(records.filter(is_raw)));
         Self { fingerprint: OnceLock::new(), ..tokeniser }
     }
 
+    /// Learns which marks join the words around them (`well-known`) or the word after them (`#topic`). `counts` has how
+    /// often each token occurs.
     fn learn_marks<'a>(&mut self, counts: &HashMap<Word, usize>, records: impl Iterator<Item = &'a Record>) {
-        let (mut joiners, mut leaders) = (Votes::default(), Votes::default());
+        let mut joiners = Votes::default();
+        let mut leaders = Votes::default();
         for (token, &count) in counts {
-            let parts: Vec<&str> = pieces(token).into_iter().map(|piece| &token[piece]).collect();
+            let parts: Vec<&str> = segments(token).into_iter().map(|segment| &token[segment]).collect();
             if let [mark @ ("#" | "@" | "$"), word, ..] = parts[..]
                 && is_word(word)
             {
                 leaders.support(mark, count);
             }
-            for three in parts.windows(3).filter(|three| is_word(three[0]) && is_word(three[2])) {
-                if ["-", "/", "&", "‐"].contains(&three[1]) && !token.contains("://") {
-                    joiners.support(three[1], count);
+            for triple in parts.windows(3).filter(|triple| is_word(triple[0]) && is_word(triple[2])) {
+                if ["-", "/", "&", "‐"].contains(&triple[1]) && !token.contains("://") {
+                    joiners.support(triple[1], count);
                 }
             }
         }
@@ -79,12 +88,14 @@ impl Tokeniser {
             joiners.oppose(&pair[0], 1);
             leaders.oppose(&pair[0], 1);
         }
-        joiners.settle(&mut self.joiners);
-        leaders.settle(&mut self.leaders);
+        joiners.apply_to(&mut self.joiners);
+        leaders.apply_to(&mut self.leaders);
     }
 
+    /// Learns which starts and ends of words with an apostrophe are tokens, such as `l'` and `n't`.
     fn learn_clitics(&mut self, counts: &HashMap<Word, usize>) {
-        let (mut prefixes, mut suffixes) = (Votes::default(), Votes::default());
+        let mut prefixes = Votes::default();
+        let mut suffixes = Votes::default();
         for (token, &count) in counts.iter().filter(|(token, _)| token.chars().any(char::is_alphabetic)) {
             let Some(mark) = token.find('\'') else { continue };
             let suffix = if token.ends_with("n't") { token.len() - 3 } else { mark };
@@ -97,15 +108,15 @@ impl Tokeniser {
                 }
             }
         }
-        prefixes.settle(&mut self.prefixes);
-        suffixes.settle(&mut self.suffixes);
+        prefixes.apply_to(&mut self.prefixes);
+        suffixes.apply_to(&mut self.suffixes);
     }
 
     /// Keeps the tokens that the other rules would cut, unless the corpus cuts them as often.
     fn learn_kept<'a>(&mut self, counts: &HashMap<Word, usize>, records: impl Iterator<Item = &'a Record>) {
         let mut kept = Votes::default();
         for (token, &count) in counts {
-            if (2..=MAX_PIECES).contains(&self.split(token).count()) {
+            if (2..=MAX_SEGMENTS).contains(&self.split(token).count()) {
                 kept.support(token, count);
             }
         }
@@ -116,11 +127,11 @@ impl Tokeniser {
             }
         }
         // A corpus that once left a full stop on a common word has not made it an abbreviation.
-        for (token, (_, opposition)) in &mut kept.0 {
+        for (token, VoteCount { opposition, .. }) in &mut kept.0 {
             let stem = token.strip_suffix('.').filter(|stem| stem.chars().count() > 1 && is_word(stem));
             *opposition += stem.and_then(|stem| counts.get(stem)).map_or(0, |count| count / 4);
         }
-        kept.settle(&mut self.kept);
+        kept.apply_to(&mut self.kept);
     }
 }
 
@@ -128,13 +139,13 @@ impl Tokeniser {
 fn learn_cuts<'a>(
     counts: &HashMap<Word, usize>,
     records: impl Iterator<Item = &'a Record>,
-) -> BTreeMap<Rule, usize> {
+) -> BTreeMap<WordHash, usize> {
     let mut seen: BTreeMap<(Word, usize), usize> = BTreeMap::new();
     for (record, text) in records.filter_map(|record| Some((record, record.text.as_ref()?))) {
         for (tokens, offsets) in record.tokens.windows(2).zip(text.offsets.windows(2)) {
             if offsets[0].end == offsets[1].start && is_word(&tokens[0]) {
                 let word = fold(&tokens[0]) + &fold(&tokens[1]);
-                if pieces(&word).len() == 1 {
+                if segments(&word).len() == 1 {
                     *seen.entry((word, tokens[0].chars().count())).or_default() += 1;
                 }
             }
@@ -147,9 +158,10 @@ fn learn_cuts<'a>(
 }
 
 /// Endings that annotators keep leaving out of their spans, as they do Korean particles.
-fn endings_outside_spans<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<Rule> {
+fn endings_outside_spans<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<WordHash> {
     const ENOUGH: usize = 3;
-    let (mut left_out, mut last_words): (HashMap<Word, usize>, Vec<Word>) = Default::default();
+    let mut left_out: HashMap<Word, usize> = HashMap::new();
+    let mut last_words: Vec<Word> = Vec::new();
     for (record, text) in records.filter_map(|record| Some((record, record.text.as_ref()?))) {
         let offsets = Offsets::new(&text.content);
         for span in record.layers.values().filter_map(|layer| layer.spans.as_ref()).flatten() {

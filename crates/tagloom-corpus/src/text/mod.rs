@@ -4,9 +4,9 @@ mod align;
 mod junk;
 mod learn;
 mod offsets;
-mod rule;
 mod sentences;
 mod tokeniser;
+mod word_hash;
 
 pub use offsets::Offsets;
 pub use tokeniser::Tokeniser;

@@ -8,25 +8,27 @@ pub struct Offsets<'a> {
     /// The byte of each code point, and of the end; empty for ASCII, where they are the same.
     bytes: Vec<usize>,
     /// The UTF-16 position of each code point that takes two units.
-    pairs: Vec<usize>,
-    /// The bytes of the same.
-    wide: Vec<usize>,
+    surrogate_units: Vec<usize>,
+    /// The byte position of each of those.
+    surrogate_bytes: Vec<usize>,
 }
 
 impl<'a> Offsets<'a> {
     pub fn new(text: &'a str) -> Self {
-        let (mut bytes, mut pairs, mut wide) = (Vec::new(), Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut surrogate_units = Vec::new();
+        let mut surrogate_bytes = Vec::new();
         if !text.is_ascii() {
             for (byte, character) in text.char_indices() {
                 if character.len_utf16() == 2 {
-                    pairs.push(bytes.len() + pairs.len());
-                    wide.push(byte);
+                    surrogate_units.push(bytes.len() + surrogate_units.len());
+                    surrogate_bytes.push(byte);
                 }
                 bytes.push(byte);
             }
             bytes.push(text.len());
         }
-        Self { text, bytes, pairs, wide }
+        Self { text, bytes, surrogate_units, surrogate_bytes }
     }
 
     /// The number of code points.
@@ -52,13 +54,13 @@ impl<'a> Offsets<'a> {
     pub fn utf16_of_chars(&self, chars: &Range<usize>) -> Range<usize> {
         let position = |char: usize| {
             let byte = self.bytes.get(char).copied().unwrap_or(self.text.len());
-            char + self.wide.partition_point(|&start| start < byte)
+            char + self.surrogate_bytes.partition_point(|&start| start < byte)
         };
         position(chars.start)..position(chars.end)
     }
 
     pub fn chars_of_utf16(&self, units: &Range<usize>) -> Range<usize> {
-        let position = |unit: usize| unit - self.pairs.partition_point(|&start| start < unit);
+        let position = |unit: usize| unit - self.surrogate_units.partition_point(|&start| start < unit);
         position(units.start)..position(units.end)
     }
 }

@@ -16,7 +16,8 @@ pub(super) fn breaks(text: &str, tokens: &[Range<usize>]) -> Vec<usize> {
         if next == 0 || next == tokens.len() || tokens[next].start < byte || breaks.last() == Some(&next) {
             continue;
         }
-        let (last, gap) = (word(next - 1), &text[tokens[next - 1].end..tokens[next].start]);
+        let last = word(next - 1);
+        let gap = &text[tokens[next - 1].end..tokens[next].start];
         let is_abbreviation = last.ends_with('.') && last.starts_with(char::is_alphabetic);
         let is_initial = last == "." && next > 1 && is_capital_letter(word(next - 2));
         let is_wrapped = word(next).starts_with(char::is_lowercase) && !last.ends_with(['.', '!', '?']);

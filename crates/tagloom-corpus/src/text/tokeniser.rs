@@ -8,11 +8,11 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::rule::Rule;
+use super::word_hash::WordHash;
 use crate::Word;
 
-/// The most pieces that a kept token has, and the most bytes of a prefix or suffix.
-pub(super) const MAX_PIECES: usize = 12;
+/// The most segments that a kept token has, and the most bytes of a prefix or suffix.
+pub(super) const MAX_SEGMENTS: usize = 12;
 pub(super) const MAX_AFFIX: usize = 12;
 
 const ABBREVIATIONS: &str = "mr. mrs. ms. dr. prof. st. jr. sr. vs. e.g. i.e. cf. fig. approx. u.s. u.k. a.m. p.m. \
@@ -25,17 +25,17 @@ const ABBREVIATIONS: &str = "mr. mrs. ms. dr. prof. st. jr. sr. vs. e.g. i.e. cf
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tokeniser {
-    /// Tokens that stay whole though they have several pieces: `u.s.`, `e-mail`, `:-)`.
-    pub(super) kept: BTreeSet<Rule>,
+    /// Tokens that stay whole though they have several segments: `u.s.`, `e-mail`, `:-)`.
+    pub(super) kept: BTreeSet<WordHash>,
     /// Marks that join the words on both sides, as in `well-known`.
     pub(super) joiners: BTreeSet<Word>,
     /// Marks that join the word after them, as in `#topic`.
     pub(super) leaders: BTreeSet<Word>,
     /// Starts and ends of words that are tokens of their own: `l'`, `n't`.
-    pub(super) prefixes: BTreeSet<Rule>,
-    pub(super) suffixes: BTreeSet<Rule>,
+    pub(super) prefixes: BTreeSet<WordHash>,
+    pub(super) suffixes: BTreeSet<WordHash>,
     /// Words that are cut after this many code points: `gonna` after 3.
-    pub(super) cuts: BTreeMap<Rule, usize>,
+    pub(super) cuts: BTreeMap<WordHash, usize>,
     pub(super) splits_sentences: bool,
     #[serde(skip)]
     pub(super) fingerprint: OnceLock<u64>,
@@ -43,7 +43,7 @@ pub struct Tokeniser {
 
 impl Default for Tokeniser {
     fn default() -> Self {
-        let words = |list: &str| list.split(' ').map(Rule::from).collect();
+        let words = |list: &str| list.split(' ').map(WordHash::from).collect();
         Self {
             kept: words(ABBREVIATIONS),
             joiners: BTreeSet::new(),
@@ -65,27 +65,28 @@ pub(super) fn fold(text: &str) -> Word {
     text.chars().map(fold).collect()
 }
 
-pub(super) fn is_word(piece: &str) -> bool {
-    piece.chars().next().is_some_and(char::is_alphanumeric)
+pub(super) fn is_word(segment: &str) -> bool {
+    segment.chars().next().is_some_and(char::is_alphanumeric)
 }
 
-/// The bytes of the smallest pieces of `chunk`, which has no white space.
-pub(super) fn pieces(chunk: &str) -> Vec<Range<usize>> {
-    let mut pieces = Vec::new();
-    for (start, piece) in chunk.split_word_bound_indices() {
+/// The bytes of the segments of `chunk`, which has no white space. Segments are what lies between Unicode's word
+/// boundaries; the rules then join or cut them into tokens.
+pub(super) fn segments(chunk: &str) -> Vec<Range<usize>> {
+    let mut segments = Vec::new();
+    for (start, segment) in chunk.split_word_bound_indices() {
         // UAX #29 keeps runs of katakana whole, but spans end inside them as in any script without spaces.
-        if piece
+        if segment
             .chars()
             .any(|character| matches!(character, '\u{30A0}'..='\u{30FF}' | '\u{FF66}'..='\u{FF9F}'))
         {
-            pieces.extend(
-                piece.grapheme_indices(true).map(|(at, letter)| start + at..start + at + letter.len()),
+            segments.extend(
+                segment.grapheme_indices(true).map(|(at, letter)| start + at..start + at + letter.len()),
             );
         } else {
-            pieces.push(start..start + piece.len());
+            segments.push(start..start + segment.len());
         }
     }
-    pieces
+    segments
 }
 
 /// The bytes of the web or mail address in `chunk`, without the punctuation around it.
@@ -137,9 +138,11 @@ impl Tokeniser {
         })
     }
 
+    /// Adds the tokens of `chunk`, which has no white space and starts at the byte `offset`. Its segments are first cut
+    /// at clitics, and the parts are then joined by leading marks, joining marks and kept tokens.
     fn split_chunk(&self, chunk: &str, offset: usize, tokens: &mut Vec<Range<usize>>) {
         let mut parts = Vec::new();
-        pieces(chunk).into_iter().for_each(|piece| self.split_word(chunk, piece, &mut parts));
+        segments(chunk).into_iter().for_each(|segment| self.split_word(chunk, segment, &mut parts));
         let text = |part: usize| parts.get(part).map_or("", |bytes| &chunk[bytes.clone()]);
         let mut first = 0;
         while first < parts.len() {
@@ -154,18 +157,18 @@ impl Tokeniser {
             let is_kept = |end: &usize| {
                 self.kept.contains(&fold(&chunk[parts[first].start..parts[*end].end]).as_str().into())
             };
-            last = (last + 1..parts.len().min(first + MAX_PIECES)).rev().find(is_kept).unwrap_or(last);
+            last = (last + 1..parts.len().min(first + MAX_SEGMENTS)).rev().find(is_kept).unwrap_or(last);
             tokens.push(offset + parts[first].start..offset + parts[last].end);
             first = last + 1;
         }
     }
 
-    /// Cuts one piece by the rules for words.
-    fn split_word(&self, chunk: &str, piece: Range<usize>, parts: &mut Vec<Range<usize>>) {
-        let word = &chunk[piece.clone()];
+    /// Cuts one segment where a rule says so: at its known cut, or after a prefix and before a suffix.
+    fn split_word(&self, chunk: &str, segment: Range<usize>, parts: &mut Vec<Range<usize>>) {
+        let word = &chunk[segment.clone()];
         let folded = fold(word);
         let mut cuts = Vec::new();
-        let whole = Rule::from(folded.as_str());
+        let whole = WordHash::from(folded.as_str());
         if let Some(&cut) = self.cuts.get(&whole) {
             cuts.push(cut);
         } else if !self.kept.contains(&whole) && !self.suffixes.contains(&whole) {
@@ -180,13 +183,13 @@ impl Tokeniser {
             let suffix = ends.find(|(_, byte)| self.suffixes.contains(&folded[*byte..].into()));
             cuts.extend(prefix.into_iter().chain(suffix).map(|(position, _)| position));
         }
-        let mut start = piece.start;
+        let mut start = segment.start;
         for (byte, _) in
             cuts.into_iter().filter(|&cut| cut > 0).filter_map(|cut| word.char_indices().nth(cut))
         {
-            parts.push(start..piece.start + byte);
-            start = piece.start + byte;
+            parts.push(start..segment.start + byte);
+            start = segment.start + byte;
         }
-        parts.push(start..piece.end);
+        parts.push(start..segment.end);
     }
 }

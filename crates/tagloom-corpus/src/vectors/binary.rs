@@ -6,13 +6,13 @@ use super::truncated;
 use crate::input::Bytes;
 use crate::{Error, Result, limits};
 
-pub(super) struct Fields {
+pub(super) struct BinaryReader {
     pub(super) bytes: Bytes,
     /// What is being read, for the message if the file ends there.
     pub(super) part: &'static str,
 }
 
-impl Fields {
+impl BinaryReader {
     fn failure(&self, error: io::Error) -> Error {
         match error.kind() {
             ErrorKind::UnexpectedEof => truncated(&self.bytes.place, &format!("it ends in {}", self.part)),

@@ -22,7 +22,9 @@ const SAMPLE_BYTES: u64 = 1 << 20;
 #[derive(Debug, Clone)]
 pub struct Vectors {
     width: usize,
+    /// The hash of each row's word.
     keys: Vec<u64>,
+    /// The row of each hash.
     rows: HashMap<u64, u32>,
     ngrams: Option<Ngrams>,
     /// Little-endian `f32`: a row for each key, then one for each bucket of n-grams. As bytes, they can stay
@@ -32,7 +34,7 @@ pub struct Vectors {
 
 /// The rows that a reader has found so far.
 #[derive(Default)]
-struct Table {
+struct RawVectors {
     width: usize,
     keys: Vec<u64>,
     values: Vec<u8>,
@@ -48,7 +50,7 @@ fn numbers(bytes: &[u8]) -> impl Iterator<Item = f32> {
 }
 
 /// No real vector comes near this, and sums of squares of such values stay finite.
-fn is_ordinary(value: f32) -> bool {
+fn has_ordinary_size(value: f32) -> bool {
     value.abs() < 1e9
 }
 
@@ -67,9 +69,9 @@ fn truncated(place: &Place, what: &str) -> crate::Error {
 }
 
 impl Vectors {
-    /// Reads a file of any of the formats, gzipped or not. Only the first `most` words are kept.
-    pub fn read(path: &Path, most: usize, notes: &Notes) -> Result<Self> {
-        Self::of_bytes(Bytes::open(path)?, most, notes)
+    /// Reads a file of any of the formats, gzipped or not. Only the first `max_words` words are kept.
+    pub fn read(path: &Path, max_words: usize, notes: &Notes) -> Result<Self> {
+        Self::of_bytes(Bytes::open(path)?, max_words, notes)
     }
 
     /// As [`Vectors::read`], from memory.
@@ -77,16 +79,16 @@ impl Vectors {
         Self::of_bytes(Bytes::new(Box::new(Cursor::new(bytes)), place)?, usize::MAX, notes)
     }
 
-    fn of_bytes(Bytes { place, mut reader }: Bytes, most: usize, notes: &Notes) -> Result<Self> {
+    fn of_bytes(Bytes { place, mut reader }: Bytes, max_words: usize, notes: &Notes) -> Result<Self> {
         let mut sample = Vec::new();
         reader
             .by_ref()
             .take(SAMPLE_BYTES)
             .read_to_end(&mut sample)
             .map_err(|error| place.cannot_read(error))?;
-        let read: fn(Bytes, usize) -> Result<Table> = if fasttext::starts(&sample) {
+        let read: fn(Bytes, usize) -> Result<RawVectors> = if fasttext::is_start_of_file(&sample) {
             fasttext::read
-        } else if word2vec::starts(&sample) {
+        } else if word2vec::is_start_of_file(&sample) {
             word2vec::read
         } else if sample.starts_with(b"PK\x03\x04") {
             return Err(place.error("this is a zip archive", "unpack it, and name one of its files"));
@@ -94,8 +96,10 @@ impl Vectors {
             text::read
         };
         let whole: Box<dyn Read + Send> = Box::new(Cursor::new(sample).chain(reader));
-        let Table { width, keys, values, ngrams } =
-            read(Bytes { place: place.clone(), reader: BufReader::with_capacity(1 << 16, whole) }, most)?;
+        let RawVectors { width, keys, values, ngrams } = read(
+            Bytes { place: place.clone(), reader: BufReader::with_capacity(1 << 16, whole) },
+            max_words,
+        )?;
         if keys.is_empty() {
             return Err(place.error(
                 "there are no vectors",
@@ -115,7 +119,8 @@ impl Vectors {
         Ok(vectors)
     }
 
-    /// `None` if the parts are no such table.
+    /// Vectors from what a model file stores. `None` if the sizes do not fit each other, or a value is not an ordinary
+    /// number.
     pub fn from_parts(
         width: usize,
         keys: Vec<u64>,
@@ -123,12 +128,16 @@ impl Vectors {
         values: bytes::Bytes,
     ) -> Option<Self> {
         let rows = keys.len() + ngrams.map_or(0, |ngrams| ngrams.buckets as usize);
-        let is_sound = (1..=limits::VECTOR_WIDTH).contains(&width)
-            && ngrams.is_none_or(Ngrams::is_sound)
+        let is_valid = (1..=limits::VECTOR_WIDTH).contains(&width)
+            && ngrams.is_none_or(Ngrams::is_valid)
             && rows.checked_mul(4 * width) == Some(values.len())
-            && numbers(&values).fold(true, |so_far, value| so_far & is_ordinary(value));
-        let rows = || keys.iter().enumerate().rev().map(|(row, &key)| (key, row as u32)).collect();
-        is_sound.then(rows).map(|rows| Self { width, keys, rows, ngrams, values })
+            && numbers(&values).fold(true, |so_far, value| so_far & has_ordinary_size(value));
+        if !is_valid {
+            return None;
+        }
+        // In reverse, so that a word which is repeated keeps its first row.
+        let rows = keys.iter().enumerate().rev().map(|(row, &key)| (key, row as u32)).collect();
+        Some(Self { width, keys, rows, ngrams, values })
     }
 
     /// What [`Vectors::from_parts`] takes besides the width.
@@ -161,9 +170,15 @@ impl Vectors {
             vector.iter_mut().zip(values).for_each(|(total, value)| *total += value);
             count += 1;
         };
-        self.rows.get(&key(word.as_bytes())).into_iter().for_each(|&row| add(row as usize));
-        self.ngrams.into_iter().for_each(|ngrams| ngrams.visit(word, |bucket| add(self.keys.len() + bucket)));
-        vector.iter_mut().filter(|_| count > 1).for_each(|total| *total /= count as f32);
+        if let Some(&row) = self.rows.get(&key(word.as_bytes())) {
+            add(row as usize);
+        }
+        if let Some(ngrams) = self.ngrams {
+            ngrams.visit(word, |bucket| add(self.keys.len() + bucket));
+        }
+        if count > 1 {
+            vector.iter_mut().for_each(|total| *total /= count as f32);
+        }
         count > 0
     }
 }

@@ -1,12 +1,13 @@
 //! The text formats: a word and its values on each line. word2vec and fastText put `count width` first.
 
-use super::{Table, check_width, is_ordinary, key, truncated};
+use super::{RawVectors, check_width, has_ordinary_size, key, truncated};
 use crate::input::{Bytes, Stream};
 use crate::{Error, Place, Result, quote};
 
 /// Only these separate fields: words may hold any other white space, such as a no-break space.
 const SEPARATORS: [char; 2] = [' ', '\t'];
 
+/// The number of words and the width, if `line` is just those.
 pub(super) fn header(line: &str) -> Option<(usize, usize)> {
     let mut fields = line.split_ascii_whitespace().map(|field| field.parse().ok());
     let header = (fields.next()??, fields.next()??);
@@ -16,11 +17,11 @@ pub(super) fn header(line: &str) -> Option<(usize, usize)> {
 /// How many numbers follow the first field.
 pub(super) fn numbers_at_end(line: &str) -> usize {
     let fields: Vec<&str> =
-        line.trim_ascii_end().split(SEPARATORS).skip(1).filter(|own| !own.is_empty()).collect();
+        line.trim_ascii_end().split(SEPARATORS).skip(1).filter(|field| !field.is_empty()).collect();
     fields.iter().rev().take_while(|field| field.parse::<f32>().is_ok()).count()
 }
 
-pub(super) fn read(bytes: Bytes, most: usize) -> Result<Table> {
+pub(super) fn read(bytes: Bytes, max_words: usize) -> Result<RawVectors> {
     // `--encoding` is that of the corpus, and not of vectors that someone else made.
     let as_utf8 = |error: Error| match error.fix.contains("--encoding") {
         true => {
@@ -29,33 +30,35 @@ pub(super) fn read(bytes: Bytes, most: usize) -> Result<Table> {
         false => error,
     };
     let mut stream = Stream::new(bytes, None).map_err(as_utf8)?;
-    let (mut table, mut announced, mut row) = (Table::default(), 0, Vec::new());
-    while table.keys.len() < most
+    let mut raw = RawVectors::default();
+    let mut announced = 0;
+    let mut row = Vec::new();
+    while raw.keys.len() < max_words
         && let Some(line) = stream.next_line().map_err(as_utf8)?
     {
         let place = stream.file().at(line.number);
         if line.text.trim_ascii().is_empty() {
             continue;
         }
-        if table.width == 0 {
+        if raw.width == 0 {
             if let Some((count, width)) = header(&line.text) {
-                (announced, table.width) = (count, check_width(width, &place)?);
+                (announced, raw.width) = (count, check_width(width, &place)?);
                 continue;
             }
             let width = Some(numbers_at_end(&line.text)).filter(|&width| width > 0).ok_or_else(|| {
                 place.error(format!("{} is not a word with its values", quote(&line.text)), ROW)
             })?;
-            table.width = check_width(width, &place)?;
+            raw.width = check_width(width, &place)?;
         }
-        table.keys.push(key(split(&line.text, table.width, &mut row, &place)?.as_bytes()));
-        table.values.extend(row.iter().rev().flat_map(|value| value.to_le_bytes()));
+        raw.keys.push(key(split(&line.text, raw.width, &mut row, &place)?.as_bytes()));
+        raw.values.extend(row.iter().rev().flat_map(|value| value.to_le_bytes()));
     }
     // There may be more: GloVe's header does not count its last row, `<unk>`.
-    if table.keys.len() < announced.min(most) {
-        let what = format!("it has {} vectors, and its header announces {announced}", table.keys.len());
+    if raw.keys.len() < announced.min(max_words) {
+        let what = format!("it has {} vectors, and its header announces {announced}", raw.keys.len());
         return Err(truncated(stream.file(), &what));
     }
-    Ok(table)
+    Ok(raw)
 }
 
 const ROW: &str = "each line needs a word and as many numbers as the others, with spaces between them";
@@ -69,7 +72,7 @@ fn split<'a>(line: &'a str, width: usize, row: &mut Vec<f32>, place: &Place) -> 
     while row.len() < width {
         let (before, field) =
             rest.trim_ascii_end().rsplit_once(SEPARATORS).ok_or_else(|| miscounted(row.len()))?;
-        let value = field.parse().ok().filter(|&value| is_ordinary(value));
+        let value = field.parse().ok().filter(|&value| has_ordinary_size(value));
         row.push(
             value.ok_or_else(|| {
                 place.error(format!("{} is not a number of ordinary size", quote(field)), ROW)

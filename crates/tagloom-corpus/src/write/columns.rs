@@ -9,20 +9,21 @@ use crate::read::DOCUMENT_START;
 use crate::{Columns, Record, Schema, Word, comments, same_name};
 
 /// The layers of a table, which are fixed by its first row.
-pub(super) struct Table {
+pub(super) struct TableColumns {
     pub(super) layers: Vec<Word>,
     pub(super) sentence_layers: Vec<Word>,
-    /// Those of them that have a confidence.
+    /// The sentence layers that have a confidence.
     pub(super) predicted_classes: Vec<Word>,
 }
 
-impl Table {
+impl TableColumns {
     pub(super) fn new(schema: &Schema, first: &Record) -> Self {
         let layers = schema.layers().map(|(name, _)| name.clone()).collect();
         let sentence_layers = schema.sentence_layers.iter().cloned().collect();
         Self { layers, sentence_layers, predicted_classes: first.class_predictions.keys().cloned().collect() }
     }
 
+    /// A table with layers gets a header, unless it has just the columns of an `input` that had none.
     pub(super) fn needs_header(&self, input: Option<&Columns>) -> bool {
         let is_same = |input: &Columns| {
             input.names.first().is_some_and(|first| first == "token") && input.names[1..] == self.layers
@@ -45,7 +46,8 @@ impl Table {
     }
 
     pub(super) fn write(&self, out: &mut impl Write, losses: Losses, with_header: bool) -> io::Result<()> {
-        let (record, tags) = (losses.record, self.tags(losses));
+        let record = losses.record;
+        let tags = self.tags(losses);
         if with_header {
             writeln!(
                 out,

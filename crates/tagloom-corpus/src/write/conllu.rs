@@ -11,17 +11,17 @@ use crate::{Offsets, Place, Record, Text, comments, quote, same_name};
 /// Writes the record with this `number`, from 1.
 pub(super) fn write(out: &mut impl Write, losses: Losses, number: usize) -> io::Result<()> {
     let record = losses.record;
-    let made;
+    let generated;
     let lines = if record.origin.conllu.is_empty() {
-        made = blank_lines(losses, number);
-        &made
+        generated = unlabelled_lines(losses, number);
+        &generated
     } else {
         &record.origin.conllu
     };
-    let changed = record.layers.iter().filter(|(_, layer)| !layer.is_unknown());
+    let known = record.layers.iter().filter(|(_, layer)| !layer.is_unknown());
     let layers: Vec<_> =
-        changed.map(|(name, layer)| (name, !layer.confidence.is_empty(), losses.tags(name))).collect();
-    // Someone whose input was CoNLL-U expects other layers in MISC.
+        known.map(|(name, layer)| (name, !layer.confidence.is_empty(), losses.tags(name))).collect();
+    // Someone whose input was CoNLL-U expects further layers in MISC, so only others are told.
     if record.origin.conllu.is_empty() {
         for (name, ..) in layers.iter().filter(|(name, ..)| conllu_field(name).is_none()) {
             let name = quote(name);
@@ -59,6 +59,8 @@ pub(super) fn write(out: &mut impl Write, losses: Losses, number: usize) -> io::
     writeln!(out)
 }
 
+/// Sets `key=value` in a MISC field. A key that is not there yet is added for `O` or an unknown label only if
+/// `writes_outside`.
 fn set_misc(misc: &mut String, key: &str, value: Option<&str>, writes_outside: bool, losses: Losses) {
     let mut items: Vec<String> = misc.split('|').filter(|item| *item != "_").map(String::from).collect();
     let existing =
@@ -76,24 +78,25 @@ fn set_misc(misc: &mut String, key: &str, value: Option<&str>, writes_outside: b
 }
 
 /// The comments and word lines of a record that was not read from CoNLL-U, without labels.
-fn blank_lines(losses: Losses, number: usize) -> Vec<String> {
-    let (record, text) = (losses.record, losses.record.text_or_joined());
+fn unlabelled_lines(losses: Losses, number: usize) -> Vec<String> {
+    let record = losses.record;
+    let text = losses.record.text_or_joined();
     let Text { content, offsets, .. } = text.as_ref();
     let positions = Offsets::new(content);
     let id = record.id().filter(|id| comments::fits_a_line(id));
     let mut lines = Vec::new();
     for (index, sentence) in record.sentences().enumerate() {
-        let own = positions
+        let sentence_text = positions
             .get(&(offsets[sentence.start].start..offsets[sentence.end - 1].end))
             .unwrap_or_default();
-        let own = own.replace(char::is_control, " ");
+        let sentence_text = sentence_text.replace(char::is_control, " ");
         if index == 0 {
             let is_marked = record.extra.keys().any(|key| key.starts_with("newdoc"));
             lines.extend((record.starts_document && !is_marked).then(|| "# newdoc".into()));
             lines.extend(id.is_none().then(|| format!("# sent_id = {number}")));
             let with_text = Record { text: Some(text.as_ref().clone()), ..record.clone() };
             lines.extend(
-                comments::write(&with_text, "sent_id", Some(own.trim()))
+                comments::write(&with_text, "sent_id", Some(sentence_text.trim()))
                     .iter()
                     .map(|comment| format!("# {comment}")),
             );
@@ -103,7 +106,7 @@ fn blank_lines(losses: Losses, number: usize) -> Vec<String> {
                 format!("# sent_id = {}-{}", id.clone().unwrap_or(number.to_string()), index + 1),
             ]);
         }
-        lines.push(format!("# text = {}", own.trim()));
+        lines.push(format!("# text = {}", sentence_text.trim()));
         for (id, token) in (1..).zip(sentence) {
             let is_joined = offsets.get(token + 1).is_some_and(|next| next.start == offsets[token].end);
             let misc = if is_joined { "SpaceAfter=No" } else { "_" };

@@ -13,10 +13,10 @@ use super::cannot_write;
 /// A file that takes its path on [`AtomicFile::commit`]. Dropped before that, it leaves no trace.
 pub struct AtomicFile {
     path: PathBuf,
-    handle: Handle,
+    handle: FileTarget,
 }
 
-enum Handle {
+enum FileTarget {
     Staged(AtomicWriteFile),
     /// A device, a pipe or a file that the shell opened, none of which may be replaced.
     Direct(Box<dyn Write + Send>),
@@ -44,7 +44,8 @@ pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Standard output is written through the descriptor that the shell gave, which knows how far it has got.
+/// Opens a device or descriptor. If it is standard output, the descriptor that the shell gave is used, because a second
+/// one would have another position in a redirected file.
 fn open_stream(path: &Path) -> io::Result<Box<dyn Write + Send>> {
     let file = File::options().append(true).open(path)?;
     let is_stdout =
@@ -58,16 +59,16 @@ impl AtomicFile {
             _ if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
                 Err(io::ErrorKind::IsADirectory.into())
             }
-            Some(target) => AtomicWriteFile::open(target).map(Handle::Staged),
-            None => open_stream(path).map(Handle::Direct),
+            Some(target) => AtomicWriteFile::open(target).map(FileTarget::Staged),
+            None => open_stream(path).map(FileTarget::Direct),
         };
         Ok(Self { path: path.into(), handle: handle.map_err(|error| cannot_write(path, error))? })
     }
 
     pub fn commit(self) -> io::Result<()> {
         match self.handle {
-            Handle::Staged(file) => file.commit().map_err(|error| cannot_write(&self.path, error)),
-            Handle::Direct(mut stream) => stream.flush(),
+            FileTarget::Staged(file) => file.commit().map_err(|error| cannot_write(&self.path, error)),
+            FileTarget::Direct(mut stream) => stream.flush(),
         }
     }
 }
@@ -75,8 +76,8 @@ impl AtomicFile {
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.handle {
-            Handle::Staged(file) => file.write(bytes).map_err(|error| cannot_write(&self.path, error)),
-            Handle::Direct(file) => file.write(bytes),
+            FileTarget::Staged(file) => file.write(bytes).map_err(|error| cannot_write(&self.path, error)),
+            FileTarget::Direct(file) => file.write(bytes),
         }
     }
 
@@ -85,6 +86,7 @@ impl Write for AtomicFile {
     }
 }
 
+/// Where a writer's bytes go.
 pub(super) enum Sink {
     Stream(Box<dyn Write + Send>),
     File(AtomicFile),

@@ -6,26 +6,27 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use super::rounded;
-use crate::carry::{self, Carry};
+use crate::carried::{self, Carried};
 use crate::{Annotation, ClassPrediction, Offsets, Record, Schema, Word};
 
 /// `record` as one line of JSON Lines holds it. `schema` must have seen it.
 pub fn to_json(record: &Record, schema: &Schema) -> Value {
-    serde_json::to_value(Line { record, schema }).unwrap_or_default()
+    serde_json::to_value(JsonRecord { record, schema }).unwrap_or_default()
 }
 
-/// The same as text.
+/// [`to_json`] as text.
 pub fn to_json_text(record: &Record, schema: &Schema) -> String {
-    serde_json::to_string(&Line { record, schema }).unwrap_or_default()
+    serde_json::to_string(&JsonRecord { record, schema }).unwrap_or_default()
 }
 
-pub(super) struct Line<'a> {
+/// Serialises a record without first building its JSON tree.
+pub(super) struct JsonRecord<'a> {
     pub(super) record: &'a Record,
     pub(super) schema: &'a Schema,
 }
 
 #[derive(serde::Serialize)]
-struct SpanLine<'a> {
+struct JsonSpan<'a> {
     start: usize,
     end: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,21 +50,22 @@ impl<T: Serialize> Serialize for ByLayer<'_, T> {
     }
 }
 
-/// What a token layer has under a key, or a sentence layer.
+/// A layer's value in a member such as `confidence`, whose shape depends on the kind of layer.
 #[derive(serde::Serialize)]
 #[serde(untagged)]
-enum Either<T, S> {
+enum LayerValue<T, S> {
     Tokens(T),
     Sentence(S),
 }
 
-/// A score to four significant digits, so that small ones keep their order. It stays on its side of 0.5.
+/// A score to four significant digits, so that small ones keep their order. It is rounded down, so that one just below
+/// 0.5 does not come back as evidence.
 fn significant(score: f32) -> f64 {
     let scale = 10_f64.powi(3 - f64::from(score).max(1e-9).log10().floor() as i32);
     (f64::from(score) * scale).floor() / scale
 }
 
-impl<'a> Line<'a> {
+impl<'a> JsonRecord<'a> {
     /// Writes the member `key`, if any token layer or any predicted sentence layer has a value for it.
     fn by_any_layer<M: SerializeMap, T: Serialize, S: Serialize>(
         &self,
@@ -73,15 +75,17 @@ impl<'a> Line<'a> {
         of_sentence: impl Fn(&'a ClassPrediction) -> Option<S>,
     ) -> Result<(), M::Error> {
         let Record { layers, class_predictions, .. } = self.record;
-        let tokens =
-            layers.iter().filter_map(|(name, own)| Some((name, Either::Tokens(of_tokens(name, own)?))));
+        let tokens = layers
+            .iter()
+            .filter_map(|(name, layer)| Some((name, LayerValue::Tokens(of_tokens(name, layer)?))));
         let classes = class_predictions
             .iter()
-            .filter_map(|(name, own)| Some((name, Either::Sentence(of_sentence(own)?))));
+            .filter_map(|(name, prediction)| Some((name, LayerValue::Sentence(of_sentence(prediction)?))));
         let values: Vec<_> = tokens.chain(classes).collect();
         if values.is_empty() { Ok(()) } else { map.serialize_entry(key, &ByLayer(values)) }
     }
 
+    /// Writes the member `key`, if any token layer has a value for it.
     fn by_layer<M: SerializeMap, T: Serialize>(
         &self,
         map: &mut M,
@@ -91,13 +95,51 @@ impl<'a> Line<'a> {
         self.by_any_layer(map, key, value, |_| None::<()>)
     }
 
-    fn spans(&self, annotation: &Annotation, positions: Option<&Offsets<'a>>) -> Vec<SpanLine<'a>> {
+    /// Writes `confidence`, `evidence` and `n_best`, where the record has them.
+    fn serialize_predictions<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        let confidence =
+            |layer: &Annotation| layer.confidence.iter().copied().map(rounded).collect::<Vec<_>>();
+        self.by_any_layer(
+            map,
+            "confidence",
+            |_, layer| (!layer.confidence.is_empty()).then(|| confidence(layer)),
+            |prediction| prediction.confidence.map(rounded),
+        )?;
+        let evidence = |prediction: &'a ClassPrediction| {
+            let scores = |scores: &[f32]| scores.iter().copied().map(significant).collect::<Vec<_>>();
+            let classes: Vec<_> =
+                prediction.evidence.iter().map(|(class, values)| (class, scores(values))).collect();
+            (!classes.is_empty()).then_some(ByLayer(classes))
+        };
+        self.by_any_layer(map, "evidence", |_, _| None::<()>, evidence)?;
+        let ranked = |layer: &Annotation| {
+            layer
+                .n_best
+                .iter()
+                .map(|(tags, probability)| json!({"tags": tags, "probability": probability}))
+                .collect::<Vec<_>>()
+        };
+        let classes = |prediction: &ClassPrediction| {
+            let ranked = prediction.n_best.iter();
+            let ranked =
+                ranked.map(|(class, probability)| json!({"label": class, "probability": probability}));
+            (!prediction.n_best.is_empty()).then(|| ranked.collect::<Vec<_>>())
+        };
+        self.by_any_layer(
+            map,
+            "n_best",
+            |_, layer| (!layer.n_best.is_empty()).then(|| ranked(layer)),
+            classes,
+        )
+    }
+
+    fn spans(&self, annotation: &Annotation, positions: Option<&Offsets<'a>>) -> Vec<JsonSpan<'a>> {
         let record = self.record;
         let line = |span: &crate::Span| {
             let Range { start, end } = span.tokens;
             let chars = record.text.as_ref().map(|text| text.offsets[start].start..text.offsets[end - 1].end);
             let covered = positions.zip(chars.as_ref()).and_then(|(positions, chars)| positions.get(chars));
-            SpanLine {
+            JsonSpan {
                 start,
                 end,
                 start_char: chars.as_ref().map(|chars| chars.start),
@@ -112,24 +154,25 @@ impl<'a> Line<'a> {
     }
 }
 
-impl<'a> Serialize for Line<'a> {
+impl<'a> Serialize for JsonRecord<'a> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        const OWN: [&str; 8] =
-            ["tokens", "text", "offsets", "tags", "sentences", "spans", "labels", carry::KEY];
+        const RESERVED: [&str; 8] =
+            ["tokens", "text", "offsets", "tags", "sentences", "spans", "labels", carried::KEY];
         let Self { record, schema } = *self;
         let pairs = |ranges: &mut dyn Iterator<Item = Range<usize>>| {
             ranges.map(|range| [range.start, range.end]).collect::<Vec<_>>()
         };
         let has_confidence = record.layers.values().any(|layer| !layer.confidence.is_empty());
-        let mut carry = Carry { new_document: record.starts_document, ..Carry::default() };
+        let mut carried = Carried { new_document: record.starts_document, ..Carried::default() };
         let mut map = serializer.serialize_map(None)?;
+        // Members pass through, unless this format uses their names.
         for (key, value) in &record.extra {
-            if OWN.contains(&key.as_str())
+            if RESERVED.contains(&key.as_str())
                 || (has_confidence && ["confidence", "n_best"].contains(&key.as_str()))
                 || (!record.class_predictions.is_empty()
                     && ["confidence", "evidence", "n_best"].contains(&key.as_str()))
             {
-                carry.extra.insert(key.clone(), value.clone());
+                carried.extra.insert(key.clone(), value.clone());
             } else {
                 map.serialize_entry(key, value)?;
             }
@@ -154,41 +197,10 @@ impl<'a> Serialize for Line<'a> {
         if !record.labels.is_empty() {
             map.serialize_entry("labels", &record.labels)?;
         }
-        let confidence =
-            |layer: &Annotation| layer.confidence.iter().copied().map(rounded).collect::<Vec<_>>();
-        self.by_any_layer(
-            &mut map,
-            "confidence",
-            |_, layer| (!layer.confidence.is_empty()).then(|| confidence(layer)),
-            |class_prediction| class_prediction.confidence.map(rounded),
-        )?;
-        let evidence = |class_prediction: &'a ClassPrediction| {
-            let scores = |scores: &[f32]| scores.iter().copied().map(significant).collect::<Vec<_>>();
-            let classes: Vec<_> =
-                class_prediction.evidence.iter().map(|(class, own)| (class, scores(own))).collect();
-            (!classes.is_empty()).then_some(ByLayer(classes))
-        };
-        self.by_any_layer(&mut map, "evidence", |_, _| None::<()>, evidence)?;
-        let ranked = |layer: &Annotation| {
-            layer
-                .n_best
-                .iter()
-                .map(|(tags, probability)| json!({"tags": tags, "probability": probability}))
-                .collect::<Vec<_>>()
-        };
-        let classes = |class_prediction: &ClassPrediction| {
-            let ranked = class_prediction.n_best.iter();
-            let ranked =
-                ranked.map(|(class, probability)| json!({"label": class, "probability": probability}));
-            (!class_prediction.n_best.is_empty()).then(|| ranked.collect::<Vec<_>>())
-        };
-        self.by_any_layer(
-            &mut map,
-            "n_best",
-            |_, layer| (!layer.n_best.is_empty()).then(|| ranked(layer)),
-            classes,
-        )?;
-        carry.to_value().map_or(Ok(()), |carry| map.serialize_entry(carry::KEY, &carry))?;
+        self.serialize_predictions(&mut map)?;
+        if let Some(carried) = carried.to_value() {
+            map.serialize_entry(carried::KEY, &carried)?;
+        }
         map.end()
     }
 }

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::error::quote;
 use crate::read::DEFAULT_LAYER;
 use crate::{Annotation, Format, Notes, Record, Schema, Span, Text, Tokeniser, Word, scheme};
 
-/// One record on its way into one format.
+/// One record on its way into one format. Writers take its labels through this, so that whatever the format loses is
+/// noted.
 #[derive(Clone, Copy)]
 pub(super) struct Losses<'a> {
     pub(super) record: &'a Record,
@@ -18,13 +19,14 @@ pub(super) struct Losses<'a> {
 }
 
 /// A span in code points.
-pub(super) struct Marked<'a> {
+pub(super) struct TextSpan<'a> {
     pub(super) layer: &'a Word,
     pub(super) span: Span,
     pub(super) chars: Range<usize>,
 }
 
 impl<'a> Losses<'a> {
+    /// Warns that "FORMAT cannot hold `what`, so `outcome`".
     pub(super) fn note(self, what: &str, outcome: &str, example: impl FnOnce() -> String) {
         self.notes.add_example(
             self.record.place(),
@@ -33,12 +35,12 @@ impl<'a> Losses<'a> {
         );
     }
 
-    pub(super) fn layer(self, layer: &str) {
+    pub(super) fn note_lost_layer(self, layer: &str) {
         self.note(&format!("the layer {}", quote(layer)), "it is left out", String::new);
     }
 
     /// Notes what a CoNLL-U sentence loses in another format.
-    pub(super) fn trees(self) {
+    pub(super) fn note_lost_trees(self) {
         let has_more =
             |line: &String| !line.starts_with('#') && line.split('\t').nth(6).is_some_and(|head| head != "_");
         if self.record.origin.conllu.iter().any(has_more) {
@@ -50,7 +52,7 @@ impl<'a> Losses<'a> {
         format!("{} as {}", quote(&self.record.tokens[span.tokens.clone()].join(" ")), quote(&span.label))
     }
 
-    fn gaps(self, spans: &[Span]) {
+    fn note_gaps(self, spans: &[Span]) {
         for span in spans.iter().filter(|span| span.link.is_some()) {
             self.note("a span with gaps", "each piece is a span", || self.describe(span));
         }
@@ -62,7 +64,7 @@ impl<'a> Losses<'a> {
             return vec![None; self.record.tokens.len()].into();
         };
         if let Some(spans) = &annotation.spans {
-            self.gaps(spans);
+            self.note_gaps(spans);
             if spans.windows(2).any(|pair| pair[1].tokens.start < pair[0].tokens.end) {
                 for span in scheme::encode(spans, self.record.tokens.len()).1 {
                     self.note("spans that overlap in one layer", "the shorter is left out", || {
@@ -78,53 +80,61 @@ impl<'a> Losses<'a> {
         }
     }
 
-    /// The record's text and spans for a format of character spans, and all else as far as it can be carried.
-    pub(super) fn marked(self) -> (Cow<'a, Text>, Vec<Marked<'a>>, Carry) {
-        let (record, text) = (self.record, self.record.text_or_joined());
-        let mut carry =
-            Carry { labels: record.labels.clone(), new_document: record.starts_document, ..Carry::default() };
-        let (mut marks, mut layers) = (Vec::new(), Vec::new());
+    /// The record for a format that has only a text and spans of its characters, with what must be carried beside them:
+    /// classes, unknown labels, the names of layers, and tokens that a reader would not find by itself.
+    pub(super) fn as_text_spans(self) -> (Cow<'a, Text>, Vec<TextSpan<'a>>, Carried) {
+        let record = self.record;
+        let text = self.record.text_or_joined();
+        let mut carried = Carried {
+            labels: record.labels.clone(),
+            new_document: record.starts_document,
+            ..Carried::default()
+        };
+        let mut text_spans = Vec::new();
+        let mut layers = Vec::new();
         for (layer, _) in self.schema.layers() {
             let Some(annotation) = record.layer(layer).filter(|annotation| !annotation.is_unknown()) else {
                 continue;
             };
             if !self.schema.is_span(layer) {
-                self.layer(layer);
+                self.note_lost_layer(layer);
                 continue;
             }
             let spans = record.spans(annotation);
             if self.format != Format::Brat {
-                self.gaps(&spans);
+                self.note_gaps(&spans);
             }
-            marks.extend(spans.iter().map(|span| {
+            text_spans.extend(spans.iter().map(|span| {
                 let whole = text.offsets[span.tokens.start].start..text.offsets[span.tokens.end - 1].end;
-                Marked { layer, chars: span.chars.clone().unwrap_or(whole), span: span.clone() }
+                TextSpan { layer, chars: span.chars.clone().unwrap_or(whole), span: span.clone() }
             }));
-            carry.unknown.extend(unknown_chars(annotation, &text).map(|ranges| (layer.clone(), ranges)));
+            carried.unknown.extend(unknown_chars(annotation, &text).map(|ranges| (layer.clone(), ranges)));
             layers.push(layer.clone());
         }
         // With several layers all are listed, so that each label has its prefix in every record.
-        let all: Vec<Word> = self
+        let span_layers: Vec<Word> = self
             .schema
             .layers()
             .map(|(name, _)| name.clone())
             .filter(|name| self.schema.is_span(name))
             .collect();
-        let everything = vec![(0, text.offsets.last().map_or(0, |last| last.end))];
-        carry.unknown.extend(
-            all.iter()
+        let whole_text = vec![(0, text.offsets.last().map_or(0, |last| last.end))];
+        carried.unknown.extend(
+            span_layers
+                .iter()
                 .filter(|name| !layers.contains(name) && !record.tokens.is_empty())
-                .map(|name| (name.clone(), everything.clone())),
+                .map(|name| (name.clone(), whole_text.clone())),
         );
-        carry.layers = Some(all).filter(|all| *all != [DEFAULT_LAYER]);
-        if !is_usual_split(record, &text) {
-            carry.offsets = Some(text.offsets.iter().map(|chars| (chars.start, chars.end)).collect());
-            carry.breaks.clone_from(&record.breaks);
+        carried.layers = Some(span_layers).filter(|span_layers| *span_layers != [DEFAULT_LAYER]);
+        if !is_default_split(record, &text) {
+            carried.offsets = Some(text.offsets.iter().map(|chars| (chars.start, chars.end)).collect());
+            carried.breaks.clone_from(&record.breaks);
         }
-        (text, marks, carry)
+        (text, text_spans, carried)
     }
 }
 
+/// The code points of the tokens whose tag is unknown, if there are any.
 fn unknown_chars(annotation: &Annotation, text: &Text) -> Option<Vec<(usize, usize)>> {
     let unknown = annotation.tags.iter().zip(&text.offsets).filter(|(tag, _)| tag.is_none());
     Some(unknown.map(|(_, chars)| (chars.start, chars.end)).collect::<Vec<_>>())
@@ -133,11 +143,11 @@ fn unknown_chars(annotation: &Annotation, text: &Text) -> Option<Vec<(usize, usi
 
 /// Whether a reader can be left to split the text: the input gave no tokens, or gave just those that the
 /// default rules find.
-fn is_usual_split(record: &Record, text: &Text) -> bool {
+fn is_default_split(record: &Record, text: &Text) -> bool {
     static DEFAULT: std::sync::LazyLock<Tokeniser> = std::sync::LazyLock::new(Tokeniser::default);
-    let mut again = Record::default();
+    let mut resplit = Record::default();
     text.split_by == Some(DEFAULT.fingerprint())
-        || (again.set_text(text.content.clone(), &DEFAULT).is_ok()
-            && again.tokens == record.tokens
-            && again.breaks == record.breaks)
+        || (resplit.set_text(text.content.clone(), &DEFAULT).is_ok()
+            && resplit.tokens == record.tokens
+            && resplit.breaks == record.breaks)
 }

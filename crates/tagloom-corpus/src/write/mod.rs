@@ -25,6 +25,7 @@ use stamp::Stamp;
 
 use crate::{Columns, Format, Notes, Place, Record, Schema};
 
+/// Where a [`Writer`] writes.
 pub enum Destination {
     Stream(Box<dyn Write + Send>),
     /// Replaced when the writer finishes, and untouched if it does not. Compressed if it ends in `.gz`.
@@ -34,7 +35,7 @@ pub enum Destination {
 /// Writes records one at a time. What the format cannot hold is counted in the notes.
 pub struct Writer {
     target: Target,
-    /// The one file that it makes or replaces.
+    /// The file to stamp at the end. `None` for a stream.
     file: Option<PathBuf>,
     format: Format,
     notes: Notes,
@@ -42,9 +43,11 @@ pub struct Writer {
     /// Whether the records carry confidence. A table needs to know before its first row.
     is_predicted: bool,
     input_columns: Option<Columns>,
-    table: Option<columns::Table>,
+    /// For a table, its columns, once the first record has fixed them.
+    table: Option<columns::TableColumns>,
 }
 
+/// A stream or file, or for brat a folder.
 enum Target {
     Bytes(Box<BufWriter<Sink>>),
     Folder(Box<brat::Folder>),
@@ -89,7 +92,8 @@ impl Writer {
         Self { is_predicted: true, ..self }
     }
 
-    /// If the output has just these columns and they had no header, it gets none either.
+    /// Gives the columns of the input. If the output has just those and the input had no header, the output gets none
+    /// either.
     pub fn like(self, input_columns: Option<&Columns>) -> Self {
         Self { input_columns: input_columns.cloned(), ..self }
     }
@@ -99,7 +103,7 @@ impl Writer {
         let losses = Losses { record, schema, format: self.format, notes: &self.notes };
         self.written += 1;
         if self.format != Format::Conllu && self.format != Format::View {
-            losses.trees();
+            losses.note_lost_trees();
         }
         let out = match &mut self.target {
             Target::Folder(folder) => return folder.write(losses),
@@ -112,7 +116,7 @@ impl Writer {
             }
             Format::Columns | Format::Csv => {
                 let is_first = self.table.is_none();
-                let table = self.table.get_or_insert_with(|| columns::Table::new(schema, record));
+                let table = self.table.get_or_insert_with(|| columns::TableColumns::new(schema, record));
                 if self.format == Format::Csv {
                     csv::write(out, table, losses, self.written, is_first, self.is_predicted)
                 } else {
@@ -128,14 +132,18 @@ impl Writer {
                 Ok(serde_json::to_writer(out, &tools::label_studio(losses, self.is_predicted))?)
             }
             Format::Text => {
-                record.layers.keys().chain(record.labels.keys()).for_each(|layer| losses.layer(layer));
+                record
+                    .layers
+                    .keys()
+                    .chain(record.labels.keys())
+                    .for_each(|layer| losses.note_lost_layer(layer));
                 writeln!(out, "{}", record.text_or_joined().content.replace(['\r', '\n'], " "))
             }
             Format::View if matches!(out.get_ref(), Sink::Stream(_)) => view::write(out, record, schema),
             Format::View => {
                 view::write(&mut anstream::StripStream::new(out as &mut dyn Write), record, schema)
             }
-            _ => json_line(out, &jsonl::Line { record, schema }),
+            _ => json_line(out, &jsonl::JsonRecord { record, schema }),
         }
     }
 
@@ -147,6 +155,8 @@ impl Writer {
         }
     }
 
+    /// Completes the output, puts it in place and stamps it. A writer that is dropped without this leaves any old file
+    /// as it was.
     pub fn finish(self) -> io::Result<()> {
         let stamp = if self.is_predicted { Stamp::Predictions } else { Stamp::Labels };
         match self.target {

@@ -35,7 +35,7 @@ pub struct Output<'a> {
     pub force: bool,
 }
 
-/// The first bytes of `path`, which are enough to know our own binary files and pages by.
+/// The first bytes of `path`, which are enough to recognise tagloom's models and reports.
 fn start_of(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(1024).read_to_end(&mut start));
@@ -56,7 +56,7 @@ impl OutputKind {
     /// Whether `file` is an earlier result of this kind, so that nothing is lost which cannot be made again.
     fn may_replace(self, file: &Path) -> bool {
         let start = start_of(file);
-        let has = |mark: &str| memchr::memmem::find(&start, mark.as_bytes()).is_some();
+        let has = |text_span: &str| memchr::memmem::find(&start, text_span.as_bytes()).is_some();
         match self {
             _ if file.metadata().is_ok_and(|existing| existing.len() == 0) => true,
             Self::Model => has(r#"{"__metadata__":{"tagloom":"#),
@@ -85,22 +85,23 @@ impl Output<'_> {
             .error(cause, "name it .csv, which spreadsheets open, or .jsonl, .tsv or .conllu"))
     }
 
-    /// Fails unless `content` can be written here, and replaces none of the `inputs` and nobody's work.
-    pub fn check(self, content: OutputKind, inputs: &[Source]) -> Result<()> {
-        let replaced = match content {
+    /// Fails unless this `kind` of output can be written here, and replaces none of the `inputs` and nobody's work.
+    pub fn check(self, kind: OutputKind, inputs: &[Source]) -> Result<()> {
+        let replaced = match kind {
             OutputKind::Labels(Format::Brat) | OutputKind::Predictions(Format::Brat) => {
                 brat::replaced_files(self.path)
             }
             _ => {
                 let Some(file) = self.file() else { return Ok(()) };
+                // A trial, so that a path which cannot be written to fails before the work starts.
                 AtomicFile::create(self.path)
                     .map_err(|error| Place::file(self.path.display()).cannot_read(error))?;
                 Vec::from_iter(file.is_file().then_some(file))
             }
         };
         self.spare(&replaced, inputs)?;
-        match replaced.iter().find(|file| !self.force && !content.may_replace(file)) {
-            Some(file) => Err(refusal(file, &format!("this file is not {}", content.name()))),
+        match replaced.iter().find(|file| !self.force && !kind.may_replace(file)) {
+            Some(file) => Err(refusal(file, &format!("this file is not {}", kind.name()))),
             None => Ok(()),
         }
     }
@@ -110,7 +111,8 @@ impl Output<'_> {
         if self.force || replaced.is_empty() {
             return Ok(());
         }
-        // A handle knows a file under any name, but holds it open, so only those of one size are compared.
+        // `same_file` knows a file under any name, but must open it to do so. So only files of the same size are
+        // compared.
         let size = |file: &Path| file.metadata().ok().filter(|data| data.is_file()).map(|data| data.len());
         let mut by_size: std::collections::HashMap<_, Vec<PathBuf>> = Default::default();
         for input in inputs.iter().flat_map(Source::files) {

@@ -2,14 +2,15 @@
 
 use serde_json::{Map, Value, json};
 
-use super::losses::{Losses, Marked};
+use super::losses::{Losses, TextSpan};
 use super::rounded;
-use crate::carry::{self, Carry};
+use crate::carried::{self, Carried};
 use crate::read::MODEL_VERSION;
 use crate::{Offsets, Record};
 
-/// The record's own members, then `members`. Own members whose names are `reserved` or taken are carried.
-fn assemble(record: &Record, members: Value, reserved: &[&str], mut carry: Carry) -> Map<String, Value> {
+/// An object with the members that pass through `record`, then the format's `members`, then what is carried. A member
+/// of the record is carried instead if its name is `reserved` or among `members`.
+fn assemble(record: &Record, members: Value, reserved: &[&str], mut carried: Carried) -> Map<String, Value> {
     let Value::Object(members) = members else { return Map::new() };
     let is_taken = |key: &str| {
         members
@@ -19,18 +20,24 @@ fn assemble(record: &Record, members: Value, reserved: &[&str], mut carry: Carry
             .any(|name| name.eq_ignore_ascii_case(key))
     };
     let mut object;
-    (carry.extra, object) = record.extra.clone().into_iter().partition(|(key, _)| is_taken(key));
+    (carried.extra, object) = record.extra.clone().into_iter().partition(|(key, _)| is_taken(key));
     object.extend(members);
     // As a string, so that tools which infer one schema for all records see one type.
-    object.extend(carry.to_value().map(|json| (carry::KEY.into(), json.to_string().into())));
+    object.extend(carried.to_value().map(|json| (carried::KEY.into(), json.to_string().into())));
     object
 }
 
+fn set_score(object: &mut Value, confidence: Option<f32>) {
+    if let Some(confidence) = confidence {
+        object["score"] = rounded(confidence).into();
+    }
+}
+
 /// The label in a format with one layer: prefixed with its own layer if there are several.
-fn label(mark: &Marked, carry: &Carry) -> String {
-    match &carry.layers {
-        Some(layers) if layers.len() > 1 => format!("{}:{}", mark.layer, mark.span.label),
-        _ => mark.span.label.to_string(),
+fn label(text_span: &TextSpan, carried: &Carried) -> String {
+    match &carried.layers {
+        Some(layers) if layers.len() > 1 => format!("{}:{}", text_span.layer, text_span.span.label),
+        _ => text_span.span.label.to_string(),
     }
 }
 
@@ -48,78 +55,94 @@ pub(super) fn hugging_face(losses: Losses) -> Map<String, Value> {
             members[layer.as_str()] = class.as_str().into();
         }
     }
-    let carry = Carry {
+    let carried = Carried {
         breaks: record.breaks.clone(),
         labels: record.labels.clone(),
         new_document: record.starts_document,
-        ..Carry::default()
+        ..Carried::default()
     };
-    assemble(record, members, &["text", "offsets", "sentences"], carry)
+    assemble(record, members, &["text", "offsets", "sentences"], carried)
 }
 
 pub(super) fn doccano(losses: Losses) -> Map<String, Value> {
-    let (text, marks, mut carry) = losses.marked();
-    let spans: Vec<Value> =
-        marks.iter().map(|mark| json!([mark.chars.start, mark.chars.end, label(mark, &carry)])).collect();
+    let (text, text_spans, mut carried) = losses.as_text_spans();
+    let spans: Vec<Value> = text_spans
+        .iter()
+        .map(|text_span| json!([text_span.chars.start, text_span.chars.end, label(text_span, &carried)]))
+        .collect();
     let mut members = json!({"text": text.content, "label": spans});
-    if let Some(class) = carry.labels.shift_remove("cats") {
+    if let Some(class) = carried.labels.shift_remove("cats") {
         members["cats"] = json!([class]);
     }
     assemble(
         losses.record,
         members,
         &["labels", "entities", "annotations", "cats", "spans", "tokens", "answer", "accept", "_input_hash"],
-        carry,
+        carried,
     )
 }
 
 pub(super) fn prodigy(losses: Losses) -> Map<String, Value> {
-    let (record, (text, marks, mut carry)) = (losses.record, losses.marked());
-    (carry.offsets, carry.breaks) = (None, record.breaks.clone());
+    let record = losses.record;
+    let (text, text_spans, mut carried) = losses.as_text_spans();
+    // Prodigy has a place for tokens, but none for sentences.
+    carried.offsets = None;
+    carried.breaks = record.breaks.clone();
     let token = |(id, chars): (usize, &std::ops::Range<usize>)| {
         let has_space = text.offsets.get(id + 1).is_some_and(|next| next.start > chars.end);
         json!({"text": record.tokens[id], "start": chars.start, "end": chars.end, "id": id, "ws": has_space})
     };
     // Prodigy refuses spans that cut tokens.
-    let span = |mark: &Marked| {
-        let (first, last) = (mark.span.tokens.start, mark.span.tokens.end - 1);
-        let mut span = json!({"start": text.offsets[first].start, "end": text.offsets[last].end, "token_start": first, "token_end": last, "label": label(mark, &carry)});
-        mark.span.confidence.into_iter().for_each(|confidence| span["score"] = rounded(confidence).into());
+    let span = |text_span: &TextSpan| {
+        let first = text_span.span.tokens.start;
+        let last = text_span.span.tokens.end - 1;
+        let mut span = json!({
+            "start": text.offsets[first].start,
+            "end": text.offsets[last].end,
+            "token_start": first,
+            "token_end": last,
+            "label": label(text_span, &carried),
+        });
+        set_score(&mut span, text_span.span.confidence);
         span
     };
-    let (tokens, spans): (Value, Value) =
-        (text.offsets.iter().enumerate().map(token).collect(), marks.iter().map(span).collect());
+    let tokens: Value = text.offsets.iter().enumerate().map(token).collect();
+    let spans: Value = text_spans.iter().map(span).collect();
     assemble(
         record,
         json!({"text": text.content, "tokens": tokens, "spans": spans}),
         &["label", "accept", "answer", "_view_id"],
-        carry,
+        carried,
     )
 }
 
 /// A task whose labels are a prediction for annotators to check, or else an annotation.
 pub(super) fn label_studio(losses: Losses, is_predicted: bool) -> Value {
-    let (mut record, (text, marks, mut carry)) = (losses.record.clone(), losses.marked());
+    let mut record = losses.record.clone();
+    let (text, text_spans, mut carried) = losses.as_text_spans();
     let positions = Offsets::new(&text.content);
     let mut results = Vec::new();
-    for (index, Marked { layer, span, chars }) in marks.iter().enumerate() {
+    for (index, TextSpan { layer, span, chars }) in text_spans.iter().enumerate() {
         let value = json!({"start": chars.start, "end": chars.end, "text": positions.get(chars), "labels": [span.label]});
-        results.push(json!({"id": format!("r{}", index + 1), "from_name": layer, "to_name": "text", "type": "labels", "value": value}));
-        span.confidence
-            .into_iter()
-            .for_each(|confidence| results[index]["score"] = rounded(confidence).into());
+        results.push(json!({
+            "id": format!("r{}", index + 1),
+            "from_name": layer,
+            "to_name": "text",
+            "type": "labels",
+            "value": value,
+        }));
+        set_score(&mut results[index], span.confidence);
     }
-    for (layer, class) in std::mem::take(&mut carry.labels) {
+    for (layer, class) in std::mem::take(&mut carried.labels) {
         let mut choice =
             json!({"from_name": layer, "to_name": "text", "type": "choices", "value": {"choices": [class]}});
-        let confidence =
-            record.class_prediction(&layer).and_then(|class_prediction| class_prediction.confidence);
-        confidence.into_iter().for_each(|confidence| choice["score"] = rounded(confidence).into());
+        let confidence = record.class_prediction(&layer).and_then(|prediction| prediction.confidence);
+        set_score(&mut choice, confidence);
         results.push(choice);
     }
     // A task names the layers of its spans, but not one without any.
-    if marks.is_empty() && carry.layers.is_none() {
-        carry.layers = Some(vec![crate::read::DEFAULT_LAYER.into()]);
+    if text_spans.is_empty() && carried.layers.is_none() {
+        carried.layers = Some(vec![crate::read::DEFAULT_LAYER.into()]);
     }
     let key = record
         .extra
@@ -132,11 +155,10 @@ pub(super) fn label_studio(losses: Losses, is_predicted: bool) -> Value {
             task.extend(record.extra.shift_remove_entry(member));
         }
     }
-    task.insert("data".into(), assemble(&record, json!({key: text.content}), &[], carry).into());
+    task.insert("data".into(), assemble(&record, json!({key: text.content}), &[], carried).into());
     if is_predicted {
-        // The least certain answer's, so that sorting by score puts the doubtful tasks first.
-        let classes =
-            record.class_predictions.values().flat_map(|class_prediction| &class_prediction.confidence);
+        // The score is that of the least certain answer, so that sorting by score puts the doubtful tasks first.
+        let classes = record.class_predictions.values().flat_map(|prediction| &prediction.confidence);
         let tokens = record.layers.values().flat_map(|layer| &layer.confidence);
         let least = tokens.chain(classes).copied().fold(1.0, f32::min);
         task.insert(

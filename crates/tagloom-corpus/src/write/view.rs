@@ -19,6 +19,7 @@ const COLOURS: [AnsiColor; 6] = [
 /// A tag's confidence is shown below this; a span's always.
 const DOUBTFUL: f32 = 0.9;
 
+/// A colour that depends on the label alone, so that it is the same in every record.
 fn style_of(label: &str) -> Style {
     COLOURS[label.bytes().map(usize::from).sum::<usize>() % COLOURS.len()].on_default()
 }
@@ -44,11 +45,12 @@ pub(super) fn write(out: &mut impl Write, record: &Record, schema: &Schema) -> i
         }
     }
     for (name, class) in &record.labels {
-        let (style, class_prediction) = (style_of(class), record.class_prediction(name));
+        let style = style_of(class);
+        let prediction = record.class_prediction(name);
         write!(out, "{DIM}{:width$}{DIM:#}  {style}{}{style:#}", printable(name), printable(class))?;
-        if let Some(class_prediction) = class_prediction {
-            let scores = class_prediction.evidence.get(class);
-            write!(out, "{}", percent(class_prediction.confidence))?;
+        if let Some(prediction) = prediction {
+            let scores = prediction.evidence.get(class);
+            write!(out, "{}", percent(prediction.confidence))?;
             if scores.is_some() || layers.is_empty() {
                 write!(out, "  {}", highlighted(record, scores.map_or(&[], Vec::as_slice), style))?;
             }
@@ -62,9 +64,14 @@ pub(super) fn write(out: &mut impl Write, record: &Record, schema: &Schema) -> i
 fn slashed(record: &Record, layer: &Annotation) -> Vec<String> {
     let word = |token: usize| {
         let tag = layer.tags[token].as_deref().unwrap_or("_");
-        let (style, doubt) =
-            (style_of(tag), layer.confidence.get(token).copied().filter(|&confidence| confidence < DOUBTFUL));
-        format!("{}{style}/{}{style:#}{}", printable(&record.tokens[token]), printable(tag), percent(doubt))
+        let style = style_of(tag);
+        let low_confidence = layer.confidence.get(token).copied().filter(|&confidence| confidence < DOUBTFUL);
+        format!(
+            "{}{style}/{}{style:#}{}",
+            printable(&record.tokens[token]),
+            printable(tag),
+            percent(low_confidence)
+        )
     };
     (0..record.tokens.len()).map(word).collect()
 }

@@ -8,8 +8,9 @@ use crate::{assert_has, case, spans, try_read};
 fn check_corpus(corpus: &Corpus, expect: &Value) {
     let stats = Stats::of(corpus);
     let sentences: Vec<_> = corpus.records.iter().flat_map(|record| record.sentence_records()).collect();
-    let tags =
-        |layer: &str| -> Vec<_> { sentences.iter().map(|own| &own.layer(layer).unwrap().tags).collect() };
+    let tags = |layer: &str| -> Vec<_> {
+        sentences.iter().map(|sentence| &sentence.layer(layer).unwrap().tags).collect()
+    };
     let by_layer = |wanted: &Value, value: &dyn Fn(&str) -> Value| -> Value {
         wanted.as_object().unwrap().keys().map(|layer| (layer.clone(), value(layer))).collect()
     };

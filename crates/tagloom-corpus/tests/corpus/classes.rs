@@ -69,7 +69,8 @@ fn evidence_is_scored_by_token_and_by_rank() {
         read_with("predicted", predicted, &ReadOptions { keeps_evidence: true, ..ReadOptions::default() });
     let scores =
         Scores::of_corpora(&read("gold", gold), &predicted, &Criteria::default(), &Notes::default()).unwrap();
-    let (mood, evidence) = (&scores.layers["mood"], scores.layers["mood"].evidence.as_ref().unwrap());
+    let mood = &scores.layers["mood"];
+    let evidence = mood.evidence.as_ref().unwrap();
     assert_eq!(mood.total(), Counts { gold: 2, predicted: 2, correct: 1 });
     assert!((mood.accuracy() - 1.0 / 3.0).abs() < 1e-9);
     assert_eq!(evidence.total(), Counts { gold: 3, predicted: 3, correct: 1 });

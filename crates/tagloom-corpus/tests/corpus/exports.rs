@@ -114,8 +114,12 @@ fn prose_is_not_taken_for_a_table() {
 
 #[test]
 fn a_layer_under_two_spellings_loses_no_span() {
-    let result = |name: &str, start: usize| serde_json::json!({"from_name": name, "type": "labels", "value": {"start": start, "end": start + 3, "labels": ["PER"]}});
-    let task = serde_json::json!([{"data": {"text": "Oda met Ivo"}, "annotations": [{"result": [result("NER", 0), result("ner", 8)]}]}]);
+    let result = |name: &str, start: usize| {
+        let value = json!({"start": start, "end": start + 3, "labels": ["PER"]});
+        json!({"from_name": name, "type": "labels", "value": value})
+    };
+    let results = [result("NER", 0), result("ner", 8)];
+    let task = json!([{"data": {"text": "Oda met Ivo"}, "annotations": [{"result": results}]}]);
     assert_eq!(shown(&read("a.json", task.to_string())), ["Oda/B-PER met/O Ivo/B-PER"]);
     for record in [
         r#"{"tokens":["a"],"tags":{"ner":["B-X"],"NER":["O"]}}"#,

@@ -33,7 +33,10 @@ fn a_blank_copy_of_a_labelled_text_needs_a_decision() {
 
 /// A task on which annotator 1 calls Velm a place, and annotator 2 a person.
 fn task(second_is_truth: bool) -> String {
-    let span = |start: usize, end: usize, label: &str| json!({"from_name": "ner", "type": "labels", "value": {"start": start, "end": end, "labels": [label]}});
+    let span = |start: usize, end: usize, label: &str| {
+        let value = json!({"start": start, "end": end, "labels": [label]});
+        json!({"from_name": "ner", "type": "labels", "value": value})
+    };
     let annotations = json!([
         {"completed_by": 1, "result": [span(0, 3, "PER"), span(8, 12, "LOC")]},
         {"completed_by": 2, "result": [span(0, 3, "PER"), span(8, 12, "PER")], "ground_truth": second_is_truth},

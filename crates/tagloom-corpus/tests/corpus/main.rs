@@ -54,6 +54,7 @@ fn read(name: &str, bytes: impl AsRef<[u8]>) -> Corpus {
     read_with(name, bytes, &ReadOptions::default()).0
 }
 
+/// The message with which the file is refused.
 #[track_caller]
 fn refusal(name: &str, bytes: impl AsRef<[u8]>) -> String {
     let options = ReadOptions { needs_all: true, ..ReadOptions::default() };

@@ -36,7 +36,8 @@ fn sentence() -> impl Strategy<Value = Vec<(String, &'static str, [usize; 2])>> 
 fn record() -> impl Strategy<Value = Value> {
     (vec(sentence(), 1..3), "[a-z0-9]{1,4}", prop::option::of("[a-z=]{1,5}"), "\\PC{0,6}").prop_map(
         |(sentences, id, class, note)| {
-            let (mut tags, mut ranges): ([Vec<String>; 2], Vec<[usize; 2]>) = Default::default();
+            let mut tags: [Vec<String>; 2] = Default::default();
+            let mut ranges: Vec<[usize; 2]> = Vec::new();
             for sentence in &sentences {
                 ranges.push([tags[0].len(), tags[0].len() + sentence.len()]);
                 for (layer, tags) in tags.iter_mut().enumerate() {
@@ -63,7 +64,7 @@ fn record() -> impl Strategy<Value = Value> {
 }
 
 /// `corpus`, written as `format` and read back without being told it, and the writer's warnings.
-fn through(corpus: &Corpus, format: Format) -> (Corpus, String) {
+fn round_trip(corpus: &Corpus, format: Format) -> (Corpus, String) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(match format {
         Format::Columns => "out.tsv",
@@ -85,7 +86,7 @@ proptest! {
         records.iter_mut().enumerate().for_each(|(index, record)| record["id"] = format!("r{index}{}", record["id"].as_str().unwrap()).into());
         let corpus = read("in.jsonl", records.iter().map(|record| format!("{record}\n")).collect::<String>());
         for format in TABLES.into_iter().chain(TOOLS) {
-            let (back, _) = through(&corpus, format);
+            let (back, _) = round_trip(&corpus, format);
             prop_assert_eq!(back.records.len(), corpus.records.len(), "{:?}", format);
             for (wanted, found) in corpus.records.iter().zip(&back.records) {
                 prop_assert_eq!(
@@ -108,7 +109,7 @@ proptest! {
         let x = text.chars().position(|character| character == 'x').unwrap();
         let corpus = read("in.jsonl", json!({"text": text, "label": [[start.min(x), x + 1, "A"]]}).to_string());
         for format in TABLES.into_iter().chain(TOOLS) {
-            let (back, _) = through(&corpus, format);
+            let (back, _) = round_trip(&corpus, format);
             let [wanted, found] = [&corpus, &back].map(|corpus| corpus.records[0].text.clone().unwrap());
             prop_assert_eq!((wanted.content, wanted.offsets), (found.content, found.offsets), "{:?}", format);
             prop_assert_eq!(spans(&corpus, "ner"), spans(&back, "ner"), "{:?}", format);
@@ -119,7 +120,7 @@ proptest! {
 #[test]
 fn a_layer_that_goes_to_misc_says_how_to_read_it_back() {
     let corpus = read("in.tsv", "token\tupos\tner\nOda\tPROPN\tB-PER\nsails\tVERB\tO\n");
-    let (_, warnings) = through(&corpus, Format::Conllu);
+    let (_, warnings) = round_trip(&corpus, Format::Conllu);
     assert!(warnings.contains("`ner`, so it is in MISC; read it back with --misc"), "{warnings}");
     assert!(!warnings.contains("upos"), "{warnings}");
 }
@@ -131,7 +132,7 @@ fn unknown_labels_and_documents_survive() {
         "token\tner\n-DOCSTART-\tO\n\nOda\tB-PER\nsails\t_\n\nVelm\tB-LOC\n\n-DOCSTART-\tO\n\nIt\t_\n",
     );
     for format in TABLES.into_iter().chain(TOOLS).filter(|format| *format != Format::Brat) {
-        let (back, _) = through(&corpus, format);
+        let (back, _) = round_trip(&corpus, format);
         let tags = |corpus: &Corpus| -> Vec<_> {
             let known = corpus
                 .records
@@ -152,10 +153,10 @@ fn overlapping_spans_survive_or_are_reported() {
     let (corpus, _) =
         try_read(vec![case("overlapping_spans.jsonl").into()], &ReadOptions::default()).unwrap();
     for format in TOOLS.into_iter().chain([Format::Jsonl]) {
-        assert_eq!(spans(&through(&corpus, format).0, "ner"), spans(&corpus, "ner"), "{format:?}");
+        assert_eq!(spans(&round_trip(&corpus, format).0, "ner"), spans(&corpus, "ner"), "{format:?}");
     }
     for format in &TABLES[1..] {
-        assert_has(&through(&corpus, *format).1, &["spans that overlap", "as `LOC`"]);
+        assert_has(&round_trip(&corpus, *format).1, &["spans that overlap", "as `LOC`"]);
     }
 }
 
@@ -166,9 +167,9 @@ fn a_gappy_span_survives_or_is_reported() {
     std::fs::write(folder.path().join("a.txt"), "She picked it up").unwrap();
     std::fs::write(folder.path().join("a.ann"), annotations).unwrap();
     let (corpus, _) = try_read(vec![folder.path().into()], &ReadOptions::default()).unwrap();
-    write(&through(&corpus, Format::Jsonl).0, Format::Brat, &folder.path().join("out"));
+    write(&round_trip(&corpus, Format::Jsonl).0, Format::Brat, &folder.path().join("out"));
     assert_eq!(std::fs::read_to_string(folder.path().join("out/000001.ann")).unwrap(), annotations);
-    assert_has(&through(&corpus, Format::Doccano).1, &["a span with gaps", "2 times"]);
+    assert_has(&round_trip(&corpus, Format::Doccano).1, &["a span with gaps", "2 times"]);
 }
 
 #[test]
@@ -188,7 +189,7 @@ fn a_formula_is_text_in_csv_and_comes_back_unchanged() {
             "{cell:?}"
         );
     }
-    let (back, _) = through(&corpus, Format::Csv);
+    let (back, _) = round_trip(&corpus, Format::Csv);
     assert_eq!((shown(&back), back.records[0].id()), (shown(&corpus), Some("=id".into())));
 }
 

@@ -43,14 +43,14 @@ fn a_table_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn our_csv_reads_the_same_after_it_was_edited() {
-    let ours = "sentence,id,token,ner,tagloom\n1,a,'=1,B-N,\n1,a,'-,O,\n2,b,Velm,B-LOC,\n";
+fn a_written_csv_reads_the_same_after_it_was_edited() {
+    let written = "sentence,id,token,ner,tagloom\n1,a,'=1,B-N,\n1,a,'-,O,\n2,b,Velm,B-LOC,\n";
     let reversed = |line: &str| line.rsplit(',').collect::<Vec<_>>().join(",") + "\n";
     for text in [
-        ours.replace('\n', ",\n"),
-        ours.replace(',', ", "),
-        ours.replace("sentence,id,token,ner,tagloom", "SENTENCE,ID,TOKEN,NER,TAGLOOM"),
-        ours.lines().map(reversed).collect(),
+        written.replace('\n', ",\n"),
+        written.replace(',', ", "),
+        written.replace("sentence,id,token,ner,tagloom", "SENTENCE,ID,TOKEN,NER,TAGLOOM"),
+        written.lines().map(reversed).collect(),
     ] {
         let corpus = read("a.csv", &text);
         assert_eq!(shown(&corpus), ["=1/B-N -/O", "Velm/B-LOC"], "{text}");

@@ -26,7 +26,8 @@ proptest! {
         for tokeniser in [Tokeniser::default(), learnt_from("did n't l' eau well-known #tag İ' 'ẞ")] {
             let mut record = Record::default();
             record.set_text(text.clone(), &tokeniser).unwrap();
-            let (characters, offsets): (Vec<char>, _) = (text.chars().collect(), &record.text.as_ref().unwrap().offsets);
+            let characters: Vec<char> = text.chars().collect();
+            let offsets = &record.text.as_ref().unwrap().offsets;
             let selected: Vec<String> = offsets.iter().map(|chars| characters[chars.clone()].iter().collect()).collect();
             prop_assert_eq!(&selected, &record.tokens);
             prop_assert!(selected.iter().all(|token| !token.is_empty()));

@@ -38,7 +38,7 @@ fn word2vec(after_row: &str) -> Vec<u8> {
 
 /// Two words, and one bucket for their n-grams of three characters.
 fn fasttext() -> Vec<u8> {
-    let integers = |all: &[i32]| all.iter().flat_map(|own| own.to_le_bytes()).collect::<Vec<u8>>();
+    let integers = |all: &[i32]| all.iter().flat_map(|integer| integer.to_le_bytes()).collect::<Vec<u8>>();
     let longs = |all: [i64; 2]| all.map(i64::to_le_bytes).concat();
     let header = integers(&[793_712_314, 12, 2, 5, 5, 1, 5, 1, 2, 2, 1, 3, 3, 100, 0, 0, 2, 2, 0]);
     let words = ["</s>", "sea"].map(|word| [word.as_bytes(), &[0; 10]].concat()).concat();

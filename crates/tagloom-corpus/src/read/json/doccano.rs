@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::object::Object;
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::read::Context;
-use crate::read::marks::{self, Mark};
+use crate::read::char_spans::{self, CharSpan};
 use crate::{Record, Result, Span, Word};
 
 const SPAN_KEYS: [&str; 4] = ["label", "labels", "entities", "annotations"];
 
+/// Whether this member is a list of spans or of classes.
 pub(super) fn holds_labels(key: &str, value: &Value) -> bool {
     let is_min_export = value[0]["labels"].is_array() && !value[0]["start"].is_null();
     is_min_export
@@ -19,12 +20,16 @@ pub(super) fn holds_labels(key: &str, value: &Value) -> bool {
 
 pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     let text = object.string("text")?.map_or_else(|| object.string("data"), |text| Ok(Some(text)))?;
-    let carry = Carry::take(&mut object.members, &object.place)?;
-    let mut record =
-        marks::record_of(text.ok_or_else(|| object.missing("`text`"))?, &carry, &object.place, context)?;
-    let mut vote = context.tool_metadata();
+    let carried = Carried::take(&mut object.members, &object.place)?;
+    let mut record = char_spans::new_record(
+        text.ok_or_else(|| object.missing("`text`"))?,
+        &carried,
+        &object.place,
+        context,
+    )?;
+    let mut tool = context.tool_metadata();
     if let Some(annotator) = object.get("annotator") {
-        vote.annotator = object.as_label("annotator", annotator)?;
+        tool.annotator = object.as_label("annotator", annotator)?;
     }
 
     let keys: Vec<String> = object
@@ -33,20 +38,20 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
         .filter(|(key, value)| holds_labels(key, value))
         .map(|(key, _)| key.clone())
         .collect();
-    let mut marks: Option<Vec<Mark>> = None;
+    let mut raw_spans: Option<Vec<CharSpan>> = None;
     for key in keys {
         let items = object.list(&key)?.unwrap_or_default();
         if key.eq_ignore_ascii_case("cats") || items.first().is_some_and(Value::is_string) {
             let classes: Result<Vec<Word>> = items.iter().map(|class| object.as_label(&key, class)).collect();
             super::set_class(&mut record, &key.to_lowercase(), classes?, context);
         } else {
-            let marks = marks.get_or_insert_default();
-            items.into_iter().try_for_each(|item| add_marks(&object, &key, item, marks, context))?;
+            let raw_spans = raw_spans.get_or_insert_default();
+            items.into_iter().try_for_each(|item| add_spans(&object, &key, item, raw_spans, context))?;
         }
     }
-    match marks {
-        Some(marks) => marks::set_nameless(&mut record, marks, &carry, context)?,
-        None if record.labels.is_empty() => vote.set_aside = Some(super::UNANNOTATED),
+    match raw_spans {
+        Some(raw_spans) => char_spans::set_from_single_layer(&mut record, raw_spans, &carried, context)?,
+        None if record.labels.is_empty() => tool.set_aside = Some(super::UNANNOTATED),
         None => {}
     }
     if object.get("relations").is_some_and(|relations| !relations[0].is_null()) {
@@ -54,16 +59,17 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
         context.notes.add(&object.place, super::RELATIONS);
     }
     record.extra = object.members;
-    record.origin.tool = Some(vote);
-    carry.restore(&mut record);
+    record.origin.tool = Some(tool);
+    carried.restore(&mut record);
     Ok(record)
 }
 
-fn add_marks(
+/// Reads one `item` of a list of spans: `[start, end, label]` or an object, which may have several labels.
+fn add_spans(
     object: &Object,
     key: &str,
     item: Value,
-    marks: &mut Vec<Mark>,
+    raw_spans: &mut Vec<CharSpan>,
     context: &Context,
 ) -> Result<()> {
     let (chars, labels, text) = match item {
@@ -82,10 +88,11 @@ fn add_marks(
         other => return Err(object.mistyped(key, &other, "a span [start, end, label]")),
     };
     for label in labels {
-        let label = context
-            .options
-            .named(marks::DEFAULT_LAYER, &object.as_label(key, &label)?, || object.place.clone())?;
-        marks.push(Mark {
+        let label =
+            context.options.label_of(char_spans::DEFAULT_LAYER, &object.as_label(key, &label)?, || {
+                object.place.clone()
+            })?;
+        raw_spans.push(CharSpan {
             span: Span::of_chars(chars.clone(), &label.unwrap_or_default()),
             text: text.clone(),
             line: object.place.line,

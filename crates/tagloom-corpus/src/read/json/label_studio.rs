@@ -4,20 +4,21 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::object::Object;
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::error::{list, quote};
 use crate::read::Context;
-use crate::read::marks::{self, Mark};
+use crate::read::char_spans::{self, CharSpan};
 use crate::store::label_studio_key;
 use crate::{Record, Result, Span, ToolMetadata, Word, clean};
 
 /// The `model_version` of the predictions that tagloom writes.
 pub(crate) const MODEL_VERSION: &str = "tagloom";
 
+/// Reads a task as its first annotation, with any others as [`ToolMetadata::other_versions`].
 pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
     let mut data = task.object("data")?;
     let mut annotations = task.list("annotations")?.or(task.list("completions")?).unwrap_or_default();
-    // Other models' predictions are never gold. Our own are what a file that we wrote holds.
+    // Other models' predictions are never gold. tagloom's are read, so that a file which it wrote can be read back.
     let predictions = task.list("predictions")?.unwrap_or_default();
     let is_predicted = annotations.is_empty();
     if is_predicted {
@@ -26,26 +27,30 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
     }
     let key_of = |id: Option<&Value>| Some(label_studio_key(task.get("project")?.as_u64()?, id?.as_u64()?));
     let task_key = key_of(task.get("id"));
-    let keys: Vec<_> =
-        annotations.iter().map(|own| Some([key_of(own.get("id"))?, task_key.clone()?])).collect();
-    let carry = Carry::take(&mut data.members, &task.place)?;
+    let keys: Vec<_> = annotations
+        .iter()
+        .map(|annotation| Some([key_of(annotation.get("id"))?, task_key.clone()?]))
+        .collect();
+    let carried = Carried::take(&mut data.members, &task.place)?;
     let key = text_key(&data, &annotations)?;
     let text = data.string(&key)?.unwrap_or_default();
-    let mut blank = marks::record_of(text, &carry, &task.place, context)?;
-    blank.extra.extend(task.take("id").map(|id| ("id".into(), id)));
-    blank.extra.extend(
-        task.take("meta")
-            .filter(|meta| meta.as_object().is_none_or(|meta| !meta.is_empty()))
-            .map(|meta| ("meta".into(), meta)),
-    );
-    blank.extra.extend(data.members);
-    if key != "text" {
-        blank.extra.insert("text_key".into(), key.into());
+    let mut unlabelled = char_spans::new_record(text, &carried, &task.place, context)?;
+    if let Some(id) = task.take("id") {
+        unlabelled.extra.insert("id".into(), id);
     }
-    let scope: Word = if carry.layers.is_some() { "".into() } else { task.place.file.as_ref().into() };
-    let names = carry.layers.clone().unwrap_or_default();
+    if let Some(meta) = task.take("meta").filter(|meta| meta.as_object().is_none_or(|meta| !meta.is_empty()))
+    {
+        unlabelled.extra.insert("meta".into(), meta);
+    }
+    unlabelled.extra.extend(data.members);
+    if key != "text" {
+        unlabelled.extra.insert("text_key".into(), key.into());
+    }
+    let scope: Word = if carried.layers.is_some() { "".into() } else { task.place.file.as_ref().into() };
+    let names = carried.layers.clone().unwrap_or_default();
 
-    let (mut versions, mut set_aside) = (Vec::new(), super::UNANNOTATED);
+    let mut versions = Vec::new();
+    let mut set_aside = super::UNANNOTATED;
     for (annotation, keys) in annotations.into_iter().zip(keys) {
         let mut annotation = task.as_object("annotations", annotation)?;
         if annotation.is_set("was_cancelled") || annotation.is_set("skipped") {
@@ -58,21 +63,16 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
                 "export fewer",
             ));
         }
-        let mut record = blank.clone();
+        let mut record = unlabelled.clone();
         add_results(&mut record, annotation.list("result")?.unwrap_or_default(), &task, &names, context)?;
-        let by = annotation.take("completed_by").unwrap_or_default();
-        let annotator = [&by["email"], &by["id"], &by]
-            .into_iter()
-            .find_map(|name| task.as_label("completed_by", name).ok());
-        let (annotator, is_ground_truth) = (annotator.unwrap_or_default(), annotation.is_set("ground_truth"));
         record.origin.tool = Some(Box::new(ToolMetadata {
-            annotator,
-            is_ground_truth,
+            annotator: annotator(&annotation),
+            is_ground_truth: annotation.is_set("ground_truth"),
             keys: keys.filter(|_| !is_predicted),
             scope: scope.clone(),
             ..ToolMetadata::default()
         }));
-        carry.clone().restore(&mut record);
+        carried.clone().restore(&mut record);
         versions.push(record);
     }
     if is_predicted && !versions.is_empty() {
@@ -83,16 +83,25 @@ pub(super) fn read(mut task: Object, context: &Context) -> Result<Record> {
     }
     let mut versions = versions.into_iter();
     let Some(mut record) = versions.next() else {
-        blank.origin.tool =
+        unlabelled.origin.tool =
             Some(Box::new(ToolMetadata { set_aside: Some(set_aside), ..ToolMetadata::default() }));
-        carry.restore(&mut blank);
-        return Ok(blank);
+        carried.restore(&mut unlabelled);
+        return Ok(unlabelled);
     };
-    record.origin.tool.get_or_insert_default().rivals = versions.collect();
+    record.origin.tool.get_or_insert_default().other_versions = versions.collect();
     Ok(record)
 }
 
-/// The member of `data` that holds the text. Only the project's configuration says, so the spans must show it.
+/// `completed_by` is a user's number, or an object with that and an email address.
+fn annotator(annotation: &Object) -> Word {
+    let user = annotation.get("completed_by").unwrap_or(&Value::Null);
+    let names = [&user["email"], &user["id"], user];
+    names.into_iter().find_map(|name| annotation.as_label("completed_by", name).ok()).unwrap_or_default()
+}
+
+/// The member of `data` that holds the text. Only the project's configuration says which it is, and an export lacks
+/// that. So this prefers one that contains a span's text, then one that results point to, then `text`, then the
+/// longest.
 fn text_key(data: &Object, annotations: &[Value]) -> Result<String> {
     let results = || annotations.iter().filter_map(|annotation| annotation["result"].as_array()).flatten();
     let strings = || data.members.iter().filter_map(|(key, value)| Some((key, value.as_str()?)));
@@ -116,6 +125,7 @@ fn text_key(data: &Object, annotations: &[Value]) -> Result<String> {
     })
 }
 
+/// Sets the spans and classes of one annotation. The `layers` are set even if they have no spans.
 fn add_results(
     record: &mut Record,
     results: Vec<Value>,
@@ -123,12 +133,13 @@ fn add_results(
     layers: &[Word],
     context: &Context,
 ) -> Result<()> {
-    let mut layers: IndexMap<Word, Vec<Mark>> =
+    let mut layers: IndexMap<Word, Vec<CharSpan>> =
         layers.iter().take(crate::limits::LAYERS).map(|name| (name.clone(), Vec::new())).collect();
     for result in results {
         let mut result = task.as_object("result", result)?;
         let kind = result.string("type")?.unwrap_or_default().trim().to_lowercase();
-        let (name, mut value) = (result.string("from_name")?, result.object("value")?);
+        let name = result.string("from_name")?;
+        let mut value = result.object("value")?;
         let chars =
             if ["labels", "choices"].contains(&kind.as_str()) { value.range("start", "end")? } else { None };
         match (kind.as_str(), name.as_deref().map(clean), chars) {
@@ -146,12 +157,12 @@ fn add_results(
                     context.notes.add(&task.place, "a region without a label is left out");
                 }
                 let text = value.string("text")?;
-                let marks = labels.iter().map(|label| Mark {
+                let raw_spans = labels.iter().map(|label| CharSpan {
                     span: Span::of_chars(chars.clone(), label),
                     text: text.clone(),
                     line: task.place.line,
                 });
-                layers.entry(layer).or_default().extend(marks);
+                layers.entry(layer).or_default().extend(raw_spans);
                 if layers.len() > crate::limits::LAYERS {
                     return Err(crate::limits::too_many_layers(&task.place));
                 }
@@ -163,5 +174,5 @@ fn add_results(
             ),
         }
     }
-    marks::set_all(record, layers, context)
+    char_spans::set_all(record, layers, context)
 }

@@ -1,4 +1,4 @@
-//! JSON: our own records and those of other tools, told apart by their keys.
+//! JSON: tagloom's records and those of other tools, told apart by their keys.
 
 mod doccano;
 mod label_studio;
@@ -40,6 +40,7 @@ pub(super) fn format(sample: &str) -> Format {
     first.and_then(|first| first.ok()).map_or(Format::Jsonl, |members| format_of(&members))
 }
 
+/// Which tool wrote a record, by its keys. Each record of a file is judged by itself.
 fn format_of(members: &Map<String, Value>) -> Format {
     let has = |key: &str, test: fn(&Value) -> bool| member(members, key).is_some_and(test);
     let has_any = |keys: &[&str], test: fn(&Value) -> bool| keys.iter().any(|key| has(key, test));
@@ -69,20 +70,18 @@ fn format_of(members: &Map<String, Value>) -> Format {
 }
 
 pub(super) fn open(stream: Stream, context: Context) -> Records {
-    let (mut objects, mut ready) = (Objects::new(stream), Vec::new().into_iter());
+    let mut objects = Objects::new(stream);
+    let mut ready = Vec::new().into_iter();
     let mut is_prodigy = false;
     records(move || {
         while ready.len() == 0 {
             let Some((members, place)) = objects.next()? else { return Ok(None) };
             let format = context.options.format.unwrap_or_else(|| format_of(&members));
             is_prodigy |= format == Format::Prodigy;
-            let is_bare_text = format == Format::Jsonl && member(&members, "answer").is_some();
-            ready = read(
-                Object { members, place },
-                if is_prodigy && is_bare_text { Format::Prodigy } else { format },
-                &context,
-            )?
-            .into_iter();
+            // After a Prodigy record, one with an `answer` is Prodigy's too, even if it shows no other sign of that.
+            let has_only_answer = format == Format::Jsonl && member(&members, "answer").is_some();
+            let format = if is_prodigy && has_only_answer { Format::Prodigy } else { format };
+            ready = read(Object { members, place }, format, &context)?.into_iter();
         }
         Ok(ready.next())
     })
@@ -122,7 +121,8 @@ pub fn read_values(
     options: &ReadOptions,
     notes: &Notes,
 ) -> Result<Vec<Record>> {
-    let (reader, place) = (ValueReader::new(options, notes), Place::file(name));
+    let reader = ValueReader::new(options, notes);
+    let place = Place::file(name);
     let read = |(number, value)| {
         let mut record = reader.read(value, place.at(number + 1))?;
         record.origin.number = number;
@@ -131,6 +131,7 @@ pub fn read_values(
     values.into_iter().enumerate().map(read).collect()
 }
 
+/// The records of one object. Only a request from INCEpTION holds several.
 fn read(object: Object, format: Format, context: &Context) -> Result<Vec<Record>> {
     Ok(vec![match format {
         Format::Doccano => doccano::read(object, context)?,
@@ -150,8 +151,8 @@ fn inception_request(mut request: Object, context: &Context) -> Result<Vec<Recor
         let xmi = document.string("xmi")?.ok_or_else(|| document.missing("`xmi`"))?;
         let mut record = xmi::read(&xmi, &request.place, context)?;
         record.extra.extend(document.take("documentId").map(|id| ("id".into(), id)));
-        if let (Some(vote), Some(user)) = (&mut record.origin.tool, document.string("userId")?) {
-            vote.annotator = user.into();
+        if let (Some(tool), Some(user)) = (&mut record.origin.tool, document.string("userId")?) {
+            tool.annotator = user.into();
         }
         Ok(record)
     };

@@ -6,18 +6,19 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::object::{Object, integer, member};
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::error::quote;
 use crate::read::Context;
-use crate::read::marks::Mark;
+use crate::read::char_spans::CharSpan;
 use crate::scheme::{self, Tag};
 use crate::{Annotation, ClassPrediction, Place, Record, Result, Span, Word, clean, limits, same_name};
 
 /// Members that tagloom derives, and that would be stale if they passed through.
 const DERIVED: [&str; 3] = ["confidence", "evidence", "n_best"];
 
+/// Reads a record of tagloom's JSON Lines.
 pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
-    let (mut record, carry) = start(&mut object, context)?;
+    let (mut record, carried) = start(&mut object, context)?;
     if object.get("tags").is_some_and(Value::is_object) {
         for (layer, tags) in take_layers(&mut object, "tags")? {
             add_tags(&object, &layer, tags, &mut record, context)?;
@@ -26,7 +27,7 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     for (layer, spans) in take_layers(&mut object, "spans")? {
         add_spans(&object, &clean(&layer), object.as_list(&layer, spans)?, &mut record, context)?;
     }
-    finish(object, record, carry, context)
+    finish(object, record, carried, context)
 }
 
 /// Takes the member `key`, which has a value for each layer.
@@ -37,6 +38,7 @@ fn take_layers(object: &mut Object, key: &str) -> Result<Map<String, Value>> {
     Ok(layers)
 }
 
+/// Refuses too many layers, and two whose names differ only in letter case.
 fn check_names<'a>(layers: impl Iterator<Item = &'a String>, place: &Place) -> Result<()> {
     let mut seen = HashSet::new();
     for layer in layers {
@@ -64,7 +66,8 @@ pub(super) fn is_tag_list(key: &str, value: &Value, members: &Map<String, Value>
         "attention_mask",
         "trailing_whitespace",
     ];
-    let (key, Some(items)) = (key.to_lowercase(), value.as_array()) else { return false };
+    let Some(items) = value.as_array() else { return false };
+    let key = key.to_lowercase();
     let tokens =
         member(members, "tokens").or(member(members, "words")).and_then(Value::as_array).map_or(0, Vec::len);
     let is_named_so = ["tag", "tags", "label", "labels", "ner", "pos"]
@@ -75,6 +78,7 @@ pub(super) fn is_tag_list(key: &str, value: &Value, members: &Map<String, Value>
         && items.iter().all(|item| item.is_string() || item.is_null() || integer(item).is_some())
 }
 
+/// Reads a Hugging Face row, in which each list as long as the tokens is a layer.
 pub(in crate::read) fn read_lists(mut object: Object, context: &Context) -> Result<Record> {
     let layers: Vec<String> = object
         .members
@@ -88,7 +92,7 @@ pub(in crate::read) fn read_lists(mut object: Object, context: &Context) -> Resu
     {
         object.members.insert("tokens".into(), words);
     }
-    let (mut record, carry) = start(&mut object, context)?;
+    let (mut record, carried) = start(&mut object, context)?;
     for layer in layers {
         let tags = object.members.shift_remove(&layer).unwrap_or_default();
         add_tags(&object, &layer, tags, &mut record, context)?;
@@ -96,17 +100,19 @@ pub(in crate::read) fn read_lists(mut object: Object, context: &Context) -> Resu
     for layer in context.options.label_names.keys() {
         if let Some(number) = object.get(layer).and_then(Value::as_i64) {
             object.take(layer);
-            let class = context.options.named(layer, &number.to_string(), || object.place.clone())?;
+            let class = context.options.label_of(layer, &number.to_string(), || object.place.clone())?;
             record.labels.extend(class.map(|class| (layer.clone(), class)));
         }
     }
-    finish(object, record, carry, context)
+    finish(object, record, carried, context)
 }
 
 /// A record with the object's tokens, text and sentences.
-fn start(object: &mut Object, context: &Context) -> Result<(Record, Carry)> {
+fn start(object: &mut Object, context: &Context) -> Result<(Record, Carried)> {
     let mut record = Record::at(object.place.clone());
-    let (tokens, text, offsets) = (object.list("tokens")?, object.string("text")?, object.ranges("offsets")?);
+    let tokens = object.list("tokens")?;
+    let text = object.string("text")?;
+    let offsets = object.ranges("offsets")?;
     let as_token = |token: &Value| match token {
         Value::String(token) if !token.is_empty() => Ok(Word::from(token.as_str())),
         Value::Number(number) => Ok(number.to_string().into()),
@@ -144,25 +150,27 @@ fn start(object: &mut Object, context: &Context) -> Result<(Record, Carry)> {
             return Err(object.place.error("`sentences` does not divide the tokens", fix));
         }
     }
-    let carry = Carry::take(&mut object.members, &object.place)?;
-    if !carry.breaks.is_empty() {
-        carry.restore_breaks(&mut record);
+    let carried = Carried::take(&mut object.members, &object.place)?;
+    if !carried.breaks.is_empty() {
+        carried.restore_breaks(&mut record);
     }
-    Ok((record, carry))
+    Ok((record, carried))
 }
 
-fn finish(mut object: Object, mut record: Record, carry: Carry, context: &Context) -> Result<Record> {
+/// Adds the classes, any evidence, and the remaining members, which pass through.
+fn finish(mut object: Object, mut record: Record, carried: Carried, context: &Context) -> Result<Record> {
     if object.get("labels").is_some_and(Value::is_object) {
         for (layer, class) in &take_layers(&mut object, "labels")? {
             let class =
-                context.options.named(layer, &object.as_label(layer, class)?, || object.place.clone())?;
+                context.options.label_of(layer, &object.as_label(layer, class)?, || object.place.clone())?;
             record.labels.extend(class.map(|class| (clean(layer), class)));
         }
     }
     if context.options.keeps_evidence && object.get("evidence").is_some_and(Value::is_object) {
         for (layer, classes) in take_layers(&mut object, "evidence")? {
-            let fits =
-                |own: &IndexMap<Word, Vec<f32>>| own.values().all(|own| own.len() == record.tokens.len());
+            let fits = |by_class: &IndexMap<Word, Vec<f32>>| {
+                by_class.values().all(|scores| scores.len() == record.tokens.len())
+            };
             let evidence = serde_json::from_value(classes).ok().filter(fits).ok_or_else(|| {
                 let cause = format!("the `evidence` of {} does not fit the tokens", quote(&layer));
                 object.place.error(cause, "give each of its classes a list with a number for each token")
@@ -174,12 +182,14 @@ fn finish(mut object: Object, mut record: Record, carry: Carry, context: &Contex
     }
     object.members.retain(|key, value| !(DERIVED.contains(&key.as_str()) && value.is_object()));
     record.extra.extend(object.members);
-    carry.restore(&mut record);
+    carried.restore(&mut record);
     Ok(record)
 }
 
+/// Sets a layer from a list of tags. Numbers without names pass through as a member, unless the layer is needed.
 fn add_tags(object: &Object, layer: &str, tags: Value, record: &mut Record, context: &Context) -> Result<()> {
-    let (tags, options) = (object.as_list(layer, tags)?, &context.options);
+    let tags = object.as_list(layer, tags)?;
+    let options = &context.options;
     if record.text.as_ref().is_some_and(|text| text.split_by.is_some()) {
         return Err(object.place.error(
             format!("{} has tags, but there are no tokens", quote(layer)),
@@ -215,13 +225,14 @@ fn add_tags(object: &Object, layer: &str, tags: Value, record: &mut Record, cont
         Value::Number(_) if !has_names => Ok(None),
         _ => match object.as_label(layer, tag)?.as_str() {
             "" | "_" => Ok(None),
-            tag => options.named(layer, tag, || object.place.clone()),
+            tag => options.label_of(layer, tag, || object.place.clone()),
         },
     };
     record.set_layer(&clean(layer), Annotation::of_tags(tags.iter().map(tag).collect::<Result<_>>()?));
     Ok(())
 }
 
+/// Sets a layer from a list of spans, each of which counts tokens or characters.
 fn add_spans(
     object: &Object,
     layer: &str,
@@ -230,7 +241,8 @@ fn add_spans(
     context: &Context,
 ) -> Result<()> {
     let has_tokens = record.text.as_ref().is_none_or(|text| text.split_by.is_none());
-    let (mut by_tokens, mut marks) = (Vec::new(), Vec::new());
+    let mut by_tokens = Vec::new();
+    let mut raw_spans = Vec::new();
     for span in spans {
         let mut span = object.as_object(layer, span)?;
         let label =
@@ -245,10 +257,12 @@ fn add_spans(
                     tokens.end,
                     record.tokens.len()
                 );
-                return Err(object.place.error(cause, "`start` and `end` count tokens from 0, and `end` is exclusive; for characters use `start_char` and `end_char`"));
+                let fix = "`start` and `end` count tokens from 0, and `end` is exclusive; \
+                           for characters use `start_char` and `end_char`";
+                return Err(object.place.error(cause, fix));
             }
             (Some(tokens), _) => by_tokens.push(Span { link, ..Span::new(tokens, &label) }),
-            (None, Some(chars)) => marks.push(Mark {
+            (None, Some(chars)) => raw_spans.push(CharSpan {
                 span: Span { link, ..Span::of_chars(chars, &label) },
                 text: span.string("text")?,
                 line: object.place.line,
@@ -257,35 +271,44 @@ fn add_spans(
             (None, None) => return Err(span.missing("in a record without `tokens`, a span's `start_char`")),
         }
     }
-    let tags = record.layer(layer).map(|given| (given.tags.clone(), record.bio_tags(given).into_owned()));
-    if !marks.is_empty() {
-        crate::read::marks::set(record, layer, marks, context)?;
+    // Taken first, because setting the spans replaces these tags and may join sentences.
+    let given_tags =
+        record.layer(layer).map(|given| (given.tags.clone(), record.bio_tags(given).into_owned()));
+    if !raw_spans.is_empty() {
+        crate::read::char_spans::set(record, layer, raw_spans, context)?;
         by_tokens.extend(record.layer(layer).and_then(|aligned| aligned.spans.clone()).unwrap_or_default());
     }
     record.set_spans(layer, by_tokens)?;
-    let (Some((tags, bio)), Some(mut annotation)) = (tags, record.layer(layer).cloned()) else {
-        return Ok(());
-    };
-    // Tags can say what spans cannot: that a label is unknown, and that a span goes on from there.
+    match given_tags {
+        Some((tags, bio)) => reconcile(record, layer, Annotation::of_tags(tags), bio, &object.place),
+        None => Ok(()),
+    }
+}
+
+/// Joins the spans of `layer` with the `tags` that the same record gave for it, which are `bio` when rewritten.
+/// Fails if they disagree. Tags can say what spans cannot: that a label is unknown, and that a span goes on from there.
+fn reconcile(
+    record: &mut Record,
+    layer: &str,
+    tags: Annotation,
+    bio: Vec<Option<Word>>,
+    place: &Place,
+) -> Result<()> {
+    let Some(mut annotation) = record.layer(layer).cloned() else { return Ok(()) };
+    let spans = annotation.spans.as_deref().unwrap_or_default();
+    let decoded = record.spans_by(&tags, scheme::decode);
+    let tags_say_all = (spans.iter().map(|span| (&span.tokens, &span.label)))
+        .eq(decoded.iter().map(|span| (&span.tokens, &span.label)))
+        && spans.iter().all(|span| span.link.is_none() && span.chars.is_none())
+        && tags.tags.iter().flatten().any(|tag| Tag::parse(tag) != Some(Tag::Outside));
     let agrees = |(given, derived): (&Option<Word>, &Option<Word>)| given.is_none() || given == derived;
-    let pieces = record.spans_by(&Annotation::of_tags(tags.clone()), scheme::decode);
-    if annotation
-        .spans
-        .iter()
-        .flatten()
-        .map(|span| (&span.tokens, &span.label))
-        .eq(pieces.iter().map(|span| (&span.tokens, &span.label)))
-        && annotation.spans.iter().flatten().all(|span| span.link.is_none() && span.chars.is_none())
-        && tags.iter().flatten().any(|tag| Tag::parse(tag) != Some(Tag::Outside))
-    {
-        annotation = Annotation::of_tags(tags);
+    if tags_say_all {
+        annotation = tags;
     } else if bio.iter().zip(&annotation.tags).all(agrees) {
         annotation.tags = bio;
     } else {
         let cause = format!("the `tags` and `spans` of {} disagree", quote(layer));
-        return Err(object
-            .place
-            .error(cause, "remove the one that is out of date; each is derived from the other"));
+        return Err(place.error(cause, "remove the one that is out of date; each is derived from the other"));
     }
     record.set_layer(layer, annotation);
     Ok(())

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use crate::error::quote;
 use crate::{Error, Place, Result, Word, clean};
 
+/// The members of a JSON object that are yet to be read.
 pub(crate) struct Object {
     pub(crate) members: Map<String, Value>,
     pub(crate) place: Place,

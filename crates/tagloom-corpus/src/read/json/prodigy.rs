@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::object::Object;
-use crate::carry::Carry;
+use crate::carried::Carried;
 use crate::read::Context;
-use crate::read::marks::{self, Mark};
+use crate::read::char_spans::{self, CharSpan};
 use crate::{Record, Result, Span, Word};
 
 pub(super) fn is_answer(value: &Value) -> bool {
@@ -16,7 +16,7 @@ pub(super) fn is_answer(value: &Value) -> bool {
 
 pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     let text = object.string("text")?.ok_or_else(|| object.missing("`text`"))?;
-    let mut carry = Carry::take(&mut object.members, &object.place)?;
+    let mut carried = Carried::take(&mut object.members, &object.place)?;
     // `token_start` counts the tokens of white space too, which spaCy has and tagloom does not.
     let mut all_tokens = Vec::new();
     if let Some(tokens) = object.list("tokens")? {
@@ -29,16 +29,17 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
             }
             all_tokens.push(chars);
         }
-        carry.offsets = Some(offsets);
+        carried.offsets = Some(offsets);
     }
-    let mut record = marks::record_of(text, &carry, &object.place, context)?;
+    let mut record = char_spans::new_record(text, &carried, &object.place, context)?;
 
-    let mut vote = context.tool_metadata();
+    let mut tool = context.tool_metadata();
     if let Some(annotator) = object.get("_annotator_id").or(object.get("_session_id")) {
-        vote.annotator = object.as_label("_annotator_id", annotator)?;
+        tool.annotator = object.as_label("_annotator_id", annotator)?;
     }
-    let (spans, choices) = (object.list("spans")?, object.list("accept")?);
-    vote.set_aside = match object.take("answer") {
+    let spans = object.list("spans")?;
+    let choices = object.list("accept")?;
+    tool.set_aside = match object.take("answer") {
         Some(answer) if !is_answer(&answer) => {
             return Err(object.mistyped("answer", &answer, "accept, reject or ignore"));
         }
@@ -48,9 +49,9 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     };
     let class = object.take("label").map(|class| vec![class]).or(choices);
     if spans.is_some() || class.is_none() {
-        let mark = |span| mark(object.as_object("spans", span)?, &all_tokens);
-        let marks = spans.into_iter().flatten().map(mark).collect::<Result<_>>()?;
-        marks::set_nameless(&mut record, marks, &carry, context)?;
+        let parse = |span| parse_span(object.as_object("spans", span)?, &all_tokens);
+        let raw_spans = spans.into_iter().flatten().map(parse).collect::<Result<_>>()?;
+        char_spans::set_from_single_layer(&mut record, raw_spans, &carried, context)?;
     }
     let classes: Result<Vec<Word>> =
         class.iter().flatten().map(|class| object.as_label("accept", class)).collect();
@@ -59,21 +60,24 @@ pub(super) fn read(mut object: Object, context: &Context) -> Result<Record> {
     // In the yes-or-no interface an annotator judges the spans shown, and says nothing of the rest.
     if object.get("_view_id").is_some_and(|view| view == "ner") {
         for annotation in record.layers.values_mut() {
-            annotation.tags.iter_mut().for_each(|tag| drop(tag.take_if(|tag| tag == crate::scheme::OUTSIDE)));
+            for tag in &mut annotation.tags {
+                tag.take_if(|tag| tag == crate::scheme::OUTSIDE);
+            }
         }
     }
     record.extra = object.members;
-    record.origin.tool = Some(vote);
-    carry.restore(&mut record);
+    record.origin.tool = Some(tool);
+    carried.restore(&mut record);
     Ok(record)
 }
 
-fn mark(mut span: Object, tokens: &[std::ops::Range<usize>]) -> Result<Mark> {
+/// A span by its characters, or else by its `tokens`.
+fn parse_span(mut span: Object, tokens: &[std::ops::Range<usize>]) -> Result<CharSpan> {
     let label = span.as_label("label", span.get("label").ok_or_else(|| span.missing("a span's `label`"))?)?;
     // `token_end` is inclusive.
     let by_tokens = span
         .range("token_start", "token_end")?
         .and_then(|ends| Some(tokens.get(ends.start)?.start..tokens.get(ends.end)?.end));
     let chars = span.range("start", "end")?.or(by_tokens).ok_or_else(|| span.missing("a span's `start`"))?;
-    Ok(Mark { span: Span::of_chars(chars, &label), text: span.string("text")?, line: span.place.line })
+    Ok(CharSpan { span: Span::of_chars(chars, &label), text: span.string("text")?, line: span.place.line })
 }

@@ -11,6 +11,7 @@ use crate::{Place, Result, limits};
 
 const FIX: &str = "write one JSON object a line, or one array of objects; for another format, add --from";
 
+/// Yields each object with the line that it starts on.
 pub(super) struct Objects {
     stream: Stream,
     in_array: bool,
@@ -67,8 +68,8 @@ impl Objects {
             self.stream.consume(length);
             return Ok((object, place));
         }
-        // The object is faulty or runs past the buffer. Its text is far smaller than its tree, so the
-        // limit is checked on that.
+        // The object is faulty, or runs past the buffer. It is read as text first, so that the limit is checked before
+        // it is parsed into a tree, which takes many times the memory.
         let mut limited = self.stream.by_ref().take(limits::RECORD_BYTES as u64);
         match Box::<RawValue>::deserialize(&mut Deserializer::from_reader(&mut limited)) {
             Err(_) if limited.limit() == 0 => {

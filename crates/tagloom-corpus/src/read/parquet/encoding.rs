@@ -34,7 +34,10 @@ pub(super) fn delta_counts<'a>(
     (0..lists).map_while(move |_| {
         let mut bytes = rest?;
         let mut next = || take_varint(&mut bytes);
-        let (block, miniblocks, count, _first) = (next()?, next()?, next()?, next()?);
+        let block = next()?;
+        let miniblocks = next()?;
+        let count = next()?;
+        let _first = next()?;
         rest = after_blocks(bytes, block, miniblocks, count.saturating_sub(1));
         Some(count)
     })

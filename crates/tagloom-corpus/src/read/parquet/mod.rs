@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::Arc;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -26,7 +27,7 @@ pub fn is_reading_parquet() -> bool {
     IS_READING.get()
 }
 
-/// Keeps those panics from being printed.
+/// Installs a panic hook that prints nothing for the panics that reading Parquet turns into errors.
 pub fn hide_parquet_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -52,43 +53,39 @@ fn guarded<T>(place: &Place, call: impl FnOnce() -> parquet::errors::Result<T>) 
     ))
 }
 
-pub(super) fn open(bytes: Bytes, mut context: Context) -> Result<Records> {
+/// A reader for the file, and its size. Parquet is read from its end, so what cannot seek is held in memory.
+fn file_reader(bytes: Bytes, path: Option<&Path>) -> Result<(Box<dyn FileReader>, u64)> {
     let place = bytes.place;
-    let is_plain_file = |path: &&std::path::Path| {
-        path.is_file()
-            && path.extension().is_some_and(|extension| {
-                Format::from_name(&extension.to_string_lossy()) == Some(Format::Parquet)
-            })
+    let is_plain_file = |path: &&Path| {
+        let extension = path.extension().unwrap_or_default().to_string_lossy();
+        path.is_file() && Format::from_name(&extension) == Some(Format::Parquet)
     };
-    // Parquet is read from its end, so what cannot seek is held in memory.
-    let (reader, size): (Box<dyn FileReader>, u64) =
-        if let Some(path) = context.path.as_deref().filter(is_plain_file) {
-            let file = File::open(path).map_err(|error| place.cannot_read(error))?;
-            let size = file.metadata().map_err(|error| place.cannot_read(error))?.len();
-            (Box::new(guarded(&place, || SerializedFileReader::new(Checked(file)))?), size)
-        } else {
-            let mut content = Vec::new();
-            let size = bytes
-                .reader
-                .take(limits::DOCUMENT_BYTES as u64 + 1)
-                .read_to_end(&mut content)
-                .map_err(|error| place.cannot_read(error))?;
-            if size > limits::DOCUMENT_BYTES {
-                return Err(limits::too_many_bytes(
-                    &place,
-                    "Parquet that is not a plain .parquet file",
-                    limits::DOCUMENT_BYTES,
-                ));
-            }
-            let content = Checked(bytes::Bytes::from(content));
-            (Box::new(guarded(&place, || SerializedFileReader::new(content))?), size as u64)
-        };
+    if let Some(path) = path.filter(is_plain_file) {
+        let file = File::open(path).map_err(|error| place.cannot_read(error))?;
+        let size = file.metadata().map_err(|error| place.cannot_read(error))?.len();
+        return Ok((Box::new(guarded(&place, || SerializedFileReader::new(Checked(file)))?), size));
+    }
+    let mut content = Vec::new();
+    let mut limited = bytes.reader.take(limits::DOCUMENT_BYTES as u64 + 1);
+    let size = limited.read_to_end(&mut content).map_err(|error| place.cannot_read(error))?;
+    if size > limits::DOCUMENT_BYTES {
+        let what = "Parquet that is not a plain .parquet file";
+        return Err(limits::too_many_bytes(&place, what, limits::DOCUMENT_BYTES));
+    }
+    let content = Checked(bytes::Bytes::from(content));
+    Ok((Box::new(guarded(&place, || SerializedFileReader::new(content))?), size as u64))
+}
+
+/// The rows as records. Messages give a row's number in place of a line.
+pub(super) fn open(bytes: Bytes, mut context: Context) -> Result<Records> {
+    let place = bytes.place.clone();
+    let (reader, size) = file_reader(bytes, context.path.as_deref())?;
     check_footer(reader.as_ref(), size, &place)?;
     guarded(&place, || check_pages(reader.as_ref()))?;
     add_class_names(reader.as_ref(), &mut context);
 
-    let (mut rows, mut number) =
-        (guarded(&place, || Ok(RowIter::from_file_into(reader).with_batch_size(64)))?, 0);
+    let mut rows = guarded(&place, || Ok(RowIter::from_file_into(reader).with_batch_size(64)))?;
+    let mut number = 0;
     Ok(records(move || {
         number += 1;
         let place = place.at(number);

@@ -25,7 +25,8 @@ pub(super) enum Dialect {
     Quoted(char),
 }
 
-pub(super) enum Content {
+/// What a row turned out to be.
+pub(super) enum RowKind {
     Blank,
     Comment(String),
     DocumentStart,
@@ -34,7 +35,7 @@ pub(super) enum Content {
 
 pub(super) struct Row {
     pub(super) line: usize,
-    pub(super) content: Content,
+    pub(super) kind: RowKind,
 }
 
 /// The commonest of `values`, and its share.
@@ -46,6 +47,7 @@ pub(super) fn mode(values: impl Iterator<Item = usize>) -> (usize, f64) {
     best.map_or((0, 0.0), |(value, count)| (value, count as f64 / total as f64))
 }
 
+/// The first lines of `sample`, without blank ones, comments and document marks.
 pub(super) fn data_lines(sample: &str) -> impl Iterator<Item = &str> + Clone {
     let is_data =
         |line: &&str| !line.trim().is_empty() && !line.starts_with('#') && !line.starts_with(DOCUMENT_START);
@@ -57,6 +59,8 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Dialect {
+    /// Guesses the dialect: by Excel's `sep=` line, or else tabs, or else the most regular of `|`, `;` and `,`, or else
+    /// spaces.
     pub(super) fn of(sample: &str, format: Format) -> Self {
         let lines = data_lines(sample);
         let share = |separator: char| {
@@ -70,16 +74,17 @@ impl Dialect {
             return if is_quoted(sample) { Dialect::Quoted('\t') } else { Dialect::Tabs };
         }
         let (width, regularity) = mode(lines.clone().map(|line| words(line).count()));
+        // The share of lines that have the commonest number of this separator outside quotes.
         let evenness = |separator: char| {
-            let (cells, regularity) =
-                mode(lines.clone().map(|line| {
-                    line.split('"').step_by(2).map(|part| part.matches(separator).count()).sum()
-                }));
-            if cells == 0 { 0.0 } else { regularity }
+            let count =
+                |line: &str| line.split('"').step_by(2).map(|part| part.matches(separator).count()).sum();
+            let (separators, regularity) = mode(lines.clone().map(count));
+            if separators == 0 { 0.0 } else { regularity }
         };
         let separator =
             ['|', ';', ','].into_iter().max_by(|a, b| evenness(*a).total_cmp(&evenness(*b))).unwrap_or(',');
         let is_spaced = width > 1 && regularity >= 0.5;
+        // Commas are common in tokens, so more lines must have them where spaces would also make a regular table.
         let least_share = if format == Format::Csv {
             0.5
         } else if is_spaced {
@@ -108,25 +113,25 @@ impl Dialect {
         mut next_line: impl FnMut() -> Result<Option<Line>>,
     ) -> Result<Option<Row>> {
         let Some(Line { number, text }) = next_line()? else { return Ok(None) };
-        let row = |content| Ok(Some(Row { line: number, content }));
+        let row = |kind| Ok(Some(Row { line: number, kind }));
         if text.trim_start().starts_with(DOCUMENT_START) {
-            return row(Content::DocumentStart);
+            return row(RowKind::DocumentStart);
         }
         if let Some(comment) = text.strip_prefix('#').and_then(|rest| self.comment(rest)) {
-            return row(Content::Comment(comment.into()));
+            return row(RowKind::Comment(comment.into()));
         }
-        let most = limits::LAYERS + 1;
+        let too_many = limits::LAYERS + 1;
         let cells: Vec<Word> = match self {
-            Dialect::Spaces(_) => words(&text).take(most).map(Word::from).collect(),
-            Dialect::Tabs | Dialect::Tokens => text.split('\t').take(most).map(Word::from).collect(),
+            Dialect::Spaces(_) => words(&text).take(too_many).map(Word::from).collect(),
+            Dialect::Tabs | Dialect::Tokens => text.split('\t').take(too_many).map(Word::from).collect(),
             Dialect::Quoted(separator) => quoted_cells(text, separator, &file.at(number), next_line)?,
         };
-        if cells.len() == most {
+        if cells.len() == too_many {
             return Err(limits::too_many_layers(&file.at(number)));
         }
         let is_blank = |cell: &Word| strip_bom(cell).trim_start_matches(' ').is_empty();
         let is_hard_space = cells.len() == 1 && self != Dialect::Tokens && cells[0].trim().is_empty();
-        row(if is_hard_space || cells.iter().all(is_blank) { Content::Blank } else { Content::Cells(cells) })
+        row(if is_hard_space || cells.iter().all(is_blank) { RowKind::Blank } else { RowKind::Cells(cells) })
     }
 
     /// The comment in a line that starts with `#`, given the `rest` of it.
@@ -150,7 +155,9 @@ impl Dialect {
 
 /// Whether a tab-separated file quotes as spreadsheets do. In other files `"` is an ordinary token.
 fn is_quoted(sample: &str) -> bool {
-    let (mut shows_quoting, mut open_quotes, mut closed_quotes) = (false, 0, 0);
+    let mut shows_quoting = false;
+    let mut open_quotes = 0;
+    let mut closed_quotes = 0;
     for line in split_lines(sample).filter(|line| line.contains('"') && !line.starts_with("# ")) {
         for (column, cell) in
             line.split('\t').map(str::trim).enumerate().filter(|(_, cell)| cell.contains('"'))
@@ -189,7 +196,8 @@ fn quoted_cells(
 ) -> Result<Vec<Word>> {
     const FIX: &str =
         "write a cell that holds quotes between quotes, with each of its own doubled: \"\"\"\" is one quote";
-    let (mut cells, mut start) = (Vec::new(), 0);
+    let mut cells = Vec::new();
+    let mut start = 0;
     loop {
         let rest = &text[start..];
         let end = if let Some(inner) = rest.trim_start_matches(' ').strip_prefix('"') {

@@ -9,9 +9,9 @@ const TITLE_ROWS: usize = 12;
 
 /// The cells of a table's first rows.
 #[derive(Clone, Copy)]
-pub(super) struct Sample<'a>(pub(super) &'a [Vec<Word>]);
+pub(super) struct FirstRows<'a>(pub(super) &'a [Vec<Word>]);
 
-impl<'a> Sample<'a> {
+impl<'a> FirstRows<'a> {
     pub(super) fn column(self, column: usize) -> impl Iterator<Item = &'a str> + Clone {
         self.0.iter().map(move |row| row.get(column).map_or("", |cell| cell.trim()))
     }
@@ -20,6 +20,23 @@ impl<'a> Sample<'a> {
     pub(super) fn share(self, column: usize, test: impl Fn(&str) -> bool) -> f64 {
         let filled = self.column(column).filter(|cell| !cell.is_empty());
         filled.clone().filter(|cell| test(cell)).count() as f64 / filled.count().max(1) as f64
+    }
+
+    /// Whether a column numbers the rows, or the tokens of each sentence, from 0 or 1.
+    pub(super) fn counts_up(self, column: usize) -> bool {
+        let numbers = || self.column(column).map(|cell| cell.parse::<u64>().ok());
+        let steps = || numbers().zip(numbers().skip(1));
+        numbers().next().flatten().is_some_and(|first| first <= 1)
+            && self.0.len() > 2
+            && steps()
+                .all(|step| matches!(step, (Some(before), Some(next)) if next <= 1 || next - 1 == before))
+            && steps().any(|(_, next)| next == Some(2))
+    }
+
+    /// Whether at least half of a column's cells are empty or repeat the one above, as the ids of sentences do.
+    pub(super) fn has_runs(self, column: usize) -> bool {
+        let pairs = self.column(column).zip(self.column(column).skip(1));
+        2 * pairs.filter(|(above, cell)| above == cell || cell.is_empty()).count() >= self.0.len().max(2) - 1
     }
 
     pub(super) fn holds_span_tags(self, column: usize) -> bool {
@@ -42,12 +59,13 @@ impl<'a> Sample<'a> {
             .filter(|&column| width > 1 && !has_tags && self.share(column, is_prose) > 0.6)
     }
 
-    /// The first full row, if it has a short name over the `prose`, and beside it none of the values below.
+    /// The header of a table of texts whose names are unfamiliar. That is the first row with several cells, if it has a
+    /// short name over the `prose` column, and its other cells are neither numbers nor values that occur below.
     pub(super) fn header_above_prose(self, prose: usize) -> Option<usize> {
         let is_full = |row: &Vec<Word>| row.iter().filter(|cell| !cell.trim().is_empty()).count() > 1;
         let row = self.0.iter().take(TITLE_ROWS).position(is_full)?;
-        let (cells, below) =
-            (self.0[row].iter().map(|cell| cell.trim()).enumerate(), Sample(&self.0[row + 1..]));
+        let cells = self.0[row].iter().map(|cell| cell.trim()).enumerate();
+        let below = FirstRows(&self.0[row + 1..]);
         let is_name = |(column, cell): (usize, &str)| match column == prose {
             true => cell.split(' ').count() <= 2 && cell.ends_with(char::is_alphanumeric),
             false => cell.parse::<f64>().is_err() && below.column(column).all(|other| other != cell),
@@ -60,10 +78,11 @@ impl<'a> Sample<'a> {
         (0..self.0.len().min(TITLE_ROWS)).find(|&row| self.is_header(row, named, is_csv))
     }
 
+    /// A header has the names that the user gave, or names the tokens and has no cell that looks like data.
     fn is_header(self, row: usize, named: &[Word], is_csv: bool) -> bool {
         let cells =
             || self.0[row].iter().map(|cell| cell.trim()).enumerate().filter(|(_, cell)| !cell.is_empty());
-        let below = Sample(&self.0[row + 1..]);
+        let below = FirstRows(&self.0[row + 1..]);
         if cells().count() < 2 {
             let is_only_column = below.0.iter().all(|row| row.len() == 1);
             return is_csv
@@ -74,8 +93,10 @@ impl<'a> Sample<'a> {
         if cells().all(|(_, cell)| named.iter().any(|name| name != "_" && same_name(name, cell))) {
             return true;
         }
-        let is_own_name = |cell: &str| is_token_name(cell) || is_text_name(cell);
+        let names_the_input = |cell: &str| is_token_name(cell) || is_text_name(cell);
         let others = || cells().filter(|(_, cell)| !is_token_name(cell));
+        // A cell looks like data if it is a tag or recurs in its column. Copies of the whole row do not count, since
+        // files that were joined repeat their header.
         let is_value = |(column, cell): (usize, &str)| {
             let copies = below.0.iter().filter(|other| **other == self.0[row]).count();
             cell == "_"
@@ -86,28 +107,30 @@ impl<'a> Sample<'a> {
             others().any(|(_, cell)| is_layer_name(cell) || is_class_name(cell) || is_sentence_name(cell));
         let heads_span_tags = others()
             .any(|cell| below.holds_span_tags(cell.0) && !is_value(cell) && !is_mistyped_tag(cell.1, below));
-        let Some((_, own_name)) = cells().find(|(_, cell)| is_own_name(cell)) else {
-            // Names in another language, above columns of which none could hold them.
+        let Some((_, token_name)) = cells().find(|(_, cell)| names_the_input(cell)) else {
+            // No name is familiar, as in another language. It is a header if it cannot be a row of the span tags
+            // below.
             return row == 0 && heads_span_tags && named.is_empty() && !cells().skip(1).any(is_value);
         };
-        if others().filter(|(_, cell)| !is_layer_name(cell) && !is_own_name(cell)).any(is_value) {
+        if others().filter(|(_, cell)| !is_layer_name(cell) && !names_the_input(cell)).any(is_value) {
             return false;
         }
         // `Word NOUN` is a token with its tag, but `word sense` is a header.
         let is_upper = |cell: &str| !cell.contains(char::is_lowercase);
-        let is_one_style = others().all(|(_, cell)| is_upper(cell) == is_upper(own_name));
-        let is_wider = self.0[..row]
+        let has_one_case = others().all(|(_, cell)| is_upper(cell) == is_upper(token_name));
+        let is_wider_than_titles = self.0[..row]
             .iter()
             .all(|above| above.iter().filter(|cell| !cell.is_empty()).count() < cells().count());
         let is_known_here = is_known && (row == 0 || !others().all(is_value));
         is_known_here
-            || (heads_span_tags && (row == 0 || is_wider))
-            || (is_wider && named.is_empty() && (is_one_style || is_csv))
+            || (heads_span_tags && (row == 0 || is_wider_than_titles))
+            || (is_wider_than_titles && named.is_empty() && (has_one_case || is_csv))
     }
 }
 
-/// Whether `cell` is a type of the table's spans without its prefix, which is a fault and no name.
-fn is_mistyped_tag(cell: &str, below: Sample) -> bool {
+/// Whether `cell` is a type of the table's spans without its prefix, as `PER` is. Such a row is faulty data and no
+/// header.
+fn is_mistyped_tag(cell: &str, below: FirstRows) -> bool {
     let has_type = |tag: &Word| matches!(Tag::parse(tag), Some(Tag::Inside { label, .. }) if !label.is_empty() && cell.ends_with(label));
     !is_layer_name(cell) && below.0.iter().flatten().any(has_type)
 }

@@ -3,10 +3,10 @@
 use compact_str::format_compact;
 
 use super::dialect::mode;
-use super::header::Sample;
+use super::header::FirstRows;
 use super::names::{self, CONFIDENCE_SUFFIX, LABEL_PREFIX};
 use crate::error::{list, quote};
-use crate::{Place, ReadOptions, Result, Word, carry, clean, same_name};
+use crate::{Place, ReadOptions, Result, Word, carried, clean, same_name};
 
 /// The names of a table's columns, as `--columns` would give them.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub struct Columns {
     pub has_header: bool,
 }
 
+/// What a column holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Role {
     Token,
@@ -25,77 +26,103 @@ pub(super) enum Role {
     Class(Word),
     /// Passes through as a member of the record.
     Member(Word),
-    /// A new value starts a sentence, or a document.
+    /// A new value starts a sentence.
     Sentence,
+    /// A new value starts a document.
     Document,
-    Carry,
+    /// The `tagloom` column.
+    Carried,
     Skipped,
     /// Has no name, and no value among the first rows.
     Vacant,
 }
 
+/// The role of each column, and how cells are to be read.
 pub(super) struct Layout {
     pub(super) roles: Vec<Role>,
     pub(super) columns: Columns,
     /// Whether tagloom wrote the table, so that cells have formula guards.
-    pub(super) is_ours: bool,
+    pub(super) is_from_tagloom: bool,
     /// Whether the header has spaces around its names, so that those around cells mean nothing either.
     pub(super) is_padded: bool,
+}
+
+/// The name of each column, before its role is decided.
+struct Naming {
+    /// Empty where nothing names the column.
+    names: Vec<Word>,
+    /// How many columns have a heading or a value.
+    used: usize,
+    /// Whether `--columns` only has names that the header has too, so that it selects columns and renames none.
+    selects_by_name: bool,
+}
+
+impl Naming {
+    /// Names come from `--columns`, or else the header, or else the model's defaults, or else the cells' look.
+    fn new(header: Option<&[Word]>, rows: FirstRows, prose: Option<usize>, options: &ReadOptions) -> Self {
+        let width = header.map_or_else(|| mode(rows.0.iter().map(Vec::len)).0, <[Word]>::len);
+        let heading = |column: usize| header.map_or(Word::default(), |header| clean(&header[column]));
+        let in_use: Vec<usize> = (0..width)
+            .filter(|&column| !heading(column).is_empty() || rows.column(column).any(|cell| !cell.is_empty()))
+            .collect();
+        let to_used_columns = |given: &[Word]| {
+            let mut names = vec![Word::default(); width];
+            in_use.iter().zip(given).for_each(|(&column, name)| names[column] = name.clone());
+            names
+        };
+        let asked = &options.columns;
+        let selects_by_name = header.is_some()
+            && asked.iter().all(|name| {
+                name == "_"
+                    || names::is_token_name(name)
+                    || (0..width).any(|column| same_name(&heading(column), name))
+            });
+        let defaults = options.usual_columns.iter().find(|names| names.len() == in_use.len());
+        let names: Vec<Word> = match (header, defaults) {
+            _ if asked.len() == in_use.len()
+                && !(selects_by_name && asked.iter().all(|name| name != "_")) =>
+            {
+                to_used_columns(asked)
+            }
+            _ if !asked.is_empty() && !selects_by_name => asked.clone(),
+            (Some(_), _) => (0..width).map(heading).collect(),
+            (None, Some(defaults))
+                if prose.is_none_or(|text| {
+                    to_used_columns(defaults).get(text).is_some_and(|name| name == "text")
+                }) =>
+            {
+                to_used_columns(defaults)
+            }
+            (None, _) if let Some(text) = prose => names_beside_prose(text, width, rows),
+            (None, _) => vec![Word::default(); width],
+        };
+        Self { names, used: in_use.len(), selects_by_name }
+    }
 }
 
 impl Layout {
     /// `rows` are the first rows below the `header`, and `prose` is the column that looks like running text.
     pub(super) fn new(
         header: Option<&[Word]>,
-        rows: Sample,
+        rows: FirstRows,
         prose: Option<usize>,
         options: &ReadOptions,
         place: &Place,
     ) -> Result<Self> {
-        let width = header.map_or_else(|| mode(rows.0.iter().map(Vec::len)).0, <[Word]>::len);
-        let heading = |column: usize| header.map_or(Word::default(), |header| clean(&header[column]));
-        let in_use: Vec<usize> = (0..width)
-            .filter(|&column| !heading(column).is_empty() || rows.column(column).any(|cell| !cell.is_empty()))
-            .collect();
-        let spread = |given: &[Word]| {
-            let mut names = vec![Word::default(); width];
-            in_use.iter().zip(given).for_each(|(&column, name)| names[column] = name.clone());
-            names
-        };
-        let asked = &options.columns;
-        let is_picking = header.is_some()
-            && asked.iter().all(|name| {
-                name == "_"
-                    || names::is_token_name(name)
-                    || (0..width).any(|column| same_name(&heading(column), name))
-            });
-        let usual = options.usual_columns.iter().find(|names| names.len() == in_use.len());
-        let mut names: Vec<Word> = match (header, usual) {
-            _ if asked.len() == in_use.len() && !(is_picking && asked.iter().all(|name| name != "_")) => {
-                spread(asked)
-            }
-            _ if !asked.is_empty() && !is_picking => asked.clone(),
-            (Some(_), _) => (0..width).map(heading).collect(),
-            (None, Some(usual))
-                if prose.is_none_or(|text| spread(usual).get(text).is_some_and(|own| own == "text")) =>
-            {
-                spread(usual)
-            }
-            (None, _) if let Some(text) = prose => names_beside_prose(text, width, rows),
-            (None, _) => vec![Word::default(); width],
-        };
-        // People add and move columns in a spreadsheet before the file comes back.
-        let is_ours =
-            [carry::KEY, "sentence"].iter().all(|own| names.iter().any(|name| same_name(name, own)));
+        let Naming { mut names, used, selects_by_name } = Naming::new(header, rows, prose, options);
+        // Known by two names in any place, since people add and move columns in a spreadsheet.
+        let is_from_tagloom = [carried::KEY, "sentence"]
+            .iter()
+            .all(|required| names.iter().any(|name| same_name(name, required)));
         let is_padded = header.is_some_and(|header| header.iter().any(|name| name.trim() != name));
-        if is_ours {
+        if is_from_tagloom {
             names.iter_mut().for_each(|name| *name = super::unguard(name).into());
         }
 
         let is_prose = |column: &usize| {
             let name = &names[*column];
             let is_long = rows.share(*column, |cell| cell.contains(' ') || cell.len() > 30) > 0.5;
-            (names::is_text_name(name) && (is_long || (in_use.len() == 1 && !names::is_token_name(name))))
+            (names::is_text_name(name) && (is_long || (used == 1 && !names::is_token_name(name))))
                 || (prose == Some(*column) && (name == "text" || !names::is_token_name(name)))
         };
         let token = names::token_column(&names).filter(|column| !is_prose(column));
@@ -103,12 +130,14 @@ impl Layout {
             Some(text) => names
                 .iter()
                 .enumerate()
-                .map(|(column, name)| if column == text { Role::Text } else { beside_text(name) })
+                .map(|(column, name)| if column == text { Role::Text } else { role_beside_text(name) })
                 .collect(),
-            None => beside_tokens(&names, token, rows, is_ours, header.is_some()),
+            None => roles_beside_tokens(&names, token, rows, is_from_tagloom, header.is_some()),
         };
-        if is_picking && !asked.is_empty() && asked.len() != in_use.len() {
-            let is_left_out = |role: &Role| matches!(role, Role::Layer(name) if !asked.iter().any(|asked| same_name(asked, name)));
+        let asked = &options.columns;
+        if selects_by_name && !asked.is_empty() && asked.len() != used {
+            let is_asked = |name: &Word| asked.iter().any(|asked| same_name(asked, name));
+            let is_left_out = |role: &Role| matches!(role, Role::Layer(name) if !is_asked(name));
             roles.iter_mut().filter(|role| is_left_out(role)).for_each(|role| *role = Role::Skipped);
         }
         check(&roles, &names, rows, place)?;
@@ -125,12 +154,12 @@ impl Layout {
             names: roles.iter().zip(names).filter_map(name_of).collect(),
             has_header: header.is_some(),
         };
-        Ok(Self { roles, columns, is_ours, is_padded })
+        Ok(Self { roles, columns, is_from_tagloom, is_padded })
     }
 }
 
 /// Names for a table of texts that has no header. The column with the fewest values has the classes.
-fn names_beside_prose(text: usize, width: usize, rows: Sample) -> Vec<Word> {
+fn names_beside_prose(text: usize, width: usize, rows: FirstRows) -> Vec<Word> {
     let distinct = |column: &usize| rows.column(*column).collect::<std::collections::HashSet<_>>().len();
     let others =
         (0..width).filter(|&column| column != text && rows.column(column).any(|cell| !cell.is_empty()));
@@ -143,7 +172,8 @@ fn names_beside_prose(text: usize, width: usize, rows: Sample) -> Vec<Word> {
     (0..width).map(name).collect()
 }
 
-fn beside_text(name: &Word) -> Role {
+/// The role of a column in a table that has a text on each row.
+fn role_beside_text(name: &Word) -> Role {
     match name.strip_prefix(LABEL_PREFIX) {
         Some(layer) => Role::Class(layer.into()),
         None if name.is_empty() || name == "_" => Role::Skipped,
@@ -153,47 +183,34 @@ fn beside_text(name: &Word) -> Role {
     }
 }
 
-fn beside_tokens(
+/// The roles of all columns in a table that has a token on each row. If no name says which column has the tokens, the
+/// first that would be a layer does.
+fn roles_beside_tokens(
     names: &[Word],
     token: Option<usize>,
-    rows: Sample,
-    is_ours: bool,
+    rows: FirstRows,
+    is_from_tagloom: bool,
     has_header: bool,
 ) -> Vec<Role> {
-    let numbers = |column: usize| rows.column(column).map(|cell| cell.parse::<u64>().ok());
-    let counts_up = |column: usize| {
-        let steps = numbers(column).zip(numbers(column).skip(1));
-        numbers(column).next().flatten().is_some_and(|first| first <= 1)
-            && rows.0.len() > 2
-            && steps
-                .clone()
-                .all(|step| matches!(step, (Some(before), Some(next)) if next <= 1 || next - 1 == before))
-            && steps.clone().any(|(_, next)| next == Some(2))
-    };
-    let repeats = |column: usize| {
-        rows.column(column).zip(rows.column(column).skip(1)).filter(|(a, b)| a == b || b.is_empty()).count()
-            * 2
-            >= rows.0.len().max(2) - 1
-    };
     let has_sentences = names.iter().any(|name| names::is_sentence_name(name));
     let role = |(column, name): (usize, &Word)| {
         let is_filled = rows.column(column).any(|cell| !cell.is_empty());
-        let of_layer =
+        let is_confidence =
             name.strip_suffix(CONFIDENCE_SUFFIX).is_some_and(|layer| names.iter().any(|name| name == layer));
-        let is_first = |own: &str| names.iter().position(|name| same_name(name, own)) == Some(column);
+        let is_first = |wanted: &str| names.iter().position(|name| same_name(name, wanted)) == Some(column);
         match name.as_str() {
             _ if token == Some(column) => Role::Token,
             "_" => Role::Skipped,
-            _ if of_layer => Role::Skipped,
-            _ if same_name(name, carry::KEY) => Role::Carry,
-            _ if is_ours && is_first("sentence") => Role::Sentence,
-            _ if is_ours && is_first("id") => Role::Member("id".into()),
+            _ if is_confidence => Role::Skipped,
+            _ if same_name(name, carried::KEY) => Role::Carried,
+            _ if is_from_tagloom && is_first("sentence") => Role::Sentence,
+            _ if is_from_tagloom && is_first("id") => Role::Member("id".into()),
             _ if name.starts_with(LABEL_PREFIX) => Role::Class(name[LABEL_PREFIX.len()..].into()),
-            _ if is_ours && !name.is_empty() => Role::Layer(name.clone()),
+            _ if is_from_tagloom && !name.is_empty() => Role::Layer(name.clone()),
             "" if !is_filled => Role::Vacant,
             "" if column == 0
                 && names.len() > 1
-                && counts_up(0)
+                && rows.counts_up(0)
                 && (has_header || !rows.holds_span_tags(1)) =>
             {
                 Role::Skipped
@@ -207,11 +224,13 @@ fn beside_tokens(
                 }
             }
             _ if names::is_document_name(name) => Role::Document,
-            _ if same_name(name, "id") && !has_sentences && is_filled && repeats(column) => Role::Sentence,
+            _ if same_name(name, "id") && !has_sentences && is_filled && rows.has_runs(column) => {
+                Role::Sentence
+            }
             _ if same_name(name, "id")
                 || (has_header
                     && (names::is_position_name(name) && !rows.holds_span_tags(column)
-                        || names::is_token_name(name) && repeats(column))) =>
+                        || names::is_token_name(name) && rows.has_runs(column))) =>
             {
                 Role::Skipped
             }
@@ -228,7 +247,8 @@ fn beside_tokens(
     roles
 }
 
-fn check(roles: &[Role], names: &[Word], rows: Sample, place: &Place) -> Result<()> {
+/// Refuses layouts that cannot be what the user meant.
+fn check(roles: &[Role], names: &[Word], rows: FirstRows, place: &Place) -> Result<()> {
     const FIX: &str = "name the columns in order, as in --columns token,pos,ner";
     if !rows.0.is_empty() && !roles.iter().any(|role| matches!(role, Role::Token | Role::Text)) {
         return Err(place.error(format!("none of the columns {} holds the tokens", list(names)), FIX));

@@ -1,5 +1,6 @@
 //! What people call their columns.
 
+/// Ends the name of a column that holds the confidence of the layer with the rest of its name.
 pub(crate) const CONFIDENCE_SUFFIX: &str = "_confidence";
 /// Starts the name of a column that holds a sentence layer.
 pub(crate) const LABEL_PREFIX: &str = "label:";
@@ -47,12 +48,12 @@ const CLASS: [&str; 8] = ["label", "class", "intent", "category", "sentiment", "
 const TEXT: [&str; 7] = ["text", "sentence", "content", "body", "utterance", "review", "message"];
 
 /// `Sentence #`, `sentence_id` and `SentenceID` differ only in what this removes.
-pub(super) fn plain(name: &str) -> String {
+fn normalise(name: &str) -> String {
     name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
 fn is_among(names: &[&str], name: &str) -> bool {
-    name.len() < 40 && names.contains(&plain(name).as_str())
+    name.len() < 40 && names.contains(&normalise(name).as_str())
 }
 
 /// The column that holds the tokens, by its name.

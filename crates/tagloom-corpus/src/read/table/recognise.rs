@@ -21,8 +21,8 @@ const TITLE_ROWS: usize = 5;
 const PARTS_OF_SPEECH: &str = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ VERB CC CD DT IN JJ MD NN \
                                NNP NNS PRP RB VB VBD VBG VBN VBP VBZ ADJA APPR ART KON NE PPER VAFIN VVFIN";
 
-/// The first lines of a file, cut into cells.
-struct Rows<'a> {
+/// The first lines of a file, cut at every separator without regard to quotes. That is close enough for a guess.
+struct RoughRows<'a> {
     cells: Vec<Vec<&'a str>>,
     /// The commonest number of cells, and the share of rows that have it.
     width: usize,
@@ -47,7 +47,7 @@ fn is_header(row: &[&str]) -> bool {
         && row.iter().any(|cell| is_known(cell) && !is_text_name(cell))
 }
 
-impl<'a> Rows<'a> {
+impl<'a> RoughRows<'a> {
     fn new(sample: &'a str, separator: char) -> Self {
         let cut = |line: &'a str| {
             let cells =
@@ -73,7 +73,8 @@ impl<'a> Rows<'a> {
         2 * self.column(column).collect::<HashSet<_>>().len() <= self.cells.len()
     }
 
-    /// `e-mail`, `U-Boat` and `B-12` are spelt like tags too, so it takes `O`, a span that goes on, or types in capitals.
+    /// Whether a column holds span tags. Words such as `e-mail`, `U-Boat` and `B-12` are spelt like tags too, so it
+    /// must also have a span of several tokens, or enough cells that are `O` or have a type in capitals.
     fn has_span_tags(&self, column: usize) -> bool {
         let tags = self.column(column).map(Tag::parse);
         let goes_on =
@@ -83,25 +84,27 @@ impl<'a> Rows<'a> {
                 && cell.starts_with(['B', 'I', 'S'])
                 && cell[1..].bytes().skip(1).all(|byte| byte.is_ascii_uppercase())
         };
-        let is_plain_to_see =
+        let is_unmistakable =
             |cell: &str| cell == "O" || cell == "_" || (is_typed_tag(cell) && is_capitals(cell));
         self.share(column, |cell| cell == "O" || cell == "_" || is_typed_tag(cell)) >= 0.6
-            && (goes_on || self.share(column, is_plain_to_see) >= 0.3)
+            && (goes_on || self.share(column, is_unmistakable) >= 0.3)
     }
 
-    /// Lines of prose may all end in `NYC` or `FBI`, but are not also cut into sentences of several lines.
+    /// Whether a column holds plain tags: known parts of speech, capitals beside tokens that include full stops, or a
+    /// few values that repeat over many sentences. Capitals alone prove nothing, as lines of prose may all end in `NYC`
+    /// or `FBI`.
     fn has_plain_tags(&self, column: usize) -> bool {
         let is_capitals = |cell: &str| {
             cell.len() < 12 && !cell.contains(char::is_lowercase) && cell.contains(char::is_uppercase)
         };
-        let has_marks = self.column(0).any(|cell| [".", "?", "!"].contains(&cell));
-        let is_tall = self.has_blank_lines
+        let has_end_marks = self.column(0).any(|cell| [".", "?", "!"].contains(&cell));
+        let is_long_and_narrow = self.has_blank_lines
             && self.cells.len() >= MANY_ROWS
             && self.regularity >= 0.98
             && self.width <= 4;
         self.share(column, |cell| PARTS_OF_SPEECH.split(' ').any(|tag| tag == cell)) >= 0.6
-            || (has_marks && self.share(column, is_capitals) >= 0.6)
-            || (is_tall && self.repeats_values(column))
+            || (has_end_marks && self.share(column, is_capitals) >= 0.6)
+            || (is_long_and_narrow && self.repeats_values(column))
     }
 
     fn has_tags(&self) -> bool {
@@ -113,11 +116,12 @@ impl<'a> Rows<'a> {
         self.cells.len() > 1 && is_header(&self.cells[0])
     }
 
-    /// People put tabs into prose to indent, to number a list or to set off a speaker's name.
+    /// Whether lines with tabs are a table. People also put tabs into prose: to indent, to number a list or to set off
+    /// a speaker's name.
     fn is_tab_table(&self) -> bool {
         let is_prose = |column: &usize| self.share(*column, has_words) >= 0.5;
         let prose = Vec::from_iter((0..self.width).filter(is_prose));
-        let is_lead_in =
+        let is_list_mark_or_speaker =
             |cell: &str| cell.ends_with([':', '.', ')']) || !cell.contains(char::is_alphanumeric);
         match self.cells.len() {
             _ if self.has_tags() || self.has_header() => true,
@@ -135,7 +139,8 @@ impl<'a> Rows<'a> {
             rows => {
                 let beside =
                     |column: usize| !prose.contains(&column) || (rows >= 4 && self.repeats_values(column));
-                (0..self.width).any(|column| beside(column) && self.share(column, is_lead_in) < 0.5)
+                (0..self.width)
+                    .any(|column| beside(column) && self.share(column, is_list_mark_or_speaker) < 0.5)
             }
         }
     }
@@ -160,17 +165,17 @@ impl<'a> Rows<'a> {
 pub(crate) fn recognise(sample: &str) -> Option<Format> {
     let (is_table, format) = match Dialect::of(sample, Format::Columns) {
         Dialect::Tabs | Dialect::Quoted('\t') => {
-            let rows = Rows::new(sample, '\t');
+            let rows = RoughRows::new(sample, '\t');
             (rows.cells.is_empty() || rows.is_tab_table(), Format::Columns)
         }
-        Dialect::Tokens => (Rows::new(sample, '\t').is_token_list(sample), Format::Columns),
+        Dialect::Tokens => (RoughRows::new(sample, '\t').is_token_list(sample), Format::Columns),
         Dialect::Spaces(_) => {
-            let rows = Rows::new(sample, ' ');
+            let rows = RoughRows::new(sample, ' ');
             let has_header = rows.has_header() && is_token_name(rows.cells[0][0]) && rows.regularity == 1.0;
             (has_header || rows.has_tags(), Format::Columns)
         }
         Dialect::Quoted(separator) => {
-            let rows = Rows::new(sample, separator);
+            let rows = RoughRows::new(sample, separator);
             // A program writes no space after a separator, and a person does.
             let is_unspaced = |header: &str| {
                 !header.contains(&format!("{separator} ")) && header.split(' ').count() <= rows.width

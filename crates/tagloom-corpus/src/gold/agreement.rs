@@ -24,14 +24,15 @@ impl Agreement {
     }
 }
 
-/// That some tokens have a label. A class is a claim about no tokens.
+/// One annotator's claim that these tokens have this label. A class is a claim about no tokens.
 type Claim = (Range<usize>, Word);
 
 /// What the annotators of one text said in one layer.
 #[derive(Default)]
 struct Tally<'a> {
     /// Each annotator's tags, which say which tokens they left unknown. A class has none.
-    voters: Vec<&'a [Option<Word>]>,
+    annotators: Vec<&'a [Option<Word>]>,
+    /// How many annotators made each claim.
     votes: HashMap<Claim, usize>,
 }
 
@@ -49,9 +50,10 @@ fn claims(record: &Record, annotation: &Annotation, is_span: bool) -> IndexSet<C
         .collect()
 }
 
-fn tallies<'a>(panel: &'a [Record], schema: &Schema) -> IndexMap<&'a Word, Tally<'a>> {
+/// What the annotators said in each layer, given their `versions` of one text.
+fn tallies<'a>(versions: &'a [Record], schema: &Schema) -> IndexMap<&'a Word, Tally<'a>> {
     let mut tallies: IndexMap<&Word, Tally> = IndexMap::new();
-    for record in panel {
+    for record in versions {
         let layers = record.layers.iter().filter(|(_, layer)| !layer.is_unknown());
         let layers =
             layers.map(|(name, layer)| (name, &layer.tags[..], claims(record, layer, schema.is_span(name))));
@@ -59,18 +61,25 @@ fn tallies<'a>(panel: &'a [Record], schema: &Schema) -> IndexMap<&'a Word, Tally
             record.labels.iter().map(|(name, class)| (name, &[][..], [(0..0, class.clone())].into()));
         for (name, tags, claims) in layers.chain(classes) {
             let tally = tallies.entry(name).or_default();
-            tally.voters.push(tags);
+            tally.annotators.push(tags);
             claims.into_iter().for_each(|claim| *tally.votes.entry(claim).or_default() += 1);
         }
     }
     tallies
 }
 
-pub(crate) fn count_agreement(panel: &[Record], schema: &Schema, agreement: &mut IndexMap<Word, Agreement>) {
-    if panel.len() < 2 {
+/// Adds the `versions` of one text to the `agreement` of each layer. Every ordered pair of annotators is counted as if
+/// the first were gold and the second a prediction.
+pub(crate) fn count_agreement(
+    versions: &[Record],
+    schema: &Schema,
+    agreement: &mut IndexMap<Word, Agreement>,
+) {
+    if versions.len() < 2 {
         return;
     }
-    for (name, tally) in tallies(panel, schema).into_iter().filter(|(_, tally)| tally.voters.len() > 1) {
+    for (name, tally) in tallies(versions, schema).into_iter().filter(|(_, tally)| tally.annotators.len() > 1)
+    {
         let Agreement { records, counts } = agreement.entry(name.clone()).or_default();
         *records += 1;
         for ((tokens, _), votes) in tally.votes {
@@ -79,7 +88,8 @@ pub(crate) fn count_agreement(panel: &[Record], schema: &Schema, agreement: &mut
                 !tokens.is_empty()
                     && tags.get(tokens.clone()).is_none_or(|tags| tags.iter().all(Option::is_none))
             };
-            let others = tally.voters.len().saturating_sub(tally.voters.iter().filter(abstains).count() + 1);
+            let others =
+                tally.annotators.len().saturating_sub(tally.annotators.iter().filter(abstains).count() + 1);
             counts.correct += votes * (votes - 1);
             counts.gold += votes * others;
             counts.predicted += votes * others;
@@ -87,32 +97,33 @@ pub(crate) fn count_agreement(panel: &[Record], schema: &Schema, agreement: &mut
     }
 }
 
-/// One record with what all of `panel` agree on; the tokens of any other claim are unknown.
-pub(crate) fn merge(mut panel: Vec<Record>, schema: &Schema, notes: &Notes) -> Record {
-    if panel.len() == 1 {
-        return panel.remove(0);
+/// One record with what all `versions` agree on; the tokens of any other claim are unknown.
+pub(crate) fn merge(mut versions: Vec<Record>, schema: &Schema, notes: &Notes) -> Record {
+    if versions.len() == 1 {
+        return versions.remove(0);
     }
-    let mut merged = Record { layers: IndexMap::new(), labels: IndexMap::new(), ..panel[0].clone() };
-    for record in &panel[1..] {
+    let mut merged = Record { layers: IndexMap::new(), labels: IndexMap::new(), ..versions[0].clone() };
+    for record in &versions[1..] {
         merged.breaks.retain(|token| record.breaks.binary_search(token).is_ok());
     }
     let mut is_disputed = false;
-    for (name, Tally { voters, votes }) in tallies(&panel, schema) {
+    for (name, Tally { annotators, votes }) in tallies(&versions, schema) {
         let disputed: HashSet<usize> = votes
             .iter()
-            .filter(|(_, votes)| **votes < voters.len())
+            .filter(|(_, votes)| **votes < annotators.len())
             .flat_map(|(claim, _)| claim.0.clone())
             .collect();
-        let is_unanimous = votes.values().all(|&votes| votes == voters.len());
+        let is_unanimous = votes.values().all(|&votes| votes == annotators.len());
         is_disputed |= !is_unanimous;
-        if let Some(class) = panel.iter().find_map(|record| record.labels.get(name)).filter(|_| is_unanimous)
+        if let Some(class) =
+            versions.iter().find_map(|record| record.labels.get(name)).filter(|_| is_unanimous)
         {
             merged.labels.insert(name.clone(), class.clone());
         }
         if let Some(first) =
-            panel.iter().filter_map(|record| record.layers.get(name)).find(|layer| !layer.is_unknown())
+            versions.iter().filter_map(|record| record.layers.get(name)).find(|layer| !layer.is_unknown())
         {
-            merged.layers.insert(name.clone(), without(first.clone(), disputed));
+            merged.layers.insert(name.clone(), forget_disputed(first.clone(), disputed));
         }
     }
     notes.add(merged.place(), "the labels of several annotators are merged; pick one with --annotator");
@@ -123,9 +134,10 @@ pub(crate) fn merge(mut panel: Vec<Record>, schema: &Schema, notes: &Notes) -> R
 }
 
 /// `annotation` with nothing known of the `disputed` tokens, nor of the spans that touch them.
-fn without(mut annotation: Annotation, mut disputed: HashSet<usize>) -> Annotation {
+fn forget_disputed(mut annotation: Annotation, mut disputed: HashSet<usize>) -> Annotation {
     if let Some(spans) = &mut annotation.spans {
-        // In order of their starts, and then backwards, a loss reaches every span that is chained to it.
+        // Dropping a span makes its tokens unknown, which drops the spans that overlap it, and so on. One sweep
+        // forwards and one backwards reach the whole chain, since spans are sorted.
         for _ in 0..2 {
             spans.retain(|Span { tokens, .. }| {
                 let is_touched = tokens.clone().any(|token| disputed.contains(&token));

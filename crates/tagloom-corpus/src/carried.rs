@@ -8,11 +8,13 @@ use serde_json::{Map, Value};
 
 use crate::{Place, Record, Result, Word};
 
+/// The name of the member, column or comment.
 pub(crate) const KEY: &str = "tagloom";
 
+/// The contents of the `tagloom` member, column, comment or file. Its fields' names are part of the file formats.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Carry {
+pub(crate) struct Carried {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) text: Option<String>,
     /// The code points of the tokens, in formats that only have text.
@@ -27,17 +29,19 @@ pub(crate) struct Carry {
     /// The code points whose label is unknown, by layer.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) unknown: IndexMap<Word, Vec<(usize, usize)>>,
+    /// Classes that the format has no place for, by sentence layer.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) labels: IndexMap<Word, Word>,
+    /// Members that the format has no place for, or whose names it uses for something else.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub(crate) extra: Map<String, Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) new_document: bool,
 }
 
-impl Carry {
+impl Carried {
     pub(crate) fn parse(json: &str, place: &Place) -> Result<Self> {
-        Self::checked(serde_json::from_str(json), place)
+        Self::or_damaged(serde_json::from_str(json), place)
     }
 
     /// Takes the carried object out of a record's members.
@@ -45,11 +49,11 @@ impl Carry {
         match members.shift_remove(KEY) {
             None | Some(Value::Null) => Ok(Self::default()),
             Some(Value::String(json)) => Self::parse(&json, place),
-            Some(value) => Self::checked(serde_json::from_value(value), place),
+            Some(value) => Self::or_damaged(serde_json::from_value(value), place),
         }
     }
 
-    fn checked(parsed: serde_json::Result<Self>, place: &Place) -> Result<Self> {
+    fn or_damaged(parsed: serde_json::Result<Self>, place: &Place) -> Result<Self> {
         parsed.map_err(|error| {
             place.error(format!("the `{KEY}` entry is damaged: {error}"), "restore or delete it")
         })
@@ -70,14 +74,14 @@ impl Carry {
             record.attach_text(text);
         }
         for (layer, ranges) in &self.unknown {
-            // Each range is bounded by the one before, so that the work is linear.
+            // Ranges in a damaged file may overlap. Starting each where the last ended keeps the time linear.
             let mut done = 0;
             for &(start, end) in ranges {
                 record.forget(layer, &(start.max(done)..end));
                 done = done.max(end);
             }
         }
-        // Formats that show a class as a plain member carry it too.
+        // Some formats show a class as a plain member as well. That copy is dropped.
         record
             .extra
             .retain(|key, value| self.labels.get(key.as_str()).is_none_or(|class| value != class.as_str()));
@@ -86,7 +90,8 @@ impl Carry {
         record.starts_document |= self.new_document;
     }
 
-    /// Sets the carried sentences of a record that has its tokens, but no spans yet.
+    /// Sets the carried sentence breaks, unless they do not fit the tokens. Call it before spans are set, because a
+    /// span removes the breaks that it crosses.
     pub(crate) fn restore_breaks(&self, record: &mut Record) {
         if self.breaks.is_sorted_by(|a, b| a < b)
             && self.breaks.iter().all(|token| (1..record.tokens.len()).contains(token))

@@ -1,4 +1,4 @@
-//! What is known about a layer's states.
+//! What is known about a layer's states: gold, partial and unknown labels, all as sets of allowed states.
 
 /// For each token of one layer, the states that it may take. The default allows everything.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -7,7 +7,7 @@ pub struct Allowed {
     ends: Vec<u32>,
     states: Vec<u32>,
     /// A state in which the path may not stay throughout.
-    left: Option<u32>,
+    to_leave: Option<u32>,
 }
 
 impl Allowed {
@@ -20,12 +20,12 @@ impl Allowed {
     /// Also demands that some token is not in `state`, as when a sentence is known to have a span somewhere.
     /// Only [`Crf::loss`](crate::Crf::loss) reads this.
     pub fn must_leave(self, state: usize) -> Self {
-        Self { left: Some(state as u32), ..self }
+        Self { to_leave: Some(state as u32), ..self }
     }
 
-    /// The state that [`Allowed::leaving`] was given.
+    /// The state that [`Allowed::must_leave`] was given.
     pub fn state_to_leave(&self) -> Option<usize> {
-        self.left.map(|state| state as usize)
+        self.to_leave.map(|state| state as usize)
     }
 
     /// The states of `token`; empty where its label is unknown.
@@ -41,7 +41,7 @@ impl Allowed {
         states.is_empty() || states.contains(&(state as u32))
     }
 
-    /// Whether `token` is in one of `states`, if that is known.
+    /// Whether `token` is in one of `states`. `None` if its allowed states leave that open.
     pub fn is_among(&self, token: usize, states: &[usize]) -> Option<bool> {
         let allowed = self.at(token);
         let among = allowed.iter().filter(|&&state| states.contains(&(state as usize))).count();
@@ -50,22 +50,22 @@ impl Allowed {
 
     /// Whether nothing is known.
     pub fn is_unconstrained(&self) -> bool {
-        self.states.is_empty() && self.left.is_none()
+        self.states.is_empty() && self.to_leave.is_none()
     }
 
     /// The only allowed path, if each of the `tokens` has exactly one state.
     pub(crate) fn only_path(&self, tokens: usize) -> Option<&[u32]> {
-        let single = self.ends.iter().copied().eq(1..=tokens as u32);
-        single.then_some(&self.states)
+        let has_one_state_each = self.ends.iter().copied().eq(1..=tokens as u32);
+        has_one_state_each.then_some(&self.states)
     }
 
-    /// `scores`, which is `[tokens, states]`, with `-inf` for what is not allowed.
-    pub(crate) fn mask(&self, mut scores: Vec<f64>, states: usize) -> Vec<f64> {
+    /// `emissions`, which is `[tokens, states]`, with `-inf` for what is not allowed.
+    pub(crate) fn mask(&self, mut emissions: Vec<f64>, states: usize) -> Vec<f64> {
         if self.is_unconstrained() {
-            return scores;
+            return emissions;
         }
         let mut kept = Vec::new();
-        for (token, row) in scores.chunks_exact_mut(states).enumerate() {
+        for (token, row) in emissions.chunks_exact_mut(states).enumerate() {
             kept.clear();
             kept.extend(self.at(token).iter().map(|&state| (state as usize, row[state as usize])));
             if !kept.is_empty() {
@@ -73,7 +73,7 @@ impl Allowed {
                 kept.iter().for_each(|&(state, score)| row[state] = score);
             }
         }
-        scores
+        emissions
     }
 }
 
@@ -82,16 +82,17 @@ impl Allowed {
 pub struct Target<'a> {
     /// The loss is `-ln P(every token takes an allowed state)`.
     pub allowed: &'a Allowed,
-    /// `[tokens, states]`, or empty. Added to the scores inside the partition function only, which
+    /// `[tokens, states]`, or empty. Added to the emissions inside the partition function only, which
     /// turns the likelihood into a softmax-margin loss.
     pub cost: &'a [f64],
 }
 
 impl Target<'_> {
-    pub(crate) fn with_cost(&self, scores: &[f64]) -> Vec<f64> {
+    /// `emissions + cost`
+    pub(crate) fn with_cost(&self, emissions: &[f64]) -> Vec<f64> {
         if self.cost.is_empty() {
-            return scores.to_vec();
+            return emissions.to_vec();
         }
-        scores.iter().zip(self.cost).map(|(score, cost)| score + cost).collect()
+        emissions.iter().zip(self.cost).map(|(score, cost)| score + cost).collect()
     }
 }

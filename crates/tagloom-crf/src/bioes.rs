@@ -1,4 +1,4 @@
-//! The states of a span layer.
+//! The states of a span layer, in the BIOES scheme.
 
 use crate::Transitions;
 
@@ -25,9 +25,15 @@ impl Role {
     }
 }
 
-/// Numbers the states for spans of `types` types: outside, then begin and single for each type,
-/// then inside and end for each type. In this order every state's successors are adjacent, so the
-/// forward pass skips forbidden moves at no cost.
+/// Numbers the states for spans of `types` types. With the types `X` and `Y`:
+///
+/// ```text
+/// 0  1    2    3    4    5    6    7    8
+/// O  B-X  S-X  B-Y  S-Y  I-X  E-X  I-Y  E-Y
+/// ```
+///
+/// In this order every state's successors are adjacent, so the forward pass skips forbidden transitions at no
+/// cost.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Bioes {
     pub types: usize,
@@ -40,6 +46,7 @@ impl Bioes {
         1 + 4 * self.types
     }
 
+    /// The state of a token that has `role` in a span of type `kind`.
     #[inline]
     pub fn state(self, role: Role, kind: usize) -> usize {
         let role = role as usize;
@@ -57,6 +64,7 @@ impl Bioes {
 
     /// Transition scores in the layout of [`Transitions`]: 0 where well-formed, else `-inf`.
     pub fn well_formed(self) -> Vec<f64> {
+        // A transition is well-formed if the span that `from` leaves open is the one that `to` continues.
         let open_before = |state| self.parts(state).filter(|(role, _)| !role.starts()).map(|part| part.1);
         let open_after = |state| self.parts(state).filter(|(role, _)| !role.ends()).map(|part| part.1);
         Transitions::layout(self.states())

@@ -1,130 +1,158 @@
-//! The paper's couplings, in which each chain is conditioned on the other layers.
+//! The couplings of Pfeiffer, Simpson and Gurevych (2020), in which each chain is conditioned on the other
+//! layers.
 //!
-//! Layer `k` sends each token a vector `w_k`, and layer `j` adds `Σ_k w_k · C_kj` to its scores. With
-//! `r_k` the belief about `k`'s state and `q_k = softmax(scores_k)`, `w_k` is `r_k` for `Factorial` and
-//! `r_k ⊙ q_k` otherwise. In training, `r_k` is `q_k` renormalised over the allowed states: one-hot
-//! where the label is known.
+//! Layer `k` sends each token a message `w_k` over its states, and layer `j` adds `Σ_k w_k · C_kj` to its
+//! emissions, where `C_kj` is their coupling matrix.
+//!
+//! ```text
+//! q_k = softmax(emissions_k)      the likelihood of each state, from the token alone
+//! r_k = a distribution over the states of layer k
+//! w_k = r_k                       for Factorial
+//! w_k = r_k ⊙ q_k                 for Weighted and Cascaded
+//! ```
+//!
+//! In training, `r_k` is `q_k` renormalised over the allowed states, and so one-hot where the label is known.
+//! In decoding, it is the chain's marginals or its best path. Messages are `[tokens, states]`.
 
-use crate::chain::{Chain, ChainTrellis};
+use crate::chain::Chain;
+use crate::coupling_matrices::{add_outer_products, add_products, pair_position};
 use crate::kernels::{add_scaled, dot, softmax};
-use crate::pairs::{add_outer_products, add_products, pair_position};
-use crate::paths::best_path;
+use crate::n_best::best_path;
+use crate::viterbi::ChainTrellis;
 use crate::{Allowed, Coupling, Crf, Gradient, NoPath, Target};
 
-/// How often [`iterate`] updates each layer.
+/// How often [`infer_weighted`] updates each layer.
 const ROUNDS: usize = 4;
 
-fn softmax_rows(mut scores: Vec<f64>, states: usize) -> Vec<f64> {
-    scores.chunks_exact_mut(states).for_each(softmax);
-    scores
+fn softmax_rows(mut emissions: Vec<f64>, states: usize) -> Vec<f64> {
+    emissions.chunks_exact_mut(states).for_each(softmax);
+    emissions
 }
 
+/// `a ⊙ b`
 fn product(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a * b).collect()
 }
 
+/// The layers on which `receiver` is conditioned.
 fn senders(crf: &Crf, receiver: usize) -> impl Iterator<Item = usize> {
     let end = if crf.coupling == Coupling::Cascaded { receiver } else { crf.layers() };
     (0..end).filter(move |&sender| sender != receiver)
 }
 
-fn conditioned(crf: &Crf, layer: usize, scores: &[f64], sent: &[Vec<f64>]) -> Vec<f64> {
-    let mut scores = scores.to_vec();
+/// `emissions + Σ_k w_k · C_kj` for `j = layer`.
+fn conditioned(crf: &Crf, layer: usize, emissions: &[f64], messages: &[Vec<f64>]) -> Vec<f64> {
+    let mut emissions = emissions.to_vec();
     for sender in senders(crf, layer) {
-        add_products(&mut scores, &sent[sender], &crf.pair(sender, layer).scores, crf.states(layer));
+        add_products(&mut emissions, &messages[sender], &crf.matrix(sender, layer).scores, crf.states(layer));
     }
-    scores
+    emissions
 }
 
+/// The pseudo-likelihood: the sum of each chain's loss, given the other layers' messages. Its gradient also
+/// passes through the messages, to the emissions of the layers that sent them.
 pub(crate) fn loss(
     crf: &Crf,
-    scores: &[Vec<f64>],
+    emissions: &[Vec<f64>],
     targets: &[Target],
     gradient: &mut Gradient,
 ) -> Result<f64, NoPath> {
-    // Each `w_k` is a product of one or two softmaxes.
-    let (mut softmaxes, mut sent) = (Vec::new(), Vec::new());
-    for (layer, scores) in scores.iter().enumerate() {
+    // Each message is the product of one or two softmaxes, which its gradient needs.
+    let (mut messages, mut softmaxes) = (Vec::new(), Vec::new());
+    for (layer, emissions) in emissions.iter().enumerate() {
         let states = crf.states(layer);
-        let belief = softmax_rows(targets[layer].allowed.mask(scores.clone(), states), states);
+        let among_allowed = softmax_rows(targets[layer].allowed.mask(emissions.clone(), states), states);
         if crf.coupling == Coupling::Factorial {
-            sent.push(belief.clone());
-            softmaxes.push(vec![belief]);
+            messages.push(among_allowed.clone());
+            softmaxes.push(vec![among_allowed]);
         } else {
-            let likelihood = softmax_rows(scores.clone(), states);
-            sent.push(product(&belief, &likelihood));
-            softmaxes.push(vec![belief, likelihood]);
+            let likelihood = softmax_rows(emissions.clone(), states);
+            messages.push(product(&among_allowed, &likelihood));
+            softmaxes.push(vec![among_allowed, likelihood]);
         }
     }
     let totals: Vec<_> =
-        (0..crf.layers()).map(|layer| conditioned(crf, layer, &scores[layer], &sent)).collect();
+        (0..crf.layers()).map(|layer| conditioned(crf, layer, &emissions[layer], &messages)).collect();
     let loss = crf.chain_losses(&totals, targets, gradient)?;
 
-    let mut of_sent: Vec<Vec<f64>> = sent.iter().map(|sent| vec![0.0; sent.len()]).collect();
-    for (layer, of_total) in gradient.emissions.iter().enumerate() {
-        for sender in senders(crf, layer) {
-            add_products(&mut of_sent[sender], of_total, &crf.pair(layer, sender).scores, crf.states(sender));
-            let (left, right) =
-                if sender < layer { (&sent[sender], of_total) } else { (of_total, &sent[sender]) };
-            let of_pair = &mut gradient.coupling_matrices[pair_position(sender, layer)];
-            add_outer_products(of_pair, left, right, crf.states(sender.max(layer)));
-        }
-    }
-    // For each softmax p in w: ∂L/∂score = u ⊙ w - p · (u · w), where u = ∂L/∂w.
-    for (layer, of_scores) in gradient.emissions.iter_mut().enumerate() {
+    let grad_messages = backward_through_coupling(crf, &messages, gradient);
+    for (layer, grad_emissions) in gradient.emissions.iter_mut().enumerate() {
         let states = crf.states(layer);
-        for (token, of_scores) in of_scores.chunks_exact_mut(states).enumerate() {
+        for (token, grad_emissions) in grad_emissions.chunks_exact_mut(states).enumerate() {
             let row = token * states..(token + 1) * states;
-            let (u, w) = (&of_sent[layer][row.clone()], &sent[layer][row.clone()]);
+            // For each softmax p in the message w: ∂L/∂emissions = u ⊙ w - p · (u · w), where u = ∂L/∂w.
+            let (u, w) = (&grad_messages[layer][row.clone()], &messages[layer][row.clone()]);
             for p in &softmaxes[layer] {
-                add_scaled(of_scores, 1.0, &product(u, w));
-                add_scaled(of_scores, -dot(u, w), &p[row.clone()]);
+                add_scaled(grad_emissions, 1.0, &product(u, w));
+                add_scaled(grad_emissions, -dot(u, w), &p[row.clone()]);
             }
         }
     }
     Ok(loss)
 }
 
-/// Decodes `Weighted`: updates each chain in turn, with the others' marginals as beliefs.
-pub(crate) fn iterate<'a>(
+/// The backward pass of [`conditioned`] for all layers, given the gradient of its results in
+/// `gradient.emissions`. Adds the gradient of the coupling matrices to `gradient`, and returns that of the
+/// `messages`.
+fn backward_through_coupling(crf: &Crf, messages: &[Vec<f64>], gradient: &mut Gradient) -> Vec<Vec<f64>> {
+    let mut grad_messages: Vec<Vec<f64>> = messages.iter().map(|message| vec![0.0; message.len()]).collect();
+    for (layer, grad_total) in gradient.emissions.iter().enumerate() {
+        for sender in senders(crf, layer) {
+            let transposed = &crf.matrix(layer, sender).scores;
+            add_products(&mut grad_messages[sender], grad_total, transposed, crf.states(sender));
+            // The stored matrix has the states of the earlier layer as its rows.
+            let (left, right) = if sender < layer {
+                (&messages[sender], grad_total)
+            } else {
+                (grad_total, &messages[sender])
+            };
+            let grad_matrix = &mut gradient.coupling_matrices[pair_position(sender, layer)];
+            add_outer_products(grad_matrix, left, right, crf.states(sender.max(layer)));
+        }
+    }
+    grad_messages
+}
+
+/// Inference for `Weighted`: updates each chain in turn, with the latest marginals of the others as their
+/// `r_k`.
+pub(crate) fn infer_weighted<'a>(
     crf: &'a Crf,
-    scores: &[Vec<f64>],
+    emissions: &[Vec<f64>],
     allowed: &[Allowed],
 ) -> Result<Vec<Chain<'a>>, NoPath> {
     let likelihoods: Vec<_> =
-        (0..crf.layers()).map(|j| softmax_rows(scores[j].clone(), crf.states(j))).collect();
-    let mut sent: Vec<Vec<f64>> = scores.iter().map(|scores| vec![0.0; scores.len()]).collect();
+        (0..crf.layers()).map(|layer| softmax_rows(emissions[layer].clone(), crf.states(layer))).collect();
+    let mut messages: Vec<Vec<f64>> = emissions.iter().map(|emissions| vec![0.0; emissions.len()]).collect();
     let mut chains = Vec::new();
     for _ in 0..ROUNDS {
         chains.clear();
         for layer in 0..crf.layers() {
-            let total =
-                allowed[layer].mask(conditioned(crf, layer, &scores[layer], &sent), crf.states(layer));
-            let chain = Chain::new(total, &crf.transitions[layer])?;
-            sent[layer] = product(&chain.marginals(), &likelihoods[layer]);
+            let total = conditioned(crf, layer, &emissions[layer], &messages);
+            let chain = Chain::new(allowed[layer].mask(total, crf.states(layer)), &crf.transitions[layer])?;
+            messages[layer] = product(&chain.marginals(), &likelihoods[layer]);
             chains.push(chain);
         }
     }
     Ok(chains)
 }
 
-/// Decodes `Cascaded`: each chain is conditioned on the best paths of those before it.
-pub(crate) fn cascade<'a>(
+/// Inference for `Cascaded`: each chain is conditioned on the best paths of those before it.
+pub(crate) fn infer_cascaded<'a>(
     crf: &'a Crf,
-    scores: &[Vec<f64>],
+    emissions: &[Vec<f64>],
     allowed: &[Allowed],
 ) -> Result<Vec<Chain<'a>>, NoPath> {
-    let (mut sent, mut chains) = (Vec::new(), Vec::new());
+    let mut messages = Vec::new();
+    let mut chains = Vec::new();
     for (layer, transitions) in crf.transitions.iter().enumerate() {
         let states = transitions.states();
-        let total = allowed[layer].mask(conditioned(crf, layer, &scores[layer], &sent), states);
-        let mut chosen = vec![0.0; total.len()];
-        for (token, state) in
-            best_path(&ChainTrellis::new(total.clone(), transitions))?.into_iter().enumerate()
-        {
-            chosen[token * states + state] = 1.0;
+        let total = allowed[layer].mask(conditioned(crf, layer, &emissions[layer], &messages), states);
+        let path = best_path(&ChainTrellis::new(total.clone(), transitions))?;
+        let mut one_hot = vec![0.0; total.len()];
+        for (token, state) in path.into_iter().enumerate() {
+            one_hot[token * states + state] = 1.0;
         }
-        sent.push(product(&chosen, &softmax_rows(scores[layer].clone(), states)));
+        messages.push(product(&one_hot, &softmax_rows(emissions[layer].clone(), states)));
         chains.push(Chain::new(total, transitions)?);
     }
     Ok(chains)

@@ -1,23 +1,25 @@
-//! The layers of a model and their coupling.
+//! The parameters of coupled chains, and the choice of algorithm for each coupling.
 
-use crate::chain::{self, Chain, ChainTrellis};
+use crate::chain::{self, Chain};
+use crate::coupling_matrices::{DirectedMatrix, layer_pairs, pair_position};
 use crate::joint::{self, Joint};
 use crate::lattice::Lattice;
-use crate::pairs::{Directed, layer_pairs, pair_position};
-use crate::paths::best_path;
+use crate::n_best::best_path;
+use crate::viterbi::ChainTrellis;
 use crate::{
-    Allowed, NoPath, Posterior, Pruning, Target, Transitions, conditional, leaving, propagation, pruning,
+    Allowed, NoPath, Posterior, Pruning, Target, Transitions, belief_propagation, conditional, must_leave,
+    pruning,
 };
 
 /// [`Coupling::Joint`] is exact up to this product of the layers' state counts. Past it, each token
 /// keeps at most this many combinations of its likeliest states.
 pub const STATE_BUDGET: usize = 512;
 
-/// What the other layers add to layer `j`'s score for state `a` at token `t`.
+/// What the other layers add to layer `j`'s emission for state `a` at token `t`.
 ///
-/// `y_k` is layer `k`'s state and `q_k = softmax(scores_k[t])`. All but `Joint` are from Pfeiffer,
-/// Simpson and Gurevych (2020), *Low Resource Multi-Task Sequence Tagging: Revisiting Dynamic
-/// Conditional Random Fields*, equations 1 to 6.
+/// `y_k` is layer `k`'s state, `q_k = softmax(emissions_k[t])`, and `C_jk` is the coupling matrix of the two
+/// layers. All but `Joint` are from Pfeiffer, Simpson and Gurevych (2020), *Low Resource Multi-Task Sequence
+/// Tagging: Revisiting Dynamic Conditional Random Fields*, equations 1 to 6.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Coupling {
     /// Nothing. This is the paper's single-task and multi-head model, which differ in the encoder.
@@ -36,13 +38,15 @@ pub enum Coupling {
 
 /// The parameters of coupled chains.
 ///
-/// Its methods take one `[tokens, states]` slice of scores for each layer, and panic if there is no
+/// Its methods take one `[tokens, states]` slice of emissions for each layer, and panic if there is no
 /// token or if the shapes disagree.
 #[derive(Debug, Clone)]
 pub struct Crf {
     pub(crate) coupling: Coupling,
     pub(crate) transitions: Vec<Transitions>,
-    pairs: Vec<[Directed; 2]>,
+    /// For each of [`layer_pairs`], its matrix and the transpose.
+    coupling_matrices: Vec<[DirectedMatrix; 2]>,
+    /// The most combinations of states that `Joint` considers at one token.
     pub(crate) budget: usize,
     pub(crate) pruning: Pruning,
 }
@@ -54,21 +58,23 @@ pub struct Gradient {
     pub emissions: Vec<Vec<f64>>,
     /// For each layer, in the layout of [`Transitions`]. [`Crf::loss`] adds to it.
     pub transitions: Vec<Vec<f64>>,
-    /// For each pair of layers. [`Crf::loss`] adds to it.
+    /// `[states_j, states_k]` for each of [`layer_pairs`]. [`Crf::loss`] adds to it.
     pub coupling_matrices: Vec<Vec<f64>>,
 }
 
 impl Crf {
-    /// `pairs` has a finite matrix for each of [`layer_pairs`], or none for independent layers.
+    /// `coupling_matrices` has a finite `[states_j, states_k]` matrix for each of [`layer_pairs`], or none
+    /// for independent layers.
     ///
     /// # Panics
     /// If the matrices do not fit the layers.
-    pub fn new(coupling: Coupling, transitions: Vec<Transitions>, pairs: Vec<Vec<f64>>) -> Self {
+    pub fn new(coupling: Coupling, transitions: Vec<Transitions>, coupling_matrices: Vec<Vec<f64>>) -> Self {
         let states: Vec<usize> = transitions.iter().map(Transitions::states).collect();
-        assert!(pairs.iter().map(Vec::len).eq(Self::coupling_matrix_sizes(coupling, &states)));
-        let shaped = pairs.into_iter().zip(layer_pairs(states.len()));
-        let pairs = shaped.map(|(matrix, (_, k))| Directed::both_ways(matrix, states[k])).collect();
-        Self { coupling, transitions, pairs, budget: STATE_BUDGET, pruning: Pruning::DEFAULT }
+        assert!(coupling_matrices.iter().map(Vec::len).eq(Self::coupling_matrix_sizes(coupling, &states)));
+        let shaped = coupling_matrices.into_iter().zip(layer_pairs(states.len()));
+        let coupling_matrices =
+            shaped.map(|(matrix, (_, k))| DirectedMatrix::both_ways(matrix, states[k])).collect();
+        Self { coupling, transitions, coupling_matrices, budget: STATE_BUDGET, pruning: Pruning::DEFAULT }
     }
 
     /// The size of each matrix that `coupling` needs between layers with these numbers of states.
@@ -94,8 +100,8 @@ impl Crf {
     /// Replaces the matrix at `position` among [`layer_pairs`].
     pub fn set_coupling_matrix(&mut self, position: usize, matrix: Vec<f64>) {
         let (_, k) = layer_pairs(self.layers()).nth(position).expect("the pair exists");
-        assert_eq!(matrix.len(), self.pairs[position][0].scores.len());
-        self.pairs[position] = Directed::both_ways(matrix, self.states(k));
+        assert_eq!(matrix.len(), self.coupling_matrices[position][0].scores.len());
+        self.coupling_matrices[position] = DirectedMatrix::both_ways(matrix, self.states(k));
     }
 
     pub fn coupling(&self) -> Coupling {
@@ -106,15 +112,16 @@ impl Crf {
         &self.transitions
     }
 
+    /// The `[states_j, states_k]` matrix for each of [`layer_pairs`].
     pub fn coupling_matrices(&self) -> impl Iterator<Item = &[f64]> {
-        self.pairs.iter().map(|[matrix, _]| matrix.scores.as_slice())
+        self.coupling_matrices.iter().map(|[matrix, _]| matrix.scores.as_slice())
     }
 
     /// Whether the layers have too many combinations of states for `Joint` to be exact.
     pub fn prunes(&self) -> bool {
-        let states =
+        let combinations =
             self.transitions.iter().fold(1, |product: usize, layer| product.saturating_mul(layer.states()));
-        self.coupling == Coupling::Joint && self.layers() > 1 && states > self.budget
+        self.coupling == Coupling::Joint && self.layers() > 1 && combinations > self.budget
     }
 
     pub fn zero_gradient(&self) -> Gradient {
@@ -125,107 +132,128 @@ impl Crf {
         }
     }
 
-    /// The loss of one sentence: the negative log-likelihood for `Independent` and `Joint`, and the
-    /// sum of each chain's, given the other layers, for the rest. Unknown states are summed over.
+    /// The loss of one sentence, whose gradient goes to `gradient`.
+    ///
+    /// For `Independent` and `Joint` it is the negative log-likelihood. For the rest it is the sum of each
+    /// chain's, given the other layers. Unknown states are summed over.
     pub fn loss(
         &self,
-        scores: &[Vec<f64>],
+        emissions: &[Vec<f64>],
         targets: &[Target],
         gradient: &mut Gradient,
     ) -> Result<f64, NoPath> {
-        self.check(scores, targets.len());
-        for (of_scores, scores) in gradient.emissions.iter_mut().zip(scores) {
-            of_scores.clear();
-            of_scores.resize(scores.len(), 0.0);
+        self.assert_shapes(emissions, targets.len());
+        for (grad_emissions, emissions) in gradient.emissions.iter_mut().zip(emissions) {
+            grad_emissions.clear();
+            grad_emissions.resize(emissions.len(), 0.0);
         }
         match self.effective_coupling() {
-            Coupling::Independent => self.chain_losses(scores, targets, gradient),
+            Coupling::Independent => self.chain_losses(emissions, targets, gradient),
             Coupling::Joint => {
                 match targets.iter().position(|target| target.allowed.state_to_leave().is_some()) {
-                    Some(layer) => leaving::loss(self, layer, scores, targets, gradient),
-                    None => joint::loss(self, scores, targets, gradient),
+                    Some(layer) => must_leave::joint_loss(self, layer, emissions, targets, gradient),
+                    None => joint::loss(self, emissions, targets, gradient),
                 }
             }
-            _ => conditional::loss(self, scores, targets, gradient),
+            _ => conditional::loss(self, emissions, targets, gradient),
         }
     }
 
     /// The distribution over each layer's paths, given that they keep to `allowed`.
-    pub fn infer(&self, scores: Vec<Vec<f64>>, allowed: &[Allowed]) -> Result<Posterior<'_>, NoPath> {
-        self.check(&scores, allowed.len());
-        let masked = |(layer, scores)| Allowed::mask(&allowed[layer], scores, self.states(layer));
-        let mask_all = |scores: Vec<Vec<f64>>| scores.into_iter().enumerate().map(masked).collect::<Vec<_>>();
+    pub fn infer(&self, emissions: Vec<Vec<f64>>, allowed: &[Allowed]) -> Result<Posterior<'_>, NoPath> {
+        self.assert_shapes(&emissions, allowed.len());
+        let masked = |(layer, emissions)| Allowed::mask(&allowed[layer], emissions, self.states(layer));
+        let mask_all =
+            |emissions: Vec<Vec<f64>>| emissions.into_iter().enumerate().map(masked).collect::<Vec<_>>();
         let chains = match self.effective_coupling() {
-            Coupling::Independent => self.chains(mask_all(scores))?,
+            Coupling::Independent => self.chains(mask_all(emissions))?,
             Coupling::Factorial => {
-                self.chains(propagation::propagate(self, &mask_all(scores), propagation::SWEEPS, 0.0)?)?
+                let sweeps = belief_propagation::MAX_SWEEPS;
+                self.chains(belief_propagation::propagate(self, &mask_all(emissions), sweeps, 0.0)?)?
             }
-            Coupling::Weighted => conditional::iterate(self, &scores, allowed)?,
-            Coupling::Cascaded => conditional::cascade(self, &scores, allowed)?,
+            Coupling::Weighted => conditional::infer_weighted(self, &emissions, allowed)?,
+            Coupling::Cascaded => conditional::infer_cascaded(self, &emissions, allowed)?,
             Coupling::Joint => {
-                let scores = mask_all(scores);
-                let lattice = self.lattice(&scores, &[])?;
-                return Ok(Posterior::of_joint(Joint::new(lattice, scores)?));
+                let emissions = mask_all(emissions);
+                let lattice = self.lattice(&emissions, &[])?;
+                return Ok(Posterior::from_joint(Joint::new(lattice, emissions)?));
             }
         };
-        Ok(Posterior::of_chains(chains))
+        Ok(Posterior::from_chains(chains))
     }
 
-    /// Each layer's [`Posterior::viterbi`], without the sums where they are not needed.
-    pub fn decode(&self, scores: Vec<Vec<f64>>, allowed: &[Allowed]) -> Result<Vec<Vec<usize>>, NoPath> {
+    /// Each layer's [`Posterior::viterbi`]. For independent layers this is faster, since it skips
+    /// forward-backward.
+    pub fn decode(&self, emissions: Vec<Vec<f64>>, allowed: &[Allowed]) -> Result<Vec<Vec<usize>>, NoPath> {
         if self.effective_coupling() != Coupling::Independent {
-            let posterior = self.infer(scores, allowed)?;
+            let posterior = self.infer(emissions, allowed)?;
             return Ok((0..self.layers()).map(|layer| posterior.viterbi(layer)).collect());
         }
-        self.check(&scores, allowed.len());
-        let of_layer = |((scores, allowed), layer): ((_, &Allowed), &Transitions)| {
-            best_path(&ChainTrellis::new(allowed.mask(scores, layer.states()), layer))
+        self.assert_shapes(&emissions, allowed.len());
+        let of_layer = |((emissions, allowed), layer): ((_, &Allowed), &Transitions)| {
+            best_path(&ChainTrellis::new(allowed.mask(emissions, layer.states()), layer))
         };
-        scores.into_iter().zip(allowed).zip(&self.transitions).map(of_layer).collect()
+        emissions.into_iter().zip(allowed).zip(&self.transitions).map(of_layer).collect()
     }
 
     /// The combinations of states that `Joint` considers; among them is a path that meets `targets`.
-    pub(crate) fn lattice(&self, scores: &[Vec<f64>], targets: &[Target]) -> Result<Lattice<'_>, NoPath> {
+    pub(crate) fn lattice(&self, emissions: &[Vec<f64>], targets: &[Target]) -> Result<Lattice<'_>, NoPath> {
         if self.prunes() {
-            return pruning::prune(self, scores, targets);
+            return pruning::prune(self, emissions, targets);
         }
         let all = |cell| (0..self.states(cell % self.layers())).collect();
-        Ok(Lattice::new(self, (0..self.tokens(scores) * self.layers()).map(all).collect()))
+        Ok(Lattice::new(self, (0..self.tokens(emissions) * self.layers()).map(all).collect()))
     }
 
+    /// The sum of each layer's loss as a chain by itself.
     pub(crate) fn chain_losses(
         &self,
-        scores: &[Vec<f64>],
+        emissions: &[Vec<f64>],
         targets: &[Target],
         gradient: &mut Gradient,
     ) -> Result<f64, NoPath> {
-        let Gradient { emissions: of_scores, transitions: of_moves, .. } = gradient;
+        let Gradient { emissions: grad_emissions, transitions: grad_transitions, .. } = gradient;
         (0..self.layers())
             .map(|j| {
                 let loss = if targets[j].allowed.state_to_leave().is_some() {
-                    leaving::chain_loss
+                    must_leave::chain_loss
                 } else {
                     chain::loss
                 };
-                loss(&scores[j], &self.transitions[j], targets[j], &mut of_scores[j], &mut of_moves[j])
+                loss(
+                    &emissions[j],
+                    &self.transitions[j],
+                    targets[j],
+                    &mut grad_emissions[j],
+                    &mut grad_transitions[j],
+                )
             })
             .sum()
     }
 
-    fn chains(&self, scores: Vec<Vec<f64>>) -> Result<Vec<Chain<'_>>, NoPath> {
-        scores.into_iter().zip(&self.transitions).map(|(scores, layer)| Chain::new(scores, layer)).collect()
+    /// Runs forward-backward on each layer by itself.
+    fn chains(&self, emissions: Vec<Vec<f64>>) -> Result<Vec<Chain<'_>>, NoPath> {
+        emissions
+            .into_iter()
+            .zip(&self.transitions)
+            .map(|(emissions, layer)| Chain::new(emissions, layer))
+            .collect()
     }
 
+    /// A single layer has nothing to be coupled to.
     fn effective_coupling(&self) -> Coupling {
         if self.layers() == 1 { Coupling::Independent } else { self.coupling }
     }
 
-    fn check(&self, scores: &[Vec<f64>], labelled_layers: usize) {
-        assert!(scores.len() == self.layers() && labelled_layers == self.layers());
-        let tokens = self.tokens(scores);
+    fn assert_shapes(&self, emissions: &[Vec<f64>], labelled_layers: usize) {
+        assert!(emissions.len() == self.layers() && labelled_layers == self.layers());
+        let tokens = self.tokens(emissions);
         assert!(
             tokens > 0
-                && scores.iter().enumerate().all(|(j, scores)| scores.len() == tokens * self.states(j))
+                && emissions
+                    .iter()
+                    .enumerate()
+                    .all(|(j, emissions)| emissions.len() == tokens * self.states(j))
         );
     }
 
@@ -237,11 +265,12 @@ impl Crf {
         self.transitions[layer].states()
     }
 
-    pub(crate) fn tokens(&self, scores: &[Vec<f64>]) -> usize {
-        scores[0].len() / self.states(0)
+    pub(crate) fn tokens(&self, emissions: &[Vec<f64>]) -> usize {
+        emissions[0].len() / self.states(0)
     }
 
-    pub(crate) fn pair(&self, sender: usize, receiver: usize) -> &Directed {
-        &self.pairs[pair_position(sender, receiver)][usize::from(sender > receiver)]
+    /// The coupling matrix of two layers, as `[states of sender, states of receiver]`.
+    pub(crate) fn matrix(&self, sender: usize, receiver: usize) -> &DirectedMatrix {
+        &self.coupling_matrices[pair_position(sender, receiver)][usize::from(sender > receiver)]
     }
 }

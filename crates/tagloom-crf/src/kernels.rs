@@ -3,14 +3,17 @@
 //! They are inlined into callers that are compiled once for each instruction set. Sums keep a fixed
 //! number of lanes and nothing is fused, so every instruction set gives the same bits.
 
-/// How far below its best rival a finite score can lie.
+/// A finite score that lies further than this below its best rival counts as exactly this far below.
 pub const SCORE_RANGE: f64 = 100.0;
 
 /// Rescaled probabilities below this become zero, well before they turn subnormal and slow.
-const VANISHING: f64 = 1e-250;
+const MIN_MASS: f64 = 1e-250;
 
+/// How many partial results a reduction keeps.
 const LANES: usize = 8;
 
+/// Ends a reduction over `len` values: joins the `lanes` and the `tail` values that filled no whole chunk, in
+/// a fixed order. `start` is the neutral element.
 #[inline(always)]
 fn reduce(
     len: usize,
@@ -24,6 +27,7 @@ fn reduce(
     join(join(join(join(a, e), join(c, g)), join(join(b, f), join(d, h))), rest)
 }
 
+/// The maximum in one instruction. `f64::max` needs more, to handle NaN.
 #[inline(always)]
 pub(crate) fn larger(a: f64, b: f64) -> f64 {
     if b > a { b } else { a }
@@ -78,17 +82,20 @@ pub(crate) fn raise_to(best: &mut [f64], offset: f64, values: &[f64]) {
     best.iter_mut().zip(values).for_each(|(best, value)| *best = larger(*best, offset + value));
 }
 
-/// The terms of a series that give a relative error under 1e-12, and under 2e-7.
-const EXACT: usize = 11;
-const SINGLE: usize = 7;
+/// The terms of the series for `exp` that give a relative error under 1e-12.
+const DOUBLE_TERMS: usize = 11;
+/// Those that give one under 2e-7.
+const SINGLE_TERMS: usize = 7;
 
 /// `exp(x)` for `x` in `[-SCORE_RANGE, 0]`.
 #[inline(always)]
 fn exp<const TERMS: usize>(x: f64) -> f64 {
+    // exp(x) = 2ⁿ · exp(rest) for the integer n nearest to x / ln 2, and exp(rest) is a Taylor series.
     // Adding 1.5 · 2⁵² rounds to an integer and leaves it in the low bits.
     const ROUNDER: f64 = 6_755_399_441_055_744.0;
-    const INVERSE_FACTORIALS: [f64; EXACT] = {
-        let (mut terms, mut n) = ([1.0; EXACT], 1);
+    const INVERSE_FACTORIALS: [f64; DOUBLE_TERMS] = {
+        let mut terms = [1.0; DOUBLE_TERMS];
+        let mut n = 1;
         while n < terms.len() {
             terms[n] = terms[n - 1] / n as f64;
             n += 1;
@@ -104,16 +111,16 @@ fn exp<const TERMS: usize>(x: f64) -> f64 {
     series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
 }
 
-/// Replaces scores by `exp(score - best)` and returns `best`, the largest of them.
+/// Replaces scores by `exp(score - best)` and returns `best`, the largest of them. Only `-inf` becomes zero.
 #[inline(always)]
 pub(crate) fn exponentiate(scores: &mut [f64]) -> f64 {
-    exponentiate_by::<EXACT>(scores)
+    exponentiate_by::<DOUBLE_TERMS>(scores)
 }
 
-/// The same in single precision.
+/// As [`exponentiate`], but only as accurate as single precision.
 #[inline(always)]
 pub(crate) fn exponentiate_roughly(scores: &mut [f64]) -> f64 {
-    exponentiate_by::<SINGLE>(scores)
+    exponentiate_by::<SINGLE_TERMS>(scores)
 }
 
 /// `ln(x)` for a positive normal `x`, to an absolute error under 1e-12.
@@ -151,10 +158,11 @@ pub(crate) fn softmax(scores: &mut [f64]) {
 /// Visits the indices of the `values` above `floor`, which are expected to be few.
 pub fn for_each_above(values: &[f64], floor: f64, mut visit: impl FnMut(usize)) {
     let (chunks, rest) = values.as_chunks::<LANES>();
-    let mut search = |first: usize, own: &[f64]| {
-        (first..).zip(own).filter(|(_, value)| **value > floor).for_each(|(index, _)| visit(index))
+    let mut search = |first: usize, chunk: &[f64]| {
+        (first..).zip(chunk).filter(|(_, value)| **value > floor).for_each(|(index, _)| visit(index))
     };
     for (number, chunk) in chunks.iter().enumerate() {
+        // Unlike `any`, a fold vectorises.
         if chunk.iter().fold(false, |any, &value| any | (value > floor)) {
             search(number * LANES, chunk);
         }
@@ -162,21 +170,21 @@ pub fn for_each_above(values: &[f64], floor: f64, mut visit: impl FnMut(usize)) 
     search(chunks.len() * LANES, rest);
 }
 
-/// Ends a forward step: multiplies `alpha` by the token's factors and rescales it to sum to 1.
-/// Returns the sum that it had, by which `local` is divided too.
+/// Ends a forward step: multiplies `alpha` by the token's `potentials`, and rescales it to sum to 1. Returns
+/// the sum that it had before, by which `potentials` is divided too.
 ///
-/// Unreachable states get a factor of zero, or their backward values could overflow.
+/// Unreachable states get a potential of zero, or their backward values could overflow.
 #[inline(always)]
-pub(crate) fn absorb(alpha: &mut [f64], local: &mut [f64]) -> Result<f64, crate::NoPath> {
-    let total = dot(alpha, local);
+pub(crate) fn absorb(alpha: &mut [f64], potentials: &mut [f64]) -> Result<f64, crate::NoPath> {
+    let total = dot(alpha, potentials);
     if !total.is_normal() {
         return Err(crate::NoPath);
     }
     let scale = 1.0 / total;
-    for (alpha, local) in alpha.iter_mut().zip(local) {
-        let factor = *local * scale;
-        *local = if *alpha * factor < VANISHING { 0.0 } else { factor };
-        *alpha *= *local;
+    for (alpha, potentials) in alpha.iter_mut().zip(potentials) {
+        let factor = *potentials * scale;
+        *potentials = if *alpha * factor < MIN_MASS { 0.0 } else { factor };
+        *alpha *= *potentials;
     }
     Ok(total)
 }
@@ -204,7 +212,7 @@ mod tests {
             for (weight, score) in weights.iter().zip(&a) {
                 assert!((weight / (score - best).exp() - 1.0).abs() < 1e-12, "exp({})", score - best);
                 assert!((ln(*weight) - (score - best)).abs() < 2e-12, "ln({weight})");
-                assert!((exp::<SINGLE>(score - best) / weight - 1.0).abs() < 2e-7);
+                assert!((exp::<SINGLE_TERMS>(score - best) / weight - 1.0).abs() < 2e-7);
             }
         }
     }

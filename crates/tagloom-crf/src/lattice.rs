@@ -7,10 +7,10 @@
 use std::ops::Range;
 
 use crate::kernels::{add_scaled, raise_to};
-
-use crate::paths::Trellis;
+use crate::n_best::Trellis;
 use crate::{Crf, NoPath, Target, Transitions};
 
+/// The combinations of states that `Joint` considers at each token: all, or those that pruning has kept.
 pub(crate) struct Lattice<'a> {
     pub(crate) crf: &'a Crf,
     /// `[tokens, layers]`: the states along each axis.
@@ -21,16 +21,18 @@ pub(crate) struct Lattice<'a> {
 /// `[outer, to, inner]`.
 pub(crate) struct AxisStep<'a> {
     pub(crate) transitions: &'a Transitions,
-    pub(crate) from: &'a [usize],
-    pub(crate) to: &'a [usize],
+    /// The layer's states before the step, and after it.
+    from: &'a [usize],
+    to: &'a [usize],
+    /// The number of combinations of the later layers' states.
     inner: usize,
 }
 
 impl AxisStep<'_> {
-    /// Calls `visit(index of the move, its cells before the step, its cells after)` for each allowed
-    /// move and each of the outer blocks of a tensor that has `size_before` cells.
+    /// Calls `visit(index of the transition, its cells before the step, its cells after)` for each allowed
+    /// transition and each of the outer blocks of a tensor that has `size_before` cells.
     #[inline(always)]
-    pub(crate) fn for_each_move(
+    pub(crate) fn for_each_transition(
         &self,
         size_before: usize,
         mut visit: impl FnMut(usize, Range<usize>, Range<usize>),
@@ -42,8 +44,8 @@ impl AxisStep<'_> {
                 let index = self.transitions.index(from, to);
                 if self.transitions.weights()[index] > 0.0 {
                     for block in 0..outer {
-                        let (before, after) =
-                            ((block * self.from.len() + a) * inner, (block * self.to.len() + b) * inner);
+                        let before = (block * self.from.len() + a) * inner;
+                        let after = (block * self.to.len() + b) * inner;
                         visit(index, before..before + inner, after..after + inner);
                     }
                 }
@@ -55,15 +57,17 @@ impl AxisStep<'_> {
         before.len() / self.from.len() * self.to.len()
     }
 
+    /// `after[o, to, i] = Σ_from before[o, from, i] · weight[from, to]`
     pub(crate) fn sum_forward(&self, before: &[f64]) -> Vec<f64> {
         self.sum(before, [self.from, self.to], |from, to| self.transitions.index(from, to))
     }
 
+    /// `before[o, from, i] = Σ_to weight[from, to] · after[o, to, i]`
     pub(crate) fn sum_backward(&self, after: &[f64]) -> Vec<f64> {
         self.sum(after, [self.to, self.from], |to, from| self.transitions.index(from, to))
     }
 
-    /// From `[outer, sources, inner]` to `[outer, targets, inner]`.
+    /// Maps `[outer, sources, inner]` to `[outer, targets, inner]`. `index(source, target)` finds a weight.
     #[inline(always)]
     fn sum(
         &self,
@@ -71,7 +75,8 @@ impl AxisStep<'_> {
         [sources, targets]: [&[usize]; 2],
         index: impl Fn(usize, usize) -> usize,
     ) -> Vec<f64> {
-        let (inner, weights) = (self.inner, self.transitions.weights());
+        let inner = self.inner;
+        let weights = self.transitions.weights();
         let mut outputs = vec![0.0; inputs.len() / sources.len() * targets.len()];
         for (inputs, outputs) in
             inputs.chunks_exact(sources.len() * inner).zip(outputs.chunks_exact_mut(targets.len() * inner))
@@ -98,10 +103,11 @@ impl AxisStep<'_> {
         outputs
     }
 
+    /// `after[o, to, i] = max_from (before[o, from, i] + score[from, to])`
     fn max_forward(&self, before: &[f64]) -> Vec<f64> {
-        let (mut after, scores) =
-            (vec![f64::NEG_INFINITY; self.size_after(before)], self.transitions.scores());
-        self.for_each_move(before.len(), |index, from, to| {
+        let scores = self.transitions.scores();
+        let mut after = vec![f64::NEG_INFINITY; self.size_after(before)];
+        self.for_each_transition(before.len(), |index, from, to| {
             raise_to(&mut after[to], scores[index], &before[from])
         });
         after
@@ -134,6 +140,7 @@ impl<'a> Lattice<'a> {
     #[inline(always)]
     pub(crate) fn for_each_node(&self, token: usize, mut visit: impl FnMut(usize, &[usize])) {
         let axes = self.axes(token);
+        // An odometer over the axes, whose last digit turns fastest.
         let mut digits = vec![0; axes.len()];
         let mut states: Vec<usize> = axes.iter().map(|axis| axis[0]).collect();
         for node in 0..axes.iter().map(Vec::len).product() {
@@ -148,7 +155,8 @@ impl<'a> Lattice<'a> {
         }
     }
 
-    /// The nodes of `token` in runs of the returned length, each with its state in `layer`. The states repeat for ever.
+    /// The nodes of `token` come in runs that share their state in `layer`. Returns the length of a run, and
+    /// the state of each run in turn, as an endless cycle.
     pub(crate) fn runs(&self, token: usize, layer: usize) -> (usize, impl Iterator<Item = usize>) {
         let axes = self.axes(token);
         (axes[layer + 1..].iter().map(Vec::len).product(), axes[layer].iter().copied().cycle())
@@ -161,22 +169,30 @@ impl<'a> Lattice<'a> {
         axes[layer][node / inner % axes[layer].len()]
     }
 
-    /// The score of each node of `token`: its states', their pairs', and that of starting or ending there.
-    pub(crate) fn node_scores(&self, token: usize, scores: &[Vec<f64>]) -> Vec<f64> {
-        let (crf, axes, mut nodes) = (self.crf, self.axes(token), vec![0.0]);
+    /// The score of each node of `token`: the emissions of its states, the coupling of each pair of them, and
+    /// the scores of starting or ending in them if the sentence does so there.
+    pub(crate) fn node_scores(&self, token: usize, emissions: &[Vec<f64>]) -> Vec<f64> {
+        let crf = self.crf;
+        let axes = self.axes(token);
+        // The tensor grows by one axis for each layer.
+        let mut nodes = vec![0.0];
         for (layer, (axis, transitions)) in axes.iter().zip(&crf.transitions).enumerate() {
-            let own = |&state: &usize| {
-                let edges = self.edges(token, transitions, state).map(|edge| transitions.scores()[edge]);
-                scores[layer][token * transitions.states() + state] + edges.sum::<f64>()
+            let state_score = |&state: &usize| {
+                let boundaries =
+                    self.boundary_indices(token, transitions, state).map(|index| transitions.scores()[index]);
+                emissions[layer][token * transitions.states() + state] + boundaries.sum::<f64>()
             };
-            let (own, mut grown) =
-                (Vec::from_iter(axis.iter().map(own)), Vec::with_capacity(nodes.len() * axis.len()));
-            nodes.iter().for_each(|before| grown.extend(own.iter().map(|own| before + own)));
+            let state_scores = Vec::from_iter(axis.iter().map(state_score));
+            let mut grown = Vec::with_capacity(nodes.len() * axis.len());
+            for before in &nodes {
+                grown.extend(state_scores.iter().map(|score| before + score));
+            }
+            // Add the coupling with each earlier layer, whose state is the same for `run` old nodes in a row.
             let mut run = nodes.len();
             for (earlier, states) in axes[..layer].iter().enumerate() {
                 run /= states.len();
                 for (cells, state) in grown.chunks_mut(run * axis.len()).zip(states.iter().cycle()) {
-                    let row = &crf.pair(earlier, layer).scores[state * transitions.states()..];
+                    let row = &crf.matrix(earlier, layer).scores[state * transitions.states()..];
                     cells.iter_mut().zip(axis.iter().cycle()).for_each(|(cell, &state)| *cell += row[state]);
                 }
             }
@@ -186,18 +202,19 @@ impl<'a> Lattice<'a> {
     }
 
     /// Where the scores of starting and ending in `state` lie, if the sentence does so at `token`.
-    pub(crate) fn edges(
+    pub(crate) fn boundary_indices(
         &self,
         token: usize,
         transitions: &Transitions,
         state: usize,
     ) -> impl Iterator<Item = usize> {
-        let first = (token == 0).then(|| transitions.first().start + state);
-        first.into_iter().chain((token + 1 == self.tokens()).then(|| transitions.last().start + state))
+        let start = (token == 0).then(|| transitions.start_indices().start + state);
+        let end = (token + 1 == self.tokens()).then(|| transitions.end_indices().start + state);
+        start.into_iter().chain(end)
     }
 
-    /// The step from the token before to `token`, layer by layer.
-    pub(crate) fn steps(
+    /// The step from the token before to `token`, as one step for each layer.
+    pub(crate) fn axis_steps(
         &self,
         token: usize,
     ) -> impl DoubleEndedIterator<Item = AxisStep<'_>> + ExactSizeIterator {
@@ -211,20 +228,20 @@ impl<'a> Lattice<'a> {
     }
 }
 
-/// The best score of a path up to each node.
+/// The table of Viterbi over a lattice: the best score of a path up to each node of each token.
 pub(crate) struct LatticeTrellis<'a> {
     lattice: &'a Lattice<'a>,
     best: Vec<Vec<f64>>,
 }
 
 impl<'a> LatticeTrellis<'a> {
-    pub(crate) fn new(lattice: &'a Lattice<'a>, scores: &[Vec<f64>]) -> Self {
+    pub(crate) fn new(lattice: &'a Lattice<'a>, emissions: &[Vec<f64>]) -> Self {
         let mut best: Vec<Vec<f64>> = Vec::new();
         for token in 0..lattice.tokens() {
-            let mut nodes = lattice.node_scores(token, scores);
+            let mut nodes = lattice.node_scores(token, emissions);
             if let Some(before) = best.last() {
                 let arriving =
-                    lattice.steps(token).fold(before.clone(), |best, step| step.max_forward(&best));
+                    lattice.axis_steps(token).fold(before.clone(), |best, step| step.max_forward(&best));
                 add_scaled(&mut nodes, 1.0, &arriving);
             }
             best.push(nodes);

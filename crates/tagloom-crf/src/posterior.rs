@@ -1,21 +1,22 @@
-//! Questions to the distribution over a sentence's paths.
+//! What can be read from the distribution over a sentence's paths: marginals, best paths and spans.
 
-use crate::chain::{Chain, ChainTrellis};
+use crate::chain::Chain;
 use crate::joint::Joint;
 use crate::kernels::for_each_above;
-use crate::paths::best_paths;
+use crate::n_best::best_paths;
+use crate::viterbi::ChainTrellis;
 use crate::{Bioes, Role};
 
-/// Paths through all layers that [`Posterior::n_best`] searches, for each one that it returns.
+/// How many paths through all layers [`Posterior::n_best`] searches for each path that it returns.
 const JOINT_PATHS_PER_ANSWER: usize = 16;
 
 /// The distribution over each layer's paths for one sentence.
 ///
-/// Under `Joint` it is the one distribution over all layers. The paper's couplings have none that can
-/// be summed, so there it is each layer's final chain, given what the others told it.
-pub struct Posterior<'a>(Kind<'a>);
+/// Under `Joint` it is the one distribution over all layers. The other couplings define no such distribution
+/// that can be summed, so there it is each layer's final chain, given the other layers' messages.
+pub struct Posterior<'a>(Distribution<'a>);
 
-enum Kind<'a> {
+enum Distribution<'a> {
     Chains(Vec<Chain<'a>>),
     Joint(Joint<'a>),
 }
@@ -29,34 +30,35 @@ pub struct SpanProbability {
     pub probability: f64,
 }
 
-/// The paths that took given states up to `token`, the last of them `state`.
+/// The paths on which a layer takes given states at a run of tokens, which ends in `state` at `token`.
 struct Prefix {
     token: usize,
     state: usize,
+    /// Their forward mass: one number in a chain, or one for each node of `token` in a lattice.
     mass: Vec<f64>,
     probability: f64,
 }
 
 impl<'a> Posterior<'a> {
-    pub(crate) fn of_chains(chains: Vec<Chain<'a>>) -> Self {
-        Self(Kind::Chains(chains))
+    pub(crate) fn from_chains(chains: Vec<Chain<'a>>) -> Self {
+        Self(Distribution::Chains(chains))
     }
 
-    pub(crate) fn of_joint(joint: Joint<'a>) -> Self {
-        Self(Kind::Joint(joint))
+    pub(crate) fn from_joint(joint: Joint<'a>) -> Self {
+        Self(Distribution::Joint(joint))
     }
 
     /// The probability of each of `layer`'s states, as `[tokens, states]`.
     pub fn marginals(&self, layer: usize) -> Vec<f64> {
         match &self.0 {
-            Kind::Chains(chains) => chains[layer].marginals(),
-            Kind::Joint(joint) => joint.marginals(layer),
+            Distribution::Chains(chains) => chains[layer].marginals(),
+            Distribution::Joint(joint) => joint.marginals(layer),
         }
     }
 
     /// `layer`'s best path; under `Joint`, its part of the best path through all layers.
     pub fn viterbi(&self, layer: usize) -> Vec<usize> {
-        self.paths(layer, 1).swap_remove(0)
+        self.best_paths(layer, 1).swap_remove(0)
     }
 
     /// Up to `count` different paths of `layer` with their probabilities, the likeliest first.
@@ -64,9 +66,9 @@ impl<'a> Posterior<'a> {
     /// Exact for chains. Under `Joint` the probabilities are exact, and the paths are the likeliest
     /// among `layer`'s parts of the `16 · count` best paths through all layers.
     pub fn n_best(&self, layer: usize, count: usize) -> Vec<(Vec<usize>, f64)> {
-        let breadth = if matches!(self.0, Kind::Joint(_)) { JOINT_PATHS_PER_ANSWER } else { 1 };
+        let breadth = if matches!(self.0, Distribution::Joint(_)) { JOINT_PATHS_PER_ANSWER } else { 1 };
         let mut ranked: Vec<(Vec<usize>, f64)> = Vec::new();
-        for path in self.paths(layer, count * breadth) {
+        for path in self.best_paths(layer, count * breadth) {
             if ranked.iter().all(|(seen, _)| *seen != path) {
                 let probability = self.probability(layer, 0, &path);
                 ranked.push((path, probability));
@@ -79,27 +81,29 @@ impl<'a> Posterior<'a> {
 
     /// The probability that `layer` takes `states` from token `start` on.
     pub fn probability(&self, layer: usize, start: usize, states: &[usize]) -> f64 {
-        let step = |before: Option<Prefix>, (token, &state)| {
-            Some(self.advance(layer, before.as_ref(), token, state))
-        };
-        (start..).zip(states).fold(None, step).map_or(1.0, |prefix| prefix.probability)
+        let mut prefix = None;
+        for (token, &state) in (start..).zip(states) {
+            prefix = Some(self.advance(layer, prefix.as_ref(), token, state));
+        }
+        prefix.map_or(1.0, |prefix| prefix.probability)
     }
 
-    /// The probabilities that `layer` stays in `state` throughout, and that it does not. The second is summed over
-    /// the token at which it first leaves, so it is exact however small it is.
+    /// The probabilities that `layer` stays in `state` throughout, and that it does not. The second is summed
+    /// over the token at which it first leaves, so it is exact however small it is.
     pub fn stays_or_leaves(&self, layer: usize, state: usize) -> [f64; 2] {
         let tokens = match &self.0 {
-            Kind::Chains(chains) => chains[layer].tokens(),
-            Kind::Joint(joint) => joint.lattice.tokens(),
+            Distribution::Chains(chains) => chains[layer].tokens(),
+            Distribution::Joint(joint) => joint.lattice.tokens(),
         };
-        let (mut stayed, mut leaves): (Option<Prefix>, f64) = (None, 0.0);
+        let mut stayed: Option<Prefix> = None;
+        let mut leaves = 0.0;
         for token in 0..tokens {
             leaves += match &self.0 {
-                Kind::Chains(chains) => (0..chains[layer].transitions.states())
+                Distribution::Chains(chains) => (0..chains[layer].transitions.states())
                     .filter(|&other| other != state)
                     .map(|other| self.advance(layer, stayed.as_ref(), token, other).probability)
                     .sum(),
-                Kind::Joint(joint) => {
+                Distribution::Joint(joint) => {
                     let before = stayed.as_ref().map(|before| before.mass.as_slice());
                     joint.probability(&joint.advance(before, token, layer, |other| other != state), token)
                 }
@@ -118,6 +122,7 @@ impl<'a> Posterior<'a> {
         let tokens = marginals.len() / states.states();
         let mut spans = Vec::new();
         for (start, row) in marginals.chunks_exact(states.states()).enumerate() {
+            // The states that start a span come right after the outside state.
             for_each_above(&row[..=2 * states.types], floor, |first| {
                 let Some((role, kind)) = states.parts(first) else { return };
                 let mut offer = |end, probability| {
@@ -129,6 +134,7 @@ impl<'a> Posterior<'a> {
                     return offer(start + 1, row[first]);
                 }
                 let state = |role| states.state(role, kind);
+                // The probability only falls as the span grows, so the search can stop at the floor.
                 let mut open = self.advance(layer, None, start, state(Role::Begin));
                 while open.probability > floor && open.token + 1 < tokens {
                     let token = open.token + 1;
@@ -140,29 +146,32 @@ impl<'a> Posterior<'a> {
         spans
     }
 
-    fn paths(&self, layer: usize, count: usize) -> Vec<Vec<usize>> {
+    fn best_paths(&self, layer: usize, count: usize) -> Vec<Vec<usize>> {
         match &self.0 {
-            Kind::Chains(chains) => best_paths(
-                &ChainTrellis::new(chains[layer].relative_scores(), chains[layer].transitions),
+            Distribution::Chains(chains) => best_paths(
+                &ChainTrellis::new(chains[layer].shifted_emissions(), chains[layer].transitions),
                 count,
             ),
-            Kind::Joint(joint) => joint.best_paths(layer, count),
+            Distribution::Joint(joint) => joint.best_paths(layer, count),
         }
     }
 
+    /// Extends the prefix `before` by `state` at `token`, or starts one there.
     fn advance(&self, layer: usize, before: Option<&Prefix>, token: usize, state: usize) -> Prefix {
         match &self.0 {
-            Kind::Chains(chains) => {
+            Distribution::Chains(chains) => {
                 let chain = &chains[layer];
                 let mass = match before {
                     Some(before) => chain.advance(before.mass[0], before.state, token, state),
-                    None => chain.enter(token, state),
+                    None => chain.forward_mass(token, state),
                 };
                 Prefix { token, state, mass: vec![mass], probability: chain.probability(mass, token, state) }
             }
-            Kind::Joint(joint) => {
-                let mass = joint
-                    .advance(before.map(|before| before.mass.as_slice()), token, layer, |own| own == state);
+            Distribution::Joint(joint) => {
+                let mass =
+                    joint.advance(before.map(|before| before.mass.as_slice()), token, layer, |other| {
+                        other == state
+                    });
                 Prefix { token, state, probability: joint.probability(&mass, token), mass }
             }
         }

@@ -1,11 +1,12 @@
 //! Every dynamic program against enumeration, and every gradient against finite differences.
 //!
-//! The seeded problems have unknown and partly known labels, forbidden moves, costs and length 1.
+//! The seeded problems have unknown and partly known labels, forbidden transitions, costs and length 1.
 
 mod problem;
 mod sentences;
+mod single_precision;
 
-use problem::{Problem, SPANS, distribution, log_sum, marginals};
+use problem::{Problem, SPANS, distribution, log_sum_exp, marginals};
 use tagloom_crf::Coupling::{Cascaded, Factorial, Independent, Joint, Weighted};
 use tagloom_crf::{Allowed, Coupling, Crf, NoPath, Posterior, Role, Target, Transitions};
 
@@ -15,13 +16,13 @@ fn problems(coupling: Coupling) -> impl Iterator<Item = Problem> {
     (0..60).map(move |seed| Problem::random(coupling, seed))
 }
 
-/// With those in which a layer is known to have a span somewhere. Only the loss reads that.
-fn lessons(coupling: Coupling) -> impl Iterator<Item = Problem> {
-    problems(coupling).chain(problems(coupling).take(24).map(Problem::leaving))
+/// Also the problems in which a layer is known to have a span somewhere, which only the loss reads.
+fn training_problems(coupling: Coupling) -> impl Iterator<Item = Problem> {
+    problems(coupling).chain(problems(coupling).take(24).map(Problem::must_leave))
 }
 
 fn loss(problem: &Problem, crf: &Crf) -> f64 {
-    crf.loss(&problem.scores, &problem.targets(), &mut crf.zero_gradient()).unwrap()
+    crf.loss(&problem.emissions, &problem.targets(), &mut crf.zero_gradient()).unwrap()
 }
 
 #[track_caller]
@@ -33,7 +34,7 @@ fn assert_close(got: &[f64], want: &[f64], tolerance: f64) {
 /// Checks all that `posterior` says of `layer` against the enumerated distribution `want`.
 fn assert_answers(problem: &Problem, posterior: &Posterior, layer: usize, want: &[(Vec<usize>, f64)]) {
     let got = posterior.marginals(layer);
-    assert_close(&got, &marginals(want, problem.states[layer]), 1e-9);
+    assert_close(&got, &marginals(want, problem.states[layer]), problem.tolerance());
 
     // Under `Joint`, a search this wide covers every combination of paths.
     let count = if problem.coupling == Joint { 200 } else { 7 };
@@ -41,52 +42,67 @@ fn assert_answers(problem: &Problem, posterior: &Posterior, layer: usize, want: 
     assert_eq!(ranked.len(), want.len().min(count));
     for ((path, probability), (wanted_path, wanted)) in ranked.iter().zip(want) {
         assert_eq!(path, wanted_path);
-        assert_close(&[*probability], &[*wanted], 1e-9);
+        assert_close(&[*probability], &[*wanted], problem.tolerance());
     }
-    if layer > 0 {
-        return;
+    if layer == 0 {
+        assert_spans(problem, posterior, want);
     }
-    let spans = posterior.spans(0, SPANS, &got, 0.02);
-    for (start, end) in (0..problem.tokens).flat_map(|a| (a + 1..=problem.tokens).map(move |b| (a, b))) {
-        let role = |state| SPANS.parts(state).map(|(role, _)| role);
-        let holds = |path: &[usize]| {
-            (start..end).all(|t| {
-                role(path[t])
-                    .is_some_and(|role: Role| role.starts() == (t == start) && role.ends() == (t + 1 == end))
-            })
-        };
-        let wanted: f64 = want.iter().filter(|(path, _)| holds(path)).map(|(_, p)| p).sum();
-        let found = spans.iter().find(|span| (span.start, span.end) == (start, end));
-        assert_close(
-            &[found.map_or(0.0, |span| span.probability)],
-            &[if wanted > 0.02 { wanted } else { 0.0 }],
-            1e-9,
-        );
+}
+
+/// Checks the probability of every span of layer 0.
+fn assert_spans(problem: &Problem, posterior: &Posterior, want: &[(Vec<usize>, f64)]) {
+    const FLOOR: f64 = 0.02;
+    let scheme = problem.spans();
+    let spans = posterior.spans(0, scheme, &posterior.marginals(0), FLOOR);
+    let extents =
+        (0..problem.tokens).flat_map(|start| (start + 1..=problem.tokens).map(move |end| (start, end)));
+    for (start, end) in extents {
+        for kind in 0..scheme.types {
+            let has_span = |path: &[usize]| {
+                (start..end).all(|t| {
+                    scheme.parts(path[t]).is_some_and(|(role, found)| {
+                        found == kind && role.starts() == (t == start) && role.ends() == (t + 1 == end)
+                    })
+                })
+            };
+            let wanted: f64 = want.iter().filter(|(path, _)| has_span(path)).map(|(_, p)| p).sum();
+            let found = spans.iter().find(|span| (span.start, span.end, span.kind) == (start, end, kind));
+            assert_close(
+                &[found.map_or(0.0, |span| span.probability)],
+                &[if wanted > FLOOR { wanted } else { 0.0 }],
+                problem.tolerance(),
+            );
+        }
     }
+}
+
+/// Checks that the loss is the sum of each chain's, given the other layers.
+fn assert_pseudo_likelihood(problem: &Problem) {
+    let layers = 0..problem.states.len();
+    let distributions: Vec<_> = layers.clone().map(|k| problem.softmax(k, &problem.allowed[k])).collect();
+    let chain_loss = |j| {
+        let emissions = problem.conditioned(j, &distributions);
+        log_sum_exp(&problem.chain_paths(j, &problem.with_cost(j, &emissions), &Allowed::default()))
+            - log_sum_exp(&problem.chain_paths(j, &emissions, &problem.allowed[j]))
+    };
+    assert_close(&[loss(problem, &problem.crf())], &[layers.map(chain_loss).sum()], problem.tolerance());
 }
 
 #[test]
 fn likelihood_equals_enumeration() {
-    for problem in lessons(Independent).chain(lessons(Joint)) {
+    for problem in training_problems(Independent).chain(training_problems(Joint)) {
         let costly: Vec<_> =
-            problem.scores.iter().enumerate().map(|(j, s)| problem.with_cost(j, s)).collect();
-        let want = log_sum(&problem.joint(&costly, &problem.free()))
-            - log_sum(&problem.joint(&problem.scores, &problem.allowed));
+            problem.emissions.iter().enumerate().map(|(j, s)| problem.with_cost(j, s)).collect();
+        let want = log_sum_exp(&problem.joint_paths(&costly, &problem.unconstrained()))
+            - log_sum_exp(&problem.joint_paths(&problem.emissions, &problem.allowed));
         assert_close(&[loss(&problem, &problem.crf())], &[want], 1e-9);
     }
 }
 
 #[test]
 fn pseudo_likelihood_equals_enumeration_of_each_conditional_chain() {
-    for problem in [Factorial, Weighted, Cascaded].into_iter().flat_map(lessons) {
-        let layers = 0..problem.states.len();
-        let beliefs: Vec<_> = layers.clone().map(|k| problem.softmax(k, &problem.allowed[k])).collect();
-        let chain_loss = |j| {
-            let scores = problem.conditioned(j, &beliefs);
-            log_sum(&problem.chain(j, &problem.with_cost(j, &scores), &Allowed::default()))
-                - log_sum(&problem.chain(j, &scores, &problem.allowed[j]))
-        };
-        assert_close(&[loss(&problem, &problem.crf())], &[layers.map(chain_loss).sum()], 1e-9);
+    for problem in [Factorial, Weighted, Cascaded].into_iter().flat_map(training_problems) {
+        assert_pseudo_likelihood(&problem);
     }
 }
 
@@ -94,15 +110,15 @@ fn pseudo_likelihood_equals_enumeration_of_each_conditional_chain() {
 fn gradients_equal_finite_differences() {
     const STEP: f64 = 1e-5;
     type Field = fn(&mut Problem) -> &mut Vec<Vec<f64>>;
-    let fields: [Field; 3] = [|p| &mut p.scores, |p| &mut p.transitions, |p| &mut p.pairs];
-    for mut problem in COUPLINGS.into_iter().flat_map(lessons) {
+    let fields: [Field; 3] = [|p| &mut p.emissions, |p| &mut p.transitions, |p| &mut p.coupling_matrices];
+    for mut problem in COUPLINGS.into_iter().flat_map(training_problems) {
         let mut gradient = problem.crf().zero_gradient();
-        problem.crf().loss(&problem.scores, &problem.targets(), &mut gradient).unwrap();
+        problem.crf().loss(&problem.emissions, &problem.targets(), &mut gradient).unwrap();
         for (field, got) in
             fields.iter().zip([gradient.emissions, gradient.transitions, gradient.coupling_matrices])
         {
             for (table, got) in got.iter().enumerate() {
-                let mut slope = |cell: usize| {
+                let mut finite_difference = |cell: usize| {
                     let value = field(&mut problem)[table][cell];
                     let [up, down, _] = [STEP, -STEP, 0.0].map(|step| {
                         field(&mut problem)[table][cell] = value + step;
@@ -110,7 +126,7 @@ fn gradients_equal_finite_differences() {
                     });
                     (up - down) / (2.0 * STEP)
                 };
-                assert_close(got, &(0..got.len()).map(&mut slope).collect::<Vec<_>>(), 1e-6);
+                assert_close(got, &(0..got.len()).map(&mut finite_difference).collect::<Vec<_>>(), 1e-6);
             }
         }
     }
@@ -119,9 +135,10 @@ fn gradients_equal_finite_differences() {
 #[test]
 fn exact_posteriors_equal_enumeration() {
     for problem in problems(Independent).chain(problems(Joint)) {
-        for allowed in [problem.free(), problem.allowed.clone()] {
-            let (crf, all) = (problem.crf(), problem.joint(&problem.scores, &allowed));
-            let posterior = crf.infer(problem.scores.clone(), &allowed).unwrap();
+        for allowed in [problem.unconstrained(), problem.allowed.clone()] {
+            let crf = problem.crf();
+            let all = problem.joint_paths(&problem.emissions, &allowed);
+            let posterior = crf.infer(problem.emissions.clone(), &allowed).unwrap();
             let best = all.iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
             for layer in 0..problem.states.len() {
                 let of_layer: Vec<_> =
@@ -137,16 +154,16 @@ fn exact_posteriors_equal_enumeration() {
 fn cascaded_decodes_each_chain_given_the_best_paths_before_it() {
     for problem in problems(Cascaded) {
         let crf = problem.crf();
-        let posterior = crf.infer(problem.scores.clone(), &problem.allowed).unwrap();
-        let mut beliefs = Vec::new();
+        let posterior = crf.infer(problem.emissions.clone(), &problem.allowed).unwrap();
+        let mut distributions = Vec::new();
         for layer in 0..problem.states.len() {
-            let want = distribution(&problem.chain(
+            let want = distribution(&problem.chain_paths(
                 layer,
-                &problem.conditioned(layer, &beliefs),
+                &problem.conditioned(layer, &distributions),
                 &problem.allowed[layer],
             ));
             assert_answers(&problem, &posterior, layer, &want);
-            beliefs.push(marginals(&[(want[0].0.clone(), 1.0)], problem.states[layer]));
+            distributions.push(marginals(&[(want[0].0.clone(), 1.0)], problem.states[layer]));
         }
     }
 }
@@ -154,11 +171,15 @@ fn cascaded_decodes_each_chain_given_the_best_paths_before_it() {
 #[test]
 fn weighted_ends_with_the_last_chain_given_the_others_marginals() {
     for problem in problems(Weighted) {
-        let (crf, last) = (problem.crf(), problem.states.len() - 1);
-        let posterior = crf.infer(problem.scores.clone(), &problem.allowed).unwrap();
-        let beliefs: Vec<_> = (0..last).map(|layer| posterior.marginals(layer)).collect();
-        let want =
-            distribution(&problem.chain(last, &problem.conditioned(last, &beliefs), &problem.allowed[last]));
+        let crf = problem.crf();
+        let last = problem.states.len() - 1;
+        let posterior = crf.infer(problem.emissions.clone(), &problem.allowed).unwrap();
+        let distributions: Vec<_> = (0..last).map(|layer| posterior.marginals(layer)).collect();
+        let want = distribution(&problem.chain_paths(
+            last,
+            &problem.conditioned(last, &distributions),
+            &problem.allowed[last],
+        ));
         assert_answers(&problem, &posterior, last, &want);
     }
 }
@@ -167,8 +188,9 @@ fn weighted_ends_with_the_last_chain_given_the_others_marginals() {
 fn belief_propagation_is_exact_without_loops_and_close_with_them() {
     let mut errors = Vec::new();
     for problem in problems(Factorial) {
-        let (crf, all) = (problem.crf(), problem.joint(&problem.scores, &problem.free()));
-        let posterior = crf.infer(problem.scores.clone(), &problem.free()).unwrap();
+        let crf = problem.crf();
+        let all = problem.joint_paths(&problem.emissions, &problem.unconstrained());
+        let posterior = crf.infer(problem.emissions.clone(), &problem.unconstrained()).unwrap();
         for layer in 0..problem.states.len() {
             let of_layer: Vec<_> = all.iter().map(|(paths, score)| (paths[layer].clone(), *score)).collect();
             let want = distribution(&of_layer);
@@ -187,14 +209,15 @@ fn belief_propagation_is_exact_without_loops_and_close_with_them() {
 fn a_pruned_joint_keeps_to_the_known_labels_and_nears_the_exact_one() {
     let mut errors = Vec::new();
     for problem in problems(Joint).filter(|problem| problem.states.len() > 1) {
-        let (exact, all) = (problem.crf(), problem.states.iter().product::<usize>());
-        let want = exact.infer(problem.scores.clone(), &problem.allowed).unwrap();
+        let exact = problem.crf();
+        let all: usize = problem.states.iter().product();
+        let want = exact.infer(problem.emissions.clone(), &problem.allowed).unwrap();
         for budget in [1, 4, all - 1] {
             let crf = problem.crf().with_budget(budget);
             assert!(crf.prunes() && loss(&problem, &crf) > -1e-9);
-            let posterior = crf.infer(problem.scores.clone(), &problem.allowed).unwrap();
+            let posterior = crf.infer(problem.emissions.clone(), &problem.allowed).unwrap();
             for (layer, allowed) in problem.allowed.iter().enumerate() {
-                let possible = problem.chain(layer, &problem.scores[layer], allowed);
+                let possible = problem.chain_paths(layer, &problem.emissions[layer], allowed);
                 assert!(possible.iter().any(|(path, _)| *path == posterior.viterbi(layer)));
                 if budget == all - 1 {
                     errors.extend(
@@ -216,7 +239,10 @@ fn a_pruned_joint_keeps_to_the_known_labels_and_nears_the_exact_one() {
 fn span_states_allow_exactly_the_well_formed_paths() {
     let problem = Problem::random(Independent, 4);
     // The ways to mark spans among n tokens are the Fibonacci number F(2n + 1).
-    assert_eq!((problem.tokens, problem.chain(0, &problem.scores[0], &Allowed::default()).len()), (5, 89));
+    assert_eq!(
+        (problem.tokens, problem.chain_paths(0, &problem.emissions[0], &Allowed::default()).len()),
+        (5, 89)
+    );
     let three = tagloom_crf::Bioes { types: 3 };
     for (role, kind) in Role::ALL.into_iter().flat_map(|role| (0..3).map(move |kind| (role, kind))) {
         assert_eq!(three.parts(three.state(role, kind)), Some((role, kind)));
@@ -230,8 +256,8 @@ fn labels_that_no_path_fits_are_an_error() {
         problem.allowed[0] = Allowed::default();
         problem.allowed[0].push([SPANS.state(Role::Inside, 0)]);
         let crf = problem.crf();
-        assert_eq!(crf.loss(&problem.scores, &problem.targets(), &mut crf.zero_gradient()), Err(NoPath));
-        assert!(crf.infer(problem.scores.clone(), &problem.allowed).is_err());
+        assert_eq!(crf.loss(&problem.emissions, &problem.targets(), &mut crf.zero_gradient()), Err(NoPath));
+        assert!(crf.infer(problem.emissions.clone(), &problem.allowed).is_err());
     }
 }
 
@@ -249,17 +275,17 @@ fn long_sentences_and_huge_scores_do_not_overflow() {
             transitions,
             Crf::coupling_matrix_sizes(coupling, &[5, 2]).into_iter().map(|size| vec![0.5; size]).collect(),
         );
-        let scores =
+        let emissions =
             [5, 2].map(|states| (0..TOKENS * states).map(|_| 2000.0 * random.f64()).collect::<Vec<_>>());
 
         let mut gradient = crf.zero_gradient();
         let targets = [0, 1].map(|layer| Target { allowed: &allowed[layer], cost: &[] });
-        assert!(crf.loss(&scores, &targets, &mut gradient).unwrap().is_finite());
+        assert!(crf.loss(&emissions, &targets, &mut gradient).unwrap().is_finite());
         assert!(
-            gradient.emissions.iter().chain(&gradient.transitions).flatten().all(|slope| slope.is_finite())
+            gradient.emissions.iter().chain(&gradient.transitions).flatten().all(|grad| grad.is_finite())
         );
 
-        let marginals = crf.infer(scores.to_vec(), &allowed).unwrap().marginals(0);
+        let marginals = crf.infer(emissions.to_vec(), &allowed).unwrap().marginals(0);
         assert!(marginals.chunks(5).all(|row| (row.iter().sum::<f64>() - 1.0).abs() < 1e-6));
     }
 }

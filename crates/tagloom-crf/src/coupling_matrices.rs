@@ -1,8 +1,9 @@
-//! The matrices that couple two layers at the same token.
+//! The coupling matrices, which score the states of two layers at the same token.
 
 use crate::kernels::{add_scaled, exponentiate};
 
-/// The pairs `(j, k)` with `j < k`, in the order in which their `[states_j, states_k]` matrices are kept.
+/// The pairs of layers `(j, k)` with `j < k`, in the order in which their `[states_j, states_k]` matrices are
+/// kept.
 pub fn layer_pairs(layers: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..layers).flat_map(|k| (0..k).map(move |j| (j, k)))
 }
@@ -12,15 +13,16 @@ pub(crate) fn pair_position(a: usize, b: usize) -> usize {
     a.max(b) * (a.max(b) - 1) / 2 + a.min(b)
 }
 
-/// A pair's matrix as `[states of the sender, states of the receiver]`.
+/// A coupling matrix as one layer sees it when it informs the other:
+/// `[states of the sender, states of the receiver]`.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Directed {
+pub(crate) struct DirectedMatrix {
     pub(crate) scores: Vec<f64>,
     /// `exp(scores)`, up to a factor.
     pub(crate) weights: Vec<f64>,
 }
 
-impl Directed {
+impl DirectedMatrix {
     /// `matrix`, which has `columns` columns, and its transpose.
     pub(crate) fn both_ways(matrix: Vec<f64>, columns: usize) -> [Self; 2] {
         let transposed = (0..columns).flat_map(|b| matrix[b..].iter().step_by(columns).copied()).collect();

@@ -1,12 +1,12 @@
-//! The best paths through any trellis.
+//! Reads the best paths back from the forward pass of Viterbi, over a chain or a lattice.
 
 use crate::NoPath;
 
-/// A lattice whose forward maxima are known.
+/// The table of Viterbi: the best score of a path up to each token and state.
 pub(crate) trait Trellis {
     fn tokens(&self) -> usize;
 
-    /// For each state of `token`, the best score of a path that reaches it and then moves to the state
+    /// For each state of `token`, the best score of a path that reaches it and then goes on to the state
     /// `next` of the following token, or ends if there is none.
     fn scores_before(&self, token: usize, next: Option<usize>) -> Vec<f64>;
 }
@@ -20,16 +20,21 @@ struct Detour {
     state: usize,
 }
 
-/// The `count` best paths, best first. Exact, in `O(count · tokens · states)` beyond the maxima.
+/// The `count` best paths, best first; fewer if there are no more. Exact, in `O(count · tokens · states)`.
 ///
 /// Every path but the best is a detour from a better one, so each path found offers its detours as
 /// candidates for the next.
 pub(crate) fn best_paths(trellis: &impl Trellis, count: usize) -> Vec<Vec<usize>> {
     let mut paths: Vec<Vec<usize>> = Vec::new();
+    // The best candidates for the paths still to come, best first.
     let mut detours: Vec<Detour> = Vec::new();
-    let (mut path, mut fixed_from, mut score) = (vec![0; trellis.tokens()], trellis.tokens(), 0.0);
+    // The path that is being read back. Its states from `fixed_from` on are given, and `score` is relative to
+    // the best.
+    let mut path = vec![0; trellis.tokens()];
+    let mut fixed_from = trellis.tokens();
+    let mut score = 0.0;
     while paths.len() < count {
-        let wanted = count - paths.len() - 1;
+        let still_wanted = count - paths.len() - 1;
         for token in (0..fixed_from).rev() {
             let scores = trellis.scores_before(token, path.get(token + 1).copied());
             let best = (0..scores.len())
@@ -38,14 +43,14 @@ pub(crate) fn best_paths(trellis: &impl Trellis, count: usize) -> Vec<Vec<usize>
                 return paths;
             }
             path[token] = best;
-            for state in
-                (0..scores.len()).filter(|&state| wanted > 0 && state != best && scores[state].is_finite())
+            for state in (0..scores.len())
+                .filter(|&state| still_wanted > 0 && state != best && scores[state].is_finite())
             {
                 let score = score + scores[state] - scores[best];
                 let rank = detours.partition_point(|detour| detour.score >= score);
-                if rank < wanted {
+                if rank < still_wanted {
                     detours.insert(rank, Detour { score, parent: paths.len(), token, state });
-                    detours.truncate(wanted);
+                    detours.truncate(still_wanted);
                 }
             }
         }
@@ -56,7 +61,8 @@ pub(crate) fn best_paths(trellis: &impl Trellis, count: usize) -> Vec<Vec<usize>
         let detour = detours.remove(0);
         path = paths[detour.parent].clone();
         path[detour.token] = detour.state;
-        (fixed_from, score) = (detour.token, detour.score);
+        fixed_from = detour.token;
+        score = detour.score;
     }
     paths
 }

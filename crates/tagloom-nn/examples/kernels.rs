@@ -1,4 +1,5 @@
-//! Prints the core's arithmetic peak and what the matrix kernels reach, in GFLOP/s, as JSON. `bench/compare.py` runs it.
+//! Prints the core's arithmetic peak and what the matrix kernels reach, in GFLOP/s, as JSON.
+//! `bench/compare.py` runs it.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -18,7 +19,8 @@ impl SimdOp for Peak {
     fn eval<I: Isa>(self, isa: I) -> usize {
         const ROUNDS: usize = 2_000_000;
         const CHAINS: usize = 12;
-        let (ops, half) = (isa.f32(), isa.f32().splat(black_box(0.5)));
+        let ops = isa.f32();
+        let half = ops.splat(black_box(0.5));
         let mut sums = black_box([half; CHAINS]);
         for _ in 0..ROUNDS {
             for chain in 0..CHAINS {
@@ -30,10 +32,11 @@ impl SimdOp for Peak {
     }
 }
 
-/// The best of many short runs, so that a busy neighbour does not count.
+/// The best of many short runs, so that other load on the machine does not count.
 fn gigaflops(mut work: impl FnMut() -> Result<usize>) -> Result<f64> {
     (0..100).try_fold(0.0, |best: f64, _| {
-        let (started, operations) = (Instant::now(), work()?);
+        let started = Instant::now();
+        let operations = work()?;
         Ok(best.max(operations as f64 / started.elapsed().as_secs_f64() / 1e9))
     })
 }
@@ -43,10 +46,8 @@ fn main() -> Result<()> {
     // MiniLM's widest layers, and a step of the BiLSTM.
     for [rows, inputs, outputs] in [[768, 384, 1536], [768, 1536, 384], [32, 256, 1024]] {
         let values = |count: usize| Vec::from_iter((0..count).map(|cell| (cell as f32).sin()));
-        let (layer, input) = (
-            FrozenLinear::new(&values(inputs * outputs), values(outputs)),
-            matrix(values(rows * inputs), [rows, inputs])?,
-        );
+        let layer = FrozenLinear::new(&values(inputs * outputs), values(outputs));
+        let input = matrix(values(rows * inputs), [rows, inputs])?;
         let reached = gigaflops(|| layer.apply(&input).map(|_| 2 * rows * inputs * outputs))?;
         print!(", \"{rows} × {inputs} × {outputs}\": {reached:.0}");
     }

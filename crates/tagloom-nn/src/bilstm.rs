@@ -1,30 +1,36 @@
-//! The tagger's network: what is known of each word feeds a stack of bidirectional LSTMs, and a linear layer.
+//! The BiLSTM tagger: each token's embeddings feed a stack of bidirectional LSTMs, and those a linear layer.
 
 use candle_core::{Result, Tensor};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{bilstm, bilstm_part, linear, matrix, tanh};
-use crate::spelling::states_at;
-use crate::{CharSequence, ClassLogits, Classifier, ForwardCtx, Init, LanguageModel, ParamSpec};
+use crate::batch::SIDE_FEATURES;
+use crate::ops::{bilstm, bilstm_spec, linear, matrix, select_state_pairs, tanh};
+use crate::{
+    CharSequence, Classifier, ForwardCtx, Init, LanguageModel, NetworkOutput, ParamSpec, SentenceIds,
+};
 
-const CLUE_WIDTH: usize = 32;
+/// The name under which models store the LSTM that reads each word's characters.
+const CHAR_LSTM: &str = "speller";
+
+const SIDE_FEATURE_WIDTH: usize = 32;
 const CHARACTER_WIDTH: usize = 32;
 /// With a projection, the characters' embeddings are as wide as in Rei and Søgaard's model.
 const PROJECTED_CHARACTER_WIDTH: usize = 100;
 
-/// The shape of a network. An input whose size is 0 is left out.
+/// The sizes of the network. An input whose size is 0 is left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BiLstm {
     /// The width of the input that is not trained, such as pretrained vectors.
     pub fixed: usize,
-    /// The number of words with a trained embedding, and its width.
+    /// The number of words with a trained embedding.
     pub words: usize,
+    /// The width of a word's embedding.
     pub embedding: usize,
-    /// The number of other things that can be true of a token.
+    /// How many different side features a token can have.
     #[serde(rename = "clues")]
     pub side_features: usize,
-    /// How many numbers a [`CharSequence`] may hold.
+    /// How many different ids a [`CharSequence`] may hold.
     pub characters: usize,
     /// Units in each direction of the LSTM that reads each word's characters.
     #[serde(rename = "speller")]
@@ -34,61 +40,28 @@ pub struct BiLstm {
     pub projection: Option<usize>,
     /// Units in each direction of the language model that is trained with the tagger.
     pub language_model: usize,
-    /// Units in each direction of each layer, and the number of layers.
+    /// Units in each direction of each layer.
     pub hidden: usize,
+    /// The number of layers.
     pub depth: usize,
+    /// The width of the emissions.
     pub outputs: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub classifiers: Vec<Classifier>,
 }
 
-/// What a network makes of a batch.
-pub struct NetworkOutput {
-    /// `[tokens, outputs]`
-    pub emissions: Tensor,
-    /// Those of each of its classifiers.
-    pub class_logits: Vec<ClassLogits>,
-    /// In training, the loss of its own language model of characters, if it has one.
-    pub character_model_loss: Option<Tensor>,
-    /// The states of the first recurrent layer. In a later one, each direction has seen the other side.
-    pub first_layer_states: Option<Tensor>,
-    /// The last states of the LSTM that reads each word's characters.
-    pub char_states: Option<Tensor>,
-}
-
-/// A sentence in the numbers of a network's tables.
-#[derive(Debug, Clone, Default)]
-pub struct SentenceIds {
-    /// For each token. An unknown word's embedding is zero.
-    pub words: Vec<Option<u32>>,
-    /// A token and a clue that is true of it.
-    pub side_features: Vec<(u32, u32)>,
-    pub characters: CharSequence,
-}
-
-impl SentenceIds {
-    /// The clues of a batch, with its tokens numbered through.
-    pub(crate) fn clues_of(sentences: &[&Self]) -> Vec<(u32, u32)> {
-        let (mut clues, mut start) = (Vec::new(), 0);
-        for sentence in sentences {
-            clues.extend(sentence.side_features.iter().map(|(token, clue)| (start + token, *clue)));
-            start += sentence.words.len() as u32;
-        }
-        clues
-    }
-}
-
-/// The shares that training hides.
+/// The dropout rates in training.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Dropout {
-    /// Of the values that enter each LSTM layer and the linear one.
+    /// For the values that enter each LSTM layer and the linear layer.
     pub values: f32,
-    /// Of the words' trained embeddings.
+    /// For whole words, which lose their trained embedding.
     pub words: f32,
 }
 
 impl BiLstm {
-    fn own_language_model(&self) -> Option<LanguageModel> {
+    /// The language model of characters that is trained with the tagger, if there is one.
+    fn character_model(&self) -> Option<LanguageModel> {
         (self.language_model > 0)
             .then_some(LanguageModel { characters: self.characters, hidden: self.language_model })
     }
@@ -97,40 +70,40 @@ impl BiLstm {
     pub fn inputs(&self) -> usize {
         self.fixed
             + self.embedding
-            + self.side_features.min(1) * CLUE_WIDTH
+            + self.side_features.min(1) * SIDE_FEATURE_WIDTH
             + self.projection.unwrap_or(2 * self.char_hidden)
             + 2 * self.language_model
     }
 
     pub fn param_specs(&self) -> Vec<ParamSpec> {
-        let table = |name: &str, shape, start| ParamSpec { name: name.into(), shape, init: start };
-        let mut parts = Vec::new();
+        let table = |name: &str, shape, init| ParamSpec { name: name.into(), shape, init };
+        let mut specs = Vec::new();
         if self.embedding > 0 {
-            // A word that training never reads then stays as an unknown one.
-            parts.push(table("words", [self.words, self.embedding], Init::Zero));
+            // Starting from zero, a word that training never reads stays equal to an unknown word.
+            specs.push(table("words", [self.words, self.embedding], Init::Zero));
         }
         if self.side_features > 0 {
-            parts.push(table("clues", [self.side_features, CLUE_WIDTH], Init::Uniform(1.0)));
+            specs.push(table(SIDE_FEATURES, [self.side_features, SIDE_FEATURE_WIDTH], Init::Uniform(1.0)));
         }
         if self.char_hidden > 0 {
             let width = self.projection.map_or(CHARACTER_WIDTH, |_| PROJECTED_CHARACTER_WIDTH);
-            parts.push(table("characters", [self.characters, width], Init::Uniform(1.7)));
-            parts.push(bilstm_part("speller", width, self.char_hidden));
-            parts.extend(
+            specs.push(table("characters", [self.characters, width], Init::Uniform(1.7)));
+            specs.push(bilstm_spec(CHAR_LSTM, width, self.char_hidden));
+            specs.extend(
                 self.projection.map(|width| ParamSpec::glorot("projection", 2 * self.char_hidden, width)),
             );
         }
-        parts.extend(self.own_language_model().iter().flat_map(LanguageModel::param_specs));
+        specs.extend(self.character_model().iter().flat_map(LanguageModel::param_specs));
         let inputs = |layer| if layer == 0 { self.inputs() } else { 2 * self.hidden };
-        parts.extend(
-            (0..self.depth).map(|layer| bilstm_part(format!("lstm{layer}"), inputs(layer), self.hidden)),
+        specs.extend(
+            (0..self.depth).map(|layer| bilstm_spec(format!("lstm{layer}"), inputs(layer), self.hidden)),
         );
-        parts.push(ParamSpec::linear("output", 2 * self.hidden, self.outputs));
-        parts.extend(self.classifiers.iter().flat_map(|classifier| classifier.parts(2 * self.hidden)));
-        parts
+        specs.push(ParamSpec::linear("output", 2 * self.hidden, self.outputs));
+        specs.extend(self.classifiers.iter().flat_map(|classifier| classifier.param_specs(2 * self.hidden)));
+        specs
     }
 
-    /// `fixed` is `[tokens, self.fixed]`.
+    /// The output for `sentences`. `fixed` is `[tokens, self.fixed]`.
     pub fn forward(
         &self,
         ctx: &mut ForwardCtx,
@@ -139,69 +112,98 @@ impl BiLstm {
         dropout: Dropout,
     ) -> Result<NetworkOutput> {
         let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.words.len()).collect();
-        let (tokens, mut inputs, mut loss) = (lengths.iter().sum(), Vec::new(), None);
+        let tokens = lengths.iter().sum();
+        let Embedded { inputs, char_states, character_model_loss } =
+            self.embed(ctx, sentences, tokens, dropout.words)?;
+        // Only the first layer reads the fixed input.
+        let mut fixed = Some(ctx.dropout(matrix(fixed, [tokens, self.fixed])?, dropout.values)?);
+        let mut states = ctx.dropout(inputs, dropout.values)?;
+        let mut first_layer_states = None;
+        for layer in 0..self.depth {
+            let weights = ctx.weights(&format!("lstm{layer}"))?;
+            states = bilstm(fixed.take().as_ref(), &states, &weights, &lengths)?;
+            states = ctx.dropout(states, dropout.values)?;
+            first_layer_states.get_or_insert_with(|| states.clone());
+        }
+        let class_logits =
+            self.classifiers.iter().map(|classifier| classifier.forward(ctx, &states, &lengths));
+        Ok(NetworkOutput {
+            class_logits: class_logits.collect::<Result<_>>()?,
+            emissions: linear(&states, &ctx.weights("output")?)?,
+            character_model_loss,
+            first_layer_states,
+            char_states,
+        })
+    }
+
+    /// Computes the trained inputs of the `tokens` tokens of `sentences`.
+    fn embed(
+        &self,
+        ctx: &mut ForwardCtx,
+        sentences: &[&SentenceIds],
+        tokens: usize,
+        word_dropout: f32,
+    ) -> Result<Embedded> {
+        let mut inputs = Vec::new();
         if self.embedding > 0 {
             let words = (0..).zip(sentences.iter().flat_map(|sentence| &sentence.words));
-            let kept = words
-                .filter_map(|(token, word)| Some((token, (*word)?)))
-                .filter(|_| !ctx.drops(dropout.words));
-            let kept = kept.collect();
+            let known = words.filter_map(|(token, word)| Some((token, (*word)?)));
+            let kept = known.filter(|_| !ctx.drops(word_dropout)).collect();
             inputs.push(ctx.look_up("words", tokens, kept)?);
         }
         if self.side_features > 0 {
-            inputs.push(ctx.look_up("clues", tokens, SentenceIds::clues_of(sentences))?);
+            inputs.push(ctx.look_up(SIDE_FEATURES, tokens, SentenceIds::batch_side_features(sentences))?);
         }
-        let spellings: Vec<&CharSequence> = sentences.iter().map(|sentence| &sentence.characters).collect();
-        let spelt = (self.char_hidden > 0).then(|| spell(ctx, &spellings)).transpose()?;
-        if let Some(spelt) = &spelt {
+        let characters: Vec<&CharSequence> = sentences.iter().map(|sentence| &sentence.characters).collect();
+        let char_states = (self.char_hidden > 0).then(|| char_lstm_states(ctx, &characters)).transpose()?;
+        if let Some(states) = &char_states {
             inputs.push(match self.projection {
-                Some(_) => tanh(&linear(spelt, &ctx.weights("projection")?)?)?,
-                None => spelt.clone(),
+                Some(_) => tanh(&linear(states, &ctx.weights("projection")?)?)?,
+                None => states.clone(),
             });
         }
-        if let Some(model) = self.own_language_model() {
-            let texts: Vec<&[u32]> = spellings.iter().map(|spelling| spelling.ids()).collect();
+        let mut character_model_loss = None;
+        if let Some(model) = self.character_model() {
+            let texts: Vec<&[u32]> = characters.iter().map(|sentence| sentence.ids()).collect();
             let states = model.forward(ctx, &texts)?;
-            loss = ctx.is_training().then(|| model.loss(ctx, &states, &texts)).transpose()?;
-            inputs.push(model.word_features(&states, &spellings)?);
+            if ctx.is_training() {
+                character_model_loss = Some(model.loss(ctx, &states, &texts)?);
+            }
+            inputs.push(model.word_features(&states, &characters)?);
         }
-        let mut fixed = Some(ctx.dropout(matrix(fixed, [tokens, self.fixed])?, dropout.values)?);
-        let mut states = if inputs.is_empty() {
+        let inputs = if inputs.is_empty() {
             matrix(Vec::new(), [tokens, 0])?
         } else {
             Tensor::cat(&inputs, 1)?.contiguous()?
         };
-        states = ctx.dropout(states, dropout.values)?;
-        let mut first_states = None;
-        for layer in 0..self.depth {
-            states =
-                bilstm(fixed.take().as_ref(), &states, &ctx.weights(&format!("lstm{layer}"))?, &lengths)?;
-            states = ctx.dropout(states, dropout.values)?;
-            first_states.get_or_insert_with(|| states.clone());
-        }
-        let classes = self.classifiers.iter().map(|classifier| classifier.forward(ctx, &states, &lengths));
-        Ok(NetworkOutput {
-            class_logits: classes.collect::<Result<_>>()?,
-            emissions: linear(&states, &ctx.weights("output")?)?,
-            character_model_loss: loss,
-            first_layer_states: first_states,
-            char_states: spelt,
-        })
+        Ok(Embedded { inputs, char_states, character_model_loss })
     }
 }
 
-/// Each word's last states in both directions. A word that a batch repeats is read once.
-fn spell(ctx: &mut ForwardCtx, sentences: &[&CharSequence]) -> Result<Tensor> {
+/// The trained inputs of a batch, and what computing them adds to its [`NetworkOutput`].
+struct Embedded {
+    /// For each token: its word's embedding, the sum of its side features', its character states, and the
+    /// features of the language model.
+    inputs: Tensor,
+    char_states: Option<Tensor>,
+    character_model_loss: Option<Tensor>,
+}
+
+/// `[words, 2 · char_hidden]`: the last state of each direction of the LSTM that reads a word's characters. A
+/// word that the batch repeats is read once.
+fn char_lstm_states(ctx: &mut ForwardCtx, sentences: &[&CharSequence]) -> Result<Tensor> {
     let mut distinct = IndexSet::new();
     let words = sentences.iter().flat_map(|sentence| sentence.words());
     let words: Vec<usize> = words.map(|word| distinct.insert_full(word).0).collect();
-    let (mut characters, mut edges) = (Vec::new(), Vec::new());
+    let mut characters = Vec::new();
+    // For each distinct word, the rows at which the forward and the backward direction end.
+    let mut ends = Vec::new();
     for word in &distinct {
-        edges.push([(characters.len() + word.len() - 1) as u32, characters.len() as u32]);
+        ends.push([(characters.len() + word.len() - 1) as u32, characters.len() as u32]);
         characters.extend_from_slice(word);
     }
     let lengths: Vec<usize> = distinct.iter().map(|word| word.len()).collect();
     let input = ctx.look_up("characters", characters.len(), (0..).zip(characters).collect())?;
-    let states = bilstm(None, &input, &ctx.weights("speller")?, &lengths)?;
-    states_at(&states, words.into_iter().map(|word| edges[word]))
+    let states = bilstm(None, &input, &ctx.weights(CHAR_LSTM)?, &lengths)?;
+    select_state_pairs(&states, words.into_iter().map(|word| ends[word]))
 }

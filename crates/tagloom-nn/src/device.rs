@@ -1,4 +1,5 @@
-//! Where the heavy layers run: transformers and LSTMs. Weights in training, their optimiser and the CRF stay on the CPU.
+//! Where the heavy layers run: transformers and LSTMs. Weights in training, their optimiser and the CRF stay
+//! on the CPU.
 
 use std::sync::{PoisonError, RwLock};
 
@@ -6,7 +7,7 @@ use candle_core::Device;
 
 static CHOSEN: RwLock<Option<Device>> = RwLock::new(None);
 
-/// Chooses `cpu`, `cuda` or `cuda:N` for the whole process. Fails with a cause and a fix.
+/// Chooses `cpu`, `cuda` or `cuda:N` for the whole process. An error is `[cause, fix]`.
 pub fn use_device(name: &str) -> Result<(), [String; 2]> {
     let name = name.trim().to_ascii_lowercase();
     let number = match name.as_str() {
@@ -39,7 +40,7 @@ fn choose(device: Option<Device>) {
     *CHOSEN.write().unwrap_or_else(PoisonError::into_inner) = device;
 }
 
-/// `None` is the fused operations.
+/// The device on which the plain twins run. `None` means the fused operations on the CPU.
 pub(crate) fn chosen() -> Option<Device> {
     CHOSEN.read().unwrap_or_else(PoisonError::into_inner).clone()
 }

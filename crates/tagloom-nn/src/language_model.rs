@@ -4,16 +4,17 @@
 use candle_core::{Result, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::ops::{bilstm, bilstm_part, cross_entropy};
-use crate::spelling::{select_halves, states_at};
+use crate::ops::{BACKWARD, FORWARD, bilstm, bilstm_spec, cross_entropy, select_state_pairs, select_states};
 use crate::{CharSequence, ForwardCtx, Init, ParamSpec};
 
 const CHARACTER_WIDTH: usize = 32;
+/// The names of each direction's output layer.
 const PREDICTORS: [&str; 2] = ["lm.next", "lm.previous"];
 
+/// The sizes of the two language models, which share their character embeddings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LanguageModel {
-    /// How many numbers a [`CharSequence`] may hold.
+    /// How many different ids a [`CharSequence`] may hold.
     pub characters: usize,
     /// Units in each direction.
     pub hidden: usize,
@@ -22,47 +23,56 @@ pub struct LanguageModel {
 impl LanguageModel {
     pub fn param_specs(&self) -> Vec<ParamSpec> {
         let shape = [self.characters, CHARACTER_WIDTH];
-        let mut parts = vec![
+        let mut specs = vec![
             ParamSpec { name: "lm.characters".into(), shape, init: Init::Uniform(1.7) },
-            bilstm_part("lm.lstm", CHARACTER_WIDTH, self.hidden),
+            bilstm_spec("lm.lstm", CHARACTER_WIDTH, self.hidden),
         ];
-        parts.extend(PREDICTORS.map(|name| ParamSpec::linear(name, self.hidden, self.characters)));
-        parts
+        specs.extend(PREDICTORS.map(|name| ParamSpec::linear(name, self.hidden, self.characters)));
+        specs
     }
 
-    /// Both models' states at every character of `texts`, each of which is read from a blank state.
+    /// `[characters, 2 · hidden]`: both models' states at every character of `texts`. Each text is read from
+    /// a zero state.
     pub fn forward(&self, ctx: &mut ForwardCtx, texts: &[&[u32]]) -> Result<Tensor> {
-        let (characters, lengths): (_, Vec<usize>) =
-            (texts.concat(), texts.iter().map(|text| text.len()).collect());
+        let characters = texts.concat();
+        let lengths: Vec<usize> = texts.iter().map(|text| text.len()).collect();
         let input = ctx.look_up("lm.characters", characters.len(), (0..).zip(characters).collect())?;
         bilstm(None, &input, &ctx.weights("lm.lstm")?, &lengths)
     }
 
-    /// How badly the `states` for `texts` predict the next and the previous characters: the sum of the
-    /// negative log probabilities, of which a text has two for each of its characters but one.
+    /// The cross-entropy, as `[1, 1]`, with which the `states` for `texts` predict the next and the previous
+    /// characters. It is a sum, to which a text of `n` characters adds `2 · (n - 1)` terms.
     pub fn loss(&self, ctx: &ForwardCtx, states: &Tensor, texts: &[&[u32]]) -> Result<Tensor> {
-        let of_side = |side: usize| {
-            let (mut halves, mut wanted, mut start) = (Vec::new(), Vec::new(), 0);
+        let loss_of = |direction: usize| {
+            let (mut picks, mut targets) = (Vec::new(), Vec::new());
+            let mut start = 0;
             for text in texts {
+                // Of two neighbours, the forward state of the first predicts the second, and the backward
+                // state of the second predicts the first.
                 for (position, pair) in text.windows(2).enumerate() {
-                    halves.push((2 * (start + position + side) + side) as u32);
-                    wanted.push(pair[1 - side]);
+                    picks.push(((start + position + direction) as u32, direction));
+                    targets.push(pair[1 - direction]);
                 }
                 start += text.len();
             }
-            cross_entropy(&select_halves(states, halves)?, &ctx.weights(PREDICTORS[side])?, &wanted)
+            cross_entropy(
+                &select_states(states, picks.into_iter())?,
+                &ctx.weights(PREDICTORS[direction])?,
+                &targets,
+            )
         };
-        of_side(0)? + of_side(1)?
+        loss_of(FORWARD)? + loss_of(BACKWARD)?
     }
 
-    /// For each word of `sentences`, the forward state in the gap after it and the backward state in the gap
-    /// before it. `states` are those for their characters.
+    /// `[words, 2 · hidden]`: for each word of `sentences`, the forward state in the gap after it and the
+    /// backward state in the gap before it. `states` are those for the sentences' characters.
     pub fn word_features(&self, states: &Tensor, sentences: &[&CharSequence]) -> Result<Tensor> {
-        let (mut places, mut start) = (Vec::new(), 0);
+        let mut pairs = Vec::new();
+        let mut start = 0;
         for sentence in sentences {
-            places.extend(sentence.gaps.windows(2).map(|gaps| [start + gaps[1], start + gaps[0]]));
+            pairs.extend(sentence.gaps.windows(2).map(|gaps| [start + gaps[1], start + gaps[0]]));
             start += sentence.characters.len() as u32;
         }
-        states_at(states, places.into_iter())
+        select_state_pairs(states, pairs.into_iter())
     }
 }

@@ -3,9 +3,9 @@
 use candle_core::{Error, Result, Tensor, Var};
 use indexmap::IndexMap;
 
-use crate::ops::{change, matrix, values};
+use crate::ops::{edit_in_place, matrix, values};
 
-/// One matrix that a network needs.
+/// One matrix that a network needs. Models store it under its `name`.
 #[derive(Debug, Clone)]
 pub struct ParamSpec {
     pub name: String,
@@ -17,7 +17,7 @@ pub struct ParamSpec {
 #[derive(Debug, Clone, Copy)]
 pub enum Init {
     Zero,
-    /// Values up to this far from zero.
+    /// Uniform between minus and plus this bound.
     Uniform(f32),
 }
 
@@ -26,13 +26,13 @@ impl ParamSpec {
         self.shape[0] * self.shape[1]
     }
 
-    /// A linear layer, whose last row is its bias.
+    /// A linear layer, `[inputs + 1, outputs]` with its bias as the last row, initialised as PyTorch's is.
     pub(crate) fn linear(name: &str, inputs: usize, outputs: usize) -> Self {
-        let start = Init::Uniform((inputs as f32).sqrt().recip());
-        Self { name: name.into(), shape: [inputs + 1, outputs], init: start }
+        let init = Init::Uniform((inputs as f32).sqrt().recip());
+        Self { name: name.into(), shape: [inputs + 1, outputs], init }
     }
 
-    /// The same, with the wider start that keeps a signal's size through `tanh`.
+    /// The same with Glorot initialisation, which keeps the size of a signal through `tanh`.
     pub(crate) fn glorot(name: &str, inputs: usize, outputs: usize) -> Self {
         Self {
             init: Init::Uniform((6.0 / (inputs + outputs) as f32).sqrt()),
@@ -46,26 +46,26 @@ impl ParamSpec {
 pub struct Parameters(IndexMap<String, Tensor>);
 
 impl Parameters {
-    /// Each of `parts` at its start.
-    pub fn new(parts: &[ParamSpec], seed: u64) -> Result<Self> {
+    /// Initialises each of `specs`. They draw from one stream of random numbers, so their order matters.
+    pub fn new(specs: &[ParamSpec], seed: u64) -> Result<Self> {
         let mut random = fastrand::Rng::with_seed(seed);
-        Self::from_values(parts, |part| match part.init {
-            Init::Zero => Ok(vec![0.0; part.size()]),
+        Self::from_values(specs, |spec| match spec.init {
+            Init::Zero => Ok(vec![0.0; spec.size()]),
             Init::Uniform(bound) => {
-                Ok((0..part.size()).map(|_| bound * (2.0 * random.f32() - 1.0)).collect())
+                Ok((0..spec.size()).map(|_| bound * (2.0 * random.f32() - 1.0)).collect())
             }
         })
     }
 
-    /// Fails if the values for a part do not fit its shape.
+    /// Fails if the values for a matrix do not fit its shape.
     pub fn from_values(
-        parts: &[ParamSpec],
+        specs: &[ParamSpec],
         mut values_for: impl FnMut(&ParamSpec) -> Result<Vec<f32>>,
     ) -> Result<Self> {
-        let variable = |part: &ParamSpec| {
-            Ok((part.name.clone(), Var::from_tensor(&matrix(values_for(part)?, part.shape)?)?.into_inner()))
+        let variable = |spec: &ParamSpec| {
+            Ok((spec.name.clone(), Var::from_tensor(&matrix(values_for(spec)?, spec.shape)?)?.into_inner()))
         };
-        parts.iter().map(variable).collect::<Result<_>>().map(Self)
+        specs.iter().map(variable).collect::<Result<_>>().map(Self)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Tensor)> {
@@ -78,11 +78,11 @@ impl Parameters {
         found.ok_or_else(|| Error::msg(format!("there are no weights called {name}")))
     }
 
-    /// Lets `edit` change the matrix `name`, row by row, and tells it the width.
+    /// Lets `edit` change the matrix `name` in place. It gets the row-major values and the width of a row.
     pub fn edit(&self, name: &str, edit: impl FnOnce(&mut [f32], usize)) -> Result<()> {
         let (_, tensor) = self.get(name)?;
         let width = tensor.dim(1)?;
-        change(tensor, |weights| edit(weights, width))
+        edit_in_place(tensor, |weights| edit(weights, width))
     }
 
     /// How many weights there are.
@@ -93,16 +93,18 @@ impl Parameters {
     /// A copy of all the weights, one matrix after another.
     pub fn snapshot(&self) -> Result<Vec<f32>> {
         let mut all = Vec::with_capacity(self.size());
-        self.0.values().try_for_each(|tensor| values(tensor).map(|own| all.extend_from_slice(&own)))?;
+        for tensor in self.0.values() {
+            all.extend_from_slice(&values(tensor)?);
+        }
         Ok(all)
     }
 
     /// Goes back to a [`Parameters::snapshot`].
     pub fn restore(&self, mut snapshot: &[f32]) -> Result<()> {
         self.0.values().try_for_each(|tensor| {
-            let own =
+            let stored =
                 snapshot.split_off(..tensor.elem_count()).ok_or_else(|| Error::msg("a snapshot is short"))?;
-            change(tensor, |weights| weights.copy_from_slice(own))
+            edit_in_place(tensor, |weights| weights.copy_from_slice(stored))
         })
     }
 }

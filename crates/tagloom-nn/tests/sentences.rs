@@ -11,7 +11,7 @@ const CLASSES: [Option<bool>; 6] = [Some(true), Some(false), None, Some(true), S
 
 type Loss = fn(&ForwardCtx, &NetworkOutput) -> tagloom_nn::Result<Tensor>;
 
-fn shape(pooling: Pooling) -> BiLstm {
+fn network(pooling: Pooling) -> BiLstm {
     let classifiers = vec![Classifier { number: 0, classes: 2, pooling }];
     let inputs = BiLstm {
         words: 6,
@@ -24,8 +24,8 @@ fn shape(pooling: Pooling) -> BiLstm {
     BiLstm { hidden: 5, depth: 1, outputs: 1, classifiers, ..inputs }
 }
 
-fn parts(pooling: Pooling) -> Vec<ParamSpec> {
-    shape(pooling)
+fn param_specs(pooling: Pooling) -> Vec<ParamSpec> {
+    network(pooling)
         .param_specs()
         .into_iter()
         .chain(WORDS.word_param_specs(5))
@@ -33,14 +33,14 @@ fn parts(pooling: Pooling) -> Vec<ParamSpec> {
         .collect()
 }
 
-/// Unlike those that training starts from, none is zero.
+/// Random parameters. Unlike those that training starts from, none is zero, so every matrix has a gradient.
 fn parameters(pooling: Pooling) -> Parameters {
     let mut random = fastrand::Rng::with_seed(1);
-    let fill = |part: &ParamSpec| {
-        let bound = 2.5 / (part.shape[0] as f32).sqrt();
-        Ok((0..part.size()).map(|_| bound * (2.0 * random.f32() - 1.0)).collect())
+    let fill = |spec: &ParamSpec| {
+        let bound = 2.5 / (spec.shape[0] as f32).sqrt();
+        Ok((0..spec.size()).map(|_| bound * (2.0 * random.f32() - 1.0)).collect())
     };
-    Parameters::from_values(&parts(pooling), fill).unwrap()
+    Parameters::from_values(&param_specs(pooling), fill).unwrap()
 }
 
 fn words() -> Vec<Vec<u32>> {
@@ -58,11 +58,12 @@ fn forward(ctx: &mut ForwardCtx, pooling: Pooling, words: &[Vec<u32>]) -> Networ
         sentence
     };
     let sentences: Vec<SentenceIds> = words.iter().map(sentence).collect();
-    shape(pooling).forward(ctx, &Vec::from_iter(&sentences), Vec::new(), Dropout::default()).unwrap()
+    network(pooling).forward(ctx, &Vec::from_iter(&sentences), Vec::new(), Dropout::default()).unwrap()
 }
 
-/// Checks the gradient of every matrix along itself, and that just those that start with `reached` have one.
-fn check(pooling: Pooling, loss: Loss, reached: &[&str]) {
+/// Checks each matrix's gradient by finite differences in its own direction, and that a matrix has a gradient
+/// just if its name starts with one of `reached`.
+fn assert_gradients(pooling: Pooling, loss: Loss, reached: &[&str]) {
     let parameters = parameters(pooling);
     let evaluate = || {
         let mut ctx = ForwardCtx::training(&parameters, 1);
@@ -71,15 +72,16 @@ fn check(pooling: Pooling, loss: Loss, reached: &[&str]) {
     };
     let (total, ctx) = evaluate();
     let mut all = ctx.gradients(&total).unwrap().to_dense(&parameters).unwrap().into_iter();
-    for part in parts(pooling) {
-        let slopes: Vec<f32> = all.by_ref().take(part.size()).collect();
-        let (name, norm, step) =
-            (&part.name, slopes.iter().map(|slope| slope * slope).sum::<f32>().sqrt(), 0.004);
+    for spec in param_specs(pooling) {
+        let grads: Vec<f32> = all.by_ref().take(spec.size()).collect();
+        let name = &spec.name;
+        let norm = grads.iter().map(|grad| grad * grad).sum::<f32>().sqrt();
+        let step = 0.004;
         assert_eq!(norm > 0.0, reached.iter().any(|start| name.starts_with(start)), "{name}");
         if norm > 0.0 {
             let after = |distance: f32| {
-                let shift = |own: &mut [f32], _| {
-                    own.iter_mut().zip(&slopes).for_each(|(a, b)| *a += distance * b / norm)
+                let shift = |weights: &mut [f32], _| {
+                    weights.iter_mut().zip(&grads).for_each(|(a, b)| *a += distance * b / norm)
                 };
                 parameters.edit(name, shift).unwrap();
                 values(&evaluate().0).unwrap()[0]
@@ -91,56 +93,64 @@ fn check(pooling: Pooling, loss: Loss, reached: &[&str]) {
     }
 }
 
-const STATES: [&str; 5] = ["words", "characters", "speller", "projection", "lstm"];
-const SCORES: [&str; 3] = ["classifier0.token", "classifier0.attention", "classifier0.score"];
+/// How the names of the matrices start that make the states, and those that score the tokens.
+const ENCODER: [&str; 5] = ["words", "characters", "speller", "projection", "lstm"];
+const TOKEN_SCORER: [&str; 3] = ["classifier0.token", "classifier0.attention", "classifier0.score"];
 
 #[test]
 fn the_sentence_loss_has_the_gradient_of_finite_differences_under_every_pooling() {
     for pooling in [Pooling::Last, Pooling::Attention, Pooling::Sharp] {
-        check(
+        assert_gradients(
             pooling,
             |_, output| output.class_logits[0].sentence_loss(&CLASSES),
-            &[&STATES[..], &["classifier"]].concat(),
+            &[&ENCODER[..], &["classifier"]].concat(),
         );
     }
 }
 
 #[test]
-fn so_has_the_token_loss() {
+fn the_token_loss_has_the_gradient_of_finite_differences() {
     let loss: Loss = |_, output| {
         output.class_logits[0].token_loss(&CLASSES.into_iter().cycle().take(22).collect::<Vec<_>>())
     };
-    check(Pooling::Attention, loss, &[&STATES[..], &SCORES].concat());
+    assert_gradients(Pooling::Attention, loss, &[&ENCODER[..], &TOKEN_SCORER].concat());
 }
 
 #[test]
-fn so_has_the_range_loss() {
-    check(
+fn the_range_loss_has_the_gradient_of_finite_differences() {
+    assert_gradients(
         Pooling::Attention,
         |_, output| output.class_logits[0].range_loss(&CLASSES, &LENGTHS),
-        &[&STATES[..], &SCORES].concat(),
+        &[&ENCODER[..], &TOKEN_SCORER].concat(),
     );
 }
 
 #[test]
-fn so_has_the_prediction_of_neighbouring_words() {
+fn the_word_loss_has_the_gradient_of_finite_differences() {
     let loss: Loss =
         |ctx, output| WordPrediction::word_loss(ctx, output.first_layer_states.as_ref().unwrap(), &words());
-    check(Pooling::Attention, loss, &[&STATES[..], &["predict.next", "predict.previous"]].concat());
+    assert_gradients(
+        Pooling::Attention,
+        loss,
+        &[&ENCODER[..], &["predict.next", "predict.previous"]].concat(),
+    );
 }
 
 #[test]
-fn so_has_the_prediction_of_a_word_from_its_neighbours_spelling() {
+fn the_character_loss_has_the_gradient_of_finite_differences() {
     let loss: Loss =
         |ctx, output| WordPrediction::character_loss(ctx, output.char_states.as_ref().unwrap(), &words());
-    check(Pooling::Attention, loss, &["characters", "speller", "predict.middle"]);
+    assert_gradients(Pooling::Attention, loss, &["characters", "speller", "predict.middle"]);
 }
 
 #[test]
 fn the_squared_losses_have_the_papers_values() {
-    let logits = |chances: &[f32]| {
-        matrix(chances.iter().map(|chance| (chance / (1.0 - chance)).ln()).collect(), [chances.len(), 1])
-            .unwrap()
+    let logits = |probabilities: &[f32]| {
+        matrix(
+            probabilities.iter().map(|probability| (probability / (1.0 - probability)).ln()).collect(),
+            [probabilities.len(), 1],
+        )
+        .unwrap()
     };
     let logits =
         ClassLogits { sentences: logits(&[0.8, 0.4]), tokens: Some(logits(&[0.1, 0.7, 0.5, 0.2, 0.3])) };
@@ -159,12 +169,13 @@ fn the_squared_losses_have_the_papers_values() {
 fn a_prediction_never_sees_its_word() {
     // Then the probabilities of all the words that could stand there add up to 1.
     let parameters = parameters(Pooling::Last);
-    let chance = |word: u32| {
-        let (mut ctx, words) = (ForwardCtx::training(&parameters, 1), [vec![1, word, 4]]);
-        let spellings = forward(&mut ctx, Pooling::Last, &words).char_states.unwrap();
-        (-values(&WordPrediction::character_loss(&ctx, &spellings, &words).unwrap()).unwrap()[0]).exp()
+    let probability = |word: u32| {
+        let mut ctx = ForwardCtx::training(&parameters, 1);
+        let words = [vec![1, word, 4]];
+        let char_states = forward(&mut ctx, Pooling::Last, &words).char_states.unwrap();
+        (-values(&WordPrediction::character_loss(&ctx, &char_states, &words).unwrap()).unwrap()[0]).exp()
     };
-    assert!(((0..6).map(chance).sum::<f32>() - 1.0).abs() < 1e-4);
+    assert!(((0..6).map(probability).sum::<f32>() - 1.0).abs() < 1e-4);
 
     let loss = |read: [u32; 2]| {
         let mut ctx = ForwardCtx::training(&parameters, 1);

@@ -1,4 +1,5 @@
-//! A tiny random transformer under a probe, frozen and being tuned.
+//! A tiny random transformer under a linear head, frozen and being tuned. `src/transformer/tests.rs` has a
+//! wide one.
 
 use std::sync::Arc;
 
@@ -21,8 +22,8 @@ fn pretrained() -> impl FnMut(Sublayer, [usize; 2]) -> Result<[Vec<f32>; 2], Err
     let mut seeds = 0..;
     move |_, [inputs, outputs]| {
         let mut next = |count| random(count, seeds.next().unwrap());
-        let factors = next(inputs * outputs).iter().map(|factor| factor + f32::from(inputs == 1)).collect();
-        Ok([factors, next(outputs)])
+        let weights = next(inputs * outputs).iter().map(|weight| weight + f32::from(inputs == 1)).collect();
+        Ok([weights, next(outputs)])
     }
 }
 
@@ -30,7 +31,7 @@ fn transformer() -> Transformer {
     Transformer::new(ARCHITECTURE, pretrained()).unwrap()
 }
 
-fn probe(tuning: Tuning) -> LinearHead {
+fn head(tuning: Tuning) -> LinearHead {
     let outputs = if let Tuning::Adapters(Adapters { sets: 2, .. }) = tuning { vec![2, 1] } else { vec![3] };
     LinearHead {
         features: 12,
@@ -43,12 +44,13 @@ fn probe(tuning: Tuning) -> LinearHead {
 }
 
 fn vectors(ctx: &mut ForwardCtx, tuning: Tuning) -> Vec<Tensor> {
-    let owners = [9, 0, 1, 1, 2, 9, 9, 3, 4, 9].map(|word| (word < 9).then_some(word)).into();
-    let windows = Windows { embeddings: random(60, 99), lengths: vec![6, 4], word_ids: owners, words: WORDS };
+    // 9 stands for a special token.
+    let word_ids = [9, 0, 1, 1, 2, 9, 9, 3, 4, 9].map(|word| (word < 9).then_some(word)).into();
+    let windows = Windows { embeddings: random(60, 99), lengths: vec![6, 4], word_ids, words: WORDS };
     transformer().word_vectors(ctx, tuning, &windows, &[0..2, 2..4]).unwrap()
 }
 
-/// The loss of the first `outputs`, and the pass that gave it. Dropout is the same every time.
+/// The loss of the first `outputs`, and the context that gave it. Dropout is the same every time.
 fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, ForwardCtx<'_>) {
     let mut ctx = ForwardCtx::training(parameters, 1);
     let sentence = SentenceIds {
@@ -56,17 +58,18 @@ fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, For
         side_features: vec![(0, 1), (3, 0)],
         ..SentenceIds::default()
     };
-    let (vectors, moments) = (vectors(&mut ctx, tuning), Arc::from(random(24, 7)));
-    let scores = probe(tuning).forward(&mut ctx, &[&sentence], &vectors, &moments, 0.1).unwrap().emissions;
+    let vectors = vectors(&mut ctx, tuning);
+    let moments = Arc::from(random(24, 7));
+    let emissions = head(tuning).forward(&mut ctx, &[&sentence], &vectors, &moments, 0.1).unwrap().emissions;
     let weights =
         (0..3 * WORDS).map(|cell| (cell as f32 + 1.0).sin() * f32::from(cell % 3 < outputs)).collect();
-    ((scores * matrix(weights, [WORDS, 3]).unwrap()).unwrap().sum_keepdim((0, 1)).unwrap(), ctx)
+    ((emissions * matrix(weights, [WORDS, 3]).unwrap()).unwrap().sum_keepdim((0, 1)).unwrap(), ctx)
 }
 
-/// Unlike those that training starts from, none is zero.
+/// Random parameters. Unlike those that training starts from, none is zero, so every matrix has a gradient.
 fn parameters(tuning: Tuning) -> Parameters {
     let parameters =
-        Parameters::from_values(&probe(tuning).param_specs(), |part| Ok(random(part.size(), 3))).unwrap();
+        Parameters::from_values(&head(tuning).param_specs(), |spec| Ok(random(spec.size(), 3))).unwrap();
     if tuning == Tuning::Full {
         transformer().load_pretrained(&parameters, pretrained()).unwrap();
     }
@@ -76,11 +79,11 @@ fn parameters(tuning: Tuning) -> Parameters {
 /// Each matrix's name and gradient.
 fn gradients(parameters: &Parameters, tuning: Tuning, outputs: usize) -> Vec<(String, Vec<f32>)> {
     let (total, ctx) = loss(parameters, tuning, outputs);
-    let mut slopes = ctx.gradients(&total).unwrap().to_dense(parameters).unwrap().into_iter();
-    probe(tuning)
+    let mut grads = ctx.gradients(&total).unwrap().to_dense(parameters).unwrap().into_iter();
+    head(tuning)
         .param_specs()
         .iter()
-        .map(|part| (part.name.clone(), slopes.by_ref().take(part.size()).collect()))
+        .map(|spec| (spec.name.clone(), grads.by_ref().take(spec.size()).collect()))
         .collect()
 }
 
@@ -89,7 +92,7 @@ fn tuning_starts_from_the_frozen_encoder() {
     let at_start = |tuning, parameters: Parameters| vectors(&mut ForwardCtx::inference(&parameters), tuning);
     let frozen = at_start(Tuning::Frozen, Parameters::default()).remove(0);
     let adapters = Tuning::Adapters(ADAPTERS);
-    let adapted = at_start(adapters, Parameters::new(&probe(adapters).param_specs(), 1).unwrap());
+    let adapted = at_start(adapters, Parameters::new(&head(adapters).param_specs(), 1).unwrap());
     assert_eq!(adapted.len(), 2);
     for tuned in adapted.iter().chain(&at_start(Tuning::Full, parameters(Tuning::Full))) {
         let (tuned, frozen) = (values(tuned).unwrap(), values(&frozen).unwrap());
@@ -102,12 +105,13 @@ fn every_trainable_matrix_gets_the_gradient_that_finite_differences_give() {
     // With several sets, fusion cuts the gradient on purpose.
     for tuning in [Tuning::Frozen, Tuning::Adapters(Adapters { sets: 1, ..ADAPTERS }), Tuning::Full] {
         let parameters = parameters(tuning);
-        for (name, slopes) in gradients(&parameters, tuning, 3) {
-            let (norm, step) = (slopes.iter().map(|slope| slope * slope).sum::<f32>().sqrt(), 0.005);
+        for (name, grads) in gradients(&parameters, tuning, 3) {
+            let norm = grads.iter().map(|grad| grad * grad).sum::<f32>().sqrt();
+            let step = 0.005;
             assert!(norm > 1e-3, "{name} has no gradient");
             let after = |distance: f32| {
-                let shift = |own: &mut [f32], _| {
-                    own.iter_mut().zip(&slopes).for_each(|(a, b)| *a += distance * b / norm)
+                let shift = |weights: &mut [f32], _| {
+                    weights.iter_mut().zip(&grads).for_each(|(a, b)| *a += distance * b / norm)
                 };
                 parameters.edit(&name, shift).unwrap();
                 values(&loss(&parameters, tuning, 3).0).unwrap()[0]
@@ -123,8 +127,8 @@ fn every_trainable_matrix_gets_the_gradient_that_finite_differences_give() {
 fn each_set_of_adapters_learns_from_its_own_outputs_alone() {
     let tuning = Tuning::Adapters(ADAPTERS);
     for outputs in [2, 3] {
-        for (name, slopes) in gradients(&parameters(tuning), tuning, outputs) {
-            let learns = slopes.iter().any(|&slope| slope != 0.0);
+        for (name, grads) in gradients(&parameters(tuning), tuning, outputs) {
+            let learns = grads.iter().any(|&grad| grad != 0.0);
             assert_eq!(learns, outputs == 3 || !name.starts_with("adapter.1"), "{name}");
         }
     }
@@ -132,12 +136,13 @@ fn each_set_of_adapters_learns_from_its_own_outputs_alone() {
 
 #[test]
 fn gradients_add_up() {
-    let (tuning, parameters) = (Tuning::Adapters(ADAPTERS), parameters(Tuning::Adapters(ADAPTERS)));
+    let tuning = Tuning::Adapters(ADAPTERS);
+    let parameters = parameters(tuning);
     let of = |outputs| {
         let (total, ctx) = loss(&parameters, tuning, outputs);
         ctx.gradients(&total).unwrap()
     };
     let [first, second, both] =
-        [of(1), of(3), of(1).plus(of(3)).unwrap()].map(|own| own.to_dense(&parameters).unwrap());
+        [of(1), of(3), of(1).plus(of(3)).unwrap()].map(|gradients| gradients.to_dense(&parameters).unwrap());
     assert_eq!(both, Vec::from_iter(first.iter().zip(second).map(|(a, b)| a + b)));
 }

@@ -1,15 +1,16 @@
-//! What the tests of the operations share.
+//! Helpers for the tests that compare an operation with its plain twin and with finite differences.
 
 use candle_core::{DType, Result, Tensor, Var};
 
 use super::{backward, matrix};
 
-pub(super) fn random(shape: [usize; 2], seed: u64) -> Tensor {
+/// Uniform between -0.5 and 0.5.
+pub(crate) fn random(shape: [usize; 2], seed: u64) -> Tensor {
     let mut random = fastrand::Rng::with_seed(seed);
     matrix((0..shape[0] * shape[1]).map(|_| random.f32() - 0.5).collect(), shape).unwrap()
 }
 
-pub(super) fn flat(tensor: &Tensor) -> Vec<f32> {
+pub(crate) fn flat(tensor: &Tensor) -> Vec<f32> {
     tensor.flatten_all().unwrap().to_vec1().unwrap()
 }
 
@@ -52,21 +53,24 @@ pub(super) fn assert_twins(fused: Operation, twin: Operation, inputs: &[Tensor])
     assert_finite_differences(fused, inputs);
 }
 
+/// Checks about 60 cells of the gradient of each input.
 #[track_caller]
 pub(super) fn assert_finite_differences(operation: Operation, inputs: &[Tensor]) {
     const STEP: f32 = 0.01;
     for (index, gradient) in output_and_gradients(operation, inputs).1.iter().enumerate() {
         for cell in (0..gradient.len()).step_by(gradient.len() / 60 + 1) {
             let [above, below] = [STEP, -STEP].map(|step| {
-                let (mut inputs, mut values) = (inputs.to_vec(), flat(&inputs[index]));
+                let mut inputs = inputs.to_vec();
+                let mut values = flat(&inputs[index]);
                 values[cell] += step;
                 inputs[index] = matrix(values, inputs[index].dims2().unwrap().into()).unwrap();
                 loss(&operation(&inputs).unwrap()).to_scalar::<f64>().unwrap()
             });
-            let (slope, found) = (((above - below) / f64::from(2.0 * STEP)) as f32, gradient[cell]);
+            let measured = ((above - below) / f64::from(2.0 * STEP)) as f32;
+            let found = gradient[cell];
             assert!(
-                (slope - found).abs() < 2e-3 * (1.0 + slope.abs()),
-                "input {index}[{cell}]: {found}, not {slope}"
+                (measured - found).abs() < 2e-3 * (1.0 + measured.abs()),
+                "input {index}[{cell}]: {found}, not {measured}"
             );
         }
     }

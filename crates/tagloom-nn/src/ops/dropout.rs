@@ -11,10 +11,11 @@ pub(crate) fn dropout(input: &Tensor, rate: f32, seed: u32) -> Result<Tensor> {
         return super::plain::dropout(input, rate, seed);
     }
     let output = masked(&values(input)?, rate, seed);
-    let backward = move |of_output: &[f32]| Ok([masked(of_output, rate, seed)]);
+    let backward = move |grad_output: &[f32]| Ok([masked(grad_output, rate, seed)]);
     input.apply_op1(Fused::new("dropout", output, input.dims2()?.into(), backward))
 }
 
+/// Whether the value at `index` survives. The hash is MurmurHash3's finaliser.
 #[inline(always)]
 pub(super) fn is_kept(index: usize, rate: f32, seed: u32) -> bool {
     let mut hash = (index as u32).wrapping_mul(0x9e37_79b9) ^ seed;
@@ -25,7 +26,8 @@ pub(super) fn is_kept(index: usize, rate: f32, seed: u32) -> bool {
 
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn masked(input: &[f32], rate: f32, seed: u32) -> Vec<f32> {
-    let (mut output, scale) = (input.to_vec(), 1.0 / (1.0 - rate));
+    let mut output = input.to_vec();
+    let scale = 1.0 / (1.0 - rate);
     for (index, value) in output.iter_mut().enumerate() {
         *value *= if is_kept(index, rate, seed) { scale } else { 0.0 };
     }

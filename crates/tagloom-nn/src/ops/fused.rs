@@ -1,4 +1,7 @@
 //! Joins kernels that work on slices to candle's graph.
+//!
+//! An operation reads its inputs with [`values`] and computes its output at once. It then wraps that output,
+//! and a closure for the backward pass, in a [`Fused`] node.
 
 use std::cell::RefCell;
 use std::ops::{Deref, Range};
@@ -9,7 +12,7 @@ use candle_core::{
     CpuStorage, CustomOp1, CustomOp2, Device, Error, InplaceOp1, Layout, Result, Shape, Storage, Tensor, bail,
 };
 
-/// A tensor of `values`.
+/// A row-major matrix on the CPU.
 pub fn matrix(values: Vec<f32>, [rows, columns]: [usize; 2]) -> Result<Tensor> {
     if values.len() != rows * columns {
         bail!("{} values do not make a matrix of {rows} by {columns}", values.len());
@@ -17,9 +20,10 @@ pub fn matrix(values: Vec<f32>, [rows, columns]: [usize; 2]) -> Result<Tensor> {
     Tensor::from_vec(values, (rows, columns), &Device::Cpu)
 }
 
-struct Values<'a>(RwLockReadGuard<'a, Storage>, Range<usize>);
+/// A tensor's part of its storage, which stays locked for reading.
+struct BorrowedValues<'a>(RwLockReadGuard<'a, Storage>, Range<usize>);
 
-impl Deref for Values<'_> {
+impl Deref for BorrowedValues<'_> {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
@@ -32,15 +36,15 @@ impl Deref for Values<'_> {
 pub fn values(tensor: &Tensor) -> Result<impl Deref<Target = [f32]>> {
     let (storage, layout) = tensor.storage_and_layout();
     match (&*storage, layout.contiguous_offsets()) {
-        (Storage::Cpu(CpuStorage::F32(_)), Some((start, end))) => Ok(Values(storage, start..end)),
+        (Storage::Cpu(CpuStorage::F32(_)), Some((start, end))) => Ok(BorrowedValues(storage, start..end)),
         _ => bail!("a fused operation needs contiguous f32 values on the CPU"),
     }
 }
 
-/// What may be used once, where candle offers only a shared reference.
-struct Once<T>(Mutex<Option<T>>);
+/// A value that can be moved out once, although candle offers only a shared reference to it.
+struct TakeOnce<T>(Mutex<Option<T>>);
 
-impl<T> Once<T> {
+impl<T> TakeOnce<T> {
     fn new(value: T) -> Self {
         Self(Mutex::new(Some(value)))
     }
@@ -52,12 +56,12 @@ impl<T> Once<T> {
 }
 
 /// Lets `kernel` overwrite the values of `tensor`, which must own all of its storage.
-pub(crate) fn change(tensor: &Tensor, kernel: impl FnOnce(&mut [f32])) -> Result<()> {
-    struct Change<F>(Once<F>);
+pub(crate) fn edit_in_place(tensor: &Tensor, kernel: impl FnOnce(&mut [f32])) -> Result<()> {
+    struct Edit<F>(TakeOnce<F>);
 
-    impl<F: FnOnce(&mut [f32])> InplaceOp1 for Change<F> {
+    impl<F: FnOnce(&mut [f32])> InplaceOp1 for Edit<F> {
         fn name(&self) -> &'static str {
-            "change"
+            "edit"
         }
 
         fn cpu_fwd(&self, storage: &mut CpuStorage, _: &Layout) -> Result<()> {
@@ -65,18 +69,19 @@ pub(crate) fn change(tensor: &Tensor, kernel: impl FnOnce(&mut [f32])) -> Result
             self.0.take().map(|kernel| kernel(values))
         }
     }
-    tensor.inplace_op1(&Change(Once::new(kernel)))
+    tensor.inplace_op1(&Edit(TakeOnce::new(kernel)))
 }
 
-/// From the gradient of the output to that of each input. It may leave empty one that candle does not track.
+/// Maps the gradient of the output to that of each input. The gradient of an input that candle does not track
+/// may be left empty.
 type Backward<const N: usize> = Box<dyn FnOnce(&[f32]) -> Result<[Vec<f32>; N]> + Send>;
 
 /// The node of an operation with `N` inputs, whose output has been computed.
 pub(super) struct Fused<const N: usize> {
     name: &'static str,
-    output: Once<Vec<f32>>,
+    output: TakeOnce<Vec<f32>>,
     shape: [usize; 2],
-    backward: Once<Backward<N>>,
+    backward: TakeOnce<Backward<N>>,
 }
 
 impl<const N: usize> Fused<N> {
@@ -86,42 +91,46 @@ impl<const N: usize> Fused<N> {
         shape: [usize; 2],
         backward: impl FnOnce(&[f32]) -> Result<[Vec<f32>; N]> + Send + 'static,
     ) -> Self {
-        Self { name, output: Once::new(output), shape, backward: Once::new(Box::new(backward)) }
+        Self { name, output: TakeOnce::new(output), shape, backward: TakeOnce::new(Box::new(backward)) }
     }
 
     fn forward(&self) -> Result<(CpuStorage, Shape)> {
         Ok((CpuStorage::F32(self.output.take()?), self.shape.as_slice().into()))
     }
 
-    fn gradients(&self, of_output: &Tensor) -> Result<[Vec<f32>; N]> {
-        self.backward.take()?(&values(&of_output.contiguous()?)?)
+    fn gradients(&self, grad_output: &Tensor) -> Result<[Vec<f32>; N]> {
+        self.backward.take()?(&values(&grad_output.contiguous()?)?)
     }
 }
 
 thread_local! {
     /// Variables with their gradients, on the way from fused operations to [`backward`].
-    static HANDED_OVER: RefCell<Vec<(Tensor, Tensor)>> = const { RefCell::new(Vec::new()) };
+    static VARIABLE_GRADIENTS: RefCell<Vec<(Tensor, Tensor)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Use this in place of candle's `backward`. That adds each gradient to a new tensor of zeros, which for the
-/// weights would be three more sweeps through memory, so fused operations hand those over directly.
+/// Use this in place of candle's `backward`. Candle adds each gradient to a new tensor of zeros, which for
+/// the weights would be three more sweeps through memory. So fused operations pass the gradients of variables
+/// around candle.
 pub(crate) fn backward(loss: &Tensor) -> Result<GradStore> {
-    // A thread that waits for others may meanwhile run a whole pass of another network.
-    let earlier = HANDED_OVER.take();
+    // While a rayon thread waits for others, it may run the whole backward pass of another network. So the
+    // gradients that an interrupted pass has collected are set aside, and put back afterwards.
+    let earlier = VARIABLE_GRADIENTS.take();
     let store = loss.backward();
-    let (handed_over, mut store) = (HANDED_OVER.replace(earlier), store?);
-    for (variable, gradient) in handed_over {
+    let variable_gradients = VARIABLE_GRADIENTS.replace(earlier);
+    let mut store = store?;
+    for (variable, gradient) in variable_gradients {
         let total = store.remove(&variable).map_or(Ok(gradient.clone()), |other| other + gradient)?;
         store.insert(&variable, total);
     }
     Ok(store)
 }
 
-/// What candle is told of the gradient of `input`.
-fn report(input: &Tensor, gradient: Vec<f32>) -> Result<Option<Tensor>> {
+/// Returns the gradient of `input` for candle, unless candle does not track it, or it is a variable's and so
+/// goes straight to [`backward`].
+fn route_gradient(input: &Tensor, gradient: Vec<f32>) -> Result<Option<Tensor>> {
     let mut gradient = input.track_op().then(|| matrix(gradient, input.dims2()?.into())).transpose()?;
     if let Some(gradient) = gradient.take_if(|_| input.is_variable()) {
-        HANDED_OVER.with_borrow_mut(|all| all.push((input.clone(), gradient)));
+        VARIABLE_GRADIENTS.with_borrow_mut(|all| all.push((input.clone(), gradient)));
     }
     Ok(gradient)
 }
@@ -135,9 +144,9 @@ impl CustomOp1 for Fused<1> {
         self.forward()
     }
 
-    fn bwd(&self, input: &Tensor, _: &Tensor, of_output: &Tensor) -> Result<Option<Tensor>> {
-        let [of_input] = self.gradients(of_output)?;
-        report(input, of_input)
+    fn bwd(&self, input: &Tensor, _: &Tensor, grad_output: &Tensor) -> Result<Option<Tensor>> {
+        let [grad_input] = self.gradients(grad_output)?;
+        route_gradient(input, grad_input)
     }
 }
 
@@ -155,9 +164,9 @@ impl CustomOp2 for Fused<2> {
         first: &Tensor,
         second: &Tensor,
         _: &Tensor,
-        of_output: &Tensor,
+        grad_output: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>)> {
-        let [of_first, of_second] = self.gradients(of_output)?;
-        Ok((report(first, of_first)?, report(second, of_second)?))
+        let [grad_first, grad_second] = self.gradients(grad_output)?;
+        Ok((route_gradient(first, grad_first)?, route_gradient(second, grad_second)?))
     }
 }

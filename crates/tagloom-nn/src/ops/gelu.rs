@@ -14,30 +14,32 @@ use super::fused::{Fused, values};
 const BLOCK: usize = 1 << 14;
 
 /// `Φ(x) + x · φ(x)`
-struct Slope;
+struct GeluDerivative;
 
-impl SimdUnaryOp<f32> for Slope {
+impl SimdUnaryOp<f32> for GeluDerivative {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
-        let (ops, half) = (isa.f32(), isa.f32().splat(0.5));
-        let share = ops.mul_add(Erf::apply(isa, ops.mul(x, ops.splat(FRAC_1_SQRT_2))), half, half);
+        let ops = isa.f32();
+        let half = ops.splat(0.5);
+        let cdf = ops.mul_add(Erf::apply(isa, ops.mul(x, ops.splat(FRAC_1_SQRT_2))), half, half);
         // Further out the density would be subnormal, and slow.
         let exponent = ops.max(ops.mul(ops.mul(x, x), ops.splat(-0.5)), ops.splat(-30.0));
         let density = ops.mul(Exp::apply(isa, exponent), ops.splat(0.5 * FRAC_1_SQRT_2 * FRAC_2_SQRT_PI));
-        ops.mul_add(x, density, share)
+        ops.mul_add(x, density, cdf)
     }
 }
 
 pub(crate) fn gelu(input: &Tensor) -> Result<Tensor> {
-    let (mut output, saved) = (values(input)?.to_vec(), input.detach());
+    let mut output = values(input)?.to_vec();
     output.par_chunks_mut(BLOCK).for_each(|block| Gelu {}.map_mut(block));
-    let backward = move |of_output: &[f32]| {
-        let mut slopes = values(&saved)?.to_vec();
-        slopes.par_chunks_mut(BLOCK).zip(of_output.par_chunks(BLOCK)).for_each(|(slopes, of_output)| {
-            Slope.map_mut(slopes);
-            slopes.iter_mut().zip(of_output).for_each(|(slope, of_output)| *slope *= of_output);
+    let saved = input.detach();
+    let backward = move |grad_output: &[f32]| {
+        let mut grads = values(&saved)?.to_vec();
+        grads.par_chunks_mut(BLOCK).zip(grad_output.par_chunks(BLOCK)).for_each(|(grads, grad_output)| {
+            GeluDerivative.map_mut(grads);
+            grads.iter_mut().zip(grad_output).for_each(|(grad, grad_output)| *grad *= grad_output);
         });
-        Ok([slopes])
+        Ok([grads])
     };
     input.apply_op1(Fused::new("gelu", output, input.dims2()?.into(), backward))
 }

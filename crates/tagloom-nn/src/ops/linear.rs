@@ -3,34 +3,42 @@
 use candle_core::{Result, Tensor, bail};
 
 use super::fused::{Fused, values};
-use super::gemm::{Packed, add, rows};
+use super::gemm::{PackedMatrix, add, rows};
 
-/// `input · weights + bias`, where the bias is one more row at the end of `weights`.
+/// `input · W + bias`, as `[items, outputs]`.
+///
+/// `input` is `[items, inputs]`. `weights` is `[inputs + 1, outputs]`: `W`, and the bias as one more row.
 pub(crate) fn linear(input: &Tensor, weights: &Tensor) -> Result<Tensor> {
-    let ((items, inputs), (weight_rows, outputs)) = (input.dims2()?, weights.dims2()?);
+    let (items, inputs) = input.dims2()?;
+    let (weight_rows, outputs) = weights.dims2()?;
     if weight_rows != inputs + 1 {
         bail!("{weight_rows} rows of weights do not fit {inputs} inputs");
     }
     let output = {
         let weights = values(weights)?;
-        let (factors, bias) = weights.split_at(inputs * outputs);
-        Packed::new(rows(factors, outputs)).product_plus(rows(&values(input)?, inputs), bias)
+        let (matrix, bias) = weights.split_at(inputs * outputs);
+        PackedMatrix::new(rows(matrix, outputs)).product_with_bias(rows(&values(input)?, inputs), bias)
     };
-    let (saved, is_tracked) = ([input.detach(), weights.detach()], input.track_op());
-    let backward = move |of_output: &[f32]| {
+    let saved = [input.detach(), weights.detach()];
+    let needs_grad_input = input.track_op();
+    let backward = move |grad_output: &[f32]| {
         let (input, weights) = (values(&saved[0])?, values(&saved[1])?);
-        let factors = rows(&weights[..inputs * outputs], outputs);
-        let of_input =
-            is_tracked.then(|| Packed::new(factors.transposed()).product(rows(of_output, outputs)));
-        let mut of_weights = Vec::with_capacity(weights.len());
-        Packed::new(rows(of_output, outputs)).append_product(
-            &mut of_weights,
+        let grad_rows = rows(grad_output, outputs);
+        // ∂L/∂input = ∂L/∂output · Wᵀ
+        let transposed = rows(&weights[..inputs * outputs], outputs).transposed();
+        let grad_input = needs_grad_input.then(|| PackedMatrix::new(transposed).product(grad_rows));
+        // ∂L/∂W = inputᵀ · ∂L/∂output, and the bias gets the sum of the rows.
+        let mut grad_weights = Vec::with_capacity(weights.len());
+        PackedMatrix::new(grad_rows).append_product(
+            &mut grad_weights,
             rows(&input, inputs).transposed(),
             &[],
         );
-        of_weights.resize(weights.len(), 0.0);
-        of_output.chunks_exact(outputs).for_each(|row| add(&mut of_weights[inputs * outputs..], row));
-        Ok([of_input.unwrap_or_default(), of_weights])
+        grad_weights.resize(weights.len(), 0.0);
+        for row in grad_output.chunks_exact(outputs) {
+            add(&mut grad_weights[inputs * outputs..], row);
+        }
+        Ok([grad_input.unwrap_or_default(), grad_weights])
     };
     input.apply_op2(weights, Fused::new("linear", output, [items, outputs], backward))
 }

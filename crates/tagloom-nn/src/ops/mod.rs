@@ -1,41 +1,48 @@
-//! Operations that run as one node of candle's graph. Each has a plain twin that is made of candle's own
-//! operations: in [`plain`] if a GPU runs it, and otherwise in its file's tests.
+//! Fused operations: each runs as one node of candle's graph, with a hand-written backward pass.
+//!
+//! Each has a *plain twin*, which computes the same from candle's own operations. The twin is in [`plain`] if
+//! a GPU runs it, and otherwise in the tests of the operation's file. `fused.rs` shows how an operation joins
+//! the graph.
 //!
 //! The kernels choose between AMX, AVX-512, AVX2 and NEON when they run.
 
 pub(crate) mod adam;
+mod after_attention;
 mod attention;
 #[cfg(test)]
-mod check;
+pub(crate) mod check;
 mod crf_loss;
 mod cross_entropy;
 mod dropout;
-mod frozen;
-mod frozen_tail;
+mod frozen_linear;
 mod fused;
 mod gelu;
 mod gemm;
+mod layer_norm;
 mod linear;
 mod lstm;
-mod mix;
-mod norm;
 pub(crate) mod plain;
 mod pool;
+mod sparse_map;
+mod standardise;
 mod tanh;
 
+pub(crate) use after_attention::after_attention;
 pub(crate) use attention::attention;
 pub use crf_loss::{CrfBatch, CrfFailure, crf_loss, with_crf_weights};
 pub(crate) use cross_entropy::cross_entropy;
 pub(crate) use dropout::dropout;
-pub use frozen::FrozenLinear;
-pub(crate) use frozen_tail::frozen_tail;
-pub(crate) use fused::{backward, change};
+pub use frozen_linear::FrozenLinear;
+pub(crate) use fused::{backward, edit_in_place};
 pub use fused::{matrix, values};
 pub(crate) use gelu::gelu;
 pub(crate) use gemm::add;
+#[cfg(test)]
+pub(crate) use gemm::recording::{has_integer_products, record_integer_products};
+pub(crate) use layer_norm::layer_norm;
 pub(crate) use linear::linear;
-pub(crate) use lstm::{bilstm, bilstm_part};
-pub use mix::SparseMap;
-pub(crate) use norm::{norm, standardise};
-pub(crate) use pool::pool;
+pub(crate) use lstm::{BACKWARD, FORWARD, bilstm, bilstm_spec, select_state_pairs, select_states};
+pub(crate) use pool::mean_pool;
+pub use sparse_map::SparseMap;
+pub(crate) use standardise::standardise;
 pub(crate) use tanh::tanh;

@@ -1,4 +1,4 @@
-//! Gives each word the mean of its pieces.
+//! Gives each word the mean of its subwords.
 
 use std::sync::Arc;
 
@@ -6,25 +6,41 @@ use candle_core::{Result, Tensor, bail};
 
 use super::fused::{Fused, values};
 
-/// Row `word` of the output is `factor` times the mean of those rows of `input` whose owner it is.
-pub(crate) fn pool(input: &Tensor, owners: &Arc<[Option<u32>]>, words: usize, factor: f32) -> Result<Tensor> {
-    let ((pieces, width), owners, mut counts) = (input.dims2()?, owners.clone(), vec![0.0_f32; words]);
-    if owners.len() != pieces || owners.iter().flatten().any(|&word| word as usize >= words) {
-        bail!("these are not the owners of {pieces} pieces among {words} words");
+/// The two sides of the pooling, as indices into a pair of rows.
+const SUBWORD: usize = 0;
+const WORD: usize = 1;
+
+/// Maps `[subwords, width]` to `[words, width]`. A word's row is `factor` times the mean of those rows of
+/// `input` whose entry in `word_ids` it is.
+pub(crate) fn mean_pool(
+    input: &Tensor,
+    word_ids: &Arc<[Option<u32>]>,
+    words: usize,
+    factor: f32,
+) -> Result<Tensor> {
+    let (subwords, width) = input.dims2()?;
+    if word_ids.len() != subwords || word_ids.iter().flatten().any(|&word| word as usize >= words) {
+        bail!("these are not the word ids of {subwords} subwords among {words} words");
     }
-    owners.iter().flatten().for_each(|&word| counts[word as usize] += 1.0);
-    // Adds rows of `source` to those of the other side; `from` is 0 for pieces and 1 for words.
-    let carry = move |source: &[f32], from: usize| {
-        let mut target = vec![0.0; [words, pieces][from] * width];
-        for rows in owners.iter().enumerate().filter_map(|(piece, word)| Some([piece, (*word)? as usize])) {
-            let (weight, source) = (factor / counts[rows[1]], &source[rows[from] * width..][..width]);
-            let totals = &mut target[rows[1 - from] * width..];
+    let mut counts = vec![0.0_f32; words];
+    word_ids.iter().flatten().for_each(|&word| counts[word as usize] += 1.0);
+    let word_ids = word_ids.clone();
+    // The map is linear, so its backward pass is the same sum from the other side.
+    let map = move |source: &[f32], from: usize, to: usize| {
+        let mut target = vec![0.0; [subwords, words][to] * width];
+        for rows in
+            word_ids.iter().enumerate().filter_map(|(subword, word)| Some([subword, (*word)? as usize]))
+        {
+            let weight = factor / counts[rows[WORD]];
+            let source = &source[rows[from] * width..][..width];
+            let totals = &mut target[rows[to] * width..];
             totals.iter_mut().zip(source).for_each(|(total, value)| *total += weight * value);
         }
         target
     };
-    let output = carry(&values(input)?, 0);
-    input.apply_op1(Fused::new("pool", output, [words, width], move |slopes| Ok([carry(slopes, 1)])))
+    let output = map(&values(input)?, SUBWORD, WORD);
+    let backward = move |grad_output: &[f32]| Ok([map(grad_output, WORD, SUBWORD)]);
+    input.apply_op1(Fused::new("mean-pool", output, [words, width], backward))
 }
 
 #[cfg(test)]
@@ -35,10 +51,10 @@ mod tests {
 
     #[test]
     fn equals_its_twin() {
-        let owners = [None, Some(0), Some(1), None, Some(1)].into();
+        let word_ids = [None, Some(0), Some(1), None, Some(1)].into();
         let means = matrix(vec![0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.5, 0.0, 0.5], [2, 5]).unwrap();
         assert_twins(
-            &|x| pool(&x[0], &owners, 2, 0.25),
+            &|x| mean_pool(&x[0], &word_ids, 2, 0.25),
             &|x| means.matmul(&x[0])? * 0.25,
             &[random([5, 3], 1)],
         );

@@ -9,10 +9,14 @@ use super::fused::{Fused, values};
 pub(crate) fn tanh(input: &Tensor) -> Result<Tensor> {
     let mut output = values(input)?.to_vec();
     Tanh {}.map_mut(&mut output);
-    let mut slopes = if input.track_op() { output.clone() } else { Vec::new() };
-    let backward = move |of_output: &[f32]| {
-        slopes.iter_mut().zip(of_output).for_each(|(own, of_output)| *own = of_output * (1.0 - *own * *own));
-        Ok([slopes])
+    // A copy of the output, which the backward pass turns into the gradient: tanh′ = 1 - tanh².
+    let mut grads = if input.track_op() { output.clone() } else { Vec::new() };
+    let backward = move |grad_output: &[f32]| {
+        grads
+            .iter_mut()
+            .zip(grad_output)
+            .for_each(|(value, grad_output)| *value = grad_output * (1.0 - *value * *value));
+        Ok([grads])
     };
     input.apply_op1(Fused::new("tanh", output, input.dims2()?.into(), backward))
 }

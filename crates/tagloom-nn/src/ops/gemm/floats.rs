@@ -1,7 +1,7 @@
 //! Matrix products in single precision.
 //!
-//! Training packs every weight twice a step, once transposed, and multiplies few rows by them at a time. So
-//! packing must be cheap, and panels aligned: rten-gemm was a sixth slower at these shapes. Each value of a
+//! Training packs every weight matrix twice a step, once transposed, and multiplies few rows by it at a time.
+//! So packing must be cheap, and panels aligned: at these shapes rten-gemm is a sixth slower. Each value of a
 //! product is summed in one fixed order, so it depends neither on the other rows nor on the threads.
 
 use std::hint::black_box;
@@ -10,12 +10,13 @@ use std::mem::MaybeUninit;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
-use super::{LINE, Matrix, TILE_ROWS, Total, transpose};
+use super::{Destination, LINE, MatrixView, TILE_ROWS, transpose};
 
 /// The rows of a panel that are used at a time.
-const DEPTH: usize = 512;
+const BLOCK_DEPTH: usize = 512;
 /// How many of them are transposed at a time.
 const TRANSPOSED_DEPTH: usize = 64;
+
 /// The columns of a full tile. AVX2 has 16 registers, and the others 32.
 #[inline(always)]
 fn tile_columns(isa: impl Isa) -> usize {
@@ -23,6 +24,7 @@ fn tile_columns(isa: impl Isa) -> usize {
     lanes * if lanes == 8 { 2 } else { 4 }
 }
 
+/// Finds [`tile_columns`] for the instruction set that this processor will use.
 struct TileColumns;
 
 impl SimdOp for TileColumns {
@@ -34,19 +36,20 @@ impl SimdOp for TileColumns {
 }
 
 /// A right-hand side, cut into panels of a tile's columns. Each is contiguous, and starts on a cache line.
-pub(super) struct Floats {
+pub(super) struct PackedF32 {
     values: Vec<f32>,
+    /// Where the first panel starts in `values`.
     start: usize,
     shape: [usize; 2],
     panel_width: usize,
 }
 
-impl Floats {
-    pub(super) fn new(right: Matrix) -> Self {
+impl PackedF32 {
+    pub(super) fn new(right: MatrixView) -> Self {
         Self::in_panels_of(TileColumns.dispatch(), right)
     }
 
-    fn in_panels_of(panel_width: usize, right: Matrix) -> Self {
+    fn in_panels_of(panel_width: usize, right: MatrixView) -> Self {
         let [depth, width] = right.shape;
         let mut values: Vec<f32> = Vec::with_capacity(depth * width.next_multiple_of(panel_width) + LINE);
         let start = values.as_ptr().align_offset(LINE * size_of::<f32>()) % LINE;
@@ -61,7 +64,8 @@ impl Floats {
                 continue;
             }
             for top in (0..depth).step_by(TRANSPOSED_DEPTH) {
-                let (filled, height) = (values.len(), TRANSPOSED_DEPTH.min(depth - top));
+                let filled = values.len();
+                let height = TRANSPOSED_DEPTH.min(depth - top);
                 values.resize(filled + height * panel_width, 0.0);
                 transpose(&mut values[filled..], panel_width, used, |column| {
                     &right.at(top, first + column)[..height]
@@ -73,7 +77,8 @@ impl Floats {
 
     /// The matrix, row by row.
     pub(super) fn unpacked(&self) -> Vec<f32> {
-        let ([depth, width], mut matrix) = (self.shape, Vec::with_capacity(self.shape[0] * self.shape[1]));
+        let [depth, width] = self.shape;
+        let mut matrix = Vec::with_capacity(depth * width);
         for row in 0..depth {
             for first in (0..width).step_by(self.panel_width) {
                 let cells = &self.values[self.start + first * depth + row * self.panel_width..];
@@ -84,16 +89,17 @@ impl Floats {
     }
 
     /// Writes every cell of `total`, if there is at least one term.
-    pub(super) fn multiply(&self, total: Total, left: Matrix) {
-        Product { total, left: left.by_rows(&mut Vec::new()), right: self }.dispatch();
+    pub(super) fn multiply(&self, total: Destination, left: MatrixView) {
+        Product { total, left: left.with_contiguous_rows(&mut Vec::new()), right: self }.dispatch();
     }
 }
 
+/// One block of a product, in the widest instructions that the processor has.
 struct Product<'a> {
-    total: Total<'a>,
+    total: Destination<'a>,
     /// Its rows are contiguous.
-    left: Matrix<'a>,
-    right: &'a Floats,
+    left: MatrixView<'a>,
+    right: &'a PackedF32,
 }
 
 impl SimdOp for Product<'_> {
@@ -102,33 +108,35 @@ impl SimdOp for Product<'_> {
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
         let Self { total, left, right } = self;
-        let ([depth, width], panel_width) = (right.shape, tile_columns(isa));
+        let [depth, width] = right.shape;
+        let panel_width = tile_columns(isa);
         assert_eq!(panel_width, right.panel_width);
-        let (total, is_fresh) = match total {
-            Total::Kept(cells) => (cells as *mut [f32], false),
-            Total::Fresh(cells) => (cells as *mut [MaybeUninit<f32>] as *mut [f32], true),
+        let (total, is_uninit) = match total {
+            Destination::Accumulate(cells) => (cells as *mut [f32], false),
+            Destination::Uninit(cells) => (cells as *mut [MaybeUninit<f32>] as *mut [f32], true),
         };
         assert_eq!(total.len(), left.shape[0] * width);
         let mut panels = &right.values[right.start..];
         for first in (0..width).step_by(panel_width) {
-            for top in (0..depth).step_by(DEPTH) {
-                let (height, columns) = (DEPTH.min(depth - top), panel_width.min(width - first));
+            for top in (0..depth).step_by(BLOCK_DEPTH) {
+                let (height, columns) = (BLOCK_DEPTH.min(depth - top), panel_width.min(width - first));
                 let (panel, rest) = panels.split_at(height * panel_width);
                 panels = rest;
+                // The tiles of this panel share the work of prefetching the next.
                 let stride = panel_width.div_ceil(left.shape[0].div_ceil(TILE_ROWS).max(1)).min(LINE);
                 for row in (0..left.shape[0]).step_by(TILE_ROWS) {
                     let tile = Tile {
                         total: total.cast::<f32>().wrapping_add(row * width + first),
-                        is_fresh: is_fresh && top == 0,
+                        is_uninit: is_uninit && top == 0,
                         width,
                         columns,
-                        left: Matrix {
+                        left: MatrixView {
                             values: left.at(row, top),
                             shape: [TILE_ROWS.min(left.shape[0] - row), height],
                             ..left
                         },
                         panel,
-                        ahead: (rest.as_ptr().wrapping_add(row / TILE_ROWS * height * stride), stride),
+                        prefetch: (rest.as_ptr().wrapping_add(row / TILE_ROWS * height * stride), stride),
                     };
                     match columns.div_ceil(isa.f32().len()) {
                         1 => tile.add::<I, 1>(isa),
@@ -142,20 +150,23 @@ impl SimdOp for Product<'_> {
     }
 }
 
+/// Up to [`TILE_ROWS`] rows of the left side times one panel.
 struct Tile<'a> {
-    /// The first of its cells, which are `columns` in each of `left`'s rows, `width` apart. They are the tile's
-    /// alone, and hold numbers unless it `is_fresh`.
+    /// The first of the tile's cells, which are `columns` in each of `left`'s rows, `width` apart. Nothing
+    /// else refers to them, and they hold numbers unless the tile `is_uninit`.
     total: *mut f32,
-    is_fresh: bool,
+    is_uninit: bool,
     width: usize,
     columns: usize,
-    left: Matrix<'a>,
+    left: MatrixView<'a>,
     panel: &'a [f32],
-    /// The tile's share of the next panel, to be fetched from the third cache: its start, and the step for each term.
-    ahead: (*const f32, usize),
+    /// The tile's share of the next panel, to be fetched from the L3 cache: its start, and the step for each
+    /// term.
+    prefetch: (*const f32, usize),
 }
 
 impl Tile<'_> {
+    /// Picks the kernel for the number of rows. `VECTORS` vectors cover the columns.
     #[inline(always)]
     fn add<I: Isa, const VECTORS: usize>(self, isa: I) {
         match self.left.shape[0] {
@@ -175,15 +186,18 @@ impl Tile<'_> {
         reason = "constant ranges unroll, which keeps the sums in registers"
     )]
     fn add_rows<I: Isa, const ROWS: usize, const VECTORS: usize>(self, isa: I) {
-        let (ops, Self { total, is_fresh, width, columns, left, panel, ahead }) = (isa.f32(), self);
-        let (lanes, panel_width, down, depth) =
-            (ops.len(), tile_columns(isa), left.strides[0], left.shape[1]);
-        assert!((ROWS - 1) * down + depth <= left.values.len());
+        let Self { total, is_uninit, width, columns, left, panel, prefetch } = self;
+        let ops = isa.f32();
+        let lanes = ops.len();
+        let panel_width = tile_columns(isa);
+        let row_stride = left.strides[0];
+        let depth = left.shape[1];
+        assert!((ROWS - 1) * row_stride + depth <= left.values.len());
         assert!(VECTORS * lanes <= panel_width && depth * panel_width <= panel.len());
         assert!(columns.div_ceil(lanes) == VECTORS && ROWS == left.shape[0]);
         // Hidden from the compiler, which would otherwise derive each row from the last in the inner loop.
         let rows: [*const f32; ROWS] =
-            black_box(std::array::from_fn(|row| left.values.as_ptr().wrapping_add(row * down)));
+            black_box(std::array::from_fn(|row| left.values.as_ptr().wrapping_add(row * row_stride)));
         for row in 0..ROWS {
             for vector in 0..VECTORS {
                 ops.prefetch(total.wrapping_add(row * width + vector * lanes));
@@ -191,25 +205,26 @@ impl Tile<'_> {
         }
         let mut sums = [[ops.zero(); VECTORS]; ROWS];
         for term in 0..depth {
-            ops.prefetch(ahead.0.wrapping_add(term * ahead.1));
-            let mut factors = [ops.zero(); VECTORS];
+            ops.prefetch(prefetch.0.wrapping_add(term * prefetch.1));
+            let mut right_values = [ops.zero(); VECTORS];
             for vector in 0..VECTORS {
                 // SAFETY: the second assertion puts the whole vector within `panel`.
-                factors[vector] =
+                right_values[vector] =
                     unsafe { ops.load_ptr(panel.as_ptr().add(term * panel_width + vector * lanes)) };
             }
             for row in 0..ROWS {
                 // SAFETY: the first assertion is of the largest such index.
                 let value = ops.splat(unsafe { *rows[row].add(term) });
                 for vector in 0..VECTORS {
-                    sums[row][vector] = ops.mul_add(value, factors[vector], sums[row][vector]);
+                    sums[row][vector] = ops.mul_add(value, right_values[vector], sums[row][vector]);
                 }
             }
         }
         let last = ops.first_n_mask(columns - (VECTORS - 1) * lanes);
-        // SAFETY: by the third assertion and the mask, these are the tile's own cells, and fresh ones are not read.
+        // SAFETY: by the third assertion and the mask, these are the tile's own cells, and uninitialised ones
+        // are not read.
         unsafe {
-            if !is_fresh {
+            if !is_uninit {
                 for row in 0..ROWS {
                     for vector in 0..VECTORS {
                         let cells = total.add(row * width + vector * lanes);
@@ -224,7 +239,8 @@ impl Tile<'_> {
             }
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
-                    let (cells, sum) = (total.add(row * width + vector * lanes), sums[row][vector]);
+                    let cells = total.add(row * width + vector * lanes);
+                    let sum = sums[row][vector];
                     if vector + 1 < VECTORS {
                         ops.store_ptr(sum, cells)
                     } else {
@@ -247,7 +263,7 @@ mod tests {
     fn assert_equals_plain_sums(isa: impl Isa) {
         let mut sizes = fastrand::Rng::with_seed(1);
         for case in 0..48 {
-            let [height, depth, width] = [15, DEPTH + 99, 140].map(|most| sizes.usize(1..most));
+            let [height, depth, width] = [15, BLOCK_DEPTH + 99, 140].map(|most| sizes.usize(1..most));
             let [a, b, start] = [height * depth, depth * width, height * width]
                 .map(|size| flat(&random([1, size], size as u64)));
             let left = if case % 2 == 0 { rows(&a, depth) } else { rows(&a, height).transposed() };
@@ -259,9 +275,9 @@ mod tests {
             };
             let mut total = start.clone();
             Product {
-                total: Total::Kept(&mut total),
-                left: left.by_rows(&mut Vec::new()),
-                right: &Floats::in_panels_of(tile_columns(isa), right),
+                total: Destination::Accumulate(&mut total),
+                left: left.with_contiguous_rows(&mut Vec::new()),
+                right: &PackedF32::in_panels_of(tile_columns(isa), right),
             }
             .eval(isa);
             assert_near(&total, &(0..total.len()).map(plain).collect::<Vec<_>>(), &format!("case {case}"));
@@ -273,10 +289,16 @@ mod tests {
         assert_equals_plain_sums(isa::GenericIsa::new());
         #[cfg(target_arch = "x86_64")]
         {
-            isa::Avx2Isa::new().into_iter().for_each(assert_equals_plain_sums);
-            isa::Avx512Isa::new().into_iter().for_each(assert_equals_plain_sums);
+            if let Some(isa) = isa::Avx2Isa::new() {
+                assert_equals_plain_sums(isa);
+            }
+            if let Some(isa) = isa::Avx512Isa::new() {
+                assert_equals_plain_sums(isa);
+            }
         }
         #[cfg(target_arch = "aarch64")]
-        isa::ArmNeonIsa::new().into_iter().for_each(assert_equals_plain_sums);
+        if let Some(isa) = isa::ArmNeonIsa::new() {
+            assert_equals_plain_sums(isa);
+        }
     }
 }

@@ -1,8 +1,16 @@
 //! Matrix products in 16-bit integers, of which x86 multiplies twice as many at a time as it does floats.
 //!
-//! Each row of the left side and each column of the right is scaled to the length 32,767 and rounded. By the
-//! Cauchy-Schwarz inequality no product then leaves 32 bits. A value of the product has a typical error of 1.3e-5 times
-//! the two lengths, which is about that of half precision. The sums are exact, so every instruction set agrees.
+//! Each *line*, which is a row of the left side or a column of the right, is quantised: scaled to a Euclidean
+//! length just under 32,767, and rounded. By the Cauchy-Schwarz inequality no product of two lines then
+//! overflows 32 bits.
+//!
+//! ```text
+//! scale(x) = ‖x‖ / 32,760
+//! x · y    ≈ (round(x / scale(x)) · round(y / scale(y))) · scale(y) · scale(x)
+//! ```
+//!
+//! A value of the product has a typical error of 1.3e-5 times the two lengths, which is about that of half
+//! precision. The sums are exact, so every instruction set agrees.
 
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
@@ -14,21 +22,24 @@ use rten_simd::SimdOp;
 use rten_vecmath::SumSquare;
 
 use super::amx::{self, Amx, Bands};
-use super::{LINE, Matrix, TILE_ROWS, Total, transpose};
+use super::{Destination, LINE, MatrixView, TILE_ROWS, transpose};
 
-/// Rounding a smaller matrix takes longer than it saves.
-const FEWEST_CELLS: usize = 1 << 15;
+/// Quantising a smaller matrix takes longer than it saves.
+const MIN_CELLS: usize = 1 << 15;
 /// With fewer terms too much time goes to scaling, and with more too much precision is lost.
 const TERMS: std::ops::RangeInclusive<usize> = 64..=1 << 16;
 /// A shorter line counts as this long, since its squares would be subnormal.
-const SHORTEST: f32 = 1e-15;
+const MIN_LENGTH: f32 = 1e-15;
+/// The columns of the widest panel of any kernel.
 const WIDEST_PANEL: usize = 64;
 
 /// Two successive terms of a sum.
 pub(super) type Pair = [i16; 2];
-type Tile = [[i32; WIDEST_PANEL]; TILE_ROWS];
+/// The integer sums of one tile.
+type TileSums = [[i32; WIDEST_PANEL]; TILE_ROWS];
 
-/// A value of this type shows that the processor has its instructions.
+/// An instruction set for the sums. Only [`Kernel::available`] makes one, so a value proves that the
+/// processor has it.
 #[derive(Debug, Clone, Copy)]
 enum Kernel {
     Avx2,
@@ -41,13 +52,13 @@ enum Kernel {
 }
 
 impl Kernel {
-    /// The fastest is last.
-    fn here() -> impl Iterator<Item = Self> {
-        let is_wide = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
+    /// The kernels that this processor can run. The fastest is last.
+    fn available() -> impl Iterator<Item = Self> {
+        let has_avx512 = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
         let all = [
             is_x86_feature_detected!("avx2").then_some(Self::Avx2),
-            is_wide.then_some(Self::Avx512),
-            (is_wide && is_x86_feature_detected!("avx512vnni")).then_some(Self::Vnni),
+            has_avx512.then_some(Self::Avx512),
+            (has_avx512 && is_x86_feature_detected!("avx512vnni")).then_some(Self::Vnni),
             Amx::request().map(Self::Amx),
         ];
         all.into_iter().flatten()
@@ -76,6 +87,8 @@ impl Kernel {
         }
     }
 
+    /// Sets the first `ROWS` of `tile` to the product of the rows of `left` and a `panel`. `strides` are
+    /// those of a row and of a pair.
     #[inline(always)]
     #[expect(unsafe_code, reason = "to call a kernel for the processor")]
     fn multiply<const ROWS: usize>(
@@ -83,7 +96,7 @@ impl Kernel {
         left: &[Pair],
         strides: [usize; 2],
         panel: &[Pair],
-        tile: &mut Tile,
+        tile: &mut TileSums,
     ) {
         let pairs = panel.len() / self.panel_width();
         assert!(pairs > 0 && (ROWS - 1) * strides[0] + (pairs - 1) * strides[1] < left.len());
@@ -114,25 +127,27 @@ macro_rules! kernel {
         )]
         unsafe fn $name<const ROWS: usize>(
             left: &[Pair],
-            [down, across]: [usize; 2],
+            [row_stride, pair_stride]: [usize; 2],
             panel: &[Pair],
-            tile: &mut Tile,
+            tile: &mut TileSums,
         ) {
-            // Hidden from the compiler, which would otherwise derive each row from the last in the inner loop.
+            // Hidden from the compiler, which would otherwise derive each row from the last in the inner
+            // loop.
             let rows: [*const Pair; ROWS] =
-                std::hint::black_box(std::array::from_fn(|row| left.as_ptr().wrapping_add(row * down)));
+                std::hint::black_box(std::array::from_fn(|row| left.as_ptr().wrapping_add(row * row_stride)));
             let mut sums = [[$splat(0); $vectors]; ROWS];
             for (term, cells) in panel.as_chunks::<{ $vectors * $lanes }>().0.iter().enumerate() {
-                let mut factors = [$splat(0); $vectors];
+                let mut right_pairs = [$splat(0); $vectors];
                 for vector in 0..$vectors {
                     // SAFETY: the vector lies within `cells`.
-                    factors[vector] = unsafe { $load(cells.as_ptr().add(vector * $lanes).cast()) };
+                    right_pairs[vector] = unsafe { $load(cells.as_ptr().add(vector * $lanes).cast()) };
                 }
                 for row in 0..ROWS {
                     // SAFETY: the caller's.
-                    let pair = $splat(unsafe { rows[row].add(term * across).cast::<i32>().read_unaligned() });
+                    let pair =
+                        $splat(unsafe { rows[row].add(term * pair_stride).cast::<i32>().read_unaligned() });
                     for vector in 0..$vectors {
-                        sums[row][vector] = $add_products(sums[row][vector], pair, factors[vector]);
+                        sums[row][vector] = $add_products(sums[row][vector], pair, right_pairs[vector]);
                     }
                 }
             }
@@ -155,173 +170,192 @@ kernel!(avx512, "avx512f,avx512bw", [4 x 16], _mm512_set1_epi32, _mm512_loadu_ep
 kernel!(vnni, "avx512f,avx512bw,avx512vnni", [4 x 16], _mm512_set1_epi32, _mm512_loadu_epi32, _mm512_storeu_epi32,
     _mm512_dpwssd_epi32);
 
-/// What a line with this sum of squares is counted in. It is not finite unless the line is.
+/// What an integer step stands for, in a line with this sum of squares. It is not finite unless the line is.
 #[inline(always)]
-fn unit(squares: f32) -> f32 {
+fn line_scale(squares: f32) -> f32 {
     let length = squares.sqrt();
-    (if length < SHORTEST { SHORTEST } else { length }) / 32_760.0
+    (if length < MIN_LENGTH { MIN_LENGTH } else { length }) / 32_760.0
 }
 
 #[inline(always)]
-fn rounded(value: f32) -> i16 {
+fn round(value: f32) -> i16 {
     // Adding 1.5 · 2²³ rounds to an integer and leaves it in the low bits.
     (value + 12_582_912.0).to_bits() as i16
 }
 
-/// Rounds the rows of `lines` into `[rows, pairs]` if they are contiguous, and otherwise into `[pairs, stride]`.
-/// Returns the strides of a row and of a pair.
+/// Quantises the rows of `lines` into `cells`, and writes each row's scale to `scales`, which must be zero.
+///
+/// `cells` becomes `[rows, pairs]` if the rows are contiguous, and otherwise `[pairs, stride]`, so that both
+/// sides are read in order. Returns the strides of a row and of a pair.
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
-fn round(lines: Matrix<'_>, stride: usize, cells: &mut [Pair], units: &mut [f32]) -> [usize; 2] {
+fn quantise(lines: MatrixView<'_>, stride: usize, cells: &mut [Pair], scales: &mut [f32]) -> [usize; 2] {
     let [count, terms] = lines.shape;
     if lines.strides[1] == 1 {
         for (line, cells) in cells.chunks_exact_mut(terms.div_ceil(2)).take(count).enumerate() {
             let values = &lines.at(line, 0)[..terms];
-            units[line] = unit(SumSquare::new(values).dispatch());
-            let scale = units[line].recip();
+            scales[line] = line_scale(SumSquare::new(values).dispatch());
+            let inverse = scales[line].recip();
             cells
                 .as_flattened_mut()
                 .iter_mut()
                 .zip(values)
-                .for_each(|(cell, value)| *cell = rounded(value * scale));
+                .for_each(|(cell, value)| *cell = round(value * inverse));
         }
         return [terms.div_ceil(2), 1];
     }
-    let (units, zeros) = (&mut units[..count], vec![0.0; count]);
+    let scales = &mut scales[..count];
+    // The second half of the last pair, if the number of terms is odd.
+    let zeros = vec![0.0; count];
     for term in 0..terms {
-        units.iter_mut().zip(lines.at(0, term)).for_each(|(squares, value)| *squares += value * value);
+        scales.iter_mut().zip(lines.at(0, term)).for_each(|(squares, value)| *squares += value * value);
     }
-    units.iter_mut().for_each(|squares| *squares = unit(*squares));
-    let scales = Vec::from_iter(units.iter().map(|unit| unit.recip()));
+    scales.iter_mut().for_each(|squares| *squares = line_scale(*squares));
+    let inverses = Vec::from_iter(scales.iter().map(|scale| scale.recip()));
     for (term, cells) in (0..terms).step_by(2).zip(cells.chunks_exact_mut(stride)) {
         let pairs =
             lines.at(0, term).iter().zip(if term + 1 < terms { lines.at(0, term + 1) } else { &zeros });
-        for ((cell, scale), (first, second)) in cells.iter_mut().zip(&scales).zip(pairs) {
-            *cell = [rounded(first * scale), rounded(second * scale)];
+        for ((cell, inverse), (first, second)) in cells.iter_mut().zip(&inverses).zip(pairs) {
+            *cell = [round(first * inverse), round(second * inverse)];
         }
     }
     [1, stride]
 }
 
-/// A right-hand side, cut into panels of a tile's columns. Each is `[pairs, columns]`, and starts on a cache line.
-pub(super) struct Integers {
+/// Whether the user has asked for all products in single precision.
+pub(super) fn is_switched_off() -> bool {
+    std::env::var_os("TAGLOOM_FP32").is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+/// A right-hand side, cut into panels of a tile's columns. Each is `[pairs, columns]`, and starts on a cache
+/// line.
+pub(super) struct PackedI16 {
     kernel: Kernel,
     cells: Vec<Pair>,
+    /// Where the first panel starts in `cells`.
     start: usize,
     /// For each column.
-    units: Vec<f32>,
+    scales: Vec<f32>,
     terms: usize,
 }
 
-impl Integers {
-    pub(super) fn if_worthwhile(right: Matrix) -> Option<Self> {
-        static KERNEL: LazyLock<Option<Kernel>> = LazyLock::new(|| {
-            Kernel::here()
-                .last()
-                .filter(|_| std::env::var_os("TAGLOOM_FP32").is_none_or(|own| own.is_empty() || own == "0"))
-        });
+impl PackedI16 {
+    /// `None` if `right` is too small or too deep to gain from integers, or if no kernel may be used.
+    pub(super) fn if_worthwhile(right: MatrixView) -> Option<Self> {
+        static KERNEL: LazyLock<Option<Kernel>> =
+            LazyLock::new(|| Kernel::available().last().filter(|_| !is_switched_off()));
         let [terms, width] = right.shape;
         KERNEL
-            .filter(|_| TERMS.contains(&terms) && terms * width >= FEWEST_CELLS)
+            .filter(|_| TERMS.contains(&terms) && terms * width >= MIN_CELLS)
             .map(|kernel| Self::new(kernel, right))
     }
 
-    fn new(kernel: Kernel, right: Matrix) -> Self {
-        let ([terms, width], panel_width, columns) = (right.shape, kernel.panel_width(), right.transposed());
-        let (pairs, mut units) = (terms.div_ceil(2), vec![0.0; width]);
+    fn new(kernel: Kernel, right: MatrixView) -> Self {
+        let [terms, width] = right.shape;
+        let panel_width = kernel.panel_width();
+        let columns = right.transposed();
+        let pairs = terms.div_ceil(2);
+        let mut scales = vec![0.0; width];
         let depth = kernel.panel_pairs(terms);
         let mut cells = vec![[0; 2]; depth * width.next_multiple_of(panel_width) + LINE];
         let start = cells.as_ptr().align_offset(LINE * size_of::<Pair>()) % LINE;
-        // Several panels are rounded together, so that the right side is read in long runs.
+        // Several panels are quantised together, so that the right side is read in long runs.
         let groups = cells[start..]
             .par_chunks_mut(depth * 2 * WIDEST_PANEL)
-            .zip(units.par_chunks_mut(2 * WIDEST_PANEL));
-        groups.enumerate().for_each_init(Vec::new, |rounded, (group, (cells, units))| {
-            let lines = Matrix {
+            .zip(scales.par_chunks_mut(2 * WIDEST_PANEL));
+        groups.enumerate().for_each_init(Vec::new, |quantised, (group, (cells, scales))| {
+            let lines = MatrixView {
                 values: columns.at(group * 2 * WIDEST_PANEL, 0),
-                shape: [units.len(), terms],
+                shape: [scales.len(), terms],
                 ..columns
             };
-            let stride = units.len().next_multiple_of(panel_width);
-            rounded.resize(pairs * stride, [0; 2]);
-            let [down, _] = round(lines, stride, rounded, units);
+            let stride = scales.len().next_multiple_of(panel_width);
+            quantised.resize(pairs * stride, [0; 2]);
+            let [column_stride, _] = quantise(lines, stride, quantised, scales);
             for (first, panel) in
-                (0..units.len()).step_by(panel_width).zip(cells.chunks_exact_mut(depth * panel_width))
+                (0..scales.len()).step_by(panel_width).zip(cells.chunks_exact_mut(depth * panel_width))
             {
-                if down == 1 {
+                if column_stride == 1 {
+                    // Already `[pairs, columns]`, so the rows are copied, in pieces whose fixed size the
+                    // compiler can see.
                     let rows = panel
                         .as_chunks_mut::<16>()
                         .0
                         .chunks_exact_mut(panel_width / 16)
-                        .zip(rounded.chunks_exact(stride));
-                    rows.for_each(|(row, own)| {
-                        row.iter_mut().zip(own[first..].as_chunks().0).for_each(|(to, from)| *to = *from)
+                        .zip(quantised.chunks_exact(stride));
+                    rows.for_each(|(row, source)| {
+                        row.iter_mut().zip(source[first..].as_chunks().0).for_each(|(to, from)| *to = *from)
                     });
                 } else {
-                    let used = panel_width.min(units.len() - first);
+                    let used = panel_width.min(scales.len() - first);
                     transpose(&mut panel[..pairs * panel_width], panel_width, used, |column| {
-                        &rounded[(first + column) * pairs..][..pairs]
+                        &quantised[(first + column) * pairs..][..pairs]
                     });
                 }
                 kernel.rearrange(panel);
             }
         });
-        Self { kernel, cells, start, units, terms }
+        Self { kernel, cells, start, scales, terms }
     }
 
+    /// Each panel, with the scales of its columns.
     fn panels(&self) -> impl Iterator<Item = (&[Pair], &[f32])> {
         let width = self.kernel.panel_width();
         self.cells[self.start..]
             .chunks_exact(self.kernel.panel_pairs(self.terms) * width)
-            .zip(self.units.chunks(width))
+            .zip(self.scales.chunks(width))
     }
 
     pub(super) fn unpacked(&self) -> Vec<f32> {
-        let (mut matrix, width) = (vec![0.0; self.terms * self.units.len()], self.kernel.panel_width());
-        for (number, (panel, units)) in self.panels().enumerate() {
+        let mut matrix = vec![0.0; self.terms * self.scales.len()];
+        let width = self.kernel.panel_width();
+        for (number, (panel, scales)) in self.panels().enumerate() {
             let mut panel = panel.to_vec();
             self.kernel.rearrange(&mut panel);
-            for (term, row) in matrix.chunks_exact_mut(self.units.len()).enumerate() {
-                let cells = panel[term / 2 * width..].iter().zip(units).zip(&mut row[number * width..]);
-                cells.for_each(|((pair, unit), cell)| *cell = f32::from(pair[term % 2]) * unit);
+            for (term, row) in matrix.chunks_exact_mut(self.scales.len()).enumerate() {
+                let cells = panel[term / 2 * width..].iter().zip(scales).zip(&mut row[number * width..]);
+                cells.for_each(|((pair, scale), cell)| *cell = f32::from(pair[term % 2]) * scale);
             }
         }
         matrix
     }
 
     /// Writes every cell of `total`.
-    pub(super) fn multiply(&self, total: Total, left: Matrix) {
+    pub(super) fn multiply(&self, total: Destination, left: MatrixView) {
         multiply(total, left, self);
     }
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
-fn multiply(mut total: Total<'_>, left: Matrix<'_>, right: &Integers) {
-    let ([height, terms], width, kernel) = (left.shape, right.units.len(), right.kernel);
-    let (mut cells, mut row_units) = (vec![[0; 2]; height * terms.div_ceil(2)], vec![0.0; height]);
-    let (strides, mut tile) =
-        (round(left, height, &mut cells, &mut row_units), [[0; WIDEST_PANEL]; TILE_ROWS]);
+fn multiply(mut total: Destination<'_>, left: MatrixView<'_>, right: &PackedI16) {
+    let [height, terms] = left.shape;
+    let width = right.scales.len();
+    let kernel = right.kernel;
+    let mut cells = vec![[0; 2]; height * terms.div_ceil(2)];
+    let mut row_scales = vec![0.0; height];
+    let strides = quantise(left, height, &mut cells, &mut row_scales);
+    let mut tile = [[0; WIDEST_PANEL]; TILE_ROWS];
+    // A band is the rows that the kernel multiplies by a panel in one go.
     let (mut bands, band_height) = match kernel {
-        Kernel::Amx(unit) => {
-            (Some(Bands::new(unit, &cells, strides, [height, terms.div_ceil(2)])), amx::SIDE)
-        }
+        Kernel::Amx(amx) => (Some(Bands::new(amx, &cells, strides, [height, terms.div_ceil(2)])), amx::SIDE),
         _ => (None, TILE_ROWS),
     };
     let (address, size) = match &total {
-        Total::Kept(cells) => (cells.as_ptr(), cells.len()),
-        Total::Fresh(cells) => (cells.as_ptr().cast(), cells.len()),
+        Destination::Accumulate(cells) => (cells.as_ptr(), cells.len()),
+        Destination::Uninit(cells) => (cells.as_ptr().cast(), cells.len()),
     };
     assert_eq!(size, height * width);
-    for (number, (panel, units)) in right.panels().enumerate() {
+    for (number, (panel, scales)) in right.panels().enumerate() {
         let first = number * kernel.panel_width();
-        for (band, row_units) in row_units.chunks(band_height).enumerate() {
+        for (band, row_scales) in row_scales.chunks(band_height).enumerate() {
             let top = band * band_height;
             let sums = if let Some(bands) = &mut bands {
-                // The next panel's cells, and not into the first cache, where they would displace this panel.
+                // Prefetch where the next panel's product goes, but not into L1, where it would displace this
+                // panel.
                 let next = address.wrapping_add(top * width + first + 2 * LINE - 1);
-                (0..row_units.len()).for_each(|row| prefetch::<_MM_HINT_T1>(next.wrapping_add(row * width)));
+                (0..row_scales.len()).for_each(|row| prefetch::<_MM_HINT_T1>(next.wrapping_add(row * width)));
                 bands.multiply(band, panel).chunks_exact(amx::SIDE)
             } else {
-                for line in 0..units.len().div_ceil(LINE) {
+                for line in 0..scales.len().div_ceil(LINE) {
                     (0..TILE_ROWS).for_each(|row| {
                         prefetch::<_MM_HINT_T0>(
                             address.wrapping_add((top + row) * width + first + (line + 1) * LINE - 1),
@@ -329,7 +363,7 @@ fn multiply(mut total: Total<'_>, left: Matrix<'_>, right: &Integers) {
                     });
                 }
                 let rows = &cells[top * strides[0]..];
-                match row_units.len() {
+                match row_scales.len() {
                     1 => kernel.multiply::<1>(rows, strides, panel, &mut tile),
                     2 => kernel.multiply::<2>(rows, strides, panel, &mut tile),
                     3 => kernel.multiply::<3>(rows, strides, panel, &mut tile),
@@ -339,14 +373,16 @@ fn multiply(mut total: Total<'_>, left: Matrix<'_>, right: &Integers) {
                 }
                 tile.as_flattened().chunks_exact(WIDEST_PANEL)
             };
-            for (row, (sums, &row_unit)) in sums.zip(row_units).enumerate() {
+            for (row, (sums, &row_scale)) in sums.zip(row_scales).enumerate() {
                 let start = (top + row) * width + first;
                 match &mut total {
-                    Total::Kept(cells) => {
-                        scale(&mut cells[start..], sums, units, row_unit, |old, new| old + new)
+                    Destination::Accumulate(cells) => {
+                        dequantise(&mut cells[start..], sums, scales, row_scale, |old, new| old + new)
                     }
-                    Total::Fresh(cells) => {
-                        scale(&mut cells[start..], sums, units, row_unit, |_, new| MaybeUninit::new(new))
+                    Destination::Uninit(cells) => {
+                        dequantise(&mut cells[start..], sums, scales, row_scale, |_, new| {
+                            MaybeUninit::new(new)
+                        })
                     }
                 }
             }
@@ -354,22 +390,28 @@ fn multiply(mut total: Total<'_>, left: Matrix<'_>, right: &Integers) {
     }
 }
 
-/// Joins one row of a tile, as floats, to the first of `cells`.
+/// Turns one row of a tile into floats, and stores `join(old value, new value)` in the first of `cells`.
 #[inline(always)]
-fn scale<T: Copy>(cells: &mut [T], sums: &[i32], units: &[f32], row_unit: f32, join: impl Fn(T, f32) -> T) {
-    let cells = &mut cells[..units.len()];
-    if !units.len().is_multiple_of(LINE) {
-        let products = sums.iter().zip(units).map(|(&sum, unit)| sum as f32 * unit * row_unit);
+fn dequantise<T: Copy>(
+    cells: &mut [T],
+    sums: &[i32],
+    scales: &[f32],
+    row_scale: f32,
+    join: impl Fn(T, f32) -> T,
+) {
+    let cells = &mut cells[..scales.len()];
+    if !scales.len().is_multiple_of(LINE) {
+        let products = sums.iter().zip(scales).map(|(&sum, scale)| sum as f32 * scale * row_scale);
         return cells.iter_mut().zip(products).for_each(|(cell, new)| *cell = join(*cell, new));
     }
-    for (cells, (sums, units)) in cells
+    for (cells, (sums, scales)) in cells
         .as_chunks_mut::<LINE>()
         .0
         .iter_mut()
-        .zip(sums.as_chunks::<LINE>().0.iter().zip(units.as_chunks::<LINE>().0))
+        .zip(sums.as_chunks::<LINE>().0.iter().zip(scales.as_chunks::<LINE>().0))
     {
-        let (old, units) = (*cells, *units);
-        *cells = std::array::from_fn(|lane| join(old[lane], sums[lane] as f32 * units[lane] * row_unit));
+        let (old, scales) = (*cells, *scales);
+        *cells = std::array::from_fn(|lane| join(old[lane], sums[lane] as f32 * scales[lane] * row_scale));
     }
 }
 
@@ -384,7 +426,7 @@ fn prefetch<const CACHE: i32>(address: *const f32) {
 mod tests {
     use super::*;
     use crate::ops::check::{flat, random};
-    use crate::ops::gemm::{Kind, Packed, rows};
+    use crate::ops::gemm::{PackedMatrix, Precision, rows};
 
     pub(super) fn plain(
         tile: &mut [[i32; WIDEST_PANEL]],
@@ -403,14 +445,17 @@ mod tests {
         }
     }
 
-    fn product(kernel: Kernel, left: Matrix, right: Matrix) -> Vec<f32> {
-        let (packed, mut total) = (
-            Packed { shape: right.shape, kind: Kind::Integers(Integers::new(kernel, right)) },
-            vec![0.0; left.shape[0] * right.shape[1]],
-        );
+    fn product(kernel: Kernel, left: MatrixView, right: MatrixView) -> Vec<f32> {
+        let packed =
+            PackedMatrix { shape: right.shape, precision: Precision::I16(PackedI16::new(kernel, right)) };
+        let mut total = vec![0.0; left.shape[0] * right.shape[1]];
         packed.add_product(&mut total, left);
         assert!(
-            packed.product(left).iter().zip(&total).all(|(fresh, added)| fresh == added || fresh.is_nan())
+            packed
+                .product(left)
+                .iter()
+                .zip(&total)
+                .all(|(written, added)| written == added || written.is_nan())
         );
         total
     }
@@ -430,11 +475,12 @@ mod tests {
                     (0..depth).map(|term| left.at(cell / width, term)[0] * right.at(term, cell % width)[0]);
                 assert!((found - terms.sum::<f32>()).abs() < 1e-3, "case {case}, cell {cell}");
             }
-            for kernel in Kernel::here().chain([Kernel::Plain(WIDEST_PANEL)]) {
+            for kernel in Kernel::available().chain([Kernel::Plain(WIDEST_PANEL)]) {
                 assert_eq!(product(kernel, left, right), wanted, "case {case}, {kernel:?}");
-                let mut unpacked = Integers::new(kernel, right).unpacked().into_iter().enumerate();
+                let mut unpacked = PackedI16::new(kernel, right).unpacked().into_iter().enumerate();
                 assert!(
-                    unpacked.all(|(cell, own)| (own - right.at(cell / width, cell % width)[0]).abs() < 1e-4)
+                    unpacked
+                        .all(|(cell, value)| (value - right.at(cell / width, cell % width)[0]).abs() < 1e-4)
                 );
             }
         }
@@ -442,7 +488,7 @@ mod tests {
 
     #[test]
     fn parallel_lines_do_not_overflow_and_nothing_hides_a_nan() {
-        for kernel in Kernel::here().chain([Kernel::Plain(16)]) {
+        for kernel in Kernel::available().chain([Kernel::Plain(16)]) {
             let square = |line: &[f32]| {
                 product(kernel, rows(line, line.len()), rows(line, line.len()).transposed())[0]
             };

@@ -1,64 +1,76 @@
-//! Matrix products. Each value of one depends neither on the other rows nor on the threads.
+//! Matrix products `left · right`. No value of a product depends on the other rows of `left`, or on the
+//! threads.
+//!
+//! The right side is first *packed*: cut into *panels* of a few columns, each of which is contiguous in
+//! memory. A kernel then multiplies a few rows of the left side by one panel, and keeps that *tile* of the
+//! product in registers. The shared dimension is called the *depth*, or the number of *terms* in each sum.
+//!
+//! `floats.rs` multiplies in `f32`. On x86, `integers.rs` multiplies large matrices in 16-bit integers, with
+//! the help of `amx.rs` where the processor has a matrix unit.
 
 #[cfg(target_arch = "x86_64")]
 mod amx;
 mod floats;
 #[cfg(target_arch = "x86_64")]
 mod integers;
+#[cfg(test)]
+pub(super) mod recording;
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use floats::Floats;
+use floats::PackedF32;
 use rayon::prelude::*;
 
 /// A tile of the product stays in registers: this many rows, of up to four vectors.
 const TILE_ROWS: usize = 6;
 /// How many columns are transposed at a time. Every panel's width is a multiple of this.
 const TRANSPOSED_COLUMNS: usize = 8;
-/// The most rows of the left side that one thread takes at a time, so that they stay in the second cache. Half
-/// as many are still whole tiles for every kernel.
+/// The most rows of the left side that one thread takes at a time, so that they stay in the L2 cache. Half as
+/// many are still whole tiles for every kernel.
 pub(super) const BLOCK_ROWS: usize = 16 * TILE_ROWS;
-/// Values in a cache line.
+/// The 32-bit values in a cache line.
 const LINE: usize = 16;
 
 /// A matrix within a slice. One of its strides is 1.
 #[derive(Clone, Copy)]
-pub(super) struct Matrix<'a> {
+pub(super) struct MatrixView<'a> {
     values: &'a [f32],
     shape: [usize; 2],
     strides: [usize; 2],
 }
 
 /// `values` as rows of `width`.
-pub(super) fn rows(values: &[f32], width: usize) -> Matrix<'_> {
+pub(super) fn rows(values: &[f32], width: usize) -> MatrixView<'_> {
     columns(values, width, 0..width)
 }
 
 /// Some columns of rows of `width`.
-pub(super) fn columns(values: &[f32], width: usize, columns: Range<usize>) -> Matrix<'_> {
+pub(super) fn columns(values: &[f32], width: usize, columns: Range<usize>) -> MatrixView<'_> {
     let shape = [values.len() / width, columns.len()];
-    Matrix { values: values.get(columns.start..).unwrap_or_default(), shape, strides: [width, 1] }
+    MatrixView { values: values.get(columns.start..).unwrap_or_default(), shape, strides: [width, 1] }
 }
 
-impl<'a> Matrix<'a> {
+impl<'a> MatrixView<'a> {
     pub(super) fn transposed(self) -> Self {
-        let Self { values, shape: [rows, columns], strides: [down, across] } = self;
-        Self { values, shape: [columns, rows], strides: [across, down] }
+        let Self { values, shape: [rows, columns], strides: [row_stride, column_stride] } = self;
+        Self { values, shape: [columns, rows], strides: [column_stride, row_stride] }
     }
 
     /// The same matrix with contiguous rows, copied to `buffer` if need be.
-    fn by_rows(self, buffer: &'a mut Vec<f32>) -> Self {
+    fn with_contiguous_rows(self, buffer: &'a mut Vec<f32>) -> Self {
         if self.strides[1] == 1 {
             return self;
         }
-        let ([rows, columns], width) = (self.shape, self.shape[1].next_multiple_of(TRANSPOSED_COLUMNS));
+        let [rows, columns] = self.shape;
+        let width = columns.next_multiple_of(TRANSPOSED_COLUMNS);
         buffer.resize(rows * width, 0.0);
         transpose(buffer, width, columns, |column| &self.at(0, column)[..rows]);
         Self { values: buffer, strides: [width, 1], ..self }
     }
 
-    /// Its rows in blocks of about equal height, which the threads share evenly, and that height.
+    /// Cuts the rows into blocks of about equal height, which the threads can share evenly. Also returns that
+    /// height.
     fn blocks(self) -> (impl IndexedParallelIterator<Item = Self>, usize) {
         let [rows, columns] = self.shape;
         let count = rows.div_ceil(BLOCK_ROWS).next_multiple_of(rayon::current_num_threads());
@@ -75,7 +87,8 @@ impl<'a> Matrix<'a> {
     }
 }
 
-/// Fills the first `used` columns of `block`, whose rows have `width`.
+/// Fills the first `used` columns of `block`, whose rows have `width`, each from the slice that `column`
+/// gives for it.
 fn transpose<'a, T: Copy + 'a>(
     block: &mut [T],
     width: usize,
@@ -91,78 +104,88 @@ fn transpose<'a, T: Copy + 'a>(
     }
 }
 
-/// The rows that a product is added to, or that it is the first to fill.
-enum Total<'a> {
-    Kept(&'a mut [f32]),
-    Fresh(&'a mut [MaybeUninit<f32>]),
+/// Where a product goes.
+enum Destination<'a> {
+    /// It is added to these rows.
+    Accumulate(&'a mut [f32]),
+    /// It is the first to be written to these rows.
+    Uninit(&'a mut [MaybeUninit<f32>]),
 }
 
-/// A right-hand side, laid out for products.
-pub(super) struct Packed {
+/// A right-hand side `[depth, width]`, laid out for products.
+pub(super) struct PackedMatrix {
     shape: [usize; 2],
-    kind: Kind,
+    precision: Precision,
 }
 
-enum Kind {
-    Floats(Floats),
+enum Precision {
+    F32(PackedF32),
     #[cfg(target_arch = "x86_64")]
-    Integers(integers::Integers),
+    I16(integers::PackedI16),
 }
 
-impl Packed {
-    /// A large one is multiplied in 16-bit integers where that is faster, unless `TAGLOOM_FP32` is set.
-    pub(super) fn new(right: Matrix) -> Self {
+impl PackedMatrix {
+    /// Packs `right`. A large matrix is quantised to 16-bit integers where that is faster, unless
+    /// `TAGLOOM_FP32` is set.
+    pub(super) fn new(right: MatrixView) -> Self {
         #[cfg(target_arch = "x86_64")]
-        if let Some(packed) = integers::Integers::if_worthwhile(right) {
-            return Self { shape: right.shape, kind: Kind::Integers(packed) };
+        if let Some(packed) = integers::PackedI16::if_worthwhile(right) {
+            return Self { shape: right.shape, precision: Precision::I16(packed) };
         }
-        Self { shape: right.shape, kind: Kind::Floats(Floats::new(right)) }
+        Self { shape: right.shape, precision: Precision::F32(PackedF32::new(right)) }
     }
 
     pub(super) fn shape(&self) -> [usize; 2] {
         self.shape
     }
 
-    /// The matrix as it is multiplied, row by row.
+    /// The matrix as it is multiplied, and so after any rounding, row by row.
     pub(super) fn unpacked(&self) -> Vec<f32> {
-        match &self.kind {
-            Kind::Floats(own) => own.unpacked(),
+        match &self.precision {
+            Precision::F32(packed) => packed.unpacked(),
             #[cfg(target_arch = "x86_64")]
-            Kind::Integers(own) => own.unpacked(),
+            Precision::I16(packed) => packed.unpacked(),
         }
     }
 
-    fn multiply(&self, total: Total, left: Matrix) {
+    /// The product for one block of rows, on this thread.
+    fn multiply(&self, total: Destination, left: MatrixView) {
         assert_eq!(left.shape[1], self.shape[0]);
-        match &self.kind {
-            Kind::Floats(own) => own.multiply(total, left),
+        match &self.precision {
+            Precision::F32(packed) => packed.multiply(total, left),
             #[cfg(target_arch = "x86_64")]
-            Kind::Integers(own) => own.multiply(total, left),
+            Precision::I16(packed) => {
+                #[cfg(test)]
+                recording::note_integer_product(self.shape);
+                packed.multiply(total, left)
+            }
         }
     }
 
     /// `total += left · self`
-    pub(super) fn add_product(&self, total: &mut [f32], left: Matrix) {
+    pub(super) fn add_product(&self, total: &mut [f32], left: MatrixView) {
         assert_eq!(total.len(), left.shape[0] * self.shape[1]);
         let (blocks, height) = left.blocks();
         let blocks = total.par_chunks_mut(height * self.shape[1].max(1)).zip(blocks);
-        blocks.for_each(|(total, left)| self.multiply(Total::Kept(total), left));
+        blocks.for_each(|(total, left)| self.multiply(Destination::Accumulate(total), left));
     }
 
     /// Appends `left · self` to `output`, with `bias`, which may be empty, added to each row.
     #[expect(unsafe_code, reason = "clearing its place first would be another sweep through memory")]
-    pub(super) fn append_product(&self, output: &mut Vec<f32>, left: Matrix, bias: &[f32]) {
-        let (width, size) = (self.shape[1], left.shape[0] * self.shape[1]);
+    pub(super) fn append_product(&self, output: &mut Vec<f32>, left: MatrixView, bias: &[f32]) {
+        let width = self.shape[1];
+        let size = left.shape[0] * width;
         if self.shape[0] == 0 {
             let start = output.len();
             output.resize(start + size, 0.0);
-            return output[start..].chunks_exact_mut(width.max(1)).for_each(|row| add(row, bias));
+            output[start..].chunks_exact_mut(width.max(1)).for_each(|row| add(row, bias));
+            return;
         }
         output.reserve(size);
         let (blocks, height) = left.blocks();
         output.spare_capacity_mut()[..size].par_chunks_mut(height * width.max(1)).zip(blocks).for_each(
             |(total, left)| {
-                self.multiply(Total::Fresh(total), left);
+                self.multiply(Destination::Uninit(total), left);
                 // SAFETY: there is at least one term, so every cell has been written.
                 unsafe { total.assume_init_mut() }.chunks_exact_mut(width).for_each(|row| add(row, bias));
             },
@@ -171,14 +194,16 @@ impl Packed {
         unsafe { output.set_len(output.len() + size) };
     }
 
-    pub(super) fn product_plus(&self, left: Matrix, bias: &[f32]) -> Vec<f32> {
+    /// `left · self + bias`
+    pub(super) fn product_with_bias(&self, left: MatrixView, bias: &[f32]) -> Vec<f32> {
         let mut output = Vec::new();
         self.append_product(&mut output, left, bias);
         output
     }
 
-    pub(super) fn product(&self, left: Matrix) -> Vec<f32> {
-        self.product_plus(left, &[])
+    /// `left · self`
+    pub(super) fn product(&self, left: MatrixView) -> Vec<f32> {
+        self.product_with_bias(left, &[])
     }
 }
 

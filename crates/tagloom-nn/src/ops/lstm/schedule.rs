@@ -3,8 +3,11 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use crate::batch::row_ranges;
+
 /// Step `t` takes item `t` of every sequence that is long enough, the longest sequence first. So the
-/// sequences of a step are the first few of the step before, and no row is padding.
+/// sequences of a step are the first few of the step before, and no row is padding. It is the layout of
+/// PyTorch's `PackedSequence`.
 pub(crate) struct Schedule {
     /// The rows of each step.
     pub(crate) steps: Vec<Range<usize>>,
@@ -14,18 +17,29 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub(crate) fn new(lengths: &[usize], is_reversed: bool) -> Self {
-        let mut sequences: Vec<Range<usize>> = Vec::with_capacity(lengths.len());
-        for length in lengths {
-            let start = sequences.last().map_or(0, |before| before.end);
-            sequences.push(start..start + length);
-        }
+        let mut sequences: Vec<Range<usize>> = row_ranges(lengths).collect();
         sequences.sort_by_key(|sequence| Reverse(sequence.len()));
-        let (mut steps, mut items) = (Vec::new(), Vec::with_capacity(lengths.iter().sum()));
+        let mut steps = Vec::new();
+        let mut items = Vec::with_capacity(lengths.iter().sum());
         for step in 0..sequences.first().map_or(0, Range::len) {
-            let (first_row, running) = (items.len(), sequences.iter().take_while(|own| own.len() > step));
-            items.extend(running.map(|own| if is_reversed { own.end - 1 - step } else { own.start + step }));
+            let first_row = items.len();
+            let running = sequences.iter().take_while(|sequence| sequence.len() > step);
+            items.extend(
+                running.map(
+                    |sequence| if is_reversed { sequence.end - 1 - step } else { sequence.start + step },
+                ),
+            );
             steps.push(first_row..items.len());
         }
         Self { steps, items }
+    }
+
+    /// For each item of the batch, its row. This is the inverse of `items`.
+    pub(crate) fn rows_by_item(&self) -> Vec<usize> {
+        let mut rows = vec![0; self.items.len()];
+        for (row, &item) in self.items.iter().enumerate() {
+            rows[item] = row;
+        }
+        rows
     }
 }

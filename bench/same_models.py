@@ -3,8 +3,9 @@
     TAGLOOM=old/tagloom bench/same_models.py DATA before/      # records
     bench/same_models.py DATA after/ --against before/         # records, and compares
 
-It trains small models of every kind, and records each model file, the warnings of its training, and its answers with
-confidence and n-best lists. DATA is laid out as docs/results.md says. Both runs must be on the same machine.
+It trains small models of every kind, and records each model file, the warnings of its training, and its
+answers with confidence and n-best lists. DATA is laid out as docs/results.md says. Both runs must be on the
+same machine.
 """
 
 from __future__ import annotations
@@ -56,7 +57,8 @@ MODELS = [
     ("last", "hedge", f"--sample 40 {SMALL_LSTM} --preset last"),
     ("frozen", "streusle", "--sample 20 --encoder {root}/tests/encoders/bert --unlabelled streusle.dev"),
     ("frozen-init", "streusle", "--sample 10 --seed 2 --init frozen.model"),
-    ("two-encoders", "snips", "--sample 20 --encoder {root}/tests/encoders/bert,{root}/tests/encoders/roberta"),
+    ("two-encoders", "snips", "--sample 20 --encoder {root}/tests/encoders/bert,"
+     "{root}/tests/encoders/roberta"),
     ("adapters", "streusle", "--sample 20 --encoder {root}/tests/encoders/distilbert --tune adapters"
      " --coupling weighted --epochs 2"),
     ("full", "hedge", "--sample 20 --encoder {root}/tests/encoders/xlm-roberta --tune full"
@@ -80,7 +82,9 @@ def write_corpora(data: Path) -> None:
         for part, size in SIZES.items():
             sentences = (data / corpus / f"{part}.conll").read_text().strip().split("\n\n")
             sample = sentences[:: max(1, len(sentences) // size)][:size]
-            Path(f"{corpus}.{part}").write_text(columns.replace(" ", "\t") + "\n" + "\n\n".join(sample) + "\n")
+            Path(f"{corpus}.{part}").write_text(
+                columns.replace(" ", "\t") + "\n" + "\n\n".join(sample) + "\n"
+            )
     for part in ("train", "test"):
         harbour = (HERE.parent / f"examples/harbour/{part}.tsv").read_text()
         Path(f"no-ships.{part}").write_text(re.sub(r"[BI]-SHIP", "O", harbour))
@@ -88,7 +92,9 @@ def write_corpora(data: Path) -> None:
 
 
 def record(name: str, corpus: str, flags: str) -> None:
-    command = ["distil", "frozen.model", "streusle.dev"] if name == "student" else ["train", f"{corpus}.train"]
+    command = (
+        ["distil", "frozen.model", "streusle.dev"] if name == "student" else ["train", f"{corpus}.train"]
+    )
     model = f"{name}.model"
     trained = run(TAGLOOM, *command, *flags.format(root=HERE.parent).split(), "--out", model, "--force")
     Path(f"{name}.printed").write_text(trained.out + re.sub(r"in [\d.]+ s", "", trained.err))
@@ -114,16 +120,22 @@ def contents(model: Path) -> dict[str, object]:
 
 def differences(name: str, earlier: Path) -> list[str]:
     found = [
-        file for file in (f"{name}.printed", f"{name}.answers") if Path(file).read_text() != (earlier / file).read_text()
+        file
+        for file in (f"{name}.printed", f"{name}.answers")
+        if Path(file).read_text() != (earlier / file).read_text()
     ]
     if Path(f"{name}.model").read_bytes() != (earlier / f"{name}.model").read_bytes():
         new, old = contents(Path(f"{name}.model")), contents(earlier / f"{name}.model")
-        found += [part for part in sorted(new | old) if new.get(part) != old.get(part)] or ["the header's order"]
+        found += [part for part in sorted(new | old) if new.get(part) != old.get(part)] or [
+            "the header's order"
+        ]
     return found
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--against", type=Path, help="a folder that an earlier run recorded")

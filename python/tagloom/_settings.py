@@ -12,8 +12,8 @@ from tagloom import _native
 from tagloom._calls import calling
 from tagloom._sources import READING_FLAGS, names, reading_flags, source
 
-LISTS = ("layers", "aux", "inputs", "features")
-TABLES_OF_LISTS = ("group", "annotated")
+#: For each keyword, the key of its setting and the form of its value.
+KEYWORDS = _native.setting_keywords()
 
 
 def divided(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -24,11 +24,12 @@ def divided(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any
     if "unlabelled" in settings:
         settings["unlabelled"] = [pathlib.Path(file) for file in settings["unlabelled"]]
     for name, value in given.items():
-        if name in LISTS:
+        key, form = KEYWORDS.get(name, (name.replace("_", "-"), "other"))
+        if form == "names":
             value = names(value)
-        elif name in TABLES_OF_LISTS and isinstance(value, Mapping):
+        elif form == "names by key" and isinstance(value, Mapping):
             value = {layer: names(types) for layer, types in value.items()}
-        settings["unlabelled" if name == "unlabeled" else name.replace("_", "-")] = value
+        settings[key] = value
     return flags, settings
 
 

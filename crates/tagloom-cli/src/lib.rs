@@ -1,12 +1,12 @@
 //! Internal to tagloom: the `tagloom` command, for its binary and for the Python package.
 
 mod commands;
-mod network;
 mod progress;
 mod read_ahead;
 mod reading;
 mod running;
 mod scoring;
+mod setting_flags;
 mod tables;
 mod training;
 mod writing;

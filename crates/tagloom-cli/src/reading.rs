@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use tagloom_corpus::{Empty, Format, ReadOptions, Source, clean};
+use clap::builder::{PossibleValue, PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use tagloom_corpus::{Corpus, Empty, Format, Notes, ReadOptions, Source, clean};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
@@ -97,4 +97,18 @@ pub fn assignment(text: &str) -> Result<(String, Vec<String>), &'static str> {
 /// Checks the name of an encoding early, so that a wrong one is an error of usage.
 fn encoding(name: &str) -> Result<String, String> {
     ReadOptions::default().set_encoding(name).map(|()| name.into()).map_err(|error| error.fix)
+}
+
+/// Parses a whole number from 1.
+pub fn positive() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..)
+}
+
+/// The corpus of a flag or an argument that need not be given.
+pub fn read_optional(
+    files: &[PathBuf],
+    options: &ReadOptions,
+    notes: &Notes,
+) -> crate::Result<Option<Corpus>> {
+    Ok((!files.is_empty()).then(|| Corpus::read(sources(files), options, notes)).transpose()?)
 }

@@ -53,12 +53,12 @@ pub fn checkpoints_beside(out: &Path) -> Option<PathBuf> {
 }
 
 /// One training, whose result is meant for `out`.
-pub struct Run<'a> {
+pub struct TrainingRun<'a> {
     out: &'a Path,
     monitor: Arc<Monitor>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> TrainingRun<'a> {
     /// Says whether there is a checkpoint, and takes over Ctrl-C: the first stops the training, and the second the
     /// process. `resumes` is the flag `--resume`.
     pub fn start(out: &'a Path, resumes: bool) -> Result<Self> {

@@ -1,7 +1,7 @@
 //! Tables for people.
 
 use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
-use serde_json::Value;
+use tagloom::info::{HeadInfo, LayerInfo, LayerScores, ModelInfo};
 use tagloom_corpus::{Counts, Scores, printable};
 
 /// Longer cells wrap, so that one long label does not push every row's numbers off the screen.
@@ -93,14 +93,13 @@ fn evidence_rows(scores: &Scores) -> Vec<Vec<String>> {
     rows
 }
 
-/// The layers of a model's description: what was chosen for each, and its held-out scores.
-pub fn model(description: &Value) -> String {
-    let held_out = &description["held_out"];
-    let layers = || description["layers"].as_object().into_iter().flatten();
-    let rows = layers().flat_map(|(name, layer)| layer_rows(name, layer, &held_out["layers"][name]));
-    let caption = match held_out["method"].as_str() {
-        Some(_) => tagloom_lab::held_out::captions(held_out).join("\n"),
-        None if layers().any(|(_, layer)| layer["calibrated"] == true) => {
+/// A model's layers: what was chosen for each, and its held-out scores.
+pub fn model(info: &ModelInfo) -> String {
+    let scores = |layer: &str| info.held_out.as_ref()?.layers.get(layer);
+    let rows = info.layers.iter().flat_map(|(name, layer)| layer_rows(name, layer, scores(name)));
+    let caption = match &info.held_out {
+        Some(held_out) => tagloom_lab::held_out::captions(held_out).join("\n"),
+        None if info.layers.values().any(|layer| layer.calibrated) => {
             "No held-out scores; confidence is calibrated as in the model that it went on from.".into()
         }
         None => "No held-out scores; confidence is uncalibrated.".into(),
@@ -110,23 +109,21 @@ pub fn model(description: &Value) -> String {
 }
 
 /// A row for the layer, and if it has several heads, one for each of them.
-fn layer_rows(name: &str, layer: &Value, scores: &Value) -> Vec<Vec<String>> {
-    let label_count = |described: &Value| described["labels"].as_array().map_or(0, Vec::len).to_string();
-    let heads = layer["heads"].as_array().map_or(&[][..], Vec::as_slice);
-    let coupling = if let [head] = heads { chosen_coupling(head) } else { String::new() };
-    let mut row = vec![name.into(), text(&layer["kind"]), coupling, label_count(layer)];
-    row.extend(
-        ["precision", "recall", "f1", "accuracy"]
-            .map(|score| scores[score].as_f64().map_or("-".into(), percent)),
-    );
+fn layer_rows(name: &str, layer: &LayerInfo, scores: Option<&LayerScores>) -> Vec<Vec<String>> {
+    let coupling = if let [head] = &layer.heads[..] { chosen_coupling(head) } else { String::new() };
+    let mut row = vec![name.into(), layer.kind.to_string(), coupling, layer.labels.len().to_string()];
+    row.extend(match scores {
+        Some(scores) => [scores.precision, scores.recall, scores.f1, scores.accuracy].map(percent),
+        None => ["-"; 4].map(String::from),
+    });
     let mut rows = vec![row];
-    if heads.len() > 1 {
-        rows.extend(heads.iter().map(|head| {
+    if layer.heads.len() > 1 {
+        rows.extend(layer.heads.iter().map(|head| {
             vec![
-                format!("  {}", text(&head["name"])),
+                format!("  {}", head.name),
                 String::new(),
                 chosen_coupling(head),
-                label_count(head),
+                head.labels.len().to_string(),
             ]
         }));
     }
@@ -134,16 +131,13 @@ fn layer_rows(name: &str, layer: &Value, scores: &Value) -> Vec<Vec<String>> {
 }
 
 /// A head's coupling, and in brackets any other that was tried, with its difference in F1.
-fn chosen_coupling(head: &Value) -> String {
-    let chosen = text(&head["coupling"]);
-    let rejected = head["tried"].as_object().into_iter().flatten().find(|(name, _)| **name != chosen);
-    match rejected.and_then(|(name, f1)| Some((name, f1.as_f64()? - head["tried"][&chosen].as_f64()?))) {
-        Some((name, gain)) => format!("{chosen} ({name}: {:+.1})", 100.0 * gain),
-        None => chosen,
+fn chosen_coupling(head: &HeadInfo) -> String {
+    let Some(chosen) = head.coupling else { return "-".into() };
+    let rejected = head.tried.iter().find(|(coupling, _)| **coupling != chosen);
+    match (rejected, head.tried.get(&chosen)) {
+        (Some((coupling, Some(f1))), Some(Some(chosen_f1))) => {
+            format!("{chosen} ({coupling}: {:+.1})", 100.0 * (f1 - chosen_f1))
+        }
+        _ => chosen.to_string(),
     }
-}
-
-/// A JSON value without the quotes of a string.
-pub fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

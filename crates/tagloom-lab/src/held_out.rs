@@ -1,45 +1,45 @@
 //! Says what a model's held-out scores are, for the terminal and for a report alike.
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use tagloom::info::{HeldOut, HeldOutMethod};
 use tagloom_corpus::list;
 
-/// How some scores were measured. `source` has a `method` and a number of `sentences`.
-fn method(source: &Value) -> String {
-    match source["method"].as_str() {
-        Some("dev") => format!("on {} dev sentences", source["sentences"]),
-        _ => format!("by cross-validation on {} sentences", source["sentences"]),
+/// What some scores measure. A distilled model without a dev set is scored against its teacher's labels.
+fn heading(method: HeldOutMethod) -> &'static str {
+    if method == HeldOutMethod::Teacher { "Agreement with the teacher" } else { "Held-out scores" }
+}
+
+/// How some scores were measured.
+fn how(method: HeldOutMethod, sentences: usize) -> String {
+    match method {
+        HeldOutMethod::Dev => format!("on {sentences} dev sentences"),
+        _ => format!("by cross-validation on {sentences} sentences"),
     }
 }
 
-/// What some scores measure. A distilled model without a dev set is scored against its teacher's labels.
-fn heading(source: &Value) -> &'static str {
-    if source["method"] == "teacher" { "Agreement with the teacher" } else { "Held-out scores" }
-}
-
-/// The lines above a table of `held_out`, which is that member of a model's description.
+/// The lines above a table of `held_out`.
 ///
 /// After `--init`, a layer may have inherited its scores from the initial model. Each source of inherited scores
 /// gets a line, after the line for the scores that this training measured.
-pub fn captions(held_out: &Value) -> Vec<String> {
-    let mut inherited = IndexMap::<&Value, Vec<&String>>::new();
+pub fn captions(held_out: &HeldOut) -> Vec<String> {
+    let mut inherited = IndexMap::<_, Vec<&String>>::new();
     let mut has_new_scores = false;
-    for (layer, scores) in held_out["layers"].as_object().into_iter().flatten() {
-        match scores.get("inherited") {
-            Some(source) => inherited.entry(source).or_default().push(layer),
+    for (layer, scores) in &held_out.layers {
+        match scores.inherited {
+            Some(source) => inherited.entry((source.method, source.sentences)).or_default().push(layer),
             None => has_new_scores = true,
         }
     }
     let mut captions = Vec::new();
     if has_new_scores || inherited.is_empty() {
-        captions.push(format!("{}, {}:", heading(held_out), method(held_out)));
+        captions.push(format!("{}, {}:", heading(held_out.method), how(held_out.method, held_out.sentences)));
     }
-    for (source, layers) in &inherited {
+    for ((method, sentences), layers) in inherited {
         captions.push(format!(
             "Too little that is surely new was held out to score {}. {} of the model that it went on from, {}:",
             list(layers),
-            heading(source),
-            method(source)
+            heading(method),
+            how(method, sentences)
         ));
     }
     captions

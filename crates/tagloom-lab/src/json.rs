@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 /// Whether a setting says anything: it is neither null nor an empty list or table.
-pub fn is_set(value: &Value) -> bool {
+pub(crate) fn is_set(value: &Value) -> bool {
     !["null", "[]", "{}"].contains(&value.to_string().as_str())
 }
 

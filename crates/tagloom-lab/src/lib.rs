@@ -12,4 +12,3 @@ mod json;
 pub mod report;
 
 pub use file::write_file;
-pub use json::is_set;

@@ -29,7 +29,7 @@ mod _native {
         crf::Crf,
         experiment::{Experiment, execute},
         tagger::Model,
-        training::{config, distil, train},
+        training::{config, distil, setting_keywords, train},
         work::Call,
     };
 

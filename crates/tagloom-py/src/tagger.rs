@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use tagloom::Result;
-use tagloom::internal::{self, Monitor, TagOptions, suggest};
+use tagloom::internal::{self, Monitor, suggest};
+use tagloom::{Result, TagOptions, Tagger};
 use tagloom_corpus::{Notes, Output, OutputKind, Place, ReadOptions, Record, Schema, to_json_text};
 
 use crate::corpora::Scoring;
@@ -20,17 +20,13 @@ const TOKENS_PER_THREAD: usize = 64;
 
 /// What `tagloom.Tagger` wraps.
 #[pyclass(frozen, module = "tagloom._native")]
-pub struct Model(pub Arc<internal::Model>);
+pub struct Model(pub Arc<Tagger>);
 
 impl Model {
-    fn with_encoders(model: internal::Model) -> Result<Self> {
-        model.load_encoders().map(|()| Self(Arc::new(model)))
-    }
-
     /// The reading `flags` as options, completed with what the model needs of its input.
     pub fn options(&self, flags: &Bound<PyAny>, reads_labels: bool) -> PyResult<ReadOptions> {
         let mut options = read_options(flags)?;
-        self.0.prepare(&mut options, reads_labels);
+        self.0.model().prepare(&mut options, reads_labels);
         Ok(options)
     }
 }
@@ -76,31 +72,29 @@ fn tag_to_json(
 impl Model {
     #[staticmethod]
     fn load(py: Python, call: &Call, path: PathBuf) -> PyResult<Self> {
-        call.run(py, move |_, _| Self::with_encoders(internal::Model::load(&path)?))
+        call.run(py, move |_, _| Ok(Self(Arc::new(Tagger::load(&path)?))))
     }
 
     #[staticmethod]
     fn from_bytes(py: Python, call: &Call, bytes: PyBackedBytes) -> PyResult<Self> {
-        call.run(py, move |_, _| {
-            Self::with_encoders(internal::Model::from_bytes(&bytes, &Place::default(), true)?)
-        })
+        call.run(py, move |_, _| Ok(Self(Arc::new(Tagger::from_bytes(&bytes)?))))
     }
 
     fn save(&self, py: Python, call: &Call, path: PathBuf, force: bool) -> PyResult<()> {
-        let model = self.0.clone();
+        let tagger = self.0.clone();
         call.run_on_threads(1, py, move |_, _| {
             Output { path: &path, force }.check(OutputKind::Model, &[])?;
-            model.save(&path)
+            tagger.model().save(&path)
         })
     }
 
     fn to_bytes(&self, py: Python, call: &Call) -> PyResult<Vec<u8>> {
-        let model = self.0.clone();
-        call.run_on_threads(1, py, move |_, _| model.to_bytes())
+        let tagger = self.0.clone();
+        call.run_on_threads(1, py, move |_, _| tagger.to_bytes())
     }
 
     fn describe(&self) -> String {
-        self.0.describe().to_string()
+        self.0.info_json()
     }
 
     fn tag(
@@ -111,7 +105,7 @@ impl Model {
         keep_known: bool,
         n_best: usize,
     ) -> PyResult<Vec<String>> {
-        let model = self.0.clone();
+        let tagger = self.0.clone();
         let options = self.options(flags, keep_known)?;
         let input = source.read(&options, &call.notes)?;
         let threads = match &input {
@@ -122,9 +116,9 @@ impl Model {
         };
         call.run_on_threads(threads, flags.py(), move |monitor, notes| {
             tag_to_json(
-                &model,
+                tagger.model(),
                 input.records(&options, notes)?,
-                TagOptions { keep_known, n_best },
+                TagOptions::new().keep_known(keep_known).n_best(n_best),
                 monitor,
                 notes,
             )
@@ -138,18 +132,18 @@ impl Model {
         flags: &Bound<PyAny>,
         scoring: Scoring,
     ) -> PyResult<String> {
-        let model = self.0.clone();
+        let tagger = self.0.clone();
         let options = self.options(flags, true)?;
         let gold = gold.read(&options, &call.notes)?;
         call.run(flags.py(), move |monitor, notes| {
             let gold = gold.corpus(&options, notes)?;
             monitor.plan(gold.records.len());
-            let scores = model.evaluate_each(&gold, &scoring.into(), notes, |_, _| {
+            let evaluated = tagger.model().evaluate_each(&gold, &scoring.into(), notes, |_, _| {
                 monitor.advance(1);
                 let stopped = || Place::default().error("interrupted", "run it again").into();
                 if monitor.is_stopped() { Err(stopped()) } else { Ok(()) }
             })?;
-            Ok(scores.to_json().to_string())
+            Ok(evaluated.scores.to_json().to_string())
         })
     }
 
@@ -162,7 +156,7 @@ impl Model {
         flags: &Bound<PyAny>,
         count: usize,
     ) -> PyResult<(Vec<usize>, Vec<String>)> {
-        let model = self.0.clone();
+        let tagger = self.0.clone();
         let mut options = self.options(flags, false)?;
         options.describes_other_files = true;
         let (pool, exclude) = sources;
@@ -172,9 +166,9 @@ impl Model {
         call.run(flags.py(), move |monitor, notes| {
             let pool = pool.records(&options, notes)?;
             let exclude = exclude.records(&exclude_options, &Notes::default())?;
-            let chosen = suggest(&model, &pool, &exclude, count, notes)?;
+            let chosen = suggest(tagger.model(), &pool, &exclude, count, notes)?;
             let records = chosen.iter().map(|&index| pool[index].clone()).collect();
-            Ok((chosen, tag_to_json(&model, records, TagOptions::default(), monitor, notes)?))
+            Ok((chosen, tag_to_json(tagger.model(), records, TagOptions::default(), monitor, notes)?))
         })
     }
 }

@@ -1,12 +1,15 @@
 //! Training and distilling.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use serde_json::Value;
 use tagloom::Settings;
-use tagloom::internal::{self, train_from};
-use tagloom_corpus::{Place, ReadOptions};
+use tagloom::internal::{self, SETTINGS, SettingKind, TrainRequest};
+use tagloom_corpus::ReadOptions;
 
 use crate::input::{Input, PySource, read_options};
 use crate::tagger::Model;
@@ -16,7 +19,31 @@ use crate::work::Call;
 /// The settings of a `--config` file, as JSON.
 #[pyfunction]
 pub fn config(path: PathBuf) -> PyResult<String> {
-    Ok(serde_json::Value::from(Settings::file_as_json(&path).map_err(raise)?).to_string())
+    Ok(Value::from(Settings::file_as_json(&path).map_err(raise)?).to_string())
+}
+
+/// For each keyword that a setting has in Python: its key, and whether its value is `names`, `names by key` or `other`.
+#[pyfunction]
+pub fn setting_keywords() -> HashMap<String, (&'static str, &'static str)> {
+    let mut keywords = HashMap::new();
+    for setting in SETTINGS.iter() {
+        let form = match setting.kind {
+            SettingKind::Names => "names",
+            SettingKind::Table(SettingKind::Names) => "names by key",
+            _ => "other",
+        };
+        for name in [setting.key.as_str()].into_iter().chain(setting.alias) {
+            keywords.insert(name.replace('-', "_"), (setting.key.as_str(), form));
+        }
+    }
+    keywords
+}
+
+fn read_settings(settings: &Bound<PyAny>) -> PyResult<Settings> {
+    let Value::Object(table) = to_value(settings)? else {
+        return Err(PyTypeError::new_err("settings must be a mapping"));
+    };
+    Settings::from_json(&table).map_err(raise)
 }
 
 fn read_optional(call: &Call, source: Option<PySource>, options: &ReadOptions) -> PyResult<Option<Input>> {
@@ -33,7 +60,7 @@ pub fn train(
     old: Option<&Model>,
     checkpoints: Option<PathBuf>,
 ) -> PyResult<Model> {
-    let mut settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
+    let mut settings = read_settings(settings)?;
     if let Some(folder) = checkpoints {
         settings = settings.checkpoints(folder);
     }
@@ -47,14 +74,12 @@ pub fn train(
         let corpus = sentences.corpus(&options, notes)?;
         options.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
         let dev = dev.map(|dev| dev.corpus(&options, notes)).transpose()?;
-        let model = match old.zip(settings.initial_model()) {
-            Some((old, name)) => {
-                let old = (&*old, &Place::file(name.display()));
-                train_from(old, &corpus, dev.as_ref(), &settings, &options, monitor, notes)
-            }
-            None => internal::train(&corpus, dev.as_ref(), &settings, &options, monitor, notes),
-        };
-        Ok(Model(Arc::new(model?)))
+        let model = internal::train(TrainRequest {
+            dev: dev.as_ref(),
+            parent: old.as_ref().map(|old| old.model()),
+            ..TrainRequest::new(&corpus, &settings, &options, monitor, notes)
+        })?;
+        Ok(Model(Arc::new(model.into())))
     })
 }
 
@@ -67,7 +92,7 @@ pub fn distil(
     flags: &Bound<PyAny>,
     settings: &Bound<PyAny>,
 ) -> PyResult<Model> {
-    let settings = Settings::from_json(to_value(settings)?).map_err(raise)?;
+    let settings = read_settings(settings)?;
     let (text, gold, dev) = sources;
     let options = ReadOptions { describes_other_files: true, ..teacher.options(flags, true)? };
     let text_options = ReadOptions { describes_other_files: true, ..teacher.options(flags, false)? };
@@ -82,11 +107,14 @@ pub fn distil(
         // If there are labelled sentences, the reading flags describe those, and not the files of text.
         let text = match text {
             Input::Files(files) if gold.is_some() || dev.is_some() => {
-                teacher.read_unlabelled(files, &options, notes)?
+                teacher.model().read_unlabelled(files, &options, notes)?
             }
             text => text.corpus(&text_options, notes)?,
         };
-        let labelled = [gold.as_ref(), dev.as_ref()];
-        Ok(Model(Arc::new(internal::distil(&teacher, text, labelled, &settings, &options, monitor, notes)?)))
+        let request = TrainRequest {
+            dev: dev.as_ref(),
+            ..TrainRequest::new(&text, &settings, &options, monitor, notes)
+        };
+        Ok(Model(Arc::new(internal::distil(teacher.model(), gold.as_ref(), request)?.into())))
     })
 }

@@ -17,9 +17,9 @@ const KNOWN_MEMBERS: [&str; 8] =
 /// The exception for `error`: the matching `OSError` if it comes from I/O, and else a `ValueError`.
 pub fn raise(error: impl Into<tagloom::Error>) -> PyErr {
     let error = error.into();
-    match error.io_kind() {
-        Some(kind) => io::Error::new(kind, error.to_string()).into(),
-        None => PyValueError::new_err(error.to_string()),
+    match error.kind() {
+        tagloom::ErrorKind::Io(kind) => io::Error::new(kind, error.to_string()).into(),
+        _ => PyValueError::new_err(error.to_string()),
     }
 }
 

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tagloom::internal::TagOptions;
+use tagloom::TagOptions;
 use tagloom_corpus::store::{Entry, Origin, SHARED, Store};
 use tagloom_corpus::{
     Annotation, Notes, ReadOptions, Record, Schema, Word, list, quote, read_values, to_json,
@@ -111,7 +111,7 @@ pub(crate) fn tag(service: &Arc<Service>, call: &Call) -> Result<Response> {
     if records.iter().map(|record| record.tokens.len() * (1 + n_best)).sum::<usize>() > MAX_TOKENS {
         return Err(over_limit("tokens", MAX_TOKENS / (1 + n_best)));
     }
-    served.model.tag_all(&mut records, TagOptions { keep_known, n_best }, &notes)?;
+    served.model.tag_all(&mut records, TagOptions::new().keep_known(keep_known).n_best(n_best), &notes)?;
     // `json!` would copy the sentences, so they are moved in afterwards.
     let mut answer = json!({"sentences": [], "model_version": served.version});
     answer["sentences"] = as_json(&records, Some(&served))?.into();
@@ -286,10 +286,8 @@ fn training_and_quality(project: &Project) -> (Value, Option<Value>) {
     } else {
         "idle"
     };
-    let quality = project
-        .served
-        .as_ref()
-        .map(|_| project.thorough.as_ref().map_or(Value::Null, |thorough| thorough.quality.clone()));
+    let quality =
+        project.served.as_ref().map(|_| json!(project.thorough.as_ref().map(|thorough| &thorough.quality)));
     (json!({"state": state, "error": project.error, "warnings": project.warnings}), quality)
 }
 
@@ -305,7 +303,7 @@ pub(crate) fn status(service: &Arc<Service>, call: &Call) -> Result<Response> {
         .projects
         .read(trained, training_and_quality)
         .unwrap_or_else(|| training_and_quality(&Project::default()));
-    let quality = quality.or_else(|| service.base.as_ref().map(|base| base.quality()));
+    let quality = quality.or_else(|| service.base.as_ref().map(|base| json!(base.quality())));
     let mut status = json!({
         "project": name,
         "projects": service.projects.names(),

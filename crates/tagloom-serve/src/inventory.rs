@@ -3,24 +3,15 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
-use tagloom::internal::Model;
+use serde::Serialize;
+use tagloom::info::{LayerKind, ModelInfo};
 use tagloom_corpus::scheme::OUTSIDE;
 use tagloom_corpus::store::Origin;
 use tagloom_corpus::{
     Annotation, Record, Result, Schema, Scheme, Span, Word, quote, same_name, spelling_among,
 };
 
-/// What a layer labels, as `/v1/status` shows it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum LayerKind {
-    Span,
-    Tag,
-    Sentence,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize)]
 pub(crate) struct LayerInfo {
     pub(crate) kind: LayerKind,
     pub(crate) labels: BTreeSet<Word>,
@@ -49,11 +40,12 @@ impl LayerInfo {
 }
 
 impl Inventory {
-    pub(crate) fn of_model(model: &Model) -> Self {
-        let mut layers: IndexMap<Word, LayerInfo> =
-            serde_json::from_value(model.describe()["layers"].take()).unwrap_or_default();
-        layers.values_mut().for_each(|layer| layer.origins = [Origin::Import].into());
-        Self(layers)
+    pub(crate) fn of_model(info: &ModelInfo) -> Self {
+        let layers = info.layers.iter().map(|(name, layer)| {
+            let labels = layer.labels.iter().map(Word::from).collect();
+            (name.into(), LayerInfo { kind: layer.kind, labels, origins: [Origin::Import].into() })
+        });
+        Self(layers.collect())
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<(&Word, &LayerInfo)> {

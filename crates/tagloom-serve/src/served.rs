@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use tagloom::internal::{Model, TagOptions};
+use tagloom::TagOptions;
+use tagloom::info::HeldOut;
+use tagloom::internal::Model;
 use tagloom_corpus::{Notes, Place, ReadOptions, Record};
 
 use crate::inventory::Inventory;
@@ -28,19 +30,19 @@ impl ServedModel {
         let mut options = ReadOptions::default();
         model.load_encoders()?;
         model.prepare(&mut options, true);
-        Ok(Self { layers: Inventory::of_model(&model), model, version, options })
+        Ok(Self { layers: Inventory::of_model(&model.info()), model, version, options })
     }
 
     /// Loads a model file. Its version is a hash of the file's content.
     pub(crate) fn load(path: &Path) -> tagloom::Result<Self> {
         let place = Place::file(path.display());
         let bytes = std::fs::read(path).map_err(|error| place.cannot_read(error))?;
-        Self::new(Model::from_bytes(&bytes, &place, true)?, version_of(&bytes))
+        Self::new(Model::from_bytes(&bytes, true).map_err(|error| error.at(&place))?, version_of(&bytes))
     }
 
     /// Its held-out scores.
-    pub(crate) fn quality(&self) -> serde_json::Value {
-        self.model.describe()["held_out"].take()
+    pub(crate) fn quality(&self) -> Option<HeldOut> {
+        self.model.info().held_out
     }
 
     pub(crate) fn tag(&self, records: &mut [Record]) -> tagloom::Result<()> {

@@ -1,6 +1,8 @@
 //! The one error type.
 
-use tagloom_corpus::{ErrorKind, Place};
+use std::io;
+
+use tagloom_corpus::Place;
 
 /// Why something failed. Its message gives the file and line where there are any, the cause and a fix.
 #[derive(Debug, thiserror::Error)]
@@ -10,23 +12,40 @@ pub struct Error(Box<tagloom_corpus::Error>);
 /// A result with tagloom's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// What is to blame for an [`Error`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The data or the settings that were given.
+    Input,
+    /// The operating system, which refused to read or write a file.
+    Io(io::ErrorKind),
+    /// tagloom itself, or a file that only it writes.
+    Internal,
+}
+
 impl Error {
     pub(crate) fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Place::default().error(cause, fix).into()
     }
 
     pub(crate) fn internal(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Place::default().error(cause, fix).of_kind(ErrorKind::Internal).into()
+        Place::default().error(cause, fix).of_kind(tagloom_corpus::ErrorKind::Internal).into()
     }
 
-    #[doc(hidden)]
+    /// What is to blame, and so whether other input could succeed.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind
+        match (self.0.kind, self.0.io_kind) {
+            (tagloom_corpus::ErrorKind::NoRoom, _) => ErrorKind::Io(io::ErrorKind::StorageFull),
+            (_, Some(refusal)) => ErrorKind::Io(refusal),
+            (tagloom_corpus::ErrorKind::Input, None) => ErrorKind::Input,
+            (tagloom_corpus::ErrorKind::Internal, None) => ErrorKind::Internal,
+        }
     }
 
-    #[doc(hidden)]
-    pub fn io_kind(&self) -> Option<std::io::ErrorKind> {
-        self.0.io_kind
+    /// The message without its place and its fix.
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.cause
     }
 
     /// The same error at `place`, unless it has a place already.

@@ -23,30 +23,52 @@
 
 #![warn(missing_docs)]
 
-mod api;
+// In the order that data flows through them. Each imports only those above it.
 mod error;
-mod model;
-mod neural;
-mod pretrained;
+
+mod io;
+
 mod settings;
-mod sparse;
-mod suggest;
-mod tensors;
+
+mod labels;
+
+mod decode;
+
+mod encoders;
+
+mod model;
+
 mod train;
 
-pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, Tagger, use_device};
-pub use error::{Error, Result};
+mod suggest;
+
+mod api;
+
+pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, TaggedBatch, Tagger, use_device};
+pub use decode::TagOptions;
+pub use error::{Error, ErrorKind, Result};
 pub use settings::{Coupling, Settings};
 
-/// What tagloom's own front ends are built on. It may change in any release.
+/// What a model says about itself. See [`Tagger::info`].
+pub mod info {
+    pub use crate::encoders::neural::{CharLmInfo, NetworkInfo, NetworksInfo, PretrainedInfo, VectorsInfo};
+    pub use crate::model::{
+        Ancestry, CorpusSize, HeadInfo, HeldOut, HeldOutMethod, InheritedScores, LayerInfo, LayerKind,
+        LayerScores, ModelInfo, SentenceLayerInfo, TrainingInfo,
+    };
+    pub use crate::settings::{Classifier, RecordedSettings};
+}
+
+/// What tagloom's own front ends need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::model::{Matrix, Model, TagOptions};
-    pub use crate::neural::CharLm;
-    pub use crate::pretrained::{Download, watch_downloads};
+    pub use crate::encoders::neural::CharLm;
+    pub use crate::encoders::neural::transformer::{Download, watch_downloads};
+    pub use crate::model::{Evaluated, Matrix, Model};
+    pub use crate::settings::{SETTINGS, Setting, SettingKind, SettingValue, find_setting};
     pub use crate::suggest::suggest;
     pub use crate::train::{
-        MAX_THREADS, Monitor, Pretrained, Pretraining, distil, divide_into_folds, remove_checkpoints,
-        thread_pool, train, train_from,
+        AnnotatedTypes, MAX_THREADS, Monitor, PretrainedCharLm, Pretraining, TrainRequest, distil,
+        divide_into_folds, remove_checkpoints, thread_pool, train,
     };
 }

@@ -1,21 +1,22 @@
 //! A model whose checksum was forged is refused or works, but never panics. `fuzz/run model` goes further.
 
-use tagloom::internal::{Model, TagOptions};
-use tagloom_corpus::{Notes, Place, Record, Tokeniser};
+use tagloom::TagOptions;
+use tagloom::internal::Model;
+use tagloom_corpus::{Notes, Record, Tokeniser};
 
 #[test]
 fn any_digit_of_a_networks_header_may_change() {
-    change_digits(include_bytes!("../../../tests/models/v2-single.model"));
+    change_digits(include_bytes!("../../../tests/models/v5-bilstm.model"));
 }
 
 #[test]
 fn any_digit_of_a_pretrained_encoders_header_may_change() {
-    change_digits(include_bytes!("../../../tests/models/v3-adapters.model"));
+    change_digits(include_bytes!("../../../tests/models/v5-adapters.model"));
 }
 
 #[test]
 fn any_digit_of_a_classifiers_header_may_change() {
-    change_digits(include_bytes!("../../../tests/models/v4-attention.model"));
+    change_digits(include_bytes!("../../../tests/models/v5-attention.model"));
 }
 
 #[test]
@@ -31,7 +32,7 @@ fn change_digits(whole: &[u8]) {
     {
         let mut bytes = whole.to_vec();
         bytes[place] = digit;
-        let Ok(model) = Model::from_bytes(&bytes, &Place::file("model"), false) else {
+        let Ok(model) = Model::from_bytes(&bytes, false) else {
             refused += 1;
             continue;
         };
@@ -39,7 +40,7 @@ fn change_digits(whole: &[u8]) {
         record.set_text("Oda sailed to Velm.".into(), &Tokeniser::default()).unwrap();
         // A bundled encoder is checked when it is loaded.
         if model.load_encoders().is_ok() {
-            model.tag(&mut record, TagOptions::default(), &Notes::default()).unwrap();
+            model.tag_all(&mut [record], TagOptions::default(), &Notes::default()).unwrap();
             tagged += 1;
         }
     }

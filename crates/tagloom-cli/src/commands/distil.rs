@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use tagloom::internal::{Model, distil};
+use tagloom::Tagger;
+use tagloom::internal::{TrainRequest, distil};
 use tagloom_corpus::{Corpus, Notes};
 
 use crate::Result;
-use crate::reading::{ReadArgs, sources};
-use crate::training::{TrainingArgs, given};
+use crate::reading::{ReadArgs, read_optional, sources};
+use crate::training::TrainingArgs;
 
 /// Have a large model teach a fast one on plain text
 ///
@@ -31,7 +32,7 @@ pub struct Args {
     train: Vec<PathBuf>,
 
     #[command(flatten)]
-    training: TrainingArgs,
+    training: TrainingArgs<true>,
 
     #[command(flatten)]
     read: ReadArgs,
@@ -43,12 +44,12 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let mut inputs = sources(&args.text);
     inputs.extend(args.train.iter().chain([&args.model]).map(Into::into));
     args.training.check_output(inputs, &settings)?;
-    let teacher = Model::load(&args.model)?;
+    let tagger = Tagger::load(&args.model)?;
+    let teacher = tagger.model();
     let mut options = args.read.options()?;
-    teacher.load_encoders()?;
     teacher.prepare(&mut options, true);
     options.describes_other_files = true;
-    let gold = given(&args.train).map(|files| Corpus::read(sources(files), &options, notes)).transpose()?;
+    let gold = read_optional(&args.train, &options, notes)?;
     let dev = args.training.read_dev(&options, notes)?;
     // If there are labelled files, the reading flags describe those, and not the files of text.
     let text = if gold.is_some() || dev.is_some() {
@@ -57,7 +58,9 @@ pub fn run(args: Args, notes: &Notes) -> Result {
         teacher.prepare(&mut options, false);
         Corpus::read(sources(&args.text), &options, notes)?
     };
-    let labelled = [gold.as_ref(), dev.as_ref()];
-    let train = |monitor: &_| distil(&teacher, text, labelled, &settings, &options, monitor, notes);
+    let train = |monitor: &_| {
+        let request = TrainRequest::new(&text, &settings, &options, monitor, notes);
+        distil(teacher, gold.as_ref(), TrainRequest { dev: dev.as_ref(), ..request })
+    };
     args.training.run(started, &settings, notes, train).map(drop)
 }

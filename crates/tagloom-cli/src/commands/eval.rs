@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use tagloom::internal::{Model, thread_pool};
+use tagloom::Tagger;
+use tagloom::internal::thread_pool;
 use tagloom_corpus::{Corpus, Notes};
 
-use crate::reading::{ReadArgs, sources};
+use crate::reading::{ReadArgs, positive, sources};
 use crate::scoring::ScoreArgs;
-use crate::training::positive;
 use crate::{Result, tables, writing};
 
 /// Tag labelled sentences and score the result
@@ -43,9 +43,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let model = Model::load(&args.model)?;
+    let tagger = Tagger::load(&args.model)?;
+    let model = tagger.model();
     let mut options = args.read.options()?;
-    model.load_encoders()?;
     model.prepare(&mut options, true);
     let gold = Corpus::read(sources(&args.gold), &options, notes)?;
     let scores = thread_pool(args.threads)?

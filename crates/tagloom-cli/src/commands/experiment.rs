@@ -8,7 +8,7 @@ use serde_json::json;
 use tagloom_corpus::{Notes, Place, printable};
 use tagloom_lab::experiment::{self, Folder, Outcome, Plan, execute_all};
 
-use crate::training::positive;
+use crate::reading::positive;
 use crate::writing::ForceArg;
 use crate::{Result, say};
 

@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-use tagloom::internal::Model;
+use tagloom::info::{ModelInfo, NetworksInfo};
 use tagloom_corpus::printable;
-use tagloom_lab::is_set;
 
-use crate::tables::{self, text};
-use crate::{Result, writing};
+use crate::{Result, tables, writing};
 
 /// Show a model's layers, settings and held-out scores
 #[derive(clap::Args)]
@@ -25,77 +22,69 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let description = Model::load(&args.model)?.describe();
-    writing::print(args.json, &description, || describe(&description))
+    let info = ModelInfo::read(&args.model)?;
+    writing::print(args.json, &serde_json::json!(info), || describe(&info))
 }
 
-fn describe(description: &Value) -> String {
-    let joined = |value: &Value| {
-        value
-            .as_array()
-            .map_or_else(|| text(value), |items| items.iter().map(text).collect::<Vec<_>>().join(", "))
-    };
-    let training = &description["training"];
-    let settings =
-        description["settings"].as_object().into_iter().flatten().filter(|(_, value)| is_set(value));
+fn describe(info: &ModelInfo) -> String {
+    let training = &info.training;
+    let settings = Vec::from_iter(info.settings.iter().map(|(name, value)| format!("{name} {value}")));
     let mut lines = vec![
-        format!(
-            "model format {}, written by tagloom {}",
-            description["format_version"],
-            text(&description["trained_with"])
-        ),
+        format!("model format {}, written by tagloom {}", info.format_version, info.trained_with),
         format!(
             "trained on {} sentences and {} tokens for {} epochs{}; {} features, {} gazetteer phrases",
-            training["sentences"],
-            training["tokens"],
-            training["epochs"],
-            if training["interrupted"] == true { " (interrupted)" } else { "" },
-            description["features"],
-            description["gazetteer_phrases"],
+            training.sentences,
+            training.tokens,
+            training.epochs,
+            if training.interrupted { " (interrupted)" } else { "" },
+            info.features,
+            info.gazetteer_phrases,
         ),
-        format!(
-            "settings: {}",
-            settings.map(|(name, value)| format!("{name} {}", joined(value))).collect::<Vec<_>>().join("; ")
-        ),
+        format!("settings: {}", settings.join("; ")),
     ];
-    for (key, what) in [("unlabelled", "learnt from unlabelled text"), ("init", "went on from a model")] {
-        if let size @ Value::Object(_) = &training[key] {
-            lines.push(format!("{what} of {} sentences and {} tokens", size["sentences"], size["tokens"]));
-        }
+    if let Some(text) = &training.unlabelled {
+        lines.push(format!(
+            "learnt from unlabelled text of {} sentences and {} tokens",
+            text.sentences, text.tokens
+        ));
     }
-    lines.extend(describe_networks(&description["networks"]));
+    if let Some(init) = &training.init {
+        lines
+            .push(format!("went on from a model of {} sentences and {} tokens", init.sentences, init.tokens));
+    }
+    lines.extend(info.networks.iter().flat_map(describe_networks));
     lines.extend(
-        description["layers"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, layer)| format!("labels of {name}: {}", joined(&layer["labels"]))),
+        info.layers.iter().map(|(name, layer)| format!("labels of {name}: {}", layer.labels.join(", "))),
     );
     format!(
         "{}\n\n{}",
-        lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"),
-        tables::model(description)
+        Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n"),
+        tables::model(info)
     )
 }
 
-/// A line for each pretrained encoder, trained network, table of word vectors and language model.
-fn describe_networks(networks: &Value) -> Vec<String> {
+fn describe_networks(networks: &NetworksInfo) -> Vec<String> {
     let mut lines = Vec::new();
-    for encoder in networks["encoders"].as_array().into_iter().flatten() {
-        let revision = encoder["revision"].as_str().map(|commit| format!(" at {commit}")).unwrap_or_default();
-        let source = if encoder["bundled"] == true { "bundled" } else { "from the Hugging Face cache" };
-        lines.push(format!("{} layers of {}{revision}, {source}", encoder["layers"], text(&encoder["name"])));
+    for encoder in &networks.encoders {
+        let revision = encoder.revision.as_ref().map(|commit| format!(" at {commit}")).unwrap_or_default();
+        let place = if encoder.bundled { "bundled" } else { "from the Hugging Face cache" };
+        lines.push(format!("{} layers of {}{revision}, {place}", encoder.layers, encoder.name));
     }
-    for network in networks["members"].as_array().into_iter().flatten() {
-        let [weights, epochs, kept] = ["weights", "epochs", "kept_epoch"].map(|name| &network[name]);
-        lines.push(format!("a network of {weights} weights, from epoch {kept} of {epochs}"));
+    for network in &networks.members {
+        lines.push(format!(
+            "a network of {} weights, from epoch {} of {}",
+            network.weights, network.kept_epoch, network.epochs
+        ));
     }
-    if let vectors @ Value::Object(_) = &networks["vectors"] {
-        let ngrams = if vectors["ngrams"] == true { ", and character n-grams for any other" } else { "" };
-        lines.push(format!("vectors of {} values for {} words{ngrams}", vectors["width"], vectors["words"]));
+    if let Some(vectors) = &networks.vectors {
+        let ngrams = if vectors.ngrams { ", and character n-grams for any other" } else { "" };
+        lines.push(format!("vectors of {} values for {} words{ngrams}", vectors.width, vectors.words));
     }
-    if let Some(hidden) = networks["char_lm"].get("hidden") {
-        lines.push(format!("a pretrained language model of characters, with {hidden} units each way"));
+    if let Some(char_lm) = &networks.char_lm {
+        lines.push(format!(
+            "a pretrained language model of characters, with {} units each way",
+            char_lm.hidden
+        ));
     }
     lines
 }

@@ -6,9 +6,8 @@ use std::time::Instant;
 use tagloom::internal::Pretraining;
 use tagloom_corpus::{Notes, OutputKind, Place, Reader};
 
-use crate::reading::{ReadArgs, sources};
-use crate::running::{Run, checkpoints_beside};
-use crate::training::positive;
+use crate::reading::{ReadArgs, positive, sources};
+use crate::running::{TrainingRun, checkpoints_beside};
 use crate::writing::ForceArg;
 use crate::{Result, say, warn};
 
@@ -68,7 +67,7 @@ pub fn run(
         files.first().map_or_else(|| Place::file("standard input"), |file| Place::file(file.display()));
     let pretraining =
         Pretraining { hidden, epochs, seed, threads, checkpoints: checkpoints_beside(&out), resume };
-    let run = Run::start(&out, resume)?;
+    let run = TrainingRun::start(&out, resume)?;
     let pretrained = run.watch(|monitor| pretraining.run(reader, &place, monitor))?;
     let ending = run.ending(pretrained.is_interrupted);
     let path = run.destination(ending);

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use tagloom::internal::Model;
-use tagloom_corpus::{Corpus, Notes, OutputKind};
+use tagloom_corpus::{Notes, OutputKind};
 
-use crate::reading::{ReadArgs, sources};
+use crate::reading::{ReadArgs, read_optional};
 use crate::scoring::ScoreArgs;
 use crate::writing::ForceArg;
 use crate::{Result, say};
@@ -46,8 +46,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let model = Model::load(&args.model)?;
     let mut options = args.read.options()?;
     model.prepare(&mut options, true);
-    let gold =
-        (!args.gold.is_empty()).then(|| Corpus::read(sources(&args.gold), &options, notes)).transpose()?;
+    let gold = read_optional(&args.gold, &options, notes)?;
     let name = args.model.file_name().unwrap_or_default().to_string_lossy();
     tagloom_lab::write_file(
         &args.out,

@@ -6,8 +6,7 @@ use tagloom::Settings;
 use tagloom_corpus::{Notes, Place};
 use tagloom_serve::{Address, Options, Service};
 
-use crate::reading::{ReadArgs, name, sources};
-use crate::training::{positive, set};
+use crate::reading::{ReadArgs, name, positive, sources};
 use crate::{Result, warn};
 
 /// Tag over HTTP, and with a store learn while people annotate
@@ -62,9 +61,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let settings = args.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
-    let settings =
-        set(set(settings, args.encoder.as_deref(), Settings::encoder), args.threads, Settings::threads);
+    let mut settings = args.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
+    if let Some(encoder) = &args.encoder {
+        settings = settings.encoder(encoder);
+    }
+    if let Some(threads) = args.threads {
+        settings = settings.threads(threads);
+    }
     if let Some(config) = args.config.filter(|_| settings.initial_model().is_some()) {
         return Err(Place::file(config.display())
             .error("`init` is not for a server", "name that model as MODEL")

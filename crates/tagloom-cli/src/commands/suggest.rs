@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use tagloom::internal::{Model, TagOptions, suggest, thread_pool};
+use tagloom::internal::{suggest, thread_pool};
+use tagloom::{TagOptions, Tagger};
 use tagloom_corpus::{Notes, Place, Reader, Record, Schema};
 
-use crate::reading::{ReadArgs, sources};
-use crate::training::positive;
+use crate::reading::{ReadArgs, positive, sources};
 use crate::writing::WriteArgs;
 use crate::{Result, say};
 
@@ -45,11 +45,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let model = Model::load(&args.model)?;
+    let tagger = Tagger::load(&args.model)?;
+    let model = tagger.model();
     let mut options = args.read.options()?;
     let mut inputs = sources(args.pool.as_slice());
     inputs.extend(args.exclude.iter().chain([&args.model]).map(Into::into));
-    model.load_encoders()?;
     model.prepare(&mut options, false);
     // With --exclude, flags such as --project and --annotator are more likely meant for a store among the excluded
     // files, so the pool need not match them.
@@ -68,7 +68,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let excluded = excluded.collect::<tagloom_corpus::Result<Vec<_>>>()?;
 
     let chosen = thread_pool(args.threads)?.install(|| {
-        let indices = suggest(&model, &pool, &excluded, args.count, notes)?;
+        let indices = suggest(model, &pool, &excluded, args.count, notes)?;
         let mut chosen = Vec::from_iter(indices.into_iter().map(|index| pool[index].clone()));
         model.tag_all(&mut chosen, TagOptions::default(), notes).map(|()| chosen)
     })?;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
 use clap::builder::RangedU64ValueParser;
-use tagloom::internal::{Model, TagOptions, thread_pool};
+use tagloom::internal::thread_pool;
+use tagloom::{TagOptions, Tagger};
 use tagloom_corpus::{Format, Notes, Reader, Record, Schema};
 
 use crate::Result;
 use crate::read_ahead::ReadAhead;
-use crate::reading::{ReadArgs, sources};
-use crate::training::positive;
+use crate::reading::{ReadArgs, positive, sources};
 use crate::writing::WriteArgs;
 
 /// Tag sentences or raw text, with a confidence for each answer
@@ -70,8 +70,8 @@ impl Args {
 
 /// Three threads work at once: one reads ahead, one tags a batch, and this one writes the batch before it.
 pub fn run(args: Args, notes: &Notes) -> Result {
-    let model = Model::load(&args.model)?;
-    model.load_encoders()?;
+    let tagger = Arc::new(Tagger::load(&args.model)?);
+    let model = tagger.model();
     let mut options = args.read.options()?;
     options.eager = true;
     model.prepare(&mut options, args.keep_known);
@@ -79,21 +79,20 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     let format = args.output_format(reader.format())?;
     let inputs = [sources(&args.files), vec![args.model.into()]].concat();
     let mut writer = args.write.predictions(format, &inputs, notes)?.like(reader.columns());
-    let tag_options = TagOptions { keep_known: args.keep_known, n_best: args.n_best.unwrap_or(0) };
+    let tag_options = TagOptions::new().keep_known(args.keep_known).n_best(args.n_best.unwrap_or(0));
 
     let pool = thread_pool(args.threads)?;
     let input = ReadAhead::start(reader);
-    let model = Arc::new(model);
     let (sender, batches) = sync_channel(0);
     let tagging = std::thread::spawn({
-        let model = model.clone();
+        let tagger = tagger.clone();
         let notes = notes.clone();
         move || -> tagloom::Result<()> {
             loop {
                 let (batch, failure) = input.next_batch();
                 let mut batch: Vec<Record> =
                     batch.into_iter().map(|record| record.into_gold(&options)).collect();
-                pool.install(|| model.tag_all(&mut batch, tag_options, &notes))?;
+                pool.install(|| tagger.model().tag_all(&mut batch, tag_options, &notes))?;
                 // The records before an error are still written.
                 if batch.is_empty() || sender.send(batch).is_err() || failure.is_some() {
                     return Ok(failure.map_or(Ok(()), Err)?);

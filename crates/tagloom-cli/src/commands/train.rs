@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use serde_json::Value;
-use tagloom::Settings;
-use tagloom::internal::{Model, train};
+use tagloom::info::ModelInfo;
+use tagloom::internal::{Model, TrainRequest, train};
 use tagloom_corpus::{Corpus, Notes};
 
-use crate::reading::{ReadArgs, assignment, name, pair, sources};
-use crate::training::{TrainingArgs, given, set};
+use crate::reading::{ReadArgs, sources};
+use crate::training::TrainingArgs;
 use crate::{Result, say};
 
 /// Train one model on all layers of labelled sentences
@@ -34,86 +33,32 @@ pub struct Args {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// Layers that are read and never predicted; tagging needs them too
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = name)]
-    inputs: Vec<String>,
-
-    /// Members of JSON records with your own features, or a vector, for each token; tagging needs them too
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = name)]
-    features: Vec<String>,
-
-    /// Learn these span types as a layer of their own; output and scores keep their original layer
-    #[arg(long, value_name = "LAYER=A,B", value_parser = assignment)]
-    group: Vec<(String, Vec<String>)>,
-
-    /// A sentence has the neutral class exactly when it has no span in this token layer
-    #[arg(long, value_name = "SENTENCE_LAYER=TOKEN_LAYER", value_parser = pair)]
-    tie: Vec<(String, String)>,
-
-    /// The class of sentences with nothing to find; evidence for the others is learnt, even without token labels
-    #[arg(long, value_name = "SENTENCE_LAYER=CLASS", value_parser = pair)]
-    neutral: Vec<(String, String)>,
-
-    /// Read the token labels of only this share of the training and dev sentences, from 0 to 1 [default: 1]
-    #[arg(long, value_name = "SHARE")]
-    token_labels: Option<f64>,
-
-    /// Whether raw text is cut into sentences, now and when tagging [default: sentences]
-    #[arg(long, value_name = "UNIT", value_parser = ["sentences", "none"])]
-    split: Option<String>,
-
-    /// These span types are all that LAYER was annotated for, so its O leaves the others open; FILE:LAYER says
-    /// it of one file
-    #[arg(long, value_name = "LAYER=A,B", value_parser = assignment)]
-    annotated: Vec<(String, Vec<String>)>,
-
-    /// Also learn from this text, by self-training; any labels in it are ignored
-    #[arg(long, alias = "unlabeled", value_name = "FILE")]
-    unlabelled: Vec<PathBuf>,
-
-    /// Go on from this model, with its settings, layers and labels; new layers and labels are added
-    #[arg(long, value_name = "MODEL")]
-    init: Option<PathBuf>,
-
     #[command(flatten)]
-    training: TrainingArgs,
+    training: TrainingArgs<false>,
 
     #[command(flatten)]
     read: ReadArgs,
 }
 
-impl Args {
-    fn settings(&self) -> Result<Settings> {
-        let mut settings = set(self.training.settings()?, given(&self.inputs), Settings::inputs);
-        settings = set(settings, self.split.as_ref().map(|unit| unit == "sentences"), Settings::split);
-        settings = set(settings, given(&self.unlabelled), Settings::unlabelled);
-        settings = set(settings, self.init.as_ref(), Settings::init);
-        settings = set(settings, given(&self.features), Settings::features);
-        settings = set(settings, self.token_labels, Settings::token_labels);
-        settings = self.tie.iter().fold(settings, |settings, (layer, tied)| settings.tie(layer, tied));
-        settings =
-            self.neutral.iter().fold(settings, |settings, (layer, class)| settings.neutral(layer, class));
-        settings =
-            self.annotated.iter().fold(settings, |settings, (layer, types)| settings.annotated(layer, types));
-        Ok(self.group.iter().fold(settings, |settings, (name, types)| settings.group(name, types)))
-    }
-}
-
 pub fn run(args: Args, notes: &Notes) -> Result {
     let started = Instant::now();
-    let settings = args.settings()?;
+    let settings = args.training.settings()?;
     args.training.check_output(sources(&args.files), &settings)?;
     let mut options = args.read.options()?;
-    if let Some(path) = settings.initial_model() {
-        Model::load(path)?.prepare(&mut options, true);
+    let parent = settings.initial_model().map(Model::load).transpose()?;
+    if let Some(parent) = &parent {
+        parent.prepare(&mut options, true);
     }
     settings.prepare(&mut options);
     let corpus = Corpus::read(sources(&args.files), &options, notes)?;
     options.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
     let dev = args.training.read_dev(&options, notes)?;
-    let train = |monitor: &_| train(&corpus, dev.as_ref(), &settings, &options, monitor, notes);
-    let description = args.training.run(started, &settings, notes, train)?;
-    if would_gain_from_encoder(&description) && !settings.names_encoder() {
+    let train = |monitor: &_| {
+        let request = TrainRequest::new(&corpus, &settings, &options, monitor, notes);
+        train(TrainRequest { dev: dev.as_ref(), parent: parent.as_ref(), ..request })
+    };
+    let info = args.training.run(started, &settings, notes, train)?;
+    if would_gain_from_encoder(&info) && !settings.is_given("encoder") {
         say(
             "With few sentences, a pretrained encoder is usually far more accurate: add --encoder small for English \
              (it downloads 90 MB once), or --encoder multilingual.",
@@ -122,12 +67,13 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     Ok(())
 }
 
-/// Whether the described `model` is sparse, trained on few sentences, and not known to be nearly perfect already.
-fn would_gain_from_encoder(model: &Value) -> bool {
-    let scores = model["held_out"]["layers"].as_object();
-    let is_weak = |layer: &Value| layer["f1"].as_f64().is_some_and(|f1| f1 < 0.95);
-    model["settings"]["encoder"] == "sparse"
-        && model["training"]["init"].is_null()
-        && model["training"]["sentences"].as_u64().is_some_and(|sentences| sentences <= 10_000)
-        && scores.is_none_or(|layers| layers.values().any(is_weak))
+/// Whether a model is sparse, trained on few sentences, and not known to be nearly perfect already.
+fn would_gain_from_encoder(info: &ModelInfo) -> bool {
+    info.networks.is_none()
+        && info.training.init.is_none()
+        && info.training.sentences <= 10_000
+        && info
+            .held_out
+            .as_ref()
+            .is_none_or(|held_out| held_out.layers.values().any(|scores| scores.f1 < 0.95))
 }

@@ -49,12 +49,16 @@ fn a_truncated_damaged_foreign_or_later_file_gets_a_clear_error() {
     let mut flipped = model.clone();
     flipped[model.len() / 2] ^= 1;
     let (mut later, key) = (model.clone(), br#"format_version\":"#);
-    later[model.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len()] = b'9';
+    let version = model.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len();
+    later[version] = b'9';
+    let mut unreleased = model.clone();
+    unreleased[version] = b'4';
     for (bytes, cause) in [
         (&model[..model.len() - 1], "truncated"),
         (&model[..20], "truncated"),
         (&flipped, "checksum"),
         (&later, "later tagloom"),
+        (&unreleased, "no release of tagloom wrote"),
         (b"", "not a tagloom model"),
         (b"token\tpos\nOda\tPROPN\n", "not a tagloom model"),
         (b"\x02\0\0\0\0\0\0\0{}", "not a tagloom model"),

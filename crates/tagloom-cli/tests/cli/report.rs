@@ -33,11 +33,10 @@ fn without_gold_it_has_held_out_scores_and_named_features() {
 }
 
 #[test]
-fn an_earlier_model_gets_its_features_named_by_the_gold() {
+fn a_model_of_a_released_format_is_reported_with_its_coupling_matrices() {
     let desk = Desk::new();
-    desk.copy("tests/models/v1-weighted.model");
-    assert_has(&report(&desk, "v1-weighted.model"), &["keeps no list", "<h3>pos and ner</h3>"]);
-    assert_has(&report(&desk, "v1-weighted.model train.tsv"), &["suffix “"]);
+    desk.copy("tests/models/v5-bilstm.model");
+    assert_has(&report(&desk, "v5-bilstm.model"), &["no sparse features", "<h3>pos and ner</h3>"]);
 }
 
 #[test]

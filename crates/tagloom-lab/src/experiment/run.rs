@@ -5,12 +5,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tagloom::internal::{Setting, find_setting};
 use tagloom::{Result, Settings};
 use tagloom_corpus::{Place, printable, read_text};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::data::Data;
-use super::settings::{FILE_KEYS, SHARE_KEY, SettingsMap, describe};
+use super::settings::{SHARE_KEY, SettingsMap, describe};
 
 /// The version of the JSON of runs and outcomes. How [`Run::id`] is computed is part of the format: if that
 /// changed, no stored run would be found, and all would be run again.
@@ -85,9 +86,9 @@ impl Run {
     /// A hash of all that the result depends on. Files count by their content, and not by their paths.
     pub fn id(&self) -> String {
         let mut settings = self.settings.clone();
-        for key in FILE_KEYS {
-            if let Some(paths) = settings.get_mut(key) {
-                *paths = Value::Null;
+        for (key, value) in &mut settings {
+            if find_setting(key).is_some_and(Setting::names_files) {
+                *value = Value::Null;
             }
         }
         let mut identity =
@@ -103,7 +104,7 @@ impl Run {
 
     /// The settings to train with, its seed and size included.
     pub(super) fn to_settings(&self) -> Result<Settings> {
-        let settings = Settings::from_json(self.settings.clone().into())?.seed(self.seed);
+        let settings = Settings::from_json(&self.settings)?.seed(self.seed);
         Ok(match self.size {
             Some(size) => settings.sample(size),
             None => settings,

@@ -7,9 +7,6 @@ use crate::json::unquoted;
 /// Settings as a `--config` file has them.
 pub(super) type SettingsMap = Map<String, Value>;
 
-/// The keys of the settings that name files.
-pub(super) const FILE_KEYS: [&str; 5] = ["gazetteer", "vectors", "char-lm", "unlabelled", "init"];
-
 /// The key of the setting that a plan's `shares` give: the share of sentences whose token labels are read.
 pub(super) const SHARE_KEY: &str = "token-labels";
 

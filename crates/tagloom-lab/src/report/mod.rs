@@ -13,25 +13,21 @@ mod scores;
 mod weights;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use serde_json::Value;
 use tagloom::Result;
+use tagloom::info::ModelInfo;
 use tagloom::internal::Model;
 use tagloom_corpus::{Corpus, Criteria, Notes, printable};
 
 use self::evaluation::Evaluation;
-use crate::json::{is_set, unquoted};
 
 /// The paragraph on how a model was trained.
-fn training(description: &Value) -> Markup {
-    let text = |value: &Value| printable(&unquoted(value));
-    let settings = description["settings"].as_object().into_iter().flatten();
-    let settings = settings.filter(|(_, value)| is_set(value));
-    let settings: Vec<String> =
-        settings.map(|(name, value)| format!("{} {}", printable(name), text(value))).collect();
+fn training(info: &ModelInfo) -> Markup {
+    let settings =
+        Vec::from_iter(info.settings.iter().map(|(name, value)| printable(&format!("{name} {value}"))));
     html! {
         p {
-            "Trained by tagloom " (text(&description["trained_with"])) " on " (description["training"]["sentences"])
-            " sentences and " (description["training"]["tokens"]) " tokens, with " (settings.join(", ")) "."
+            "Trained by tagloom " (printable(&info.trained_with)) " on " (info.training.sentences)
+            " sentences and " (info.training.tokens) " tokens, with " (settings.join("; ")) "."
         }
     }
 }
@@ -57,14 +53,14 @@ pub fn render(
     notes: &Notes,
 ) -> Result<String> {
     let evaluation = gold.map(|gold| Evaluation::new(model, gold, criteria, notes)).transpose()?;
-    let description = model.describe();
+    let info = model.info();
     let mut sections = match &evaluation {
         Some(evaluation) => sections_on_gold(evaluation),
-        None => vec![("Scores", scores::held_out(&description))],
+        None => vec![("Scores", scores::held_out(info.held_out.as_ref()))],
     };
     sections.push(("Coupling", weights::couplings(model)));
     sections.push(("Transitions", weights::transitions(model)));
-    sections.push(("Strongest features", weights::features(model, gold)));
+    sections.push(("Strongest features", weights::features(model)));
     let overlap = evaluation.and_then(|evaluation| evaluation.overlap);
     let anchor = |title: &str| title.to_lowercase().replace(' ', "-");
     let page = html! {
@@ -79,7 +75,7 @@ pub fn render(
             }
             body {
                 h1 { (printable(name)) }
-                (training(&description))
+                (training(&info))
                 @if let Some(gold) = gold {
                     p {
                         "Scored on " (gold.records.len()) " records"

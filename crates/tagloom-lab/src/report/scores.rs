@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use maud::{Markup, html};
-use serde_json::Value;
+use tagloom::info::HeldOut;
 use tagloom_corpus::{Counts, Scores, printable};
 
 use super::findings::{Bin, Findings};
@@ -10,20 +10,19 @@ use super::html::{percent, table_head};
 use crate::draw::{Axis, BLUE, Figure, HeatMap, Panel, Point};
 
 /// The scores that training measured, for a page without gold sentences.
-pub(super) fn held_out(description: &Value) -> Markup {
-    let held_out = &description["held_out"];
+pub(super) fn held_out(held_out: Option<&HeldOut>) -> Markup {
     html! {
-        @if let Some(layers) = held_out["layers"].as_object() {
+        @if let Some(held_out) = held_out {
             @for caption in crate::held_out::captions(held_out) { p { (caption) } }
             table.scores {
                 (table_head(&["layer", "precision", "recall", "F1", "accuracy", "gold"]))
-                @for (layer, scores) in layers {
+                @for (layer, scores) in &held_out.layers {
                     tr {
                         th { (printable(layer)) }
-                        @for name in ["precision", "recall", "f1", "accuracy"] {
-                            td { (percent(scores[name].as_f64().unwrap_or(0.0))) }
+                        @for score in [scores.precision, scores.recall, scores.f1, scores.accuracy] {
+                            td { (percent(score)) }
                         }
-                        td { (scores["support"]) }
+                        td { (scores.support) }
                     }
                 }
             }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use tagloom::internal::{Matrix, Model};
-use tagloom_corpus::{Corpus, printable};
+use tagloom_corpus::printable;
 
 use crate::draw::{BLUE, HeatMap, VERMILION};
 
@@ -22,7 +22,7 @@ fn signed_maps(title: &str, matrix: &Matrix) -> Markup {
 }
 
 pub(super) fn couplings(model: &Model) -> Markup {
-    let matrices = model.couplings();
+    let matrices = model.coupling_matrices();
     html! {
         @if matrices.is_empty() {
             p {
@@ -47,12 +47,10 @@ pub(super) fn transitions(model: &Model) -> Markup {
     }
 }
 
-pub(super) fn features(model: &Model, gold: Option<&Corpus>) -> Markup {
-    let heads = model.strongest_features(gold);
+pub(super) fn features(model: &Model) -> Markup {
+    let heads = model.strongest_features();
     html! {
-        @if heads.is_empty() {
-            p { "This model keeps no list of its features. Name labelled sentences, and theirs are listed." }
-        } @else if heads.iter().all(|(_, labels)| labels.is_empty()) {
+        @if heads.iter().all(|(_, labels)| labels.is_empty()) {
             p { "This model has no sparse features to list." }
         } @else {
             p {

@@ -3,7 +3,7 @@
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use tagloom_corpus::ErrorKind;
+use tagloom::ErrorKind;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
@@ -53,9 +53,9 @@ impl std::error::Error for Failure {}
 impl From<tagloom::Error> for Failure {
     fn from(error: tagloom::Error) -> Self {
         let status = match error.kind() {
+            ErrorKind::Input => StatusCode::BAD_REQUEST,
+            ErrorKind::Io(std::io::ErrorKind::StorageFull) => StatusCode::INSUFFICIENT_STORAGE,
             // A request names no file, so an error from the file system is never the caller's fault.
-            ErrorKind::Input if error.io_kind().is_none() => StatusCode::BAD_REQUEST,
-            ErrorKind::NoRoom => StatusCode::INSUFFICIENT_STORAGE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self { status, message: error.to_string() }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde_json::{Map, Value};
+use tagloom::info::LayerKind;
 use tagloom_corpus::scheme::OUTSIDE;
 use tagloom_corpus::store::project_name;
 use tagloom_corpus::{Record, Span, Word, clean, list, quote, spelling_among, uima_layer};
@@ -11,7 +12,7 @@ use super::recommender::Recommender;
 use super::xml::{self, Suggestion};
 use crate::Service;
 use crate::http::{Call, Failure, Result};
-use crate::inventory::{LayerKind, predicted_spans};
+use crate::inventory::predicted_spans;
 
 pub(super) struct RecommenderRequest {
     pub(super) body: Value,

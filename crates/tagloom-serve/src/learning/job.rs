@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tagloom::Settings;
-use tagloom::internal::{Model, Monitor, train, train_from};
+use tagloom::info::LayerKind;
+use tagloom::internal::{AnnotatedTypes, Model, Monitor, TrainRequest, train};
 use tagloom_corpus::store::Origin;
-use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Schema, Word, same_name};
+use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Word, same_name};
 
 use crate::Service;
 use crate::http::{Failure, Result};
-use crate::inventory::{Inventory, LayerKind};
+use crate::inventory::Inventory;
 use crate::label_studio::OFFERED;
 use crate::projects::TrainingKind;
 use crate::served::{ServedModel, version_of};
@@ -77,38 +78,26 @@ impl TrainingJob {
         parent: Option<&ServedModel>,
         kind: TrainingKind,
     ) -> Result<(Model, Vec<String>)> {
-        let mut settings = if kind == TrainingKind::Quick {
-            service.settings.clone().hasty()
-        } else {
-            service.settings.clone()
-        };
-        let Self { options, notes, .. } = self;
-        let monitor = Monitor::default();
-        let model = match parent {
-            None => train(corpus, None, &settings, options, &monitor, notes)?,
-            Some(parent) => {
-                if service.base.is_some() {
-                    settings = self.with_new_layers(settings, &parent.layers, &parent.options);
-                }
-                let settings = self.with_coverage(settings, &parent.layers, corpus);
-                train_from(
-                    (&parent.model, &Place::default()),
-                    corpus,
-                    None,
-                    &settings,
-                    options,
-                    &monitor,
-                    notes,
-                )?
+        let settings = match parent {
+            Some(parent) if service.base.is_some() => {
+                self.with_new_layers(service.settings.clone(), &parent.layers, &parent.options)
             }
+            _ => service.settings.clone(),
         };
+        let monitor = Monitor::default();
+        let model = train(TrainRequest {
+            parent: parent.map(|parent| &parent.model),
+            annotated: &parent.map(|parent| self.coverage(&parent.layers, corpus)).unwrap_or_default(),
+            skip_cv: kind == TrainingKind::Quick,
+            ..TrainRequest::new(corpus, &settings, &self.options, &monitor, &self.notes)
+        })?;
         if monitor.has_diverged() {
             return Err(Failure::bad_request(
                 "the loss stopped being finite",
                 "lower `learning-rate` in --config",
             ));
         }
-        Ok((model, notes.take()))
+        Ok((model, self.notes.take()))
     }
 
     /// Asks explicitly for the layers that the base model lacks. Training might otherwise take them for layers that
@@ -126,11 +115,12 @@ impl TrainingJob {
         settings.layers(old.0.keys().chain(learnable.map(|(name, _)| name).filter(|name| is_new(name))))
     }
 
-    /// Tells training which of the `old` span types each source was annotated for.
+    /// Which of the `old` span types each source was annotated for.
     ///
     /// If an annotator could have chosen a type and did not, its absence corrects the model. An import may cover only a
     /// few types, so it counts for just those that it uses, as in `train --init`.
-    fn with_coverage(&self, mut settings: Settings, old: &Inventory, corpus: &Corpus) -> Settings {
+    fn coverage(&self, old: &Inventory, corpus: &Corpus) -> Vec<AnnotatedTypes> {
+        let mut coverage = Vec::new();
         let origins: HashMap<&str, Origin> =
             self.records.iter().map(|(origin, record)| (&*record.place().file, *origin)).collect();
         for (name, layer) in old.0.iter().filter(|(_, layer)| layer.kind == LayerKind::Span) {
@@ -149,9 +139,13 @@ impl TrainingJob {
                     (Origin::LabelStudio, Some(offered)) => offered.is_empty() || offered.contains(label),
                     _ => true,
                 };
-                settings = settings.annotated(&format!("{file}:{name}"), all.iter().filter(is_annotated));
+                coverage.push(AnnotatedTypes {
+                    file: Some(file.to_string()),
+                    layer: name.to_string(),
+                    types: all.iter().filter(is_annotated).map(ToString::to_string).collect(),
+                });
             }
         }
-        settings
+        coverage
     }
 }

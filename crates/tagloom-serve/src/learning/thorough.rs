@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::Value;
+use tagloom::info::HeldOut;
 use tagloom_corpus::store::stored_form;
 use tagloom_corpus::{Corpus, Notes, Record};
 
@@ -15,7 +15,7 @@ const FEW_TOKENS: usize = 1500;
 pub(crate) struct ThoroughModel {
     pub(crate) served: Arc<ServedModel>,
     /// Its held-out scores.
-    pub(crate) quality: Value,
+    pub(crate) quality: Option<HeldOut>,
     /// A hash of each record that it has learnt. It is empty while those are unknown, just after a restart.
     learnt: HashSet<u64>,
 }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use tagloom_corpus::{Empty, Format, Notes, Source, clean, list, quote};
 
-use crate::{Error, Result, Sentence};
+use super::Sentence;
+use crate::{Error, Result};
 
 /// How to read files. Each method but `class` is the flag with the same name.
 #[derive(Debug, Clone, Default)]

@@ -2,10 +2,12 @@
 
 mod corpus;
 mod device;
+mod scores;
 mod sentence;
 mod tagger;
 
 pub use corpus::{Corpus, ReadOptions};
 pub use device::use_device;
+pub use scores::Scores;
 pub use sentence::{Sentence, Span};
-pub use tagger::{Scores, Tagger};
+pub use tagger::{TaggedBatch, Tagger};

@@ -154,6 +154,23 @@ impl Sentence {
         self.record.spans(annotation).iter().map(public).collect()
     }
 
+    /// The likeliest sequences of tags in `layer` with their probabilities, the likeliest first. For a sentence layer each
+    /// has one class. It is empty unless the layer was predicted with [`crate::TagOptions::n_best`].
+    pub fn n_best(&self, layer: &str) -> Vec<(Vec<String>, f64)> {
+        if let Some(prediction) = self.record.class_prediction(layer) {
+            return prediction
+                .n_best
+                .iter()
+                .map(|(class, probability)| (vec![class.to_string()], *probability))
+                .collect();
+        }
+        let ranking = self.record.layer(layer).map_or(&[][..], |annotation| &annotation.n_best);
+        ranking
+            .iter()
+            .map(|(tags, probability)| (tags.iter().map(ToString::to_string).collect(), *probability))
+            .collect()
+    }
+
     /// All of it, as one line of tagloom's JSON Lines.
     pub fn to_json(&self) -> String {
         tagloom_corpus::to_json_text(&self.record, &self.schema)

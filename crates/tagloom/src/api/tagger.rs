@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
-use tagloom_corpus::{Criteria, LayerScore, Notes, Output, OutputKind};
+use tagloom_corpus::{Criteria, Notes, Output, OutputKind, Record};
 
-use crate::model::{Model, TagOptions};
-use crate::train::{Monitor, distil, train};
-use crate::{Corpus, Result, Sentence, Settings};
+use super::{Corpus, Scores, Sentence};
+use crate::Result;
+use crate::decode::TagOptions;
+use crate::model::{Model, ModelInfo};
+use crate::settings::Settings;
+use crate::suggest::suggest;
+use crate::train::{Monitor, TrainRequest, distil, train};
 
 /// A trained model of one or more layers. It can be shared between threads.
 #[derive(Debug, Clone)]
@@ -15,19 +19,24 @@ pub struct Tagger {
     warnings: Vec<String>,
 }
 
+/// The result of [`Tagger::tag_batch`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct TaggedBatch {
+    /// The sentences in their order, with the tagger's layers predicted.
+    pub sentences: Vec<Sentence>,
+    /// What tagging had to say, such as that a known label is one that the tagger cannot predict.
+    pub warnings: Vec<String>,
+}
+
+fn records<'a>(sentences: impl IntoIterator<Item = &'a Sentence>) -> Vec<Record> {
+    sentences.into_iter().map(|sentence| sentence.record.clone()).collect()
+}
+
 impl Tagger {
     /// Trains on `corpus`. Confidence is calibrated on `dev`, or without one by cross-validation.
     pub fn train(corpus: &Corpus, dev: Option<&Corpus>, settings: &Settings) -> Result<Self> {
-        let notes = Notes::default();
-        let model = train(
-            &corpus.inner,
-            dev.map(|dev| &dev.inner),
-            settings,
-            &corpus.options,
-            &Monitor::default(),
-            &notes,
-        )?;
-        Ok(Self { model, warnings: notes.take() })
+        Self::trained_by(train, corpus, dev, settings)
     }
 
     /// Trains a student with these `settings` on this tagger's answers for `text`, and on any `labelled` sentences.
@@ -39,25 +48,36 @@ impl Tagger {
         dev: Option<&Corpus>,
         settings: &Settings,
     ) -> Result<Self> {
-        let (notes, gold) =
-            (Notes::default(), [labelled, dev].map(|corpus| corpus.map(|corpus| &corpus.inner)));
-        let model = distil(
-            &self.model,
-            text.inner.clone(),
-            gold,
-            settings,
-            &text.options,
-            &Monitor::default(),
-            &notes,
-        )?;
+        let labelled = labelled.map(|corpus| &corpus.inner);
+        Self::trained_by(|request| distil(&self.model, labelled, request), text, dev, settings)
+    }
+
+    fn trained_by(
+        run: impl FnOnce(TrainRequest) -> Result<Model>,
+        corpus: &Corpus,
+        dev: Option<&Corpus>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let monitor = Monitor::default();
+        let notes = Notes::default();
+        let request = TrainRequest::new(&corpus.inner, settings, &corpus.options, &monitor, &notes);
+        let model = run(TrainRequest { dev: dev.map(|dev| &dev.inner), ..request })?;
         Ok(Self { model, warnings: notes.take() })
     }
 
     /// Reads and checks a model file, and fetches its pretrained encoder unless that is bundled or cached.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let model = Model::load(path.as_ref())?;
+        Self::loaded(Model::load(path.as_ref())?)
+    }
+
+    /// As [`Tagger::load`], from the content of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::loaded(Model::from_bytes(bytes, true)?)
+    }
+
+    fn loaded(model: Model) -> Result<Self> {
         model.load_encoders()?;
-        Ok(Self { model, warnings: Vec::new() })
+        Ok(model.into())
     }
 
     /// Writes the model file, replacing any other model atomically. It refuses to replace a file of another kind.
@@ -66,26 +86,70 @@ impl Tagger {
         self.model.save(path.as_ref())
     }
 
+    /// What [`Tagger::save`] writes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.model.to_bytes()
+    }
+
+    /// Predicts the tagger's layers in each of `sentences`, whose other layers stay. This is far faster than tagging them
+    /// one by one, and runs on all cores, or on the rayon pool that it is called in.
+    ///
+    /// ```
+    /// use tagloom::{Corpus, ReadOptions, Sentence, Settings, TagOptions, Tagger};
+    ///
+    /// # fn main() -> tagloom::Result<()> {
+    /// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/harbour/train.tsv");
+    /// # let tagger = Tagger::train(&Corpus::read([path], &ReadOptions::new())?, None, &Settings::new())?;
+    /// let sentences = [Sentence::from_text("Oda Brisk sailed to Velm.")?, Sentence::from_text("Gulls cry.")?];
+    /// let batch = tagger.tag_batch(&sentences, TagOptions::new().n_best(3))?;
+    /// for (tags, probability) in batch.sentences[0].n_best("ner") {
+    ///     println!("{probability:.3} {}", tags.join(" "));
+    /// }
+    /// assert!(batch.warnings.is_empty());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn tag_batch(&self, sentences: &[Sentence], options: TagOptions) -> Result<TaggedBatch> {
+        let notes = Notes::default();
+        let mut records = records(sentences);
+        self.model.tag_all(&mut records, options, &notes)?;
+        let with_schema = |(record, sentence): (Record, &Sentence)| {
+            let mut schema = sentence.schema.clone();
+            self.model.declare(&mut schema);
+            Sentence { record, schema }
+        };
+        Ok(TaggedBatch {
+            sentences: records.into_iter().zip(sentences).map(with_schema).collect(),
+            warnings: notes.take(),
+        })
+    }
+
     /// `sentence` with the tagger's layers predicted. Its other layers stay.
     pub fn tag(&self, sentence: &Sentence) -> Result<Sentence> {
-        self.tag_with(sentence, TagOptions::default())
+        self.tag_one(sentence, TagOptions::new())
     }
 
-    /// As [`Tagger::tag`], but keeps the labels that `sentence` has and predicts only the unknown ones.
+    /// As [`Tagger::tag`], but keeps the labels that `sentence` has and predicts only the unknown ones. To be warned of
+    /// known labels that the tagger cannot predict, use [`Tagger::tag_batch`].
     pub fn complete(&self, sentence: &Sentence) -> Result<Sentence> {
-        self.tag_with(sentence, TagOptions { keep_known: true, ..TagOptions::default() })
+        self.tag_one(sentence, TagOptions::new().keep_known(true))
     }
 
-    fn tag_with(&self, sentence: &Sentence, options: TagOptions) -> Result<Sentence> {
-        let mut tagged = sentence.clone();
-        self.model.tag(&mut tagged.record, options, &Notes::default())?;
-        self.model.declare(&mut tagged.schema);
-        Ok(tagged)
+    fn tag_one(&self, sentence: &Sentence, options: TagOptions) -> Result<Sentence> {
+        Ok(self.tag_batch(std::slice::from_ref(sentence), options)?.sentences.remove(0))
     }
 
     /// Tags `gold` and scores the result against it.
     pub fn evaluate(&self, gold: &Corpus) -> Result<Scores> {
-        self.model.evaluate(&gold.inner, &Criteria::default(), &Notes::default()).map(Scores)
+        let notes = Notes::default();
+        let inner = self.model.evaluate(&gold.inner, &Criteria::default(), &notes)?;
+        Ok(Scores { inner, warnings: notes.take() })
+    }
+
+    /// Chooses what to label next, as `tagloom suggest` does: the indices of at most `count` sentences of `pool`, the
+    /// best first. None of them is nearly the same as another, or as one that is `labelled` already.
+    pub fn suggest(&self, pool: &[Sentence], labelled: &[Sentence], count: usize) -> Result<Vec<usize>> {
+        suggest(&self.model, &records(pool), &records(labelled), count, &Notes::default())
     }
 
     /// The names of the layers that it predicts.
@@ -93,38 +157,31 @@ impl Tagger {
         self.model.layers().map(|layer| layer.as_str()).collect()
     }
 
-    /// Its layers, settings and held-out scores, as `tagloom info --json` prints them.
+    /// Its layers, settings and held-out scores.
+    pub fn info(&self) -> ModelInfo {
+        self.model.info()
+    }
+
+    /// [`Tagger::info`], as `tagloom info --json` prints it.
     pub fn info_json(&self) -> String {
-        self.model.describe().to_string()
+        self.info().to_json()
     }
 
     /// What training had to say; empty for a loaded model.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
+
+    /// For front ends that stream the readers' records, which have more than a [`Sentence`] shows.
+    #[doc(hidden)]
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
 }
 
-/// A tagger's scores, as fractions. Each is `None` for a layer that was not scored.
-#[derive(Debug, Clone)]
-pub struct Scores(tagloom_corpus::Scores);
-
-impl Scores {
-    /// The F1 of a layer's spans, of its tags other than `O`, or of its classes other than the neutral one.
-    pub fn f1(&self, layer: &str) -> Option<f64> {
-        self.layer(layer).map(|score| score.total().f1())
-    }
-
-    /// The share of a layer's tokens that have the right tag, or of its sentences that have the right class.
-    pub fn accuracy(&self, layer: &str) -> Option<f64> {
-        self.layer(layer).map(LayerScore::accuracy)
-    }
-
-    /// All scores, as `tagloom eval --json` prints them.
-    pub fn to_json(&self) -> String {
-        self.0.to_json().to_string()
-    }
-
-    fn layer(&self, layer: &str) -> Option<&LayerScore> {
-        self.0.layer(layer)
+#[doc(hidden)]
+impl From<Model> for Tagger {
+    fn from(model: Model) -> Self {
+        Self { model, warnings: Vec::new() }
     }
 }

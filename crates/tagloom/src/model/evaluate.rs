@@ -2,14 +2,27 @@
 
 use tagloom_corpus::{Corpus, Criteria, Criterion, Notes, Record, Schema, Scores, Word, list, quote};
 
-use super::{Model, TagOptions, by_layer, sentence_layers};
+use super::Model;
 use crate::Result;
+use crate::decode::TagOptions;
+use crate::labels::{by_layer, sentence_layers};
+
+/// How many records are tagged at once.
+const BATCH: usize = 1024;
+
+/// The outcome of scoring a model.
+pub struct Evaluated {
+    /// By layer and label.
+    pub scores: Scores,
+    /// A warning, if the model has learnt from some of the gold sentences. It is among the notes too.
+    pub overlap: Option<String>,
+}
 
 impl Model {
     /// Whether it gives evidence for the classes of `layer`.
     pub fn has_evidence(&self, layer: &str) -> bool {
         sentence_layers(&self.heads)
-            .any(|own| tagloom_corpus::same_name(own.name(), layer) && own.criterion().1)
+            .any(|candidate| tagloom_corpus::same_name(candidate.name(), layer) && candidate.criterion().1)
     }
 
     /// How its sentence layers are scored against `gold`.
@@ -23,7 +36,7 @@ impl Model {
 
     /// Tags `gold` and scores the result against it.
     pub fn evaluate(&self, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Scores> {
-        self.evaluate_each(gold, criteria, notes, |_, _| Ok(()))
+        Ok(self.evaluate_each(gold, criteria, notes, |_, _| Ok(()))?.scores)
     }
 
     /// As [`Model::evaluate`], and shows `visit` each gold record and the predicted one, with their schemas.
@@ -33,11 +46,11 @@ impl Model {
         criteria: &Criteria,
         notes: &Notes,
         mut visit: impl FnMut((&Record, &Schema), (&Record, &Schema)) -> Result<()>,
-    ) -> Result<Scores> {
-        let (mut schema, mut scores) =
-            (Schema::default(), Scores::new(self.criteria(gold, criteria, notes)?));
+    ) -> Result<Evaluated> {
+        let mut scores = Scores::new(self.criteria(gold, criteria, notes)?);
+        let mut schema = Schema::default();
         self.declare(&mut schema);
-        for batch in gold.records.chunks(1024) {
+        for batch in gold.records.chunks(BATCH) {
             let mut predicted = batch.to_vec();
             self.tag_all(&mut predicted, TagOptions::default(), notes)?;
             for (wanted, found) in batch.iter().zip(&predicted) {
@@ -60,9 +73,16 @@ impl Model {
                 )
                 .into());
         }
-        if let Some(overlap) = self.overlap(gold) {
-            notes.add(&gold.place, &overlap);
+        let overlap = self.overlap(gold);
+        if let Some(overlap) = &overlap {
+            notes.add(&gold.place, overlap);
         }
+        self.warn_of_labels(gold, &scores, notes);
+        Ok(Evaluated { scores, overlap })
+    }
+
+    /// Warns of the layers that `gold` lacks, and of its labels that the model lacks.
+    fn warn_of_labels(&self, gold: &Corpus, scores: &Scores, notes: &Notes) {
         for heads in by_layer(&self.heads) {
             let layer = quote(&heads[0].layer);
             let Some(score) = scores.layer(&heads[0].layer) else {
@@ -84,6 +104,5 @@ impl Model {
                 );
             }
         }
-        Ok(scores)
     }
 }

@@ -1,74 +1,82 @@
 //! The model file: safetensors with a JSON header. `docs/models.md` describes it.
+//!
+//! A file may come from anywhere, so loading checks everything that tagging relies on and would otherwise panic over.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::{Place, Tokeniser, Word, limits};
-use tagloom_crf::{Crf, Pruning, Transitions};
+use tagloom_corpus::{Place, Word, limits};
+use tagloom_crf::{Crf, Transitions};
 
-use super::{
-    Calibration, Component, Head, Learnt, Lengths, MAX_TAGS, MAX_TYPES, Model, Report, sentence_layers,
-};
-use crate::neural::{Networks, NetworksHeader};
-use crate::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, Member, Vocabulary, Weights};
-use crate::tensors::{FileKind, Packer, Unpacker, Unsound, read_file, require};
-use crate::{Coupling, Error, Result};
+use super::{Model, SeenSentences, Stage, TrainingReport};
+use crate::decode::{Calibration, ClassWeights};
+use crate::encoders::neural::{Networks, NetworksHeader};
+use crate::encoders::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, UserFeature, Vocabulary, Weights};
+use crate::encoders::{Encoder, NetworkShare};
+use crate::io::{Damage, FileKind, TensorReader, TensorWriter, read_file, require};
+use crate::labels::{Head, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers};
+use crate::settings::Coupling;
+use crate::{Error, Result};
 
-/// What an earlier format lacks has a default that keeps its answers.
+/// The format that is written. What an earlier one lacks has a default that keeps its answers.
 pub(crate) const FORMAT_VERSION: u64 = 6;
+/// The first format that was released.
+const OLDEST_FORMAT: u64 = 5;
 const TOKENISER_VERSION: u64 = 2;
 const MODEL: FileKind = FileKind {
     key: "tagloom",
     name: "model",
     command: "train --out",
-    versions: &[("format", FORMAT_VERSION), ("features", FEATURES_VERSION), ("tokeniser", TOKENISER_VERSION)],
+    versions: &[
+        ("format", OLDEST_FORMAT..=FORMAT_VERSION),
+        ("features", 1..=FEATURES_VERSION),
+        ("tokeniser", 1..=TOKENISER_VERSION),
+    ],
 };
 
-/// No trained score comes near this, and sums of such scores stay finite.
-const LARGEST_SCORE: f64 = 1e6;
+/// No trained weight of a CRF comes near this, and sums of such weights stay finite.
+const LARGEST_WEIGHT: f64 = 1e6;
+
+/// The outcome of reading a part of a file.
+type Checked<T> = std::result::Result<T, Damage>;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct ModelHeader {
     format_version: u64,
     features_version: u64,
     tokeniser_version: u64,
     heads: Vec<Head>,
     calibrations: Vec<Calibration>,
-    /// The first pass, then the second.
-    components: Vec<ComponentHeader>,
+    /// The first stage, and then the stacked ones.
+    #[serde(rename = "components")]
+    stages: Vec<StageHeader>,
     inputs: Vec<Word>,
     columns: Vec<Word>,
-    report: Report,
+    report: TrainingReport,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     networks: Option<NetworksHeader>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    members: Vec<Member>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "members")]
+    user_features: Vec<UserFeature>,
     #[serde(default)]
-    lengths: Option<Lengths>,
+    lengths: Option<RecordLengths>,
     /// The bytes of the gazetteer's longest phrase, which its hashes do not show.
     #[serde(default)]
     longest_phrase: usize,
-    /// See [`Learnt::unlisted_features`].
+    /// See [`SeenSentences::unlisted_features`].
     #[serde(default)]
     unlisted_features: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct ComponentHeader {
-    encoder: EncoderName,
+struct StageHeader {
+    encoder: String,
     coupling: Coupling,
     heads: Vec<usize>,
-    /// What the networks' scores are multiplied by, before they are added to the sparse ones.
+    /// What the networks' emissions are multiplied by, before they are added to the sparse ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     network_share: Option<f64>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum EncoderName {
-    Sparse,
 }
 
 impl Model {
@@ -78,8 +86,8 @@ impl Model {
     }
 
     /// The model in `bytes`. Without `verifies_checksum`, a fuzzer can reach the checks behind it.
-    pub fn from_bytes(bytes: &[u8], place: &Place, verifies_checksum: bool) -> Result<Self> {
-        MODEL.open(&Bytes::copy_from_slice(bytes), place, verifies_checksum, Self::unpack)
+    pub fn from_bytes(bytes: &[u8], verifies_checksum: bool) -> Result<Self> {
+        MODEL.open(&Bytes::copy_from_slice(bytes), &Place::default(), verifies_checksum, Self::unpack)
     }
 
     /// Replaces `path` atomically.
@@ -90,188 +98,186 @@ impl Model {
 
     /// What [`Model::save`] writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let ((tensors, header), mut bytes) = (self.pack()?, Vec::new());
+        let (tensors, header) = self.pack()?;
+        let mut bytes = Vec::new();
         tensors.write(MODEL, &header, &mut bytes).map_err(|error| Place::default().cannot_read(error))?;
         Ok(bytes)
     }
 
-    fn pack(&self) -> Result<(Packer<'_>, Header)> {
-        let mut tensors = Packer::default();
+    fn pack(&self) -> Result<(TensorWriter<'_>, ModelHeader)> {
+        let mut tensors = TensorWriter::default();
         tensors.add("features".into(), self.featuriser.vocabulary.keys());
-        tensors.add("sentences".into(), self.learnt.fingerprints());
+        tensors.add("sentences".into(), self.seen.fingerprints());
         tensors.add("gazetteer".into(), self.featuriser.gazetteer.to_lines().as_bytes());
         let tokeniser = serde_json::to_vec(&self.tokeniser);
         tensors.add(
             "tokeniser".into(),
-            &tokeniser.map_err(|error| Error::new(error.to_string(), "train again"))?,
+            &tokeniser.map_err(|error| Error::internal(error.to_string(), "train again"))?,
         );
-        let mut components = Vec::new();
-        for (index, Component { heads, weights, networks, crf }) in
-            [&self.first_pass].into_iter().chain(&self.second_pass).enumerate()
-        {
-            for (layer, (weights, transitions)) in weights.iter().zip(crf.transitions()).enumerate() {
-                weights.pack(&format!("{index}.{layer}"), &mut tensors);
-                tensors.add(format!("{index}.{layer}.transitions"), transitions.scores());
-            }
-            crf.coupling_matrices()
-                .enumerate()
-                .for_each(|(pair, matrix)| tensors.add(format!("{index}.pair{pair}"), matrix));
-            components.push(ComponentHeader {
-                encoder: EncoderName::Sparse,
-                coupling: Coupling::from_crf(crf.coupling()),
-                heads: heads.clone(),
-                network_share: networks.as_ref().map(|(_, share)| *share),
-            });
-        }
-        let header = Header {
+        let header = ModelHeader {
             format_version: FORMAT_VERSION,
             features_version: FEATURES_VERSION,
             tokeniser_version: TOKENISER_VERSION,
             heads: self.heads.clone(),
             calibrations: self.calibrations.clone(),
-            components,
+            stages: self
+                .stages()
+                .enumerate()
+                .map(|(index, stage)| pack_stage(index, stage, &mut tensors))
+                .collect(),
             inputs: self.featuriser.inputs.clone(),
             columns: self.columns.clone(),
             report: self.report.clone(),
-            members: self.featuriser.members.clone(),
+            networks: self.networks().map(|networks| networks.pack(&mut tensors)).transpose()?,
+            user_features: self.featuriser.user_features.clone(),
             lengths: self.lengths,
             longest_phrase: self.featuriser.gazetteer.longest(),
-            unlisted_features: self.learnt.unlisted_features,
-            networks: self.first_pass.networks().map(|networks| networks.pack(&mut tensors)).transpose()?,
+            unlisted_features: self.seen.unlisted_features,
         };
         Ok((tensors, header))
     }
 
-    fn unpack(header: Header, tensors: &Unpacker) -> std::result::Result<Self, Unsound> {
-        let Header {
-            heads,
-            calibrations,
-            components,
-            inputs,
-            columns,
-            report,
-            networks,
-            members,
-            lengths,
-            longest_phrase,
-            unlisted_features,
-            format_version,
-            ..
-        } = header;
-        let is_sound = |head: &Head| {
-            (1..=if head.is_span { MAX_TYPES } else { MAX_TAGS }).contains(&head.labels.len())
-                && head.labels.is_sorted_by(|a, b| a < b)
-                && (0.0..=1.0).contains(&head.inside_weight)
-                && head.added.len() < head.labels.len()
-                && head.background.as_ref().is_none_or(|tag| !head.is_span && head.label_index(tag).is_some())
-        };
-        require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
-        require(
-            super::by_layer(&heads).all(|heads| match heads {
-                [own] => own.class.is_some() || !own.is_of_sentence(),
-                [own, hidden] if own.class.is_some() => hidden.is_span && hidden.is_of_sentence(),
-                _ => heads.iter().all(|head| head.is_span && !head.is_of_sentence()),
-            }),
-            "layers",
-        )?;
+    fn unpack(header: ModelHeader, tensors: &TensorReader) -> Checked<Self> {
+        check_heads(&header)?;
+        check_stages(&header)?;
+        let heads = header.heads;
+        let networks = header
+            .networks
+            .map(|header| Networks::unpack(header, &heads, tensors).map(Arc::new))
+            .transpose()?;
+        let mut stages = (header.stages.iter().enumerate())
+            .map(|(index, stage)| unpack_stage(index, stage, &heads, networks.clone(), tensors));
+        let first_stage = stages.next().ok_or("it has no stage")??;
+        let stacked_stages = stages.collect::<Checked<_>>()?;
 
-        let witnesses: usize = sentence_layers(&heads).map(|layer| layer.witnesses.len()).sum();
-        require(
-            witnesses == heads.iter().filter(|head| head.witness.is_some()).count()
-                && sentence_layers(&heads)
-                    .all(|layer| layer.is_sound() && (layer.classifier().is_crf() || networks.is_some()))
-                && calibrations.iter().filter_map(|own| own.balance).all(super::Balance::is_sound),
-            "sentence layers",
-        )?;
-        require(calibrations.len() == heads.len() && report.candidates.len() == heads.len(), "calibrations")?;
-        let (first, second) = components.split_first().ok_or("it has no component")?;
-        let is_one_head =
-            |component: &ComponentHeader| matches!(component.heads[..], [head] if head < heads.len());
-        require(
-            first.heads.iter().copied().eq(0..heads.len()) && second.iter().all(is_one_head),
-            "components",
-        )?;
-
-        require(
-            components.iter().all(|component| component.network_share.is_some() == networks.is_some()),
-            "networks",
-        )?;
-        let networks =
-            networks.map(|header| Networks::unpack(header, &heads, tensors).map(Arc::new)).transpose()?;
-        // An old model keeps its answers.
-        let pruning = if format_version < 5 { Pruning::CAUTIOUS } else { Pruning::DEFAULT };
-        let mut components = components.iter().enumerate().map(|(index, component)| {
-            unpack_component(index, component, pruning, &heads, networks.clone(), tensors)
-        });
-        let first_pass = components.next().ok_or("it has no component")??;
-        let second_pass = components.collect::<std::result::Result<_, _>>()?;
-        let gazetteer = Gazetteer::from_lines(
-            &String::from_utf8(tensors.get("gazetteer")?).map_err(|error| error.to_string())?,
-            longest_phrase,
-        );
-        let tokeniser: Tokeniser =
-            serde_json::from_slice(&tensors.get::<u8>("tokeniser")?).map_err(|error| error.to_string())?;
-        let (vocabulary, has_bag) =
-            (Vocabulary::from_keys(tensors.get("features")?), heads.iter().any(|head| head.class.is_some()));
-        let learnt = match format_version {
-            ..6 => Learnt::new(Vec::new(), Some(vocabulary.len())),
-            _ => Learnt::new(tensors.get("sentences")?, unlisted_features),
+        let phrases = String::from_utf8(tensors.get("gazetteer")?).map_err(|error| error.to_string())?;
+        let featuriser = Featuriser {
+            vocabulary: Vocabulary::from_keys(tensors.get("features")?),
+            inputs: header.inputs,
+            gazetteer: Gazetteer::from_lines(&phrases, header.longest_phrase),
+            user_features: header.user_features,
+            has_bag: heads.iter().any(Head::is_class),
         };
-        require(lengths.is_none_or(Lengths::is_sound), "lengths")?;
-        let featuriser = Featuriser { vocabulary, inputs, gazetteer, members, has_bag };
+        let seen = match header.format_version {
+            OLDEST_FORMAT => SeenSentences::new(Vec::new(), Some(featuriser.vocabulary.len())),
+            _ => SeenSentences::new(tensors.get("sentences")?, header.unlisted_features),
+        };
+        require(header.lengths.is_none_or(RecordLengths::is_sound), "lengths")?;
         Ok(Self {
             heads,
-            calibrations,
+            calibrations: header.calibrations,
             featuriser,
-            first_pass,
-            second_pass,
-            tokeniser,
-            columns,
-            lengths,
-            learnt,
-            report,
-            format_version,
+            first_stage,
+            stacked_stages,
+            tokeniser: serde_json::from_slice(&tensors.get::<u8>("tokeniser")?)
+                .map_err(|error| error.to_string())?,
+            columns: header.columns,
+            lengths: header.lengths,
+            seen,
+            report: header.report,
+            format_version: header.format_version,
         })
     }
 }
 
-fn unpack_component(
+/// Checks that the heads are such as training makes, and that each has a calibration.
+fn check_heads(header: &ModelHeader) -> Checked<()> {
+    let ModelHeader { heads, calibrations, .. } = header;
+    let is_sound = |head: &Head| {
+        (1..=if head.is_span() { MAX_TYPES } else { MAX_TAGS }).contains(&head.labels.len())
+            && head.labels.is_sorted_by(|a, b| a < b)
+            && (0.0..=1.0).contains(&head.inside_weight)
+            && head.added.len() < head.labels.len()
+            && head.background.as_ref().is_none_or(|tag| !head.is_span() && head.label_index(tag).is_some())
+    };
+    require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
+
+    let is_layer = |heads: &[Head]| match heads {
+        [only] => only.is_class() || !only.is_of_sentence(),
+        [class, evidence] if class.is_class() => evidence.is_span() && evidence.is_of_sentence(),
+        _ => heads.iter().all(|head| head.is_span() && !head.is_of_sentence()),
+    };
+    require(by_layer(heads).all(is_layer), "layers")?;
+
+    let evidence_heads: usize = sentence_layers(heads).map(|layer| layer.evidence_heads.len()).sum();
+    require(
+        evidence_heads == heads.iter().filter(|head| head.evidence.is_some()).count()
+            && sentence_layers(heads)
+                .all(|layer| layer.is_sound() && (layer.classifier().is_crf() || header.networks.is_some()))
+            && calibrations
+                .iter()
+                .filter_map(|calibration| calibration.class_weights)
+                .all(ClassWeights::is_sound),
+        "sentence layers",
+    )?;
+    require(calibrations.len() == heads.len() && header.report.trials.len() == heads.len(), "calibrations")
+}
+
+/// Checks that the first stage has all heads and each other one has one, and that all or none have networks.
+fn check_stages(header: &ModelHeader) -> Checked<()> {
+    let heads = header.heads.len();
+    let (first, stacked) = header.stages.split_first().ok_or("it has no stage")?;
+    let has_one_head = |stage: &StageHeader| matches!(stage.heads[..], [head] if head < heads);
+    require(first.heads.iter().copied().eq(0..heads) && stacked.iter().all(has_one_head), "stages")?;
+    let has_share = |stage: &StageHeader| match stage.network_share {
+        Some(share) => header.networks.is_some() && (0.0..=1.0).contains(&share),
+        None => header.networks.is_none(),
+    };
+    require(header.stages.iter().all(has_share), "networks")
+}
+
+fn pack_stage<'a>(index: usize, stage: &'a Stage, tensors: &mut TensorWriter<'a>) -> StageHeader {
+    let Stage { encoder, crf } = stage;
+    for (layer, (weights, transitions)) in encoder.sparse.iter().zip(crf.transitions()).enumerate() {
+        weights.pack(&format!("{index}.{layer}"), tensors);
+        tensors.add(format!("{index}.{layer}.transitions"), transitions.scores());
+    }
+    for (pair, matrix) in crf.coupling_matrices().enumerate() {
+        tensors.add(format!("{index}.pair{pair}"), matrix);
+    }
+    StageHeader {
+        encoder: "sparse".into(),
+        coupling: Coupling::from_crf(crf.coupling()),
+        heads: encoder.heads.clone(),
+        network_share: encoder.neural.as_ref().map(|neural| neural.share),
+    }
+}
+
+fn unpack_stage(
     index: usize,
-    header: &ComponentHeader,
-    pruning: Pruning,
+    header: &StageHeader,
     heads: &[Head],
     networks: Option<Arc<Networks>>,
-    tensors: &Unpacker,
-) -> std::result::Result<Component, Unsound> {
-    require(header.network_share.is_none_or(|share| (0.0..=1.0).contains(&share)), "networks")?;
-    let is_score = |score: f64| score.abs() < LARGEST_SCORE;
-    let (mut weights, mut transitions) = (Vec::new(), Vec::new());
+    tensors: &TensorReader,
+) -> Checked<Stage> {
+    let is_weight = |weight: f64| weight.abs() < LARGEST_WEIGHT;
+    let mut sparse = Vec::new();
+    let mut transitions = Vec::new();
     for (layer, head) in header.heads.iter().map(|&head| &heads[head]).enumerate() {
-        weights.push(Weights::unpack(&format!("{index}.{layer}"), head, tensors)?);
-
-        let scores: Vec<f64> = tensors.get(&format!("{index}.{layer}.transitions"))?;
-        require(scores.len() == Transitions::size(head.states()), "transitions")?;
+        sparse.push(Weights::unpack(&format!("{index}.{layer}"), head, tensors)?);
+        let weights: Vec<f64> = tensors.get(&format!("{index}.{layer}.transitions"))?;
+        // A transition that is ill-formed must stay forbidden, and no other may be.
+        let fits = |(&weight, neutral): (&f64, f64)| {
+            if neutral == 0.0 { is_weight(weight) } else { weight == neutral }
+        };
         require(
-            scores
-                .iter()
-                .zip(head.neutral_transitions())
-                .all(|(&score, neutral)| if neutral == 0.0 { is_score(score) } else { score == neutral }),
+            weights.len() == Transitions::size(head.states())
+                && weights.iter().zip(head.neutral_transitions()).all(fits),
             "transitions",
         )?;
-        transitions.push(Transitions::new(head.states(), scores));
+        transitions.push(Transitions::new(head.states(), weights));
     }
-    let (coupling, states) =
-        (header.coupling.of_crf(), transitions.iter().map(Transitions::states).collect::<Vec<_>>());
-    let mut pairs = Vec::new();
+    let coupling = header.coupling.of_crf();
+    let states = Vec::from_iter(transitions.iter().map(Transitions::states));
+    let mut coupling_matrices = Vec::new();
     for (pair, size) in Crf::coupling_matrix_sizes(coupling, &states).into_iter().enumerate() {
         let matrix: Vec<f64> = tensors.get(&format!("{index}.pair{pair}"))?;
-        require(matrix.len() == size && matrix.iter().copied().all(is_score), "coupling matrices")?;
-        pairs.push(matrix);
+        require(matrix.len() == size && matrix.iter().copied().all(is_weight), "coupling matrices")?;
+        coupling_matrices.push(matrix);
     }
-    Ok(Component {
-        heads: header.heads.clone(),
-        weights,
-        networks: networks.zip(header.network_share),
-        crf: Crf::new(coupling, transitions, pairs).with_pruning(pruning),
+    let neural = networks.zip(header.network_share).map(|(networks, share)| NetworkShare { networks, share });
+    Ok(Stage {
+        encoder: Encoder { heads: header.heads.clone(), sparse, neural },
+        crf: Crf::new(coupling, transitions, coupling_matrices),
     })
 }

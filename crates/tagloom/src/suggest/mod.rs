@@ -12,8 +12,10 @@ use duplicates::Seen;
 use tagloom_corpus::{Notes, Record, UNANNOTATED};
 
 use crate::Result;
-use crate::model::{Model, TagOptions, sentence_layers, token_layers};
-use crate::sparse::normalise;
+use crate::decode::TagOptions;
+use crate::encoders::sparse::normalise;
+use crate::labels::{sentence_layers, token_layers};
+use crate::model::Model;
 
 /// A word's weight is this power of the number of records that have it, up to `COMMON` of them.
 const SPREAD: f32 = 0.5;
@@ -65,7 +67,7 @@ pub fn suggest(
         // A model doubts nothing so much as junk and encoded data, so it is not asked about them.
         let language = |record: &Record| match &record.encoded_data()[..] {
             _ if record.is_junk() => Record::default(),
-            data if data.is_empty() || !model.featuriser.members.is_empty() => record.clone(),
+            data if data.is_empty() || !model.featuriser.user_features.is_empty() => record.clone(),
             data => record.without(data),
         };
         let mut batch = Vec::from_iter(batch.iter().map(language));
@@ -92,11 +94,7 @@ pub fn suggest(
 }
 
 fn doubts(model: &Model, record: &Record) -> Vec<Vec<f32>> {
-    let is_aux = |layer: &str| {
-        let mut names =
-            model.report.settings["aux"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
-        names.any(|name| tagloom_corpus::same_name(name, layer))
-    };
+    let is_aux = |layer: &str| model.report.settings.is_aux(layer);
     let of_tokens = token_layers(&model.heads).map(|heads| &heads[0].layer).filter(|layer| !is_aux(layer));
     let of_tokens =
         of_tokens.map(|layer| record.layer(layer).map(|own| own.confidence.clone()).unwrap_or_default());

@@ -4,12 +4,19 @@ use std::borrow::Cow;
 
 use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Source, same_name};
 
-use super::training::Job;
-use super::{Monitor, outliers};
-use crate::model::{Learnt, Model, TagOptions, Text};
-use crate::{Error, Result, Settings};
+use super::job::{Job, TrainRequest};
+use super::monitor::{Monitor, thread_pool};
+use super::{fit, pipeline, sequences};
+use crate::decode::TagOptions;
+use crate::labels::sentence_layers;
+use crate::model::{CorpusSize, HeldOutMethod, Model, SeenSentences};
+use crate::settings::{Config, Settings};
+use crate::{Error, Result};
 
+/// How many records the teacher labels between two looks at the monitor.
 const BATCH: usize = 512;
+/// What tagging a token with sparse weights counts for in the monitor's units.
+const SPARSE_WORK: usize = 3;
 
 impl Model {
     /// Reads text for it to label, beside labelled files that are read with `options`.
@@ -19,69 +26,103 @@ impl Model {
         options: &ReadOptions,
         notes: &Notes,
     ) -> Result<Corpus> {
-        super::self_training::read_unlabelled(sources, options, &self.featuriser.inputs, notes)
+        sequences::read_text(sources, options, &self.featuriser.inputs, notes)
     }
 }
 
-/// Trains a student on what `teacher` makes of `text`, whose own labels are ignored, and on `gold` sentences.
-/// It has the teacher's layers, inputs and way of splitting text.
-pub fn distil(
-    teacher: &Model,
-    text: Corpus,
-    [gold, dev]: [Option<&Corpus>; 2],
-    settings: &Settings,
-    options: &ReadOptions,
-    monitor: &Monitor,
-    notes: &Notes,
-) -> Result<Model> {
-    let (Corpus { mut records, place, mut annotators, .. }, settings) =
-        (text, settings.0.taught_by(teacher)?);
-    settings.check()?;
-    let held_out = Learnt::default().with(dev.iter().flat_map(|dev| &dev.records));
-    records.retain(|record| !held_out.has(record));
-    let inputs = &teacher.featuriser.inputs;
-    for record in &mut records {
-        record.layers.retain(|name, _| inputs.iter().any(|input| same_name(input, name)));
-        record.labels.clear();
-    }
-    // Before the teacher finds spans in it.
-    let mut records = Vec::from_iter(records.into_iter().map(Cow::Owned));
-    outliers::leave_out_data(&mut records, &Schema::default(), notes);
-    let mut records =
-        Vec::from_iter(records.into_iter().map(Cow::into_owned).filter(|record| !record.tokens.is_empty()));
-    if records.is_empty() {
-        return Err(place
-            .error("there is no text to learn from", "name a file of text like that to be tagged")
-            .into());
-    }
-    let pool = super::thread_pool(settings.threads)?;
-    let size = |records: &[Record]| records.iter().map(|record| record.tokens.len()).sum::<usize>();
-    let work = 3 + teacher.encoders().map_or(0, super::network_setup::encoding_work);
-    monitor.plan(size(&records) * work);
-    for batch in records.chunks_mut(BATCH) {
-        if monitor.is_stopped() {
-            return Err(Error::new(
-                "interrupted while the teacher labelled the text; nothing was written",
-                "run it again",
-            ));
-        }
-        monitor.advance(size(batch) * work);
-        pool.install(|| teacher.tag_all(batch, TagOptions::default(), notes))?;
-    }
-    let taught =
-        Text { sentences: records.iter().map(|own| own.sentences().count()).sum(), tokens: size(&records) };
+/// Trains a student on what `teacher` makes of the request's corpus, whose own labels are ignored, and on any `gold`
+/// sentences. The student has the teacher's layers, inputs and way of splitting text.
+pub fn distil(teacher: &Model, gold: Option<&Corpus>, request: TrainRequest) -> Result<Model> {
+    let config = student_config(request.settings, teacher)?;
+    let mut records = text_to_label(teacher, &request)?;
+    thread_pool(config.threads)?.install(|| label(teacher, &mut records, request.monitor, request.notes))?;
+    let taught = CorpusSize {
+        sentences: records.iter().map(|record| record.sentences().count()).sum(),
+        tokens: token_count(&records),
+    };
+
     records.extend(gold.iter().flat_map(|gold| gold.records.iter().cloned()));
-    annotators.extend(gold.iter().flat_map(|gold| gold.annotators.iter().cloned()));
-    let corpus = Corpus { place, annotators, ..Corpus::new(records, notes)? };
-    let mut student = Job { corpus: &corpus, dev, teacher: Some(teacher), options, monitor, notes }.run(
-        &settings,
-        teacher.tokeniser.clone(),
-        None,
-    )?;
-    (student.columns, student.report.unlabelled) = (teacher.columns.clone(), Some(taught));
-    student.learnt.add(&teacher.learnt);
-    for held_out in student.report.held_out.iter_mut().filter(|held_out| held_out.method != "dev") {
-        held_out.method = "teacher".into();
+    let annotators =
+        [request.corpus].into_iter().chain(gold).flat_map(|corpus| corpus.annotators.iter().cloned());
+    let corpus = Corpus {
+        place: request.corpus.place.clone(),
+        annotators: annotators.collect(),
+        ..Corpus::new(records, request.notes)?
+    };
+    let request = TrainRequest { corpus: &corpus, ..request };
+    let mut student = pipeline::run(&Job {
+        request,
+        config,
+        tokeniser: teacher.tokeniser.clone(),
+        teacher: Some(teacher),
+    })?;
+
+    student.columns.clone_from(&teacher.columns);
+    student.report.unlabelled = Some(taught);
+    student.seen.add(&teacher.seen);
+    if let Some(held_out) = &mut student.report.held_out
+        && held_out.method == HeldOutMethod::CrossValidation
+    {
+        held_out.method = HeldOutMethod::Teacher;
     }
     Ok(student)
+}
+
+/// `settings`, with the teacher's layers unless they name some, and its ties and neutral classes among those.
+fn student_config(settings: &Settings, teacher: &Model) -> Result<Config> {
+    let settings =
+        settings.for_student(&teacher.report.settings)?.or(Settings::new().layers(teacher.layers()));
+    let layers = settings.resolve()?.layers;
+    let is_taught = |layer: &str| layers.iter().any(|name| same_name(name, layer));
+    let mut of_classes = Settings::new();
+    for layer in sentence_layers(&teacher.heads).filter(|layer| is_taught(layer.name())) {
+        if let Some(class) = layer.neutral() {
+            of_classes = of_classes.neutral(layer.name(), class);
+        }
+        if let Some(tied) = layer.tied_layer().filter(|tied| is_taught(tied)) {
+            of_classes = of_classes.tie(layer.name(), tied);
+        }
+    }
+    settings.or(of_classes).resolve()
+}
+
+/// The records of the request's corpus without their labels, and without those that are in its dev set.
+fn text_to_label(teacher: &Model, request: &TrainRequest) -> Result<Vec<Record>> {
+    let in_dev = SeenSentences::default().with(request.dev.iter().flat_map(|dev| &dev.records));
+    let unlabelled = |record: &Record| {
+        let mut record = record.clone();
+        record.layers.retain(|name, _| teacher.featuriser.inputs.iter().any(|input| same_name(input, name)));
+        record.labels.clear();
+        Cow::Owned(record)
+    };
+    let mut records =
+        Vec::from_iter(request.corpus.records.iter().filter(|record| !in_dev.has(record)).map(unlabelled));
+    // Encoded data is kept wherever it has a span, so it must go before the teacher finds any in it.
+    sequences::leave_out_data(&mut records, &Schema::default(), request.notes);
+    let records =
+        Vec::from_iter(records.into_iter().map(Cow::into_owned).filter(|record| !record.tokens.is_empty()));
+    if records.is_empty() {
+        let fix = "name a file of text like that to be tagged";
+        return Err(request.corpus.place.error("there is no text to learn from", fix).into());
+    }
+    Ok(records)
+}
+
+fn token_count(records: &[Record]) -> usize {
+    records.iter().map(|record| record.tokens.len()).sum()
+}
+
+fn label(teacher: &Model, records: &mut [Record], monitor: &Monitor, notes: &Notes) -> Result<()> {
+    let pretrained = teacher.networks().and_then(|networks| networks.pretrained());
+    let work_per_token = SPARSE_WORK + pretrained.map_or(0, fit::encoding_work);
+    monitor.plan(token_count(records) * work_per_token);
+    for batch in records.chunks_mut(BATCH) {
+        if monitor.is_stopped() {
+            let cause = "interrupted while the teacher labelled the text; nothing was written";
+            return Err(Error::new(cause, "run it again"));
+        }
+        monitor.advance(token_count(batch) * work_per_token);
+        teacher.tag_all(batch, TagOptions::default(), notes)?;
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use tagloom_crf::{Allowed, Bioes, Role};
 
-use crate::model::Head;
+use crate::labels::Head;
 
 /// How far a wrong state must fall behind the right one.
 const MARGIN: f64 = 2.0;
@@ -17,13 +17,13 @@ pub(super) fn costs(head: &Head, allowed: &Allowed, tokens: usize) -> Vec<f64> {
         return Vec::new();
     }
     // A witness's labels may be a teacher's guesses, and its low threshold sees to recall.
-    let miss = if head.witness.is_some() { MARGIN } else { MISS_MARGIN };
+    let miss = if head.evidence.is_some() { MARGIN } else { MISS_MARGIN };
     let mut costs = vec![0.0; tokens * head.states()];
     for (token, row) in
         costs.chunks_exact_mut(head.states()).enumerate().filter(|(token, _)| !allowed.at(*token).is_empty())
     {
         // Every token of a class's chain bears its share of one margin.
-        row.fill(if head.class.is_some() { MARGIN / tokens as f64 } else { MARGIN });
+        row.fill(if head.is_class() { MARGIN / tokens as f64 } else { MARGIN });
         if let Some(spans) = head.spans() {
             // Where the inside of a span is discounted, so is the margin between it and the outside.
             let discount = f64::from(head.inside_weight);

@@ -1,10 +1,21 @@
-//! Watching and stopping a training from another thread.
+//! The threads of a training, and watching and stopping it from another.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::{Error, Result};
+
+/// More threads than this are never started, whatever is asked.
+pub const MAX_THREADS: usize = 256;
+
+/// A pool of this many threads, or of one for each core.
+pub fn thread_pool(threads: Option<usize>) -> Result<rayon::ThreadPool> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0).min(MAX_THREADS)).build();
+    pool.map_err(|error| {
+        Error::new(format!("threads cannot be started: {error}"), "ask for fewer with --threads")
+    })
+}
 
 /// Shared between a training and whoever shows its progress.
 #[derive(Debug, Default)]

@@ -7,8 +7,8 @@ use std::time::Instant;
 
 use serde_json::json;
 use tagloom::Result;
-use tagloom::internal::{Monitor, thread_pool, train};
-use tagloom_corpus::{Notes, same_name};
+use tagloom::internal::{Monitor, TrainRequest, thread_pool, train};
+use tagloom_corpus::Notes;
 
 use self::counts::{TOKEN_ROW_SUFFIX, score_by_record};
 use super::checksums::Checksums;
@@ -38,29 +38,26 @@ impl Run {
             settings = settings.threads(threads);
         }
         let Splits { train: sentences, dev, test, options } = self.data.read(self.fold, &settings, &notes)?;
-        let model = train(&sentences, Some(&dev), &settings, &options, &monitor, &notes)?;
+        let request = TrainRequest::new(&sentences, &settings, &options, &monitor, &notes);
+        let model = train(TrainRequest { dev: Some(&dev), ..request })?;
         if monitor.has_diverged() {
             return Err(error("the loss stopped being finite", "lower `learning-rate`"));
         }
         let (scores, counts) =
             thread_pool(threads)?.install(|| score_by_record(self, &model, &test, &notes))?;
-        let description = model.describe();
-        let is_aux = |layer: &str| {
-            let aux = description["settings"]["aux"].as_array().into_iter().flatten();
-            aux.filter_map(|name| name.as_str()).any(|name| same_name(name, layer))
-        };
+        let info = model.info();
         Ok(Outcome {
             id: self.id(),
             run: self.clone(),
             version: env!("CARGO_PKG_VERSION").into(),
             seconds: (started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
-            model: json!({"settings": description["settings"], "training": description["training"]}),
+            model: json!({"settings": info.settings, "training": info.training}),
             layers: counts
                 .keys()
-                .filter(|layer| !is_aux(layer.trim_end_matches(TOKEN_ROW_SUFFIX)))
+                .filter(|layer| !info.settings.is_aux(layer.trim_end_matches(TOKEN_ROW_SUFFIX)))
                 .cloned()
                 .collect(),
-            dev: description["held_out"]["layers"].clone(),
+            dev: json!(info.held_out.as_ref().map(|held_out| &held_out.layers)),
             test: scores.to_json()["layers"].take(),
             warnings: notes.take(),
             counts,

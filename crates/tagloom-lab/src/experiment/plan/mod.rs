@@ -7,16 +7,17 @@ mod systems;
 use std::path::Path;
 
 use indexmap::IndexSet;
-use serde_json::Value;
 use tagloom::{Result, Settings};
 use tagloom_corpus::{Place, quote};
 
 use self::file::{MAX_RUNS, PlanFile};
 use self::systems::{Variant, systems, variants};
 use super::checksums::Checksums;
+use tagloom::internal::find_setting;
+
 use super::data::Data;
 use super::run::{FORMAT_VERSION, Run};
-use super::settings::{FILE_KEYS, SHARE_KEY, SettingsMap, merged};
+use super::settings::{SHARE_KEY, SettingsMap, merged};
 use crate::error::error;
 
 /// The runs of an experiment, in the order of its tables.
@@ -144,19 +145,10 @@ fn resolve_settings(settings: &mut SettingsMap, root: &Path) -> Result<Settings>
             return Err(error(format!("the experiment sets each run's `{name}`"), fix));
         }
     }
-    for (_, value) in settings.iter_mut().filter(|(name, _)| FILE_KEYS.contains(&name.as_str())) {
-        let paths = match value {
-            Value::Array(paths) => paths.as_mut_slice(),
-            path => std::slice::from_mut(path),
-        };
-        for path in paths {
-            if let Value::String(text) = path {
-                *text = root.join(&text).to_string_lossy().into();
-            }
+    for (key, value) in settings.iter_mut() {
+        if let Some(setting) = find_setting(key) {
+            setting.rebase(value, root);
         }
     }
-    if let Some(Value::String(encoder)) = settings.get_mut("encoder") {
-        *encoder = Settings::encoder_under(encoder, root);
-    }
-    Settings::from_json(settings.clone().into())
+    Settings::from_json(settings)
 }

@@ -58,9 +58,13 @@ fn normalise_encoder(encoder: &str) -> String {
 /// Whether the encoder of `settings` has the setting with this `key`. The encoder of an initial model is not known
 /// here, so it is taken to have them all.
 fn encoder_accepts(settings: &SettingsMap, key: &str) -> bool {
-    let encoder = settings.get("encoder").and_then(Value::as_str);
-    (encoder.is_none() && settings.contains_key("init"))
-        || Settings::suits(encoder, settings.contains_key("preset"), key)
+    let name = |key: &str| settings.get(key).and_then(Value::as_str);
+    match (name("encoder"), name("preset")) {
+        (Some(encoder), _) => Settings::new().encoder(encoder).suits(key),
+        (None, _) if settings.contains_key("init") => true,
+        (None, Some(preset)) => Settings::new().preset(preset).suits(key),
+        (None, None) => Settings::new().suits(key),
+    }
 }
 
 /// A system with one of the search's candidates.

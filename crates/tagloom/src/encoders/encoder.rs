@@ -1,0 +1,166 @@
+//! The seam between the encoders and the CRF: tokens in, emissions out.
+//!
+//! Encoding has two steps. The first does what pays to do for many sentences at once, such as running networks, and
+//! gives each sentence as [`Encoded`]. The second gives that sentence's emissions for any head of any stage. A caller's
+//! `visit` takes the second step and decodes at once, so that a sentence's emissions never leave the processor's cache.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tagloom_corpus::Record;
+
+use super::neural::{EncodedSentence, Networks};
+use super::sparse::{Features, Featuriser, SparseInput, Weights, WordCache};
+use crate::Result;
+
+/// Gives some heads their emissions: those of sparse weights, plus a share of those of any networks.
+#[derive(Debug, Clone)]
+pub(crate) struct Encoder {
+    /// The indices of the model's heads that it scores.
+    pub(crate) heads: Vec<usize>,
+    /// For each of its heads. They are all zero where networks work alone.
+    pub(crate) sparse: Vec<Weights>,
+    pub(crate) neural: Option<NetworkShare>,
+}
+
+/// The networks of a model, which all its stages have in common.
+#[derive(Debug, Clone)]
+pub(crate) struct NetworkShare {
+    pub(crate) networks: Arc<Networks>,
+    /// What their emissions are multiplied by.
+    pub(crate) share: f64,
+}
+
+/// What encoders read of a training sentence. It depends on no weight, so it is worked out once for all epochs.
+#[derive(Debug, Default)]
+pub(crate) struct PreparedSentence {
+    pub(crate) features: Features,
+    /// For each head, what a first stage that had not seen the sentence predicted. Only stacked stages read these.
+    pub(crate) stacked_features: Vec<Features>,
+    /// Empty unless there is a network.
+    pub(crate) network_input: EncodedSentence,
+    /// The first token of each sentence but the first, where a record is one sequence of several sentences.
+    pub(crate) breaks: Vec<usize>,
+}
+
+impl PreparedSentence {
+    pub(crate) fn sparse_input(&self) -> SparseInput<'_> {
+        SparseInput {
+            features: &self.features,
+            word_totals: &[],
+            stacked_features: &self.stacked_features,
+            breaks: &self.breaks,
+        }
+    }
+}
+
+/// A sentence after the first step of encoding.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoded<'a> {
+    sparse: SparseInput<'a>,
+    /// If there are networks, their `[tokens, states]` for each head of the model.
+    network_emissions: &'a [Vec<f32>],
+    word_cache: Option<&'a WordCache>,
+}
+
+impl<'a> Encoded<'a> {
+    pub(crate) fn breaks(&self) -> &'a [usize] {
+        self.sparse.breaks
+    }
+
+    /// The sentence as the encoder with this `index` among those of [`encode_records`] reads it, given the features of
+    /// the first stage's predictions.
+    pub(crate) fn for_stacked(self, index: usize, stacked_features: &'a [Features]) -> Self {
+        let word_totals = self.word_cache.map(|cache| cache.totals(index)).unwrap_or_default();
+        Self { sparse: SparseInput { word_totals, stacked_features, ..self.sparse }, ..self }
+    }
+}
+
+impl Encoder {
+    pub(crate) fn networks(&self) -> Option<&Networks> {
+        self.neural.as_ref().map(|neural| neural.networks.as_ref())
+    }
+
+    /// `[tokens, states]` for the head with this `index` among its own.
+    pub(crate) fn emissions(&self, index: usize, sentence: Encoded) -> Vec<f64> {
+        let mut emissions = self.sparse[index].emissions(index, sentence.sparse);
+        if let Some(NetworkShare { share, .. }) = self.neural {
+            for (sum, &of_network) in emissions.iter_mut().zip(&sentence.network_emissions[self.heads[index]])
+            {
+                *sum += share * f64::from(of_network);
+            }
+        }
+        emissions
+    }
+
+    /// Calls `visit` on all threads with the index of each of `sentences` and that sentence encoded. Returns the
+    /// results in order.
+    pub(crate) fn encode_prepared<T: Send>(
+        &self,
+        sentences: &[&PreparedSentence],
+        visit: impl Fn(usize, Encoded) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let visit = |index: usize, network_emissions: &[Vec<f32>]| {
+            visit(
+                index,
+                Encoded { sparse: sentences[index].sparse_input(), network_emissions, word_cache: None },
+            )
+        };
+        match self.networks() {
+            None => first_error((0..sentences.len()).into_par_iter().map(|index| visit(index, &[]))),
+            Some(networks) => networks.with_emissions(
+                &Vec::from_iter(sentences.iter().map(|sentence| &sentence.network_input)),
+                visit,
+            ),
+        }
+    }
+
+    /// Averages this encoder of one head with `first`, which has all heads: with its networks if it has any, and
+    /// otherwise with its sparse weights, so that the average is one linear model again.
+    pub(crate) fn average_with(&mut self, first: &Self) {
+        match &first.neural {
+            Some(NetworkShare { networks, .. }) => {
+                self.sparse[0].scale(0.5);
+                self.neural = Some(NetworkShare { networks: networks.clone(), share: 0.5 });
+            }
+            None => self.sparse[0] = self.sparse[0].averaged_with(&first.sparse[self.heads[0]]),
+        }
+    }
+}
+
+/// As [`Encoder::encode_prepared`] of the first of `encoders`, for sentences that are new. The others are those of a
+/// model's stacked stages, which [`Encoded::for_stacked`] serves.
+pub(crate) fn encode_records<T: Send>(
+    encoders: &[&Encoder],
+    featuriser: &Featuriser,
+    sentences: &[Cow<Record>],
+    visit: impl Fn(usize, Encoded) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let weights = Vec::from_iter(encoders.iter().map(|encoder| &encoder.sparse[..]));
+    let cache = WordCache::new(sentences.iter().map(AsRef::as_ref), featuriser, &weights);
+    let visit = |index: usize, network_emissions: &[Vec<f32>]| {
+        let sparse = SparseInput {
+            features: &cache.features(index, &sentences[index], featuriser)?,
+            word_totals: cache.totals(0),
+            stacked_features: &[],
+            breaks: &sentences[index].breaks,
+        };
+        visit(index, Encoded { sparse, network_emissions, word_cache: Some(&cache) })
+    };
+    match encoders[0].networks() {
+        None => first_error((0..sentences.len()).into_par_iter().map(|index| visit(index, &[]))),
+        Some(networks) => {
+            let inputs =
+                first_error(sentences.par_iter().map(|sentence| networks.inputs.read(sentence, featuriser)))?;
+            networks.with_emissions(&Vec::from_iter(&inputs), visit)
+        }
+    }
+}
+
+/// All the values, or the error that comes first in order, whichever thread finds one first.
+pub(crate) fn first_error<T: Send>(
+    results: impl IndexedParallelIterator<Item = Result<T>>,
+) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}

@@ -1,0 +1,9 @@
+//! From tokens to emissions: the score of each state of each head at each token.
+//!
+//! The rest of the crate gets emissions from an [`Encoder`] alone, and need not know what is inside one.
+
+mod encoder;
+pub(crate) mod neural;
+pub(crate) mod sparse;
+
+pub(crate) use encoder::{Encoded, Encoder, NetworkShare, PreparedSentence, encode_records, first_error};

@@ -1,0 +1,21 @@
+//! What sparse weights read of a sentence.
+
+use super::Features;
+
+#[derive(Clone, Copy)]
+pub(crate) struct SparseInput<'a> {
+    /// The features of the words, the input layers and the gazetteer.
+    pub(crate) features: &'a Features,
+    /// For each head of the encoder, what the words in a [`super::WordCache`] add to its columns. Empty without one.
+    pub(crate) word_totals: &'a [Vec<f32>],
+    /// For a stacked stage, the features of the first stage's prediction for each head.
+    pub(crate) stacked_features: &'a [Features],
+    /// Where a sequence has several sentences, the first token of each but the first.
+    pub(crate) breaks: &'a [usize],
+}
+
+impl SparseInput<'_> {
+    pub(crate) fn tokens(self) -> usize {
+        self.features.tokens()
+    }
+}

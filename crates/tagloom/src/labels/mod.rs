@@ -1,0 +1,22 @@
+//! What a model predicts, and what given labels say of it.
+//!
+//! A layer of labels is learnt by one or more [`Head`]s, each of which is one chain of the CRF.
+
+mod constraints;
+mod fingerprint;
+mod head;
+mod layers;
+pub(crate) mod nesting;
+mod sentence_layer;
+mod sequences;
+mod weight_layout;
+
+pub(crate) use constraints::{forbid_spans_across, gold_states, known_states};
+pub(crate) use fingerprint::fingerprint;
+pub(crate) use head::{
+    ClassOptions, Evidence, Head, HeadKind, MAX_TAGS, MAX_TYPES, class_pooling, neutral_crf,
+};
+pub(crate) use layers::{by_layer, declare, token_layers};
+pub(crate) use sentence_layer::{SentenceLayer, sentence_layers};
+pub(crate) use sequences::{RecordLengths, cut, most_tokens, sequences_to_tag};
+pub(crate) use weight_layout::{LANES, WeightLayout};

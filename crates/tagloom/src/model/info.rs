@@ -1,0 +1,207 @@
+//! What a model says about itself. Serialised, it is what `tagloom info --json` prints.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Ancestry, CorpusSize, HeldOut, Model};
+use crate::Result;
+use crate::encoders::neural::{Networks, NetworksInfo};
+use crate::labels::{Head, by_layer, sentence_layers};
+use crate::settings::{Classifier, Coupling, RecordedSettings};
+
+/// A model's layers, settings and held-out scores.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ModelInfo {
+    /// The format of its file.
+    pub format_version: u64,
+    /// The version of tagloom that trained it.
+    pub trained_with: String,
+    /// The layers that it predicts, by name.
+    pub layers: IndexMap<String, LayerInfo>,
+    /// The layers that sentences must have to be tagged.
+    pub inputs: Vec<String>,
+    /// How many sparse features it knows.
+    pub features: usize,
+    /// How many phrases its gazetteer has.
+    pub gazetteer_phrases: usize,
+    /// The settings of its training.
+    pub settings: RecordedSettings,
+    /// What it was trained on.
+    pub training: TrainingInfo,
+    /// `None` for a sparse model.
+    pub networks: Option<NetworksInfo>,
+    /// `None` if no sentence was held out.
+    pub held_out: Option<HeldOut>,
+}
+
+/// What a layer's labels are attached to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum LayerKind {
+    /// Each token has a tag.
+    Tag,
+    /// Runs of tokens have a type.
+    Span,
+    /// The whole record has a class.
+    Sentence,
+}
+
+impl std::fmt::Display for LayerKind {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// One layer that a model predicts.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct LayerInfo {
+    /// What its labels are attached to.
+    pub kind: LayerKind,
+    /// Its tags, span types or classes, sorted.
+    pub labels: Vec<String>,
+    /// Whether held-out sentences have set its confidence.
+    pub calibrated: bool,
+    /// The chains that learn it: one, unless its spans overlap or are grouped.
+    pub heads: Vec<HeadInfo>,
+    /// Set for a sentence layer.
+    #[serde(flatten)]
+    pub sentence: Option<SentenceLayerInfo>,
+}
+
+/// What only a sentence layer has.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SentenceLayerInfo {
+    /// The class of sentences with nothing to find.
+    pub neutral: Option<String>,
+    /// The token layer that holds its evidence.
+    pub tie: Option<String>,
+    /// What decides the class.
+    pub classifier: Classifier,
+}
+
+/// One chain of the CRF.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct HeadInfo {
+    /// That of its layer or its group.
+    pub name: String,
+    /// The labels that it learns.
+    pub labels: Vec<String>,
+    /// The coupling that was chosen for it.
+    pub coupling: Option<Coupling>,
+    /// Each coupling that was tried, with its held-out F1 if there was one.
+    pub tried: IndexMap<Coupling, Option<f64>>,
+    /// The probability above which a span or a rare tag is kept.
+    pub threshold: Option<f64>,
+}
+
+/// What a model was trained on, and how that ended.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct TrainingInfo {
+    /// The labelled sentences.
+    pub sentences: usize,
+    /// Their tokens.
+    pub tokens: usize,
+    /// The epochs of its network, or else of its sparse weights.
+    pub epochs: usize,
+    /// Whether training was stopped early.
+    pub interrupted: bool,
+    /// Whether a network's loss stopped being finite, so that an earlier epoch's weights were kept.
+    pub diverged: bool,
+    /// The text that it learnt from by self-training, or as a student.
+    pub unlabelled: Option<CorpusSize>,
+    /// Set if it went on from another model.
+    pub init: Option<Ancestry>,
+}
+
+impl ModelInfo {
+    /// That of the model file at `path`. Unlike [`crate::Tagger::load`], this fetches no pretrained encoder.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Model::load(path.as_ref())?.info())
+    }
+
+    /// All of it, as `tagloom info --json` prints it.
+    pub fn to_json(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
+
+fn strings<T: ToString>(words: impl IntoIterator<Item = T>) -> Vec<String> {
+    words.into_iter().map(|word| word.to_string()).collect()
+}
+
+impl Model {
+    /// Its layers, settings and held-out scores.
+    pub fn info(&self) -> ModelInfo {
+        let report = &self.report;
+        let mut layers = IndexMap::new();
+        let mut first_head = 0;
+        for heads in by_layer(&self.heads) {
+            layers.insert(heads[0].layer.to_string(), self.layer_info(heads, first_head));
+            first_head += heads.len();
+        }
+        ModelInfo {
+            format_version: self.format_version,
+            trained_with: report.version.clone(),
+            layers,
+            inputs: strings(&self.featuriser.inputs),
+            features: self.featuriser.vocabulary.len(),
+            gazetteer_phrases: self.featuriser.gazetteer.len(),
+            settings: report.settings.clone(),
+            training: TrainingInfo {
+                sentences: report.sentences,
+                tokens: report.tokens,
+                epochs: report.epochs,
+                interrupted: report.interrupted,
+                diverged: report.diverged,
+                unlabelled: report.unlabelled,
+                init: report.init.clone(),
+            },
+            networks: self.networks().map(Networks::info),
+            held_out: report.held_out.clone(),
+        }
+    }
+
+    /// `heads` are those of the layer, and start at the index `first_head`.
+    fn layer_info(&self, heads: &[Head], first_head: usize) -> LayerInfo {
+        let sentence = sentence_layers(&self.heads).find(|layer| layer.head == first_head);
+        // The head that finds a sentence layer's evidence is not written, so it is not shown either.
+        let (kind, shown_heads) = match sentence {
+            Some(_) => (LayerKind::Sentence, 1),
+            None if heads[0].is_span() => (LayerKind::Span, heads.len()),
+            None => (LayerKind::Tag, heads.len()),
+        };
+        LayerInfo {
+            kind,
+            labels: strings(BTreeSet::from_iter(heads.iter().flat_map(|head| &head.labels))),
+            calibrated: self.report.is_calibrated(&heads[0].layer),
+            heads: (first_head..first_head + shown_heads).map(|head| self.head_info(head)).collect(),
+            sentence: sentence.map(|layer| SentenceLayerInfo {
+                neutral: layer.neutral().map(ToString::to_string),
+                tie: layer.tied_layer().map(ToString::to_string),
+                classifier: layer.classifier(),
+            }),
+        }
+    }
+
+    fn head_info(&self, index: usize) -> HeadInfo {
+        let head = &self.heads[index];
+        let trials = &self.report.trials[index];
+        HeadInfo {
+            name: head.name.to_string(),
+            labels: strings(&head.labels),
+            coupling: trials.iter().find(|trial| trial.chosen).map(|trial| trial.coupling),
+            tried: trials.iter().map(|trial| (trial.coupling, trial.f1)).collect(),
+            threshold: (head.is_span() || head.background().is_some())
+                .then_some(self.calibrations[index].threshold),
+        }
+    }
+}

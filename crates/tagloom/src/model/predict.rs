@@ -1,0 +1,123 @@
+//! Tags records: cuts them into sequences, runs the stages over those in batches, and writes the labels back.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use tagloom_corpus::{Notes, Record, limits};
+use tagloom_crf::{Allowed, NoPath};
+
+use super::{Model, Stage};
+use crate::Result;
+use crate::decode::{Decoder, Details, Marginals, Ranking, SequenceLabels, TagOptions, best_tags};
+use crate::encoders::{Encoded, encode_records, first_error};
+use crate::labels::{known_states, most_tokens, sentence_layers, sequences_to_tag};
+
+/// A batch has at most the tokens of this many longest sequences, which bounds its memory on any number of threads.
+const BATCH_SEQUENCES: usize = 4;
+
+impl Model {
+    /// Sets the model's layers in each of `records`, on the current thread pool. Their other layers and members stay.
+    pub fn tag_all(&self, records: &mut [Record], options: TagOptions, notes: &Notes) -> Result<()> {
+        self.prepare_records(records)?;
+        // Left until they are first needed, the encoders would be loaded by every thread at once.
+        self.load_encoders()?;
+        let most = most_tokens(&self.heads, self.first_stage.crf.coupling());
+        let cuts = Vec::from_iter(
+            records
+                .iter()
+                .map(|record| sequences_to_tag(record, &self.heads, most, self.lengths, options.keep_known)),
+        );
+        let sequences = Vec::from_iter(
+            records
+                .iter()
+                .zip(&cuts)
+                .flat_map(|(record, cuts)| cuts.iter().map(|tokens| record.part(tokens.clone()))),
+        );
+
+        let decoder = Decoder { heads: &self.heads, calibrations: &self.calibrations, options };
+        let encoders = Vec::from_iter(self.stages().map(|stage| &stage.encoder));
+        let mut labels = Vec::with_capacity(sequences.len());
+        for batch in batches(&sequences, BATCH_SEQUENCES * most) {
+            let tag = |index: usize, encoded: Encoded| self.tag_sequence(&batch[index], encoded, &decoder);
+            labels.extend(encode_records(&encoders, &self.featuriser, batch, tag)?);
+        }
+        drop(sequences);
+
+        let mut labels = labels.into_iter();
+        let by_record =
+            Vec::from_iter(cuts.iter().map(|cuts| Vec::from_iter(labels.by_ref().take(cuts.len()))));
+        records
+            .par_iter_mut()
+            .zip(by_record)
+            .for_each(|(record, labels)| decoder.write(record, labels, notes));
+        Ok(())
+    }
+
+    /// The first stage, and then the stacked ones.
+    pub(super) fn stages(&self) -> impl Iterator<Item = &Stage> {
+        std::iter::once(&self.first_stage).chain(&self.stacked_stages)
+    }
+
+    /// Splits raw text as the training data was split, and reads the features that the model was trained with.
+    fn prepare_records(&self, records: &mut [Record]) -> Result<()> {
+        let feature_names = self.featuriser.user_feature_names();
+        first_error(records.par_iter_mut().map(|record| {
+            record.split_again(&self.tokeniser)?;
+            Ok(record.read_user_features(&feature_names)?)
+        }))?;
+        if sentence_layers(&self.heads).next().is_some() {
+            records.iter().try_for_each(limits::check_classifiable)?;
+        }
+        Ok(())
+    }
+
+    fn tag_sequence(&self, sequence: &Record, encoded: Encoded, decoder: &Decoder) -> Result<SequenceLabels> {
+        let TagOptions { keep_known, n_best } = decoder.options;
+        let known = match keep_known {
+            true => known_states(sequence, &self.heads)?,
+            false => vec![Allowed::default(); self.heads.len()],
+        };
+        let predict = |stage: &Stage, encoded: Encoded| -> Result<(Vec<Marginals>, Vec<Ranking>)> {
+            let posterior = stage.posterior(encoded, &self.heads, &known).map_err(|NoPath| {
+                sequence.place().error(
+                    "no well-formed sequence of tags fits the known labels",
+                    "correct the tags, or mark more of them as unknown",
+                )
+            })?;
+            let rank =
+                |(layer, &head): (usize, &usize)| best_tags(&posterior, layer, &self.heads[head], n_best);
+            Ok((
+                stage.marginals(&posterior, &self.heads, &known),
+                stage.heads().iter().enumerate().map(rank).collect(),
+            ))
+        };
+
+        let (mut marginals, mut rankings) = predict(&self.first_stage, encoded)?;
+        if !self.stacked_stages.is_empty() {
+            let features = self.featuriser.stacked_features(&sequence.tokens, &self.heads, &marginals);
+            for (index, stage) in self.stages().enumerate().skip(1) {
+                let (mut restated, mut reranked) = predict(stage, encoded.for_stacked(index, &features))?;
+                marginals[stage.heads()[0]] = restated.remove(0);
+                rankings[stage.heads()[0]] = reranked.remove(0);
+            }
+        }
+        let emissions = &|head: usize| self.first_stage.emissions(head, encoded, &self.heads);
+        Ok(decoder.decode(marginals, &known, Some(Details { rankings, emissions })))
+    }
+}
+
+/// Runs of `sequences` that have at `most` so many tokens, or else one sequence.
+fn batches<'a, 'b>(
+    sequences: &'a [Cow<'b, Record>],
+    most: usize,
+) -> impl Iterator<Item = &'a [Cow<'b, Record>]> {
+    let mut tokens = 0;
+    sequences.chunk_by(move |last, next| {
+        tokens += last.tokens.len();
+        let has_room = tokens + next.tokens.len() <= most;
+        if !has_room {
+            tokens = 0;
+        }
+        has_room
+    })
+}

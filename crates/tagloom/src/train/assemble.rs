@@ -1,0 +1,99 @@
+//! Puts the results of a training together as a model, and warns of its flaws.
+
+use tagloom_corpus::Place;
+
+use super::data::{Dataset, size_of};
+use super::job::Job;
+use super::select::Calibrated;
+use crate::Result;
+use crate::encoders::sparse::strongest;
+use crate::labels::Head;
+use crate::model::{Ancestry, CorpusSize, FORMAT_VERSION, HeldOut, Model, TrainingReport};
+
+pub(super) fn model(job: &Job, heads: Vec<Head>, data: Dataset, calibrated: Calibrated) -> Result<Model> {
+    let Calibrated { stages, calibrations, held_out } = calibrated;
+    let networks = stages.first.encoder.networks().map_or(&[][..], |networks| &networks.members);
+    let network_epochs = networks.iter().map(|network| network.trained_epochs());
+    job.monitor.check_trained(network_epochs.clone().any(|epochs| epochs == 0))?;
+
+    let CorpusSize { sentences, tokens } = size_of(&data.train);
+    let features = data.train.iter().map(|example| (example.record.as_ref(), &example.prepared.features));
+    let report = TrainingReport {
+        version: env!("CARGO_PKG_VERSION").into(),
+        settings: job.config.recorded(),
+        misc: match job.parent {
+            Some(parent) if job.options.misc.is_empty() => parent.report.misc.clone(),
+            _ => job.options.misc.clone(),
+        },
+        sentences,
+        tokens,
+        epochs: network_epochs.max().unwrap_or(data.plan.sparse_epochs),
+        interrupted: stages.is_interrupted,
+        diverged: job.monitor.has_diverged(),
+        held_out: match job.parent {
+            Some(parent) => HeldOut::updated(parent.report.held_out.as_ref(), held_out),
+            None => held_out,
+        },
+        trials: stages.trials,
+        strongest: strongest(&stages.first.encoder.sparse, &heads, &data.featuriser, features),
+        unlabelled: data.unlabelled_size,
+        init: job.parent.map(ancestry),
+    };
+    let columns = match job.parent {
+        Some(parent) if heads.len() == parent.heads.len() => parent.columns.clone(),
+        _ => job.corpus.columns.as_ref().map(|columns| columns.names.clone()).unwrap_or_default(),
+    };
+    let model = Model {
+        heads,
+        calibrations,
+        featuriser: data.featuriser,
+        first_stage: stages.first,
+        stacked_stages: stages.stacked,
+        tokeniser: job.tokeniser.clone(),
+        columns,
+        lengths: data.class_lengths,
+        seen: data.seen,
+        report,
+        format_version: FORMAT_VERSION,
+    };
+    warn_of_flaws(job, &model);
+    Ok(model)
+}
+
+/// What `parent` and all the models that it went on from were trained on.
+fn ancestry(parent: &Model) -> Ancestry {
+    let report = &parent.report;
+    Ancestry {
+        sentences: report.sentences.saturating_add(report.init.as_ref().map_or(0, |init| init.sentences)),
+        tokens: report.all_tokens(),
+        calibrated: parent
+            .layers()
+            .filter(|layer| report.is_calibrated(layer))
+            .map(ToString::to_string)
+            .collect(),
+    }
+}
+
+fn warn_of_flaws(job: &Job, model: &Model) {
+    let warn = |message: &str| job.notes.add(&Place::default(), message);
+    let report = &model.report;
+    if report.diverged {
+        warn(
+            "the loss stopped being finite, so the model is that of the last good epoch; lower --learning-rate",
+        );
+    }
+    if model.first_stage.crf.prunes() {
+        warn(&format!(
+            "the layers have more than {} combinations of states, so joint is approximate: each token keeps its likeliest",
+            tagloom_crf::STATE_BUDGET
+        ));
+    }
+    let is_calibrated = model.layers().all(|layer| report.is_calibrated(layer));
+    if report.held_out.is_none() && !report.interrupted && !is_calibrated {
+        let fix = match job.config.coupling.tries_stacking() {
+            true => "it needs at least two different sentences",
+            false => "add --dev, or use --coupling auto",
+        };
+        warn(&format!("the model is uncalibrated, and has no held-out scores; {fix}"));
+    }
+}

@@ -1,0 +1,14 @@
+//! The examples of a training: each sequence with its features and the states that its labels allow.
+
+mod coverage;
+mod dataset;
+mod dev;
+mod example;
+mod folds;
+mod plan;
+
+pub(super) use coverage::Coverage;
+pub(super) use dataset::{Dataset, new_featuriser};
+pub(super) use example::{Example, Instance, Targets, records, size_of};
+pub(super) use folds::Split;
+pub use folds::divide_into_folds;

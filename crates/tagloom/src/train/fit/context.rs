@@ -1,0 +1,48 @@
+//! What all the models of one training are fitted from.
+
+use crate::labels::Head;
+use crate::train::data::{Example, Instance, Split, size_of};
+use crate::train::monitor::Monitor;
+use crate::train::warm_start::{FrozenStates, WarmStart};
+
+/// Beside pseudo-labelled text, the labelled examples are repeated until they have this many tokens for each of its own.
+const LABELLED_SHARE: f64 = 0.5;
+
+#[derive(Clone, Copy)]
+pub(crate) struct FitContext<'a> {
+    pub(crate) heads: &'a [Head],
+    pub(crate) train: &'a [Example<'a>],
+    /// The fold of each training example; empty if only [`Split::All`] is fitted.
+    pub(crate) folds: &'a [usize],
+    /// Unlabelled examples, whose targets a teacher has set.
+    pub(crate) pseudo_labelled: &'a [Example<'a>],
+    pub(crate) warm_start: Option<&'a WarmStart<'a>>,
+    /// The size of the sparse vocabulary.
+    pub(crate) features: usize,
+    pub(crate) sparse_epochs: usize,
+    pub(crate) seed: u64,
+    pub(crate) monitor: &'a Monitor,
+}
+
+impl<'a> FitContext<'a> {
+    /// What the model of `split` learns in one epoch.
+    pub(crate) fn instances(self, split: Split) -> impl Iterator<Item = Instance<'a>> {
+        let [labelled, unlabelled] =
+            [self.train, self.pseudo_labelled].map(|examples| size_of(examples).tokens);
+        let repeats = (LABELLED_SHARE * unlabelled as f64 / labelled.max(1) as f64).round().max(1.0) as usize;
+        let included =
+            self.train.iter().enumerate().filter(move |(index, _)| split.includes(*index, self.folds));
+        let repeated = std::iter::repeat_n(included.map(|(_, example)| example), repeats).flatten();
+        repeated.chain(self.pseudo_labelled).map(move |example| Instance::of_split(example, split))
+    }
+
+    /// The tokens in an epoch of `split`.
+    pub(crate) fn tokens(self, split: Split) -> usize {
+        self.instances(split).map(|instance| instance.tokens()).sum()
+    }
+
+    /// What training must leave as it is, of these heads.
+    pub(crate) fn frozen(self, heads: impl Iterator<Item = usize>) -> FrozenStates {
+        self.warm_start.map(|warm_start| warm_start.frozen.of(heads)).unwrap_or_default()
+    }
+}

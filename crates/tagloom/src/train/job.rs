@@ -1,0 +1,96 @@
+//! What a caller asks of a training, and the checked form of it that every stage reads.
+
+use tagloom_corpus::{Corpus, Notes, ReadOptions, Tokeniser, same_name};
+
+use super::monitor::Monitor;
+use crate::labels::Head;
+use crate::model::Model;
+use crate::settings::{Config, Settings};
+
+/// What to train on, and how.
+#[derive(Clone, Copy)]
+pub struct TrainRequest<'a> {
+    /// The labelled sentences.
+    pub corpus: &'a Corpus,
+    /// Sentences to choose, calibrate and score on. Without them, that is done by cross-validation.
+    pub dev: Option<&'a Corpus>,
+    /// As the user gave them.
+    pub settings: &'a Settings,
+    /// Those that the corpus was read with.
+    pub options: &'a ReadOptions,
+    /// The model to go on from, if the caller has loaded it. Otherwise it is the one that the setting `init` names.
+    pub parent: Option<&'a Model>,
+    /// What the caller knows beside the setting `annotated`.
+    pub annotated: &'a [AnnotatedTypes],
+    /// Whether to do without cross-validation and new stacked stages, for a model that is needed at once.
+    pub skip_cv: bool,
+    /// Is told of progress, and may stop the training.
+    pub monitor: &'a Monitor,
+    /// Collects the warnings.
+    pub notes: &'a Notes,
+}
+
+impl<'a> TrainRequest<'a> {
+    /// A request without a dev set, which the settings describe in full.
+    pub fn new(
+        corpus: &'a Corpus,
+        settings: &'a Settings,
+        options: &'a ReadOptions,
+        monitor: &'a Monitor,
+        notes: &'a Notes,
+    ) -> Self {
+        Self {
+            corpus,
+            dev: None,
+            settings,
+            options,
+            parent: None,
+            annotated: &[],
+            skip_cv: false,
+            monitor,
+            notes,
+        }
+    }
+}
+
+/// The span types that a layer was annotated for. Its `O` leaves the other types open.
+#[derive(Debug, Clone)]
+pub struct AnnotatedTypes {
+    /// The file that this is true of, or `None` for all training files.
+    pub file: Option<String>,
+    /// The name of a span layer.
+    pub layer: String,
+    /// Some of its types.
+    pub types: Vec<String>,
+}
+
+/// A request with its settings resolved. No stage changes it.
+pub(super) struct Job<'a> {
+    /// Its `parent` is loaded, if there is one.
+    pub(super) request: TrainRequest<'a>,
+    pub(super) config: Config,
+    /// How raw text is split, now and when the model tags.
+    pub(super) tokeniser: Tokeniser,
+    /// The model that labelled the corpus, if this is a distillation.
+    pub(super) teacher: Option<&'a Model>,
+}
+
+impl<'a> std::ops::Deref for Job<'a> {
+    type Target = TrainRequest<'a>;
+
+    fn deref(&self) -> &TrainRequest<'a> {
+        &self.request
+    }
+}
+
+impl<'a> Job<'a> {
+    /// The heads of the model to go on from. The new model's first heads are these, with any labels that are new.
+    pub(super) fn parent_heads(&self) -> &'a [Head] {
+        self.parent.map_or(&[], |parent| &parent.heads)
+    }
+
+    /// Whether `head` only helps the others, and so has no say in what is chosen.
+    pub(super) fn is_aux(&self, head: &Head) -> bool {
+        self.config.aux.iter().any(|name| same_name(name, &head.layer))
+    }
+}

@@ -1,0 +1,18 @@
+//! Model selection: fits the candidates for each head, and lets held-out sentences choose and calibrate them.
+
+mod assessment;
+mod calibrate;
+mod first_stage;
+mod held_out;
+mod long_spans;
+mod new_types;
+mod score;
+mod self_training;
+mod stacking;
+mod trainer;
+
+pub(super) use calibrate::{Calibrated, calibrate};
+pub(super) use first_stage::fit_first_stage;
+pub(super) use long_spans::discount_long_spans;
+pub(super) use stacking::{choose_stages, fit_stacked_stages};
+pub(super) use trainer::Trainer;

@@ -1,0 +1,79 @@
+//! The scores that `tagloom eval` would give for the held-out sentences.
+
+use std::borrow::Cow;
+
+use tagloom_corpus::{Annotation, Notes, Record, Schema, Scores, same_name};
+use tagloom_crf::Allowed;
+
+use super::held_out::HeldOutSet;
+use super::trainer::Predictions;
+use crate::Result;
+use crate::decode::{Calibration, Decoder, TagOptions};
+use crate::labels::{Head, by_layer, declare, sentence_layers, token_layers};
+use crate::model::{HeldOut, LayerScores};
+use crate::train::data::{Coverage, Example};
+
+/// Decodes `predictions` as tagging does, and scores them. `None` if no sentence is held out.
+pub(super) fn score(
+    heads: &[Head],
+    calibrations: &[Calibration],
+    held_out: &HeldOutSet,
+    predictions: Predictions,
+) -> Result<Option<HeldOut>> {
+    if held_out.examples.is_empty() {
+        return Ok(None);
+    }
+    let decoder = Decoder { heads, calibrations, options: TagOptions::default() };
+    let unknown = vec![Allowed::default(); heads.len()];
+    let mut schema = Schema::default();
+    declare(heads, &mut schema);
+    let mut scores = Scores::new(sentence_layers(heads).map(|layer| layer.criterion().0).collect());
+    for (&(example, _), marginals) in held_out.examples.iter().zip(predictions) {
+        let Record { tokens, text, breaks, .. } = example.record.as_ref();
+        let mut predicted = Record {
+            tokens: tokens.clone(),
+            text: text.clone(),
+            breaks: breaks.clone(),
+            ..Record::default()
+        };
+        decoder.write(&mut predicted, vec![decoder.decode(marginals, &unknown, None)], &Notes::default());
+        drop_unannotated_spans(&mut predicted, &example.record, heads, held_out.coverage);
+        scores.add((&new_gold(example, heads, held_out), held_out.schema), (&predicted, &schema), false)?;
+    }
+    let of_layer = |heads: &[Head]| {
+        let score = scores.layer(&heads[0].layer)?;
+        let total = score.total();
+        let scores = LayerScores {
+            precision: total.precision(),
+            recall: total.recall(),
+            f1: total.f1(),
+            accuracy: score.accuracy(),
+            support: total.gold,
+            inherited: None,
+        };
+        Some((heads[0].layer.to_string(), scores))
+    };
+    let layers = by_layer(heads).filter_map(of_layer).collect();
+    Ok(Some(HeldOut { method: held_out.method, sentences: held_out.examples.len(), layers }))
+}
+
+/// A span of a type that `gold` was not annotated for is neither right nor wrong.
+fn drop_unannotated_spans(predicted: &mut Record, gold: &Record, heads: &[Head], coverage: &Coverage) {
+    for layer in token_layers(heads).map(|heads| &heads[0].layer) {
+        if let Some(mut spans) = predicted.layer(layer).and_then(|annotation| annotation.spans.clone()) {
+            spans.retain(|span| !coverage.is_open(gold, layer, &span.label));
+            predicted.set_layer(layer, Annotation::of_spans(spans, gold.tokens.len()));
+        }
+    }
+}
+
+/// The record of `example`, without the layers for which it is not held out, since the parent model has learnt it.
+fn new_gold<'a>(example: &'a Example, heads: &[Head], held_out: &HeldOutSet) -> Cow<'a, Record> {
+    let mut gold = Cow::Borrowed(example.record.as_ref());
+    for head in (0..heads.len()).filter(|&head| !held_out.is_new(example, head)) {
+        let Record { layers, labels, .. } = gold.to_mut();
+        layers.retain(|name, _| !same_name(name, &heads[head].layer));
+        labels.retain(|name, _| !same_name(name, &heads[head].layer));
+    }
+    gold
+}

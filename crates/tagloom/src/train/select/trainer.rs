@@ -1,0 +1,70 @@
+//! What the stages of model selection share.
+
+use tagloom_crf::Allowed;
+
+use crate::Result;
+use crate::decode::Marginals;
+use crate::labels::Head;
+use crate::model::Stage;
+use crate::train::data::{Dataset, Example, Split};
+use crate::train::fit::{FitContext, FoldModels, NetworkSetup};
+use crate::train::job::Job;
+use crate::train::warm_start::WarmStart;
+
+/// All that is fixed before the first weight is fitted, but for the examples, which stacking still adds features to.
+#[derive(Clone, Copy)]
+pub(crate) struct Trainer<'a> {
+    pub(crate) job: &'a Job<'a>,
+    pub(crate) heads: &'a [Head],
+    pub(crate) networks: Option<&'a NetworkSetup<'a>>,
+    pub(crate) warm_start: Option<&'a WarmStart<'a>>,
+}
+
+/// For each of some examples, the marginals of each head of a stage.
+pub(super) type Predictions = Vec<Vec<Marginals>>;
+
+impl<'a> Trainer<'a> {
+    /// For fitting on the labelled examples of `data`.
+    pub(super) fn context(self, data: &'a Dataset) -> FitContext<'a> {
+        FitContext {
+            heads: self.heads,
+            train: &data.train,
+            folds: data.plan.cv_folds(),
+            pseudo_labelled: &[],
+            warm_start: self.warm_start,
+            features: data.featuriser.vocabulary.len(),
+            sparse_epochs: data.plan.sparse_epochs,
+            seed: self.job.config.seed,
+            monitor: self.job.monitor,
+        }
+    }
+
+    /// What `stage` predicts for `examples`, without a look at their labels.
+    pub(super) fn predict(self, stage: &Stage, examples: &[&Example]) -> Result<Predictions> {
+        let unknown = vec![Allowed::default(); self.heads.len()];
+        let sentences = Vec::from_iter(examples.iter().map(|example| &example.prepared));
+        stage.encoder.encode_prepared(&sentences, |index, encoded| {
+            let posterior =
+                stage.posterior(encoded, self.heads, &unknown).map_err(|_| examples[index].ill_formed())?;
+            Ok(stage.marginals(&posterior, self.heads, &unknown))
+        })
+    }
+
+    /// What `models` predict for each of `examples`, by the model of the split that comes with it.
+    pub(super) fn predict_by_split(
+        self,
+        models: &FoldModels,
+        examples: &[(&Example, Split)],
+    ) -> Result<Predictions> {
+        let mut predictions = vec![Vec::new(); examples.len()];
+        for split in Split::with_folds(models.without_fold.len()) {
+            let (indices, of_split): (Vec<usize>, Vec<&Example>) = (examples.iter().enumerate())
+                .filter_map(|(index, &(example, wanted))| (wanted == split).then_some((index, example)))
+                .unzip();
+            for (index, marginals) in indices.into_iter().zip(self.predict(models.get(split), &of_split)?) {
+                predictions[index] = marginals;
+            }
+        }
+        Ok(predictions)
+    }
+}

@@ -13,7 +13,10 @@ fn the_plain_twins_train_and_tag_as_the_fused_operations_do() {
             |settings| {
                 let tagger = Tagger::train(&corpus, None, &settings).unwrap();
                 Vec::from_iter(
-                    corpus.sentences().take(5).flat_map(|own| tagger.tag(&own).unwrap().confidence("pos")),
+                    corpus
+                        .sentences()
+                        .take(5)
+                        .flat_map(|sentence| tagger.tag(&sentence).unwrap().confidence("pos")),
                 )
             },
         )

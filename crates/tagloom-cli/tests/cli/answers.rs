@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::{Value, json};
 
-use crate::{Desk, assert_has, f1};
+use crate::{Workdir, assert_has, f1};
 
 /// Random text that looks like encoded data.
 fn base64(length: usize) -> String {
@@ -15,21 +15,21 @@ fn base64(length: usize) -> String {
 
 #[test]
 fn prose_is_tagged_whole() {
-    let desk = Desk::with_model();
+    let dir = Workdir::with_model();
     for text in ["Send an e-mail to Oda Brisk.", "The U-Boat left", "{\"a\": 1} was sent to Velm"] {
-        assert_eq!(desk.pipe(&format!("{text}\n"), "tag m").json()["text"], text);
-        assert_eq!(desk.write("a.txt", text).json("tag m a.txt")["text"], text);
+        assert_eq!(dir.pipe(&format!("{text}\n"), "tag m").json()["text"], text);
+        assert_eq!(dir.write("a.txt", text).json("tag m a.txt")["text"], text);
     }
 }
 
 #[test]
 fn one_odd_record_does_not_wreck_a_model() {
-    let desk = Desk::new();
-    let clean = desk.ok("convert train.tsv --to doccano").out;
+    let dir = Workdir::new();
+    let clean = dir.ok("convert train.tsv --to doccano").out;
     let score = |odd: Value| {
         let warnings =
-            desk.write("a.jsonl", format!("{clean}{odd}\n")).ok("train a.jsonl --layers ner --out m").err;
-        (f1(&desk.json("eval m test.tsv --json"), "ner"), warnings)
+            dir.write("a.jsonl", format!("{clean}{odd}\n")).ok("train a.jsonl --layers ner --out m").err;
+        (f1(&dir.json("eval m test.tsv --json"), "ner"), warnings)
     };
     let (baseline, _) = score(json!({"text": "It rained.", "label": []}));
     let image = format!("![](data:image/jpeg;base64,{})", base64(120_000));
@@ -53,23 +53,23 @@ fn one_odd_record_does_not_wreck_a_model() {
 
 #[test]
 fn suggest_offers_no_junk() {
-    let desk = Desk::with_model();
+    let dir = Workdir::with_model();
     let image = format!("![](data:image/png;base64,{})", base64(3000));
     let pool = [&image, "---", "|", "* * *", "17", &base64(76), "Zed Quill rowed to Farhaven.", "It rained."];
-    let chosen = desk.write("pool.txt", pool.join("\n")).ok("suggest m pool.txt -n 8").records();
+    let chosen = dir.write("pool.txt", pool.join("\n")).ok("suggest m pool.txt -n 8").records();
     assert_eq!(Vec::from_iter(chosen.iter().map(|record| &record["text"])), [pool[6], pool[7]]);
 }
 
 #[test]
 fn a_long_record_has_the_class_of_its_sentences() {
-    let desk = Desk::new();
-    let table = desk.copy("examples/notices/train.csv").read("train.csv");
+    let dir = Workdir::new();
+    let table = dir.copy("examples/notices/train.csv").read("train.csv");
     let of_class = |class: &str| Vec::from_iter(table.lines().filter_map(|line| line.strip_suffix(class)));
     let certain = of_class(",certain");
     let uncertain = of_class(",uncertain");
-    let tagged = |text: String| desk.pipe(&format!("{text}\n"), "tag m").json();
+    let tagged = |text: String| dir.pipe(&format!("{text}\n"), "tag m").json();
     for flags in ["", "--neutral label=certain"] {
-        desk.ok(&format!("train train.csv {flags} --out m"));
+        dir.ok(&format!("train train.csv {flags} --out m"));
         for count in [2, 30, 52, 500] {
             let joined =
                 |sentences: &[&str]| Vec::from_iter(sentences.iter().copied().cycle().take(count)).join(" ");
@@ -96,7 +96,7 @@ fn a_long_record_has_the_class_of_its_sentences() {
 
 #[test]
 fn a_rare_plain_tag_is_found_as_well_as_a_span_is() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let mut random = fastrand::Rng::with_seed(1);
     // Ten of a hundred words are wrong one time in three, so `ERR` is never the likeliest tag.
     let mut sentences = |count: usize| {
@@ -110,10 +110,10 @@ fn a_rare_plain_tag_is_found_as_well_as_a_span_is() {
     let train = sentences(600);
     let test = sentences(400);
     let score = |from: &str, to: &str| {
-        desk.write("a.tsv", train.replace(from, to))
+        dir.write("a.tsv", train.replace(from, to))
             .write("b.tsv", test.replace(from, to))
             .ok("train a.tsv --out m");
-        desk.json("eval m b.tsv --json")["layers"]["error"]["by_label"]["ERR"]["f1"].as_f64().unwrap()
+        dir.json("eval m b.tsv --json")["layers"]["error"]["by_label"]["ERR"]["f1"].as_f64().unwrap()
     };
     let as_span = score("\tERR", "\tB-ERR");
     for (from, to) in [("\tO", "\tO"), ("\tO", "\tfine")] {
@@ -123,19 +123,19 @@ fn a_rare_plain_tag_is_found_as_well_as_a_span_is() {
 
 #[test]
 fn a_sure_span_with_a_doubtful_type_is_kept() {
-    let desk = Desk::new();
-    desk.ok("train train.tsv --out m");
+    let dir = Workdir::new();
+    dir.ok("train train.tsv --out m");
     let text = "The storm had damaged three boats near Ashby Sound, and that repairs would cost money.\n";
-    let span = &desk.pipe(text, "tag m").json()["spans"]["ner"][0];
+    let span = &dir.pipe(text, "tag m").json()["spans"]["ner"][0];
     assert!(span["text"] == "Ashby Sound" && span["confidence"].as_f64() < Some(0.6), "{span}");
     // Here its boundaries are in doubt too, but the middle word is surely in it.
-    assert_ne!(desk.pipe("We saw Crane Island Ferry yesterday.\n", "tag m").json()["tags"]["ner"][3], "O");
+    assert_ne!(dir.pipe("We saw Crane Island Ferry yesterday.\n", "tag m").json()["tags"]["ner"][3], "O");
 }
 
 #[test]
 fn copying_over_a_model_does_not_disturb_the_tagging_under_way() {
-    let desk = Desk::with_model();
-    let mut child = desk.command("tag m --from text").spawn().unwrap();
+    let dir = Workdir::with_model();
+    let mut child = dir.command("tag m --from text").spawn().unwrap();
     let mut input = child.stdin.take().unwrap();
     let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
     let mut answer = || {
@@ -143,8 +143,8 @@ fn copying_over_a_model_does_not_disturb_the_tagging_under_way() {
         answers.next().unwrap().unwrap()
     };
     let before = answer();
-    for length in [desk.bytes("m").len(), 0] {
-        desk.write("m", vec![0; length]);
+    for length in [dir.bytes("m").len(), 0] {
+        dir.write("m", vec![0; length]);
         assert_eq!(answer(), before);
     }
     drop(input);
@@ -153,7 +153,7 @@ fn copying_over_a_model_does_not_disturb_the_tagging_under_way() {
 
 #[test]
 fn an_annotator_project_or_layer_that_the_files_lack_is_refused() {
-    let desk = Desk::with_model();
+    let dir = Workdir::with_model();
     for line in [
         "train train.tsv --out new",
         "stats train.tsv",
@@ -161,15 +161,15 @@ fn an_annotator_project_or_layer_that_the_files_lack_is_refused() {
         "eval m test.tsv",
         "tag m test.tsv --keep-known",
     ] {
-        desk.refuses(&format!("{line} --annotator nobody"), &["`nobody`", "no annotators"]);
+        dir.refuses(&format!("{line} --annotator nobody"), &["`nobody`", "no annotators"]);
     }
-    desk.refuses("stats train.tsv --project letters", &["`letters`", "store"]);
-    desk.ok("convert train.tsv --to doccano --out ann.jsonl");
-    desk.ok("train ann.jsonl --annotator ann --dev test.tsv --layers ner --coupling single --out new");
-    desk.ok("convert train.tsv --out train.conllu");
-    desk.refuses("train train.conllu --misc nre --out new", &["`nre`", "no label"]);
-    desk.refuses("train train.tsv --label-names nre=O,B-PER --out new", &["`nre`", "no label"]);
-    desk.ok("train train.conllu --misc ner --coupling single --out new");
-    desk.write("upos.conllu", "1\tOda\t_\tPROPN\t_\t_\t_\t_\t_\t_\n\n");
-    desk.ok("train upos.conllu --init new --out new");
+    dir.refuses("stats train.tsv --project letters", &["`letters`", "store"]);
+    dir.ok("convert train.tsv --to doccano --out ann.jsonl");
+    dir.ok("train ann.jsonl --annotator ann --dev test.tsv --layers ner --coupling single --out new");
+    dir.ok("convert train.tsv --out train.conllu");
+    dir.refuses("train train.conllu --misc nre --out new", &["`nre`", "no label"]);
+    dir.refuses("train train.tsv --label-names nre=O,B-PER --out new", &["`nre`", "no label"]);
+    dir.ok("train train.conllu --misc ner --coupling single --out new");
+    dir.write("upos.conllu", "1\tOda\t_\tPROPN\t_\t_\t_\t_\t_\t_\n\n");
+    dir.ok("train upos.conllu --init new --out new");
 }

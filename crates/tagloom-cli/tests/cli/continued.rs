@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::{Desk, assert_has, bilstm, f1};
+use crate::{Workdir, assert_has, bilstm, f1};
 
 /// The example's training sentences of one `half`, with only the entities that `keeps` accepts, and no other layer.
-fn half_with_entities(desk: &Desk, half: usize, keeps: impl Fn(&str) -> bool) -> String {
-    let whole = desk.read("train.tsv");
+fn half_with_entities(dir: &Workdir, half: usize, keeps: impl Fn(&str) -> bool) -> String {
+    let whole = dir.read("train.tsv");
     let mut text = String::from("token\tner\n");
     for sentence in whole.split_once('\n').unwrap().1.split("\n\n").skip(half).step_by(2) {
         for cells in sentence.lines().map(|line| Vec::from_iter(line.split('\t'))) {
@@ -27,17 +27,17 @@ fn score(scores: &Value, label: &str, measure: &str) -> f64 {
 
 #[test]
 fn a_new_type_is_added_and_the_old_ones_are_kept_with_every_encoder() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     // `DATE` sorts before the others, so every old label moves.
-    desk.write("old.tsv", half_with_entities(&desk, 0, |label| label != "DATE"))
-        .write("new.tsv", half_with_entities(&desk, 1, |label| label == "DATE"));
-    desk.encoder("bert");
+    dir.write("old.tsv", half_with_entities(&dir, 0, |label| label != "DATE"))
+        .write("new.tsv", half_with_entities(&dir, 1, |label| label == "DATE"));
+    dir.encoder("bert");
     let network = "--encoder bilstm --hidden 24 --embedding 16 --epochs 10 --coupling multi-head";
     // A random encoder knows little, so the blend gives the sparse model most of the weight.
     for flags in ["", network, "--encoder bert --blend 0.7", "--encoder bert --blend 0.7 --tune adapters"] {
-        desk.ok(&format!("train old.tsv {flags} --out old"));
-        assert_has(&desk.ok("train new.tsv --init old --out new").err, &["`LOC`", "not annotated"]);
-        let [old, new] = ["old", "new"].map(|model| desk.json(&format!("eval {model} test.tsv --json")));
+        dir.ok(&format!("train old.tsv {flags} --out old"));
+        assert_has(&dir.ok("train new.tsv --init old --out new").err, &["`LOC`", "not annotated"]);
+        let [old, new] = ["old", "new"].map(|model| dir.json(&format!("eval {model} test.tsv --json")));
         assert!(score(&new, "DATE", "f1") > 0.5, "{flags}: {new}");
         for label in ["LOC", "PER"] {
             assert!(score(&new, label, "f1") > score(&old, label, "f1") - 0.1, "{flags}: {old} {new}");
@@ -47,21 +47,21 @@ fn a_new_type_is_added_and_the_old_ones_are_kept_with_every_encoder() {
 
 #[test]
 fn layers_that_the_new_sentences_lack_keep_their_answers_beside_a_new_layer() {
-    let desk = Desk::new();
-    desk.encoder("bert").write("new.tsv", "token\tmood\nSalt\tcalm\n!\tloud\n\nRain\tcalm\n!\tloud\n");
+    let dir = Workdir::new();
+    dir.encoder("bert").write("new.tsv", "token\tmood\nSalt\tcalm\n!\tloud\n\nRain\tcalm\n!\tloud\n");
     for flags in [
         "--coupling stacked",
         "--coupling single --encoder bert --blend 0",
         "--coupling multi-head --encoder bert",
     ] {
-        desk.ok(&format!("train train.tsv --dev test.tsv {flags} --out old"));
-        let layers = &desk.json("train new.tsv --init old --out new --json")["layers"];
+        dir.ok(&format!("train train.tsv --dev test.tsv {flags} --out old"));
+        let layers = &dir.json("train new.tsv --init old --out new --json")["layers"];
         assert!(
             layers["mood"]["labels"] == json!(["calm", "loud"]) && layers["ner"]["calibrated"] == true,
             "{layers}"
         );
         let [old, new] =
-            ["old", "new"].map(|model| desk.ok(&format!("tag {model} test.tsv --to jsonl")).records());
+            ["old", "new"].map(|model| dir.ok(&format!("tag {model} test.tsv --to jsonl")).records());
         for (old, new) in old.iter().zip(&new) {
             assert!(
                 ["pos", "ner"].iter().all(|layer| old["tags"][layer] == new["tags"][layer]),
@@ -73,18 +73,18 @@ fn layers_that_the_new_sentences_lack_keep_their_answers_beside_a_new_layer() {
 
 #[test]
 fn one_sentence_is_learnt_in_place_and_costs_the_rest_little_under_every_coupling() {
-    let desk = Desk::new();
-    desk.write("new.tsv", "Ahoy\tAAH\tO\nZed\tPROPN\tB-CAT\n!\tPUNCT\tO\n");
+    let dir = Workdir::new();
+    dir.write("new.tsv", "Ahoy\tAAH\tO\nZed\tPROPN\tB-CAT\n!\tPUNCT\tO\n");
     for coupling in ["auto", "single", "factorial", "weighted", "cascaded", "joint", "stacked"] {
-        desk.ok(&format!("train train.tsv --coupling {coupling} --out m"));
-        let old = desk.json("eval m test.tsv --json");
-        let trained = desk.json("train new.tsv --init m --out m --json");
+        dir.ok(&format!("train train.tsv --coupling {coupling} --out m"));
+        let old = dir.json("eval m test.tsv --json");
+        let trained = dir.json("train new.tsv --init m --out m --json");
         assert!(
             trained["settings"]["coupling"] == coupling
                 && trained["training"]["init"]["sentences"].as_u64() > Some(9)
         );
-        let new = desk.json("eval m test.tsv --json");
-        let learnt = desk.json("eval m new.tsv --json");
+        let new = dir.json("eval m test.tsv --json");
+        let learnt = dir.json("eval m new.tsv --json");
         assert!(
             ["pos", "ner"].iter().all(|layer| f1(&new, layer) > f1(&old, layer) - 0.04),
             "{coupling}: {old} {new}"
@@ -95,8 +95,8 @@ fn one_sentence_is_learnt_in_place_and_costs_the_rest_little_under_every_couplin
 
 #[test]
 fn what_shapes_the_model_cannot_change() {
-    let desk = Desk::with_model();
-    desk.write("tags.tsv", "token\tner\nOda\tperson\nsails\tother\n").write("text.txt", "Oda sails far.\n");
+    let dir = Workdir::with_model();
+    dir.write("tags.tsv", "token\tner\nOda\tperson\nsails\tother\n").write("text.txt", "Oda sails far.\n");
     for (rest, cause) in [
         ("train.tsv --encoder bilstm", "`encoder` is sparse"),
         ("train.tsv --coupling joint", "`coupling` is multi-head"),
@@ -107,54 +107,54 @@ fn what_shapes_the_model_cannot_change() {
         ("tags.tsv", "plain tags here, and spans"),
         ("text.txt", "no token labels"),
     ] {
-        desk.refuses(&format!("train {rest} --init m --out new"), &[cause]);
+        dir.refuses(&format!("train {rest} --init m --out new"), &[cause]);
     }
-    desk.ok("train test.tsv --init m --encoder SPARSE --coupling multi-head --split sentences --out new");
+    dir.ok("train test.tsv --init m --encoder SPARSE --coupling multi-head --split sentences --out new");
 
-    desk.write("a.vec", "oda 1 2\nvelm 2 1\nthe 1 1\n").write("b.vec", "oda 1 2\nvelm 3 1\n");
+    dir.write("a.vec", "oda 1 2\nvelm 2 1\nthe 1 1\n").write("b.vec", "oda 1 2\nvelm 3 1\n");
     let network = "train test.tsv --preset pfeiffer --hidden 4 --epochs 1 --max-vectors 2 --vectors a.vec";
-    desk.ok(&format!("{network} --out net"));
-    desk.ok(&format!("{network} --init net --out new"));
-    desk.refuses("train test.tsv --init net --max-vectors 1 --out new", &["`max-vectors` is 2"]);
-    desk.refuses("train test.tsv --init net --vectors b.vec --out new", &["`vectors` cannot change"]);
+    dir.ok(&format!("{network} --out net"));
+    dir.ok(&format!("{network} --init net --out new"));
+    dir.refuses("train test.tsv --init net --max-vectors 1 --out new", &["`max-vectors` is 2"]);
+    dir.refuses("train test.tsv --init net --vectors b.vec --out new", &["`vectors` cannot change"]);
 }
 
 #[test]
 fn an_edited_gazetteer_replaces_the_phrases_of_its_labels() {
-    let desk = Desk::new();
-    desk.write("a.tsv", "Velm\tLOC\nTypo\tLOC\nGrey Heron\tSHIP\n")
+    let dir = Workdir::new();
+    dir.write("a.tsv", "Velm\tLOC\nTypo\tLOC\nGrey Heron\tSHIP\n")
         .write("b.tsv", "Velm\tLOC\nAshby\tLOC\nSkarrow\tLOC\n");
-    desk.ok("train train.tsv --gazetteer a.tsv --coupling single --out m");
-    assert_eq!(desk.json("train test.tsv --init m --gazetteer b.tsv --out m --json")["gazetteer_phrases"], 4);
+    dir.ok("train train.tsv --gazetteer a.tsv --coupling single --out m");
+    assert_eq!(dir.json("train test.tsv --init m --gazetteer b.tsv --out m --json")["gazetteer_phrases"], 4);
 }
 
 #[test]
 fn files_that_were_annotated_for_different_types_do_not_contradict_each_other() {
-    let desk = Desk::new();
-    desk.write("people.tsv", half_with_entities(&desk, 0, |label| label == "PER"))
-        .write("places.tsv", half_with_entities(&desk, 1, |label| label == "LOC"));
+    let dir = Workdir::new();
+    dir.write("people.tsv", half_with_entities(&dir, 0, |label| label == "PER"))
+        .write("places.tsv", half_with_entities(&dir, 1, |label| label == "LOC"));
     let train = "train people.tsv places.tsv --out m";
-    let held_out = |flags: &str| f1(&desk.json(&format!("{train} {flags} --json"))["held_out"], "ner");
+    let held_out = |flags: &str| f1(&dir.json(&format!("{train} {flags} --json"))["held_out"], "ner");
     assert!(
         held_out("--annotated people.tsv:ner=PER --annotated ./places.tsv:NER=loc") > held_out("") + 0.15
     );
-    desk.refuses(&format!("{train} --annotated other.tsv:ner=PER"), &["`other.tsv`"]);
-    desk.refuses(&format!("{train} --annotated pos=PER"), &["no layer of spans", "`ner`"]);
-    desk.refuses(&format!("{train} --annotated ner=SHOP"), &["`SHOP`", "`LOC`"]);
+    dir.refuses(&format!("{train} --annotated other.tsv:ner=PER"), &["`other.tsv`"]);
+    dir.refuses(&format!("{train} --annotated pos=PER"), &["no layer of spans", "`ner`"]);
+    dir.refuses(&format!("{train} --annotated ner=SHOP"), &["`SHOP`", "`LOC`"]);
 }
 
 #[test]
 fn a_new_type_leaves_the_odds_of_the_old_ones_as_they_were() {
-    let desk = Desk::new();
-    desk.encoder("bert")
+    let dir = Workdir::new();
+    dir.encoder("bert")
         .write("new.tsv", "token\tner\nThe\tO\nGannet\tB-BOAT\nsailed\tO\n\nOda\tO\nrows\tO\nTern\tB-BOAT\n");
     let network = format!("{} --epochs 3 --coupling multi-head", bilstm::ALONE);
     for flags in ["--coupling single", "--coupling single --encoder bert --tune full --epochs 3", &network] {
-        desk.ok(&format!("train train.tsv --layers ner {flags} --out old"));
-        desk.ok("train new.tsv --init old --out new");
+        dir.ok(&format!("train train.tsv --layers ner {flags} --out old"));
+        dir.ok("train new.tsv --init old --out new");
         let [old, new] = ["old", "new"].map(|model| {
             let tagged =
-                desk.pipe("Wren Alder sailed\n", &format!("tag {model} --to jsonl --n-best 40")).json();
+                dir.pipe("Wren Alder sailed\n", &format!("tag {model} --to jsonl --n-best 40")).json();
             let paths = tagged["n_best"]["ner"].as_array().unwrap().iter();
             let mut paths = paths.filter(|path| !path["tags"].to_string().contains("BOAT"));
             let [first, second] = [0; 2].map(|_| paths.next().unwrap());

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use crate::{Desk, f1, root};
+use crate::{Workdir, f1, root};
 
-/// A desk with these files of the corpora, or `None` after saying that the test is skipped.
-fn desk_with(files: &[&str]) -> Option<Desk> {
+/// A working directory with these files of the corpora, or `None` after saying that the test is skipped.
+fn workdir_with(files: &[&str]) -> Option<Workdir> {
     let folder = std::env::var_os("TAGLOOM_DATA").map_or(root().join("../shared/data"), Into::into);
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for file in files {
         let Ok(bytes) = std::fs::read(folder.join(file)) else {
             // The test harness would hide what `eprintln!` writes.
@@ -15,16 +15,16 @@ fn desk_with(files: &[&str]) -> Option<Desk> {
             writeln!(uncaptured, "skipped: {file} is not under TAGLOOM_DATA").unwrap();
             return None;
         };
-        desk.write(file.rsplit('/').next().unwrap(), bytes);
+        dir.write(file.rsplit('/').next().unwrap(), bytes);
     }
-    Some(desk)
+    Some(dir)
 }
 
 #[test]
 fn score_reproduces_conlleval() {
-    let Some(desk) = desk_with(&["conlleval/output.txt", "conlleval/result.txt"]) else { return };
-    let scores = desk.json("score output.txt --json");
-    let result = desk.read("result.txt");
+    let Some(dir) = workdir_with(&["conlleval/output.txt", "conlleval/result.txt"]) else { return };
+    let scores = dir.json("score output.txt --json");
+    let result = dir.read("result.txt");
     let layer = scores["layers"].as_object().unwrap().values().next().unwrap();
     let percent = |score: &serde_json::Value| format!("{:.2}", 100.0 * score.as_f64().unwrap());
     let mut found = vec![percent(&layer["accuracy"])];
@@ -37,8 +37,8 @@ fn score_reproduces_conlleval() {
 
 #[test]
 fn long_scopes_are_learnt_alone() {
-    let Some(desk) = desk_with(&["bioscope/train.conll", "bioscope/dev.conll"]) else { return };
+    let Some(dir) = workdir_with(&["bioscope/train.conll", "bioscope/dev.conll"]) else { return };
     let report =
-        desk.json("train train.conll --dev dev.conll --columns token,_,scope,_ --sample 500 --out m --json");
+        dir.json("train train.conll --dev dev.conll --columns token,_,scope,_ --sample 500 --out m --json");
     assert!(f1(&report["held_out"], "scope") > 0.45, "{report}");
 }

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use crate::{Desk, assert_has, root};
+use crate::{Workdir, assert_has, root};
 
 const TRAIN: &str = "train train.tsv --sample 5 --epochs 1 --coupling multi-head --out m --encoder";
 
@@ -36,9 +36,9 @@ impl Hub {
 }
 
 /// Serves each of the tiny encoders as `tiny/NAME`, with its weights behind a redirect.
-fn serve(desk: &mut Desk) -> Arc<Mutex<Hub>> {
+fn serve(dir: &mut Workdir) -> Arc<Mutex<Hub>> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    desk.hub = Some(format!("http://{}", listener.local_addr().unwrap()));
+    dir.hub = Some(format!("http://{}", listener.local_addr().unwrap()));
     let hub =
         Arc::new(Mutex::new(Hub { main: "a".repeat(40), requests: Vec::new(), truncates_weights: false }));
     let shared = hub.clone();
@@ -66,21 +66,21 @@ fn serve(desk: &mut Desk) -> Arc<Mutex<Hub>> {
 
 #[test]
 fn an_encoder_is_downloaded_once_and_a_model_keeps_to_its_revision() {
-    let mut desk = Desk::new();
-    let hub = serve(&mut desk);
+    let mut dir = Workdir::new();
+    let hub = serve(&mut dir);
     let first = "a".repeat(40);
-    let encoder = &desk.json(&format!("{TRAIN} tiny/bert --json"))["networks"]["encoders"][0];
+    let encoder = &dir.json(&format!("{TRAIN} tiny/bert --json"))["networks"]["encoders"][0];
     assert!(encoder["revision"] == first && encoder["bundled"] == false, "{encoder}");
-    assert_eq!(desk.read("hf/hub/models--tiny--bert/refs/main"), first);
-    assert!(desk.path(&format!("hf/hub/models--tiny--bert/snapshots/{first}/model.safetensors")).is_file());
+    assert_eq!(dir.read("hf/hub/models--tiny--bert/refs/main"), first);
+    assert!(dir.path(&format!("hf/hub/models--tiny--bert/snapshots/{first}/model.safetensors")).is_file());
 
     let requests = hub.lock().unwrap().requests.len();
-    let tagged = desk.ok("tag m test.tsv").out;
+    let tagged = dir.ok("tag m test.tsv").out;
     assert_eq!(hub.lock().unwrap().requests.len(), requests);
 
     hub.lock().unwrap().main = "b".repeat(40);
-    std::fs::remove_dir_all(desk.path("hf")).unwrap();
-    assert_eq!(desk.ok("tag m test.tsv").out, tagged);
+    std::fs::remove_dir_all(dir.path("hf")).unwrap();
+    assert_eq!(dir.ok("tag m test.tsv").out, tagged);
     assert!(
         hub.lock().unwrap().requests[requests..]
             .iter()
@@ -90,32 +90,32 @@ fn an_encoder_is_downloaded_once_and_a_model_keeps_to_its_revision() {
 
 #[test]
 fn offline_it_takes_the_cache_or_a_bundle_and_otherwise_says_what_to_do() {
-    let mut desk = Desk::new();
-    serve(&mut desk);
-    desk.ok(&format!("{TRAIN} tiny/roberta --bundle"));
-    std::fs::rename(desk.path("m"), desk.path("bundled")).unwrap();
-    desk.hub = None;
-    desk.ok(&format!("{TRAIN} tiny/roberta"));
-    desk.ok("train test.tsv --init m --epochs 1 --bundle --out bundled-later");
-    let tagged = desk.ok("tag m test.tsv").out;
+    let mut dir = Workdir::new();
+    serve(&mut dir);
+    dir.ok(&format!("{TRAIN} tiny/roberta --bundle"));
+    std::fs::rename(dir.path("m"), dir.path("bundled")).unwrap();
+    dir.hub = None;
+    dir.ok(&format!("{TRAIN} tiny/roberta"));
+    dir.ok("train test.tsv --init m --epochs 1 --bundle --out bundled-later");
+    let tagged = dir.ok("tag m test.tsv").out;
 
-    std::fs::remove_dir_all(desk.path("hf")).unwrap();
-    assert_eq!(desk.ok("tag bundled test.tsv").out, tagged);
-    desk.ok("tag bundled-later test.tsv");
-    assert_has(&desk.ok("info m").out, &["2 layers of tiny/roberta at aaaa"]);
-    desk.refuses("tag m test.tsv", &["tiny/roberta is not in the cache", "--bundle"]);
-    desk.refuses(&format!("{TRAIN} small"), &["all-MiniLM-L6-v2", "offline"]);
+    std::fs::remove_dir_all(dir.path("hf")).unwrap();
+    assert_eq!(dir.ok("tag bundled test.tsv").out, tagged);
+    dir.ok("tag bundled-later test.tsv");
+    assert_has(&dir.ok("info m").out, &["2 layers of tiny/roberta at aaaa"]);
+    dir.refuses("tag m test.tsv", &["tiny/roberta is not in the cache", "--bundle"]);
+    dir.refuses(&format!("{TRAIN} small"), &["all-MiniLM-L6-v2", "offline"]);
 }
 
 #[test]
 fn a_missing_repository_or_a_broken_download_gets_a_message_and_leaves_no_file() {
-    let mut desk = Desk::new();
-    let hub = serve(&mut desk);
-    desk.refuses(&format!("{TRAIN} tiny/nothing"), &["no encoder tiny/nothing", "HF_TOKEN"]);
+    let mut dir = Workdir::new();
+    let hub = serve(&mut dir);
+    dir.refuses(&format!("{TRAIN} tiny/nothing"), &["no encoder tiny/nothing", "HF_TOKEN"]);
     hub.lock().unwrap().truncates_weights = true;
-    desk.refuses(&format!("{TRAIN} tiny/bert"), &["cannot be downloaded", "check the network"]);
+    dir.refuses(&format!("{TRAIN} tiny/bert"), &["cannot be downloaded", "check the network"]);
     hub.lock().unwrap().truncates_weights = false;
-    desk.write("hf/token", "secret\n");
-    assert!(!desk.ok(&format!("{TRAIN} tiny/bert")).err.contains("secret"));
+    dir.write("hf/token", "secret\n");
+    assert!(!dir.ok(&format!("{TRAIN} tiny/bert")).err.contains("secret"));
     assert!(hub.lock().unwrap().requests.iter().any(|head| head.contains("Bearer secret")));
 }

@@ -33,7 +33,7 @@ fn root() -> PathBuf {
 }
 
 /// A temporary working directory to run commands in. It starts with the example's `train.tsv` and `test.tsv`.
-struct Desk {
+struct Workdir {
     folder: tempfile::TempDir,
     /// The address of a mock of the Hugging Face hub. Without one, commands are offline.
     hub: Option<String>,
@@ -46,18 +46,18 @@ struct Outcome {
     err: String,
 }
 
-impl Desk {
+impl Workdir {
     fn new() -> Self {
-        let desk = Self { folder: tempfile::tempdir().unwrap(), hub: None };
-        desk.copy("examples/harbour/train.tsv").copy("examples/harbour/test.tsv");
-        desk
+        let dir = Self { folder: tempfile::tempdir().unwrap(), hub: None };
+        dir.copy("examples/harbour/train.tsv").copy("examples/harbour/test.tsv");
+        dir
     }
 
-    /// A desk that also has a model of the example, `m`.
+    /// One that also has a model of the example, `m`.
     fn with_model() -> Self {
-        let desk = Self::new();
-        desk.ok("train train.tsv --dev test.tsv --coupling multi-head --out m");
-        desk
+        let dir = Self::new();
+        dir.ok("train train.tsv --dev test.tsv --coupling multi-head --out m");
+        dir
     }
 
     fn path(&self, name: &str) -> PathBuf {

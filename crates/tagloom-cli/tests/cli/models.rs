@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Desk, root};
+use crate::{Workdir, root};
 
 /// JSON may grow, but loses and changes nothing.
 #[track_caller]
@@ -16,17 +16,18 @@ fn assert_keeps(now: &Value, released: &Value) {
 /// `tests/models/README.md` says how each fixture was made.
 #[test]
 fn a_model_of_every_released_format_keeps_its_answers() {
-    let (desk, mut count) = (Desk::new(), 0);
-
+    let dir = Workdir::new();
+    let mut count = 0;
     for file in std::fs::read_dir(root().join("tests/models")).unwrap() {
         let name = file.unwrap().file_name().into_string().unwrap();
         let Some(stem) = name.strip_suffix(".model") else { continue };
-        desk.copy(&format!("tests/models/{name}")).copy(&format!("tests/models/{stem}.jsonl"));
-        let own = Some(format!("{stem}.input")).filter(|own| root().join("tests/models").join(own).exists());
-        let input = own.unwrap_or("input.jsonl".into());
-        desk.copy(&format!("tests/models/{input}"));
+        dir.copy(&format!("tests/models/{name}")).copy(&format!("tests/models/{stem}.jsonl"));
+        let input =
+            Some(format!("{stem}.input")).filter(|name| root().join("tests/models").join(name).exists());
+        let input = input.unwrap_or("input.jsonl".into());
+        dir.copy(&format!("tests/models/{input}"));
         let [wanted, found] =
-            [desk.read(&format!("{stem}.jsonl")), desk.ok(&format!("tag {name} {input}")).out];
+            [dir.read(&format!("{stem}.jsonl")), dir.ok(&format!("tag {name} {input}")).out];
         // The last decimal of a confidence may differ between processors.
         let parts = |text: &str| text.split([',', ':', '[', ']', '}']).map(String::from).collect::<Vec<_>>();
         assert_eq!(parts(&wanted).len(), parts(&found).len(), "{name}");
@@ -35,7 +36,7 @@ fn a_model_of_every_released_format_keeps_its_answers() {
             assert!(wanted == found || is_near, "{name}: {found} stands for {wanted}");
         }
         if let Ok(info) = std::fs::read_to_string(root().join(format!("tests/models/{stem}.info"))) {
-            assert_keeps(&desk.json(&format!("info {name} --json")), &serde_json::from_str(&info).unwrap());
+            assert_keeps(&dir.json(&format!("info {name} --json")), &serde_json::from_str(&info).unwrap());
         }
         count += 1;
     }
@@ -44,8 +45,8 @@ fn a_model_of_every_released_format_keeps_its_answers() {
 
 #[test]
 fn a_truncated_damaged_foreign_or_later_file_gets_a_clear_error() {
-    let desk = Desk::with_model();
-    let model = std::fs::read(desk.path("m")).unwrap();
+    let dir = Workdir::with_model();
+    let model = std::fs::read(dir.path("m")).unwrap();
     let mut flipped = model.clone();
     flipped[model.len() / 2] ^= 1;
     let (mut later, key) = (model.clone(), br#"format_version\":"#);
@@ -63,17 +64,17 @@ fn a_truncated_damaged_foreign_or_later_file_gets_a_clear_error() {
         (b"token\tpos\nOda\tPROPN\n", "not a tagloom model"),
         (b"\x02\0\0\0\0\0\0\0{}", "not a tagloom model"),
     ] {
-        desk.write("bad", bytes).refuses("info bad", &["bad: ", cause]);
+        dir.write("bad", bytes).refuses("info bad", &["bad: ", cause]);
     }
 }
 
 #[test]
 fn a_language_model_of_the_first_format_can_still_be_trained_with() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let line =
         "train train.tsv --sample 3 --encoder bilstm --char-lm v1.lm --epochs 1 --coupling single --out m";
     assert_eq!(
-        desk.copy("tests/models/v1.lm").json(&format!("{line} --json"))["networks"]["char_lm"]["hidden"],
+        dir.copy("tests/models/v1.lm").json(&format!("{line} --json"))["networks"]["char_lm"]["hidden"],
         4
     );
 }

@@ -1,11 +1,11 @@
 //! Pretrained encoders, with tiny random ones in their place.
 
-use crate::{Desk, assert_has, f1};
+use crate::{Workdir, assert_has, f1};
 
 #[test]
 fn every_way_to_tune_learns_under_every_coupling_and_its_file_gives_the_scores_that_training_reported() {
-    let desk = Desk::new();
-    desk.encoder("bert");
+    let dir = Workdir::new();
+    dir.encoder("bert");
     for (tune, rate) in [("frozen", 0.02), ("adapters", 0.02), ("full", 0.002)] {
         for coupling in
             ["single", "multi-head", "factorial", "weighted", "cascaded", "joint", "stacked", "auto"]
@@ -13,8 +13,8 @@ fn every_way_to_tune_learns_under_every_coupling_and_its_file_gives_the_scores_t
             let flags =
                 format!("--tune {tune} --learning-rate {rate} --coupling {coupling} --blend 0 --epochs 8");
             let trained =
-                desk.json(&format!("train train.tsv --dev test.tsv --encoder bert {flags} --out m --json"));
-            let scores = desk.json("eval m test.tsv --json");
+                dir.json(&format!("train train.tsv --dev test.tsv --encoder bert {flags} --out m --json"));
+            let scores = dir.json("eval m test.tsv --json");
             // The commonest tag is right for a quarter of the tokens.
             assert!(f1(&scores, "pos") > 0.45, "{flags}: {}", f1(&scores, "pos"));
             assert_eq!(
@@ -27,10 +27,10 @@ fn every_way_to_tune_learns_under_every_coupling_and_its_file_gives_the_scores_t
 
 #[test]
 fn the_defaults_cross_validate_and_depend_on_neither_the_threads_nor_the_encoders_folder() {
-    let desk = Desk::new();
-    desk.encoder("roberta").encoder("distilbert");
+    let dir = Workdir::new();
+    dir.encoder("roberta").encoder("distilbert");
     let train = |threads| {
-        desk.json(&format!(
+        dir.json(&format!(
             "train train.tsv --encoder roberta,./distilbert --threads {threads} --out m{threads} --json"
         ))
     };
@@ -41,22 +41,22 @@ fn the_defaults_cross_validate_and_depend_on_neither_the_threads_nor_the_encoder
     );
     assert_eq!(trained["settings"]["encoder"], "roberta/,distilbert/");
     train(3);
-    assert!(desk.bytes("m1") == desk.bytes("m3"));
-    std::fs::remove_dir_all(desk.path("roberta")).unwrap();
-    desk.ok("report m1 test.tsv --out report.html");
+    assert!(dir.bytes("m1") == dir.bytes("m3"));
+    std::fs::remove_dir_all(dir.path("roberta")).unwrap();
+    dir.ok("report m1 test.tsv --out report.html");
 }
 
 #[test]
 fn every_token_is_learnt_from_and_tagged_whatever_its_subwords_and_its_sentences_length() {
-    let desk = Desk::new();
-    desk.copy("tests/cases/long_sentence.conll").copy("tests/cases/zero_word_pieces.conll");
+    let dir = Workdir::new();
+    dir.copy("tests/cases/long_sentence.conll").copy("tests/cases/zero_word_pieces.conll");
     let files = "long_sentence.conll zero_word_pieces.conll";
     for (encoder, tune) in
         [("bert", "frozen"), ("distilbert", "adapters"), ("roberta", "full"), ("xlm-roberta", "frozen")]
     {
         let flags = format!("--encoder {encoder} --tune {tune} --epochs 1 --coupling single");
-        desk.encoder(encoder).ok(&format!("train {files} --columns token,ner {flags} --out m"));
-        let records = desk.ok(&format!("tag m {files} --columns token,ner --to jsonl")).records();
+        dir.encoder(encoder).ok(&format!("train {files} --columns token,ner {flags} --out m"));
+        let records = dir.ok(&format!("tag m {files} --columns token,ner --to jsonl")).records();
         let count = |list: &serde_json::Value| {
             list.as_array().unwrap().iter().filter(|item| item.is_string()).count()
         };
@@ -67,77 +67,77 @@ fn every_token_is_learnt_from_and_tagged_whatever_its_subwords_and_its_sentences
 
 #[test]
 fn inputs_and_gazetteers_reach_the_network() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let flags =
         "--encoder bert --blend 0 --learning-rate 0.02 --dev test.tsv --coupling single --out m --json";
-    let score = |more: &str| f1(&desk.json(&format!("train train.tsv {flags} {more}"))["held_out"], "ner");
-    desk.encoder("bert").copy("tests/models/places.tsv");
+    let score = |more: &str| f1(&dir.json(&format!("train train.tsv {flags} {more}"))["held_out"], "ner");
+    dir.encoder("bert").copy("tests/models/places.tsv");
     assert!(score("--inputs pos --gazetteer places.tsv") > score("--layers ner") + 0.1);
 }
 
 #[test]
 fn a_vocabulary_file_stands_for_a_tokenizer() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let train = "train train.tsv --encoder distilbert --sample 9 --coupling single --out m";
-    desk.encoder("distilbert").ok(train);
-    let tagged = desk.ok("tag m test.tsv --to jsonl").out;
+    dir.encoder("distilbert").ok(train);
+    let tagged = dir.ok("tag m test.tsv --to jsonl").out;
     let file = "distilbert/tokenizer.json";
-    let tokenizer: serde_json::Value = serde_json::from_str(&desk.read(file)).unwrap();
+    let tokenizer: serde_json::Value = serde_json::from_str(&dir.read(file)).unwrap();
     let mut subwords = Vec::from_iter(tokenizer["model"]["vocab"].as_object().unwrap());
     subwords.sort_by_key(|(_, number)| number.as_u64());
-    std::fs::remove_file(desk.path(file)).unwrap();
-    desk.refuses(train, &["no tokenizer.json or vocab.txt", "save_pretrained"]);
-    desk.write(
+    std::fs::remove_file(dir.path(file)).unwrap();
+    dir.refuses(train, &["no tokenizer.json or vocab.txt", "save_pretrained"]);
+    dir.write(
         "distilbert/vocab.txt",
         String::from_iter(subwords.iter().map(|(subword, _)| format!("{subword}\r\n"))),
     )
     .ok(train);
-    assert_eq!(desk.ok("tag m test.tsv --to jsonl").out, tagged);
+    assert_eq!(dir.ok("tag m test.tsv --to jsonl").out, tagged);
 }
 
 #[test]
 fn a_wrong_encoder_or_setting_gets_a_message() {
-    let desk = Desk::new();
-    desk.encoder("bert");
+    let dir = Workdir::new();
+    dir.encoder("bert");
     let refuses =
-        |flags: &str, parts: &[&str]| desk.refuses(&format!("train train.tsv --out m {flags}"), parts);
+        |flags: &str, parts: &[&str]| dir.refuses(&format!("train train.tsv --out m {flags}"), parts);
     refuses("--encoder smal", &["no encoder `smal`", "`small`"]);
     refuses("--tune full", &["`tune`", "--encoder small"]);
     refuses("--encoder bert --hidden 4", &["`hidden`", "bilstm"]);
     refuses("--encoder bert,bert --tune adapters", &["only be frozen"]);
     refuses("--encoder bert --depth 3", &["has 2 layers"]);
-    let config = desk.read("bert/config.json");
-    let weights = desk.bytes("bert/model.safetensors");
+    let config = dir.read("bert/config.json");
+    let weights = dir.bytes("bert/model.safetensors");
     for (bytes, cause) in
         [(&weights[..weights.len() - 9], "truncated"), (b"version https://git-lfs", "git-lfs")]
     {
-        desk.write("bert/model.safetensors", bytes);
+        dir.write("bert/model.safetensors", bytes);
         refuses("--encoder bert", &["model.safetensors", cause]);
     }
-    desk.write("bert/model.safetensors", weights);
+    dir.write("bert/model.safetensors", weights);
     for (old, new, cause) in [
         ("\"bert\"", "\"gpt2\"", "architecture `gpt2` is not supported"),
         ("\"hidden_size\": 16", "\"hidden_size\": 32", "does not fit"),
         ("\"hidden_size\": 16", "\"hidden_size\": 0", "out of range"),
     ] {
-        desk.write("bert/config.json", config.replace(old, new));
+        dir.write("bert/config.json", config.replace(old, new));
         refuses("--encoder bert", &[cause]);
     }
 }
 
 #[test]
 fn train_mentions_a_pretrained_encoder_unless_one_was_chosen() {
-    let desk = Desk::new();
-    assert_has(&desk.ok("train train.tsv --sample 20 --out m").err, &["--encoder small"]);
-    assert!(!desk.ok("train train.tsv --sample 20 --encoder sparse --out m").err.contains("--encoder small"));
+    let dir = Workdir::new();
+    assert_has(&dir.ok("train train.tsv --sample 20 --out m").err, &["--encoder small"]);
+    assert!(!dir.ok("train train.tsv --sample 20 --encoder sparse --out m").err.contains("--encoder small"));
 }
 
 #[test]
 fn a_plan_compares_an_encoders_folder_with_the_others() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let plan = "sizes = [9]\nseeds = 1\nencoders = [\"sparse\", \"bert\"]\n[settings]\ntune = \"adapters\"\nepochs = 1\n\
                 [corpora.harbour]\ntrain = \"train.tsv\"\ndev = \"test.tsv\"\ntest = \"test.tsv\"\n";
-    desk.encoder("bert").write("plan.toml", plan).ok("experiment plan.toml --out results");
-    desk.write("bert/config.json", desk.read("bert/config.json") + "\n");
-    assert_has(&desk.ok("experiment plan.toml --out results").err, &["2 runs, and 1"]);
+    dir.encoder("bert").write("plan.toml", plan).ok("experiment plan.toml --out results");
+    dir.write("bert/config.json", dir.read("bert/config.json") + "\n");
+    assert_has(&dir.ok("experiment plan.toml --out results").err, &["2 runs, and 1"]);
 }

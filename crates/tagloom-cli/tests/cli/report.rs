@@ -1,21 +1,21 @@
 //! `tagloom report`. `tests/interop` opens its page in a browser.
 
-use crate::{Desk, assert_has};
+use crate::{Workdir, assert_has};
 
-fn report(desk: &Desk, arguments: &str) -> String {
-    desk.ok(&format!("report {arguments} --out page.html"));
-    desk.read("page.html")
+fn report(dir: &Workdir, arguments: &str) -> String {
+    dir.ok(&format!("report {arguments} --out page.html"));
+    dir.read("page.html")
 }
 
 #[test]
 fn a_wrong_gold_label_is_the_most_confident_error() {
-    let desk = Desk::with_model();
-    let gold = desk.read("train.tsv").replacen("Velm\tPROPN\tB-LOC", "Velm\tPROPN\tB-SHIP", 1);
-    desk.write(
+    let dir = Workdir::with_model();
+    let gold = dir.read("train.tsv").replacen("Velm\tPROPN\tB-LOC", "Velm\tPROPN\tB-SHIP", 1);
+    dir.write(
         "gold.tsv",
         gold.replacen("Ivo\tPROPN\tB-PER\nMarsh\tPROPN\tI-PER", "Ivo\t_\t_\nMarsh\t_\t_", 1),
     );
-    let page = report(&desk, "m gold.tsv");
+    let page = report(&dir, "m gold.tsv");
     let errors = page.split("<summary>ner</summary>").nth(1).unwrap().split("</ol>").next().unwrap();
     assert_has(errors.split("</li>").next().unwrap(), &["gold.tsv:6", "<bdi>SHIP</bdi>", "<bdi>LOC</bdi>"]);
     assert!(!errors.contains("Marsh"), "an unknown label is no error");
@@ -24,7 +24,7 @@ fn a_wrong_gold_label_is_the_most_confident_error() {
 
 #[test]
 fn without_gold_it_has_held_out_scores_and_named_features() {
-    let page = report(&Desk::with_model(), "m");
+    let page = report(&Workdir::with_model(), "m");
     assert_has(
         &page,
         &["on 30 dev sentences", "no matrices between layers", "negative weights", "suffix “ed”"],
@@ -34,19 +34,19 @@ fn without_gold_it_has_held_out_scores_and_named_features() {
 
 #[test]
 fn a_model_of_a_released_format_is_reported_with_its_coupling_matrices() {
-    let desk = Desk::new();
-    desk.copy("tests/models/v5-bilstm.model");
-    assert_has(&report(&desk, "v5-bilstm.model"), &["no sparse features", "<h3>pos and ner</h3>"]);
+    let dir = Workdir::new();
+    dir.copy("tests/models/v5-bilstm.model");
+    assert_has(&report(&dir, "v5-bilstm.model"), &["no sparse features", "<h3>pos and ner</h3>"]);
 }
 
 #[test]
 fn gold_in_characters_and_a_network_are_reported_too() {
-    let desk = Desk::new();
-    desk.ok("train train.tsv --encoder bilstm --blend 0 --hidden 8 --epochs 1 --coupling joint --out m");
-    desk.write("gold.jsonl", r#"{"text": "Oda didn't sail. Velm's far.", "spans": {"ner": [{"start_char": 17, "end_char": 21, "label": "ISLE"}]}}"#);
+    let dir = Workdir::new();
+    dir.ok("train train.tsv --encoder bilstm --blend 0 --hidden 8 --epochs 1 --coupling joint --out m");
+    dir.write("gold.jsonl", r#"{"text": "Oda didn't sail. Velm's far.", "spans": {"ner": [{"start_char": 17, "end_char": 21, "label": "ISLE"}]}}"#);
     assert_has(
-        &report(&desk, "m gold.jsonl"),
+        &report(&dir, "m gold.jsonl"),
         &["<bdi>ISLE</bdi>", "no sparse features", "<h3>pos and ner</h3>"],
     );
-    desk.refuses("report m gold.jsonl --out gold.jsonl", &["would be overwritten"]);
+    dir.refuses("report m gold.jsonl --out gold.jsonl", &["would be overwritten"]);
 }

@@ -2,36 +2,36 @@
 
 use serde_json::json;
 
-use crate::{Desk, assert_has};
+use crate::{Workdir, assert_has};
 
 #[test]
 fn every_command_has_examples_and_completions() {
-    let desk = Desk::new();
-    let completions = desk.ok("completions bash").out;
+    let dir = Workdir::new();
+    let completions = dir.ok("completions bash").out;
     for command in
         ["train", "pretrain", "tag", "eval", "score", "convert", "stats", "info", "report", "experiment"]
     {
-        assert_has(&desk.ok(&format!("help {command}")).out, &[&format!("  tagloom {command} ")]);
+        assert_has(&dir.ok(&format!("help {command}")).out, &[&format!("  tagloom {command} ")]);
         assert_has(&completions, &[command]);
     }
 }
 
 #[test]
 fn bad_usage_exits_with_2() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for line in ["", "train train.tsv", "train train.tsv --out m --epochs 0", "convert train.tsv --to pdf"] {
-        assert_eq!(desk.pipe("", line).code, Some(2), "{line}");
+        assert_eq!(dir.pipe("", line).code, Some(2), "{line}");
     }
 }
 
 #[test]
 fn stats_counts_labels_unknowns_and_overlaps() {
-    let desk = Desk::new();
-    desk.write(
+    let dir = Workdir::new();
+    dir.write(
         "a.tsv",
         "token\tpos\tcue\tscope\nmay\tAUX\tS-spec\tB-X\nrain\t_\tO\tI-X\n\nno\tDET\tS-neg\tO\n",
     );
-    let stats = desk.json("stats a.tsv --json");
+    let stats = dir.json("stats a.tsv --json");
     let layers = &stats["layers"];
     assert_eq!(
         json!([layers["pos"]["kind"], layers["pos"]["unknown"], layers["cue"]["scheme"]]),
@@ -39,17 +39,14 @@ fn stats_counts_labels_unknowns_and_overlaps() {
     );
     assert_eq!(layers["cue"]["labels"], json!({"neg": 1, "spec": 1}));
     assert_eq!(stats["overlaps"][0], json!({"layer": "cue", "other": "scope", "spans": 2, "overlapping": 1}));
-    assert_has(&desk.ok("stats a.tsv").out, &["BIOES", "50.00"]);
+    assert_has(&dir.ok("stats a.tsv").out, &["BIOES", "50.00"]);
 }
 
 #[test]
 #[cfg(not(feature = "cuda"))]
 fn a_gpu_needs_a_build_for_it() {
-    let desk = Desk::new();
-    desk.refuses(
-        "train train.tsv --out m --device CUDA:1",
-        &["built without GPU support", "--features cuda"],
-    );
-    desk.refuses("train train.tsv --out m --device tpu", &["`tpu`", "not a device"]);
-    desk.ok("--device cpu stats train.tsv");
+    let dir = Workdir::new();
+    dir.refuses("train train.tsv --out m --device CUDA:1", &["built without GPU support", "--features cuda"]);
+    dir.refuses("train train.tsv --out m --device tpu", &["`tpu`", "not a device"]);
+    dir.ok("--device cpu stats train.tsv");
 }

@@ -16,6 +16,8 @@ mod schema;
 // What each head learns from each sequence.
 mod data;
 
+mod adagrad;
+
 mod supervise;
 
 // Learning it.

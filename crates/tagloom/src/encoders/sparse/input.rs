@@ -6,7 +6,7 @@ use super::Features;
 pub(crate) struct SparseInput<'a> {
     /// The features of the words, the input layers and the gazetteer.
     pub(crate) features: &'a Features,
-    /// For each head of the encoder, what the words in a [`super::WordCache`] add to its columns. Empty without one.
+    /// For each head of the encoder, the `[words, columns]` totals in a [`super::WordCache`]. Empty without one.
     pub(crate) word_totals: &'a [Vec<f32>],
     /// For a stacked stage, the features of the first stage's prediction for each head.
     pub(crate) stacked_features: &'a [Features],

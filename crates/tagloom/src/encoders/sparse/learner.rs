@@ -2,232 +2,158 @@
 
 use std::ops::Range;
 
-use super::SparseInput;
-use super::table::{Reading, Table};
-use super::weights::SMALLEST;
-use super::{Features, Weights};
-use crate::labels::{Head, WeightLayout, class_pooling};
+use super::features::Features;
+use super::input::SparseInput;
+use super::table::{ActiveFeatures, WeightTable};
+use super::weights::{MIN_WEIGHT, Weights, emissions_from_totals};
+use crate::labels::{Head, WeightLayout};
 
 /// The share of features that each token loses in training.
 const DROPOUT: f32 = 0.1;
-/// A head whose right states all have a smaller gradient than this is not worth a step.
-const NEGLIGIBLE: f64 = 0.002;
-/// In a later training, how much a feature is slowed by a weight of 1, and by each earlier token that had it.
-const INERTIA: f32 = 30.0;
+/// At a token where the gradients of a head's gold states are all smaller than this, the head is not worth a step.
+const NEGLIGIBLE_GRADIENT: f64 = 0.002;
+/// How much a parent model slows a feature down. A weight of 1, or one of the parent's tokens that had the feature, adds
+/// about this many times the default to its initial sum of squares.
+const PARENT_DAMPING: f32 = 30.0;
 
-/// AdaGrad's rate, and the sum of squares that it starts from. Labels that are rare among `O` do better with short steps.
-fn schedule(head: &Head) -> (f32, f32) {
+/// AdaGrad's learning rate for `head`, and the sum of squared gradients that it starts from by default. Labels that are
+/// rare among `O` do better with short steps.
+fn hyperparameters(head: &Head) -> (f32, f32) {
     if head.is_span() || head.background().is_some() { (0.04, 0.05) } else { (0.1, 0.3) }
 }
 
-/// What a later training goes on from.
-pub(crate) struct Earlier<'a> {
+/// What a warm start takes from the parent model.
+pub(crate) struct ParentWeights<'a> {
     /// For each head.
     pub(crate) weights: &'a [Weights],
-    /// For each head, the states whose scores must stay as they are.
-    pub(crate) held: &'a [Vec<bool>],
-    /// For each feature, about how many of the earlier tokens had it.
+    /// For each head and state, whether its emissions must stay as they are.
+    pub(crate) frozen: &'a [Vec<bool>],
+    /// For each feature, about how many of the parent's training tokens had it.
     pub(crate) counts: Vec<f32>,
-    /// The share of all tokens so far that is new.
-    pub(crate) share: f32,
+    /// The new tokens' share of all that the model will have learnt from.
+    pub(crate) new_share: f32,
 }
 
-/// One head's columns of a table.
-struct Part {
-    /// Among the learner's heads.
-    head: usize,
-    layout: WeightLayout,
-    columns: Range<usize>,
-    /// The columns that are not trained.
-    held: Vec<usize>,
-    /// After an earlier training, for each feature, the sum of squares that its cells start from.
-    inertia: Vec<f32>,
-}
-
-/// What the sum of squares of each cell starts from.
-struct Squares {
-    /// For each column, the usual sum, and its part if an earlier training taught it. Those of a new label or layer
-    /// learn at full speed.
-    columns: Vec<(f32, Option<usize>)>,
-}
-
-impl Squares {
-    fn of(&self, parts: &[Part], feature: usize, column: usize) -> f32 {
-        let (usual, part) = self.columns[column];
-        part.map_or(usual, |part| parts[part].inertia[feature])
-    }
-}
-
-/// The heads of token layers, or those of sentence layers.
-struct Group {
-    parts: Vec<Part>,
-    table: Table,
-    squares: Squares,
-    /// The features that dropout left to the last sentence.
-    reading: Reading,
-    /// For each feature, the largest value that training has seen, or 1 if it has not seen it.
-    values: Vec<f32>,
-}
-
+/// The sparse weights of one stage, in training.
 pub(crate) struct SparseLearner {
-    groups: Vec<Group>,
-    /// The head whose own first pass is not read.
-    own: Option<usize>,
+    groups: Vec<HeadGroup>,
+    /// In a stacked stage, the index of its head in the model. The first stage's prediction for that head is not read.
+    stacked_head: Option<usize>,
     averaged_epochs: usize,
 }
 
-/// The features that heads of one kind read, and whether their gradient depends on their values. AdaGrad would
-/// cancel a value that never varies.
-fn blocks(
-    input: SparseInput<'_>,
-    is_class: bool,
-    own: Option<usize>,
-) -> impl Iterator<Item = (&Features, bool)> {
-    let others = input.stacked_features.iter().enumerate().filter(move |(head, _)| Some(*head) != own);
-    let fixed = std::iter::once(input.features.of(is_class)).chain(others.map(|(_, features)| features));
-    fixed.map(|features| (features, false)).chain(input.features.given().map(|features| (features, true)))
+/// Heads that read the same features, and so share a table: either all the token heads, or all the class heads.
+struct HeadGroup {
+    heads: Vec<HeadColumns>,
+    table: WeightTable,
+    initial_squares: InitialSquares,
+    /// The features of the last sentence that survived dropout.
+    active: ActiveFeatures,
+    /// For each feature, the largest value that it has in training, or 1 where that is not known.
+    max_values: Vec<f32>,
 }
 
-impl Part {
-    /// AdaGrad's sums are not stored, so they are guessed from how much a feature has learnt, and from its count.
-    /// Common features then move slowly, and a few new sentences cannot undo what many old ones taught.
-    ///
-    /// Returns whether each column has been trained.
-    fn go_on_from(&mut self, earlier: &Earlier, features: usize, usual: f32) -> Vec<bool> {
-        let (weights, held) = (&earlier.weights[self.head], earlier.held.get(self.head));
-        let terms =
-            self.layout.terms().into_iter().filter(|([_, state], _)| held.is_some_and(|own| own[*state]));
-        self.held = terms.map(|([column, _], _)| column).collect();
-        let (inertia, mut is_trained) =
-            (if self.held.is_empty() { INERTIA } else { 0.0 }, vec![false; self.layout.width]);
-        for feature in 0..features {
-            let mut learnt = 0.0;
-            for (column, weight) in weights.cells(feature) {
-                learnt += weight.abs();
-                is_trained[column] |= weight != 0.0;
-            }
-            let count = earlier.counts.get(feature).unwrap_or(&0.0);
-            self.inertia.push(usual * (1.0 + inertia * (learnt * learnt + (1.0 - earlier.share) * count)));
-        }
-        is_trained
-    }
+/// One head's part of a table.
+struct HeadColumns {
+    /// Its index among the learner's heads.
+    head: usize,
+    layout: WeightLayout,
+    columns: Range<usize>,
+    /// The columns that are not trained, counted from its first.
+    frozen: Vec<usize>,
+    /// For each feature, the initial sum of squares in the columns that the parent trained. Empty without a parent.
+    inherited_squares: Vec<f32>,
 }
 
-impl Group {
-    fn new<'a>(
-        heads: &[(usize, &Head)],
-        features: usize,
-        read: impl Iterator<Item = (&'a Features, bool)>,
-        earlier: Option<&Earlier>,
-    ) -> Self {
-        let (mut counts, mut values) = (vec![0_u32; features], vec![0.0_f32; features]);
-        for (own, is_graded) in read {
-            for &(feature, value) in own.entries() {
-                counts[feature as usize] = counts[feature as usize].saturating_add(1);
-                values[feature as usize] = values[feature as usize].max(if is_graded { 1.0 } else { value });
-            }
-        }
-        values.iter_mut().filter(|value| **value == 0.0 || earlier.is_some()).for_each(|value| *value = 1.0);
-        let (mut parts, mut rates, mut squares) = (Vec::new(), Vec::new(), Squares { columns: Vec::new() });
-        for &(head, own) in heads {
-            let (layout, (rate, usual)) = (WeightLayout::new(own), schedule(own));
-            let columns = rates.len()..rates.len() + layout.width;
-            rates.resize(columns.end, rate);
-            let mut part = Part { head, layout, columns, held: Vec::new(), inertia: Vec::new() };
-            let is_trained =
-                earlier.map(|earlier| part.go_on_from(earlier, features, usual)).unwrap_or_default();
-            squares
-                .columns
-                .extend(is_trained.into_iter().map(|is_trained| (usual, is_trained.then_some(parts.len()))));
-            squares.columns.resize(rates.len(), (usual, None));
-            parts.push(part);
-        }
-        let mut table = Table::new(rates, &counts, |feature, column| squares.of(&parts, feature, column));
-        for (part, earlier) in parts.iter().zip(earlier.into_iter().cycle()) {
-            for feature in 0..features {
-                for (column, weight) in earlier.weights[part.head].cells(feature).filter(|own| own.1 != 0.0) {
-                    table.set(feature, part.columns.start + column, weight, part.inertia[feature]);
-                }
-            }
-        }
-        Self { parts, table, squares, reading: Reading::default(), values }
-    }
+/// What each cell's sum of squared gradients starts from.
+#[derive(Default)]
+struct InitialSquares {
+    /// For each column, the default, and if the parent trained the column, the index of its head in the group. The
+    /// columns of a new label or layer have the default, and so learn at full speed.
+    columns: Vec<(f32, Option<usize>)>,
+}
 
-    fn is_class(&self) -> bool {
-        self.parts[0].layout.is_class
+impl InitialSquares {
+    fn of(&self, heads: &[HeadColumns], feature: usize, column: usize) -> f32 {
+        let (default, inherited_by) = self.columns[column];
+        inherited_by.map_or(default, |index| heads[index].inherited_squares[feature])
     }
 }
 
 impl SparseLearner {
-    /// A learner for `heads`, over this many `features`, that will be given these `inputs`.
+    /// A learner for `heads`, over this many `features`, that will be given these `inputs` in each epoch.
     pub(crate) fn new<'a>(
         heads: &[&Head],
         features: usize,
         inputs: impl Iterator<Item = SparseInput<'a>> + Clone,
-        own: Option<usize>,
-        earlier: Option<&Earlier>,
+        stacked_head: Option<usize>,
+        parent: Option<&ParentWeights>,
     ) -> Self {
         let group = |is_class: bool| {
-            let heads = heads.iter().copied().enumerate().filter(|(_, head)| head.is_class() == is_class);
-            let (heads, read) =
-                (Vec::from_iter(heads), inputs.clone().flat_map(|input| blocks(input, is_class, own)));
-            (!heads.is_empty()).then(|| Group::new(&heads, features, read, earlier))
+            let heads = Vec::from_iter(
+                heads.iter().copied().enumerate().filter(|(_, head)| head.is_class() == is_class),
+            );
+            let sets = inputs.clone().flat_map(|input| feature_sets(input, is_class, stacked_head));
+            (!heads.is_empty()).then(|| HeadGroup::new(&heads, features, sets, parent))
         };
-        Self { groups: [false, true].into_iter().filter_map(group).collect(), own, averaged_epochs: 0 }
+        Self {
+            groups: [false, true].into_iter().filter_map(group).collect(),
+            stacked_head,
+            averaged_epochs: 0,
+        }
     }
 
-    /// `[tokens, states]` for each head.
+    /// Each head's emissions, `[tokens, states]`, under a new draw of dropout.
     pub(crate) fn forward(&mut self, input: SparseInput, random: &mut fastrand::Rng) -> Vec<Vec<f64>> {
-        let threshold = (DROPOUT * 65536.0) as u16;
-        let mut scores = vec![Vec::new(); self.groups.iter().map(|group| group.parts.len()).sum()];
+        let drop_below = (DROPOUT * 65536.0) as u16;
+        let mut emissions = vec![Vec::new(); self.groups.iter().map(|group| group.heads.len()).sum()];
         for group in &mut self.groups {
-            let blocks = Vec::from_iter(blocks(input, group.is_class(), self.own));
-            let Group { parts, table, reading, .. } = group;
-            reading.clear();
+            let sets = Vec::from_iter(feature_sets(input, group.is_class(), self.stacked_head));
+            let HeadGroup { heads, table, active, .. } = group;
+            active.clear();
             for token in 0..input.tokens() {
-                for (features, is_graded) in &blocks {
-                    for &(feature, value) in features.at(token).iter().filter(|_| random.u16(..) >= threshold)
+                for (features, is_real_valued) in &sets {
+                    for &(feature, value) in
+                        features.at(token).iter().filter(|_| random.u16(..) >= drop_below)
                     {
-                        let pull = if *is_graded { value } else { 1.0 };
-                        reading.add(table, feature as usize, value * (1.0 - DROPOUT).recip(), pull);
+                        let grad_scale = if *is_real_valued { value } else { 1.0 };
+                        active.add(table, feature as usize, value * (1.0 - DROPOUT).recip(), grad_scale);
                     }
                 }
-                reading.end_token();
+                active.end_token();
             }
-            let totals = table.totals(reading);
-            for Part { head, layout, columns, .. } in parts {
-                scores[*head] = layout.to_states(&totals[columns.start..], table.width);
-                if layout.is_class {
-                    scores[*head].iter_mut().for_each(|score| *score *= class_pooling(input.tokens()));
-                }
+            let totals = table.totals(active);
+            for HeadColumns { head, layout, columns, .. } in heads {
+                emissions[*head] =
+                    emissions_from_totals(layout, &totals[columns.start..], table.width, input.tokens());
             }
         }
-        scores
+        emissions
     }
 
-    /// Takes the gradient of the scores that it last gave, and steps. It ignores a class's pooling, which AdaGrad
-    /// would cancel.
-    pub(crate) fn backward(&mut self, of_scores: &[Vec<f64>]) {
-        for Group { parts, table, squares, reading, .. } in &mut self.groups {
+    /// Steps by the gradient of the emissions that [`SparseLearner::forward`] last gave. The factor of a class's
+    /// pooling is left out of the gradient, since AdaGrad would cancel it.
+    pub(crate) fn backward(&mut self, emission_grads: &[Vec<f64>]) {
+        for HeadGroup { heads, table, initial_squares, active, .. } in &mut self.groups {
             let mut gradient = vec![0.0; table.width];
-            for token in 0..of_scores[parts[0].head].len() / parts[0].layout.states {
-                let mut has_any = false;
-                for Part { head, layout, columns, held, .. } in parts.iter() {
-                    let (of_states, own) = (
-                        &of_scores[*head][token * layout.states..][..layout.states],
-                        &mut gradient[columns.clone()],
-                    );
-                    if of_states.iter().all(|&slope| slope > -NEGLIGIBLE) {
-                        own.fill(0.0);
+            let tokens = emission_grads[heads[0].head].len() / heads[0].layout.states;
+            for token in 0..tokens {
+                let mut needs_step = false;
+                for HeadColumns { head, layout, columns, frozen, .. } in heads.iter() {
+                    let state_grads = &emission_grads[*head][token * layout.states..][..layout.states];
+                    let column_grads = &mut gradient[columns.clone()];
+                    // Only gold states have a negative gradient.
+                    if state_grads.iter().all(|&grad| grad > -NEGLIGIBLE_GRADIENT) {
+                        column_grads.fill(0.0);
                         continue;
                     }
-                    layout.to_columns(of_states, own);
-                    held.iter().for_each(|&column| own[column] = 0.0);
-                    has_any = true;
+                    layout.to_columns(state_grads, column_grads);
+                    frozen.iter().for_each(|&column| column_grads[column] = 0.0);
+                    needs_step = true;
                 }
-                if has_any {
-                    table.step(reading, token, &gradient, &|feature, column| {
-                        squares.of(parts, feature, column)
+                if needs_step {
+                    table.step(active, token, &gradient, &|feature, column| {
+                        initial_squares.of(heads, feature, column)
                     });
                 }
             }
@@ -240,21 +166,146 @@ impl SparseLearner {
         self.groups.iter_mut().for_each(|group| group.table.add_to_average());
     }
 
-    /// The averaged weights of each head, with all scores multiplied by `scale`.
+    /// The averaged weights of each head, multiplied by `scale`.
     pub(crate) fn finish(self, scale: f32) -> Vec<Weights> {
-        let (factor, mut weights) = (scale / self.averaged_epochs as f32, Vec::new());
-
-        for Group { parts, table, values, .. } in self.groups {
-            for Part { head, layout, columns, .. } in parts {
-                let add_row = |feature, row: &mut [f32]| {
-                    table
-                        .write_sums(feature, columns.start, factor, row)
-                        .then(|| SMALLEST / values[feature].min(1.0))
+        let factor = scale / self.averaged_epochs as f32;
+        let mut by_head = Vec::new();
+        for HeadGroup { heads, table, max_values, .. } in self.groups {
+            for HeadColumns { head, layout, columns, .. } in heads {
+                // A feature with small values needs a larger weight to matter, so it is pruned harder.
+                let fill_row = |feature, row: &mut [f32]| {
+                    let has_cells = table.write_sums(feature, columns.start, factor, row);
+                    has_cells.then(|| MIN_WEIGHT / max_values[feature].min(1.0))
                 };
-                weights.push((head, Weights::build(&layout, values.len(), add_row)));
+                by_head.push((head, Weights::build(&layout, max_values.len(), fill_row)));
             }
         }
-        weights.sort_by_key(|(head, _)| *head);
-        weights.into_iter().map(|(_, own)| own).collect()
+        by_head.sort_by_key(|(head, _)| *head);
+        by_head.into_iter().map(|(_, weights)| weights).collect()
+    }
+}
+
+/// The sets of features that token heads or class heads read, each with whether it is real-valued.
+///
+/// Only the user's features are, and only their gradients are multiplied by their values. A template's value is meant
+/// to set how fast its features learn, and in the gradient AdaGrad would cancel a factor that never varies.
+fn feature_sets(
+    input: SparseInput<'_>,
+    is_class: bool,
+    stacked_head: Option<usize>,
+) -> impl Iterator<Item = (&Features, bool)> {
+    let stacked =
+        input.stacked_features.iter().enumerate().filter(move |(head, _)| Some(*head) != stacked_head);
+    let built_in =
+        std::iter::once(input.features.for_head(is_class)).chain(stacked.map(|(_, features)| features));
+    let from_user = input.features.from_user.as_deref();
+    built_in.map(|features| (features, false)).chain(from_user.map(|features| (features, true)))
+}
+
+impl HeadGroup {
+    /// Each of `group` comes with its index among the learner's heads. `sets` are the [`feature_sets`] of an epoch.
+    fn new<'a>(
+        group: &[(usize, &Head)],
+        features: usize,
+        sets: impl Iterator<Item = (&'a Features, bool)>,
+        parent: Option<&ParentWeights>,
+    ) -> Self {
+        let (counts, mut max_values) = counts_and_max_values(features, sets);
+        // A feature may have had any value in the parent's training.
+        max_values
+            .iter_mut()
+            .filter(|value| **value == 0.0 || parent.is_some())
+            .for_each(|value| *value = 1.0);
+
+        let mut heads = Vec::new();
+        let mut rates = Vec::new();
+        let mut initial_squares = InitialSquares::default();
+        for &(index, head) in group {
+            let layout = WeightLayout::new(head);
+            let (rate, default_squares) = hyperparameters(head);
+            let columns = rates.len()..rates.len() + layout.width;
+            rates.resize(columns.end, rate);
+            let mut of_head = HeadColumns {
+                head: index,
+                layout,
+                columns,
+                frozen: Vec::new(),
+                inherited_squares: Vec::new(),
+            };
+            if let Some(parent) = parent {
+                for is_trained in of_head.inherit(parent, features, default_squares) {
+                    initial_squares.columns.push((default_squares, is_trained.then_some(heads.len())));
+                }
+            }
+            initial_squares.columns.resize(rates.len(), (default_squares, None));
+            heads.push(of_head);
+        }
+
+        let mut table =
+            WeightTable::new(rates, &counts, |feature, column| initial_squares.of(&heads, feature, column));
+        if let Some(parent) = parent {
+            heads.iter().for_each(|head| head.copy_weights(parent, &mut table));
+        }
+        Self { heads, table, initial_squares, active: ActiveFeatures::default(), max_values }
+    }
+
+    fn is_class(&self) -> bool {
+        self.heads[0].layout.is_class
+    }
+}
+
+/// For each of so many `features`, how often `sets` have it, and its largest value there. That of a real-valued
+/// feature is taken to be 1.
+fn counts_and_max_values<'a>(
+    features: usize,
+    sets: impl Iterator<Item = (&'a Features, bool)>,
+) -> (Vec<u32>, Vec<f32>) {
+    let mut counts = vec![0_u32; features];
+    let mut max_values = vec![0.0_f32; features];
+    for (set, is_real_valued) in sets {
+        for &(feature, value) in set.entries() {
+            let feature = feature as usize;
+            counts[feature] = counts[feature].saturating_add(1);
+            max_values[feature] = max_values[feature].max(if is_real_valued { 1.0 } else { value });
+        }
+    }
+    (counts, max_values)
+}
+
+impl HeadColumns {
+    /// Sets `frozen` and `inherited_squares`, and returns for each column whether the `parent` trained it.
+    ///
+    /// A model does not store AdaGrad's sums of squares, so they are guessed from the size of a feature's weights and
+    /// from its count. Common features then move slowly, and a few new sentences cannot undo what many old ones taught.
+    /// Where the old states are frozen there is nothing to undo, and no need to slow down.
+    fn inherit(&mut self, parent: &ParentWeights, features: usize, default_squares: f32) -> Vec<bool> {
+        let is_frozen = |state: usize| parent.frozen.get(self.head).is_some_and(|frozen| frozen[state]);
+        let frozen_terms = self.layout.terms().into_iter().filter(|([_, state], _)| is_frozen(*state));
+        self.frozen = frozen_terms.map(|([column, _], _)| column).collect();
+
+        let damping = if self.frozen.is_empty() { PARENT_DAMPING } else { 0.0 };
+        let mut is_trained = vec![false; self.layout.width];
+        for feature in 0..features {
+            let mut l1_norm = 0.0;
+            for (column, weight) in parent.weights[self.head].row(feature) {
+                l1_norm += weight.abs();
+                is_trained[column] |= weight != 0.0;
+            }
+            let count = parent.counts.get(feature).unwrap_or(&0.0);
+            let learnt = l1_norm * l1_norm + (1.0 - parent.new_share) * count;
+            self.inherited_squares.push(default_squares * (1.0 + damping * learnt));
+        }
+        is_trained
+    }
+
+    /// Starts its columns of `table` from the weights of the `parent`.
+    fn copy_weights(&self, parent: &ParentWeights, table: &mut WeightTable) {
+        for (feature, &squares) in self.inherited_squares.iter().enumerate() {
+            for (column, weight) in
+                parent.weights[self.head].row(feature).filter(|(_, weight)| *weight != 0.0)
+            {
+                table.set(feature, self.columns.start + column, weight, squares);
+            }
+        }
     }
 }

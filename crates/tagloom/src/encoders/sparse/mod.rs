@@ -1,29 +1,41 @@
 //! The `sparse` encoder: a linear model over hand-written features, with nothing to download.
+//!
+//! A [`Featuriser`] applies templates to a sentence, and numbers the features that they give. A head's [`Weights`]
+//! have a row for each feature, and a token's emissions follow from its *totals*: the sum of its features' rows, each
+//! multiplied by the feature's value. A [`SparseLearner`] trains the weights.
 
-mod bag;
+// How features are named, numbered and stored.
 mod features;
-mod gazetteer;
 mod input;
-mod kernels;
 mod key;
-mod learner;
-mod stacked;
-mod strongest;
-mod table;
-mod user_features;
 mod vocabulary;
-mod weights;
-mod word_cache;
+
+// The templates, and what applies them.
+mod class_features;
+mod featuriser;
+mod gazetteer;
+mod stacked;
+mod user_features;
 mod words;
 
-pub(crate) use features::{FEATURES_VERSION, Features, Featuriser};
+// Trained weights.
+mod kernels;
+mod strongest;
+mod weights;
+mod word_cache;
+
+// Weights in training.
+mod learner;
+mod table;
+
+pub(crate) use features::Features;
+pub(crate) use featuriser::{FEATURES_VERSION, Featuriser};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use input::SparseInput;
-pub(crate) use learner::{Earlier, SparseLearner};
+pub(crate) use learner::{ParentWeights, SparseLearner};
 pub(crate) use strongest::{Strongest, strongest};
 pub(crate) use user_features::UserFeature;
-pub(crate) use word_cache::WordCache;
-
 pub(crate) use vocabulary::Vocabulary;
 pub(crate) use weights::Weights;
+pub(crate) use word_cache::WordCache;
 pub(crate) use words::normalise;

@@ -1,24 +1,29 @@
-//! The weights in training of heads that read the same features, side by side, so that a feature is one row.
+//! Sparse weights while they are trained, with what AdaGrad and averaging keep for each.
 //!
-//! A common feature has every column. Most are rare and matter to a few labels, so their rows start empty, and gain a
-//! cell when a column's gradient is large. Memory then follows the data, not `features × labels`.
+//! Heads that read the same features stand side by side in one table, so that a feature is one row.
+//!
+//! A common feature has a dense row. Most features are rare and matter to a few labels, so their rows start empty, and
+//! gain a cell when a column's gradient is large. Memory then follows the data, not `features × labels`.
 
-use super::kernels::{Slopes, add_rows, inverse_root, prefetch, step_row};
+use std::ops::Range;
+
+use super::kernels::{GradientBlock, adagrad_step, add_rows, fast_rsqrt, prefetch};
 use crate::labels::LANES;
 
 /// A gradient above this gives a rare feature a cell.
-const LARGE: f32 = 0.05;
-/// A block of columns whose gradient is below this is not worth a step of a common feature.
-const NEGLIGIBLE: f32 = 0.01;
-/// A feature is common if training meets it once for this many columns.
+const NEW_CELL_GRADIENT: f32 = 0.05;
+/// In a dense row, a block of columns whose gradients are all below this is not worth a step.
+const NEGLIGIBLE_GRADIENT: f32 = 0.01;
+/// A feature is common if an epoch meets it at least once for every so many columns.
 const COLUMNS_PER_USE: usize = 8;
-/// The place of a feature that is rare.
+/// The offset of a feature that has no dense row.
 const RARE: usize = usize::MAX;
-/// Values in a cache line.
-const LINE: usize = 16;
+/// How many `f32` fill a cache line.
+const CACHE_LINE: usize = 16;
 
+/// One weight of a rare feature.
 #[derive(Clone, Copy)]
-struct Cell {
+struct RareCell {
     column: u32,
     weight: f32,
     /// The sum of its squared gradients.
@@ -27,47 +32,58 @@ struct Cell {
     sum: f32,
 }
 
-pub(super) struct Table {
+/// A `[features, width]` matrix of weights.
+pub(super) struct WeightTable {
     pub(super) width: usize,
-    /// AdaGrad's rate for each column.
+    /// The learning rate of each column.
     rates: Vec<f32>,
-    /// Where each feature's row starts in `common`.
-    places: Vec<usize>,
-    /// For each common feature, its weights and then its squares.
-    common: Vec<f32>,
-    /// Their sums, at half of their places.
-    sums: Vec<f32>,
-    rare: Vec<Vec<Cell>>,
+    /// Where each feature's row starts in `dense`, or [`RARE`].
+    offsets: Vec<usize>,
+    /// For each common feature, `width` weights and then the sums of their squared gradients.
+    dense: Vec<f32>,
+    /// The sums of those weights at the ends of the averaged epochs. A row starts at half its offset in `dense`.
+    dense_sums: Vec<f32>,
+    /// The cells of each feature; none for a common one.
+    rare: Vec<Vec<RareCell>>,
 }
 
-/// The features of a sentence, sorted by their kind of row.
+/// The features that are active in one sentence, divided by their kind of row. The forward and the backward step both
+/// read them.
 #[derive(Default)]
-pub(super) struct Reading {
-    /// Each one's place and value, and what its gradient is multiplied by.
+pub(super) struct ActiveFeatures {
+    /// The offset and the value of each common feature, as [`add_rows`] takes them.
     common: Vec<(usize, f32)>,
-    pulls: Vec<f32>,
-    /// Each one's number, value and the same.
-    rare: Vec<(usize, f32, f32)>,
-    /// Where each token's end.
+    /// What the gradient of each common feature is multiplied by.
+    common_grad_scales: Vec<f32>,
+    rare: Vec<RareFeature>,
+    /// For each token, where its features end in `common` and in `rare`.
     ends: Vec<[usize; 2]>,
 }
 
-impl Reading {
+#[derive(Clone, Copy)]
+struct RareFeature {
+    feature: usize,
+    value: f32,
+    grad_scale: f32,
+}
+
+impl ActiveFeatures {
     pub(super) fn clear(&mut self) {
         self.common.clear();
-        self.pulls.clear();
+        self.common_grad_scales.clear();
         self.rare.clear();
         self.ends.clear();
     }
 
+    /// Adds a feature to the current token. Its weights are multiplied by `value`, and its gradient by `grad_scale`.
     #[inline(always)]
-    pub(super) fn add(&mut self, table: &Table, feature: usize, value: f32, pull: f32) {
-        if table.places[feature] == RARE {
+    pub(super) fn add(&mut self, table: &WeightTable, feature: usize, value: f32, grad_scale: f32) {
+        if table.offsets[feature] == RARE {
             prefetch(&table.rare, feature);
-            self.rare.push((feature, value, pull));
+            self.rare.push(RareFeature { feature, value, grad_scale });
         } else {
-            self.common.push((table.places[feature], value));
-            self.pulls.push(pull);
+            self.common.push((table.offsets[feature], value));
+            self.common_grad_scales.push(grad_scale);
         }
     }
 
@@ -75,49 +91,57 @@ impl Reading {
         self.ends.push([self.common.len(), self.rare.len()]);
     }
 
-    fn at(&self, token: usize) -> [std::ops::Range<usize>; 2] {
+    /// Where the features of `token` are in `common` and in `rare`.
+    fn ranges(&self, token: usize) -> [Range<usize>; 2] {
         let starts = token.checked_sub(1).map_or([0, 0], |before| self.ends[before]);
-        [0, 1].map(|kind| starts[kind]..self.ends[token][kind])
+        [0, 1].map(|list| starts[list]..self.ends[token][list])
     }
 }
 
-impl Table {
-    /// A table of zeros for features that training will meet this often. `squares` gives what the sum of squared
-    /// gradients starts from, for a feature and a column.
-    pub(super) fn new(rates: Vec<f32>, counts: &[u32], squares: impl Fn(usize, usize) -> f32) -> Self {
+impl WeightTable {
+    /// A table of zeros, with a column for each of the `rates`. `counts` says how often an epoch meets each feature.
+    /// `initial_squares` gives, for a feature and a column, what the sum of squared gradients starts from.
+    pub(super) fn new(
+        rates: Vec<f32>,
+        counts: &[u32],
+        initial_squares: impl Fn(usize, usize) -> f32,
+    ) -> Self {
         let width = rates.len();
         let is_common = |count: u32| count as usize * COLUMNS_PER_USE >= width;
-        let size = 2 * width * counts.iter().filter(|&&count| is_common(count)).count() + LINE;
-        let mut common: Vec<f32> = Vec::with_capacity(size);
-        common.resize(common.as_ptr().align_offset(LINE * size_of::<f32>()) % LINE, 0.0);
-        let mut places = vec![RARE; counts.len()];
+        let capacity = 2 * width * counts.iter().filter(|&&count| is_common(count)).count() + CACHE_LINE;
+        let mut dense: Vec<f32> = Vec::with_capacity(capacity);
+        // Padding, so that every row starts a cache line.
+        dense.resize(dense.as_ptr().align_offset(CACHE_LINE * size_of::<f32>()) % CACHE_LINE, 0.0);
+        let mut offsets = vec![RARE; counts.len()];
         for feature in (0..counts.len()).filter(|&feature| is_common(counts[feature])) {
-            places[feature] = common.len();
-            common.resize(common.len() + width, 0.0);
-            common.extend((0..width).map(|column| squares(feature, column)));
+            offsets[feature] = dense.len();
+            dense.resize(dense.len() + width, 0.0);
+            dense.extend((0..width).map(|column| initial_squares(feature, column)));
         }
-        let (sums, rare) = (vec![0.0; size / 2], vec![Vec::new(); counts.len()]);
-        Self { width, rates, places, common, sums, rare }
+        let dense_sums = vec![0.0; capacity / 2];
+        Self { width, rates, offsets, dense, dense_sums, rare: vec![Vec::new(); counts.len()] }
     }
 
-    /// Sets a weight that is still zero.
+    /// Sets a weight that is still zero. `squares` is for a rare feature's new cell; dense rows have had their sums of
+    /// squares since [`WeightTable::new`].
     pub(super) fn set(&mut self, feature: usize, column: usize, weight: f32, squares: f32) {
-        match self.places[feature] {
-            RARE => self.rare[feature].push(Cell { column: column as u32, weight, squares, sum: 0.0 }),
-            place => self.common[place + column] = weight,
+        match self.offsets[feature] {
+            RARE => self.rare[feature].push(RareCell { column: column as u32, weight, squares, sum: 0.0 }),
+            offset => self.dense[offset + column] = weight,
         }
     }
 
-    /// `[tokens, width]`
-    pub(super) fn totals(&self, reading: &Reading) -> Vec<f32> {
-        let mut totals = vec![0.0; reading.ends.len() * self.width];
+    /// `[tokens, width]`: for each token, the sum of its features' rows, each multiplied by its value.
+    pub(super) fn totals(&self, active: &ActiveFeatures) -> Vec<f32> {
+        let mut totals = vec![0.0; active.ends.len() * self.width];
         for (token, totals) in totals.chunks_exact_mut(self.width).enumerate() {
-            let [common, rare] = reading.at(token);
-            for &(feature, ..) in &reading.rare[rare.clone()] {
+            let [common, rare] = active.ranges(token);
+            // The rare rows arrive from memory while the dense ones are summed. A cache line has four cells.
+            for &RareFeature { feature, .. } in &active.rare[rare.clone()] {
                 (0..self.rare[feature].len()).step_by(4).for_each(|cell| prefetch(&self.rare[feature], cell));
             }
-            add_rows(totals, &self.common, &reading.common[common]);
-            for &(feature, value, _) in &reading.rare[rare] {
+            add_rows(totals, &self.dense, &active.common[common]);
+            for &RareFeature { feature, value, .. } in &active.rare[rare] {
                 self.rare[feature]
                     .iter()
                     .for_each(|cell| totals[cell.column as usize] += value * cell.weight);
@@ -126,92 +150,102 @@ impl Table {
         totals
     }
 
-    /// One AdaGrad step for the features of `token`. `squares` is as for [`Table::new`].
+    /// One AdaGrad step for the features of `token`, given the `gradient` of its totals. `initial_squares` is as for
+    /// [`WeightTable::new`].
     pub(super) fn step(
         &mut self,
-        reading: &Reading,
+        active: &ActiveFeatures,
         token: usize,
         gradient: &[f32],
-        squares: &dyn Fn(usize, usize) -> f32,
+        initial_squares: &dyn Fn(usize, usize) -> f32,
     ) {
-        let [common, rare] = reading.at(token);
-        let mut columns = Vec::with_capacity(self.width / LANES);
+        let [common, rare] = active.ranges(token);
+        let mut blocks = Vec::with_capacity(self.width / LANES);
         for (block, (&gradient, &rates)) in
             gradient.as_chunks().0.iter().zip(self.rates.as_chunks().0).enumerate()
         {
-            if gradient.iter().fold(false, |any, slope| any | (slope.abs() > NEGLIGIBLE)) {
-                columns.push(Slopes { first: block * LANES, gradient, rates });
+            // Unlike `any`, a fold has no branch, and so is vectorised.
+            if gradient.iter().fold(false, |any, grad| any | (grad.abs() > NEGLIGIBLE_GRADIENT)) {
+                blocks.push(GradientBlock { first: block * LANES, gradient, rates });
             }
         }
-        for (&(place, _), &pull) in reading.common[common.clone()].iter().zip(&reading.pulls[common]) {
-            step_row(&mut self.common[place..][..2 * self.width], pull, &columns);
+        for (&(offset, _), &grad_scale) in
+            active.common[common.clone()].iter().zip(&active.common_grad_scales[common])
+        {
+            adagrad_step(&mut self.dense[offset..][..2 * self.width], grad_scale, &blocks);
         }
         if !rare.is_empty() {
-            self.step_rare(&reading.rare[rare], gradient, squares);
+            self.step_rare(&active.rare[rare], gradient, initial_squares);
         }
     }
 
+    /// Steps the cells that `features` have, and gives them any that they lack where the gradient is large.
     fn step_rare(
         &mut self,
-        features: &[(usize, f32, f32)],
+        features: &[RareFeature],
         gradient: &[f32],
-        squares: &dyn Fn(usize, usize) -> f32,
+        initial_squares: &dyn Fn(usize, usize) -> f32,
     ) {
-        // Each column with a large gradient gets a bit, by which a row shows those that it lacks.
-        let (mut strong, mut bits) = (Vec::with_capacity(64), vec![0_u64; self.width]);
-        for column in (0..self.width).filter(|&column| gradient[column].abs() > LARGE).take(64) {
-            bits[column] = 1 << strong.len();
-            strong.push(column);
+        // Each column with a large gradient gets a bit, so one walk over a row finds which of them it has.
+        let mut wanted = Vec::with_capacity(64);
+        let mut bits = vec![0_u64; self.width];
+        for column in (0..self.width).filter(|&column| gradient[column].abs() > NEW_CELL_GRADIENT).take(64) {
+            bits[column] = 1 << wanted.len();
+            wanted.push(column);
         }
-        for &(feature, _, pull) in features {
-            let (cells, mut present) = (&mut self.rare[feature], 0);
-            let step = |mut cell: Cell| {
-                let (slope, rate) = (pull * gradient[cell.column as usize], self.rates[cell.column as usize]);
-                cell.squares += slope * slope;
-                cell.weight -= rate * slope * inverse_root(cell.squares);
+        for &RareFeature { feature, grad_scale, .. } in features {
+            let stepped = |mut cell: RareCell| {
+                let grad = grad_scale * gradient[cell.column as usize];
+                let rate = self.rates[cell.column as usize];
+                cell.squares += grad * grad;
+                cell.weight -= rate * grad * fast_rsqrt(cell.squares);
                 cell
             };
+            let cells = &mut self.rare[feature];
+            let mut present = 0;
             for cell in cells.iter_mut() {
                 present |= bits[cell.column as usize];
-                *cell = step(*cell);
+                *cell = stepped(*cell);
             }
-            let missing = strong.len() - present.count_ones() as usize;
+            let missing = wanted.len() - present.count_ones() as usize;
             if missing > 0 {
                 cells.reserve_exact(missing);
-                let new = |&column: &usize| Cell {
+                let new = |&column: &usize| RareCell {
                     column: column as u32,
                     weight: 0.0,
-                    squares: squares(feature, column),
+                    squares: initial_squares(feature, column),
                     sum: 0.0,
                 };
-                cells.extend(strong.iter().filter(|&&column| present & bits[column] == 0).map(new).map(step));
+                cells.extend(
+                    wanted.iter().filter(|&&column| present & bits[column] == 0).map(new).map(stepped),
+                );
             }
         }
     }
 
-    /// Adds the present weights to those that are averaged.
+    /// Adds the present weights to the sums that will be averaged.
     pub(super) fn add_to_average(&mut self) {
         self.rare.iter_mut().flatten().for_each(|cell| cell.sum += cell.weight);
-        for &place in self.places.iter().filter(|&&place| place != RARE) {
-            let sums = &mut self.sums[place / 2..][..self.width];
-            sums.iter_mut().zip(&self.common[place..]).for_each(|(sum, weight)| *sum += weight);
+        for &offset in self.offsets.iter().filter(|&&offset| offset != RARE) {
+            let sums = &mut self.dense_sums[offset / 2..][..self.width];
+            sums.iter_mut().zip(&self.dense[offset..]).for_each(|(sum, weight)| *sum += weight);
         }
     }
 
-    /// Writes the sums of `feature`, from the column `first` on and multiplied by `factor`, over the zeros of `row`.
-    /// Returns false if it has none there.
+    /// Writes those sums for `feature`, from the column `first` on and multiplied by `factor`, over the zeros of `row`.
+    /// Returns false if it has no cell in these columns.
     pub(super) fn write_sums(&self, feature: usize, first: usize, factor: f32, row: &mut [f32]) -> bool {
-        let place = self.places[feature];
-        if place != RARE {
-            row.iter_mut()
-                .zip(&self.sums[place / 2 + first..])
-                .for_each(|(weight, sum)| *weight = factor * sum);
+        let offset = self.offsets[feature];
+        if offset != RARE {
+            let sums = &self.dense_sums[offset / 2 + first..];
+            row.iter_mut().zip(sums).for_each(|(weight, sum)| *weight = factor * sum);
             return true;
         }
         let mut has_any = false;
         for cell in &self.rare[feature] {
             if let Some(weight) = row.get_mut((cell.column as usize).wrapping_sub(first)) {
-                (*weight, has_any) = (factor * cell.sum, true);
+                *weight = factor * cell.sum;
+                has_any = true;
             }
         }
         has_any
@@ -225,24 +259,25 @@ mod tests {
     #[test]
     fn common_and_rare_rows_follow_plain_adagrad() {
         const WIDTH: usize = 5 * LANES;
-        let (mut random, mut reading) = (fastrand::Rng::with_seed(1), Reading::default());
-        let mut table = Table::new(vec![0.1; WIDTH], &[1, 99], |_, _| 0.5);
-        assert!(table.places[0] == RARE && table.places[1] != RARE);
+        let mut table = WeightTable::new(vec![0.1; WIDTH], &[1, 99], |_, _| 0.5);
+        assert!(table.offsets[0] == RARE && table.offsets[1] != RARE);
+        let mut active = ActiveFeatures::default();
         for feature in [0, 1] {
-            reading.add(&table, feature, 2.0, -0.5);
-            reading.end_token();
+            active.add(&table, feature, 2.0, -0.5);
+            active.end_token();
         }
+        let mut random = fastrand::Rng::with_seed(1);
         let mut plain = [(0.0, 0.5_f32); WIDTH];
         for _ in 0..9 {
             let gradient = [(); WIDTH].map(|()| 0.1 + random.f32());
-            (0..2).for_each(|token| table.step(&reading, token, &gradient, &|_, _| 0.5));
-            for ((weight, squares), slope) in plain.iter_mut().zip(gradient.map(|slope| -0.5 * slope)) {
-                *squares += slope * slope;
-                *weight -= 0.1 * slope / squares.sqrt();
+            (0..2).for_each(|token| table.step(&active, token, &gradient, &|_, _| 0.5));
+            for ((weight, squares), grad) in plain.iter_mut().zip(gradient.map(|grad| -0.5 * grad)) {
+                *squares += grad * grad;
+                *weight -= 0.1 * grad / squares.sqrt();
             }
         }
         table.add_to_average();
-        for (feature, totals) in table.totals(&reading).chunks(WIDTH).enumerate() {
+        for (feature, totals) in table.totals(&active).chunks(WIDTH).enumerate() {
             let mut sums = [0.0; WIDTH - 3];
             assert!(table.write_sums(feature, 3, 2.0, &mut sums) && sums == totals[3..]);
             assert!(

@@ -4,81 +4,87 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Record, UserFeatures, Word, quote};
 
-use super::features::Collector;
-use super::key::{Name, key};
+use super::features::FeaturesBuilder;
+use super::key::{FeatureName, key};
 use crate::Result;
 
-/// The length that a token's standardised vector is given, which sets how fast it learns.
+/// A token's standardised vector is scaled down to about this length, which sets how fast it learns.
 const VECTOR_LENGTH: f32 = 4.0;
-/// A number counts for at most this many times the usual one.
-const OUTLIER: f32 = 6.0;
+/// Standardised numbers are clipped to this size, so that an outlier cannot outweigh all else.
+const CLIP: f32 = 6.0;
 
-/// A member of the records, and what standardises its numbers.
+/// A member of the records that holds the user's features, with the statistics that standardise its numbers.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct UserFeature {
     pub(crate) name: Word,
-    /// The mean and the standard deviation of each value of its vectors; empty if it has named features.
+    /// The mean and the standard deviation of each dimension of its vectors; empty if it has named features.
     moments: Vec<[f32; 2]>,
-    /// The root mean square of each named amount.
-    sizes: IndexMap<Word, f32>,
+    /// The root mean square of each named feature that has a number.
+    #[serde(rename = "sizes")]
+    scales: IndexMap<Word, f32>,
 }
 
-fn standardised(deviation: f32, usual: f32) -> f32 {
-    if usual > 0.0 { (deviation / usual).clamp(-OUTLIER, OUTLIER) } else { 0.0 }
+/// `value / scale`, clipped. A number that had no spread in training says nothing, and gives 0.
+fn standardised(value: f32, scale: f32) -> f32 {
+    if scale > 0.0 { (value / scale).clamp(-CLIP, CLIP) } else { 0.0 }
 }
 
 impl UserFeature {
-    /// The member that is number `index` of [`Record::given`] in these training sentences.
+    /// Measures the member with this `index` among the [`Record::user_features`] of the training `sentences`.
     pub(crate) fn measure<'a>(
         name: &Word,
         index: usize,
         sentences: impl Iterator<Item = &'a Record>,
     ) -> Self {
         let mut all = sentences.filter_map(|sentence| sentence.user_features.get(index)).peekable();
-        let mut sums = vec![[0.0_f64; 2]; all.peek().and_then(|first| first.width()).unwrap_or(0)];
-        let (mut squares, mut tokens) = (IndexMap::<Word, [f64; 2]>::new(), 0.0);
+        let mut by_dimension = vec![[0.0_f64; 2]; all.peek().and_then(|first| first.width()).unwrap_or(0)];
+        let mut vectors = 0.0;
+        let mut by_name = IndexMap::<Word, [f64; 2]>::new();
         for given in all {
             match given {
                 UserFeatures::Named(named) => {
-                    for (name, amount) in named.iter().flatten().filter_map(|own| Some((&own.0, own.1?))) {
-                        let [sum, count] = squares.entry(name.clone()).or_default();
-                        (*sum, *count) = (*sum + f64::from(amount).powi(2), *count + 1.0);
+                    for (name, value) in named.iter().flatten() {
+                        let Some(value) = *value else { continue };
+                        let [squares, count] = by_name.entry(name.clone()).or_default();
+                        *squares += f64::from(value).powi(2);
+                        *count += 1.0;
                     }
                 }
                 UserFeatures::Vectors { width, values } => {
                     for vector in values.chunks_exact(*width) {
-                        tokens += 1.0;
-                        for ([sum, squares], &value) in sums.iter_mut().zip(vector) {
-                            (*sum, *squares) = (*sum + f64::from(value), *squares + f64::from(value).powi(2));
+                        vectors += 1.0;
+                        for ([sum, squares], &value) in by_dimension.iter_mut().zip(vector) {
+                            *sum += f64::from(value);
+                            *squares += f64::from(value).powi(2);
                         }
                     }
                 }
             }
         }
         let moments = |[sum, squares]: [f64; 2]| {
-            [sum / tokens, (squares / tokens - (sum / tokens).powi(2)).max(0.0).sqrt()].map(|own| own as f32)
+            let mean: f64 = sum / vectors;
+            let variance = (squares / vectors - mean.powi(2)).max(0.0);
+            [mean as f32, variance.sqrt() as f32]
         };
+        let scale = |(name, [squares, count]): (Word, [f64; 2])| (name, (squares / count).sqrt() as f32);
         Self {
             name: name.clone(),
-            moments: sums.into_iter().map(moments).collect(),
-            sizes: squares
-                .into_iter()
-                .map(|(name, [sum, count])| (name, (sum / count).sqrt() as f32))
-                .collect(),
+            moments: by_dimension.into_iter().map(moments).collect(),
+            scales: by_name.into_iter().map(scale).collect(),
         }
     }
 
-    /// Fails unless `sentence` has what the `members` were in training.
-    pub(super) fn check(members: &[Self], sentence: &Record) -> Result<()> {
-        let shape = |width: usize| match width {
+    /// Fails unless `sentence` has each of `features` in the form that training had: named, or vectors of that width.
+    pub(super) fn check(features: &[Self], sentence: &Record) -> Result<()> {
+        let form = |width: usize| match width {
             0 => "named features".into(),
             _ => format!("vectors of {width} numbers"),
         };
-        for (member, given) in members.iter().zip(&sentence.user_features) {
-            let [found, wanted] = [given.width().unwrap_or(0), member.moments.len()];
+        for (feature, given) in features.iter().zip(&sentence.user_features) {
+            let found = given.width().unwrap_or(0);
+            let wanted = feature.moments.len();
             if found != wanted {
-                let cause =
-                    format!("{} has {}, and not {}", quote(&member.name), shape(found), shape(wanted));
+                let cause = format!("{} has {}, and not {}", quote(&feature.name), form(found), form(wanted));
                 return Err(sentence
                     .place()
                     .error(cause, "make it as for the first training sentence")
@@ -88,29 +94,59 @@ impl UserFeature {
         Ok(())
     }
 
-    pub(super) fn extract<K: Name>(
+    /// Adds the features of one `token`, from what its record has `given` for this member.
+    pub(super) fn extract<K: FeatureName>(
         &self,
         given: &UserFeatures,
         token: usize,
-        out: &mut Collector<impl FnMut(K) -> Option<u32>>,
+        out: &mut FeaturesBuilder<impl FnMut(K) -> Option<u32>>,
     ) {
-        let own = key!("given", K::of(&self.name.to_lowercase()));
+        let template = key!("given", K::of(&self.name.to_lowercase()));
         match given {
             UserFeatures::Named(named) => {
-                for (name, amount) in &named[token] {
-                    let (key, usual) =
-                        (own.and(K::of(name)), || self.sizes.get(name).copied().unwrap_or(1.0));
-                    out.add_graded(key, amount.map_or(1.0, |amount| standardised(amount, usual())));
+                for (name, value) in &named[token] {
+                    let scale = || self.scales.get(name).copied().unwrap_or(1.0);
+                    let value = value.map_or(1.0, |value| standardised(value, scale()));
+                    out.add_signed(template.and(K::of(name)), value);
                 }
             }
             UserFeatures::Vectors { width, values } => {
-                let scale = (VECTOR_LENGTH / (*width as f32).sqrt()).min(1.0);
-                for (index, (value, [mean, deviation])) in
-                    values[token * width..].iter().zip(&self.moments).enumerate()
-                {
-                    out.add_graded(own.number(index), scale * standardised(value - mean, *deviation));
+                let factor = (VECTOR_LENGTH / (*width as f32).sqrt()).min(1.0);
+                let dimensions = values[token * width..].iter().zip(&self.moments);
+                for (index, (value, [mean, deviation])) in dimensions.enumerate() {
+                    out.add_signed(template.number(index), factor * standardised(value - mean, *deviation));
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::key::Key;
+    use super::*;
+
+    /// The values that the first token of `new` gets, after training on `trained`.
+    fn values(trained: UserFeatures, new: UserFeatures) -> Vec<f32> {
+        let record = Record { user_features: vec![trained], ..Record::default() };
+        let feature = UserFeature::measure(&"extra".into(), 0, [&record].into_iter());
+        let features = FeaturesBuilder::build(|_: Key| Some(0), 0, |out| feature.extract(&new, 0, out));
+        features.entries().iter().map(|&(_, value)| value).collect()
+    }
+
+    #[test]
+    fn vectors_are_centred_scaled_and_clipped() {
+        // The means are 2, 5 and 0, and the deviations 2, 0 and 1.
+        let trained = UserFeatures::Vectors { width: 3, values: vec![0.0, 5.0, -1.0, 4.0, 5.0, 1.0] };
+        let new = UserFeatures::Vectors { width: 3, values: vec![1.0, 9.0, 100.0] };
+        assert_eq!(values(trained, new), [-0.5, CLIP]);
+    }
+
+    #[test]
+    fn a_named_number_is_divided_by_its_root_mean_square() {
+        let trained =
+            UserFeatures::Named([1.0, -7.0].map(|value| vec![("depth".into(), Some(value))]).into());
+        let new = UserFeatures::Named(vec![vec![("depth".into(), Some(-10.0)), ("bold".into(), None)]]);
+        assert_eq!(values(trained, new), [-2.0, 1.0]);
     }
 }

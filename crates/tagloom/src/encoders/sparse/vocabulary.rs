@@ -6,14 +6,18 @@ use foldhash::fast::RandomState;
 
 use super::kernels::prefetch;
 
-/// The number of a feature that training has not seen. No table has a row for it.
+/// The id of a feature that training has not seen. No weights have a row for it.
 pub(super) const UNKNOWN: u32 = u32::MAX;
 
-/// A hash table of its own, since a sentence's lookups must overlap and a model must load in milliseconds.
+/// Gives each key an id, in the order that the keys were first seen.
+///
+/// It is a hash table with linear probing. A standard one would not do: a sentence's lookups must wait for memory at
+/// the same time, and a model must load in milliseconds.
 #[derive(Debug, Clone)]
 pub(crate) struct Vocabulary {
+    /// By id.
     keys: Vec<u64>,
-    /// Each feature's number, at or after the slot that its key hashes to. At least half are [`UNKNOWN`].
+    /// Each feature's id, at or after the slot that its key hashes to. At least half are empty, which is [`UNKNOWN`].
     slots: Vec<u32>,
     hasher: RandomState,
 }
@@ -59,8 +63,11 @@ impl Vocabulary {
         Some(self.slots[self.slot(key, self.first_slot(key))]).filter(|&id| id != UNKNOWN)
     }
 
-    /// Gives each of `entries` the number of its key, or [`UNKNOWN`].
-    pub(super) fn number(&self, keys: &[u64], entries: &mut [(u32, f32)]) {
+    /// Gives each of `entries` the id of its key, or [`UNKNOWN`].
+    ///
+    /// A lookup misses the processor's cache twice, for the slot and for the key that it leads to. So all the slots are
+    /// prefetched, and then all the keys, before any is compared. Meanwhile an entry holds its first slot.
+    pub(super) fn look_up_all(&self, keys: &[u64], entries: &mut [(u32, f32)]) {
         for (&key, (slot, _)) in keys.iter().zip(&mut *entries) {
             *slot = self.first_slot(key) as u32;
             prefetch(&self.slots, *slot as usize);
@@ -71,6 +78,7 @@ impl Vocabulary {
         }
     }
 
+    /// The id of `key`, which is added if it is new.
     pub(super) fn learn(&mut self, key: u64) -> u32 {
         let slot = self.slot(key, self.first_slot(key));
         let id = self.slots[slot].min(self.keys.len() as u32);
@@ -91,13 +99,15 @@ mod tests {
 
     #[test]
     fn numbers_as_an_index_set_does() {
-        let (mut random, mut fast, mut plain) =
-            (fastrand::Rng::with_seed(1), Vocabulary::default(), indexmap::IndexSet::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut fast = Vocabulary::default();
+        let mut plain = indexmap::IndexSet::new();
         for key in (0..3000).map(|_| random.u64(..2000) << 40) {
             assert_eq!(fast.learn(key) as usize, plain.insert_full(key).0);
         }
-        let (keys, mut entries) = (Vec::from_iter((0..2000).map(|key| key << 40)), vec![(0, 1.0); 2000]);
-        Vocabulary::from_keys(fast.keys().into()).number(&keys, &mut entries);
+        let keys = Vec::from_iter((0..2000).map(|key| key << 40));
+        let mut entries = vec![(0, 1.0); 2000];
+        Vocabulary::from_keys(fast.keys().into()).look_up_all(&keys, &mut entries);
         for (key, (id, _)) in keys.into_iter().zip(entries) {
             let wanted = plain.get_index_of(&key).map(|id| id as u32);
             assert_eq!((fast.id(key), id), (wanted, wanted.unwrap_or(UNKNOWN)));

@@ -1,85 +1,124 @@
 //! How likely each word by itself is to be evidence for one class, learnt from sentences that have some or none.
 //!
-//! A sentence is of the class if any of its tokens is evidence, and each token is so independently. Each class has
-//! a model of its own: in one distribution over all classes, a full stop could take the credit for every sentence.
+//! This is multiple-instance learning with a noisy-or. A logistic regression gives each token an independent
+//! probability of being evidence, and a sentence is of the class if any of its tokens is. Each class has a separate
+//! model: in one distribution over all classes, a full stop could take the credit for every sentence.
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::decode::sigmoid;
 use crate::encoders::sparse::normalise;
+use crate::train::adagrad::AdaGrad;
 
 /// The logit of a word about which nothing is known.
-const PRIOR: f64 = -5.0;
-/// AdaGrad's rate, and the sum of squares that it starts from.
+const PRIOR_LOGIT: f64 = -5.0;
+/// AdaGrad's learning rate, and the sum of squared gradients that it starts from.
 const RATE: f64 = 0.7;
 const INITIAL_SQUARES: f64 = 0.1;
 /// How hard a weight is drawn to zero in each epoch, so that a word seen once cannot explain its sentence.
-const DECAY: f64 = 0.1;
+const WEIGHT_DECAY: f64 = 0.1;
 /// A small corpus gets more epochs, for about this many sentences in all.
 const STEPS: usize = 50_000;
 /// Only this many characters of a word make features.
-const SPELT: usize = 32;
+const MAX_CHARS: usize = 32;
 
-/// Numbers words and their features.
+/// Gives ids to words and to their features.
 #[derive(Default)]
-pub(super) struct Words {
+pub(super) struct WordIndex {
     /// Each word's features with their values. The first is the bias.
     words: IndexMap<String, Vec<(usize, f64)>>,
+    /// Each feature's template and text.
     features: IndexSet<(&'static str, String)>,
 }
 
-impl Words {
-    pub(super) fn number(&mut self, token: &str) -> u32 {
+impl WordIndex {
+    /// The id of `token`, which is added if it is new.
+    pub(super) fn insert(&mut self, token: &str) -> u32 {
         let entry = self.words.entry(normalise(token));
-        let index = entry.index() as u32;
+        let id = entry.index() as u32;
         entry.or_insert_with_key(|word| {
-            let letters: Vec<char> = word.chars().take(SPELT).collect();
-            let prefixes = (4..=7).filter_map(|size| Some(("prefix", letters.get(..size)?, 0.4)));
-            let suffixes = (2..=4)
-                .filter_map(|size| Some(("suffix", &letters[letters.len().checked_sub(size)?..], 0.1)));
-            let pieces = (4..=5).flat_map(|size| letters.windows(size)).map(|piece| ("piece", piece, 0.1));
-            let all =
-                [("bias", &[][..], 1.0), ("word", &letters, 1.0)].into_iter().chain(prefixes).chain(suffixes);
-            let number = |(kind, text, value): (_, &[char], f64)| {
-                (self.features.insert_full((kind, text.iter().collect())).0, value)
+            let chars: Vec<char> = word.chars().take(MAX_CHARS).collect();
+            let whole = [("bias", &[][..], 1.0), ("word", &chars, 1.0)];
+            let prefixes = (4..=7).filter_map(|size| Some(("prefix", chars.get(..size)?, 0.4)));
+            let suffixes =
+                (2..=4).filter_map(|size| Some(("suffix", &chars[chars.len().checked_sub(size)?..], 0.1)));
+            let n_grams = (4..=5).flat_map(|size| chars.windows(size)).map(|n_gram| ("n-gram", n_gram, 0.1));
+            let with_id = |(template, text, value): (_, &[char], f64)| {
+                (self.features.insert_full((template, text.iter().collect())).0, value)
             };
-            all.chain(pieces).map(number).collect()
+            whole.into_iter().chain(prefixes).chain(suffixes).chain(n_grams).map(with_id).collect()
         });
-        index
+        id
+    }
+
+    fn features_of(&self, word: u32) -> &[(usize, f64)] {
+        &self.words[word as usize]
     }
 }
 
-/// What is known of a sentence, for one class.
-pub(super) struct Bag<'a> {
-    /// Each token's number among the [`Words`], and whether it is evidence.
+/// A sentence, with what is known of its evidence for one class. Multiple-instance learning calls this a bag.
+pub(super) struct TokenBag<'a> {
+    /// Each token's id in the [`WordIndex`].
     pub(super) words: &'a [u32],
-    pub(super) truths: Vec<Option<bool>>,
-    /// Whether one of the unknown tokens is.
-    pub(super) has_some: bool,
+    /// Whether each token is evidence, where that is known.
+    pub(super) labels: Vec<Option<bool>>,
+    /// Whether at least one of the tokens without a label must be evidence.
+    pub(super) needs_evidence: bool,
 }
 
+impl TokenBag<'_> {
+    /// For each token, the probability that it is evidence given what is known, from the `priors` of the words alone.
+    fn posteriors(&self, priors: &[f64]) -> Vec<f64> {
+        // The probability that the need is met: 1 - Π (1 - prior), in a form that is precise for small priors.
+        let normaliser = if self.needs_evidence {
+            let unlabelled = priors.iter().zip(&self.labels).filter(|(_, label)| label.is_none());
+            -unlabelled.map(|(prior, _)| (-prior).ln_1p()).sum::<f64>().exp_m1()
+        } else {
+            1.0
+        };
+        priors
+            .iter()
+            .zip(&self.labels)
+            .map(|(prior, label)| label.map_or(prior / normaliser, f64::from))
+            .collect()
+    }
+
+    /// The gradient of its negative log-likelihood with respect to each token's logit.
+    fn gradient(&self, priors: &[f64]) -> Vec<f64> {
+        priors.iter().zip(self.posteriors(priors)).map(|(prior, posterior)| prior - posterior).collect()
+    }
+}
+
+/// The logistic regression of one class.
 pub(super) struct WordModel<'a> {
-    words: &'a Words,
+    index: &'a WordIndex,
+    /// For each feature.
     weights: Vec<f64>,
 }
 
 impl<'a> WordModel<'a> {
-    pub(super) fn train(words: &'a Words, mut lessons: Vec<&Bag>, seed: u64) -> Self {
-        let size = words.features.len();
-        let (mut model, mut random) =
-            (Self { words, weights: vec![0.0; size] }, fastrand::Rng::with_seed(seed));
-        let (mut squares, mut counts) = (vec![INITIAL_SQUARES; size], vec![0.0; size]);
-        for &word in lessons.iter().flat_map(|lesson| lesson.words) {
-            words.words[word as usize].iter().for_each(|&(feature, _)| counts[feature] += 1.0);
+    pub(super) fn train(index: &'a WordIndex, mut bags: Vec<&TokenBag>, seed: u64) -> Self {
+        let features = index.features.len();
+        let mut counts = vec![0.0; features];
+        for &word in bags.iter().flat_map(|bag| bag.words) {
+            index.features_of(word).iter().for_each(|&(feature, _)| counts[feature] += 1.0);
         }
-        for _ in 0..(STEPS / lessons.len().max(1)).clamp(8, 30) {
-            random.shuffle(&mut lessons);
-            for lesson in &lessons {
-                for (&word, slope) in lesson.words.iter().zip(lesson.slopes(&model.chances(lesson))) {
-                    for (index, &(feature, value)) in words.words[word as usize].iter().enumerate() {
-                        let decay = if index == 0 { 0.0 } else { DECAY / (counts[feature] * value) };
-                        let slope = slope + decay * model.weights[feature];
-                        squares[feature] += slope * slope;
-                        model.weights[feature] -= RATE * slope / squares[feature].sqrt();
+
+        let mut model = Self { index, weights: vec![0.0; features] };
+        let mut adagrad = vec![AdaGrad::new(INITIAL_SQUARES); features];
+        let mut random = fastrand::Rng::with_seed(seed);
+        let epochs = (STEPS / bags.len().max(1)).clamp(8, 30);
+        for _ in 0..epochs {
+            random.shuffle(&mut bags);
+            for bag in &bags {
+                for (&word, logit_grad) in bag.words.iter().zip(bag.gradient(&model.priors(bag))) {
+                    for (position, &(feature, value)) in index.features_of(word).iter().enumerate() {
+                        // An epoch's decay is spread over the feature's occurrences, and the bias has none. The whole
+                        // gradient is divided by the feature's value, a factor that AdaGrad would cancel.
+                        let decay =
+                            if position == 0 { 0.0 } else { WEIGHT_DECAY / (counts[feature] * value) };
+                        let grad = logit_grad + decay * model.weights[feature];
+                        model.weights[feature] -= adagrad[feature].step(RATE, grad);
                     }
                 }
             }
@@ -87,77 +126,54 @@ impl<'a> WordModel<'a> {
         model
     }
 
-    fn chances(&self, lesson: &Bag) -> Vec<f64> {
+    /// For each token, the probability that it is evidence, by its word alone.
+    fn priors(&self, bag: &TokenBag) -> Vec<f64> {
         let logit = |&word: &u32| {
-            let features = self.words.words[word as usize].iter();
-            PRIOR + features.map(|&(feature, value)| value * self.weights[feature]).sum::<f64>()
+            let features = self.index.features_of(word).iter();
+            PRIOR_LOGIT + features.map(|&(feature, value)| value * self.weights[feature]).sum::<f64>()
         };
-        lesson.words.iter().map(logit).map(|logit| crate::decode::sigmoid(logit.clamp(-25.0, 25.0))).collect()
+        bag.words.iter().map(logit).map(|logit| sigmoid(logit.clamp(-25.0, 25.0))).collect()
     }
 
-    /// For each token, the probability that it is evidence, given all that `lesson` says.
-    pub(super) fn posteriors(&self, lesson: &Bag) -> Vec<f64> {
-        lesson.posteriors(&self.chances(lesson))
-    }
-}
-
-impl Bag<'_> {
-    fn posteriors(&self, chances: &[f64]) -> Vec<f64> {
-        let unknown = chances.iter().zip(&self.truths).filter(|(_, truth)| truth.is_none());
-        let any = if self.has_some {
-            -unknown.map(|(chance, _)| (-chance).ln_1p()).sum::<f64>().exp_m1()
-        } else {
-            1.0
-        };
-        chances
-            .iter()
-            .zip(&self.truths)
-            .map(|(chance, truth)| truth.map_or(chance / any, f64::from))
-            .collect()
-    }
-
-    /// The gradient of its negative log-likelihood, by each token's logit.
-    fn slopes(&self, chances: &[f64]) -> Vec<f64> {
-        chances.iter().zip(self.posteriors(chances)).map(|(chance, posterior)| chance - posterior).collect()
+    /// For each token, the probability that it is evidence, given all that is known of `bag`.
+    pub(super) fn posteriors(&self, bag: &TokenBag) -> Vec<f64> {
+        bag.posteriors(&self.priors(bag))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::decode::sigmoid;
 
-    /// By a sum over every set of tokens.
-    fn loss(lesson: &Bag, logits: &[f64]) -> f64 {
-        let fits = |set: &u32| {
-            let truths =
-                lesson.truths.iter().enumerate().map(|(token, truth)| (set >> token & 1 == 1, truth));
-            truths.clone().all(|(is_in, truth)| truth.is_none_or(|truth| truth == is_in))
-                && (!lesson.has_some || truths.into_iter().any(|(is_in, truth)| is_in && truth.is_none()))
+    /// The negative log-likelihood, by a sum over every set of tokens that could be the evidence.
+    fn enumerated_loss(bag: &TokenBag, logits: &[f64]) -> f64 {
+        let has = |set: u32, token: usize| set >> token & 1 == 1;
+        let fits = |&set: &u32| {
+            let mut tokens = bag.labels.iter().enumerate().map(|(token, label)| (has(set, token), label));
+            tokens.clone().all(|(is_in, label)| label.is_none_or(|label| label == is_in))
+                && (!bag.needs_evidence || tokens.any(|(is_in, label)| is_in && label.is_none()))
         };
-        let chance = |set: u32| {
-            let each = logits
-                .iter()
-                .enumerate()
-                .map(|(token, &own)| sigmoid(if set >> token & 1 == 1 { own } else { -own }));
-            each.product::<f64>()
+        let probability = |set: u32| {
+            let of_token =
+                |(token, &logit): (usize, &f64)| sigmoid(if has(set, token) { logit } else { -logit });
+            logits.iter().enumerate().map(of_token).product::<f64>()
         };
-        -(0..1 << logits.len()).filter(fits).map(chance).sum::<f64>().ln()
+        -(0..1 << logits.len()).filter(fits).map(probability).sum::<f64>().ln()
     }
 
     #[test]
     fn the_gradient_equals_finite_differences_of_the_enumerated_loss() {
         let logits = [0.3, -2.0, 1.1, -0.7, -4.0];
-        for has_some in [false, true] {
-            let lesson =
-                Bag { words: &[], truths: vec![None, Some(false), None, Some(true), None], has_some };
-            for (token, slope) in lesson.slopes(&logits.map(sigmoid)).into_iter().enumerate() {
+        for needs_evidence in [false, true] {
+            let labels = vec![None, Some(false), None, Some(true), None];
+            let bag = TokenBag { words: &[], labels, needs_evidence };
+            for (token, grad) in bag.gradient(&logits.map(sigmoid)).into_iter().enumerate() {
                 let [above, below] = [1e-5, -1e-5].map(|step| {
                     let mut moved = logits;
                     moved[token] += step;
-                    loss(&lesson, &moved)
+                    enumerated_loss(&bag, &moved)
                 });
-                assert!(((above - below) / 2e-5 - slope).abs() < 1e-7, "token {token}");
+                assert!(((above - below) / 2e-5 - grad).abs() < 1e-7, "token {token}");
             }
         }
     }

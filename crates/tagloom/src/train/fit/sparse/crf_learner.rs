@@ -1,141 +1,179 @@
-//! Trains the CRF's own parameters beside sparse weights: the transitions and the matrices between layers.
+//! Trains the CRF's parameters beside sparse weights: the transitions and the coupling matrices.
 
 use tagloom_crf::{Crf, Gradient, NoPath, Target};
 
 use crate::labels::Head;
+use crate::train::adagrad::AdaGrad;
 
-/// A table is stepped once it has seen a token for this many of its cells, so that a large one costs no
-/// more than the tokens do.
+/// A matrix is stepped once it has seen a token for every so many of its cells, so that a large one costs no more than
+/// the tokens do. Meanwhile its gradient accumulates.
 const CELLS_PER_TOKEN: usize = 64;
-/// AdaGrad's rate, and the sum of squares that it starts from.
+/// AdaGrad's learning rate, and the sum of squared gradients that it starts from.
 const RATE: f64 = 0.1;
 const INITIAL_SQUARES: f64 = 0.01;
-/// The sum that an earlier training is taken to have left.
-const TRAINED_SQUARES: f64 = 10.0;
+/// The sum that a parent model's training is taken to have left.
+const PARENT_SQUARES: f64 = 10.0;
 
-/// Scores that AdaGrad trains. Each may also share a weight with the others of its class.
-struct Table {
+/// A CRF in training.
+pub(super) struct CrfLearner {
+    crf: Crf,
+    gradient: Gradient,
+    transitions: Vec<MatrixLearner>,
+    coupling_matrices: Vec<MatrixLearner>,
+    averaged_epochs: usize,
+}
+
+impl CrfLearner {
+    /// Starts from `crf`, which has a layer for each of `heads`.
+    pub(super) fn new(crf: Crf, heads: &[&Head]) -> Self {
+        let transitions = (heads.iter().zip(crf.transitions()))
+            .map(|(head, transitions)| MatrixLearner::new(transitions.scores(), head.transition_classes()))
+            .collect();
+        let coupling_matrices =
+            crf.coupling_matrices().map(|matrix| MatrixLearner::new(matrix, std::iter::repeat(0))).collect();
+        Self { gradient: crf.zero_gradient(), crf, transitions, coupling_matrices, averaged_epochs: 0 }
+    }
+
+    fn matrices(&mut self) -> impl Iterator<Item = &mut MatrixLearner> {
+        self.transitions.iter_mut().chain(&mut self.coupling_matrices)
+    }
+
+    /// Shortens the steps of the scores that a parent model trained, as if its training had never ended. The smaller
+    /// the new tokens' share of all tokens, the shorter they get.
+    pub(super) fn slow_down(&mut self, new_share: f64) {
+        let slow = AdaGrad::new(PARENT_SQUARES / new_share.max(1e-3));
+        for MatrixLearner { scores, cells, groups, .. } in self.matrices() {
+            let is_new = cells.iter().all(|cell| scores[cell.index] == 0.0);
+            groups.fill(if is_new { AdaGrad::new(PARENT_SQUARES) } else { slow });
+            cells.iter_mut().filter(|cell| scores[cell.index] != 0.0).for_each(|cell| cell.adagrad = slow);
+        }
+    }
+
+    /// Stops training some cells. `frozen` has a flag for each cell of the transitions, and then of the coupling matrices.
+    pub(super) fn freeze(&mut self, frozen: &[Vec<bool>]) {
+        for (matrix, frozen) in self.matrices().zip(frozen) {
+            matrix.cells.retain(|cell| !frozen[cell.index]);
+        }
+    }
+
+    /// Learns from one sequence, and returns the gradient of its `emissions`.
+    pub(super) fn learn(
+        &mut self,
+        emissions: &[Vec<f64>],
+        targets: &[Target],
+    ) -> Result<&[Vec<f64>], NoPath> {
+        self.crf.loss(emissions, targets, &mut self.gradient)?;
+        let tokens = emissions[0].len() / self.crf.transitions()[0].states();
+        for (layer, matrix) in self.transitions.iter_mut().enumerate() {
+            if let Some(scores) = matrix.step(tokens, &mut self.gradient.transitions[layer]) {
+                self.crf.set_transitions(layer, scores);
+            }
+        }
+        for (pair, matrix) in self.coupling_matrices.iter_mut().enumerate() {
+            if let Some(scores) = matrix.step(tokens, &mut self.gradient.coupling_matrices[pair]) {
+                self.crf.set_coupling_matrix(pair, scores);
+            }
+        }
+        Ok(&self.gradient.emissions)
+    }
+
+    /// Adds the present scores to those that are averaged.
+    pub(super) fn add_to_average(&mut self) {
+        self.averaged_epochs += 1;
+        for matrix in self.matrices() {
+            matrix.sums.iter_mut().zip(&matrix.scores).for_each(|(sum, score)| *sum += score);
+        }
+    }
+
+    /// The CRF with the averaged scores, multiplied by `scale`.
+    pub(super) fn finish(mut self, scale: f64) -> Crf {
+        let average = |matrix: &MatrixLearner| {
+            matrix.sums.iter().map(|sum| sum * scale / self.averaged_epochs as f64).collect()
+        };
+        for (layer, matrix) in self.transitions.iter().enumerate() {
+            self.crf.set_transitions(layer, average(matrix));
+        }
+        for (pair, matrix) in self.coupling_matrices.iter().enumerate() {
+            self.crf.set_coupling_matrix(pair, average(matrix));
+        }
+        self.crf
+    }
+}
+
+/// One head's transitions, or one coupling matrix.
+///
+/// Each score is in effect the sum of two parameters: one for its cell, and one that it shares with the rest of its
+/// group. So what is learnt of the transition from `B` to `I`, say, serves every type of span.
+struct MatrixLearner {
     scores: Vec<f64>,
+    /// The sum of each score at the ends of the averaged epochs.
     sums: Vec<f64>,
-    /// The index, class and sum of squared gradients of each score that is not forbidden.
-    cells: Vec<(usize, usize, f64)>,
-    class_squares: Vec<f64>,
+    /// The cells that are neither forbidden nor frozen.
+    cells: Vec<TrainedCell>,
+    /// For each group's shared parameter.
+    groups: Vec<AdaGrad>,
+    /// How many tokens it has seen since its last step.
     pending_tokens: usize,
 }
 
-impl Table {
-    fn new(scores: Vec<f64>, classes: impl Iterator<Item = usize>) -> Self {
-        let cells: Vec<_> = classes
-            .zip(&scores)
-            .enumerate()
-            .filter(|(_, (_, score))| score.is_finite())
-            .map(|(index, (class, _))| (index, class, INITIAL_SQUARES))
+struct TrainedCell {
+    index: usize,
+    group: usize,
+    adagrad: AdaGrad,
+}
+
+impl MatrixLearner {
+    /// `groups` gives the group of each of the `scores`.
+    fn new(scores: &[f64], groups: impl Iterator<Item = usize>) -> Self {
+        let adagrad = AdaGrad::new(INITIAL_SQUARES);
+        let cells: Vec<TrainedCell> = (0..scores.len())
+            .zip(groups)
+            .filter(|&(index, _)| scores[index].is_finite())
+            .map(|(index, group)| TrainedCell { index, group, adagrad })
             .collect();
-        let class_squares = vec![INITIAL_SQUARES; cells.iter().map(|cell| cell.1 + 1).max().unwrap_or(0)];
-        Self { sums: vec![0.0; scores.len()], scores, cells, class_squares, pending_tokens: 0 }
+        let groups = vec![adagrad; cells.iter().map(|cell| cell.group + 1).max().unwrap_or(0)];
+        Self { scores: scores.to_vec(), sums: vec![0.0; scores.len()], cells, groups, pending_tokens: 0 }
     }
 
-    /// Counts `tokens` more, and if it is time steps by `gradient`, clears it and returns the new scores.
+    /// Counts `tokens` more. If it is time for a step, it takes one, clears `gradient` and returns the new scores.
     fn step(&mut self, tokens: usize, gradient: &mut [f64]) -> Option<Vec<f64>> {
         self.pending_tokens += tokens;
         if self.pending_tokens * CELLS_PER_TOKEN < self.scores.len() {
             return None;
         }
         self.pending_tokens = 0;
-        let mut shared = vec![0.0; self.class_squares.len()];
-        self.cells.iter().for_each(|&(index, class, _)| shared[class] += gradient[index]);
-        for (slope, squares) in shared.iter_mut().zip(&mut self.class_squares) {
-            *squares += *slope * *slope;
-            *slope /= squares.sqrt();
+        // For each group, first its gradient and then its step. The rate is applied below, to both steps at once.
+        let mut shared = vec![0.0; self.groups.len()];
+        self.cells.iter().for_each(|cell| shared[cell.group] += gradient[cell.index]);
+        for (shared, adagrad) in shared.iter_mut().zip(&mut self.groups) {
+            *shared = adagrad.step(1.0, *shared);
         }
-        for (index, class, squares) in &mut self.cells {
-            let slope = std::mem::take(&mut gradient[*index]);
-            *squares += slope * slope;
-            self.scores[*index] -= RATE * (slope / squares.sqrt() + shared[*class]);
+        for TrainedCell { index, group, adagrad } in &mut self.cells {
+            let grad = std::mem::take(&mut gradient[*index]);
+            self.scores[*index] -= RATE * (adagrad.step(1.0, grad) + shared[*group]);
         }
         Some(self.scores.clone())
     }
 }
 
-pub(super) struct CrfLearner {
-    crf: Crf,
-    gradient: Gradient,
-    transitions: Vec<Table>,
-    pairs: Vec<Table>,
-    averaged_epochs: usize,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl CrfLearner {
-    /// `crf` is where the learning of `heads` starts.
-    pub(super) fn new(crf: Crf, heads: &[&Head]) -> Self {
-        let transitions = (heads.iter().zip(crf.transitions()))
-            .map(|(head, moves)| Table::new(moves.scores().to_vec(), head.transition_classes()))
-            .collect();
-        let pairs =
-            crf.coupling_matrices().map(|matrix| Table::new(matrix.to_vec(), std::iter::repeat(0))).collect();
-        Self { gradient: crf.zero_gradient(), crf, transitions, pairs, averaged_epochs: 0 }
+    #[test]
+    fn a_gradient_moves_its_cell_twice_and_the_rest_of_its_group_once() {
+        let mut matrix = MatrixLearner::new(&[0.0, 0.0, f64::NEG_INFINITY, 0.0], [0, 0, 0, 1].into_iter());
+        let mut gradient = [2.0, 0.0, 0.0, 0.0];
+        let step = RATE * (2.0 / (INITIAL_SQUARES + 4.0).sqrt());
+        assert_eq!(matrix.step(1, &mut gradient).unwrap(), [-2.0 * step, -step, f64::NEG_INFINITY, 0.0]);
+        assert_eq!(gradient, [0.0; 4]);
     }
 
-    /// Shortens the steps, as if it had been trained for long: the longer, the smaller the new tokens' `share`.
-    pub(super) fn slow_down(&mut self, share: f64) {
-        let squares = TRAINED_SQUARES / share.max(1e-3);
-        for table in self.transitions.iter_mut().chain(&mut self.pairs) {
-            let is_new = table.cells.iter().all(|cell| table.scores[cell.0] == 0.0);
-            table.class_squares.fill(if is_new { TRAINED_SQUARES } else { squares });
-            let learnt = table.cells.iter_mut().filter(|cell| table.scores[cell.0] != 0.0);
-            learnt.for_each(|cell| cell.2 = squares);
-        }
-    }
-
-    /// Stops training the cells that are `held`, in the transitions and then in the matrices between layers.
-    pub(super) fn hold(&mut self, held: &[Vec<bool>]) {
-        for (table, held) in self.transitions.iter_mut().chain(&mut self.pairs).zip(held) {
-            table.cells.retain(|cell| !held[cell.0]);
-        }
-    }
-
-    /// Learns from one sentence, and returns the gradient of its scores.
-    pub(super) fn learn(&mut self, scores: &[Vec<f64>], targets: &[Target]) -> Result<&[Vec<f64>], NoPath> {
-        self.crf.loss(scores, targets, &mut self.gradient)?;
-        let tokens = scores[0].len() / self.crf.transitions()[0].states();
-        for (layer, (table, gradient)) in
-            self.transitions.iter_mut().zip(&mut self.gradient.transitions).enumerate()
-        {
-            table
-                .step(tokens, gradient)
-                .into_iter()
-                .for_each(|scores| self.crf.set_transitions(layer, scores));
-        }
-        for (pair, (table, gradient)) in
-            self.pairs.iter_mut().zip(&mut self.gradient.coupling_matrices).enumerate()
-        {
-            table
-                .step(tokens, gradient)
-                .into_iter()
-                .for_each(|matrix| self.crf.set_coupling_matrix(pair, matrix));
-        }
-        Ok(&self.gradient.emissions)
-    }
-
-    pub(super) fn add_to_average(&mut self) {
-        self.averaged_epochs += 1;
-        for table in self.transitions.iter_mut().chain(&mut self.pairs) {
-            table.sums.iter_mut().zip(&table.scores).for_each(|(sum, score)| *sum += score);
-        }
-    }
-
-    /// The averaged parameters, multiplied by `scale`.
-    pub(super) fn finish(mut self, scale: f64) -> Crf {
-        let average =
-            |table: &Table| table.sums.iter().map(|sum| sum * scale / self.averaged_epochs as f64).collect();
-        self.transitions
-            .iter()
-            .enumerate()
-            .for_each(|(layer, table)| self.crf.set_transitions(layer, average(table)));
-        self.pairs
-            .iter()
-            .enumerate()
-            .for_each(|(pair, table)| self.crf.set_coupling_matrix(pair, average(table)));
-        self.crf
+    #[test]
+    fn a_large_matrix_waits_for_enough_tokens() {
+        let mut gradient = [1.0; 3 * CELLS_PER_TOKEN];
+        let mut matrix = MatrixLearner::new(&gradient, std::iter::repeat(0));
+        let has_stepped = [2, 1, 2].map(|tokens| matrix.step(tokens, &mut gradient).is_some());
+        assert_eq!(has_stepped, [false, true, false]);
     }
 }

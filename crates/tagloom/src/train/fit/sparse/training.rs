@@ -1,4 +1,4 @@
-//! Trains a sparse model: a step after every sentence, and the average of the later epochs.
+//! Fits a sparse stage: it steps after every sequence, and keeps the average of the later epochs.
 
 use std::ops::ControlFlow;
 
@@ -7,7 +7,7 @@ use tagloom_crf::{Allowed, Coupling, Target};
 use super::crf_learner::CrfLearner;
 use crate::Result;
 use crate::encoders::Encoder;
-use crate::encoders::sparse::{Earlier, SparseLearner};
+use crate::encoders::sparse::{ParentWeights, SparseLearner};
 use crate::labels::{Head, neutral_crf};
 use crate::model::Stage;
 use crate::train::data::{Instance, Split};
@@ -16,8 +16,8 @@ use crate::train::fit::epochs::{Learner, fit};
 use crate::train::margins::{TEMPERATURE, costs};
 use crate::train::warm_start::SparseStart;
 
-/// The count that is guessed for a feature of a first pass.
-const TOLD_COUNT: f32 = 1000.0;
+/// How many of the parent's training tokens are taken to have had each stacked feature.
+const STACKED_FEATURE_COUNT: f32 = 1000.0;
 
 /// One sparse stage to fit.
 pub(crate) struct SparseTask<'a> {
@@ -28,10 +28,11 @@ pub(crate) struct SparseTask<'a> {
     pub(crate) stacked_head: Option<usize>,
     /// The parent model's weights, if there are any.
     pub(crate) start: Option<&'a SparseStart>,
-    /// Each split has random numbers of its own.
+    /// It goes into the seed, so that each split has different random numbers.
     pub(crate) split: Split,
 }
 
+/// Fits a stage to `instances`. If training is stopped, it is the stage as it then is.
 pub(crate) fn fit_sparse<'a>(
     context: FitContext<'a>,
     task: SparseTask,
@@ -42,61 +43,66 @@ pub(crate) fn fit_sparse<'a>(
     Ok(training.finish())
 }
 
-/// How many of the earlier tokens had each of the earlier model's `features`. They are numbered as they first
-/// appeared, so by Heaps' law the early ones are the common ones. A first pass's came last, and are common too.
-fn guess_counts(examples: &[Instance], features: usize) -> Vec<f32> {
+/// Guesses how many of the parent's training tokens had each of its `features`, which a model does not store.
+///
+/// Features are numbered as they first appeared, so by Heaps' law the early ones are the common ones. Stacked features
+/// are the exception: they were numbered last, and are common too.
+fn guess_counts(instances: &[Instance], features: usize) -> Vec<f32> {
     let mut counts =
-        Vec::from_iter((1..=features).map(|number| (features as f32 / number as f32).powf(1.5) - 1.0));
-    let told = examples.iter().flat_map(|example| &example.example.prepared.stacked_features);
-    for &(feature, _) in told.flat_map(|own| (0..own.tokens()).flat_map(|token| own.at(token))) {
-        counts.get_mut(feature as usize).into_iter().for_each(|count| *count = TOLD_COUNT);
+        Vec::from_iter((1..=features).map(|rank| (features as f32 / rank as f32).powf(1.5) - 1.0));
+    let stacked = instances.iter().flat_map(|instance| &instance.example.prepared.stacked_features);
+    for &(feature, _) in stacked.flat_map(|features| features.entries()) {
+        if let Some(count) = counts.get_mut(feature as usize) {
+            *count = STACKED_FEATURE_COUNT;
+        }
     }
     counts
 }
 
-pub(super) struct SparseTraining<'a> {
-    runs: FitContext<'a>,
-    examples: Vec<Instance<'a>>,
-    /// The heads to learn.
+/// A sparse stage in training.
+struct SparseTraining<'a> {
+    context: FitContext<'a>,
+    /// In the order of the current epoch.
+    instances: Vec<Instance<'a>>,
+    /// The indices of the model's heads that it learns.
     heads: Vec<usize>,
-
     weights: SparseLearner,
     crf: CrfLearner,
+    /// For shuffling and dropout.
     random: fastrand::Rng,
+    /// Whether the last epoch has ended.
     is_complete: bool,
 }
 
 impl<'a> SparseTraining<'a> {
-    fn new(runs: FitContext<'a>, task: SparseTask, examples: Vec<Instance<'a>>) -> Self {
-        let SparseTask { heads, coupling, stacked_head: own, start, split } = task;
-        let seed = runs.seed.wrapping_add((split.index() as u64 * 2 + u64::from(own.is_some())) << 32);
-        let learnt: Vec<&Head> = heads.iter().map(|&head| &runs.heads[head]).collect();
-        let held = runs.frozen(heads.iter().copied());
-        let earlier = start.map(|SparseStart { weights, features, share, .. }| Earlier {
-            weights,
-            held: held.states(),
-            counts: guess_counts(&examples, *features),
-            share: *share,
+    fn new(context: FitContext<'a>, task: SparseTask, instances: Vec<Instance<'a>>) -> Self {
+        let SparseTask { heads: indices, coupling, stacked_head, start, split } = task;
+        let heads: Vec<&Head> = indices.iter().map(|&index| &context.heads[index]).collect();
+        let frozen = context.frozen(indices.iter().copied());
+
+        let parent = start.map(|start| ParentWeights {
+            weights: &start.weights,
+            frozen: frozen.states(),
+            counts: guess_counts(&instances, start.features),
+            new_share: start.share,
         });
-        let inputs = examples.iter().map(|example| example.example.prepared.sparse_input());
-        let weights = SparseLearner::new(&learnt, runs.features, inputs, own, earlier.as_ref());
-        let mut crf = CrfLearner::new(
-            start.map_or_else(|| neutral_crf(coupling, &learnt), |own| own.crf.clone()),
-            &learnt,
-        );
-        if let Some(start) = start {
-            crf.slow_down(if held.any() { 1.0 } else { f64::from(start.share) });
-            crf.hold(&held.cells(&start.crf));
-        }
-        Self {
-            runs,
-            examples,
-            heads,
-            weights,
-            crf,
-            random: fastrand::Rng::with_seed(seed),
-            is_complete: false,
-        }
+        let inputs = instances.iter().map(|instance| instance.example.prepared.sparse_input());
+        let weights = SparseLearner::new(&heads, context.features, inputs, stacked_head, parent.as_ref());
+
+        let crf = match start {
+            None => CrfLearner::new(neutral_crf(coupling, &heads), &heads),
+            Some(start) => {
+                let mut crf = CrfLearner::new(start.crf.clone(), &heads);
+                // Where the old states are frozen, the new sentences cannot undo them, however few they are.
+                crf.slow_down(if frozen.any() { 1.0 } else { f64::from(start.share) });
+                crf.freeze(&frozen.cells(&start.crf));
+                crf
+            }
+        };
+
+        let stream = split.index() as u64 * 2 + u64::from(stacked_head.is_some());
+        let random = fastrand::Rng::with_seed(context.seed.wrapping_add(stream << 32));
+        Self { context, instances, heads: indices, weights, crf, random, is_complete: false }
     }
 
     fn add_to_average(&mut self) {
@@ -104,49 +110,51 @@ impl<'a> SparseTraining<'a> {
         self.crf.add_to_average();
     }
 
-    /// If training was stopped, the model as it then is.
-    pub(super) fn finish(mut self) -> Stage {
+    fn finish(mut self) -> Stage {
+        // A training that was stopped may have averaged nothing yet, so its present weights count too.
         if !self.is_complete {
             self.add_to_average();
         }
         let scale = 1.0 / TEMPERATURE;
-        let (weights, crf) = (self.weights.finish(scale), self.crf.finish(scale.into()));
-        Stage { encoder: Encoder { heads: self.heads, sparse: weights, neural: None }, crf }
+        let encoder = Encoder { heads: self.heads, sparse: self.weights.finish(scale), neural: None };
+        Stage { encoder, crf: self.crf.finish(scale.into()) }
     }
 }
 
 impl Learner for SparseTraining<'_> {
-    fn batches(&mut self, _: usize) -> Vec<Vec<usize>> {
-        self.random.shuffle(&mut self.examples);
-        (0..self.examples.len()).map(|index| vec![index]).collect()
+    fn batches(&mut self, _epoch: usize) -> Vec<Vec<usize>> {
+        self.random.shuffle(&mut self.instances);
+        (0..self.instances.len()).map(|index| vec![index]).collect()
     }
 
     fn work(&self, batch: &[usize]) -> usize {
-        self.examples[batch[0]].tokens() * self.heads.len()
+        self.instances[batch[0]].tokens() * self.heads.len()
     }
 
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
-        let example = self.examples[batch[0]];
-        let allowed: Vec<&Allowed> = self.heads.iter().map(|&head| &example.targets[head]).collect();
-        if !allowed.iter().all(|allowed| allowed.is_unconstrained()) {
-            let scores = self.weights.forward(example.example.prepared.sparse_input(), &mut self.random);
-            let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
-                .map(|(&head, allowed)| costs(&self.runs.heads[head], allowed, example.tokens()))
-                .collect();
-            let targets: Vec<Target> =
-                allowed.iter().zip(&costs).map(|(allowed, cost)| Target { allowed, cost }).collect();
-            self.weights
-                .backward(self.crf.learn(&scores, &targets).map_err(|_| example.example.ill_formed())?);
+        let instance = self.instances[batch[0]];
+        let allowed: Vec<&Allowed> = self.heads.iter().map(|&head| &instance.targets[head]).collect();
+        if allowed.iter().all(|allowed| allowed.is_unconstrained()) {
+            return Ok(ControlFlow::Continue(()));
         }
+        let emissions = self.weights.forward(instance.example.prepared.sparse_input(), &mut self.random);
+        let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
+            .map(|(&head, allowed)| costs(&self.context.heads[head], allowed, instance.tokens()))
+            .collect();
+        let targets: Vec<Target> =
+            allowed.iter().zip(&costs).map(|(allowed, cost)| Target { allowed, cost }).collect();
+        let emission_grads =
+            self.crf.learn(&emissions, &targets).map_err(|_| instance.example.ill_formed())?;
+        self.weights.backward(emission_grads);
         Ok(ControlFlow::Continue(()))
     }
 
     fn end_epoch(&mut self, epoch: usize) -> Result<ControlFlow<()>> {
         // The first epochs are far from the optimum, and stay out of the average.
-        if epoch >= self.runs.sparse_epochs * 3 / 10 {
+        if epoch >= self.context.sparse_epochs * 3 / 10 {
             self.add_to_average();
         }
-        self.is_complete = epoch + 1 == self.runs.sparse_epochs;
+        self.is_complete = epoch + 1 == self.context.sparse_epochs;
         Ok(ControlFlow::Continue(()))
     }
 }

@@ -78,4 +78,10 @@ impl Format {
     pub fn is_writable(self) -> bool {
         !matches!(self, Format::Conllulex | Format::Parquet | Format::WebAnno | Format::Xmi)
     }
+
+    /// Whether a layer without any label is no surprise. Every CoNLL-U file has the same columns, and a treebank leaves
+    /// empty those that it was not annotated for.
+    pub fn has_optional_columns(self) -> bool {
+        self == Format::Conllu
+    }
 }

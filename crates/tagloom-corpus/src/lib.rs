@@ -51,7 +51,7 @@ pub use read::{
     is_reading_parquet, read_values, split_quoted, uima_layer,
 };
 pub use record::{Annotation, Provenance, Record, Span, Text, ToolMetadata, Word, clean, same_name};
-pub use schema::{LayerKind, Schema};
+pub use schema::{LayerKind, Schema, holds_words};
 pub use scheme::Scheme;
 pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, LayerScore, Scores};
 pub use stats::Stats;

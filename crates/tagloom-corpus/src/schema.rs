@@ -14,6 +14,12 @@ pub enum LayerKind {
     Tag,
 }
 
+/// Whether a layer of this name holds words and not labels, as a treebank's lemmas do. Nearly every word has a value of
+/// its own there, so a tagger should learn it only if it is asked to.
+pub fn holds_words(layer: &str) -> bool {
+    same_name(layer, "lemma")
+}
+
 /// The layers of the records seen so far. A layer's kind is known from all its tags together, so it
 /// may change as more are seen.
 #[derive(Debug, Clone, Default)]

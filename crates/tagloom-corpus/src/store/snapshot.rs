@@ -25,8 +25,8 @@ struct StoredAnnotation {
 pub struct Snapshot {
     rows: Vec<StoredAnnotation>,
     place: Place,
-    /// Whether the project has any annotation or deletion, and so differs from the shared one.
-    pub has_own: bool,
+    /// Whether the project itself has any annotation or deletion, beside what it gets from the shared project.
+    pub differs_from_shared: bool,
 }
 
 pub(super) fn parse<T: serde::de::DeserializeOwned>(text: &str, place: &Place) -> Result<T> {
@@ -72,9 +72,9 @@ impl Store {
         let rows = self.query_with(|connection| {
             connection.prepare_cached(query)?.query_map([project, SHARED], cells)?.collect()
         })?;
-        let has_own =
+        let differs_from_shared =
             self.column("SELECT EXISTS (SELECT 1 FROM annotations WHERE project = ?)", [project])?[0];
-        Ok(Snapshot { rows, place: self.place.clone(), has_own })
+        Ok(Snapshot { rows, place: self.place.clone(), differs_from_shared })
     }
 }
 

@@ -6,7 +6,7 @@ use tagloom::Settings;
 use tagloom::info::LayerKind;
 use tagloom::internal::{AnnotatedTypes, Model, Monitor, TrainRequest, train};
 use tagloom_corpus::store::Origin;
-use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Word, same_name};
+use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Word, holds_words, same_name};
 
 use crate::Service;
 use crate::http::{Failure, Result};
@@ -56,7 +56,7 @@ impl TrainingJob {
             options,
             notes,
             inventory,
-            has_annotations: snapshot.has_own,
+            has_annotations: snapshot.differs_from_shared,
             fingerprint,
         })
     }
@@ -103,9 +103,8 @@ impl TrainingJob {
     /// Asks explicitly for the layers that the base model lacks. Training might otherwise take them for layers that
     /// were left out of that model on purpose.
     fn with_new_layers(&self, settings: Settings, old: &Inventory, options: &ReadOptions) -> Settings {
-        let is_new = |name: &Word| {
-            !options.wanted.iter().any(|wanted| same_name(wanted, name)) && !same_name(name, "lemma")
-        };
+        let is_new =
+            |name: &Word| !options.wanted.iter().any(|wanted| same_name(wanted, name)) && !holds_words(name);
         // A token layer needs a label to be learnt, and a sentence layer needs two classes.
         let learnable = self
             .inventory

@@ -49,7 +49,7 @@ pub(crate) fn new_featuriser(job: &Job, heads: &[Head], labelled: &[Sequence]) -
                 )
             };
             Featuriser {
-                inputs: schema::resolve(&job.config.inputs, job.corpus)?,
+                inputs: schema::resolve_token_layers(&job.config.inputs, job.corpus)?,
                 user_features: job.config.features.iter().enumerate().map(measure).collect(),
                 ..Featuriser::default()
             }

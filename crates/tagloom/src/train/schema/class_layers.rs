@@ -1,201 +1,258 @@
-//! Decides which sentence layers are learnt, what is neutral in them, and what they are tied to.
+//! Decides which sentence layers are learnt, which class is neutral in each, and which token layer it is tied to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use tagloom_corpus::{Corpus, Word, clean, list, quote, same_name, spelling_among};
 
+use super::layer_names::{is_among, token_layer_names};
+use super::neutral::find_neutral_class;
 use crate::Result;
-use crate::labels::{ClassOptions, Head, HeadKind, MAX_TAGS, MAX_TYPES, sentence_layers};
-use crate::model::Model;
+use crate::labels::{ClassOptions, Head, HeadKind, MAX_TAGS, MAX_TYPES, SentenceLayer, sentence_layers};
 use crate::settings::{Classifier, Config};
 use crate::train::job::Job;
 use crate::train::sequences::Sequence;
 
-/// A layer with more classes than this, and a class for every second record, holds identifiers.
+/// A layer with more classes than this, and a different class for most records, is taken to hold identifiers.
 const FEW_CLASSES: usize = 10;
-/// A class is taken to be neutral if it agrees with the tied layer this often.
-const LEAST_AGREEMENT: f64 = 0.9;
 
 /// A sentence layer to learn.
 pub(crate) struct ClassLayer {
-    pub(crate) name: Word,
-    pub(crate) class: ClassOptions,
-    pub(crate) tied: Option<Word>,
-}
-
-fn given<'a>(pairs: &'a IndexMap<String, String>, layer: &str) -> Option<&'a String> {
-    pairs.iter().find(|(name, _)| same_name(name, layer)).map(|(_, value)| value)
-}
-
-fn classes<'a>(corpus: &'a Corpus, layer: &str) -> BTreeSet<&'a Word> {
-    corpus.records.iter().filter_map(|record| record.label(layer)).collect()
+    pub(super) name: Word,
+    pub(super) options: ClassOptions,
+    /// The token layer whose labels are the evidence for its classes.
+    pub(super) tied_layer: Option<Word>,
 }
 
 pub(crate) fn names(layers: &[ClassLayer]) -> Vec<Word> {
     layers.iter().map(|layer| layer.name.clone()).collect()
 }
 
+/// The one of `layers` with this `name`, in any letter case.
+pub(super) fn find_class_layer<'a>(layers: &'a [ClassLayer], name: &str) -> Option<&'a ClassLayer> {
+    layers.iter().find(|layer| same_name(&layer.name, name))
+}
+
 /// The sentence layers to learn. Those of the parent model come first.
 pub(crate) fn choose_class_layers(job: &Job) -> Result<Vec<ClassLayer>> {
-    let (settings, classifier, old, corpus, notes) =
-        (&job.config, job.config.classifier, job.parent, job.corpus, job.notes);
-    let mut wanted = old.map(|old| inherited(settings, old, corpus)).transpose()?.unwrap_or_default();
-    let inherited = wanted.len();
-    for name in settings.tie.keys().chain(settings.neutral.keys()) {
-        if corpus.schema.sentence_layer(name).is_none()
-            && !wanted.iter().any(|own| same_name(&own.name, name))
-        {
-            let fix = format!("its sentence layers are {}", list(&corpus.schema.sentence_layers));
+    let inherited = sentence_layers(job.parent_heads()).map(|layer| ClassLayer::inherited(&layer, job));
+    let mut layers = inherited.collect::<Result<Vec<_>>>()?;
+    let has_inherited = !layers.is_empty();
+    check_named_layers_exist(job, &layers)?;
+    add_new_layers(job, &mut layers)?;
+
+    if let [only] = &mut layers[..]
+        && !has_inherited
+        && job.config.has_sentence_preset()
+    {
+        only.tie_to_only_token_layer(&job.config, job.corpus);
+    }
+    check_ties_are_distinct(&layers, job.corpus)?;
+    if layers.is_empty() && !job.config.classifier.is_crf() {
+        job.notes
+            .add(&job.corpus.place, "there is no sentence layer to learn, so the classifier is not used");
+    }
+    Ok(layers)
+}
+
+/// Fails if `tie` or `neutral` names a sentence layer that is neither in the data nor `inherited`.
+fn check_named_layers_exist(job: &Job, inherited: &[ClassLayer]) -> Result<()> {
+    let schema = &job.corpus.schema;
+    for name in job.config.tie.keys().chain(job.config.neutral.keys()) {
+        if schema.sentence_layer(name).is_none() && find_class_layer(inherited, name).is_none() {
             let cause = format!("{} is not a sentence layer of the training data", quote(name));
-            return Err(corpus.place.error(cause, fix).into());
+            let fix = format!("its sentence layers are {}", list(&schema.sentence_layers));
+            return Err(job.corpus.place.error(cause, fix).into());
         }
     }
-    // A model that was told its layers left the others out on purpose.
-    let was_told =
-        old.map(|old| old.report.settings.to_config()).transpose()?.is_some_and(|old| !old.layers.is_empty());
-    for name in &corpus.schema.sentence_layers {
-        let is_token_layer = corpus.schema.kind(name).is_some()
-            || old.is_some_and(|old| {
-                old.heads.iter().any(|head| same_name(&head.layer, name) && !head.is_of_sentence())
-            });
-        let listed = settings.layers.iter().chain(&settings.aux).filter(|_| !is_token_layer);
-        let is_named =
-            listed.chain(settings.tie.keys()).chain(settings.neutral.keys()).any(|own| same_name(own, name));
-        if wanted.iter().any(|own| same_name(&own.name, name))
-            || !(is_named || settings.layers.is_empty() && !was_told)
-        {
+    Ok(())
+}
+
+/// Adds the sentence layers of the data that the settings name, or all of them if no layers are listed. One that cannot
+/// be learnt is an error if it was named, and otherwise only a warning.
+fn add_new_layers(job: &Job, layers: &mut Vec<ClassLayer>) -> Result<()> {
+    // A parent that was given a list of layers left the others out on purpose.
+    let parent_config = job.parent.map(|parent| parent.report.settings.to_config()).transpose()?;
+    let takes_all =
+        job.config.layers.is_empty() && parent_config.is_none_or(|config| config.layers.is_empty());
+
+    for name in &job.corpus.schema.sentence_layers {
+        let is_named = is_named_by_settings(job, name);
+        if find_class_layer(layers, name).is_some() || !(is_named || takes_all) {
             continue;
         }
-        let has_evidence = given(&settings.neutral, name).is_some() || classifier == Classifier::Attention;
-        let (count, most) = (classes(corpus, name).len(), if has_evidence { MAX_TYPES } else { MAX_TAGS });
-        let labelled = corpus.records.iter().filter(|record| record.label(name).is_some()).count();
-        let fault = match count {
-            _ if is_token_layer => "has the name of a token layer".into(),
-            1 => "has only one class".into(),
-            _ if count > most => format!("has {count} classes, more than the limit of {most}"),
-            _ if !is_named && count > FEW_CLASSES && 2 * count > labelled => {
-                "has another value for most records".into()
-            }
-            _ => {
-                wanted.push(ClassLayer::new(name, settings, classifier, corpus)?);
-                continue;
-            }
+        let Some(fault) = why_unlearnable(job, name, is_named) else {
+            layers.push(ClassLayer::new(name, &job.config, job.corpus)?);
+            continue;
         };
-        let fault = format!("the sentence layer {} {fault}", quote(name));
+        let cause = format!("the sentence layer {} {fault}", quote(name));
         if is_named {
-            return Err(corpus
-                .place
-                .error(fault, "check the file, or choose other layers with --layers")
-                .into());
+            let fix = "check the file, or choose other layers with --layers";
+            return Err(job.corpus.place.error(cause, fix).into());
         }
-        notes.add(&corpus.place, &format!("{fault}, so it is not learnt"));
+        job.notes.add(&job.corpus.place, &format!("{cause}, so it is not learnt"));
     }
-    if let ([only], 0, true) = (&mut wanted[..], inherited, settings.has_sentence_preset()) {
-        only.tie_as_the_paper_does(settings, corpus);
+    Ok(())
+}
+
+/// Whether the settings ask for the sentence layer `name`. Where a token layer has the same name, `layers` and `aux`
+/// mean that one.
+fn is_named_by_settings(job: &Job, name: &str) -> bool {
+    let Config { layers, aux, tie, neutral, .. } = &job.config;
+    (is_among(name, layers.iter().chain(aux)) && !is_token_layer(job, name))
+        || is_among(name, tie.keys().chain(neutral.keys()))
+}
+
+/// Whether the data or the parent model has a token layer with this `name`.
+fn is_token_layer(job: &Job, name: &str) -> bool {
+    job.corpus.schema.kind(name).is_some()
+        || job.parent_heads().iter().any(|head| same_name(&head.layer, name) && !head.is_of_sentence())
+}
+
+/// What keeps the sentence layer `name` from being learnt, as the end of a sentence about it.
+fn why_unlearnable(job: &Job, name: &str, is_named: bool) -> Option<String> {
+    let classes = classes_in(job.corpus, name).len();
+    let labelled_records = job.corpus.records.iter().filter(|record| record.label(name).is_some()).count();
+    // An evidence head has a span type for each class, so the lower limit of span types holds.
+    let has_evidence =
+        value_for(&job.config.neutral, name).is_some() || job.config.classifier == Classifier::Attention;
+    let limit = if has_evidence { MAX_TYPES } else { MAX_TAGS };
+
+    if is_token_layer(job, name) {
+        Some("has the name of a token layer".into())
+    } else if classes == 1 {
+        Some("has only one class".into())
+    } else if classes > limit {
+        Some(format!("has {classes} classes, more than the limit of {limit}"))
+    } else if !is_named && classes > FEW_CLASSES && 2 * classes > labelled_records {
+        Some("has another value for most records".into())
+    } else {
+        None
     }
-    for (index, layer) in
-        wanted.iter().enumerate().filter_map(|(index, own)| Some((index, own.tied.as_ref()?)))
-    {
-        if wanted[..index].iter().any(|other| other.tied.as_ref() == Some(layer)) {
-            let cause = format!("{} is tied to two sentence layers", quote(layer));
+}
+
+/// Fails if a token layer is tied twice, since a head is evidence for only one sentence layer.
+fn check_ties_are_distinct(layers: &[ClassLayer], corpus: &Corpus) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for tied_layer in layers.iter().flat_map(|layer| &layer.tied_layer) {
+        if !seen.insert(tied_layer) {
+            let cause = format!("{} is tied to two sentence layers", quote(tied_layer));
             return Err(corpus.place.error(cause, "tie it to one of them").into());
         }
     }
-    if wanted.is_empty() && !classifier.is_crf() {
-        notes.add(&corpus.place, "there is no sentence layer to learn, so the classifier is not used");
-    }
-    Ok(wanted)
-}
-
-fn inherited(settings: &Config, old: &Model, corpus: &Corpus) -> Result<Vec<ClassLayer>> {
-    let mut wanted = Vec::new();
-    for layer in sentence_layers(&old.heads) {
-        for (key, pairs, own) in
-            [("tie", &settings.tie, layer.tied_layer()), ("neutral", &settings.neutral, layer.neutral())]
-        {
-            let is_kept = |name: &String| own.is_some_and(|own| same_name(own, &clean(name)));
-            if !given(pairs, layer.name()).is_none_or(is_kept) && layer.classifier() != Classifier::Last {
-                let cause = format!("the model's `{key}` for {} cannot change", quote(layer.name()));
-                return Err(corpus
-                    .place
-                    .error(cause, "leave that setting out, or train without --init")
-                    .into());
-            }
-        }
-        let class = ClassOptions { neutral: layer.neutral().cloned(), classifier: layer.classifier() };
-        wanted.push(ClassLayer { name: layer.name().clone(), class, tied: layer.tied_layer().cloned() });
-    }
-    Ok(wanted)
+    Ok(())
 }
 
 impl ClassLayer {
-    fn new(name: &Word, settings: &Config, classifier: Classifier, corpus: &Corpus) -> Result<Self> {
-        let (classes, layers) = (classes(corpus, name), || corpus.schema.layers().map(|(name, _)| name));
-        let neutral = given(&settings.neutral, name).map(|class| {
-            spelling_among(classes.iter().copied(), class).cloned().ok_or_else(|| {
-                let cause = format!("no sentence has the class {} in {}", quote(class), quote(name));
-                corpus.place.error(cause, format!("its classes are {}", list(&classes)))
-            })
-        });
-        // Where there is no token layer that could have been meant, the tied one is yet to be labelled.
-        let tied = given(&settings.tie, name).map(|layer| {
-            let is_new = layers().next().is_none() && corpus.schema.sentence_layer(layer).is_none();
-            let found = layers().find(|own| same_name(own, layer)).cloned().or(is_new.then(|| clean(layer)));
-            found.ok_or_else(|| {
-                let cause = format!("{} is not a token layer of the training data", quote(layer));
-                corpus.place.error(cause, format!("its token layers are {}", list(layers())))
-            })
-        });
-        let (mut neutral, tied) = (neutral.transpose()?, tied.transpose()?);
-        if let Some(layer) = tied.as_ref().filter(|_| neutral.is_none()) {
-            let cause = format!(
-                "it is not clear which class of {} is neutral, and has no label in {}",
-                quote(name),
-                quote(layer)
-            );
-            let fix = format!("name it with --neutral; the classes are {}", list(&classes));
-            neutral = Some(
-                class_without_labels(corpus, name, layer).ok_or_else(|| corpus.place.error(cause, fix))?,
-            );
+    /// A layer of the parent model. Fails if the settings give it another tie or another neutral class.
+    fn inherited(layer: &SentenceLayer, job: &Job) -> Result<Self> {
+        let fixed =
+            [("tie", &job.config.tie, layer.tied_layer()), ("neutral", &job.config.neutral, layer.neutral())];
+        for (key, setting, of_parent) in fixed {
+            let changes = value_for(setting, layer.name())
+                .is_some_and(|value| of_parent.is_none_or(|of_parent| !same_name(of_parent, &clean(value))));
+            // The `last` classifier has no evidence, so its model keeps no tie to compare the settings with.
+            if changes && layer.classifier() != Classifier::Last {
+                let cause = format!("the model's `{key}` for {} cannot change", quote(layer.name()));
+                let fix = "leave that setting out, or train without --init";
+                return Err(job.corpus.place.error(cause, fix).into());
+            }
         }
-        Ok(Self { name: name.clone(), class: ClassOptions { neutral, classifier }, tied })
+        Ok(Self {
+            name: layer.name().clone(),
+            options: ClassOptions { neutral: layer.neutral().cloned(), classifier: layer.classifier() },
+            tied_layer: layer.tied_layer().cloned(),
+        })
     }
 
-    /// In Rei and Søgaard's data the one token layer holds the labels of the attention.
-    fn tie_as_the_paper_does(&mut self, settings: &Config, corpus: &Corpus) {
-        let is_learnt = |name: &&Word| {
-            (settings.layers.is_empty() || settings.layers.iter().any(|own| same_name(own, name)))
-                && !settings.inputs.iter().chain(&settings.aux).any(|own| same_name(own, name))
-        };
-        let layers = Vec::from_iter(corpus.schema.layers().map(|(name, _)| name).filter(is_learnt));
-        if let ([layer], None) = (&layers[..], &self.tied)
-            && let Some(neutral) = class_without_labels(corpus, &self.name, layer)
-            && self.class.neutral.as_ref().is_none_or(|own| *own == neutral)
+    /// A layer of `corpus`. A tie needs a neutral class, which the data must show if `config` names none.
+    fn new(name: &Word, config: &Config, corpus: &Corpus) -> Result<Self> {
+        let mut neutral =
+            value_for(&config.neutral, name).map(|class| resolve_class(class, name, corpus)).transpose()?;
+        let tied_layer =
+            value_for(&config.tie, name).map(|layer| resolve_tied_layer(layer, corpus)).transpose()?;
+        if let Some(tied_layer) = &tied_layer
+            && neutral.is_none()
         {
-            (self.class.neutral, self.tied) = (Some(neutral), Some((*layer).clone()));
+            neutral = Some(require_neutral_class(name, tied_layer, corpus)?);
+        }
+        Ok(Self {
+            name: name.clone(),
+            options: ClassOptions { neutral, classifier: config.classifier },
+            tied_layer,
+        })
+    }
+
+    /// Ties it to the only token layer that is learnt, if the data fits such a tie. The presets of Rei and Søgaard's
+    /// models need no `tie` for that, since in their data the one token layer supervises the attention.
+    fn tie_to_only_token_layer(&mut self, config: &Config, corpus: &Corpus) {
+        let is_learnt = |name: &&Word| {
+            (config.layers.is_empty() || is_among(name, &config.layers))
+                && !is_among(name, config.inputs.iter().chain(&config.aux))
+        };
+        if let [layer] = Vec::from_iter(token_layer_names(corpus).filter(is_learnt))[..]
+            && self.tied_layer.is_none()
+            && let Some(neutral) = find_neutral_class(&corpus.records, &self.name, layer)
+            && self.options.neutral.as_ref().is_none_or(|named| *named == neutral)
+        {
+            self.options.neutral = Some(neutral);
+            self.tied_layer = Some(layer.clone());
         }
     }
 
-    /// The head of its classes. A sample may lack some, but a neutral class needs all those that it is set against.
-    pub(crate) fn head(&self, corpus: &Corpus, sentences: &[Sequence]) -> Head {
-        let mut found: BTreeSet<&Word> =
-            sentences.iter().filter_map(|own| own.record.label(&self.name)).collect();
-        if self.class.neutral.is_some() || found.is_empty() {
-            found = classes(corpus, &self.name);
+    /// The head of the classes that `sequences` have, which may be a sample of `corpus`. It gets all the classes of the
+    /// corpus if the sample has none, or if one is neutral, since that needs all those that it is set against.
+    pub(super) fn head(&self, corpus: &Corpus, sequences: &[Sequence]) -> Head {
+        let mut classes: BTreeSet<&Word> =
+            sequences.iter().filter_map(|sequence| sequence.record.label(&self.name)).collect();
+        if self.options.neutral.is_some() || classes.is_empty() {
+            classes = classes_in(corpus, &self.name);
         }
-        Head::new(&self.name, HeadKind::Class(self.class.clone()), found.into_iter().cloned().collect())
+        Head::new(&self.name, HeadKind::Class(self.options.clone()), classes.into_iter().cloned().collect())
     }
 }
 
-/// The class of the sentences that have no label in the token layer, if there clearly is one.
-fn class_without_labels(corpus: &Corpus, name: &str, layer: &str) -> Option<Word> {
-    let pairs =
-        corpus.records.iter().filter_map(|record| Some((record.label(name)?, record.has_labels_in(layer)?)));
-    let mut counts: BTreeMap<&Word, [usize; 2]> = BTreeMap::new();
-    pairs.for_each(|(class, has_labels)| counts.entry(class).or_default()[usize::from(has_labels)] += 1);
-    let (class, [without, with]) = counts.iter().max_by_key(|(_, [without, _])| *without)?;
-    let all_without: usize = counts.values().map(|[without, _]| without).sum();
-    let is_clear = *without > 0 && *without as f64 >= LEAST_AGREEMENT * (all_without + with) as f64;
-    is_clear.then(|| (*class).clone())
+/// What a `setting` of the form `LAYER=VALUE` gives for `layer`.
+fn value_for<'a>(setting: &'a IndexMap<String, String>, layer: &str) -> Option<&'a String> {
+    setting.iter().find(|(name, _)| same_name(name, layer)).map(|(_, value)| value)
+}
+
+fn classes_in<'a>(corpus: &'a Corpus, layer: &str) -> BTreeSet<&'a Word> {
+    corpus.records.iter().filter_map(|record| record.label(layer)).collect()
+}
+
+/// The class of `layer` with this `name`, as `corpus` spells it.
+fn resolve_class(name: &str, layer: &str, corpus: &Corpus) -> Result<Word> {
+    let classes = classes_in(corpus, layer);
+    spelling_among(classes.iter().copied(), name).cloned().ok_or_else(|| {
+        let cause = format!("no sentence has the class {} in {}", quote(name), quote(layer));
+        corpus.place.error(cause, format!("its classes are {}", list(&classes))).into()
+    })
+}
+
+/// The token layer that a tie means by `name`.
+fn resolve_tied_layer(name: &str, corpus: &Corpus) -> Result<Word> {
+    if let Some(layer) = token_layer_names(corpus).find(|layer| same_name(layer, name)) {
+        return Ok(layer.clone());
+    }
+    // Where the data has no token layer, the name cannot be a misspelling. It is that of a layer yet to be labelled.
+    if token_layer_names(corpus).next().is_none() && corpus.schema.sentence_layer(name).is_none() {
+        return Ok(clean(name));
+    }
+    let cause = format!("{} is not a token layer of the training data", quote(name));
+    let fix = format!("its token layers are {}", list(token_layer_names(corpus)));
+    Err(corpus.place.error(cause, fix).into())
+}
+
+/// The neutral class that the data shows for a tie. Fails if it shows none.
+fn require_neutral_class(layer: &str, tied_layer: &str, corpus: &Corpus) -> Result<Word> {
+    find_neutral_class(&corpus.records, layer, tied_layer).ok_or_else(|| {
+        let cause = format!(
+            "it is not clear which class of {} is neutral, and has no label in {}",
+            quote(layer),
+            quote(tied_layer)
+        );
+        let fix = format!("name it with --neutral; the classes are {}", list(classes_in(corpus, layer)));
+        corpus.place.error(cause, fix).into()
+    })
 }

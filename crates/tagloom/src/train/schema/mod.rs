@@ -1,8 +1,15 @@
 //! Decides which layers are learnt, by which heads, and how classes are tied to their evidence.
+//!
+//! The sentence layers are chosen first, since they decide which records stay whole as sequences. The heads are then
+//! planned from those sequences.
 
 mod class_layers;
+mod evidence;
 mod heads;
-mod ties;
+mod layer_heads;
+mod layer_names;
+mod neutral;
 
 pub(super) use class_layers::{choose_class_layers, names};
-pub(super) use heads::{check_reading_options, plan_heads, resolve};
+pub(super) use heads::plan_heads;
+pub(super) use layer_names::{check_reading_options, resolve_token_layers};

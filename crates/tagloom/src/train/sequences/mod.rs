@@ -1,5 +1,10 @@
 //! From corpora to the sequences that training sees: labelled ones, those of the dev set, and unlabelled text.
+//!
+//! A sequence is what the CRF sees at once. It is usually a sentence, but a record with a class stays whole, and a very
+//! long sentence is cut into several.
 
+#[cfg(test)]
+pub(super) mod fixtures;
 mod outliers;
 mod read;
 mod sample;

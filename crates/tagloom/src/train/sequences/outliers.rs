@@ -1,8 +1,8 @@
 //! Keeps one odd record from dominating a training.
 //!
-//! Every token is a step of training, so an inline image of 8,000 tokens outweighs a hundred sentences, and teaches
-//! that capitalised words are no names. A long record is welcome for its labels. What is left out is encoded data,
-//! and the middle of a run of tokens that all say the same and would outweigh much of the rest.
+//! Every token adds to the gradient, so an inline image of 8,000 tokens outweighs a hundred sentences, and teaches that
+//! capitalised words are not names. Length alone is no fault, since a long record may be rich in labels. Two things are
+//! left out: encoded data, and the middle of a very long run, which is a stretch of tokens that all have the same labels.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,74 +10,95 @@ use std::ops::Range;
 use tagloom_corpus::scheme::OUTSIDE;
 use tagloom_corpus::{Notes, Record, Schema};
 
-/// A run may have this many times the tokens of the median record, and this share of all tokens.
-const USUAL_RECORDS: usize = 10;
-const SHARE: f64 = 0.05;
-/// A sentence of up to this many tokens is never cut, however short the others are.
+/// A run or a sequence is an outlier only if it has more than this many times the tokens of the median record.
+const MEDIAN_FACTOR: usize = 10;
+/// A run may always have this share of all tokens.
+const RUN_SHARE: f64 = 0.05;
+/// A sentence of up to this many tokens is never an outlier, however short the others are.
 const LONG_SENTENCE: usize = 100;
 
-const ENCODED: &str = "encoded data, such as an inline image, is left out of training";
-const TOO_LONG: &str =
+const ENCODED_WARNING: &str = "encoded data, such as an inline image, is left out of training";
+const LONG_RUN_WARNING: &str =
     "a run of tokens with the same labels would outweigh the other records, so only its ends are learnt";
 
-/// Whether `token` has the labels of the one before it, in every layer.
-fn repeats(record: &Record, token: usize) -> bool {
-    record.layers.values().all(|layer| layer.tags[token] == layer.tags[token - 1])
+/// Leaves out the encoded data in which nobody marked anything. If most records are little but such data, it is what
+/// the user wants to learn, and stays.
+pub(crate) fn leave_out_data(records: &mut [Cow<Record>], schema: &Schema, notes: &Notes) {
+    let data = Vec::from_iter(records.iter().map(|record| unmarked_data(record, schema)));
+    // A record of several sentences does not count: it is a document that has an image, however large that is.
+    let data_records = records
+        .iter()
+        .zip(&data)
+        .filter(|(record, data)| 2 * tokens_in(data) > record.tokens.len() && record.breaks.is_empty())
+        .count();
+    if 2 * data_records > records.len() {
+        return;
+    }
+    for (record, gaps) in records.iter_mut().zip(data) {
+        leave_out(record, &gaps, ENCODED_WARNING, notes);
+    }
 }
 
-fn is_labelled(record: &Record, token: usize) -> bool {
-    !record.labels.is_empty() || record.layers.values().any(|layer| layer.tags[token].is_some())
+/// The stretches of encoded data in `record` that are in no span, and have the same labels throughout.
+fn unmarked_data(record: &Record, schema: &Schema) -> Vec<Range<usize>> {
+    let is_in_span = |token: usize| {
+        let mut span_layers = record.layers.iter().filter(|(name, _)| schema.is_span(name));
+        span_layers.any(|(_, annotation)| annotation.tags[token].as_ref().is_some_and(|tag| tag != OUTSIDE))
+    };
+    let mut data = record.encoded_data();
+    data.retain(|tokens| {
+        !is_in_span(tokens.start) && tokens.clone().skip(1).all(|token| continues_run(record, token))
+    });
+    data
 }
 
-/// The runs of more than `longest` tokens that all have the same labels.
+/// Leaves out the middle of each run that would outweigh the other records.
+pub(super) fn shorten_runs(records: &mut [Cow<Record>], notes: &Notes) {
+    let threshold = outlier_threshold(records.iter().map(AsRef::as_ref));
+    let runs = records.iter().flat_map(|record| long_runs(record, threshold));
+    let run_lengths = Vec::from_iter(runs.map(|run| run.len()));
+    let total_tokens = records.iter().map(|record| record.tokens.len()).sum();
+    let longest = longest_run(&run_lengths, total_tokens, threshold);
+
+    let middle = |run: Range<usize>| run.start + longest / 2..run.end - longest.div_ceil(2);
+    for record in records.iter_mut().filter(|record| record.tokens.len() > longest) {
+        let gaps = Vec::from_iter(long_runs(record, longest).into_iter().map(middle));
+        leave_out(record, &gaps, LONG_RUN_WARNING, notes);
+    }
+}
+
+/// The labelled runs of `record` that have more than `longest` tokens.
 fn long_runs(record: &Record, longest: usize) -> Vec<Range<usize>> {
-    let (mut runs, mut start) = (Vec::new(), 0);
-    for end in (1..=record.tokens.len()).filter(|&end| end == record.tokens.len() || !repeats(record, end)) {
-        runs.extend((end - start > longest && is_labelled(record, start)).then_some(start..end));
+    let tokens = record.tokens.len();
+    let mut runs = Vec::new();
+    let mut start = 0;
+    for end in (1..=tokens).filter(|&end| end == tokens || !continues_run(record, end)) {
+        if end - start > longest && is_labelled(record, start) {
+            runs.push(start..end);
+        }
         start = end;
     }
     runs
 }
 
-fn leave_out(record: &mut Cow<Record>, gaps: &[Range<usize>], why: &str, notes: &Notes) {
-    if !gaps.is_empty() {
-        notes.add_example(record.place(), why, || {
-            format!("{} tokens", gaps.iter().map(Range::len).sum::<usize>())
-        });
-        *record = Cow::Owned(record.without(gaps));
-    }
+/// Whether `token` has the labels of the one before it, in every layer.
+fn continues_run(record: &Record, token: usize) -> bool {
+    record.layers.values().all(|annotation| annotation.tags[token] == annotation.tags[token - 1])
 }
 
-/// Leaves out the encoded data in which nobody marked anything. Where most records have some, it is what is to be learnt.
-pub(crate) fn leave_out_data(records: &mut [Cow<Record>], schema: &Schema, notes: &Notes) {
-    let unmarked_data = |record: &Cow<Record>| {
-        let is_in_span = |token: usize| {
-            let mut layers = record.layers.iter().filter(|(name, _)| schema.is_span(name));
-            layers.any(|(_, layer)| layer.tags[token].as_ref().is_some_and(|tag| tag != OUTSIDE))
-        };
-        let mut runs = record.encoded_data();
-        runs.retain(|run| !is_in_span(run.start) && run.clone().skip(1).all(|token| repeats(record, token)));
-        runs
-    };
-    let found = Vec::from_iter(records.iter().map(unmarked_data));
-    let is_mostly_data = |(record, runs): &(&Cow<Record>, &Vec<Range<usize>>)| {
-        2 * runs.iter().map(Range::len).sum::<usize>() > record.tokens.len()
-    };
-    // Documents may each have an image, but they have sentences too.
-    let of_data_alone =
-        records.iter().zip(&found).filter(is_mostly_data).filter(|(record, _)| record.breaks.is_empty());
-    if 2 * of_data_alone.count() <= records.len() {
-        records.iter_mut().zip(found).for_each(|(record, runs)| leave_out(record, &runs, ENCODED, notes));
-    }
+fn is_labelled(record: &Record, token: usize) -> bool {
+    !record.labels.is_empty() || record.layers.values().any(|annotation| annotation.tags[token].is_some())
 }
 
-/// The most tokens of a run, given the `runs` that are longer than `least` and the `total` tokens: the largest number
-/// that is no more than its share of what is left once all runs are cut to it.
-fn longest_run(runs: &[usize], total: usize, least: usize) -> usize {
-    let mut longest = total;
+/// The length that runs are cut to, given the lengths of those that exceed the `threshold`, which it is never below.
+///
+/// It is the largest length that is at most [`RUN_SHARE`] of the tokens that are left once every run is cut to it. A
+/// share of `total_tokens` would not do, since several huge runs would then excuse each other.
+fn longest_run(run_lengths: &[usize], total_tokens: usize, threshold: usize) -> usize {
+    let mut longest = total_tokens;
     loop {
-        let left = total - runs.iter().map(|run| run.saturating_sub(longest)).sum::<usize>();
-        let allowed = least.max((SHARE * left as f64) as usize);
+        let left_out: usize = run_lengths.iter().map(|length| length.saturating_sub(longest)).sum();
+        let allowed = threshold.max((RUN_SHARE * (total_tokens - left_out) as f64) as usize);
         if allowed >= longest {
             return longest;
         }
@@ -85,29 +106,30 @@ fn longest_run(runs: &[usize], total: usize, least: usize) -> usize {
     }
 }
 
-/// The most tokens that are no surprise among `records`.
-fn usual_at_most<'a>(records: impl Iterator<Item = &'a Record>) -> usize {
+/// The most tokens that one of `sequences` should have. A sparse model sums the gradients of all its tokens before it
+/// takes a step, so among short sentences a very long one makes the weights overshoot.
+pub(super) fn longest_sequence<'a>(sequences: impl Iterator<Item = &'a Record>) -> usize {
+    outlier_threshold(sequences).max(LONG_SENTENCE)
+}
+
+/// [`MEDIAN_FACTOR`] times the median length of those `records` that have tokens.
+fn outlier_threshold<'a>(records: impl Iterator<Item = &'a Record>) -> usize {
     let mut lengths = Vec::from_iter(records.map(|record| record.tokens.len()).filter(|&length| length > 0));
     lengths.sort_unstable();
-    USUAL_RECORDS * lengths.get(lengths.len().saturating_sub(1) / 2).unwrap_or(&0)
+    let median = lengths.get(lengths.len().saturating_sub(1) / 2).unwrap_or(&0);
+    MEDIAN_FACTOR * median
 }
 
-/// The most tokens that one of `sequences` is learnt with at once. All its tokens step by the errors that the model made
-/// before the first, so among short sentences a very long one throws the weights far past their mark.
-pub(crate) fn longest_sequence<'a>(sequences: impl Iterator<Item = &'a Record>) -> usize {
-    usual_at_most(sequences).max(LONG_SENTENCE)
-}
-
-pub(crate) fn shorten_runs(records: &mut [Cow<Record>], notes: &Notes) {
-    let least = usual_at_most(records.iter().map(AsRef::as_ref));
-    let runs =
-        Vec::from_iter(records.iter().flat_map(|record| long_runs(record, least)).map(|run| run.len()));
-    let longest = longest_run(&runs, records.iter().map(|record| record.tokens.len()).sum(), least);
-    for record in records.iter_mut().filter(|record| record.tokens.len() > longest) {
-        let middle = |run: Range<usize>| run.start + longest / 2..run.end - longest.div_ceil(2);
-        let gaps = Vec::from_iter(long_runs(record, longest).into_iter().map(middle));
-        leave_out(record, &gaps, TOO_LONG, notes);
+/// Removes the tokens of `gaps` from `record`, with this `warning` if there are any.
+fn leave_out(record: &mut Cow<Record>, gaps: &[Range<usize>], warning: &str, notes: &Notes) {
+    if !gaps.is_empty() {
+        notes.add_example(record.place(), warning, || format!("{} tokens", tokens_in(gaps)));
+        *record = Cow::Owned(record.without(gaps));
     }
+}
+
+fn tokens_in(ranges: &[Range<usize>]) -> usize {
+    ranges.iter().map(Range::len).sum()
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tagloom_corpus::{Corpus, ReadOptions, Record, Source, Word};
 
-use super::read::{Sequence, in_pieces, sequences_of};
+use super::read::{Sequence, cut_long_sequences, has_class, sequences_of};
 use super::sample::{hide_token_labels, sample};
 use super::unlabelled::{new_sequences, read_text};
 use crate::Result;
@@ -83,9 +83,9 @@ pub(crate) fn gather<'a>(
     if let Some(corpus) = job.dev
         && let Some(sequences) = read_dev(job, corpus, &class_layers, &seen)?
     {
-        dev = Some((corpus, in_pieces(sequences, most, &class_layers)?));
+        dev = Some((corpus, cut_long_sequences(sequences, most, &class_layers)?));
     }
-    let train = in_pieces(labelled, most, &class_layers)?;
+    let train = cut_long_sequences(labelled, most, &class_layers)?;
     let mut unlabelled = None;
     if !job.config.unlabelled.is_empty() {
         let labelled = train.iter().chain(dev.iter().flat_map(|(_, sequences)| sequences));
@@ -137,7 +137,7 @@ fn read_unlabelled<'a, 'b>(
     // The sample is copied, so that the rest of a large text can be freed.
     let copied =
         |Sequence { record, document }| Sequence { record: Cow::Owned(record.into_owned()), document };
-    Ok(in_pieces(sequences, most, &[])?.into_iter().map(copied).collect())
+    Ok(cut_long_sequences(sequences, most, &[])?.into_iter().map(copied).collect())
 }
 
 /// The lengths of the records that a model's classes are learnt from, now or by its `parent`.
@@ -146,10 +146,8 @@ fn class_lengths(
     labelled: &[Sequence],
     parent: Option<&Model>,
 ) -> Option<RecordLengths> {
-    let has_class = |record: &&Record| class_layers.iter().any(|layer| record.label(layer).is_some());
-    let new = RecordLengths::of(
-        labelled_records(labelled).filter(has_class).map(|record| record.tokens.len()).collect(),
-    );
+    let with_class = labelled_records(labelled).filter(|record| has_class(record, class_layers));
+    let new = RecordLengths::of(with_class.map(|record| record.tokens.len()).collect());
     let of_parent = |parent: &Model| {
         sentence_layers(&parent.heads).next()?;
         // A model of format 5 did not keep the lengths, and knows only their mean.

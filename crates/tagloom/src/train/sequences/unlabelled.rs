@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use tagloom_corpus::{Corpus, Notes, ReadOptions, Source, Tokeniser, Word};
 
 use super::read::{Sequence, sequences_of};
-use super::sample::sample;
+use super::sample::shuffled;
 use crate::Result;
 
 /// More text than this costs time and memory in proportion, and gains little.
 const MOST_TOKENS: usize = 500_000;
 
-/// Reads text beside labelled files that are read with `options`. It may be of another format, and lack their columns.
+/// Reads unlabelled text, given the `options` of the labelled files. The text may be of another format and lack their
+/// columns. Only the layers that are the model's `inputs` are asked of it.
 pub(crate) fn read_text(
     sources: Vec<Source>,
     options: &ReadOptions,
@@ -26,42 +27,41 @@ pub(crate) fn read_text(
         needs_all: false,
         ..options.clone()
     };
-    let own = std::iter::once(Word::from("token")).chain(inputs.iter().cloned()).collect();
-    options
-        .usual_columns
-        .extend([std::mem::take(&mut options.columns), own].into_iter().filter(|names| !names.is_empty()));
+    // A table without a header may have the columns of the labelled files, or just the tokens and the inputs.
+    let labelled_columns = std::mem::take(&mut options.columns);
+    if !labelled_columns.is_empty() {
+        options.usual_columns.push(labelled_columns);
+    }
+    options.usual_columns.push(std::iter::once(Word::from("token")).chain(inputs.iter().cloned()).collect());
     Ok(Corpus::read(sources, &options, notes)?)
 }
 
-/// The different sentences of `text` that are not among the `labelled` ones of training and dev, or a sample of them.
-pub(crate) fn new_sequences<'a, 'b>(
+/// The distinct sentences of `text` that are not among the `labelled` ones of training and dev. If they have more than
+/// [`MOST_TOKENS`], a sample of them.
+pub(super) fn new_sequences<'a, 'b>(
     text: &'a Corpus,
     labelled: impl Iterator<Item = &'b Sequence<'b>>,
     tokeniser: &Tokeniser,
-    members: &[Word],
+    feature_names: &[Word],
     seed: u64,
     notes: &Notes,
 ) -> Result<Vec<Sequence<'a>>> {
-    let mut seen: HashSet<Vec<Word>> = labelled.map(|sentence| sentence.record.tokens.clone()).collect();
-    let mut sentences = sequences_of(text, tokeniser, &[], members, notes)?;
-    sentences.retain(|sentence| seen.insert(sentence.record.tokens.clone()));
-    if sentences.is_empty() {
-        notes.add(
-            &text.place,
-            "the unlabelled text has no sentence that the labelled files lack, so it adds nothing",
-        );
+    let mut seen: HashSet<Vec<Word>> = labelled.map(|sequence| sequence.record.tokens.clone()).collect();
+    let mut sequences = sequences_of(text, tokeniser, &[], feature_names, notes)?;
+    sequences.retain(|sequence| seen.insert(sequence.record.tokens.clone()));
+    if sequences.is_empty() {
+        let message = "the unlabelled text has no sentence that the labelled files lack, so it adds nothing";
+        notes.add(&text.place, message);
     }
-    if sentences.iter().map(|sentence| sentence.record.tokens.len()).sum::<usize>() > MOST_TOKENS {
-        notes.add(
-            &text.place,
-            &format!("only {MOST_TOKENS} tokens of the unlabelled text are used, drawn by the seed"),
-        );
+    if sequences.iter().map(|sequence| sequence.record.tokens.len()).sum::<usize>() > MOST_TOKENS {
+        let message = format!("only {MOST_TOKENS} tokens of the unlabelled text are used, drawn by the seed");
+        notes.add(&text.place, &message);
         let mut tokens = 0;
-        sentences = sample(sentences, usize::MAX, seed);
-        sentences.retain(|sentence| {
-            tokens += sentence.record.tokens.len();
+        sequences = shuffled(sequences, seed);
+        sequences.retain(|sequence| {
+            tokens += sequence.record.tokens.len();
             tokens <= MOST_TOKENS
         });
     }
-    Ok(sentences)
+    Ok(sequences)
 }

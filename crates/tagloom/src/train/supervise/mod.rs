@@ -1,4 +1,4 @@
-//! Adds to what the gold labels teach: the parent model's answers, what follows from a tie, and a teacher's evidence.
+//! Adds to what the gold labels teach: the parent model's predictions, what follows from a tie, and a teacher's evidence.
 
 mod replay;
 mod ties;
@@ -16,8 +16,7 @@ use crate::labels::{Head, sentence_layers};
 /// Sets the targets of the labelled examples. Each step starts from the targets that the one before it left.
 pub(super) fn add_targets(job: &Job, heads: &[Head], data: &mut Dataset) -> Result<()> {
     if let Some(parent) = job.parent {
-        let fills_layers = job.config.trains_shared_weights();
-        replay::replay(parent, heads, &mut data.train, (job.corpus, &data.coverage), fills_layers)?;
+        replay::apply(job, parent, heads, data)?;
     }
 
     ties::apply(heads, &mut data.train, job.notes);

@@ -1,91 +1,187 @@
-//! Keeps a model that goes on training from forgetting: its own answers fill in what new sentences leave open.
+//! Replay: keeps a model from forgetting what its parent knew, by learning the parent's predictions wherever the new
+//! data has a gap.
+//!
+//! A gap is a span type that a record was not annotated for, or a layer that it lacks.
 
-use tagloom_corpus::{Annotation, Corpus, Notes, Record, Span};
+use tagloom_corpus::scheme::OUTSIDE;
+use tagloom_corpus::{Annotation, Notes, Record, Schema, Span, Word};
+use tagloom_crf::Allowed;
 
 use crate::Result;
 use crate::decode::TagOptions;
 use crate::labels::{Head, SentenceLayer, by_layer, gold_states, sentence_layers};
 use crate::model::Model;
-use crate::train::data::{Coverage, Example, Targets};
+use crate::train::data::{Coverage, Dataset, Example, Targets};
+use crate::train::job::Job;
 
+/// How many examples the parent tags at once.
 const BATCH: usize = 1024;
 
-/// Has `old` teach each of `examples` its open types, and if `fills_layers`, the layers that it lacks too.
-/// Those are safe without that, unless the layers share trained weights.
-pub(super) fn replay(
-    old: &Model,
-    heads: &[Head],
-    examples: &mut [Example],
-    (corpus, coverage): (&Corpus, &Coverage),
-    fills_layers: bool,
-) -> Result<()> {
-    let lacks = |record: &Record, head: &Head| match head.is_of_sentence() {
-        true => record.label(&head.layer).is_none(),
-        false => record.layer(&head.layer).is_none_or(Annotation::is_unknown),
+/// Gives each training example that has gaps its gold labels and the predictions of `parent` as its targets.
+pub(super) fn apply(job: &Job, parent: &Model, heads: &[Head], data: &mut Dataset) -> Result<()> {
+    let replay = Replay {
+        parent_heads: &parent.heads,
+        heads,
+        schema: &job.corpus.schema,
+        coverage: &data.coverage,
+        fills_missing_layers: job.config.trains_shared_weights(),
     };
-    // What a class says of its tied layer, or that of its class, comes before the old model's guess.
-    let is_implied = |record: &Record, head: &Head| {
-        let is_own =
-            |layer: &SentenceLayer| *layer.name() == head.layer || layer.tied_layer() == Some(&head.layer);
-        sentence_layers(heads).filter(is_own).any(|layer| {
-            record.label(layer.name()).is_some()
-                || layer.tied_layer().is_some_and(|own| record.layer(own).is_some())
-        })
-    };
-    let has_gaps = |record: &Record, head: &Head| match lacks(record, head) {
-        true => fills_layers && !is_implied(record, head),
-        false => head.labels.iter().any(|label| coverage.is_open(record, &head.layer, label)),
-    };
-    let mut open: Vec<&mut Example> = examples
-        .iter_mut()
-        .filter(|example| old.heads.iter().any(|head| has_gaps(&example.record, head)))
-        .collect();
-    for batch in open.chunks_mut(BATCH) {
-        let bare = |example: &&mut Example| Record { text: None, ..example.record.as_ref().clone() };
-        let mut answers: Vec<Record> = batch.iter().map(bare).collect();
-        old.tag_all(&mut answers, TagOptions::default(), &Notes::default())?;
-        for (example, answer) in batch.iter_mut().zip(answers) {
-            let (record, mut taught) = (example.record.as_ref(), Vec::new());
-            for own in by_layer(heads) {
-                let (layer, first) = (&own[0].layer, taught.len());
-                let is_open = first < old.heads.len() && own.iter().any(|head| has_gaps(record, head));
-                if own[0].is_class() {
-                    taught.extend(gold_states(if is_open { &answer } else { record }, own, &corpus.schema).0);
-                    continue;
-                }
-                let Some(found) = answer.layer(layer).filter(|_| is_open) else {
-                    taught.extend(gold_states(record, own, &corpus.schema).0);
-                    continue;
-                };
-                let mut completed = Record {
-                    tokens: record.tokens.clone(),
-                    breaks: record.breaks.clone(),
-                    ..Record::default()
-                };
-                let annotation = match record.layer(layer).filter(|_| !lacks(record, &own[0])) {
-                    None => found.clone(),
-                    Some(given) => {
-                        let tags = record.bio_tags(given);
-                        let is_free = |span: &&Span| {
-                            coverage.is_open(record, layer, &span.label)
-                                && tags[span.tokens.clone()].iter().all(|tag| tag.as_deref() == Some("O"))
-                        };
-                        let added = found.spans.iter().flatten().filter(is_free);
-                        let spans = record.spans(given).iter().chain(added).cloned().collect();
-                        let mut both = Annotation::of_spans(spans, tags.len());
-                        both.tags
-                            .iter_mut()
-                            .zip(tags.iter())
-                            .filter(|(_, own)| own.is_none())
-                            .for_each(|(tag, _)| *tag = None);
-                        both
-                    }
-                };
-                completed.set_layer(layer, annotation);
-                taught.extend(gold_states(&completed, own, &Default::default()).0);
-            }
-            example.targets = Targets::Shared(taught);
+    let has_gaps = |example: &Example| parent.heads.iter().any(|head| replay.has_gaps(&example.record, head));
+    let mut examples = Vec::from_iter(data.train.iter_mut().filter(|example| has_gaps(example)));
+    for batch in examples.chunks_mut(BATCH) {
+        // Without its text a record is not tokenised again, so the predictions are for the same tokens.
+        let without_text = |record: &Record| Record { text: None, ..record.clone() };
+        let mut predictions = Vec::from_iter(batch.iter().map(|example| without_text(&example.record)));
+        parent.tag_all(&mut predictions, TagOptions::default(), &Notes::default())?;
+        for (example, predicted) in batch.iter_mut().zip(predictions) {
+            example.targets = Targets::Shared(replay.targets(&example.record, &predicted));
         }
     }
     Ok(())
+}
+
+/// Finds the gaps in the training data's labels, and fills them.
+struct Replay<'a> {
+    parent_heads: &'a [Head],
+    /// Those of the new model, which start with the parent's.
+    heads: &'a [Head],
+    schema: &'a Schema,
+    coverage: &'a Coverage,
+    /// Whether a layer that a record lacks is a gap. Training changes such a layer only through weights that it shares
+    /// with the others, so without those it is safe as it is.
+    fills_missing_layers: bool,
+}
+
+impl Replay<'_> {
+    fn has_gaps(&self, record: &Record, head: &Head) -> bool {
+        if lacks_layer(record, head) {
+            self.fills_missing_layers && !self.is_implied_by_tie(record, head)
+        } else {
+            head.labels.iter().any(|label| self.coverage.is_open(record, &head.layer, label))
+        }
+    }
+
+    /// Whether `head` is on one side of a tie, and `record` is labelled on either. What a class and its tied layer say of
+    /// each other is worth more than the parent's guess.
+    fn is_implied_by_tie(&self, record: &Record, head: &Head) -> bool {
+        let has_head =
+            |layer: &SentenceLayer| *layer.name() == head.layer || layer.tied_layer() == Some(&head.layer);
+        sentence_layers(self.heads).filter(has_head).any(|layer| {
+            record.label(layer.name()).is_some()
+                || layer.tied_layer().is_some_and(|tied_layer| record.layer(tied_layer).is_some())
+        })
+    }
+
+    /// For each head, the states that `record` allows once its gaps are filled from the parent's `predicted` record.
+    fn targets(&self, record: &Record, predicted: &Record) -> Vec<Allowed> {
+        let mut targets = Vec::new();
+        for layer_heads in by_layer(self.heads) {
+            let is_inherited = targets.len() < self.parent_heads.len();
+            let has_gaps = is_inherited && layer_heads.iter().any(|head| self.has_gaps(record, head));
+            let filled = if has_gaps { self.filled_states(record, predicted, layer_heads) } else { None };
+            targets.extend(filled.unwrap_or_else(|| gold_states(record, layer_heads, self.schema).0));
+        }
+        targets
+    }
+
+    /// The targets of the heads of one layer that has gaps; `None` if `predicted` has no such token layer.
+    fn filled_states(
+        &self,
+        record: &Record,
+        predicted: &Record,
+        layer_heads: &[Head],
+    ) -> Option<Vec<Allowed>> {
+        let head = &layer_heads[0];
+        if head.is_class() {
+            return Some(gold_states(predicted, layer_heads, self.schema).0);
+        }
+        let of_parent = predicted.layer(&head.layer)?;
+        let annotation = match record.layer(&head.layer) {
+            Some(gold) if !lacks_layer(record, head) => {
+                self.with_open_spans(record, &head.layer, gold, of_parent)
+            }
+            _ => of_parent.clone(),
+        };
+        let mut filled =
+            Record { tokens: record.tokens.clone(), breaks: record.breaks.clone(), ..Record::default() };
+        filled.set_layer(&head.layer, annotation);
+        // Its tags are in BIO, whatever scheme the corpus has, and an empty schema reads them so.
+        Some(gold_states(&filled, layer_heads, &Schema::default()).0)
+    }
+
+    /// The `gold` spans of `record` in `layer`, and those `predicted` ones that are of an open type and cover only
+    /// tokens that are `O`. An unknown tag stays unknown.
+    fn with_open_spans(
+        &self,
+        record: &Record,
+        layer: &Word,
+        gold: &Annotation,
+        predicted: &Annotation,
+    ) -> Annotation {
+        let gold_tags = record.bio_tags(gold);
+        let fills_gap = |span: &&Span| {
+            self.coverage.is_open(record, layer, &span.label)
+                && gold_tags[span.tokens.clone()].iter().all(|tag| tag.as_deref() == Some(OUTSIDE))
+        };
+        let added = predicted.spans.iter().flatten().filter(fills_gap);
+        let spans = record.spans(gold).iter().chain(added).cloned().collect();
+
+        let mut merged = Annotation::of_spans(spans, gold_tags.len());
+        for (tag, gold_tag) in merged.tags.iter_mut().zip(gold_tags.iter()) {
+            if gold_tag.is_none() {
+                *tag = None;
+            }
+        }
+        merged
+    }
+}
+
+/// Whether `record` has no label at all in the layer of `head`.
+fn lacks_layer(record: &Record, head: &Head) -> bool {
+    if head.is_of_sentence() {
+        record.label(&head.layer).is_none()
+    } else {
+        record.layer(&head.layer).is_none_or(Annotation::is_unknown)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::labels::HeadKind;
+    use crate::train::sequences::fixtures::{allowed, head, tagged};
+
+    /// For a record that is annotated only for `PER` and lacks `pos`. The parent finds a place on each of its tokens
+    /// but the third, where it finds a person.
+    fn targets(tags: &str, fills_missing_layers: bool) -> Vec<Allowed> {
+        let heads =
+            [head("ner", HeadKind::Span, &["LOC", "PER"]), head("pos", HeadKind::Tag, &["NOUN", "VERB"])];
+        let record = tagged("ner", tags);
+        let mut predicted = tagged("pos", "NOUN VERB NOUN NOUN");
+        let spans = ["LOC", "LOC", "PER", "LOC"]
+            .into_iter()
+            .zip(0..)
+            .map(|(label, token)| Span::new(token..token + 1, label));
+        predicted.set_layer("ner", Annotation::of_spans(spans.collect(), 4));
+        let replay = Replay {
+            parent_heads: &heads,
+            heads: &heads,
+            schema: &Schema::of([&record]).unwrap(),
+            coverage: &Coverage::of_types("ner", &["PER"]),
+            fills_missing_layers,
+        };
+        replay.targets(&record, &predicted)
+    }
+
+    #[test]
+    fn the_parent_adds_only_spans_of_open_types_and_only_where_the_gold_is_o() {
+        // State 0 is O, 2 is S-LOC and 4 is S-PER.
+        assert_eq!(targets("B-PER O O _", false)[0], allowed(&[&[4], &[2], &[0], &[]]));
+    }
+
+    #[test]
+    fn a_missing_layer_is_filled_only_if_training_could_change_it() {
+        assert!(targets("B-PER O O O", false)[1].is_unconstrained());
+        assert_eq!(targets("B-PER O O O", true)[1], allowed(&[&[0], &[1], &[0], &[0]]));
+    }
 }

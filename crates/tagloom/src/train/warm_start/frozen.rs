@@ -1,4 +1,7 @@
-//! Sentences that only add span types to a layer say nothing of its old ones, so the old scores are held still.
+//! Decides which of a parent model's parameters training leaves as they are.
+//!
+//! Data that was annotated only for new span types says nothing of the parent's types. Training their states on it
+//! could only make the model forget, so those states are frozen, and the new ones are learnt beside them.
 
 use tagloom_corpus::Record;
 use tagloom_crf::{Crf, Transitions, layer_pairs};
@@ -6,61 +9,140 @@ use tagloom_crf::{Crf, Transitions, layer_pairs};
 use crate::labels::{Head, by_layer};
 use crate::train::data::Coverage;
 
-/// For each head and state, whether training leaves its scores as they are.
+/// For each head and state, whether training leaves its parameters as they are.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct FrozenStates(Vec<Vec<bool>>);
 
 impl FrozenStates {
-    /// Holds the `old` states of each layer that has new types, and whose old types all `sentences` leave open.
-    pub(crate) fn new(old: &[Head], heads: &[Head], sentences: &[&Record], coverage: &Coverage) -> Self {
-        let mut held: Vec<Vec<bool>> = heads.iter().map(|head| vec![false; head.states()]).collect();
+    /// Freezes the parent's states, `O` among them, in each span layer that gets new types, if none of `records` is
+    /// annotated for any of the parent's types.
+    pub(super) fn new(
+        parent_heads: &[Head],
+        heads: &[Head],
+        records: &[&Record],
+        coverage: &Coverage,
+    ) -> Self {
+        let mut frozen = Vec::from_iter(heads.iter().map(|head| vec![false; head.states()]));
         let mut first = 0;
-        for own in by_layer(old) {
-            let layer = &own[0].layer;
-            let leaves_open = |record: &&Record| {
-                let mut types = own.iter().flat_map(|head| &head.labels);
-                record.layer(layer).is_none() || types.all(|label| coverage.is_open(record, layer, label))
-            };
-            if own[0].is_span()
-                && heads[first].labels.len() > own[0].labels.len()
-                && sentences.iter().all(leaves_open)
-            {
-                for (head, before) in (first..).zip(own) {
-                    before.states_in(&heads[head]).into_iter().for_each(|state| held[head][state] = true);
+        for layer_heads in by_layer(parent_heads) {
+            // New types always go to the first head of their layer.
+            let has_new_types =
+                layer_heads[0].is_span() && heads[first].labels.len() > layer_heads[0].labels.len();
+            if has_new_types && records.iter().all(|record| leaves_all_open(record, layer_heads, coverage)) {
+                for (head, parent_head) in (first..).zip(layer_heads) {
+                    for state in parent_head.states_in(&heads[head]) {
+                        frozen[head][state] = true;
+                    }
                 }
             }
-            first += own.len();
+            first += layer_heads.len();
         }
-        Self(held)
+        Self(frozen)
     }
 
-    /// Those of some of the heads, in that order.
+    /// Those of the `heads` with these indices, in that order.
     pub(crate) fn of(&self, heads: impl Iterator<Item = usize>) -> Self {
         Self(heads.map(|head| self.0[head].clone()).collect())
     }
 
     pub(crate) fn any(&self) -> bool {
-        self.0.iter().flatten().any(|&is_held| is_held)
+        self.0.iter().any(|of_head| of_head.contains(&true))
     }
 
     pub(crate) fn states(&self) -> &[Vec<bool>] {
         &self.0
     }
 
-    /// For each cell of the transitions of `crf`, and then of its matrices between layers, whether it is held.
+    /// Whether each parameter of `crf` is frozen: a mask for the transitions of each head, and then one for each
+    /// coupling matrix.
     pub(crate) fn cells(&self, crf: &Crf) -> Vec<Vec<bool>> {
-        let transitions = self.0.iter().map(|held| {
-            let is_held = |state: Option<usize>| state.is_none_or(|state| held[state]);
-            Transitions::layout(held.len()).map(|(from, to)| is_held(from) && is_held(to)).collect()
-        });
-        let pairs = layer_pairs(self.0.len()).zip(crf.coupling_matrices()).map(|((j, k), _)| {
-            let (rows, columns) = (&self.0[j], &self.0[k]);
-            let [holds_rows, holds_columns] = [rows, columns].map(|own| own.contains(&true));
-            let is_held = move |row: bool, column: bool| {
-                (row || column) && row == holds_rows && column == holds_columns
-            };
-            rows.iter().flat_map(|&row| columns.iter().map(move |&column| is_held(row, column))).collect()
-        });
-        transitions.chain(pairs).collect()
+        let transitions = self.0.iter().map(|of_head| frozen_transitions(of_head));
+        let coupled = layer_pairs(self.0.len()).take(crf.coupling_matrices().count());
+        transitions.chain(coupled.map(|(j, k)| frozen_couplings(&self.0[j], &self.0[k]))).collect()
+    }
+}
+
+/// Whether `record` is annotated for none of the span types of these heads of one layer.
+fn leaves_all_open(record: &Record, layer_heads: &[Head], coverage: &Coverage) -> bool {
+    let layer = &layer_heads[0].layer;
+    let mut types = layer_heads.iter().flat_map(|head| &head.labels);
+    record.layer(layer).is_none() || types.all(|label| coverage.is_open(record, layer, label))
+}
+
+/// In the layout of [`Transitions`]. A transition is frozen unless it has a state that is trained.
+fn frozen_transitions(frozen: &[bool]) -> Vec<bool> {
+    let is_frozen = |state: Option<usize>| state.is_none_or(|state| frozen[state]);
+    Transitions::layout(frozen.len()).map(|(from, to)| is_frozen(from) && is_frozen(to)).collect()
+}
+
+/// `[rows, columns]`, given the frozen states of two heads. If either head has any, only the cells of its new states are
+/// trained, since any other would change the score of a frozen state.
+fn frozen_couplings(rows: &[bool], columns: &[bool]) -> Vec<bool> {
+    let has_frozen_rows = rows.contains(&true);
+    let has_frozen_columns = columns.contains(&true);
+    let is_frozen = move |is_row_frozen: bool, is_column_frozen: bool| {
+        let has_new_state = (has_frozen_rows && !is_row_frozen) || (has_frozen_columns && !is_column_frozen);
+        (has_frozen_rows || has_frozen_columns) && !has_new_state
+    };
+    rows.iter().flat_map(|&row| columns.iter().map(move |&column| is_frozen(row, column))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use tagloom_crf::Coupling;
+
+    use super::*;
+    use crate::labels::{HeadKind, neutral_crf};
+    use crate::train::sequences::fixtures::{head, tagged, words};
+
+    /// `#` is frozen and `.` is trained. Spaces only group the cells.
+    fn mask(picture: &str) -> Vec<bool> {
+        picture.chars().filter(|&cell| cell != ' ').map(|cell| cell == '#').collect()
+    }
+
+    fn heads(types: &[&str]) -> [Head; 2] {
+        [head("pos", HeadKind::Tag, &["NOUN", "VERB"]), head("ner", HeadKind::Span, types)]
+    }
+
+    /// For a parent that knows only `PER`.
+    fn frozen(types: &[&str], coverage: &Coverage) -> FrozenStates {
+        let records = [&tagged("ner", "B-LOC O"), &words("no layer")];
+        FrozenStates::new(&heads(&["PER"]), &heads(types), &records, coverage)
+    }
+
+    #[test]
+    fn data_for_a_new_type_alone_freezes_the_parents_states_where_they_now_are() {
+        let frozen = frozen(&["LOC", "PER"], &Coverage::of_types("ner", &["LOC"]));
+        // O, then B and S of LOC and of PER, then I and E of each.
+        assert_eq!(frozen.states(), [mask(".."), mask("# .. ## .. ##")]);
+        assert!(frozen.any() && frozen.of(1..2).any() && !frozen.of(0..1).any());
+    }
+
+    #[test]
+    fn nothing_is_frozen_if_the_parents_type_is_annotated_or_no_type_is_new() {
+        assert!(!frozen(&["LOC", "PER"], &Coverage::default()).any());
+        assert!(!frozen(&["LOC", "PER"], &Coverage::of_types("ner", &["LOC", "PER"])).any());
+        assert!(!frozen(&["PER"], &Coverage::of_types("ner", &[])).any());
+    }
+
+    #[test]
+    fn only_the_parameters_of_new_states_are_trained_beside_frozen_ones() {
+        // The start, the end, and then a row for each state.
+        assert_eq!(frozen_transitions(&mask("#.#")), mask("#.# #.#  #.# ... #.#"));
+        assert_eq!(frozen_couplings(&mask("#."), &mask("...")), mask("### ..."));
+        assert_eq!(frozen_couplings(&mask(".."), &mask("#.#")), mask("#.# #.#"));
+        assert_eq!(frozen_couplings(&mask("#."), &mask("#.#")), mask("#.# ..."));
+        assert_eq!(frozen_couplings(&mask(".."), &mask("...")), mask("... ..."));
+    }
+
+    #[test]
+    fn there_is_a_mask_for_each_table_that_the_crf_has() {
+        let frozen = frozen(&["LOC", "PER"], &Coverage::of_types("ner", &["LOC"]));
+        let sizes = |coupling| {
+            let crf = neutral_crf(coupling, &heads(&["LOC", "PER"]).each_ref());
+            Vec::from_iter(frozen.cells(&crf).iter().map(Vec::len))
+        };
+        assert_eq!(sizes(Coupling::Independent), [2 * 4, 9 * 11]);
+        assert_eq!(sizes(Coupling::Factorial), [2 * 4, 9 * 11, 2 * 9]);
     }
 }

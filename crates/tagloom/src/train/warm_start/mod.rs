@@ -1,9 +1,10 @@
 //! Going on from a parent model: which settings hold, which weights training starts from, and which it leaves alone.
 
-mod check;
+mod config;
 mod frozen;
+mod remap;
 mod weights;
 
-pub(super) use check::inherit_config;
+pub(super) use config::inherit_config;
 pub(super) use frozen::FrozenStates;
 pub(super) use weights::{SparseStart, WarmStart};

@@ -6,7 +6,7 @@ use tagloom_crf::Allowed;
 use super::{Calibration, Marginals};
 use crate::labels::Head;
 
-/// One head's say in one sentence.
+/// All that decoding needs of one head in one sequence.
 #[derive(Clone, Copy)]
 pub(super) struct HeadPrediction<'a> {
     pub(super) head: &'a Head,
@@ -15,41 +15,62 @@ pub(super) struct HeadPrediction<'a> {
     pub(super) known: &'a Allowed,
 }
 
-/// The annotation of one sentence in one layer, from the answers of the layer's heads.
-pub(super) fn annotation(answers: &[HeadPrediction]) -> Annotation {
-    let confidence_of = |answer: &HeadPrediction, token: usize, probability: f64| {
-        if answer.known.at(token).is_empty() {
-            answer.calibration.tokens.apply(probability) as f32
-        } else {
-            1.0
-        }
+impl HeadPrediction<'_> {
+    /// Each token's state at the head's threshold, and the probability of its tag.
+    pub(super) fn decode(self) -> Vec<(usize, f64)> {
+        self.marginals.decode(self.head, self.calibration.threshold)
+    }
+
+    fn is_known(self, token: usize) -> bool {
+        !self.known.at(token).is_empty()
+    }
+
+    fn token_confidence(self, token: usize, probability: f64) -> f32 {
+        if self.is_known(token) { 1.0 } else { self.calibration.tokens.apply(probability) as f32 }
+    }
+
+    fn spans(self) -> impl Iterator<Item = Span> {
+        self.marginals.spans_above(self.calibration.threshold).iter().map(move |span| {
+            // A span whose start is known may still have an open end, and is then less than certain.
+            let is_given = span.probability > 1.0 - 1e-9 && self.is_known(span.start);
+            let confidence =
+                if is_given { 1.0 } else { self.calibration.spans.apply(span.probability) as f32 };
+            Span {
+                confidence: Some(confidence),
+                ..Span::new(span.start..span.end, &self.head.labels[span.kind])
+            }
+        })
+    }
+}
+
+/// The annotation of one sequence in one layer, from the `predictions` of the layer's heads.
+pub(super) fn annotation(predictions: &[HeadPrediction]) -> Annotation {
+    if predictions[0].head.is_span() { span_annotation(predictions) } else { tag_annotation(predictions[0]) }
+}
+
+fn tag_annotation(prediction: HeadPrediction) -> Annotation {
+    let of_token = |(token, (state, probability))| {
+        (Some(prediction.head.tag(state)), prediction.token_confidence(token, probability))
     };
-    let decoded =
-        |answer: &HeadPrediction| answer.marginals.decode(answer.head, answer.calibration.threshold);
-    let (first, tokens) = (&answers[0], answers[0].marginals.tokens());
-    if !first.head.is_span() {
-        let tag = |(token, (state, p))| (Some(first.head.tag(state)), confidence_of(first, token, p));
-        let (tags, confidence) = decoded(first).into_iter().enumerate().map(tag).unzip();
-        return Annotation { tags, confidence, ..Annotation::default() };
-    }
+    let (tags, confidence) = prediction.decode().into_iter().enumerate().map(of_token).unzip();
+    Annotation { tags, confidence, ..Annotation::default() }
+}
+
+fn span_annotation(predictions: &[HeadPrediction]) -> Annotation {
+    let tokens = predictions[0].marginals.tokens();
     let mut spans = Vec::new();
-    for HeadPrediction { head, calibration, marginals, known } in answers {
-        spans.extend(marginals.spans_above(calibration.threshold).iter().map(|span| {
-            let is_given = span.probability > 1.0 - 1e-9 && !known.at(span.start).is_empty();
-            let confidence = if is_given { 1.0 } else { calibration.spans.apply(span.probability) as f32 };
-            Span { confidence: Some(confidence), ..Span::new(span.start..span.end, &head.labels[span.kind]) }
-        }));
-    }
-    let mut annotation = Annotation::of_spans(spans, tokens);
-    // With several heads, a token is as sure as the least sure of those that give it its tag.
-    annotation.confidence = vec![1.0; tokens];
-    for answer in answers {
-        for (token, (state, probability)) in decoded(answer).into_iter().enumerate() {
-            if answers.len() == 1 || annotation.tags[token].as_ref() == Some(&answer.head.tag(state)) {
-                annotation.confidence[token] =
-                    annotation.confidence[token].min(confidence_of(answer, token, probability));
+    predictions.iter().for_each(|prediction| spans.extend(prediction.spans()));
+    let annotation = Annotation::of_spans(spans, tokens);
+
+    // With several heads, a token is as sure as the least sure of those that give it the tag that is written.
+    let mut confidence = vec![1.0_f32; tokens];
+    for prediction in predictions {
+        for (token, (state, probability)) in prediction.decode().into_iter().enumerate() {
+            if predictions.len() == 1 || annotation.tags[token].as_ref() == Some(&prediction.head.tag(state))
+            {
+                confidence[token] = confidence[token].min(prediction.token_confidence(token, probability));
             }
         }
     }
-    annotation
+    Annotation { confidence, ..annotation }
 }

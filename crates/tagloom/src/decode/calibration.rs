@@ -4,6 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::ClassWeights;
 
+/// The precisions of the prior on the slope and on the offset.
+const SLOPE_PRIOR: f64 = 8.0;
+const OFFSET_PRIOR: f64 = 2.0;
+/// Keeps the scaling increasing, so that it has an inverse.
+const MIN_SLOPE: f64 = 0.05;
+const MAX_STEPS: usize = 50;
+/// A longer step is shortened to this, so that it cannot overshoot far.
+const MAX_STEP_LENGTH: f64 = 0.3;
+
 /// Platt scaling: `confidence = sigmoid(slope · logit(probability) + offset)`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Platt {
@@ -11,6 +20,7 @@ pub(crate) struct Platt {
     offset: f64,
 }
 
+/// The log odds, kept finite at 0 and 1.
 pub(crate) fn logit(probability: f64) -> f64 {
     let probability = probability.clamp(1e-5, 1.0 - 1e-5);
     (probability / (1.0 - probability)).ln()
@@ -23,36 +33,19 @@ pub(crate) fn sigmoid(x: f64) -> f64 {
 impl Platt {
     pub(crate) const IDENTITY: Self = Self { slope: 1.0, offset: 0.0 };
 
-    /// Fits answers, each a probability and whether it was right. A prior keeps a few from moving it far.
-    pub(crate) fn fit(answers: &[(f64, bool)]) -> Self {
-        const SLOPE_PRIOR: f64 = 8.0;
-        const OFFSET_PRIOR: f64 = 2.0;
-        let answers: Vec<(f64, f64)> =
-            answers.iter().map(|&(p, is_right)| (logit(p), f64::from(is_right))).collect();
+    /// Fits a logistic regression to `outcomes`, each a predicted probability and whether the prediction was right, by
+    /// Newton's method. A Gaussian prior at the identity keeps a few outcomes from moving it far.
+    pub(crate) fn fit(outcomes: &[(f64, bool)]) -> Self {
+        let samples = Vec::from_iter(
+            outcomes.iter().map(|&(probability, is_right)| (logit(probability), f64::from(is_right))),
+        );
         let mut fitted = Self::IDENTITY;
-        for _ in 0..50 {
-            let (mut by_slope, mut by_offset) =
-                (SLOPE_PRIOR * (fitted.slope - 1.0), OFFSET_PRIOR * fitted.offset);
-            let (mut xx, mut x1, mut ones) = (SLOPE_PRIOR, 0.0, OFFSET_PRIOR);
-            for &(x, truth) in &answers {
-                let p = sigmoid(fitted.slope * x + fitted.offset);
-                by_slope += (p - truth) * x;
-                by_offset += p - truth;
-                let curvature = p * (1.0 - p);
-                (xx, x1, ones) = (xx + curvature * x * x, x1 + curvature * x, ones + curvature);
-            }
-            // Newton's step, shortened so that it cannot overshoot far.
-            let determinant = xx * ones - x1 * x1;
-            let step = [
-                (ones * by_slope - x1 * by_offset) / determinant,
-                (xx * by_offset - x1 * by_slope) / determinant,
-            ];
-            let length = step[0].hypot(step[1]);
-            let scale = (0.3 / length).min(1.0);
-            fitted = Self {
-                slope: (fitted.slope - scale * step[0]).max(0.05),
-                offset: fitted.offset - scale * step[1],
-            };
+        for _ in 0..MAX_STEPS {
+            let [slope_step, offset_step] = fitted.newton_step(&samples);
+            let length = slope_step.hypot(offset_step);
+            let scale = (MAX_STEP_LENGTH / length).min(1.0);
+            fitted.slope = (fitted.slope - scale * slope_step).max(MIN_SLOPE);
+            fitted.offset -= scale * offset_step;
             if length < 1e-6 {
                 break;
             }
@@ -60,6 +53,31 @@ impl Platt {
         fitted
     }
 
+    /// `H⁻¹ g` of the loss, for the slope and the offset. Each of `samples` is a logit and a target of 0 or 1.
+    fn newton_step(self, samples: &[(f64, f64)]) -> [f64; 2] {
+        let mut slope_grad = SLOPE_PRIOR * (self.slope - 1.0);
+        let mut offset_grad = OFFSET_PRIOR * self.offset;
+        // The Hessian is [[slope_curvature, mixed], [mixed, offset_curvature]].
+        let mut slope_curvature = SLOPE_PRIOR;
+        let mut mixed = 0.0;
+        let mut offset_curvature = OFFSET_PRIOR;
+        for &(logit, target) in samples {
+            let confidence = sigmoid(self.slope * logit + self.offset);
+            slope_grad += (confidence - target) * logit;
+            offset_grad += confidence - target;
+            let variance = confidence * (1.0 - confidence);
+            slope_curvature += variance * logit * logit;
+            mixed += variance * logit;
+            offset_curvature += variance;
+        }
+        let determinant = slope_curvature * offset_curvature - mixed * mixed;
+        [
+            (offset_curvature * slope_grad - mixed * offset_grad) / determinant,
+            (slope_curvature * offset_grad - mixed * slope_grad) / determinant,
+        ]
+    }
+
+    /// The confidence for a `probability`.
     pub(crate) fn apply(self, probability: f64) -> f64 {
         sigmoid(self.slope * logit(probability) + self.offset)
     }
@@ -70,12 +88,14 @@ impl Platt {
     }
 }
 
-/// How one head's beliefs become answers.
+/// How one head's marginals become labels with confidence.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     /// A span is kept if its probability, before scaling, is above this.
     pub(crate) threshold: f64,
+    /// For the confidence of a span.
     pub(crate) spans: Platt,
+    /// For the confidence of a token's tag, or of a class.
     pub(crate) tokens: Platt,
     /// For a sentence layer whose classes have evidence in the CRF.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "balance")]
@@ -94,18 +114,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn fitting_recovers_the_scaling_that_made_the_answers() {
-        let (truth, mut random) = (Platt { slope: 0.6, offset: -0.8 }, fastrand::Rng::with_seed(3));
-        let answer = |_| {
+    fn fitting_recovers_the_scaling_that_made_the_outcomes() {
+        let truth = Platt { slope: 0.6, offset: -0.8 };
+        let mut random = fastrand::Rng::with_seed(3);
+        let outcome = |_| {
             let probability = sigmoid(12.0 * random.f64() - 4.0);
             (probability, random.f64() < truth.apply(probability))
         };
-        let fitted = Platt::fit(&(0..20_000).map(answer).collect::<Vec<_>>());
+        let fitted = Platt::fit(&(0..20_000).map(outcome).collect::<Vec<_>>());
         assert!((fitted.slope - 0.6).abs() < 0.03 && (fitted.offset + 0.8).abs() < 0.08, "{fitted:?}");
     }
 
     #[test]
-    fn a_few_answers_move_it_little() {
+    fn a_few_outcomes_move_it_little() {
         assert_eq!(Platt::fit(&[]), Platt::IDENTITY);
         let fitted = Platt::fit(&[(0.7, true), (0.8, true)]);
         assert!((fitted.apply(0.7) - 0.7).abs() < 0.1, "{fitted:?}");

@@ -1,39 +1,54 @@
-//! Weighs the two opinions of a sentence's class: that of its evidence, and that of the class's own scores.
+//! Combines two estimates of a sentence's class: that of its evidence heads, and that of its class head.
 //!
-//! One word makes a hedge, so there the evidence knows best. A review's words pull both ways, and their sum is the
-//! better guide. Held-out sentences decide, by their classes alone.
+//! One word makes a hedge, so there the evidence knows best. A review's words pull both ways, and their sum, which the
+//! class head has, is the better guide. So the weights are fitted to held-out sentences, of which only the classes need
+//! to be known. It is a logarithmic opinion pool with a bias:
+//!
+//! ```text
+//! P(class) ∝ exp(w₀ · ln P_evidence(class) + w₁ · ln P_class_head(class) + w₂ · [class is not neutral])
+//! ```
 
 use serde::{Deserialize, Serialize};
 
-/// Neither opinion counts as surer than this.
-const LEAST_PROBABILITY: f64 = 1e-6;
-/// How hard each weight is drawn to its default.
+const TERMS: usize = 3;
+/// The index of the last term, which is the only one whose weight may be negative.
+const BIAS: usize = 2;
+/// A lower probability counts as this, so that neither estimate can overrule the other entirely.
+const MIN_PROBABILITY: f64 = 1e-6;
+/// The precision of the Gaussian prior that draws each weight to its default.
 const PRIOR: f64 = 4.0;
+/// How often each weight is updated, and by how much at most.
+const SWEEPS: usize = 30;
+const MAX_STEP: f64 = 0.3;
 
-/// For each class, the log of its probability by the evidence and by its own scores, and whether it is not neutral.
-/// `None` is a class that cannot be.
-pub(crate) struct ClassTerms(Vec<Option<[f64; 3]>>);
+/// For each class of one sentence, the three terms that are weighted, or `None` if the class is ruled out.
+pub(crate) struct ClassTerms(Vec<Option<[f64; TERMS]>>);
 
 impl ClassTerms {
+    /// From each class's probability by the two estimates. A class is ruled out if the known labels do not allow it, or
+    /// if it is impossible by the evidence while an allowed class is possible.
     pub(super) fn new(
-        evidence: &[f64],
-        own: &[f64],
+        by_evidence: &[f64],
+        by_class_head: &[f64],
         neutral: Option<usize>,
-        is_open: impl Fn(usize) -> bool,
+        is_allowed: impl Fn(usize) -> bool,
     ) -> Self {
-        let has_witness = (0..own.len()).any(|class| is_open(class) && evidence[class] > 0.0);
+        let classes = 0..by_class_head.len();
+        let is_possible = |class: usize| by_evidence[class] > 0.0;
+        let any_is_possible = classes.clone().any(|class| is_allowed(class) && is_possible(class));
+        let log = |probability: f64| probability.max(MIN_PROBABILITY).ln();
         let of_class = |class: usize| {
-            let [by_evidence, by_own] = [evidence, own].map(|all| all[class].max(LEAST_PROBABILITY).ln());
-            let terms = [by_evidence, by_own, f64::from(Some(class) != neutral)];
-            (is_open(class) && (evidence[class] > 0.0 || !has_witness)).then_some(terms)
+            let terms =
+                [log(by_evidence[class]), log(by_class_head[class]), f64::from(Some(class) != neutral)];
+            (is_allowed(class) && (is_possible(class) || !any_is_possible)).then_some(terms)
         };
-        Self((0..own.len()).map(of_class).collect())
+        Self(classes.map(of_class).collect())
     }
 }
 
-/// A weight for each of the three terms of [`ClassTerms`].
+/// A weight for each of the terms of [`ClassTerms`].
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ClassWeights([f64; 3]);
+pub(crate) struct ClassWeights([f64; TERMS]);
 
 impl Default for ClassWeights {
     fn default() -> Self {
@@ -42,39 +57,53 @@ impl Default for ClassWeights {
 }
 
 impl ClassWeights {
+    /// Whether weights that were read from a file can be used.
     pub(crate) fn is_sound(self) -> bool {
         self.0.iter().all(|weight| weight.abs() < 1e4)
     }
 
     /// The probability of each class.
-    pub(super) fn apply(self, opinions: &ClassTerms) -> Vec<f64> {
-        let score =
-            |terms: [f64; 3]| terms.iter().zip(self.0).map(|(term, weight)| term * weight).sum::<f64>();
-        let best = opinions.0.iter().flatten().copied().map(score).fold(f64::NEG_INFINITY, f64::max);
-        let weights =
-            Vec::from_iter(opinions.0.iter().map(|own| own.map_or(0.0, |own| (score(own) - best).exp())));
-        let total: f64 = weights.iter().sum();
-        weights.into_iter().map(|weight| weight / total).collect()
+    pub(super) fn apply(self, ClassTerms(classes): &ClassTerms) -> Vec<f64> {
+        let logit =
+            |terms: [f64; TERMS]| terms.iter().zip(self.0).map(|(term, weight)| term * weight).sum::<f64>();
+        let highest = classes.iter().flatten().copied().map(logit).fold(f64::NEG_INFINITY, f64::max);
+        let unnormalised = Vec::from_iter(
+            classes.iter().map(|terms| terms.map_or(0.0, |terms| (logit(terms) - highest).exp())),
+        );
+        let total: f64 = unnormalised.iter().sum();
+        unnormalised.into_iter().map(|value| value / total).collect()
     }
 
-    /// The likeliest weights, given each sentence's right class. Newton's method, on one weight at a time.
-    pub(crate) fn fit(answers: &[(ClassTerms, usize)]) -> Self {
+    /// The most probable weights, given the terms and the gold class of each of `sentences`. It uses Newton's method on
+    /// one weight at a time.
+    pub(crate) fn fit(sentences: &[(ClassTerms, usize)]) -> Self {
         let mut fitted = Self::default();
-        for term in (0..3).cycle().take(90) {
-            let (mut slope, mut curvature) = (PRIOR * (fitted.0[term] - Self::default().0[term]), PRIOR);
-            for (opinions, class) in answers {
-                let Some(right) = opinions.0[*class] else { continue };
-                let (mut mean, mut square) = (0.0, 0.0);
-                for (terms, probability) in opinions.0.iter().zip(fitted.apply(opinions)) {
-                    let value = terms.map_or(0.0, |terms| terms[term]);
-                    (mean, square) = (mean + probability * value, square + probability * value * value);
-                }
-                (slope, curvature) = (slope + mean - right[term], curvature + square - mean * mean);
-            }
-            let least = if term < 2 { 0.0 } else { f64::NEG_INFINITY };
-            fitted.0[term] = (fitted.0[term] - (slope / curvature).clamp(-0.3, 0.3)).max(least);
+        for term in (0..TERMS).cycle().take(SWEEPS * TERMS) {
+            let step = fitted.newton_step(term, sentences).clamp(-MAX_STEP, MAX_STEP);
+            let lowest = if term == BIAS { f64::NEG_INFINITY } else { 0.0 };
+            fitted.0[term] = (fitted.0[term] - step).max(lowest);
         }
         fitted
+    }
+
+    /// The first derivative of the loss by the weight of `term`, over the second. A sentence adds to the first the
+    /// term's mean less its gold value, and to the second its variance.
+    fn newton_step(self, term: usize, sentences: &[(ClassTerms, usize)]) -> f64 {
+        let mut grad = PRIOR * (self.0[term] - Self::default().0[term]);
+        let mut curvature = PRIOR;
+        for (classes, gold) in sentences {
+            let Some(gold_terms) = classes.0[*gold] else { continue };
+            let mut mean = 0.0;
+            let mut mean_square = 0.0;
+            for (terms, probability) in classes.0.iter().zip(self.apply(classes)) {
+                let value = terms.map_or(0.0, |terms| terms[term]);
+                mean += probability * value;
+                mean_square += probability * value * value;
+            }
+            grad = grad + mean - gold_terms[term];
+            curvature = curvature + mean_square - mean * mean;
+        }
+        grad / curvature
     }
 }
 
@@ -83,15 +112,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn fitting_recovers_the_weights_that_made_the_answers() {
-        let (truth, mut random) = (ClassWeights([1.2, 0.2, -0.5]), fastrand::Rng::with_seed(1));
-        let answer = |_| {
-            let [evidence, own] = [(); 2].map(|()| random.f64()).map(|chance| [chance, 1.0 - chance]);
-            let opinions = ClassTerms::new(&evidence, &own, Some(0), |_| true);
-            let class = usize::from(random.f64() > truth.apply(&opinions)[0]);
-            (opinions, class)
+    fn fitting_recovers_the_weights_that_made_the_classes() {
+        let truth = ClassWeights([1.2, 0.2, -0.5]);
+        let mut random = fastrand::Rng::with_seed(1);
+        let sentence = |_| {
+            let [by_evidence, by_class_head] =
+                [random.f64(), random.f64()].map(|neutral| [neutral, 1.0 - neutral]);
+            let terms = ClassTerms::new(&by_evidence, &by_class_head, Some(0), |_| true);
+            let class = usize::from(random.f64() > truth.apply(&terms)[0]);
+            (terms, class)
         };
-        let fitted = ClassWeights::fit(&Vec::from_iter((0..8000).map(answer)));
+        let fitted = ClassWeights::fit(&Vec::from_iter((0..8000).map(sentence)));
         assert!(fitted.0.iter().zip(truth.0).all(|(a, b)| (a - b).abs() < 0.08), "{fitted:?}");
     }
 }

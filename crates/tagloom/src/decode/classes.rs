@@ -1,264 +1,157 @@
-//! Decides a sentence's class, makes the tokens agree with it, and says which of them are its evidence.
+//! Decides the class of a sequence, and makes the labels of its evidence heads agree with it.
 
-use indexmap::IndexMap;
-use tagloom_corpus::Word;
 use tagloom_crf::{Allowed, SpanProbability};
 
-use super::annotation::HeadPrediction;
-use super::calibration::sigmoid;
-use super::class_weights::ClassTerms;
-use super::{Calibration, ClassWeights, Marginals};
+use super::class_weights::{ClassTerms, ClassWeights};
+use super::marginals::Marginals;
 use crate::labels::SentenceLayer;
-use crate::settings::Classifier;
-
-/// Of a layer with more classes, only the likeliest have their evidence written.
-const MOST_EXPLAINED: usize = 20;
-/// The highest score of a token that is not evidence.
-const BELOW_HALF: f64 = 0.4999;
-
-/// What one sequence says of a sentence layer.
-pub(super) struct SequenceClass {
-    tokens: usize,
-    probabilities: Vec<f64>,
-    class: usize,
-    /// Whether the known labels left no other class.
-    is_given: bool,
-    /// For the likeliest classes, each token's score.
-    evidence: IndexMap<usize, Vec<f64>>,
-}
 
 impl SentenceLayer<'_> {
-    /// `[tokens]`: the probability that each token has a label of witness `head` that speaks for `class`.
-    fn support(&self, head: usize, belief: &Marginals, class: usize) -> Vec<f64> {
-        let (head, class) = (&self.heads[head], &self.classes()[class]);
+    /// Chooses the class, and then revises the evidence heads under it: a neutral sentence has no label, and any other
+    /// has at least one. `marginals` are those of all heads, and `known` is for the class head.
+    pub(crate) fn decode_class(
+        &self,
+        marginals: &mut [Marginals],
+        weights: Option<ClassWeights>,
+        known: &Allowed,
+    ) {
+        let terms = self.class_terms(marginals, known);
+        let probabilities = match &terms {
+            Some(terms) => weights.unwrap_or_default().apply(terms),
+            None => marginals[self.head].classes.clone(),
+        };
+        let non_neutral: f64 = self.non_neutral_classes().map(|class| probabilities[class]).sum();
+        marginals[self.head] = Marginals::of_classes(probabilities);
+        let class = marginals[self.head].best(0);
+        let is_neutral = Some(class) == self.neutral_index();
+
+        let [_, in_any_head] = self.no_label_or_any(marginals);
+        for head in self.evidence_heads.clone() {
+            let mut any_label = marginals[head].evidence.as_ref().map_or(0.0, |evidence| evidence.any_label);
+            // The heads are scaled together, until a label is as likely as a class that is not neutral. Attention has
+            // no terms, so its probabilities stay as Rei and Søgaard define them.
+            if terms.is_some() {
+                any_label = any_label / in_any_head.max(f64::MIN_POSITIVE) * non_neutral;
+            }
+            marginals[head].revise(&self.heads[head], any_label, is_neutral);
+        }
+        if !is_neutral {
+            self.force_a_span(marginals, class);
+        }
+    }
+
+    /// What [`ClassWeights`] combines, or `None` if the evidence has no say in the class. `marginals` are those of all
+    /// heads, before [`SentenceLayer::decode_class`] has revised them.
+    ///
+    /// By the evidence, a sentence is neutral if it has no label. The other classes share the remaining probability in
+    /// proportion to their expected numbers of tokens.
+    pub(crate) fn class_terms(&self, marginals: &[Marginals], known: &Allowed) -> Option<ClassTerms> {
+        let neutral = self.neutral_index().filter(|_| self.classifier().is_crf())?;
+        let expected_tokens = |class| {
+            self.evidence_heads
+                .clone()
+                .flat_map(|head| self.token_marginals(head, &marginals[head], class))
+                .sum()
+        };
+        let mut by_evidence: Vec<f64> = (0..self.classes().len()).map(expected_tokens).collect();
+        let total = by_evidence.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let [no_label, any_label] = self.no_label_or_any(marginals);
+        by_evidence.iter_mut().for_each(|tokens| *tokens = any_label * (*tokens / total));
+        by_evidence[neutral] = no_label;
+        let by_class_head = &marginals[self.head].classes;
+        Some(ClassTerms::new(&by_evidence, by_class_head, Some(neutral), |class| known.permits(0, class)))
+    }
+
+    /// `[tokens]`: the probability that the evidence head `head` gives each token a label for `class`.
+    pub(super) fn token_marginals(&self, head: usize, marginals: &Marginals, class: usize) -> Vec<f64> {
+        let head = &self.heads[head];
+        let class = &self.classes()[class];
         let labels =
             Vec::from_iter((0..head.labels.len()).filter(|&label| head.class_of(label) == Some(class)));
-        let rows = belief.testimony.iter().flat_map(|own| own.labels.chunks_exact(head.labels.len()));
+        let rows =
+            marginals.evidence.iter().flat_map(|evidence| evidence.labels.chunks_exact(head.labels.len()));
         rows.map(|row| labels.iter().map(|&label| row[label]).sum()).collect()
     }
 
-    /// The probabilities that no witness has a label, and that one has.
-    fn chances(&self, beliefs: &[Marginals]) -> [f64; 2] {
-        let each = beliefs[self.evidence_heads.clone()].iter().flat_map(|belief| &belief.testimony);
-        each.fold([1.0, 0.0], |[none, any], own| [none * own.chances[0], any + none * own.chances[1]])
-    }
-
-    /// `None` unless the evidence has a say in the class. `beliefs` are those of all heads, before they are settled.
-    ///
-    /// By the evidence, a sentence is neutral if it has no label. The other classes share the rest by their
-    /// expected numbers of tokens.
-    pub(crate) fn class_terms(&self, beliefs: &[Marginals], known: &Allowed) -> Option<ClassTerms> {
-        let neutral = self.heads[self.head].outside().filter(|_| self.classifier().is_crf())?;
-        let count = |class| {
-            self.evidence_heads.clone().flat_map(|head| self.support(head, &beliefs[head], class)).sum()
-        };
-        let mut evidence: Vec<f64> = (0..self.classes().len()).map(count).collect();
-        let ([none, any], total) =
-            (self.chances(beliefs), evidence.iter().sum::<f64>().max(f64::MIN_POSITIVE));
-        evidence.iter_mut().for_each(|count| *count = any * (*count / total));
-        evidence[neutral] = none;
-        Some(ClassTerms::new(&evidence, &beliefs[self.head].classes, Some(neutral), |class| {
-            known.permits(0, class)
-        }))
-    }
-
-    /// Chooses the class first, and then revises the witnesses under it: a neutral sentence has no label, and any
-    /// other at least one.
-    pub(crate) fn decode_class(
-        &self,
-        beliefs: &mut [Marginals],
-        balance: Option<ClassWeights>,
-        known: &Allowed,
-    ) {
-        let opinions = self.class_terms(beliefs, known);
-        let weighed = opinions.as_ref().map(|opinions| balance.unwrap_or_default().apply(opinions));
-        let ([_, any], classes) =
-            (self.chances(beliefs), weighed.unwrap_or_else(|| beliefs[self.head].classes.clone()));
-        let telling: f64 = self.non_neutral_classes().map(|class| classes[class]).sum();
-        beliefs[self.head] = Marginals::of_classes(classes);
-        let class = beliefs[self.head].best(0);
-        let has_labels = Some(class) != self.heads[self.head].outside();
-        for head in self.evidence_heads.clone() {
-            let own = beliefs[head].testimony.as_ref().map_or(0.0, |own| own.chances[1]);
-            // Attention's scores stay as the paper has them.
-            let own = if opinions.is_some() { own / any.max(f64::MIN_POSITIVE) * telling } else { own };
-            beliefs[head] = std::mem::take(&mut beliefs[head]).revised(&self.heads[head], own, has_labels);
+    /// The probabilities that no evidence head has a label, and that some head has, if the heads are independent.
+    fn no_label_or_any(&self, marginals: &[Marginals]) -> [f64; 2] {
+        let mut no_label = 1.0;
+        let mut any_label = 0.0;
+        for evidence in marginals[self.evidence_heads.clone()].iter().flat_map(|of_head| &of_head.evidence) {
+            any_label += no_label * evidence.any_label;
+            no_label *= evidence.no_label;
         }
-        if has_labels && !beliefs[self.evidence_heads.clone()].iter().any(Marginals::has_demanded_span) {
-            let each = self
-                .evidence_heads
-                .clone()
-                .filter_map(|head| Some((head, self.best_span(head, &beliefs[head], class)?)));
-            if let Some((head, span)) = each.max_by(|a, b| a.1.probability.total_cmp(&b.1.probability)) {
-                beliefs[head].demand(span);
-            }
+        [no_label, any_label]
+    }
+
+    /// Makes sure that some span is left at any threshold. Unless there is one already, it is the best for `class`.
+    fn force_a_span(&self, marginals: &mut [Marginals], class: usize) {
+        if marginals[self.evidence_heads.clone()].iter().any(|of_head| of_head.spans.has_forced()) {
+            return;
+        }
+        let best_of_head = |head: usize| Some((head, self.best_span(head, &marginals[head], class)?));
+        let candidates = self.evidence_heads.clone().filter_map(best_of_head);
+        if let Some((head, span)) = candidates.max_by(|a, b| a.1.probability.total_cmp(&b.1.probability)) {
+            marginals[head].spans.force_only(span);
         }
     }
 
-    /// The likeliest span that speaks for `class`, or where none is likely enough to be listed, the likeliest token.
-    fn best_span(&self, head: usize, belief: &Marginals, class: usize) -> Option<SpanProbability> {
-        let (head, class) = (&self.heads[head], &self.classes()[class]);
-        let speaks = |span: &SpanProbability| head.class_of(span.kind) == Some(class);
-        belief.spans.iter().copied().find(speaks).or_else(|| {
-            let (cells, width) = (belief.testimony.as_ref()?.labels.iter().enumerate(), head.labels.len());
-            let single = |(cell, &probability): (usize, &f64)| SpanProbability {
-                start: cell / width,
-                end: cell / width + 1,
-                kind: cell % width,
-                probability,
-            };
-            let possible = cells.map(single).filter(|span| speaks(span) && span.probability > 0.0);
-            possible.max_by(|a, b| a.probability.total_cmp(&b.probability))
-        })
-    }
-
-    /// `answers` are those of all heads, once settled. `emissions` gives a head's `[tokens, states]` in the
-    /// first stage; without it, no evidence is read.
-    pub(super) fn predict(
-        &self,
-        answers: &[HeadPrediction],
-        emissions: Option<&dyn Fn(usize) -> Vec<f64>>,
-        tokens: usize,
-    ) -> SequenceClass {
-        let HeadPrediction { marginals: belief, known, .. } = answers[self.head];
-        let ranked = belief.likely(0).iter().map(|&(class, _)| class as usize);
-        let has_evidence = |class: &usize| {
-            self.classifier() != Classifier::Last && Some(*class) != self.heads[self.head].outside()
-        };
-        let explained: Vec<usize> = ranked.take(MOST_EXPLAINED).filter(has_evidence).collect();
-        let evidence: Vec<Vec<f64>> =
-            match (emissions.filter(|_| !explained.is_empty()), self.evidence_heads.clone().next()) {
-                (None, _) => Vec::new(),
-                (Some(emissions), None) => shares(&emissions(self.head), &belief.classes, &explained),
-                (Some(emissions), Some(head)) if !self.classifier().is_crf() => {
-                    self.attention(head, &emissions(head), &explained)
-                }
-                _ => explained.iter().map(|&class| self.found(answers, class)).collect(),
-            };
-        SequenceClass {
-            tokens,
-            probabilities: belief.classes.clone(),
-            class: belief.best(0),
-            is_given: known.at(0).len() == 1,
-            evidence: explained.into_iter().zip(evidence).collect(),
+    /// The likeliest span of `head` that is evidence for `class`. If none is listed, the likeliest single token.
+    fn best_span(&self, head: usize, marginals: &Marginals, class: usize) -> Option<SpanProbability> {
+        let head = &self.heads[head];
+        let is_for_class = |span: &SpanProbability| head.class_of(span.kind) == Some(&self.classes()[class]);
+        if let Some(span) = marginals.spans.all().iter().copied().find(is_for_class) {
+            return Some(span);
         }
-    }
-
-    /// The class of a record and its probabilities, from those of its `pieces`.
-    ///
-    /// A record is neutral only if all of it is, so one piece decides: the surest of those with something to find,
-    /// or else the least sure. Without a neutral class, all pieces have a say, by their lengths.
-    fn combine(&self, pieces: &[SequenceClass]) -> Option<(usize, Vec<f64>)> {
-        if let [only] = pieces {
-            return Some((only.class, only.probabilities.clone()));
-        }
-        let sureness = |piece: &SequenceClass| piece.probabilities[piece.class];
-        if let Some(neutral) = self.heads[self.head].outside() {
-            let telling = pieces.iter().filter(|piece| piece.class != neutral);
-            let mut votes = vec![0.0; self.classes().len()];
-            telling.clone().for_each(|piece| votes[piece.class] += sureness(piece));
-            let deciding = telling
-                .max_by(|a, b| {
-                    votes[a.class].total_cmp(&votes[b.class]).then(sureness(a).total_cmp(&sureness(b)))
-                })
-                .or_else(|| pieces.iter().min_by(|a, b| sureness(a).total_cmp(&sureness(b))))?;
-            return Some((deciding.class, deciding.probabilities.clone()));
-        }
-        let tokens = pieces.iter().map(|piece| piece.tokens as f64).reduce(|a, b| a + b)?;
-        let geometric_mean = |class: usize| {
-            let log = |piece: &SequenceClass| {
-                piece.tokens as f64 * piece.probabilities[class].max(f64::MIN_POSITIVE).ln()
-            };
-            (pieces.iter().map(log).sum::<f64>() / tokens).exp()
+        let as_span = |(cell, &probability): (usize, &f64)| {
+            let token = cell / head.labels.len();
+            SpanProbability { start: token, end: token + 1, kind: cell % head.labels.len(), probability }
         };
-        let means = Vec::from_iter((0..self.classes().len()).map(geometric_mean));
-        let total: f64 = means.iter().sum();
-        let best = (0..means.len()).max_by(|&a, &b| means[a].total_cmp(&means[b]))?;
-        Some((best, means.into_iter().map(|mean| mean / total).collect()))
-    }
-
-    /// What is written of a record that was read in these `pieces`; `None` if there are none.
-    pub(super) fn class_of_record(
-        &self,
-        pieces: Vec<SequenceClass>,
-        calibration: &Calibration,
-        n_best: usize,
-    ) -> Option<(Word, tagloom_corpus::ClassPrediction)> {
-        let (class, probabilities) = self.combine(&pieces)?;
-        let mut ranked = Vec::from_iter(0..probabilities.len());
-        ranked.sort_by(|&a, &b| (probabilities[b] as f32).total_cmp(&(probabilities[a] as f32)));
-        let mut explained = Vec::from_iter(ranked.iter().copied().take(MOST_EXPLAINED));
-        explained.retain(|class| pieces.iter().any(|piece| piece.evidence.contains_key(class)));
-        explained.sort_unstable();
-        let evidence = |class: usize| {
-            let of_piece = |piece: &SequenceClass| {
-                piece.evidence.get(&class).cloned().unwrap_or_else(|| vec![0.0; piece.tokens])
-            };
-            (
-                self.classes()[class].clone(),
-                pieces.iter().flat_map(of_piece).map(|score| score as f32).collect(),
-            )
-        };
-        let is_given = pieces.iter().all(|piece| piece.is_given);
-        let verdict = tagloom_corpus::ClassPrediction {
-            confidence: Some(if is_given {
-                1.0
-            } else {
-                calibration.tokens.apply(probabilities[class]) as f32
-            }),
-            evidence: explained.into_iter().map(evidence).collect(),
-            n_best: ranked
-                .into_iter()
-                .take(n_best)
-                .map(|class| (self.classes()[class].clone(), probabilities[class]))
-                .collect(),
-        };
-        Some((self.classes()[class].clone(), verdict))
-    }
-
-    /// A token is evidence just if it was given a label for `class`. On each side of 0.5, the likelier ranks higher.
-    fn found(&self, answers: &[HeadPrediction], class: usize) -> Vec<f64> {
-        let mut scores = vec![0.0_f64; answers[self.evidence_heads.start].marginals.tokens()];
-        for index in self.evidence_heads.clone() {
-            let HeadPrediction { head, marginals: belief, calibration, .. } = answers[index];
-            let decoded = belief.decode(head, calibration.threshold).into_iter();
-            for ((score, support), (state, _)) in
-                scores.iter_mut().zip(self.support(index, belief, class)).zip(decoded)
-            {
-                let is_found = head.label_of(state).and_then(|label| head.class_of(label))
-                    == Some(&self.classes()[class]);
-                *score = score.max(if is_found {
-                    0.5 + 0.5 * support.min(1.0)
-                } else {
-                    BELOW_HALF * support.min(1.0)
-                });
-            }
-        }
-        scores
-    }
-
-    /// The attention's own scores, which it gives the witness as logits.
-    fn attention(&self, head: usize, scores: &[f64], classes: &[usize]) -> Vec<Vec<f64>> {
-        let of_class = |&class: &usize| {
-            let states = self.states_for(head, class);
-            let logit =
-                |row: &[f64]| states.clone().map(|state| row[state]).fold(f64::NEG_INFINITY, f64::max);
-            scores.chunks_exact(self.heads[head].states()).map(logit).map(sigmoid).collect()
-        };
-        classes.iter().map(of_class).collect()
+        let tokens = marginals.evidence.as_ref()?.labels.iter().enumerate().map(as_span);
+        let possible = tokens.filter(|span| is_for_class(span) && span.probability > 0.0);
+        possible.max_by(|a, b| a.probability.total_cmp(&b.probability))
     }
 }
 
-/// Evidence where no head holds any: what each token adds to a class's score above the mean of all classes. The
-/// token that adds most gets the class's probability, and the others their share of that.
-fn shares(scores: &[f64], probabilities: &[f64], classes: &[usize]) -> Vec<Vec<f64>> {
-    let rows = scores.chunks_exact(probabilities.len());
-    let means: Vec<f64> = rows.clone().map(|row| row.iter().sum::<f64>() / row.len() as f64).collect();
-    let of_class = |&class: &usize| {
-        let added: Vec<f64> =
-            rows.clone().zip(&means).map(|(row, mean)| (row[class] - mean).max(0.0)).collect();
-        let most = added.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-        added.into_iter().map(|own| probabilities[class].min(1.0) * (own / most)).collect()
-    };
-    classes.iter().map(of_class).collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::labels::{ClassOptions, Evidence, Head, HeadKind, sentence_layers};
+    use crate::settings::Classifier;
+
+    /// Decodes two tokens that are cues with these probabilities, in a sentence that the class head finds a hedge with
+    /// the probability `by_class_head`. Returns the probability of a hedge, and the tokens that are cues at `threshold`.
+    fn decode(cues: [f64; 2], by_class_head: f64, threshold: f64) -> (f64, Vec<usize>) {
+        let options = ClassOptions { neutral: Some("no".into()), classifier: Classifier::Crf };
+        let evidence = Evidence { layer: "hedge".into(), classes: [("cue".into(), "yes".into())].into() };
+        let heads = [
+            Head { evidence: Some(evidence), ..Head::for_test("cues", HeadKind::Tag, &["O", "cue"]) },
+            Head::for_test("hedge", HeadKind::Class(options), &["no", "yes"]),
+        ];
+        let unknown = Allowed::default();
+        let mut marginals = [
+            Marginals::for_test(&heads[0], &cues.map(|cue| [1.0 - cue, cue]), &unknown),
+            Marginals::for_test(&heads[1], &[[1.0 - by_class_head, by_class_head], [1.0, 1.0]], &unknown),
+        ];
+        sentence_layers(&heads).next().unwrap().decode_class(&mut marginals, None, &unknown);
+        (marginals[1].classes[1], marginals[0].spans_above(threshold).iter().map(|tag| tag.start).collect())
+    }
+
+    #[test]
+    fn a_class_that_is_not_neutral_keeps_its_best_evidence_at_any_threshold() {
+        // By the evidence the odds of a hedge are 0.28 : 0.72. The default weights are 0.5 and 0.4.
+        let odds = (0.28_f64 / 0.72).powf(0.5) * 99_f64.powf(0.4);
+        let (hedge, cues) = decode([0.1, 0.2], 0.99, 0.9);
+        assert!((hedge - odds / (1.0 + odds)).abs() < 1e-9, "{hedge}");
+        assert_eq!(cues, [1]);
+        // The other token is now a cue with the probability 0.1 / 0.28 · 0.797 = 0.284.
+        assert_eq!(decode([0.1, 0.2], 0.99, 0.28).1, [1, 0]);
+        assert_eq!(decode([0.1, 0.2], 0.99, 0.29).1, [1]);
+    }
+
+    #[test]
+    fn a_neutral_class_leaves_no_evidence() {
+        let (hedge, cues) = decode([0.6, 0.2], 0.01, 0.01);
+        assert!(hedge < 0.5 && cues.is_empty(), "{hedge}, {cues:?}");
+    }
 }

@@ -4,9 +4,9 @@ use tagloom_corpus::{Annotation, ClassPrediction, Notes, Record, Span, Word, quo
 use tagloom_crf::Allowed;
 
 use super::annotation::{HeadPrediction, annotation};
-use super::classes::SequenceClass;
 use super::known::{UNPREDICTABLE, restore_known};
 use super::n_best::{Ranking, best_pairs, overlaid};
+use super::record_class::SequenceClass;
 use super::{Calibration, Marginals};
 use crate::labels::{Head, SentenceLayer, sentence_layers, token_layers};
 
@@ -81,8 +81,9 @@ impl Decoder<'_> {
             known: &known[head],
         }));
         let emissions = details.as_ref().map(|details| details.emissions);
-        let classes =
-            sentence_layers(self.heads).map(|layer| layer.predict(&predictions, emissions, tokens)).collect();
+        let classes = sentence_layers(self.heads)
+            .map(|layer| layer.class_of_sequence(&predictions, emissions, tokens))
+            .collect();
 
         let mut rankings = details.map(|details| details.rankings).unwrap_or_default().into_iter();
         let mut annotations = Vec::new();

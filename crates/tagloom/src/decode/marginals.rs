@@ -1,292 +1,390 @@
-//! What a CRF believes about one head in one sentence, and the labels that follow from it.
+//! What a posterior says of one head in one sequence, and the states that follow from it at a threshold.
 
-use tagloom_crf::{Allowed, Bioes, Posterior, Role, SpanProbability, for_each_above};
+use tagloom_crf::{Allowed, Bioes, Posterior, Role, SpanProbability};
 
+use super::likely_states::LikelyStates;
+use super::ranked_spans::{RankedSpans, SpanChain};
 use crate::labels::Head;
 
-/// Spans and states less likely than these are forgotten.
-pub(crate) const SPAN_FLOOR: f64 = 0.01;
-const STATE_FLOOR: f64 = 0.002;
-/// A span is sure, whatever its type, if its edges are this likely, or if `O` is this unlikely for one of its tokens.
-const SURE_EDGES: f64 = 0.9;
-const SURELY_NOT_OUTSIDE: f64 = 0.005;
-
+/// One head's likely states and spans. It is small enough to keep for every held-out sentence, and can be decoded at
+/// any threshold without the CRF.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Marginals {
-    /// Token `t`'s states, with their probabilities, end at `states[ends[t]]`. The likeliest is first.
-    ends: Vec<u32>,
-    states: Vec<(u32, f32)>,
-    /// The likeliest spans that do not overlap, the likeliest first. Those above any threshold are
-    /// the best choice for it, so decoding is a cut of this list.
-    pub(crate) spans: Vec<SpanProbability>,
-    /// How many of the first `spans` no threshold cuts: those that the known labels demand, and those that are sure.
-    demanded: usize,
-    /// Whether the tags of a tag layer are `spans` of one token, so that they too are cut at a threshold.
-    is_cut: bool,
-    /// For a sentence layer, the probability of each class.
+    states: LikelyStates,
+    pub(super) spans: RankedSpans,
+    /// Whether `spans` holds the tags of a tag head, so that they too are cut at a threshold.
+    tags_are_spans: bool,
+    /// For a class head, the probability of each class.
     pub(super) classes: Vec<f64>,
-    pub(super) testimony: Option<Box<EvidenceMarginals>>,
+    /// Set for an evidence head.
+    pub(super) evidence: Option<Box<EvidenceMarginals>>,
 }
 
-/// What a head whose labels are evidence believes of the whole sentence.
+/// What deciding a class needs to know of an evidence head.
 #[derive(Debug, Clone)]
 pub(super) struct EvidenceMarginals {
-    /// The probabilities that every token is `O`, and that some token is not.
-    pub(super) chances: [f64; 2],
+    /// The probability that every token is `O`.
+    pub(super) no_label: f64,
+    /// The probability that some token is not. It is exact even where `1 - no_label` would round to 0.
+    pub(super) any_label: f64,
     /// `[tokens, labels]`: the probability of each span type or tag but `O`.
     pub(super) labels: Vec<f64>,
-    /// The belief that holds if some token is not `O`, which has the spans that are unlikely otherwise.
-    if_any: Marginals,
+    /// The marginals on condition that some token is not `O`. They have spans that would otherwise be under the floor,
+    /// and that are needed if the class turns out not to be neutral.
+    given_any_label: Marginals,
 }
 
 impl Marginals {
-    /// What `posterior` says of its `layer`, which is `head` under the known labels `allowed`.
-    pub(crate) fn new(posterior: &Posterior, layer: usize, head: &Head, allowed: &Allowed) -> Self {
-        let marginals = posterior.marginals(layer);
-        let mut belief = Self::scaled(posterior, layer, head, allowed, &marginals, 1.0);
-        if head.is_class() {
-            belief.classes = marginals[..head.states()].to_vec();
-        } else if let Some(outside) = head.evidence.as_ref().and(head.outside()) {
-            let chances = posterior.stays_or_leaves(layer, outside);
-            let mut labels = vec![0.0; belief.tokens() * head.labels.len()];
-            for (sums, row) in
-                labels.chunks_exact_mut(head.labels.len()).zip(marginals.chunks_exact(head.states()))
-            {
-                for (state, probability) in row.iter().enumerate() {
-                    head.label_of(state).into_iter().for_each(|label| sums[label] += probability);
+    /// What `posterior`, which was found under the `known` labels, says of its `layer`, which is that of `head`.
+    pub(crate) fn new(posterior: &Posterior, layer: usize, head: &Head, known: &Allowed) -> Self {
+        let table = posterior.marginals(layer);
+        let evidence_outside = head.evidence.as_ref().and(head.outside());
+        // `scale` is 1, except where an evidence head is conditioned: then `O` gets what the scaled states leave.
+        let summarise = |scale: f64| {
+            let states = LikelyStates::new(&table, head.states(), scale, evidence_outside);
+            let spans = match (head.spans(), head.background()) {
+                (Some(bioes), _) => {
+                    let chain = SpanChain { posterior, layer, states: bioes, table: &table, known };
+                    RankedSpans::of_chain(chain, scale, head.keeps_sure_spans)
                 }
-            }
-            let factor = chances[1].max(f64::MIN_POSITIVE).recip();
-            let if_any = Self::scaled(posterior, layer, head, allowed, &marginals, factor);
-            belief.testimony = Some(Box::new(EvidenceMarginals { chances, labels, if_any }));
-        }
-        belief
-    }
-
-    /// With the probability of everything but `O` multiplied by `factor`.
-    fn scaled(
-        posterior: &Posterior,
-        layer: usize,
-        head: &Head,
-        allowed: &Allowed,
-        marginals: &[f64],
-        factor: f64,
-    ) -> Self {
-        let (mut belief, outside) = (Self::default(), head.evidence.as_ref().and(head.outside()));
-        let (tokens, mut likely) = (marginals.len() / head.states(), Vec::new());
-        (belief.ends, belief.states) = (Vec::with_capacity(tokens), Vec::with_capacity(4 * tokens));
-        for row in marginals.chunks_exact(head.states()) {
-            let floor = STATE_FLOOR.min(0.5 / row.len() as f64) / factor;
-            likely.clear();
-            for_each_above(row, floor, |state| likely.push((state as u32, factor * row[state])));
-            belief.push(likely.iter().copied(), outside);
-        }
-        let Some(states) = head.spans() else {
-            return match head.background() {
-                Some(background) => belief.with_tags_as_spans(background, marginals),
-                None => belief,
+                (None, Some(background)) => tags_against_background(&states, &table, background),
+                (None, None) => RankedSpans::default(),
             };
+            let tags_are_spans = !head.is_span() && head.background().is_some();
+            Self { states, spans, tags_are_spans, ..Self::default() }
         };
-        let mut candidates = posterior.spans(layer, states, marginals, SPAN_FLOOR / factor);
-        let sure_edges = head.keeps_sure_spans.then(|| sure_edges(&candidates));
-        candidates.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-        belief.spans = demanded_spans(posterior, layer, states, allowed);
-        belief.demanded = belief.spans.len();
-        let mut taken = vec![false; belief.ends.len()];
-        belief.spans.iter().for_each(|span| taken[span.start..span.end].fill(true));
-        for span in candidates {
-            if !taken[span.start..span.end].contains(&true) {
-                taken[span.start..span.end].fill(true);
-                belief.spans.push(span);
-            }
+
+        let mut marginals = summarise(1.0);
+        if head.is_class() {
+            // The chain keeps one state throughout, so any token's marginals are those of the class.
+            marginals.classes = table[..head.states()].to_vec();
+        } else if let Some(outside) = evidence_outside {
+            let [no_label, any_label] = posterior.stays_or_leaves(layer, outside);
+            // A label at one token implies that there is some label, so P(label | any) = P(label) / P(any).
+            let given_any_label = summarise(any_label.max(f64::MIN_POSITIVE).recip());
+            let labels = label_marginals(&table, head);
+            marginals.evidence =
+                Some(Box::new(EvidenceMarginals { no_label, any_label, labels, given_any_label }));
         }
-        belief.spans.iter_mut().for_each(|span| span.probability *= factor);
-        if let Some(sure_edges) = sure_edges {
-            let is_inside =
-                |token: usize| marginals[token * head.states() + Bioes::OUTSIDE] < SURELY_NOT_OUTSIDE;
-            belief.keep(|span| {
-                sure_edges.binary_search(&(span.start, span.end)).is_ok()
-                    || (span.start..span.end).any(is_inside)
-            });
-        }
-        belief
+        marginals
     }
 
-    /// With each token's likeliest tag but the `background` as a span. One that beats the background is always kept.
-    fn with_tags_as_spans(mut self, background: usize, marginals: &[f64]) -> Self {
-        let states = marginals.len() / self.tokens();
-        for token in 0..self.tokens() {
-            if let Some(&(kind, probability)) =
-                self.likely(token).iter().find(|(state, _)| *state as usize != background)
-            {
-                let (kind, probability) = (kind as usize, probability.into());
-                self.spans.push(SpanProbability { start: token, end: token + 1, kind, probability });
-            }
-        }
-        self.spans.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-        self.keep(|tag| {
-            marginals[tag.start * states + tag.kind] >= marginals[tag.start * states + background]
-        });
-        Self { is_cut: true, ..self }
-    }
-
-    /// Moves the spans that are sure to those that no threshold cuts.
-    fn keep(&mut self, is_sure: impl Fn(&SpanProbability) -> bool) {
-        let (sure, others): (Vec<_>, Vec<_>) = self.spans.drain(self.demanded..).partition(is_sure);
-        self.demanded += sure.len();
-        self.spans.extend(sure.into_iter().chain(others));
-    }
-
-    /// Adds a token. The state `rest` gets what the others leave.
-    fn push(&mut self, states: impl Iterator<Item = (u32, f64)>, rest: Option<usize>) {
-        let start = self.states.len();
-        self.states.extend(
-            states.filter(|(state, _)| Some(*state as usize) != rest).map(|(state, p)| (state, p as f32)),
-        );
-        let taken = || self.states[start..].iter().map(|(_, p)| p).sum::<f32>();
-        self.states.extend(rest.map(|rest| (rest as u32, (1.0 - taken()).max(0.0))));
-        self.states[start..].sort_by(|a, b| b.1.total_cmp(&a.1));
-        self.ends.push(self.states.len() as u32);
-    }
-
-    /// That of a sentence layer. It has one token, which stands for all.
+    /// Those of a class head, with one token that stands for all.
     pub(super) fn of_classes(classes: Vec<f64>) -> Self {
-        let mut belief = Self::default();
-        belief.push((0..).zip(classes.iter().copied()), None);
-        Self { classes, ..belief }
+        Self { states: LikelyStates::of_one_token(&classes), classes, ..Self::default() }
     }
 
-    /// This belief of a witness, once the probability that it has any label is known to be `any`. It has no spans
-    /// unless the sentence `has_labels`.
-    pub(super) fn revised(self, head: &Head, any: f64, has_labels: bool) -> Self {
-        let Some(mut testimony) = self.testimony else { return self };
-        let (if_any, mut belief) = (std::mem::take(&mut testimony.if_any), Self::default());
-        (belief.demanded, belief.is_cut) = (if_any.demanded, !head.is_span());
-        for token in 0..if_any.tokens() {
-            belief.push(
-                if_any.likely(token).iter().map(|&(state, p)| (state, any * f64::from(p))),
-                head.outside(),
-            );
-            let best = belief.likely(token).iter().find(|(state, _)| Some(*state as usize) != head.outside());
-            if let Some(&(kind, probability)) = best.filter(|_| belief.is_cut) {
-                let (kind, probability) = (kind as usize, probability.into());
-                belief.spans.push(SpanProbability { start: token, end: token + 1, kind, probability });
-            }
-        }
-        belief.spans.sort_by(|a, b| b.probability.total_cmp(&a.probability));
-        belief.spans.extend(
-            if_any.spans.iter().map(|&span| SpanProbability { probability: any * span.probability, ..span }),
-        );
-        if !has_labels {
-            (belief.spans, belief.demanded) = (Vec::new(), 0);
-        }
-        let factor = any / testimony.chances[1].max(f64::MIN_POSITIVE);
-        testimony.labels.iter_mut().for_each(|probability| *probability *= factor);
-        Self { testimony: Some(testimony), ..belief }
-    }
+    /// Revises the marginals of an evidence `head` so that the probability of its having any label is `any_label`.
+    /// Where the labels are, if there are any, stays as likely as it was. If the sentence `is_neutral`, no span is kept.
+    ///
+    /// This can be done only once.
+    pub(super) fn revise(&mut self, head: &Head, any_label: f64, is_neutral: bool) {
+        let Some(evidence) = &mut self.evidence else { return };
+        let given_any_label = std::mem::take(&mut evidence.given_any_label);
+        let scale = any_label / evidence.any_label.max(f64::MIN_POSITIVE);
+        evidence.labels.iter_mut().for_each(|probability| *probability *= scale);
 
-    /// Whether it has a span at any threshold.
-    pub(super) fn has_demanded_span(&self) -> bool {
-        self.demanded > 0
-    }
-
-    /// Makes `span` one that no threshold cuts, in place of any that it overlaps.
-    pub(super) fn demand(&mut self, span: SpanProbability) {
-        self.spans.retain(|other| other.end <= span.start || span.end <= other.start);
-        self.spans.insert(0, span);
-        self.demanded = 1;
+        self.states = given_any_label.states.scaled(any_label, head.outside());
+        self.tags_are_spans = !head.is_span();
+        self.spans = if is_neutral {
+            RankedSpans::default()
+        } else if head.is_span() {
+            given_any_label.spans.scaled(any_label)
+        } else {
+            RankedSpans::of_tags(&self.states, head.outside())
+        };
     }
 
     pub(crate) fn tokens(&self) -> usize {
-        self.ends.len()
+        self.states.tokens()
     }
 
     /// The likely states of `token` with their probabilities, the likeliest first.
     pub(crate) fn likely(&self, token: usize) -> &[(u32, f32)] {
-        let start = token.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.states[start as usize..self.ends[token] as usize]
+        self.states.at(token)
     }
 
+    /// The likeliest state of `token`.
     pub(crate) fn best(&self, token: usize) -> usize {
         self.likely(token).first().map_or(0, |&(state, _)| state as usize)
     }
 
+    /// The spans that are predicted at `threshold`: those above it, and those that are known or sure.
     pub(crate) fn spans_above(&self, threshold: f64) -> &[SpanProbability] {
-        let likely = self.spans[self.demanded..].partition_point(|span| span.probability > threshold);
-        &self.spans[..self.demanded + likely]
+        self.spans.above(threshold)
     }
 
-    /// The state that each token is given, and the probability of its tag.
+    /// The state that each token is given at `threshold`, and the probability of the tag that it is written as.
     pub(crate) fn decode(&self, head: &Head, threshold: f64) -> Vec<(usize, f64)> {
-        let Some(states) = head.spans() else {
-            let mut path: Vec<usize> = (0..self.tokens()).map(|token| self.best(token)).collect();
-            if let Some(outside) = head.negative_state().filter(|_| self.is_cut) {
-                path.fill(outside);
-                self.spans_above(threshold).iter().for_each(|span| path[span.start] = span.kind);
-            }
-            let with_probability = |(token, own)| (own, self.probability(token, |state| state == own));
-            return path.into_iter().enumerate().map(with_probability).collect();
+        let bioes = head.spans();
+        let path = match bioes {
+            Some(bioes) => self.span_path(bioes, threshold),
+            None => self.tag_path(head, threshold),
         };
-        let mut path = vec![Bioes::OUTSIDE; self.tokens()];
-        for span in self.spans_above(threshold) {
-            path[span.start..span.end].fill(states.state(Role::Inside, span.kind));
-            path[span.end - 1] = states.state(Role::End, span.kind);
-            path[span.start] =
-                states.state(if span.end - span.start == 1 { Role::Single } else { Role::Begin }, span.kind);
-        }
         let with_probability = |(token, state): (usize, usize)| {
-            (state, self.probability(token, |other| same_tag(states, state, other)))
+            (state, self.states.probability(token, |other| same_tag(bioes, state, other)))
         };
         path.into_iter().enumerate().map(with_probability).collect()
     }
 
-    fn probability(&self, token: usize, counts: impl Fn(usize) -> bool) -> f64 {
-        self.likely(token)
-            .iter()
-            .filter(|(state, _)| counts(*state as usize))
-            .map(|(_, p)| f64::from(*p))
-            .sum()
+    fn span_path(&self, bioes: Bioes, threshold: f64) -> Vec<usize> {
+        let mut path = vec![Bioes::OUTSIDE; self.tokens()];
+        for span in self.spans_above(threshold) {
+            let first_role = if span.end - span.start == 1 { Role::Single } else { Role::Begin };
+            path[span.start..span.end].fill(bioes.state(Role::Inside, span.kind));
+            path[span.end - 1] = bioes.state(Role::End, span.kind);
+            path[span.start] = bioes.state(first_role, span.kind);
+        }
+        path
+    }
+
+    fn tag_path(&self, head: &Head, threshold: f64) -> Vec<usize> {
+        let Some(negative) = head.negative_state().filter(|_| self.tags_are_spans) else {
+            return (0..self.tokens()).map(|token| self.best(token)).collect();
+        };
+        let mut path = vec![negative; self.tokens()];
+        self.spans_above(threshold).iter().for_each(|tag| path[tag.start] = tag.kind);
+        path
     }
 }
 
-/// The starts and ends that are sure once all types are added up, given `spans` in the order of their starts.
-fn sure_edges(spans: &[SpanProbability]) -> Vec<(usize, usize)> {
-    let of_start = |spans: &[SpanProbability]| {
-        let of_end = |end: usize| {
-            spans.iter().filter(|span| span.end == end).map(|span| span.probability).sum::<f64>()
-        };
-        spans.iter().find(|span| of_end(span.end) >= SURE_EDGES).map(|span| (span.start, span.end))
-    };
-    spans.chunk_by(|a, b| a.start == b.start).filter_map(of_start).collect()
-}
-
-/// Whether two states are written as the same BIO tag.
-pub(crate) fn same_tag(states: Bioes, a: usize, b: usize) -> bool {
-    let tag = |state| states.parts(state).map(|(role, kind)| (role.starts(), kind));
+/// Whether two states are written as the same tag. `bioes` is set for a span head, whose tags are written in BIO.
+pub(crate) fn same_tag(bioes: Option<Bioes>, a: usize, b: usize) -> bool {
+    let Some(bioes) = bioes else { return a == b };
+    let tag = |state| bioes.parts(state).map(|(role, kind)| (role.starts(), kind));
     tag(a) == tag(b)
 }
 
-/// The spans of the best path that cover a token known to be in one.
-fn demanded_spans(
-    posterior: &Posterior,
-    layer: usize,
-    states: Bioes,
-    allowed: &Allowed,
-) -> Vec<SpanProbability> {
-    if allowed.is_unconstrained() {
-        return Vec::new();
-    }
-    let (path, mut spans, mut start) = (posterior.viterbi(layer), Vec::new(), 0);
-    for (token, (role, kind)) in
-        path.iter().enumerate().filter_map(|(token, &state)| Some((token, states.parts(state)?)))
-    {
-        if role.starts() {
-            start = token;
-        }
-        if role.ends() && (start..=token).any(|token| !allowed.permits(token, Bioes::OUTSIDE)) {
-            let probability = posterior.probability(layer, start, &path[start..=token]);
-            spans.push(SpanProbability { start, end: token + 1, kind, probability });
+/// Each token's likeliest tag but the `background`. One that is no less likely than the background is kept at any
+/// threshold. `table` is the `[tokens, states]` marginals.
+fn tags_against_background(states: &LikelyStates, table: &[f64], background: usize) -> RankedSpans {
+    let width = table.len() / states.tokens();
+    let mut tags = RankedSpans::of_tags(states, Some(background));
+    tags.force_where(|tag| table[tag.start * width + tag.kind] >= table[tag.start * width + background]);
+    tags
+}
+
+/// Sums the `[tokens, states]` marginals of `head` into `[tokens, labels]`, leaving out `O`.
+fn label_marginals(table: &[f64], head: &Head) -> Vec<f64> {
+    let rows = table.chunks_exact(head.states());
+    let mut labels = vec![0.0; rows.len() * head.labels.len()];
+    for (sums, row) in labels.chunks_exact_mut(head.labels.len()).zip(rows) {
+        for (state, probability) in row.iter().enumerate() {
+            if let Some(label) = head.label_of(state) {
+                sums[label] += probability;
+            }
         }
     }
-    spans
+    labels
+}
+
+#[cfg(test)]
+impl Marginals {
+    /// Those of a CRF that has only `head`, and in which each well-formed path weighs the product of its states'
+    /// `[tokens][states]` weights.
+    pub(crate) fn for_test(head: &Head, weights: &[impl AsRef<[f64]>], known: &Allowed) -> Self {
+        let transitions = tagloom_crf::Transitions::exact(head.states(), head.neutral_transitions());
+        let crf = tagloom_crf::Crf::new(tagloom_crf::Coupling::Independent, vec![transitions], Vec::new());
+        let emissions = weights.iter().flat_map(AsRef::as_ref).map(|weight| weight.ln()).collect();
+        Self::new(&crf.infer(vec![emissions], std::slice::from_ref(known)).unwrap(), 0, head, known)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::decode::SPAN_FLOOR;
+    use crate::labels::{Evidence, HeadKind};
+
+    /// A span's start, end and type.
+    type SpanKey = (usize, usize, usize);
+
+    fn span_head(types: &[&str]) -> Head {
+        Head::for_test("ner", HeadKind::Span, types)
+    }
+
+    fn unconstrained(head: &Head, weights: &[impl AsRef<[f64]>]) -> Marginals {
+        Marginals::for_test(head, weights, &Allowed::default())
+    }
+
+    fn keys(spans: &[SpanProbability]) -> Vec<SpanKey> {
+        spans.iter().map(|span| (span.start, span.end, span.kind)).collect()
+    }
+
+    fn path(marginals: &Marginals, head: &Head, threshold: f64) -> Vec<usize> {
+        marginals.decode(head, threshold).into_iter().map(|(state, _)| state).collect()
+    }
+
+    fn random_weights(seed: u64, states: usize) -> Vec<Vec<f64>> {
+        let mut random = fastrand::Rng::with_seed(seed);
+        (0..4).map(|_| (0..states).map(|_| (5.0 * random.f64()).exp()).collect()).collect()
+    }
+
+    /// The spans of `path`, or `None` if it is ill-formed.
+    fn spans_of(path: &[usize], bioes: Bioes) -> Option<Vec<SpanKey>> {
+        let mut spans = Vec::new();
+        let mut open = None;
+        for (token, &state) in path.iter().enumerate() {
+            match (open, bioes.parts(state)) {
+                (None, None) => {}
+                (None, Some((Role::Single, kind))) => spans.push((token, token + 1, kind)),
+                (None, Some((Role::Begin, kind))) => open = Some((token, kind)),
+                (Some((_, opened)), Some((Role::Inside, kind))) if kind == opened => {}
+                (Some((start, opened)), Some((Role::End, kind))) if kind == opened => {
+                    spans.push((start, token + 1, kind));
+                    open = None;
+                }
+                _ => return None,
+            }
+        }
+        open.is_none().then_some(spans)
+    }
+
+    /// Every well-formed path with its probability. The first is all `O`.
+    fn enumerate(weights: &[Vec<f64>], bioes: Bioes) -> Vec<(Vec<usize>, f64)> {
+        let states = bioes.states();
+        let tokens = weights.len() as u32;
+        let path =
+            |number: usize| Vec::from_iter((0..tokens).map(|token| number / states.pow(token) % states));
+        let paths =
+            Vec::from_iter((0..states.pow(tokens)).map(path).filter(|path| spans_of(path, bioes).is_some()));
+        let weight =
+            |path: &[usize]| path.iter().zip(weights).map(|(&state, row)| row[state]).product::<f64>();
+        let total: f64 = paths.iter().map(|path| weight(path)).sum();
+        paths.iter().map(|path| (path.clone(), weight(path) / total)).collect()
+    }
+
+    /// Checks the states and spans of `marginals` against the distribution `paths`.
+    fn assert_agrees(marginals: &Marginals, paths: &[(Vec<usize>, f64)], bioes: Bioes, span_floor: f64) {
+        let mut states = vec![vec![0.0; bioes.states()]; marginals.tokens()];
+        let mut spans: BTreeMap<SpanKey, f64> = BTreeMap::new();
+        for (path, probability) in paths {
+            path.iter().zip(&mut states).for_each(|(&state, row)| row[state] += probability);
+            for span in spans_of(path, bioes).unwrap() {
+                *spans.entry(span).or_default() += probability;
+            }
+        }
+        for (token, row) in states.iter().enumerate() {
+            assert!(marginals.likely(token).is_sorted_by(|a, b| a.1 >= b.1));
+            for (state, expected) in row.iter().enumerate() {
+                let listed = marginals.likely(token).iter().find(|entry| entry.0 as usize == state);
+                // In an evidence head, `O` also has the probability of the dropped states.
+                let tolerance =
+                    if marginals.evidence.is_some() && state == Bioes::OUTSIDE { 0.016 } else { 1e-6 };
+                let fits = listed
+                    .map_or(*expected <= 0.002, |entry| (f64::from(entry.1) - expected).abs() < tolerance);
+                assert!(fits, "token {token}, state {state}: {listed:?} for {expected}");
+            }
+        }
+
+        let mut ranked =
+            Vec::from_iter(spans.into_iter().filter(|&(_, probability)| probability > span_floor));
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let mut greedy: Vec<(SpanKey, f64)> = Vec::new();
+        for (span, probability) in ranked {
+            if greedy.iter().all(|(taken, _)| taken.1 <= span.0 || span.1 <= taken.0) {
+                greedy.push((span, probability));
+            }
+        }
+        let found = marginals.spans_above(0.0);
+        assert_eq!(keys(found), Vec::from_iter(greedy.iter().map(|(span, _)| *span)));
+        assert!(
+            found.iter().zip(&greedy).all(|(span, expected)| (span.probability - expected.1).abs() < 1e-9)
+        );
+    }
+
+    #[test]
+    fn states_spans_and_tags_have_the_probabilities_that_enumeration_gives() {
+        let head = Head { keeps_sure_spans: false, ..span_head(&["X", "Y"]) };
+        let bioes = head.spans().unwrap();
+        for seed in 0..10 {
+            let weights = random_weights(seed, head.states());
+            let paths = enumerate(&weights, bioes);
+            let marginals = unconstrained(&head, &weights);
+            assert_agrees(&marginals, &paths, bioes, SPAN_FLOOR);
+
+            let mut predicted = keys(marginals.spans_above(0.3));
+            predicted.sort_unstable();
+            assert_eq!(spans_of(&path(&marginals, &head, 0.3), bioes), Some(predicted));
+            for (token, (state, probability)) in marginals.decode(&head, 0.3).into_iter().enumerate() {
+                let with_tag = paths.iter().filter(|(path, _)| head.tag(path[token]) == head.tag(state));
+                let expected: f64 = with_tag.map(|(_, probability)| probability).sum();
+                // One of the tag's two states may have been dropped.
+                assert!((probability - expected).abs() < 0.0021, "seed {seed}, token {token}");
+            }
+        }
+    }
+
+    #[test]
+    fn revising_an_evidence_head_reweighs_the_paths_that_have_a_label() {
+        let evidence = Some(Evidence { layer: "hedge".into(), classes: BTreeMap::new() });
+        let head = Head { evidence, keeps_sure_spans: false, ..span_head(&["X", "Y"]) };
+        let bioes = head.spans().unwrap();
+        for seed in 0..5 {
+            // Labels are so unlikely that no span is above the floor at first.
+            let mut weights = random_weights(seed, head.states());
+            weights.iter_mut().for_each(|row| row[Bioes::OUTSIDE] = 1e5);
+            let mut paths = enumerate(&weights, bioes);
+            let mut marginals = unconstrained(&head, &weights);
+            assert!(marginals.spans_above(0.0).is_empty());
+            let no_label = paths[0].1;
+            assert!((marginals.evidence.as_ref().unwrap().no_label - no_label).abs() < 1e-9);
+
+            let mut neutral = marginals.clone();
+            neutral.revise(&head, 0.4, true);
+            assert!(neutral.spans_above(0.0).is_empty());
+
+            marginals.revise(&head, 0.7, false);
+            paths.iter_mut().for_each(|(_, probability)| *probability *= 0.7 / (1.0 - no_label));
+            paths[0].1 = 0.3;
+            assert_agrees(&marginals, &paths, bioes, 0.7 * SPAN_FLOOR);
+        }
+    }
+
+    #[test]
+    fn a_span_with_sure_edges_is_kept_although_its_type_is_doubtful() {
+        let head = span_head(&["X", "Y"]);
+        // One token, which is `O`, `S-X` or `S-Y`.
+        let weights = |outside: f64| [[outside, 0.0, 0.5, 0.0, 0.5 - outside, 0.0, 0.0, 0.0, 0.0]];
+        assert_eq!(keys(unconstrained(&head, &weights(0.09)).spans_above(0.6)), [(0, 1, 0)]);
+        assert!(unconstrained(&head, &weights(0.11)).spans_above(0.6).is_empty());
+        let of_format_5 = Head { keeps_sure_spans: false, ..head };
+        assert!(unconstrained(&of_format_5, &weights(0.09)).spans_above(0.6).is_empty());
+    }
+
+    #[test]
+    fn a_span_over_a_token_that_is_surely_in_one_is_kept_although_its_end_is_doubtful() {
+        // The states are O, B, S, I and E, so the paths are `O O`, `S O` and `B E`.
+        let weights = |outside: f64| [[outside, 0.55, 0.45 - outside, 0.0, 0.0], [1.0, 0.0, 0.0, 0.0, 1.0]];
+        let head = span_head(&["X"]);
+        assert_eq!(keys(unconstrained(&head, &weights(0.004)).spans_above(0.6)), [(0, 2, 0)]);
+        assert!(unconstrained(&head, &weights(0.006)).spans_above(0.6).is_empty());
+    }
+
+    #[test]
+    fn a_span_that_the_known_labels_demand_is_kept_at_any_threshold() {
+        let head = Head { keeps_sure_spans: false, ..span_head(&["X"]) };
+        // A span starts at the first token, and its end is open. Nothing is known of the likely span at the last.
+        let mut known = Allowed::default();
+        [&[1, 2][..], &[], &[]].iter().for_each(|states| known.push(states.iter().copied()));
+        let weights = [[100.0, 0.6, 0.4, 0.0, 0.0], [1.0, 0.0, 0.0, 0.0, 1.0], [0.2, 0.0, 0.8, 0.0, 0.0]];
+        let marginals = Marginals::for_test(&head, &weights, &known);
+        assert_eq!(keys(marginals.spans_above(0.9)), [(0, 2, 0)]);
+        assert_eq!(keys(marginals.spans_above(0.7)), [(0, 2, 0), (2, 3, 0)]);
+        assert!((marginals.spans_above(0.9)[0].probability - 0.6).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_tag_is_predicted_if_it_is_above_the_threshold_or_beats_the_background() {
+        let plain = Head::for_test("kind", HeadKind::Tag, &["a", "b", "none"]);
+        let head = Head { background: Some("none".into()), ..plain.clone() };
+        let weights = [[0.3, 0.1, 0.6], [0.25, 0.4, 0.35], [0.05, 0.15, 0.8]];
+        let marginals = unconstrained(&head, &weights);
+        assert_eq!(path(&marginals, &head, 0.1), [0, 1, 1]);
+        assert_eq!(path(&marginals, &head, 0.2), [0, 1, 2]);
+        assert_eq!(path(&marginals, &head, 0.5), [2, 1, 2]);
+        assert_eq!(path(&unconstrained(&plain, &weights), &plain, 0.1), [2, 1, 2]);
+    }
 }

@@ -1,5 +1,15 @@
 //! The container of every file that tagloom writes itself: named tensors and a JSON header, in safetensors.
+//!
+//! All tensors are one-dimensional. A [`TensorWriter`] writes a file, and [`FileKind::open`] checks one and hands its
+//! tensors to the caller as a [`TensorReader`].
 
-mod tensors;
+mod checksum;
+mod element;
+mod file_kind;
+mod reader;
+mod writer;
 
-pub(crate) use tensors::{Damage, FileKind, Shared, TensorReader, TensorWriter, read_file, require};
+pub(crate) use element::Shared;
+pub(crate) use file_kind::{FileKind, read_file};
+pub(crate) use reader::{Damage, TensorReader, require};
+pub(crate) use writer::TensorWriter;

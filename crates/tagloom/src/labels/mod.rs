@@ -4,11 +4,13 @@
 
 mod constraints;
 mod fingerprint;
+mod growth;
 mod head;
 mod layers;
 pub(crate) mod nesting;
 mod sentence_layer;
 mod sequences;
+mod stored_head;
 mod weight_layout;
 
 pub(crate) use constraints::{forbid_spans_across, gold_states, known_states};

@@ -1,8 +1,9 @@
 //! Cuts a record into the sequences that are tagged one by one.
 //!
-//! Those are its sentences, unless the model has sentence layers: a class belongs to a whole record. But the scores of
-//! a class hold only for lengths that training had, since every further token adds a little doubt. So a longer record
-//! is classed in pieces of the usual length. And memory grows with tokens times states, which bounds any piece.
+//! Those are its sentences, unless the model has sentence layers, since a class belongs to a whole record. But every
+//! further token shifts the probability of a class a little, so it can be trusted only at the lengths that training
+//! had. A longer record is therefore classified in sequences of about the median length. Memory grows with tokens times
+//! states, which bounds the length of any sequence.
 
 use std::ops::Range;
 
@@ -12,104 +13,128 @@ use tagloom_corpus::{Record, Word};
 use super::{Head, sentence_layers};
 
 /// The most tokens times states of one sequence. Each of these cells takes about 40 bytes while it is tagged.
-const MOST_CELLS: usize = 4_000_000;
-/// A sentence is cut for its class's sake only if it is this many times the longest that training had.
+const MAX_CELLS: usize = 4_000_000;
+/// A single sentence is cut to suit the classifier only if it is over this many times the longest record in training.
 const OVERLONG: usize = 3;
 
-/// The most tokens of one sequence, for a CRF of these `heads` that may also keep their combinations.
+/// The most tokens of one sequence, for a CRF of these `heads`. A joint CRF also holds combinations of their states.
 pub(crate) fn most_tokens(heads: &[Head], coupling: tagloom_crf::Coupling) -> usize {
     let combinations = if coupling == tagloom_crf::Coupling::Joint { tagloom_crf::STATE_BUDGET } else { 0 };
-    (MOST_CELLS / (heads.iter().map(Head::states).sum::<usize>() + combinations)).max(1)
+    (MAX_CELLS / (heads.iter().map(Head::states).sum::<usize>() + combinations)).max(1)
 }
 
-/// The tokens in the records that classes were learnt from.
+/// How many tokens the records have that classes were learnt from.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct RecordLengths {
-    /// The median.
-    usual: usize,
+    #[serde(rename = "usual")]
+    median: usize,
     /// The 99th percentile, so that one odd record does not count.
     longest: usize,
 }
 
 impl RecordLengths {
+    /// `None` if there are no `lengths`.
     pub(crate) fn of(mut lengths: Vec<usize>) -> Option<Self> {
         lengths.sort_unstable();
         let last = lengths.len().checked_sub(1)?;
-        Some(Self { usual: lengths[last / 2], longest: lengths[last * 99 / 100] })
+        Some(Self { median: lengths[last / 2], longest: lengths[last * 99 / 100] })
     }
 
-    /// For a model that learnt from records of both.
+    /// For a model that has learnt from both sets of records.
     pub(crate) fn max(self, other: Self) -> Self {
-        Self { usual: self.usual.max(other.usual), longest: self.longest.max(other.longest) }
+        Self { median: self.median.max(other.median), longest: self.longest.max(other.longest) }
     }
 
+    /// Whether lengths that were read from a file can be used.
     pub(crate) fn is_sound(self) -> bool {
-        (1..=self.longest).contains(&self.usual)
+        (1..=self.longest).contains(&self.median)
     }
 }
 
-/// Pieces of `tokens` that have at most `most` each. They end where a span is least likely to go on, and if
-/// `reads_labels`, not inside a span that `record` has.
+/// How well a place between two tokens suits a cut. The earlier fields count first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CutQuality {
+    is_outside_known_spans: bool,
+    follows_full_stop: bool,
+    follows_comma: bool,
+    /// A name is unlikely to go on there.
+    is_between_lowercase_words: bool,
+}
+
+impl CutQuality {
+    fn before(token: usize, record: &Record, reads_labels: bool) -> Self {
+        let continues_span =
+            |tag: &Word| ["I-", "E-", "L-", "M-"].iter().any(|prefix| tag.starts_with(prefix));
+        let mut tags = record.layers.values().filter_map(|layer| layer.tags[token].as_ref());
+        let previous = record.tokens[token - 1].as_str();
+        let is_lowercase = |word: &str| word.starts_with(char::is_lowercase);
+        Self {
+            is_outside_known_spans: !(reads_labels && tags.any(continues_span)),
+            follows_full_stop: [".", "!", "?", "。", "！", "？"].contains(&previous),
+            follows_comma: [",", ";", ":", "，", "、"].contains(&previous),
+            is_between_lowercase_words: is_lowercase(previous) && is_lowercase(&record.tokens[token]),
+        }
+    }
+}
+
+/// Cuts the `tokens` of `record` into parts of at most `max_tokens`, where a span is least likely to go on. If
+/// `reads_labels`, it avoids the spans that the record has.
 pub(crate) fn cut(
     record: &Record,
     tokens: Range<usize>,
-    most: usize,
+    max_tokens: usize,
     reads_labels: bool,
 ) -> Vec<Range<usize>> {
-    let continues_span = |token: usize| {
-        let is_continuing =
-            |tag: &Word| ["I-", "E-", "L-", "M-"].iter().any(|prefix| tag.starts_with(prefix));
-        reads_labels
-            && record.layers.values().any(|layer| layer.tags[token].as_ref().is_some_and(is_continuing))
-    };
-    let suitability = |token: &usize| {
-        let [before, after] = [&record.tokens[token - 1], &record.tokens[*token]];
-        (
-            !continues_span(*token),
-            [".", "!", "?", "。", "！", "？"].contains(&before.as_str()),
-            [",", ";", ":", "，", "、"].contains(&before.as_str()),
-            before.starts_with(char::is_lowercase) && after.starts_with(char::is_lowercase),
-        )
-    };
-    let (mut pieces, mut start) = (Vec::new(), tokens.start);
-    while tokens.end - start > most {
-        // The first quarter is left out, so that the time stays linear.
-        let end = (start + 1 + most / 4..=start + most).max_by_key(suitability).unwrap_or(start + most);
-        pieces.push(std::mem::replace(&mut start, end)..end);
+    let mut parts = Vec::new();
+    let mut start = tokens.start;
+    while tokens.end - start > max_tokens {
+        // No part is shorter than a quarter of the most, so that the time stays linear.
+        let ends = start + 1 + max_tokens / 4..=start + max_tokens;
+        let end = ends
+            .max_by_key(|&end| CutQuality::before(end, record, reads_labels))
+            .unwrap_or(start + max_tokens);
+        parts.push(start..end);
+        start = end;
     }
-    pieces.push(start..tokens.end);
-    pieces
+    parts.push(start..tokens.end);
+    parts
 }
 
-/// The tokens of each sequence of `record`, in order, for a model of these `heads` that takes at `most` so many tokens
-/// at once and learnt its classes from records of these `lengths`.
+/// The tokens of each sequence of `record`, in order, for a model of these `heads` that takes `max_tokens` at once and
+/// learnt its classes from records of these `lengths`.
 pub(crate) fn sequences_to_tag(
     record: &Record,
     heads: &[Head],
-    most: usize,
+    max_tokens: usize,
     lengths: Option<RecordLengths>,
     keeps_known: bool,
 ) -> Vec<Range<usize>> {
     if sentence_layers(heads).next().is_none() {
-        return record.sentences().flat_map(|sentence| cut(record, sentence, most, keeps_known)).collect();
+        return record
+            .sentences()
+            .flat_map(|sentence| cut(record, sentence, max_tokens, keeps_known))
+            .collect();
     }
-    // A class that is given must hold for the whole.
-    let is_given = keeps_known && sentence_layers(heads).any(|layer| record.label(layer.name()).is_some());
-    let RecordLengths { usual, longest } =
-        lengths.filter(|_| !is_given).unwrap_or(RecordLengths { usual: most, longest: most });
-    let (usual, longest) = (usual.min(most), longest.min(most));
-    let room = if record.tokens.len() <= longest { longest } else { usual };
-    let mut pieces: Vec<Range<usize>> = Vec::new();
+    // A given class is true of the whole record and not of each part, so such a record is cut only to save memory.
+    let has_given_class =
+        keeps_known && sentence_layers(heads).any(|layer| record.label(layer.name()).is_some());
+    let lengths = lengths.filter(|_| !has_given_class);
+    let median = lengths.map_or(max_tokens, |lengths| lengths.median.min(max_tokens));
+    let longest = lengths.map_or(max_tokens, |lengths| lengths.longest.min(max_tokens));
+
+    // Sentences are joined for as long as they fit.
+    let capacity = if record.tokens.len() <= longest { longest } else { median };
+    let mut sequences: Vec<Range<usize>> = Vec::new();
     for sentence in record.sentences() {
-        let is_overlong = sentence.len() > most.min(OVERLONG * longest);
-        for part in cut(record, sentence, if is_overlong { longest } else { most }, keeps_known) {
-            match pieces.last_mut() {
-                Some(piece) if piece.len() + part.len() <= room => piece.end = part.end,
-                _ => pieces.push(part),
+        let is_overlong = sentence.len() > max_tokens.min(OVERLONG * longest);
+        for part in cut(record, sentence, if is_overlong { longest } else { max_tokens }, keeps_known) {
+            match sequences.last_mut() {
+                Some(sequence) if sequence.len() + part.len() <= capacity => sequence.end = part.end,
+                _ => sequences.push(part),
             }
         }
     }
-    pieces
+    sequences
 }
 
 #[cfg(test)]
@@ -119,7 +144,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pieces_end_after_full_stops_and_not_inside_known_spans() {
+    fn parts_end_after_full_stops_and_not_inside_known_spans() {
         let tokens =
             "Oda met Dr . Marsh today . Then Port Ember Bay fell".split(' ').map(Into::into).collect();
         let mut record = Record { tokens, ..Record::default() };
@@ -127,10 +152,10 @@ mod tests {
         record.set_layer("ner", Annotation::of_tags(tags.collect()));
         assert_eq!(cut(&record, 0..12, 6, false), [0..4, 4..7, 7..12]);
         assert_eq!(cut(&record, 0..12, 6, true), [0..6, 6..12]);
-        for most in 1..14 {
-            let pieces = cut(&record, 1..12, most, true);
-            assert!(pieces.iter().all(|piece| (1..=most).contains(&piece.len())));
-            assert!(pieces.into_iter().flatten().eq(1..12));
+        for max_tokens in 1..14 {
+            let parts = cut(&record, 1..12, max_tokens, true);
+            assert!(parts.iter().all(|part| (1..=max_tokens).contains(&part.len())));
+            assert!(parts.into_iter().flatten().eq(1..12));
         }
     }
 }

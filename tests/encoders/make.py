@@ -1,10 +1,13 @@
-"""Writes tiny random encoders, and the hidden states that the transformers library gives for them.
+"""Writes the tiny random encoders that are missing, and the transformers library's hidden states for all.
 
 With names of real models, it writes only their states.
 """
 
 import argparse
 import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,56 +16,75 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 
 HERE = Path(__file__).parent
 SENTENCES = ["Oda Brisk's heron sailed to Velm.", "Café owners, 12 of them, left!"]
-SIZES = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 2}
+SIZES = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 2, "max_position_embeddings": 40}
+# In each list, the tokens for a text's start, for padding, for its end and for what is unknown.
+BRACKETED_TOKENS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
+ANGLED_TOKENS = ["<s>", "<pad>", "</s>", "<unk>"]
 
 
-def train_tokenizer(kind):
-    if kind in ("bert", "distilbert"):
-        special = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
-        tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
-        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=kind == "distilbert")
-        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        trainer = trainers.WordPieceTrainer(vocab_size=300, special_tokens=special)
-    elif kind == "roberta":
-        special = ["<s>", "<pad>", "</s>", "<unk>"]
-        tokenizer = Tokenizer(models.BPE())
-        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        alphabet = pre_tokenizers.ByteLevel.alphabet()
-        trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=special, initial_alphabet=alphabet)
-    else:
-        special = ["<s>", "<pad>", "</s>", "<unk>"]
-        tokenizer = Tokenizer(models.Unigram())
-        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-        trainer = trainers.UnigramTrainer(vocab_size=200, special_tokens=special, unk_token="<unk>")
+def word_piece(lowercase=False):
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=lowercase)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    return tokenizer, trainers.WordPieceTrainer(vocab_size=300, special_tokens=BRACKETED_TOKENS)
+
+
+def byte_level_bpe():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    return tokenizer, trainers.BpeTrainer(
+        vocab_size=400, special_tokens=ANGLED_TOKENS, initial_alphabet=alphabet
+    )
+
+
+def unigram():
+    tokenizer = Tokenizer(models.Unigram())
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    return tokenizer, trainers.UnigramTrainer(vocab_size=200, special_tokens=ANGLED_TOKENS, unk_token="<unk>")
+
+
+@dataclass
+class TinyModel:
+    #: Makes an untrained tokenizer and its trainer.
+    new_tokenizer: Callable
+    #: What its config has beside SIZES.
+    config: dict = field(default_factory=lambda: {"intermediate_size": 32})
+    #: A model with a task's head has a prefix on the names of its encoder's tensors.
+    has_head: bool = True
+
+
+#: By `model_type`, which also names the folder.
+TINY_MODELS = {
+    "bert": TinyModel(word_piece, has_head=False),
+    "distilbert": TinyModel(partial(word_piece, lowercase=True), config={"hidden_dim": 32}),
+    "roberta": TinyModel(byte_level_bpe),
+    "xlm-roberta": TinyModel(unigram),
+}
+
+
+def train_tokenizer(tokenizer, trainer):
     rows = (HERE / "../../examples/harbour/train.tsv").read_text("utf-8").splitlines()[1:]
     tokenizer.train_from_iterator((" " + row.split("\t")[0] for row in rows if row), trainer)
-    tokenizer.post_processor = processors.BertProcessing((special[2], 2), (special[0], 0))
+    start, padding, end = map(tokenizer.id_to_token, range(3))
+    tokenizer.post_processor = processors.BertProcessing((end, 2), (start, 0))
     # Some published tokenizers truncate and pad, which tagloom must switch off.
     tokenizer.enable_truncation(8)
-    tokenizer.enable_padding(pad_id=1, pad_token=special[1], length=8)
+    tokenizer.enable_padding(pad_id=1, pad_token=padding, length=8)
     return tokenizer
 
 
-def write_encoder(kind):
-    folder = HERE / kind
-    tokenizer = train_tokenizer(kind)
-    inner = {"hidden_dim" if kind == "distilbert" else "intermediate_size": 32}
+def write_encoder(model_type, tiny):
+    tokenizer = train_tokenizer(*tiny.new_tokenizer())
     config = transformers.AutoConfig.for_model(
-        kind,
-        vocab_size=tokenizer.get_vocab_size(),
-        max_position_embeddings=40,
-        pad_token_id=1,
-        **SIZES,
-        **inner,
+        model_type, vocab_size=tokenizer.get_vocab_size(), pad_token_id=1, **SIZES, **tiny.config
     )
-    # A model with a head has a prefix on its encoder's weights.
-    loader = transformers.AutoModel if kind == "bert" else transformers.AutoModelForTokenClassification
+    loader = transformers.AutoModelForTokenClassification if tiny.has_head else transformers.AutoModel
     model = loader.from_config(config)
     for name, weights in model.named_parameters():
         weights.data.normal_(1.0 if "norm.weight" in name.lower() else 0.0, 0.3)
-    model.save_pretrained(folder)
-    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-    return folder, tokenizer
+    model.save_pretrained(HERE / model_type)
+    tokenizer.save(str(HERE / model_type / "tokenizer.json"), pretty=False)
 
 
 def states(source, tokenizer):
@@ -93,8 +115,13 @@ def main():
     torch.set_grad_enabled(False)
     for name in args.names:
         found[name] = states(name, Tokenizer.from_pretrained(name))
-    for kind in [] if args.names else ["bert", "distilbert", "roberta", "xlm-roberta"]:
-        found[kind] = states(*write_encoder(kind))
+    if not args.names:
+        for model_type, tiny in TINY_MODELS.items():
+            folder = HERE / model_type
+            # One that exists is left alone, so that adding a model changes no other test's input.
+            if not folder.exists():
+                write_encoder(model_type, tiny)
+            found[model_type] = states(folder, Tokenizer.from_file(str(folder / "tokenizer.json")))
     args.out.write_text(json.dumps(found, separators=(",", ":")) + "\n", "utf-8")
 
 

@@ -3,179 +3,126 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::{Ngrams, Vectors};
-use tagloom_nn::{Pooling, Tuning};
+use tagloom_nn::{BiLstm, LinearHead, Tuning};
 
-use super::bilstm::char_lm;
-use super::parameters::{is_weight, pack_parameters, unpack_parameters};
+use super::bilstm::BiLstmInputsHeader;
+use super::parameters::{pack_parameters, unpack_parameters};
+use super::transformer::EncoderHeader;
 use super::{
-    Alphabet, CharLm, ClassifierBinding, Network, NetworkInputs, NetworkSpec, Networks, PretrainedEncoders,
-    output_mix,
+    BiLstmInputs, ClassifierBinding, EmissionMap, EpochCounts, Network, NetworkInputs, NetworkSpec, Networks,
+    TransformerInputs, TransformerSpec, output_count,
 };
 use crate::Result;
-use crate::encoders::neural::transformer::{EncoderHeader, PretrainedEncoder};
 use crate::io::{Damage, TensorReader, TensorWriter, require};
 use crate::labels::Head;
-use crate::settings::{MAX_DEPTH, MAX_WIDTH};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct NetworksHeader {
-    alphabet: Alphabet,
-    vectors: Option<VectorsHeader>,
-    char_lm: Option<char_lm::Header>,
+    /// The format always has these members. They are empty if there are `encoders`.
+    #[serde(flatten)]
+    bilstm: BiLstmInputsHeader,
     members: Vec<MemberHeader>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     encoders: Vec<EncoderHeader>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct VectorsHeader {
-    width: usize,
-    ngrams: Option<Ngrams>,
-    scale: f32,
-}
-
+/// One [`Network`].
 #[derive(Serialize, Deserialize)]
 struct MemberHeader {
-    /// How many heads it scores, after those of the members before it.
+    /// How many heads it serves, after those of the members before it.
     heads: usize,
-    shape: NetworkSpec,
+    #[serde(rename = "shape")]
+    spec: SpecHeader,
     shares_weights: bool,
-    epochs: [usize; 2],
+    epochs: EpochCounts,
 }
 
-fn unpack_encoders(
-    headers: Vec<EncoderHeader>,
-    networks: &[MemberHeader],
-    tensors: &TensorReader,
-) -> std::result::Result<Option<PretrainedEncoders>, Damage> {
-    if headers.is_empty() {
-        return Ok(None);
-    }
-    let unpack = |(index, header)| {
-        PretrainedEncoder::unpack(&format!("encoder{index}"), header, tensors).map(Arc::new)
-    };
-    let encoders = PretrainedEncoders {
-        members: headers.into_iter().enumerate().map(unpack).collect::<std::result::Result<_, _>>()?,
-        is_frozen: networks
-            .iter()
-            .all(|own| matches!(&own.shape, NetworkSpec::Probe(probe) if probe.tuning == Tuning::Frozen)),
-        moments: tensors.get("moments")?.into(),
-    };
-    let PretrainedEncoders { members, is_frozen, moments } = &encoders;
-    let is_sound = moments.len() == 2 * encoders.width() && moments.iter().copied().all(is_weight);
-    require(is_sound && (*is_frozen || members.len() == 1), "encoders")?;
-    Ok(Some(encoders))
-}
-
-/// Whether a network of this `shape` reads what `lexicon` gives, and has this many `outputs` and these classifiers.
-fn fits(shape: &NetworkSpec, lexicon: &NetworkInputs, outputs: usize, seats: &[ClassifierBinding]) -> bool {
-    let classifiers =
-        seats.iter().enumerate().map(|(number, seat)| seat.classifier(number, lexicon.encoders.is_some()));
-    match (shape, &lexicon.encoders) {
-        (NetworkSpec::BiLstm(shape), None) => {
-            [shape.words, shape.side_features, shape.characters, shape.fixed] == lexicon.sizes()
-                && [shape.embedding, shape.char_hidden, shape.language_model]
-                    .iter()
-                    .all(|&width| width <= MAX_WIDTH)
-                && (1..=MAX_WIDTH).contains(&shape.hidden)
-                && (1..=MAX_DEPTH).contains(&shape.depth)
-                && shape
-                    .projection
-                    .is_none_or(|width| (1..=MAX_WIDTH).contains(&width) && shape.char_hidden > 0)
-                && classifiers.eq(shape.classifiers.iter().cloned())
-                && shape.inputs() > 0
-                && shape.outputs == outputs
-        }
-        (NetworkSpec::Probe(probe), Some(encoders)) => {
-            let sets = match probe.tuning {
-                Tuning::Adapters(own) => {
-                    (own.layers > 0 && (1..=MAX_WIDTH).contains(&own.width)).then_some(own.sets)
-                }
-                _ => Some(1),
-            };
-            [probe.features, probe.side_features] == [encoders.width(), lexicon.clues.len()]
-                && probe.architecture == encoders.members[0].architecture()
-                && (probe.tuning == Tuning::Frozen) == encoders.is_frozen
-                && sets == Some(probe.outputs.len())
-                && classifiers.eq(probe.classifiers.iter().map(|(_, own)| own.clone()))
-                && probe.classifiers.is_sorted_by_key(|(set, _)| *set)
-                && probe
-                    .classifiers
-                    .iter()
-                    .all(|(set, own)| *set < probe.outputs.len() && own.pooling != Pooling::Last)
-                && probe.outputs.iter().all(|own| (1..=outputs).contains(own))
-                && probe.outputs.iter().sum::<usize>() == outputs
-        }
-        _ => false,
-    }
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum SpecHeader {
+    BiLstm(BiLstm),
+    Transformer(LinearHead),
 }
 
 impl Networks {
     pub(crate) fn pack<'a>(&'a self, tensors: &mut TensorWriter<'a>) -> Result<NetworksHeader> {
-        let NetworkInputs { words, clues, alphabet, vectors, char_lm, encoders } = self.inputs.as_ref();
-        tensors.add("words".into(), &Vec::from_iter(words.iter().copied()));
-        tensors.add("clues".into(), &Vec::from_iter(clues.iter().copied()));
-        let vectors = vectors.as_ref().map(|(vectors, scale)| {
-            let (keys, ngrams, values) = vectors.parts();
-            tensors.add("vectors.words".into(), keys);
-            tensors.add_bytes::<f32>("vectors.values".into(), values);
-            VectorsHeader { width: vectors.width(), ngrams, scale: *scale }
-        });
-        let mut members = Vec::new();
-        for (index, Network { shape, parameters, states, shares_weights, epochs, .. }) in
-            self.members.iter().enumerate()
-        {
-            pack_parameters(&format!("network{index}"), parameters, tensors)?;
-            members.push(MemberHeader {
-                heads: states.len(),
-                shape: shape.clone(),
-                shares_weights: *shares_weights,
-                epochs: *epochs,
-            });
-        }
-        let char_lm = char_lm.as_ref().map(|char_lm| char_lm.pack(tensors)).transpose()?;
-        encoders.iter().for_each(|encoders| tensors.add("moments".into(), &encoders.moments));
-        let encoders = encoders.iter().flat_map(|encoders| &encoders.members).enumerate();
-        let encoders = encoders.map(|(index, own)| own.pack(&format!("encoder{index}"), tensors)).collect();
-        Ok(NetworksHeader { alphabet: alphabet.clone(), vectors, char_lm, members, encoders })
+        let (bilstm, encoders) = match self.inputs.as_ref() {
+            NetworkInputs::BiLstm(inputs) => (inputs.pack(tensors)?, Vec::new()),
+            NetworkInputs::Transformer(inputs) => (BiLstmInputs::pack_none(tensors), inputs.pack(tensors)),
+        };
+        let members =
+            self.members.iter().enumerate().map(|(index, network)| pack_member(index, network, tensors));
+        Ok(NetworksHeader { bilstm, members: members.collect::<Result<_>>()?, encoders })
     }
 
+    /// Reads the networks of a model with these `heads`, and checks that their sizes fit each other.
     pub(crate) fn unpack(
         header: NetworksHeader,
         mut heads: &[Head],
         tensors: &TensorReader,
     ) -> std::result::Result<Self, Damage> {
-        let vectors = header.vectors.map(|VectorsHeader { width, ngrams, scale }| {
-            let (keys, values) = (tensors.get("vectors.words")?, tensors.get_bytes::<f32>("vectors.values")?);
-            let vectors =
-                Vectors::from_parts(width, keys, ngrams, values).filter(|_| (0.0..1e7).contains(&scale));
-            vectors
-                .map(|vectors| (vectors, scale))
-                .ok_or_else(|| Damage::from("its word vectors are malformed"))
-        });
-        let lexicon = NetworkInputs {
-            words: tensors.get("words")?.into_iter().collect(),
-            clues: tensors.get("clues")?.into_iter().collect(),
-            alphabet: header.alphabet,
-            vectors: vectors.transpose()?,
-            char_lm: header.char_lm.map(|header| CharLm::unpack(header, tensors)).transpose()?,
-            encoders: unpack_encoders(header.encoders, &header.members, tensors)?,
+        let inputs = if header.encoders.is_empty() {
+            NetworkInputs::BiLstm(Box::new(BiLstmInputs::unpack(header.bilstm, tensors)?))
+        } else {
+            let is_frozen = header.members.iter().all(|member| {
+                matches!(member.spec, SpecHeader::Transformer(LinearHead { tuning: Tuning::Frozen, .. }))
+            });
+            NetworkInputs::Transformer(TransformerInputs::unpack(header.encoders, is_frozen, tensors)?)
         };
-        let (mut members, seats) = (Vec::new(), ClassifierBinding::all(heads));
-        require(seats.is_empty() || header.members.len() == 1, "networks")?;
-        for (index, MemberHeader { heads: count, shape, shares_weights, epochs }) in
-            header.members.into_iter().enumerate()
-        {
-            let own: Vec<&Head> = heads.split_off(..count).unwrap_or_default().iter().collect();
-            let mix = output_mix(&own, shares_weights, |head| shape.gain(head));
-            require(!own.is_empty() && fits(&shape, &lexicon, mix.inputs(), &seats), "network's sizes")?;
-            let parameters = unpack_parameters(&format!("network{index}"), &shape.parts(), tensors)?;
-            let states = own.iter().map(|head| head.states()).collect();
-            let (is_class, seats) = (own.iter().map(|head| head.is_class()).collect(), seats.clone());
-            members.push(Network { shape, parameters, states, is_class, seats, shares_weights, mix, epochs });
+        // A network with classifiers is a model's only one.
+        let bindings = ClassifierBinding::all(heads);
+        require(bindings.is_empty() || header.members.len() == 1, "networks")?;
+        let mut members = Vec::new();
+        for (index, member) in header.members.into_iter().enumerate() {
+            let of_member = heads.split_off(..member.heads).unwrap_or_default();
+            members.push(unpack_member(index, member, &inputs, of_member, &bindings, tensors)?);
         }
         require(heads.is_empty(), "networks")?;
-        Ok(Self { inputs: Arc::new(lexicon), members })
+        Ok(Self { inputs: Arc::new(inputs), members })
     }
+}
+
+fn pack_member(index: usize, network: &Network, tensors: &mut TensorWriter) -> Result<MemberHeader> {
+    pack_parameters(&format!("network{index}"), &network.parameters, tensors)?;
+    let spec = match &network.spec {
+        NetworkSpec::BiLstm(bilstm) => SpecHeader::BiLstm(bilstm.clone()),
+        NetworkSpec::Transformer(spec) => SpecHeader::Transformer(spec.linear_head.clone()),
+    };
+    Ok(MemberHeader {
+        heads: network.emission_map.head_count(),
+        spec,
+        shares_weights: network.emission_map.shares_weights,
+        epochs: network.epochs,
+    })
+}
+
+fn unpack_member(
+    index: usize,
+    header: MemberHeader,
+    inputs: &NetworkInputs,
+    heads: &[Head],
+    bindings: &[ClassifierBinding],
+    tensors: &TensorReader,
+) -> std::result::Result<Network, Damage> {
+    let outputs = output_count(heads, header.shares_weights);
+    let classifiers = ClassifierBinding::classifiers(bindings, inputs.pretrained().is_some());
+    let spec = match (header.spec, inputs) {
+        (SpecHeader::BiLstm(bilstm), NetworkInputs::BiLstm(inputs)) => {
+            inputs.can_feed(&bilstm, outputs, &classifiers).then_some(NetworkSpec::BiLstm(bilstm))
+        }
+        (SpecHeader::Transformer(linear_head), NetworkInputs::Transformer(inputs)) => {
+            let fits = inputs.can_feed(&linear_head, outputs, &classifiers);
+            let spec = TransformerSpec { encoders: inputs.encoders.clone(), linear_head };
+            fits.then_some(NetworkSpec::Transformer(spec))
+        }
+        _ => None,
+    };
+    let spec = spec.filter(|_| !heads.is_empty()).ok_or("its network's sizes do not fit the rest")?;
+    Ok(Network {
+        parameters: unpack_parameters(&format!("network{index}"), &spec.param_specs(), tensors)?,
+        emission_map: EmissionMap::new(heads, header.shares_weights, |head| spec.gain(head)),
+        spec,
+        bindings: bindings.to_vec(),
+        epochs: header.epochs,
+    })
 }

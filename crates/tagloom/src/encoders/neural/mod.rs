@@ -1,25 +1,33 @@
 //! The encoders that are networks: how words become their input, and their output each head's emissions.
+//!
+//! There are two kinds, a BiLSTM and a linear head on pretrained transformers. What is particular to each is in
+//! [`bilstm`] and [`transformer`]. [`NetworkInputs`] and [`NetworkSpec`] choose between the two.
 
 mod batches;
 mod bilstm;
 mod classifier_binding;
+mod disk_cache;
+mod emission_map;
 mod file;
 mod info;
 mod inputs;
 mod networks;
 mod parameters;
-mod pretrained;
+mod sentence;
+mod side_features;
 mod spec;
 pub(crate) mod transformer;
 
 pub(crate) use batches::{BatchSize, by_length};
-pub(crate) use bilstm::Alphabet;
 pub use bilstm::CharLm;
+pub(crate) use bilstm::{Alphabet, BiLstmInputs};
 pub(crate) use classifier_binding::ClassifierBinding;
+pub(crate) use emission_map::{EmissionMap, output_count};
 pub(crate) use file::NetworksHeader;
 pub use info::{CharLmInfo, NetworkInfo, NetworksInfo, PretrainedInfo, VectorsInfo};
-pub(crate) use inputs::{EncodedSentence, NetworkInputs};
-pub(crate) use networks::{Network, Networks, output_count, output_mix};
-pub(crate) use parameters::is_weight;
-pub(crate) use pretrained::PretrainedEncoders;
+pub(crate) use inputs::NetworkInputs;
+pub(crate) use networks::{EpochCounts, Network, Networks};
+pub(crate) use parameters::is_sound_weight;
+pub(crate) use sentence::EncodedSentence;
 pub(crate) use spec::NetworkSpec;
+pub(crate) use transformer::{PretrainedEncoders, TransformerInputs, TransformerSpec};

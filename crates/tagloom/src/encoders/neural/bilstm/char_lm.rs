@@ -8,6 +8,7 @@ use tagloom_nn::{CharSequence, ForwardCtx, LanguageModel, Parameters, values};
 
 use super::Alphabet;
 use crate::Result;
+use crate::encoders::neural::CharLmInfo;
 use crate::encoders::neural::parameters::{pack_parameters, unpack_parameters};
 use crate::io::{Damage, FileKind, TensorReader, TensorWriter, read_file, require};
 use crate::settings::MAX_WIDTH;
@@ -24,12 +25,12 @@ const FILE: FileKind = FileKind {
 #[derive(Debug, Clone)]
 pub struct CharLm {
     pub(crate) alphabet: Alphabet,
-    pub(crate) shape: LanguageModel,
+    pub(crate) network: LanguageModel,
     pub(crate) parameters: Parameters,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Header {
+pub(super) struct CharLmHeader {
     format_version: u64,
     alphabet: Alphabet,
     hidden: usize,
@@ -48,36 +49,41 @@ impl CharLm {
         tensors.save(FILE, &header, path)
     }
 
-    pub(crate) fn pack(&self, tensors: &mut TensorWriter) -> Result<Header> {
+    /// A model file holds it in the same form as its own file does.
+    pub(super) fn pack(&self, tensors: &mut TensorWriter) -> Result<CharLmHeader> {
         pack_parameters("pretrained", &self.parameters, tensors)?;
-        Ok(Header {
+        Ok(CharLmHeader {
             format_version: FORMAT_VERSION,
             alphabet: self.alphabet.clone(),
-            hidden: self.shape.hidden,
+            hidden: self.network.hidden,
         })
     }
 
-    pub(crate) fn unpack(header: Header, tensors: &TensorReader) -> std::result::Result<Self, Damage> {
+    pub(super) fn unpack(header: CharLmHeader, tensors: &TensorReader) -> std::result::Result<Self, Damage> {
         require((1..=MAX_WIDTH).contains(&header.hidden), "language model's sizes")?;
-        let shape = LanguageModel { characters: header.alphabet.size(), hidden: header.hidden };
-        let parameters = unpack_parameters("pretrained", &shape.param_specs(), tensors)?;
-        Ok(Self { alphabet: header.alphabet, shape, parameters })
+        let network = LanguageModel { characters: header.alphabet.size(), hidden: header.hidden };
+        let parameters = unpack_parameters("pretrained", &network.param_specs(), tensors)?;
+        Ok(Self { alphabet: header.alphabet, network, parameters })
     }
 
-    /// The number of features of a word.
-    pub(crate) fn width(&self) -> usize {
-        2 * self.shape.hidden
+    pub(super) fn info(&self) -> CharLmInfo {
+        CharLmInfo { hidden: self.network.hidden }
+    }
+
+    /// The number of features of a word: a state from each direction.
+    pub(super) fn width(&self) -> usize {
+        2 * self.network.hidden
     }
 
     /// For each of `sentences`, `[tokens, width]`.
-    pub(crate) fn features(&self, sentences: &[&[Word]]) -> Result<Vec<Vec<f32>>> {
-        let spell = |tokens: &&[Word]| self.alphabet.spell(tokens.iter().map(Word::as_str));
-        let spellings: Vec<CharSequence> = sentences.iter().map(spell).collect();
-        let texts: Vec<&[u32]> = spellings.iter().map(CharSequence::ids).collect();
-        let states = self.shape.forward(&mut ForwardCtx::inference(&self.parameters), &texts)?;
-        let words = self.shape.word_features(&states, &spellings.iter().collect::<Vec<_>>())?;
-        let words = values(&words)?;
-        let mut rest = words.iter().copied();
+    pub(super) fn features(&self, sentences: &[&[Word]]) -> Result<Vec<Vec<f32>>> {
+        let encode = |tokens: &&[Word]| self.alphabet.encode(tokens.iter().map(Word::as_str));
+        let sequences: Vec<CharSequence> = sentences.iter().map(encode).collect();
+        let ids: Vec<&[u32]> = sequences.iter().map(CharSequence::ids).collect();
+        let states = self.network.forward(&mut ForwardCtx::inference(&self.parameters), &ids)?;
+        let features = self.network.word_features(&states, &Vec::from_iter(&sequences))?;
+        let features = values(&features)?;
+        let mut rest = features.iter().copied();
         Ok(sentences.iter().map(|tokens| rest.by_ref().take(tokens.len() * self.width()).collect()).collect())
     }
 }

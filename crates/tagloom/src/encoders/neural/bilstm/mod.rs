@@ -1,7 +1,11 @@
-//! What only a BiLSTM reads.
+//! What only a BiLSTM reads: words, characters, word vectors and a pretrained language model of characters.
 
 mod alphabet;
-pub(super) mod char_lm;
+mod char_lm;
+mod inputs;
+mod word_vectors;
 
 pub(crate) use alphabet::Alphabet;
 pub use char_lm::CharLm;
+pub(crate) use inputs::BiLstmInputs;
+pub(super) use inputs::BiLstmInputsHeader;

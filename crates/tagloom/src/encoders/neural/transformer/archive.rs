@@ -1,4 +1,4 @@
-//! An encoder's `model.safetensors`, read as it is needed: most of it is word pieces that a text never uses.
+//! An encoder's `model.safetensors`, read as it is needed: most of it is embeddings of subwords that a text never uses.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,65 +13,77 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use tagloom_corpus::{Place, printable};
 
-use crate::encoders::neural::is_weight;
+use crate::encoders::neural::is_sound_weight;
 use crate::{Error, Result};
 
+/// A safetensors file has the length of its header in this many bytes, then the header, and then the tensors' data.
+const LENGTH_BYTES: usize = size_of::<u64>();
 /// The format's own limit.
-const MAX_HEADER: usize = 100_000_000;
+const MAX_HEADER_BYTES: usize = 100_000_000;
 
-enum Content {
+enum Storage {
     File(Mutex<File>),
     Memory(Bytes),
 }
 
+/// A safetensors file whose header has been read and checked.
 pub(super) struct Archive {
-    content: Content,
-    /// By their names in a bare encoder, with their offsets from the start of the content.
+    storage: Storage,
+    /// By [`bare_name`].
     tensors: BTreeMap<String, TensorInfo>,
+    /// The byte from which the tensors' offsets count.
+    data_start: usize,
     place: Place,
 }
 
-/// Drops the prefix that a model with a head gives its encoder, and the names that TensorFlow gave a norm's weights.
-fn bare_name(name: &str) -> String {
-    let name =
-        ["bert.", "distilbert.", "roberta."].iter().find_map(|head| name.strip_prefix(head)).unwrap_or(name);
+/// The name of a tensor in an encoder that has no task's head, and so no `prefix`. Models that were converted from
+/// TensorFlow also have other names for a norm's weights.
+fn bare_name(name: &str, prefix: &str) -> String {
+    let name = name.strip_prefix(prefix).unwrap_or(name);
     name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
 }
 
 impl Archive {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    /// Tensors are then asked for without the `prefix` that their names may have.
+    pub(super) fn open(path: &Path, prefix: &str) -> Result<Self> {
         let place = Place::file(path.display());
-        let file = File::open(path).and_then(|file| Ok((file.metadata()?.len() as usize, file)));
-        let (size, file) = file.map_err(|error| place.cannot_read(error))?;
-        Self::new(Content::File(Mutex::new(file)), size, place)
+        let file = File::open(path).map_err(|error| place.cannot_read(error))?;
+        let size = file.metadata().map_err(|error| place.cannot_read(error))?.len() as usize;
+        Self::new(Storage::File(Mutex::new(file)), size, prefix, place)
     }
 
-    pub(super) fn of_bytes(bytes: Bytes, place: Place) -> Result<Self> {
+    pub(super) fn from_bytes(bytes: Bytes, prefix: &str, place: Place) -> Result<Self> {
         let size = bytes.len();
-        Self::new(Content::Memory(bytes), size, place)
+        Self::new(Storage::Memory(bytes), size, prefix, place)
     }
 
-    fn new(content: Content, size: usize, place: Place) -> Result<Self> {
-        let mut archive = Self { content, tensors: BTreeMap::new(), place };
-        let stated =
-            archive.bytes(0..size.min(8))?.first_chunk().map(|&bytes| u64::from_le_bytes(bytes) as usize);
-        let Some(start) =
-            stated.filter(|&length| length <= MAX_HEADER.min(size - 8)).map(|length| 8 + length)
-        else {
-            return Err(
-                archive.damaged("it is no safetensors file; a git clone has the real one only with git-lfs")
-            );
-        };
-        let metadata: Metadata = serde_json::from_slice(&archive.bytes(8..start)?)
+    fn new(storage: Storage, size: usize, prefix: &str, place: Place) -> Result<Self> {
+        let archive = Self { storage, tensors: BTreeMap::new(), data_start: 0, place };
+        // `SafeTensors::read_metadata` needs the whole file in memory, so the header is cut out here. Deserialising it
+        // as `Metadata` still has the library check that every tensor's type, shape and offsets agree.
+        let header = archive.header_range(size)?;
+        let data_start = header.end;
+        let metadata: Metadata = serde_json::from_slice(&archive.bytes(header)?)
             .map_err(|error| archive.damaged(&error.to_string()))?;
-        if metadata.data_len() > size - start {
+        if metadata.data_len() > size - data_start {
             return Err(archive.damaged("it is truncated"));
         }
-        for (name, tensor) in metadata.tensors() {
-            let data_offsets = (start + tensor.data_offsets.0, start + tensor.data_offsets.1);
-            archive.tensors.insert(bare_name(&name), TensorInfo { data_offsets, ..tensor.clone() });
+        let tensors =
+            metadata.tensors().into_iter().map(|(name, info)| (bare_name(&name, prefix), info.clone()));
+        Ok(Self { tensors: tensors.collect(), data_start, ..archive })
+    }
+
+    /// Where the header is, in a file of `size` bytes.
+    fn header_range(&self, size: usize) -> Result<Range<usize>> {
+        let start = self.bytes(0..size.min(LENGTH_BYTES))?;
+        match start.first_chunk().map(|&bytes| u64::from_le_bytes(bytes) as usize) {
+            Some(length) if length <= MAX_HEADER_BYTES.min(size - LENGTH_BYTES) => {
+                Ok(LENGTH_BYTES..LENGTH_BYTES + length)
+            }
+            _ => {
+                Err(self.damaged("it is no safetensors file; a git clone has the real one only with git-lfs"))
+            }
         }
-        Ok(archive)
     }
 
     fn damaged(&self, why: &str) -> Error {
@@ -85,36 +97,43 @@ impl Archive {
             file.seek(SeekFrom::Start(range.start as u64))?;
             file.read_exact(&mut bytes).map(|()| bytes.into())
         };
-        match &self.content {
-            Content::Memory(bytes) => Ok(bytes.slice(range)),
-            Content::File(file) => read(&mut file.lock().unwrap_or_else(PoisonError::into_inner))
+        match &self.storage {
+            Storage::Memory(bytes) => Ok(bytes.slice(range)),
+            Storage::File(file) => read(&mut file.lock().unwrap_or_else(PoisonError::into_inner))
                 .map_err(|error| self.place.cannot_read(error).into()),
         }
+    }
+
+    /// The bytes between two of the offsets that the header gives.
+    fn data(&self, start: usize, end: usize) -> Result<Bytes> {
+        self.bytes(self.data_start + start..self.data_start + end)
     }
 
     fn tensor(&self, name: &str) -> Result<&TensorInfo> {
         self.tensors.get(name).ok_or_else(|| self.damaged(&format!("it lacks the tensor {name}")))
     }
 
-    /// Some `rows` of the tensor `name`, whose rows have `width`. A vector's are 1 wide.
+    /// Some `rows` of the tensor `name`, which must be `width` wide. A vector counts as a column, of width 1.
     pub(super) fn rows(&self, name: &str, rows: Range<usize>, width: usize) -> Result<Vec<f32>> {
         let TensorInfo { dtype, shape, data_offsets: (start, _) } = self.tensor(name)?;
-        if shape.first().is_none_or(|&height| height < rows.end)
-            || shape[1..].iter().product::<usize>() != width
-        {
+        let fits = shape
+            .split_first()
+            .is_some_and(|(&height, row)| rows.end <= height && row.iter().product::<usize>() == width);
+        if !fits {
             return Err(
                 self.damaged(&format!("the shape of {name} does not fit its configuration and tokenizer"))
             );
         }
-        let row = width * dtype.bitsize() / 8;
-        let bytes = self.bytes(start + rows.start * row..start + rows.end * row)?;
-        let values: Vec<f32> = match dtype {
-            Dtype::F32 => bytes.as_chunks().0.iter().map(|&own| f32::from_le_bytes(own)).collect(),
-            Dtype::F16 => bytes.as_chunks().0.iter().map(|&own| f16::from_le_bytes(own).to_f32()).collect(),
-            Dtype::BF16 => bytes.as_chunks().0.iter().map(|&own| bf16::from_le_bytes(own).to_f32()).collect(),
+        let row_bytes = width * dtype.bitsize() / 8;
+        let bytes = self.data(start + rows.start * row_bytes, start + rows.end * row_bytes)?;
+        let values = match dtype {
+            Dtype::F32 => decode(&bytes, f32::from_le_bytes),
+            Dtype::F16 => decode(&bytes, |value| f16::from_le_bytes(value).to_f32()),
+            Dtype::BF16 => decode(&bytes, |value| bf16::from_le_bytes(value).to_f32()),
             other => return Err(self.damaged(&format!("{name} is {other}, and not F32, F16 or BF16"))),
         };
-        if !values.iter().fold(true, |so_far, &value| so_far & is_weight(value)) {
+        // Unlike `all`, this has no early exit, so the compiler can vectorise it.
+        if !values.iter().fold(true, |so_far, &value| so_far & is_sound_weight(value)) {
             return Err(self.damaged(&format!("{name} has values that are not finite, or huge")));
         }
         Ok(values)
@@ -122,17 +141,70 @@ impl Archive {
 
     /// A safetensors file of just these tensors.
     pub(super) fn extract(&self, names: &[String]) -> Result<Bytes> {
-        let mut parts = Vec::new();
+        let mut tensors = Vec::new();
         for name in names {
-            let tensor = self.tensor(name)?;
-            parts.push((name, tensor, self.bytes(tensor.data_offsets.0..tensor.data_offsets.1)?));
+            let info = self.tensor(name)?;
+            tensors.push((name, info, self.data(info.data_offsets.0, info.data_offsets.1)?));
         }
-        let views = parts.iter().map(|(name, tensor, bytes)| {
-            TensorView::new(tensor.dtype, tensor.shape.clone(), bytes).map(|view| (name, view))
+        let views = tensors.iter().map(|(name, info, bytes)| {
+            TensorView::new(info.dtype, info.shape.clone(), bytes).map(|view| (name, view))
         });
         let file = views
             .collect::<std::result::Result<Vec<_>, _>>()
             .and_then(|views| safetensors::serialize(views, None));
         file.map(Bytes::from).map_err(|error| self.damaged(&error.to_string()))
+    }
+}
+
+/// Converts each `SIZE` bytes to a number.
+fn decode<const SIZE: usize>(bytes: &[u8], convert: impl Fn([u8; SIZE]) -> f32) -> Vec<f32> {
+    bytes.as_chunks().0.iter().copied().map(convert).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAME: &str = "LayerNorm.weight";
+
+    /// A file with one `[3, 2]` tensor in half precision, under a prefix and its TensorFlow name.
+    fn file(values: [f32; 6]) -> Vec<u8> {
+        let data = values.map(|value| f16::from_f32(value).to_le_bytes());
+        let view = TensorView::new(Dtype::F16, vec![3, 2], data.as_flattened()).unwrap();
+        safetensors::serialize([("model.LayerNorm.gamma", view)], None).unwrap()
+    }
+
+    fn open(bytes: &[u8]) -> Result<Archive> {
+        Archive::from_bytes(Bytes::copy_from_slice(bytes), "model.", Place::default())
+    }
+
+    #[test]
+    fn rows_are_read_by_their_bare_name_from_a_file_and_from_its_extract() {
+        let archive = open(&file([1.0, 2.0, 3.0, 4.0, 5.0, 6.0])).unwrap();
+        assert_eq!(archive.rows(NAME, 1..3, 2).unwrap(), [3.0, 4.0, 5.0, 6.0]);
+        let extract = open(&archive.extract(&[NAME.into()]).unwrap()).unwrap();
+        assert_eq!(extract.rows(NAME, 0..1, 2).unwrap(), [1.0, 2.0]);
+    }
+
+    #[test]
+    fn damaged_files_and_rows_that_are_not_there_are_refused() {
+        let bytes = file([0.0, 0.0, 0.0, 0.0, 0.0, f32::NAN]);
+        for length in 0..bytes.len() {
+            assert!(open(&bytes[..length]).is_err(), "{length}");
+        }
+        let mut wrong_shape = bytes.clone();
+        wrong_shape[bytes.windows(5).position(|window| window == b"[3,2]").unwrap() + 1] = b'4';
+        assert!(open(&wrong_shape).is_err());
+
+        let archive = open(&bytes).unwrap();
+        for (name, rows, width, cause) in [
+            ("other", 0..1, 2, "lacks the tensor"),
+            (NAME, 0..4, 2, "does not fit"),
+            (NAME, 0..1, 3, "does not fit"),
+            (NAME, 2..3, 2, "not finite"),
+        ] {
+            let message = archive.rows(name, rows, width).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
     }
 }

@@ -1,42 +1,57 @@
-//! Starts a network from the weights of the parent model's.
+//! Starts a network from the weights of the parent model's network.
 
 use std::ops::Range;
 
 use tagloom_nn::{ForwardCtx, Parameters, values};
 
 use crate::Result;
-use crate::encoders::neural::{NetworkSpec, output_count};
+use crate::encoders::neural::{Network, output_count};
 use crate::labels::WeightLayout;
 use crate::train::warm_start::WarmStart;
 
-/// Copies the old network's weights into the `parameters` of the one for `heads`. Tables have only grown, and
-/// what is new keeps its start.
+/// The parent's network whose heads start at `first_head`, if it has one.
+fn parent_network<'a>(warm_start: &WarmStart<'a>, first_head: usize) -> Option<&'a Network> {
+    let mut first = 0;
+    for network in &warm_start.parent.networks()?.members {
+        if first == first_head {
+            return Some(network);
+        }
+        first += network.emission_map.head_count();
+    }
+    None
+}
+
+/// For each output of the `parent` network, the output of the new network for `heads` that means the same. They differ
+/// where a head has gained labels.
+fn moved_outputs(warm_start: &WarmStart, heads: Range<usize>, parent: &Network) -> Vec<usize> {
+    let width = |head| output_count(std::slice::from_ref(head), parent.emission_map.shares_weights);
+    let mut outputs = Vec::new();
+    let mut first = 0;
+    for head in heads.take(parent.emission_map.head_count()) {
+        let (before, after) = (&warm_start.parent.heads[head], &warm_start.heads[head]);
+        let columns = WeightLayout::columns_in(before, after);
+        outputs.extend(columns[..width(before)].iter().map(|column| first + column));
+        first += width(after);
+    }
+    outputs
+}
+
+/// Copies the parent's weights into the `parameters` of the new network for `heads`. Vocabularies only grow at their
+/// ends, so every row keeps its place. New rows and new outputs keep their initial values.
 pub(super) fn copy_parent_weights(
     warm_start: &WarmStart,
     heads: Range<usize>,
-    shape: &NetworkSpec,
     parameters: &Parameters,
 ) -> Result<()> {
-    let members = warm_start.parent.networks().map_or(&[][..], |own| &own.members);
-    let mut firsts = members
-        .iter()
-        .scan(0, |end, member| Some((std::mem::replace(end, *end + member.states.len()), member)));
-    let Some((_, old)) = firsts.find(|(first, _)| *first == heads.start) else { return Ok(()) };
-    let (mut outputs, mut first) = (Vec::new(), 0);
-    for head in heads.take(old.states.len()) {
-        let [before, after] = [&warm_start.parent.heads[head], &warm_start.heads[head]];
-        let width = |head| output_count(&[head], old.shares_weights);
-        outputs.extend(
-            WeightLayout::columns_in(before, after)[..width(before)].iter().map(|column| first + column),
-        );
-        first += width(after);
-    }
-    for part in old.shape.parts() {
-        let source = ForwardCtx::inference(&old.parameters).weights(&part.name)?;
-        let (source, is_moved) = (values(&source)?, shape.is_by_output(&part.name));
-        parameters.edit(&part.name, |weights, width| {
-            for (row, source) in weights.chunks_exact_mut(width).zip(source.chunks_exact(part.shape[1])) {
-                if is_moved {
+    let Some(parent) = parent_network(warm_start, heads.start) else { return Ok(()) };
+    let outputs = moved_outputs(warm_start, heads, parent);
+    for matrix in parent.spec.param_specs() {
+        let source = ForwardCtx::inference(&parent.parameters).weights(&matrix.name)?;
+        let source = values(&source)?;
+        let has_moved_columns = parent.spec.has_column_per_output(&matrix.name);
+        parameters.edit(&matrix.name, |weights, width| {
+            for (row, source) in weights.chunks_exact_mut(width).zip(source.chunks_exact(matrix.shape[1])) {
+                if has_moved_columns {
                     outputs.iter().zip(source).for_each(|(&column, weight)| row[column] = *weight);
                 } else {
                     row.copy_from_slice(source);

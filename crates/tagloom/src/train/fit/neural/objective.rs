@@ -1,268 +1,321 @@
 //! The loss of a network with the CRF on top of it.
 
+use std::ops::Range;
+
 use indexmap::IndexSet;
 use tagloom_corpus::Counts;
 use tagloom_crf::{Allowed, Coupling, Crf, Target};
 use tagloom_nn::{
     CrfFailure, Dropout, ForwardCtx, Init, NetworkOutput, ParamSpec, Parameters, SparseMap, Tensor, crf_loss,
-    matrix, values, with_crf_weights,
+    values, with_crf_weights,
 };
 
 use super::multitask::Multitask;
-use super::specs::shape;
+use super::specs::{network_spec, shares_weights};
 use crate::Result;
 use crate::encoders::neural::{
-    ClassifierBinding, EncodedSentence, Network, NetworkInputs, NetworkSpec, output_mix,
+    ClassifierBinding, EmissionMap, EncodedSentence, EpochCounts, Network, NetworkInputs, NetworkSpec,
 };
-use crate::labels::{Head, class_pooling, neutral_crf};
+use crate::labels::{Head, neutral_crf};
 use crate::settings::{Config, TrainingMethod};
 use crate::train::data::Instance;
 use crate::train::margins::costs;
 use crate::train::warm_start::FrozenStates;
 
-/// The name of the weights that make the transitions and the matrices between layers.
-pub(super) const MATRICES: &str = "crf";
-/// What the language model's loss counts for beside the tagger's. It has ten terms or so for each token.
-const LANGUAGE_MODEL_WEIGHT: f64 = 0.1;
+/// The name of the weights that make the CRF's transitions and coupling matrices.
+pub(super) const CRF_WEIGHTS: &str = "crf";
+/// What the loss of a language model of characters is multiplied by. It has ten terms or so for each token, where the
+/// tagger's has one.
+const CHAR_LM_WEIGHT: f64 = 0.1;
 
 /// A network and its CRF, as a function of their weights.
+///
+/// Where a method takes `ignored`, that says for each of the network's heads whether its labels count as unknown. It is
+/// empty if none do.
 pub(super) struct Objective<'a> {
-    lexicon: &'a NetworkInputs,
-    heads: Vec<&'a Head>,
-    /// The number of the first of `heads` in the model.
+    inputs: &'a NetworkInputs,
+    heads: &'a [Head],
+    /// The index in the model of the first of `heads`.
     first_head: usize,
-    pub(super) shape: NetworkSpec,
-    is_tuned: bool,
+    pub(super) spec: NetworkSpec,
+    /// Whether the CRF's loss is the softmax-margin loss, or else the plain likelihood.
+    has_margins: bool,
     dropout: Dropout,
-    scores: SparseMap,
-    matrices: SparseMap,
-    neutral: Crf,
-    holds_scores: bool,
-    pub(super) multitask: Multitask,
+    emission_map: EmissionMap,
+    /// From [`CRF_WEIGHTS`] to the cells of `neutral_crf`.
+    crf_map: SparseMap,
+    /// The CRF before training, which says which transitions are forbidden.
+    neutral_crf: Crf,
+    has_frozen_states: bool,
+    multitask: Multitask,
 }
 
-/// From the CRF's weights to its matrices. A forbidden move has no weight, and if `shares_weights`, moves of
-/// one class have one more in common. In a tag layer that would be all of them, and change nothing.
-fn matrix_mix(heads: &[&Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
-    let transitions =
-        heads.iter().zip(neutral.transitions()).enumerate().flat_map(|(layer, (head, moves))| {
-            moves
-                .scores()
-                .iter()
-                .zip(head.transition_classes().map(move |class| head.is_span().then_some((layer, class))))
-        });
-    let cells: Vec<_> =
-        transitions.chain(neutral.coupling_matrices().flatten().map(|score| (score, None))).collect();
-    let free: Vec<usize> = (0..cells.len()).filter(|&cell| cells[cell].0.is_finite()).collect();
-    let (mut terms, mut classes) = (Vec::new(), IndexSet::new());
-    for (weight, &cell) in free.iter().enumerate() {
-        let shared =
-            cells[cell].1.filter(|_| shares_weights).map(|class| free.len() + classes.insert_full(class).0);
-        terms.extend([weight].into_iter().chain(shared).map(|weight| ([weight, cell], 1.0)));
+/// All the transitions of `crf`, and then all its coupling matrices.
+fn cells(crf: &Crf) -> impl Iterator<Item = &f64> {
+    crf.transitions()
+        .iter()
+        .flat_map(|transitions| transitions.scores())
+        .chain(crf.coupling_matrices().flatten())
+}
+
+/// The map from the trained weights to the [`cells`] of a CRF. Each cell that is not forbidden has a weight, in order. If
+/// `shares_weights`, there follows one more for each class of transitions of a span head, which all its cells have in
+/// common. A tag head has none: all its transitions are of one class, so that weight would change nothing.
+fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
+    let mut class_of_cell = Vec::new();
+    for (layer, head) in heads.iter().enumerate() {
+        let shares = shares_weights && head.is_span();
+        class_of_cell.extend(head.transition_classes().map(|class| shares.then_some((layer, class))));
     }
-    SparseMap::new([free.len() + classes.len(), cells.len()], terms)
+    let allowed = cells(neutral).enumerate().filter(|(_, score)| score.is_finite());
+    let allowed = Vec::from_iter(allowed.map(|(cell, _)| cell));
+    let mut classes = IndexSet::new();
+    let mut terms = Vec::new();
+    for (weight, &cell) in allowed.iter().enumerate() {
+        terms.push(([weight, cell], 1.0));
+        if let Some(&Some(class)) = class_of_cell.get(cell) {
+            terms.push(([allowed.len() + classes.insert_full(class).0, cell], 1.0));
+        }
+    }
+    SparseMap::new([allowed.len() + classes.len(), cells(neutral).count()], terms)
 }
 
 impl<'a> Objective<'a> {
+    /// For this `range` of a model's heads. `instances` are all that it will learn from.
     pub(super) fn new(
-        recipe: &Config,
-        lexicon: &'a NetworkInputs,
-        heads: &'a [Head],
-        first_head: usize,
+        config: &Config,
+        inputs: &'a NetworkInputs,
+        model_heads: &'a [Head],
+        range: Range<usize>,
         coupling: Coupling,
-        examples: impl Iterator<Item = Instance<'a>>,
+        instances: impl Iterator<Item = Instance<'a>>,
     ) -> Self {
-        let multitask = Multitask::new(recipe.loss, ClassifierBinding::all(heads), examples);
-        let (heads, is_tuned): (Vec<&Head>, _) =
-            (heads.iter().collect(), recipe.training == TrainingMethod::Margin);
-        let (neutral, shape) =
-            (neutral_crf(coupling, &heads), shape(recipe, lexicon, &heads, &multitask.seats));
-        let scores = output_mix(&heads, is_tuned, |head| shape.gain(head));
-        let dropout = Dropout { values: recipe.dropout as f32, words: recipe.word_dropout as f32 };
-        let matrices = matrix_mix(&heads, &neutral, is_tuned);
+        let first_head = range.start;
+        let heads = &model_heads[range];
+        let bindings = ClassifierBinding::all(heads);
+        let spec = network_spec(config, inputs, heads, &bindings);
+        let neutral_crf = neutral_crf(coupling, &Vec::from_iter(heads));
         Self {
-            lexicon,
+            inputs,
             heads,
             first_head,
-            shape,
-            is_tuned,
-            dropout,
-            scores,
-            matrices,
-            neutral,
-            holds_scores: false,
-            multitask,
+            has_margins: config.training == TrainingMethod::Margin,
+            dropout: Dropout { values: config.dropout as f32, words: config.word_dropout as f32 },
+            emission_map: EmissionMap::new(heads, shares_weights(config), |head| spec.gain(head)),
+            spec,
+            crf_map: crf_map(heads, &neutral_crf, shares_weights(config)),
+            neutral_crf,
+            has_frozen_states: false,
+            multitask: Multitask::new(config.loss, bindings, instances),
         }
     }
 
-    /// The same, without a gradient for what is `held` of its heads.
-    pub(super) fn holding(self, held: FrozenStates) -> Self {
-        if !held.any() {
+    /// The same, without a gradient for the emissions and transitions of the `frozen` states of its heads.
+    pub(super) fn with_frozen(self, frozen: FrozenStates) -> Self {
+        if !frozen.any() {
             return self;
         }
-        let scores = self.scores.with_frozen_outputs(&held.states().concat());
         Self {
-            scores,
-            matrices: self.matrices.with_frozen_outputs(&held.cells(&self.neutral).concat()),
-            holds_scores: true,
+            emission_map: self.emission_map.with_frozen_states(&frozen.states().concat()),
+            crf_map: self.crf_map.with_frozen_outputs(&frozen.cells(&self.neutral_crf).concat()),
+            has_frozen_states: true,
             ..self
         }
     }
 
-    /// The parts that may not be trained, since held scores depend on them.
-    pub(super) fn held_parts(&self) -> Vec<String> {
-        let names = self.shape.parts().into_iter().map(|part| part.name);
-        names.filter(|name| self.holds_scores && !self.shape.is_by_output(name)).collect()
+    /// The names of the matrices that may not be trained at all. If any state is frozen, these are all that lie below the
+    /// output layer, since its emissions depend on them.
+    pub(super) fn frozen_matrices(&self) -> Vec<String> {
+        let names = self.spec.param_specs().into_iter().map(|matrix| matrix.name);
+        names.filter(|name| self.has_frozen_states && !self.spec.has_column_per_output(name)).collect()
     }
 
-    pub(super) fn parts(&self) -> Vec<ParamSpec> {
-        let matrices =
-            ParamSpec { name: MATRICES.into(), shape: [1, self.matrices.inputs()], init: Init::Zero };
-        self.shape.parts().into_iter().chain([matrices]).chain(self.multitask.parts(&self.shape)).collect()
+    /// The network's weights, the CRF's, and those that only the other losses need.
+    fn param_specs(&self) -> Vec<ParamSpec> {
+        let mut specs = self.spec.param_specs();
+        specs.push(ParamSpec {
+            name: CRF_WEIGHTS.into(),
+            shape: [1, self.crf_map.inputs()],
+            init: Init::Zero,
+        });
+        specs.extend(self.multitask.param_specs(&self.spec));
+        specs
     }
 
-    /// Makes `parameters` give `crf`.
-    pub(super) fn start_from(&self, crf: &Crf, parameters: &Parameters) -> Result<()> {
-        let scores = crf
-            .transitions()
-            .iter()
-            .flat_map(|moves| moves.scores())
-            .chain(crf.coupling_matrices().flatten());
-        let free = scores.filter(|score| score.is_finite());
-        Ok(parameters.edit(MATRICES, |own, _| {
-            own.iter_mut().zip(free).for_each(|(own, score)| *own = *score as f32)
+    /// The weights that a training without a parent starts from.
+    pub(super) fn initial_parameters(&self, seed: u64) -> Result<Parameters> {
+        let specs = self.param_specs();
+        let parameters = Parameters::new(&specs, seed)?;
+        self.multitask.init_biases(&specs, &parameters)?;
+        if let NetworkSpec::Transformer(spec) = &self.spec {
+            spec.init_pretrained(&parameters)?;
+        }
+        Ok(parameters)
+    }
+
+    /// Makes initial `parameters` give `crf`. The shared weights stay at zero.
+    pub(super) fn copy_crf(&self, crf: &Crf, parameters: &Parameters) -> Result<()> {
+        let allowed = cells(crf).filter(|score| score.is_finite());
+        Ok(parameters.edit(CRF_WEIGHTS, |weights, _| {
+            weights.iter_mut().zip(allowed).for_each(|(weight, &score)| *weight = score as f32)
         })?)
     }
 
-    /// What `example` says of each of its heads.
-    pub(super) fn allowed<'e>(&self, example: &Instance<'e>) -> &'e [Allowed] {
-        &example.targets[self.first_head..][..self.heads.len()]
+    /// The targets of `instance` for each of the network's heads.
+    fn targets<'e>(&self, instance: &Instance<'e>) -> &'e [Allowed] {
+        &instance.targets[self.first_head..][..self.heads.len()]
     }
 
-    fn forward(&self, ctx: &mut ForwardCtx, examples: &[Instance]) -> Result<NetworkOutput> {
-        let readings: Vec<&EncodedSentence> =
-            examples.iter().map(|lesson| &lesson.example.prepared.network_input).collect();
-        self.shape.forward(ctx, self.lexicon, &readings, self.lexicon.fixed(&readings)?, self.dropout)
+    /// Whether `instance` has any label for the network to learn.
+    pub(super) fn has_labels(&self, instance: &Instance, ignored: &[bool]) -> bool {
+        let mut by_head = self.targets(instance).iter().enumerate();
+        by_head.any(|(head, allowed)| !allowed.is_unconstrained() && ignored.get(head) != Some(&true))
     }
 
-    /// How its classifiers do on `examples`, if it has any that are not `hidden`.
+    fn forward(&self, ctx: &mut ForwardCtx, instances: &[Instance]) -> Result<NetworkOutput> {
+        let batch: Vec<&EncodedSentence> =
+            instances.iter().map(|instance| &instance.example.prepared.network_input).collect();
+        self.spec.forward(ctx, &batch, self.inputs.fixed(&batch)?, self.dropout)
+    }
+
+    /// How its classifiers do on `instances`, if it has any.
     pub(super) fn class_counts(
         &self,
         ctx: &mut ForwardCtx,
-        examples: &[Instance],
-        hidden: &[bool],
+        instances: &[Instance],
+        ignored: &[bool],
     ) -> Result<Counts> {
-        if self.multitask.seats.is_empty() {
+        if self.multitask.bindings.is_empty() {
             return Ok(Counts::default());
         }
-        let known = Vec::from_iter(examples.iter().map(|example| self.allowed(example)));
-        self.multitask.counts(&self.forward(ctx, examples)?, &known, hidden)
+        let targets = Vec::from_iter(instances.iter().map(|instance| self.targets(instance)));
+        self.multitask.class_counts(&self.forward(ctx, instances)?, &targets, ignored)
     }
 
-    /// The scores of the CRF's states.
-    fn states(&self, output: &NetworkOutput, examples: &[Instance]) -> Result<Tensor> {
-        let scores = self.scores.apply(&output.emissions)?;
-        if self.heads.iter().all(|head| !head.is_class()) {
-            return Ok(scores);
-        }
-        let factors = |example: &Instance| {
-            let factor =
-                |head: &Head| if head.is_class() { class_pooling(example.tokens()) as f32 } else { 1.0 };
-            let row = self.heads.iter().flat_map(|head| std::iter::repeat_n(factor(head), head.states()));
-            Vec::from_iter(row).repeat(example.tokens())
-        };
-        Ok((&scores * matrix(examples.iter().flat_map(factors).collect(), scores.dims2()?.into())?)?)
-    }
-
-    /// The summed loss of `examples`, or `None` if a score is not finite. The labels of a head that is `hidden`
-    /// count as unknown.
+    /// The summed loss of `instances`, or `None` if a score of the CRF is not finite.
     pub(super) fn loss(
         &self,
         ctx: &mut ForwardCtx,
-        examples: &[Instance],
-        hidden: &[bool],
+        instances: &[Instance],
+        ignored: &[bool],
     ) -> Result<Option<Tensor>> {
-        let output = self.forward(ctx, examples)?;
-        let known = Vec::from_iter(examples.iter().map(|example| self.allowed(example)));
-        let mut others = self.multitask.losses(ctx, &output, examples, &known)?;
-        others
-            .extend(output.character_model_loss.as_ref().map(|own| own * LANGUAGE_MODEL_WEIGHT).transpose()?);
-        let is_hidden =
-            |head| hidden.get(head) == Some(&true) || self.multitask.seats.iter().any(|seat| seat.has(head));
-        let costs_of = |example: &Instance| {
-            let of_head = |(head, allowed): (&&Head, &Allowed)| costs(head, allowed, example.tokens());
-            self.heads.iter().zip(self.allowed(example)).filter(|_| self.is_tuned).map(of_head).collect()
-        };
-        let (costs, unknown): (Vec<Vec<Vec<f64>>>, _) =
-            (examples.iter().map(costs_of).collect(), Allowed::default());
-        let mut batch = Vec::new();
-        for (example, costs) in examples.iter().zip(&costs) {
-            let target = |(head, allowed)| Target {
-                allowed: if is_hidden(head) { &unknown } else { allowed },
-                cost: costs.get(head).map_or(&[], Vec::as_slice),
-            };
-            batch.push((example.tokens(), self.allowed(example).iter().enumerate().map(target).collect()));
+        let output = self.forward(ctx, instances)?;
+        let targets = Vec::from_iter(instances.iter().map(|instance| self.targets(instance)));
+        let mut other_losses = self.multitask.losses(ctx, &output, instances, &targets)?;
+        if let Some(loss) = &output.character_model_loss {
+            other_losses.push((loss * CHAR_LM_WEIGHT)?);
         }
-        let matrices = self.matrices.apply(&ctx.weights(MATRICES)?)?;
-        match crf_loss(&self.states(&output, examples)?, &matrices, &self.neutral, &batch) {
-            Ok(loss) => Ok(Some(others.into_iter().try_fold(loss, |sum, other| sum + other)?)),
+        let Some(of_crf) = self.loss_of_crf(ctx, &output, instances, ignored)? else { return Ok(None) };
+        Ok(Some(other_losses.into_iter().try_fold(of_crf, |sum, loss| sum + loss)?))
+    }
+
+    fn loss_of_crf(
+        &self,
+        ctx: &mut ForwardCtx,
+        output: &NetworkOutput,
+        instances: &[Instance],
+        ignored: &[bool],
+    ) -> Result<Option<Tensor>> {
+        // A classifier's heads are trained by the classifier's losses alone.
+        let is_ignored = |head| {
+            ignored.get(head) == Some(&true)
+                || self.multitask.bindings.iter().any(|binding| binding.binds(head))
+        };
+        let unknown = Allowed::default();
+        let margins = Vec::from_iter(instances.iter().map(|instance| self.margins(instance)));
+        let mut batch = Vec::new();
+        for (instance, margins) in instances.iter().zip(&margins) {
+            let target = |(head, allowed)| Target {
+                allowed: if is_ignored(head) { &unknown } else { allowed },
+                cost: margins.get(head).map_or(&[], Vec::as_slice),
+            };
+            batch.push((instance.tokens(), self.targets(instance).iter().enumerate().map(target).collect()));
+        }
+        let cells = self.crf_map.apply(&ctx.weights(CRF_WEIGHTS)?)?;
+        let lengths = Vec::from_iter(instances.iter().map(Instance::tokens));
+        let emissions = self.emission_map.apply(&output.emissions, &lengths)?;
+        match crf_loss(&emissions, &cells, &self.neutral_crf, &batch) {
+            Ok(loss) => Ok(Some(loss)),
             Err(CrfFailure::NotFinite) => Ok(None),
-            Err(CrfFailure::NoPath(index)) => Err(examples[index].example.ill_formed()),
+            Err(CrfFailure::NoPath(index)) => Err(instances[index].example.ill_formed()),
             Err(CrfFailure::Tensor(error)) => Err(error.into()),
         }
     }
 
-    /// The network and the CRF that `parameters` make.
-    pub(super) fn finish(self, parameters: &Parameters, epochs: [usize; 2]) -> Result<(Network, Crf)> {
-        let ctx = ForwardCtx::inference(parameters);
-        let crf = with_crf_weights(&self.neutral, &values(&self.matrices.apply(&ctx.weights(MATRICES)?)?)?);
-        let own = |part: &ParamSpec| Ok(values(&ctx.weights(&part.name)?)?.to_vec());
-        let parameters = Parameters::from_values(&self.shape.parts(), own)?;
-        let states = self.heads.iter().map(|head| head.states()).collect();
-        Ok((
-            Network {
-                shape: self.shape,
-                parameters,
-                states,
-                is_class: self.heads.iter().map(|head| head.is_class()).collect(),
-                seats: self.multitask.seats,
-                shares_weights: self.is_tuned,
-                mix: self.scores,
-                epochs,
-            },
-            crf,
-        ))
+    /// The [`costs`] of each head; empty if training has no margins.
+    fn margins(&self, instance: &Instance) -> Vec<Vec<f64>> {
+        if !self.has_margins {
+            return Vec::new();
+        }
+        let by_head = self.heads.iter().zip(self.targets(instance));
+        by_head.map(|(head, allowed)| costs(head, allowed, instance.tokens())).collect()
+    }
+
+    /// The network and the CRF that `trained` makes, without the weights that only training needs.
+    pub(super) fn finish(self, trained: &Parameters, epochs: EpochCounts) -> Result<(Network, Crf)> {
+        let ctx = ForwardCtx::inference(trained);
+        let cells = self.crf_map.apply(&ctx.weights(CRF_WEIGHTS)?)?;
+        let crf = with_crf_weights(&self.neutral_crf, &values(&cells)?);
+        let copy = |matrix: &ParamSpec| Ok(values(&ctx.weights(&matrix.name)?)?.to_vec());
+        let network = Network {
+            parameters: Parameters::from_values(&self.spec.param_specs(), copy)?,
+            spec: self.spec,
+            emission_map: self.emission_map,
+            bindings: self.multitask.bindings,
+            epochs,
+        };
+        Ok((network, crf))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::borrow::Cow;
+
     use tagloom_corpus::{Corpus, Notes, ReadOptions, Source};
 
     use super::*;
     use crate::Settings;
+    use crate::encoders::neural::BiLstmInputs;
     use crate::encoders::sparse::{Features, Featuriser};
     use crate::labels::HeadKind;
     use crate::train::data::Example;
+
+    /// For each matrix, how many of its weights get a gradient of zero from `instances`.
+    fn zero_gradients(objective: &Objective, instances: &[Instance]) -> Vec<(ParamSpec, usize)> {
+        let parameters = objective.initial_parameters(1).unwrap();
+        // Embeddings start at zero, where the weights that read them have no gradient yet.
+        let shifted = Vec::from_iter(parameters.snapshot().unwrap().iter().map(|weight| weight + 0.01));
+        parameters.restore(&shifted).unwrap();
+        let mut ctx = ForwardCtx::training(&parameters, 1);
+        let loss = objective.loss(&mut ctx, instances, &[]).unwrap().unwrap();
+        let mut grads = ctx.gradients(&loss).unwrap().to_dense(&parameters).unwrap().into_iter();
+        let with_zeros = |matrix: ParamSpec| {
+            let zeros = grads.by_ref().take(matrix.size()).filter(|&grad| grad == 0.0).count();
+            (matrix, zeros)
+        };
+        objective.param_specs().into_iter().map(with_zeros).collect()
+    }
 
     #[test]
     fn every_trainable_weight_gets_a_gradient_under_every_coupling() {
         let text =
             "token\tpos\tner\nOda\tN\tB-X\nBee\tN\tI-X\nOdo\tV\tI-X\nsees\tV\tO\nBee\tN\tB-Y\n\nsees\tV\tO\n";
-        let (source, notes) = (Source::Memory { name: "a.tsv".into(), bytes: text.into() }, Notes::default());
+        let source = Source::Memory { name: "a.tsv".into(), bytes: text.into() };
+        let notes = Notes::default();
         let corpus = Corpus::read(vec![source], &ReadOptions::default(), &notes).unwrap();
         let heads = [("pos", HeadKind::Tag, ["N", "V"]), ("ner", HeadKind::Span, ["X", "Y"])]
             .map(|(layer, kind, labels)| Head::new(&layer.into(), kind, labels.map(Into::into).into()));
         let featuriser = Featuriser { inputs: vec!["pos".into()], ..Featuriser::default() };
-        let lexicon =
-            NetworkInputs::learn(&Vec::from_iter(&corpus.records), &featuriser, None, None).unwrap();
+        let inputs = BiLstmInputs::learn(&Vec::from_iter(&corpus.records), &featuriser, None, None).unwrap();
+        let inputs = NetworkInputs::BiLstm(Box::new(inputs));
         let examples = Vec::from_iter(corpus.records.iter().map(|record| {
-            let borrowed = std::borrow::Cow::Borrowed(record);
             let mut example =
-                Example::labelled(borrowed, Features::default(), &heads, &corpus.schema, &notes);
-            example.prepared.network_input = lexicon.read(record, &featuriser).unwrap();
+                Example::labelled(Cow::Borrowed(record), Features::default(), &heads, &corpus.schema, &notes);
+            example.prepared.network_input = inputs.read(record, &featuriser).unwrap();
             example
         }));
+        let instances = Vec::from_iter(examples.iter().map(Instance::gold));
         let settings = Settings::new()
             .encoder("bilstm")
             .characters("both")
@@ -270,33 +323,21 @@ mod tests {
             .hidden(3)
             .dropout(0.0)
             .word_dropout(0.0);
+        let couplings = [
+            Coupling::Independent,
+            Coupling::Factorial,
+            Coupling::Weighted,
+            Coupling::Cascaded,
+            Coupling::Joint,
+        ];
         for training in ["tuned", "paper"] {
-            let recipe = settings.clone().training(training).resolve().unwrap();
-            for coupling in [
-                Coupling::Independent,
-                Coupling::Factorial,
-                Coupling::Weighted,
-                Coupling::Cascaded,
-                Coupling::Joint,
-            ] {
-                let objective = Objective::new(&recipe, &lexicon, &heads, 0, coupling, [].into_iter());
-                let parameters = Parameters::new(&objective.parts(), 1).unwrap();
-                // Embeddings start at zero, where the weights that read them have no slope yet.
-                parameters
-                    .restore(&Vec::from_iter(parameters.snapshot().unwrap().iter().map(|own| own + 0.01)))
-                    .unwrap();
-                let mut ctx = ForwardCtx::training(&parameters, 1);
-                let loss = objective
-                    .loss(&mut ctx, &Vec::from_iter(examples.iter().map(Instance::gold)), &[])
-                    .unwrap()
-                    .unwrap();
-                let mut slopes = ctx.gradients(&loss).unwrap().to_dense(&parameters).unwrap().into_iter();
-                for ParamSpec { name, shape, .. } in objective.parts() {
-                    let flat =
-                        slopes.by_ref().take(shape[0] * shape[1]).filter(|&slope| slope == 0.0).count();
-                    // The speller never reads a gap.
-                    let excused = if name == "characters" { shape[1] } else { 0 };
-                    assert_eq!(flat, excused, "{name}, {training}, {coupling:?}");
+            let config = settings.clone().training(training).resolve().unwrap();
+            for coupling in couplings {
+                let objective = Objective::new(&config, &inputs, &heads, 0..2, coupling, [].into_iter());
+                for (ParamSpec { name, shape, .. }, zeros) in zero_gradients(&objective, &instances) {
+                    // The LSTM over a word's characters never reads the embedding of the gap between words.
+                    let unused = if name == "characters" { shape[1] } else { 0 };
+                    assert_eq!(zeros, unused, "{name}, {training}, {coupling:?}");
                 }
             }
         }

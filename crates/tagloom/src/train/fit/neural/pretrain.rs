@@ -8,22 +8,23 @@ use tagloom_corpus::{Place, Reader};
 use tagloom_nn::{ForwardCtx, LanguageModel, Parameters, Tensor, values};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::checkpoint::Checkpoints;
-use super::descent::{Descent, Schedule, derived_seed};
+use super::checkpoint::{Checkpoint, Checkpoints};
+use super::descent::Descent;
+use super::schedule::Schedule;
 use crate::encoders::neural::{Alphabet, BatchSize, CharLm, by_length};
 use crate::settings::MAX_WIDTH;
 use crate::train::fit::epochs::{Learner, fit};
 use crate::train::monitor::{Monitor, thread_pool};
 use crate::{Error, Result};
 
-/// A longer sentence is learnt in pieces of this many characters.
-const PIECE: usize = 256;
+/// A longer sentence is learnt in chunks of this many characters.
+const CHUNK_LENGTH: usize = 256;
 const BATCH: BatchSize = BatchSize::items(2048);
-/// One piece in this many is held out, or fewer if that would be more than `MOST_HELD_OUT`.
+/// One chunk in this many is held out, or fewer if that would be more than `MAX_HELD_OUT`.
 const HELD_OUT_EVERY: usize = 50;
-const MOST_HELD_OUT: usize = 1000;
+const MAX_HELD_OUT: usize = 1000;
 /// Without `--epochs`, a short text is repeated until about this many characters have been read.
-const USUAL_CHARACTERS: usize = 5_000_000;
+const DEFAULT_CHARACTERS: usize = 5_000_000;
 
 /// The settings of `tagloom pretrain`.
 #[derive(Debug, Clone)]
@@ -51,69 +52,83 @@ pub struct PretrainedCharLm {
     pub bits_per_character: Option<f64>,
 }
 
-/// Pieces of text, in two bytes a character.
-type Pieces = Vec<Box<[u16]>>;
+/// The character ids of a sentence or a part of one. They take two bytes each, since the whole text is in memory.
+type Chunk = Box<[u16]>;
 
-fn read(reader: Reader) -> Result<(Alphabet, Pieces)> {
+fn read_chunks(reader: Reader) -> Result<(Alphabet, Vec<Chunk>)> {
+    // Until the alphabet is known, a sentence is kept as one string with a line for each token.
     let mut sentences = Vec::new();
     for record in reader {
         let record = record?;
         sentences.extend(record.sentences().map(|sentence| record.tokens[sentence].join("\n")));
     }
     let alphabet = Alphabet::of(sentences.iter().flat_map(|sentence| sentence.split('\n')));
-    let mut pieces = Pieces::new();
-    for spelling in sentences.into_iter().map(|sentence| alphabet.spell(sentence.split('\n'))) {
-        // Pieces overlap by a character, so that each one is predicted in both directions.
-        let all = spelling.ids();
-        let piece = |start: usize| all[start..].iter().take(PIECE + 1).map(|&number| number as u16).collect();
-        pieces.extend((0..all.len() - 1).step_by(PIECE).map(piece));
+    let mut chunks = Vec::new();
+    for sentence in sentences {
+        let sequence = alphabet.encode(sentence.split('\n'));
+        let ids = sequence.ids();
+        // Chunks overlap by a character, so that every character is predicted in both directions.
+        let chunk_at =
+            |start: usize| ids[start..].iter().take(CHUNK_LENGTH + 1).map(|&id| id as u16).collect();
+        chunks.extend((0..ids.len() - 1).step_by(CHUNK_LENGTH).map(chunk_at));
     }
-    Ok((alphabet, pieces))
+    Ok((alphabet, chunks))
 }
 
-fn lengths(pieces: &Pieces) -> Vec<usize> {
-    pieces.iter().map(|piece| piece.len()).collect()
+fn lengths(chunks: &[Chunk]) -> Vec<usize> {
+    chunks.iter().map(|chunk| chunk.len()).collect()
 }
 
-/// The summed loss of `batch`, and its number of terms.
-fn loss(
-    shape: LanguageModel,
+/// The summed loss of the `chunks` in `batch`, and the number of predictions that it is the sum of.
+fn summed_loss(
+    network: LanguageModel,
     ctx: &mut ForwardCtx,
-    pieces: &Pieces,
+    chunks: &[Chunk],
     batch: &[usize],
 ) -> Result<(Tensor, f64)> {
     let texts: Vec<Vec<u32>> =
-        batch.iter().map(|&index| pieces[index].iter().map(|&own| own.into()).collect()).collect();
+        batch.iter().map(|&index| chunks[index].iter().map(|&id| id.into()).collect()).collect();
     let texts: Vec<&[u32]> = texts.iter().map(Vec::as_slice).collect();
-    let states = shape.forward(ctx, &texts)?;
-    Ok((shape.loss(ctx, &states, &texts)?, texts.iter().map(|text| 2.0 * (text.len() - 1) as f64).sum()))
+    let states = network.forward(ctx, &texts)?;
+    let predictions = texts.iter().map(|text| 2.0 * (text.len() - 1) as f64).sum();
+    Ok((network.loss(ctx, &states, &texts)?, predictions))
 }
 
-struct Training {
-    shape: LanguageModel,
-    pieces: Pieces,
-    seed: u64,
+/// The mean loss on `chunks`, in bits; `None` if there are none.
+fn bits_per_character(char_lm: &CharLm, chunks: &[Chunk]) -> Result<Option<f64>> {
+    let (mut total, mut count) = (0.0, 0.0);
+    for batch in by_length(&lengths(chunks), BATCH, None) {
+        let mut ctx = ForwardCtx::inference(&char_lm.parameters);
+        let (loss, predictions) = summed_loss(char_lm.network, &mut ctx, chunks, &batch)?;
+        total += f64::from(values(&loss)?[0]);
+        count += predictions;
+    }
+    Ok((count > 0.0).then(|| total / count / std::f64::consts::LN_2))
+}
+
+struct CharLmLearner {
+    network: LanguageModel,
+    chunks: Vec<Chunk>,
     descent: Descent,
 }
 
-impl Learner for Training {
+impl Learner for CharLmLearner {
     fn batches_done(&self) -> u64 {
         self.descent.batches_done()
     }
 
     fn batches(&mut self, epoch: usize) -> Vec<Vec<usize>> {
-        let random = fastrand::Rng::with_seed(derived_seed(self.seed, "batches", epoch as u64));
-        by_length(&lengths(&self.pieces), BATCH, Some(random))
+        self.descent.batches(&lengths(&self.chunks), BATCH, epoch)
     }
 
     fn work(&self, batch: &[usize]) -> usize {
-        batch.iter().map(|&index| self.pieces[index].len()).sum()
+        batch.iter().map(|&index| self.chunks[index].len()).sum()
     }
 
     fn learn(&mut self, batch: &[usize]) -> Result<ControlFlow<()>> {
         self.descent.step(|ctx| {
-            let (loss, terms) = loss(self.shape, ctx, &self.pieces, batch)?;
-            Ok(Some((loss / terms)?))
+            let (loss, predictions) = summed_loss(self.network, ctx, &self.chunks, batch)?;
+            Ok(Some((loss / predictions)?))
         })
     }
 
@@ -125,58 +140,72 @@ impl Learner for Training {
 impl Pretraining {
     /// Learns the tokens of what `reader` reads, from `place`. Labels are not read.
     pub fn run(&self, reader: Reader, place: &Place, monitor: &Monitor) -> Result<PretrainedCharLm> {
-        if !(1..=MAX_WIDTH).contains(&self.hidden) {
-            return Err(Error::new(
-                format!("`hidden` is {}", self.hidden),
-                format!("give a number from 1 to {MAX_WIDTH}"),
-            ));
-        }
-        let (alphabet, mut pieces) = read(reader)?;
-        if pieces.is_empty() {
+        self.check()?;
+        let (alphabet, mut chunks) = read_chunks(reader)?;
+        if chunks.is_empty() {
             return Err(place
                 .error("there is no text to learn from", "name a file of plain text, or a corpus")
                 .into());
         }
-        let (characters, mut hasher) = (lengths(&pieces).iter().sum::<usize>(), Xxh3::new());
-        let epochs = self.epochs.unwrap_or((USUAL_CHARACTERS / characters).clamp(1, 20));
-        (env!("CARGO_PKG_VERSION"), self.hidden, self.seed, epochs, &pieces).hash(&mut hasher);
-        fastrand::Rng::with_seed(self.seed).shuffle(&mut pieces);
-        let held_out = pieces.split_off(pieces.len() - (pieces.len() / HELD_OUT_EVERY).min(MOST_HELD_OUT));
-        monitor.plan(epochs.saturating_mul(lengths(&pieces).iter().sum()));
+        let characters: usize = lengths(&chunks).iter().sum();
+        let epochs = self.epochs.unwrap_or((DEFAULT_CHARACTERS / characters).clamp(1, 20));
+        let checkpoint = self.open_checkpoint(&chunks, epochs)?;
+        let held_out = self.hold_out(&mut chunks);
+        monitor.plan(epochs.saturating_mul(lengths(&chunks).iter().sum()));
 
-        let shape = LanguageModel { characters: alphabet.size(), hidden: self.hidden };
-        let steps = (by_length(&lengths(&pieces), BATCH, None).len() as u64).saturating_mul(epochs as u64);
-        // A wider layer sums more changed weights into each unit, so it needs shorter steps.
-        let rate = (0.16 / (self.hidden as f32).sqrt()).min(0.02);
-        let schedule = Schedule {
-            rate,
+        let network = LanguageModel { characters: alphabet.size(), hidden: self.hidden };
+        let parameters = Parameters::new(&network.param_specs(), self.seed)?;
+        let descent = Descent::new(parameters, self.schedule(&chunks, epochs), self.seed, checkpoint)?;
+        let mut learner = CharLmLearner { network, chunks, descent };
+        thread_pool(self.threads)?.install(|| {
+            let is_finished = fit(&mut learner, epochs, monitor)?;
+            let (parameters, epochs) = learner.descent.finish(is_finished, monitor)?;
+            monitor.check_trained(epochs.trained == 0)?;
+            let char_lm = CharLm { alphabet, network, parameters };
+            Ok(PretrainedCharLm {
+                bits_per_character: bits_per_character(&char_lm, &held_out)?,
+                char_lm,
+                characters,
+                epochs: epochs.trained,
+                is_interrupted: !is_finished,
+            })
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        if (1..=MAX_WIDTH).contains(&self.hidden) {
+            return Ok(());
+        }
+        Err(Error::new(
+            format!("`hidden` is {}", self.hidden),
+            format!("give a number from 1 to {MAX_WIDTH}"),
+        ))
+    }
+
+    /// The checkpoint of a training with these settings on this text, if there is a folder for one.
+    fn open_checkpoint(&self, chunks: &[Chunk], epochs: usize) -> Result<Option<Checkpoint>> {
+        let Some(folder) = &self.checkpoints else { return Ok(None) };
+        let mut hasher = Xxh3::new();
+        (env!("CARGO_PKG_VERSION"), self.hidden, self.seed, epochs, chunks).hash(&mut hasher);
+        Ok(Some(Checkpoints::open(folder, hasher.finish(), self.resume)?.file("char-lm")))
+    }
+
+    /// Shuffles `chunks`, and takes out those that measure the model.
+    fn hold_out(&self, chunks: &mut Vec<Chunk>) -> Vec<Chunk> {
+        fastrand::Rng::with_seed(self.seed).shuffle(chunks);
+        let held_out = (chunks.len() / HELD_OUT_EVERY).min(MAX_HELD_OUT);
+        chunks.split_off(chunks.len() - held_out)
+    }
+
+    fn schedule(&self, chunks: &[Chunk], epochs: usize) -> Schedule {
+        let steps = (by_length(&lengths(chunks), BATCH, None).len() as u64).saturating_mul(epochs as u64);
+        Schedule {
+            // A wider layer sums more changed weights into each unit, so it needs shorter steps.
+            peak_rate: (0.16 / (self.hidden as f32).sqrt()).min(0.02),
             warm_up: (steps / 20).min(200),
             end: Some(steps),
             patience: usize::MAX,
-            factor: |_| 1.0,
-        };
-        let open = |folder| Checkpoints::open(folder, hasher.finish(), self.resume);
-        let checkpoint = self.checkpoints.as_deref().map(open).transpose()?.map(|own| own.file("char-lm"));
-        let descent =
-            Descent::new(Parameters::new(&shape.param_specs(), self.seed)?, schedule, self.seed, checkpoint)?;
-        let mut training = Training { shape, pieces, seed: self.seed, descent };
-        thread_pool(self.threads)?.install(|| {
-            let is_finished = fit(&mut training, epochs, monitor)?;
-            let (parameters, [epochs, _]) = training.descent.finish(is_finished, monitor)?;
-            monitor.check_trained(epochs == 0)?;
-            let (mut total, mut count) = (0.0, 0.0);
-            for batch in by_length(&lengths(&held_out), BATCH, None) {
-                let (loss, terms) = loss(shape, &mut ForwardCtx::inference(&parameters), &held_out, &batch)?;
-                (total, count) = (total + f64::from(values(&loss)?[0]), count + terms);
-            }
-            let bits_per_character = (count > 0.0).then(|| total / count / std::f64::consts::LN_2);
-            Ok(PretrainedCharLm {
-                char_lm: CharLm { alphabet, shape, parameters },
-                characters,
-                epochs,
-                is_interrupted: !is_finished,
-                bits_per_character,
-            })
-        })
+            lr_scale: |_| 1.0,
+        }
     }
 }

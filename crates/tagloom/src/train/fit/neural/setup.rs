@@ -1,116 +1,122 @@
-//! What is settled before any network of a training starts: its input, and what was pretrained.
+//! What is settled before any network of a training starts: its inputs, and what was pretrained.
 
 use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
-use tagloom_corpus::{Notes, Place, Record, Vectors};
+use tagloom_corpus::{Place, Record, Vectors};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Result;
 use crate::encoders::neural::transformer::PretrainedEncoder;
-use crate::encoders::neural::{CharLm, EncodedSentence, NetworkInputs, PretrainedEncoders};
+use crate::encoders::neural::{
+    BiLstmInputs, CharLm, EncodedSentence, NetworkInputs, PretrainedEncoders, TransformerInputs,
+};
 use crate::encoders::sparse::Featuriser;
 use crate::labels::Head;
-use crate::model::Model;
 use crate::settings::{Config, TrainingMethod, Tune};
 use crate::train::data::{Dataset, Example, records};
 use crate::train::fit::context::FitContext;
 use crate::train::job::Job;
 use crate::train::monitor::Monitor;
 
-/// Vectors that list a smaller share of the training tokens are likely the wrong ones.
+/// Word vectors that list a smaller share of the training tokens are likely the wrong ones.
 const LOW_COVERAGE: f64 = 0.5;
-/// A token passes through about this many of an encoder's weights in one of the monitor's units.
+/// The monitor's unit is the time that one sparse head takes to learn one token. In that time, a token passes through
+/// about this many of an encoder's weights.
 const WEIGHTS_PER_WORK: usize = 150_000;
+/// What a BiLSTM or a linear head takes to learn one token, in the same units.
+const NETWORK_WORK: usize = 12;
 /// Enough to know the mean and the variance of an encoder's features.
 const MEASURED_SENTENCES: usize = 300;
 
 /// What all networks of a training share.
 pub(crate) struct NetworkSetup<'a> {
-    pub(crate) config: &'a Config,
+    pub(super) config: &'a Config,
     /// The folder in which networks save their progress.
-    pub(crate) checkpoints: Option<&'a Path>,
-    pub(crate) lexicon: Arc<NetworkInputs>,
-    /// For each head.
-    pub(crate) is_aux: Vec<bool>,
+    pub(super) checkpoints: Option<&'a Path>,
+    pub(super) inputs: Arc<NetworkInputs>,
+    /// For each head, whether it is of an auxiliary layer.
+    pub(super) is_aux: Vec<bool>,
 }
 
 /// What encoding a token counts for in the monitor's units.
 pub(crate) fn encoding_work(encoders: &PretrainedEncoders) -> usize {
-    encoders.size().div_ceil(WEIGHTS_PER_WORK)
+    encoders.weights_per_subword().div_ceil(WEIGHTS_PER_WORK)
 }
 
-/// Reads all that is pretrained, or takes it from the `old` model.
-fn lexicon(
-    settings: &Config,
-    old: Option<&Model>,
-    sentences: &[&Record],
-    featuriser: &Featuriser,
-    notes: &Notes,
-) -> Result<NetworkInputs> {
-    if let Some(networks) = old.and_then(|old| old.networks()) {
-        let mut lexicon = networks.inputs.extended(sentences, featuriser)?;
-        for encoder in
-            lexicon.encoders.iter_mut().flat_map(|own| &mut own.members).filter(|_| settings.bundle)
+/// The parent's inputs, extended by `sentences`. Without a parent, new ones, with all that is pretrained read from its
+/// files.
+fn network_inputs(job: &Job, sentences: &[&Record], featuriser: &Featuriser) -> Result<NetworkInputs> {
+    let config = &job.config;
+    if let Some(networks) = job.parent.and_then(|parent| parent.networks()) {
+        let mut inputs = NetworkInputs::clone(&networks.inputs);
+        inputs.extend(sentences, featuriser)?;
+        if let NetworkInputs::Transformer(inputs) = &mut inputs
+            && config.bundle
         {
-            *encoder = Arc::new(encoder.bundled()?);
+            inputs.encoders.bundle()?;
         }
-        return Ok(lexicon);
+        return Ok(inputs);
     }
-    if let Some(tune) = settings.tuning() {
-        let open = |name: &_| PretrainedEncoder::open(name, settings.depth, settings.bundle).map(Arc::new);
-        let members = settings.encoder.pretrained()?.iter().map(open).collect::<Result<_>>()?;
-        let encoders =
-            PretrainedEncoders { members, is_frozen: tune == Tune::Frozen, moments: Arc::default() };
-        return NetworkInputs::of_encoders(sentences, featuriser, encoders);
-    }
-    let char_lm = settings.char_lm.as_deref().map(CharLm::load).transpose()?;
-    let read = |path| Vectors::read(path, settings.max_vectors.unwrap_or(usize::MAX), notes);
-    let lexicon = NetworkInputs::learn(
-        sentences,
-        featuriser,
-        settings.vectors.as_deref().map(read).transpose()?,
-        char_lm,
-    )?;
-    if let Some((path, share)) = settings.vectors.as_ref().zip(lexicon.coverage(sentences))
+    let Some(tune) = config.tuning() else {
+        return Ok(NetworkInputs::BiLstm(Box::new(bilstm_inputs(job, sentences, featuriser)?)));
+    };
+    let open = |name| PretrainedEncoder::open(name, config.depth, config.bundle);
+    let names = config.encoder.pretrained()?;
+    let encoders =
+        PretrainedEncoders::new(names.iter().map(open).collect::<Result<_>>()?, tune == Tune::Frozen);
+    Ok(NetworkInputs::Transformer(TransformerInputs::learn(sentences, featuriser, encoders)?))
+}
+
+fn bilstm_inputs(job: &Job, sentences: &[&Record], featuriser: &Featuriser) -> Result<BiLstmInputs> {
+    let config = &job.config;
+    let char_lm = config.char_lm.as_deref().map(CharLm::load).transpose()?;
+    let read_vectors = |path| Vectors::read(path, config.max_vectors.unwrap_or(usize::MAX), job.notes);
+    let vectors = config.vectors.as_deref().map(read_vectors).transpose()?;
+    let inputs = BiLstmInputs::learn(sentences, featuriser, vectors, char_lm)?;
+    if let Some((path, share)) = config.vectors.as_ref().zip(inputs.vector_coverage(sentences))
         && share < LOW_COVERAGE
     {
         let message = format!(
             "these vectors list only {:.0}% of the training tokens; check their language",
             100.0 * share
         );
-        notes.add(&Place::file(path.display()), &message);
+        job.notes.add(&Place::file(path.display()), &message);
     }
-    Ok(lexicon)
+    Ok(inputs)
 }
 
-/// Gives each example its reading, and computes once what training does not change. The first are for training.
-fn read(
-    lexicon: &mut NetworkInputs,
-    featuriser: &Featuriser,
-    examples: [&mut [Example]; 3],
-    monitor: &Monitor,
-) -> Result<()> {
-    let (training, mut readings) = (examples[0].len(), Vec::new());
-    let tokens: usize = examples.iter().flat_map(|own| own.iter()).map(Example::tokens).sum();
-    for example in examples.into_iter().flatten() {
-        example.prepared.network_input = lexicon.read(&example.record, featuriser)?;
-        readings.push(&mut example.prepared.network_input);
+/// Gives each example of `data` its input for the networks, and computes once what training does not change.
+fn prepare_examples(inputs: &mut NetworkInputs, data: &mut Dataset, monitor: &Monitor) -> Result<()> {
+    let train_size = data.train.len();
+    let dev = data.dev.iter_mut().flat_map(|dev| &mut dev.examples);
+    let mut sentences = Vec::new();
+    let mut tokens = 0;
+    for example in data.train.iter_mut().chain(dev).chain(&mut data.unlabelled) {
+        tokens += example.tokens();
+        example.prepared.network_input = inputs.read(&example.record, &data.featuriser)?;
+        sentences.push(&mut example.prepared.network_input);
     }
-    let Some(encoders) = &mut lexicon.encoders else { return lexicon.remember(readings) };
+    let encoders = match inputs {
+        NetworkInputs::BiLstm(inputs) => return inputs.cache_char_lm_features(&mut sentences),
+        NetworkInputs::Transformer(inputs) => &mut inputs.encoders,
+    };
     if encoders.is_frozen {
-        let work = encoding_work(encoders);
-        monitor.plan(tokens * work);
-        encoders.keep(readings.iter_mut().map(|own| &mut **own).collect(), |tokens| {
-            monitor.advance(tokens * work);
+        let work_per_token = encoding_work(encoders);
+        monitor.plan(tokens * work_per_token);
+        encoders.cache_vectors(&mut sentences, |batch_tokens| {
+            monitor.advance(batch_tokens * work_per_token);
             !monitor.is_stopped()
         })?;
+        // If it was stopped here, nothing has been learnt, so there is no model to keep.
         monitor.check_trained(true)?;
     }
-    if encoders.moments.is_empty() {
-        let sample = readings[..training].iter().step_by(training.div_ceil(MEASURED_SENTENCES));
-        encoders.measure(&sample.map(|own| &**own).collect::<Vec<&EncodedSentence>>())?;
+    // A parent's moments stay, since its weights were trained for them.
+    if !encoders.has_moments() {
+        let sample = sentences[..train_size].iter().step_by(train_size.div_ceil(MEASURED_SENTENCES));
+        let sample: Vec<&EncodedSentence> = sample.map(|sentence| &**sentence).collect();
+        encoders.measure_moments(&sample)?;
     }
     Ok(())
 }
@@ -123,46 +129,45 @@ impl<'a> NetworkSetup<'a> {
             return Ok(None);
         }
         let sentences = [records(&data.train), records(&data.unlabelled)].concat();
-        let mut lexicon = lexicon(config, job.parent, &sentences, &data.featuriser, job.notes)?;
+        let mut inputs = network_inputs(job, &sentences, &data.featuriser)?;
         if config.training == TrainingMethod::Paper && data.dev.is_none() && config.epochs.is_none() {
             let message =
                 "the paper's training stops on dev loss; without --dev it runs a set number of epochs";
             job.notes.add(&Place::default(), message);
         }
-        let dev = data.dev.as_mut().map(|dev| &mut dev.examples[..]).unwrap_or_default();
-        read(&mut lexicon, &data.featuriser, [&mut data.train, dev, &mut data.unlabelled], job.monitor)?;
+        prepare_examples(&mut inputs, data, job.monitor)?;
         Ok(Some(Self {
             config,
             checkpoints: job.settings.checkpoints.as_deref(),
-            lexicon: Arc::new(lexicon),
+            inputs: Arc::new(inputs),
             is_aux: heads.iter().map(|head| job.is_aux(head)).collect(),
         }))
     }
 
-    /// How many sparse heads take as long over a token as one network does in training.
-    pub(crate) fn work_per_token(&self) -> usize {
-        let encoding = self.lexicon.encoders.as_ref().map_or(0, encoding_work);
-        match self.config.tuning() {
-            None | Some(Tune::Frozen) => 12,
-            Some(_) => 12 + 3 * encoding,
-        }
+    /// What one network's learning of a token counts for in the monitor's units.
+    pub(super) fn work_per_token(&self) -> usize {
+        // An encoder that is tuned runs forwards, and then backwards at twice the cost. A frozen one has run already.
+        let tuned = self.inputs.pretrained().filter(|encoders| !encoders.is_frozen);
+        NETWORK_WORK + 3 * tuned.map_or(0, encoding_work)
     }
 
-    /// A hash of all that the networks depend on.
-    pub(crate) fn fingerprint(&self, runs: FitContext, dev: &[Example]) -> Result<u64> {
+    /// A hash of all that the networks depend on, by which a checkpoint is known to be of this training.
+    pub(super) fn fingerprint(&self, context: FitContext, dev: &[Example]) -> Result<u64> {
         let mut hasher = Xxh3::new();
-        let described = serde_json::json!([self.config.recorded(), runs.heads]).to_string();
-        (env!("CARGO_PKG_VERSION"), described, runs.folds, runs.train.len()).hash(&mut hasher);
-        for Example { record, gold, prepared, .. } in runs.train.iter().chain(dev) {
-            (&record.tokens, gold, &prepared.network_input.numbers.side_features).hash(&mut hasher);
+        let settings_and_heads = serde_json::json!([self.config.recorded(), context.heads]).to_string();
+        (env!("CARGO_PKG_VERSION"), settings_and_heads, context.folds, context.train.len()).hash(&mut hasher);
+        for Example { record, gold, prepared, .. } in context.train.iter().chain(dev) {
+            (&record.tokens, gold, &prepared.network_input.ids.side_features).hash(&mut hasher);
         }
-        runs.pseudo_labelled.iter().for_each(|example| example.record.tokens.hash(&mut hasher));
-        for network in
-            runs.warm_start.iter().filter_map(|own| own.parent.networks()).flat_map(|own| &own.members)
-        {
-            network.parameters.snapshot()?.iter().for_each(|weight| weight.to_bits().hash(&mut hasher));
+        for example in context.pseudo_labelled {
+            example.record.tokens.hash(&mut hasher);
         }
-        self.lexicon.hash_pretrained(&mut hasher)?;
+        if let Some(networks) = context.warm_start.and_then(|warm_start| warm_start.parent.networks()) {
+            for network in &networks.members {
+                network.parameters.snapshot()?.iter().for_each(|weight| weight.to_bits().hash(&mut hasher));
+            }
+        }
+        self.inputs.hash_pretrained(&mut hasher)?;
         Ok(hasher.finish())
     }
 }

@@ -1,86 +1,104 @@
-//! The network that a recipe asks for.
+//! The sizes of the network that a config asks for.
 
 use tagloom_nn::{Adapters, BiLstm, LinearHead, Tuning};
 
 use crate::encoders::neural::{
-    ClassifierBinding, NetworkInputs, NetworkSpec, PretrainedEncoders, output_count,
+    BiLstmInputs, ClassifierBinding, NetworkInputs, NetworkSpec, TransformerInputs, TransformerSpec,
+    output_count,
 };
-use crate::labels::Head;
+use crate::labels::{Head, by_layer};
 use crate::settings::{Characters, Config, TrainingMethod, Tune};
 
-/// Units in each direction of the LSTM for a word's characters, and of a language model that is not pretrained.
-const SPELLER: usize = 48;
-const LANGUAGE_MODEL: usize = 128;
-/// Rei and Søgaard's speller, and what its states are projected to.
-const WIDE_SPELLER: usize = 100;
-const PROJECTION: usize = 50;
+/// Units in each direction of the LSTM that reads a word's characters.
+const CHAR_HIDDEN: usize = 48;
+/// The same in Rei and Søgaard's model, and the width that its states are projected to.
+const WIDE_CHAR_HIDDEN: usize = 100;
+const WIDE_PROJECTION: usize = 50;
+/// Units in each direction of a language model of characters that is not pretrained.
+const CHAR_LM_HIDDEN: usize = 128;
 /// Only the last layers have adapters. Those below are computed once for all sets, and need no gradient.
 const ADAPTED_LAYERS: usize = 4;
-/// An adapter is this many times narrower than the encoder.
-const NARROWING: usize = 8;
+/// An adapter's bottleneck is this many times narrower than the encoder.
+const ADAPTER_REDUCTION: usize = 8;
 
-pub(super) fn shape(
-    recipe: &Config,
-    lexicon: &NetworkInputs,
-    heads: &[&Head],
-    seats: &[ClassifierBinding],
-) -> NetworkSpec {
-    let classifiers =
-        seats.iter().enumerate().map(|(number, seat)| seat.classifier(number, recipe.tuning().is_some()));
-    let outputs = |heads: &[&Head]| output_count(heads, recipe.training == TrainingMethod::Margin);
-    let [words, clues, characters, fixed] = lexicon.sizes();
-    if let Some((encoders, tune)) = lexicon.encoders.as_ref().zip(recipe.tuning()) {
-        let layers = heads.chunk_by(|a, b| a.layer == b.layer);
-        let outputs =
-            if tune == Tune::Adapters { layers.map(outputs).collect() } else { vec![outputs(heads)] };
-        let set = |seat: &ClassifierBinding| match tune {
-            Tune::Adapters => heads[..seat.head].chunk_by(|a, b| a.layer == b.layer).count(),
-            _ => 0,
-        };
-        let classifiers = seats.iter().map(set).zip(classifiers).collect();
-        return NetworkSpec::Probe(LinearHead { classifiers, ..probe(encoders, tune, clues, outputs) });
-    }
-    let reads = |kind| recipe.characters == kind || recipe.characters == Characters::Both;
-    let is_wide = recipe.characters == Characters::Wide;
-    NetworkSpec::BiLstm(BiLstm {
-        fixed,
-        words,
-        embedding: recipe.embedding,
-        side_features: clues,
-        characters,
-        char_hidden: if is_wide {
-            WIDE_SPELLER
-        } else if reads(Characters::Lstm) {
-            SPELLER
-        } else {
-            0
-        },
-        projection: is_wide.then_some(PROJECTION),
-        language_model: if reads(Characters::Lm) && !lexicon.has_char_lm() { LANGUAGE_MODEL } else { 0 },
-        hidden: recipe.hidden,
-        depth: recipe.depth.unwrap_or(1),
-        outputs: outputs(heads),
-        classifiers: classifiers.collect(),
-    })
+/// Whether related states have outputs in common, and related transitions weights. The papers' models have none.
+pub(super) fn shares_weights(config: &Config) -> bool {
+    config.training == TrainingMethod::Margin
 }
 
-fn probe(encoders: &PretrainedEncoders, tune: Tune, clues: usize, outputs: Vec<usize>) -> LinearHead {
-    let architecture = encoders.members[0].architecture();
-    let tuning = match tune {
+/// The network for `heads`, with a classifier for each of `bindings`.
+pub(super) fn network_spec(
+    config: &Config,
+    inputs: &NetworkInputs,
+    heads: &[Head],
+    bindings: &[ClassifierBinding],
+) -> NetworkSpec {
+    match inputs {
+        NetworkInputs::BiLstm(inputs) => NetworkSpec::BiLstm(bilstm(config, inputs, heads, bindings)),
+        NetworkInputs::Transformer(inputs) => NetworkSpec::Transformer(TransformerSpec {
+            encoders: inputs.encoders.clone(),
+            linear_head: linear_head(config, inputs, heads, bindings),
+        }),
+    }
+}
+
+fn bilstm(config: &Config, inputs: &BiLstmInputs, heads: &[Head], bindings: &[ClassifierBinding]) -> BiLstm {
+    let sizes = inputs.sizes();
+    let (char_hidden, projection) = match config.characters {
+        Characters::Wide => (WIDE_CHAR_HIDDEN, Some(WIDE_PROJECTION)),
+        Characters::Lstm | Characters::Both => (CHAR_HIDDEN, None),
+        Characters::None | Characters::Lm => (0, None),
+    };
+    // A pretrained language model is part of the fixed input, and takes the place of a trained one.
+    let trains_char_lm =
+        matches!(config.characters, Characters::Lm | Characters::Both) && !inputs.has_char_lm();
+    BiLstm {
+        fixed: sizes.fixed,
+        words: sizes.words,
+        embedding: config.embedding,
+        side_features: sizes.side_features,
+        characters: sizes.characters,
+        char_hidden,
+        projection,
+        language_model: if trains_char_lm { CHAR_LM_HIDDEN } else { 0 },
+        hidden: config.hidden,
+        depth: config.depth.unwrap_or(1),
+        outputs: output_count(heads, shares_weights(config)),
+        classifiers: ClassifierBinding::classifiers(bindings, false),
+    }
+}
+
+fn linear_head(
+    config: &Config,
+    inputs: &TransformerInputs,
+    heads: &[Head],
+    bindings: &[ClassifierBinding],
+) -> LinearHead {
+    // Each layer of labels has a set of adapters to itself. Without adapters, all heads are in one set.
+    let has_adapters = config.tune == Tune::Adapters;
+    let sets = if has_adapters { by_layer(heads).collect() } else { vec![heads] };
+    let set_of =
+        |binding: &ClassifierBinding| if has_adapters { by_layer(&heads[..binding.head]).count() } else { 0 };
+    let architecture = inputs.encoders.first().architecture();
+    let tuning = match config.tune {
         Tune::Frozen => Tuning::Frozen,
         Tune::Full => Tuning::Full,
         Tune::Adapters => Tuning::Adapters(Adapters {
-            sets: outputs.len(),
+            sets: sets.len(),
             layers: ADAPTED_LAYERS.min(architecture.layers),
-            width: architecture.width.div_ceil(NARROWING),
+            width: architecture.width.div_ceil(ADAPTER_REDUCTION),
         }),
     };
     LinearHead {
-        features: encoders.width(),
-        side_features: clues,
-        outputs,
+        features: inputs.encoders.width(),
+        side_features: inputs.side_feature_count(),
+        outputs: sets.iter().map(|heads| output_count(heads, shares_weights(config))).collect(),
         tuning,
         architecture,
-        classifiers: Vec::new(),
+        classifiers: bindings
+            .iter()
+            .map(set_of)
+            .zip(ClassifierBinding::classifiers(bindings, true))
+            .collect(),
     }
 }

@@ -1,0 +1,121 @@
+//! From a network's outputs to the emissions of its heads, in training and in tagging alike.
+
+use tagloom_nn::{SparseMap, Tensor, matrix};
+
+use crate::Result;
+use crate::labels::{Head, WeightLayout, class_pooling};
+
+/// Maps `[tokens, outputs]` to `[tokens, states]`. Both have the columns of one head after another.
+#[derive(Debug, Clone)]
+pub(crate) struct EmissionMap {
+    /// Whether a head has an output for each column of its [`WeightLayout`], so that related states have some in
+    /// common. Otherwise it has just one for each state.
+    pub(crate) shares_weights: bool,
+    heads: Vec<HeadColumns>,
+    map: SparseMap,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct HeadColumns {
+    states: usize,
+    /// Whether the states are classes of the sentence.
+    is_class: bool,
+}
+
+/// How many outputs a network has for `heads`.
+pub(crate) fn output_count(heads: &[Head], shares_weights: bool) -> usize {
+    EmissionMap::new(heads, shares_weights, |_| 1.0).outputs()
+}
+
+impl EmissionMap {
+    /// The outputs of each head are multiplied by its `gain`.
+    pub(crate) fn new(heads: &[Head], shares_weights: bool, gain: impl Fn(&Head) -> f32) -> Self {
+        let mut terms = Vec::new();
+        let (mut outputs, mut states) = (0, 0);
+        for head in heads {
+            let mut of_head = WeightLayout::new(head).terms();
+            of_head.retain(|([column, _], _)| shares_weights || *column < head.states());
+            for &([column, state], weight) in &of_head {
+                terms.push(([outputs + column, states + state], gain(head) * weight));
+            }
+            outputs += of_head.iter().map(|([column, _], _)| column + 1).max().unwrap_or(0);
+            states += head.states();
+        }
+        let columns = |head: &Head| HeadColumns { states: head.states(), is_class: head.is_class() };
+        let heads = heads.iter().map(columns).collect();
+        Self { shares_weights, heads, map: SparseMap::new([outputs, states], terms) }
+    }
+
+    /// The same map, which gives no gradient to any output that a frozen state depends on.
+    pub(crate) fn with_frozen_states(self, is_frozen: &[bool]) -> Self {
+        Self { map: self.map.with_frozen_outputs(is_frozen), ..self }
+    }
+
+    pub(crate) fn head_count(&self) -> usize {
+        self.heads.len()
+    }
+
+    pub(super) fn outputs(&self) -> usize {
+        self.map.inputs()
+    }
+
+    /// The emissions of a batch of sentences with these `lengths`. Those of a class head are scaled by
+    /// [`class_pooling`], since the CRF sums them over the sentence.
+    pub(crate) fn apply(&self, outputs: &Tensor, lengths: &[usize]) -> Result<Tensor> {
+        let emissions = self.map.apply(outputs)?;
+        if self.heads.iter().all(|head| !head.is_class) {
+            return Ok(emissions);
+        }
+        let mut factors = Vec::with_capacity(emissions.elem_count());
+        for &tokens in lengths {
+            let of_head = |head: &HeadColumns| {
+                std::iter::repeat_n(
+                    if head.is_class { class_pooling(tokens) as f32 } else { 1.0 },
+                    head.states,
+                )
+            };
+            factors.extend(Vec::from_iter(self.heads.iter().flat_map(of_head)).repeat(tokens));
+        }
+        Ok((&emissions * matrix(factors, emissions.dims2()?.into())?)?)
+    }
+
+    /// Divides the values of what [`EmissionMap::apply`] gives into `[tokens, states]` for each sentence and head.
+    pub(super) fn split(&self, emissions: &[f32], lengths: &[usize]) -> Vec<Vec<Vec<f32>>> {
+        let mut rows = emissions.chunks_exact(self.heads.iter().map(|head| head.states).sum());
+        let of_sentence = |&tokens: &usize| {
+            let mut by_head =
+                Vec::from_iter(self.heads.iter().map(|head| Vec::with_capacity(tokens * head.states)));
+            for mut row in rows.by_ref().take(tokens) {
+                for (of_head, head) in by_head.iter_mut().zip(&self.heads) {
+                    of_head.extend_from_slice(row.split_off(..head.states).unwrap_or_default());
+                }
+            }
+            by_head
+        };
+        lengths.iter().map(of_sentence).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tagloom_nn::values;
+
+    use super::*;
+
+    #[test]
+    fn only_a_class_head_is_divided_by_the_root_of_its_sentences_length() {
+        let heads =
+            vec![HeadColumns { states: 2, is_class: false }, HeadColumns { states: 1, is_class: true }];
+        let identity = SparseMap::new([3, 3], (0..3).map(|column| ([column, column], 1.0)));
+        let map = EmissionMap { shares_weights: false, heads, map: identity };
+        let lengths = [1, 4];
+        let outputs = matrix((1..=15).map(|value| value as f32).collect(), [5, 3]).unwrap();
+        let emissions = map.apply(&outputs, &lengths).unwrap();
+        let by_sentence = map.split(&values(&emissions).unwrap(), &lengths);
+        assert_eq!(by_sentence[0], [vec![1.0, 2.0], vec![3.0]]);
+        assert_eq!(
+            by_sentence[1],
+            [vec![4.0, 5.0, 7.0, 8.0, 10.0, 11.0, 13.0, 14.0], vec![3.0, 4.5, 6.0, 7.5]]
+        );
+    }
+}

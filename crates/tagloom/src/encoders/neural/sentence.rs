@@ -1,0 +1,54 @@
+//! A sentence as a network reads it.
+
+use tagloom_corpus::Word;
+use tagloom_nn::SentenceIds;
+
+use super::disk_cache::DiskEntry;
+
+/// A sentence's tokens, with the ids by which a network looks up their embeddings.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct EncodedSentence {
+    pub(super) tokens: Vec<Word>,
+    pub(crate) ids: SentenceIds,
+    /// What a frozen, pretrained network gives for it. Training computes that once, for all epochs and folds.
+    pub(super) cached: Option<CachedFeatures>,
+}
+
+/// `[tokens, width]`.
+#[derive(Debug, Clone)]
+pub(super) enum CachedFeatures {
+    InMemory(Vec<f32>),
+    OnDisk(DiskEntry),
+}
+
+impl EncodedSentence {
+    pub(super) fn new(tokens: &[Word], ids: SentenceIds) -> Self {
+        Self { tokens: tokens.to_vec(), ids, cached: None }
+    }
+
+    pub(super) fn tokens_of<'a>(sentences: &[&'a Self]) -> Vec<&'a [Word]> {
+        sentences.iter().map(|sentence| &sentence.tokens[..]).collect()
+    }
+
+    pub(super) fn ids_of<'a>(sentences: &[&'a Self]) -> Vec<&'a SentenceIds> {
+        sentences.iter().map(|sentence| &sentence.ids).collect()
+    }
+
+    pub(super) fn lengths_of(sentences: &[&Self]) -> Vec<usize> {
+        sentences.iter().map(|sentence| sentence.tokens.len()).collect()
+    }
+
+    pub(super) fn cached_in_memory(&self) -> Option<&Vec<f32>> {
+        match &self.cached {
+            Some(CachedFeatures::InMemory(features)) => Some(features),
+            _ => None,
+        }
+    }
+
+    pub(super) fn cached_on_disk(&self) -> Option<&DiskEntry> {
+        match &self.cached {
+            Some(CachedFeatures::OnDisk(entry)) => Some(entry),
+            _ => None,
+        }
+    }
+}

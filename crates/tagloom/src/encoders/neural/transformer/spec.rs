@@ -1,0 +1,55 @@
+//! The network on pretrained encoders: their word vectors, frozen or tuned, under a linear head.
+
+use tagloom_nn::{ForwardCtx, LinearHead, NetworkOutput, Parameters, Tuning, matrix};
+
+use super::encoders::PretrainedEncoders;
+use crate::Result;
+use crate::encoders::neural::EncodedSentence;
+use crate::labels::Head;
+
+/// The width of a word's vector from a `base` encoder, for which the default learning rate was chosen.
+const BASE_FEATURES: f32 = 2304.0;
+/// The emission of a span's state is the sum of three outputs, and that of a plain tag is only one.
+const TAG_GAIN: f32 = 3.0;
+
+/// Such a network, without its trained weights.
+#[derive(Debug, Clone)]
+pub(crate) struct TransformerSpec {
+    pub(crate) encoders: PretrainedEncoders,
+    pub(crate) linear_head: LinearHead,
+}
+
+impl TransformerSpec {
+    /// What the outputs for `head` are multiplied by, so that one learning rate moves the emissions of any head on any
+    /// encoder about as fast.
+    pub(crate) fn gain(&self, head: &Head) -> f32 {
+        BASE_FEATURES / self.linear_head.features as f32 * if head.is_span() { 1.0 } else { TAG_GAIN }
+    }
+
+    /// If the whole encoder is tuned, gives its part of `parameters` the pretrained values.
+    pub(crate) fn init_pretrained(&self, parameters: &Parameters) -> Result<()> {
+        match self.linear_head.tuning {
+            Tuning::Full => self.encoders.first().copy_weights_to(parameters),
+            Tuning::Frozen | Tuning::Adapters(_) => Ok(()),
+        }
+    }
+
+    /// `frozen_vectors` are `[tokens, features]` for `batch`, and are read only if the encoders are frozen.
+    pub(crate) fn forward(
+        &self,
+        ctx: &mut ForwardCtx,
+        batch: &[&EncodedSentence],
+        frozen_vectors: Vec<f32>,
+        dropout: f32,
+    ) -> Result<NetworkOutput> {
+        let Self { encoders, linear_head, .. } = self;
+        let vectors = match linear_head.tuning {
+            Tuning::Frozen => {
+                let tokens = frozen_vectors.len() / linear_head.features;
+                vec![matrix(frozen_vectors, [tokens, linear_head.features])?]
+            }
+            tuning => encoders.first().word_vectors(ctx, tuning, &EncodedSentence::tokens_of(batch))?,
+        };
+        Ok(linear_head.forward(ctx, &EncodedSentence::ids_of(batch), &vectors, &encoders.moments, dropout)?)
+    }
+}

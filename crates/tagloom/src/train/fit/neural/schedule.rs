@@ -1,0 +1,77 @@
+//! The learning rate at each step and for each matrix, and when to stop early.
+
+use tagloom_nn::{ADAPTER, PRETRAINED};
+
+use super::objective::CRF_WEIGHTS;
+use crate::settings::{TrainingMethod, Tune};
+
+/// A linear warm-up, and then a constant or linearly falling rate.
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
+    pub(super) peak_rate: f32,
+    /// The steps over which the rate rises from zero.
+    pub(super) warm_up: u64,
+    /// The step at which it has fallen to zero again, if it falls.
+    pub(super) end: Option<u64>,
+    /// How many epochs may pass without a lower dev loss.
+    pub(super) patience: usize,
+    /// What the rate of the matrix with this name is multiplied by.
+    pub(super) lr_scale: fn(&str) -> f32,
+}
+
+impl Schedule {
+    /// For this `step`, from 0.
+    pub(super) fn rate(&self, step: u64) -> f32 {
+        let rising = (step + 1) as f32 / self.warm_up.max(1) as f32;
+        let falling =
+            |end: u64| end.saturating_sub(step) as f32 / end.saturating_sub(self.warm_up).max(1) as f32;
+        self.peak_rate * rising.min(1.0).min(self.end.map_or(1.0, falling))
+    }
+}
+
+/// The [`Schedule::lr_scale`] of a tagger; `tune` is `None` for a BiLSTM. Tables of which a batch touches little must
+/// learn faster than dense layers, and new weights faster than pretrained ones.
+pub(super) fn tagger_lr_scale(tune: Option<Tune>, training: TrainingMethod) -> fn(&str) -> f32 {
+    match (tune, training) {
+        (None, TrainingMethod::Paper) => |_| 1.0,
+        (None, TrainingMethod::Margin) => of_bilstm,
+        (Some(Tune::Frozen | Tune::Adapters), _) => of_new_weights_on_encoder,
+        (Some(Tune::Full), _) => {
+            |name| if name.starts_with(PRETRAINED) { 1.0 } else { 6.0 * of_new_weights_on_encoder(name) }
+        }
+    }
+}
+
+fn of_bilstm(name: &str) -> f32 {
+    match name {
+        CRF_WEIGHTS => 5.0,
+        "words" => 10.0,
+        // Stacked `tanh` layers saturate at the full rate.
+        _ if name.starts_with("classifier") || name.starts_with("predict") => 0.25,
+        _ => 1.0,
+    }
+}
+
+fn of_new_weights_on_encoder(name: &str) -> f32 {
+    match name {
+        // The second is the table of side features.
+        CRF_WEIGHTS | "clues" => 20.0,
+        _ if name.starts_with(ADAPTER) => 6.0,
+        _ => 1.0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rate_rises_over_the_warm_up_and_then_stays_or_falls() {
+        let rates = |end| {
+            let schedule = Schedule { peak_rate: 0.5, warm_up: 4, end, patience: 2, lr_scale: |_| 1.0 };
+            Vec::from_iter((0..8).map(|step| schedule.rate(step)))
+        };
+        assert_eq!(rates(None), [0.125, 0.25, 0.375, 0.5, 0.5, 0.5, 0.5, 0.5]);
+        assert_eq!(rates(Some(8)), [0.125, 0.25, 0.375, 0.5, 0.5, 0.375, 0.25, 0.125]);
+    }
+}

@@ -97,7 +97,9 @@ def record(name: str, corpus: str, flags: str) -> None:
     )
     model = f"{name}.model"
     trained = run(TAGLOOM, *command, *flags.format(root=HERE.parent).split(), "--out", model, "--force")
-    Path(f"{name}.printed").write_text(trained.out + re.sub(r"in [\d.]+ s", "", trained.err))
+    # The time and the checkout's path may differ between runs.
+    warnings = re.sub(r"in [\d.]+ s", "", trained.err).replace(str(HERE.parent), "")
+    Path(f"{name}.printed").write_text(trained.out + warnings)
     answers = [
         run(TAGLOOM, "tag", model, f"{corpus}.test", "--to", "jsonl", "--n-best", 3).out,
         run(TAGLOOM, "tag", model, f"{corpus}.test", "--to", "jsonl", "--keep-known").out,

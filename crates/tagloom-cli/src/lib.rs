@@ -49,20 +49,20 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Train(Box<train::Args>),
+    Train(Box<train::TrainCommand>),
     #[command(alias = "distill")]
-    Distil(Box<distil::Args>),
-    Pretrain(pretrain::Args),
-    Tag(tag::Args),
-    Eval(eval::Args),
-    Score(score::Args),
-    Convert(convert::Args),
-    Stats(stats::Args),
-    Info(info::Args),
-    Report(report::Args),
-    Experiment(experiment::Args),
-    Suggest(suggest::Args),
-    Serve(serve::Args),
+    Distil(Box<distil::DistilCommand>),
+    Pretrain(pretrain::PretrainCommand),
+    Tag(tag::TagCommand),
+    Eval(eval::EvalCommand),
+    Score(score::ScoreCommand),
+    Convert(convert::ConvertCommand),
+    Stats(stats::StatsCommand),
+    Info(info::InfoCommand),
+    Report(report::ReportCommand),
+    Experiment(experiment::ExperimentCommand),
+    Suggest(suggest::SuggestCommand),
+    Serve(serve::ServeCommand),
     /// Print a shell's completion script
     #[command(after_help = "Examples:
   tagloom completions bash > ~/.local/share/bash-completion/completions/tagloom

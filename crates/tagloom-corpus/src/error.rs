@@ -37,6 +37,14 @@ impl Place {
             self.error(format!("cannot be read: {error}"), fix).because_of(&error)
         })
     }
+
+    /// The same for a failed write.
+    pub fn cannot_write(&self, error: std::io::Error) -> Error {
+        error.downcast().unwrap_or_else(|error| {
+            let fix = "check that its folder exists, may be written to and has room";
+            self.error(format!("cannot be written: {error}"), fix).because_of(&error)
+        })
+    }
 }
 
 impl fmt::Display for Place {

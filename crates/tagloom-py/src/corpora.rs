@@ -94,7 +94,7 @@ pub fn score(
     let predicted = predicted.read(&predicted_options, &call.notes)?;
     call.run_on_threads(1, py, move |_, notes| {
         let mut gold = gold.corpus(&gold_options, notes)?;
-        predicted_options.usual_columns.extend(gold.columns.iter().map(|columns| columns.names.clone()));
+        predicted_options.default_columns.extend(gold.columns.iter().map(|columns| columns.names.clone()));
         let predicted = predicted.corpus(&predicted_options, notes)?;
         gold.adopt_names(&predicted)?;
         Ok(Scores::of_corpora(&gold, &predicted, &scoring.into(), notes)?.to_json().to_string())

@@ -72,7 +72,7 @@ pub fn train(
     let old = old.map(|old| old.0.clone());
     call.run_on_threads(1, flags.py(), move |monitor, notes| {
         let corpus = sentences.corpus(&options, notes)?;
-        options.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
+        options.default_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
         let dev = dev.map(|dev| dev.corpus(&options, notes)).transpose()?;
         let model = internal::train(TrainRequest {
             dev: dev.as_ref(),

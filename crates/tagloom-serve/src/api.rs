@@ -96,13 +96,13 @@ fn model_for(service: &Service, call: &Call) -> Result<Arc<ServedModel>> {
 pub(crate) fn tag(service: &Arc<Service>, call: &Call) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Body {
+    struct TagBody {
         sentences: Vec<Value>,
         #[serde(default)]
         keep_known: bool,
         n_best: Option<usize>,
     }
-    let Body { sentences, keep_known, n_best } = call.json(EXAMPLE)?;
+    let TagBody { sentences, keep_known, n_best } = call.json(EXAMPLE)?;
     call.no_query()?;
     let n_best = parse_number("n_best", n_best.map(|count| count.to_string()), 0, 0..=1000)? as usize;
     let served = model_for(service, call)?;
@@ -141,13 +141,13 @@ fn posted_entry(record: Record, annotator: &str) -> Result<Entry> {
 pub(crate) fn annotate(service: &Arc<Service>, call: &Call) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Body {
+    struct AnnotateBody {
         sentences: Vec<Value>,
         #[serde(default)]
         annotator: String,
     }
     let example = r#"{"sentences": [{"tokens": ["Oda", "sailed"], "tags": {"ner": ["B-PER", "O"]}}]}"#;
-    let Body { sentences, annotator } = call.json(example)?;
+    let AnnotateBody { sentences, annotator } = call.json(example)?;
     call.no_query()?;
     // Naming a layer replaces it even if no labels are given, which is how a client clears a label.
     let named = Vec::from_iter(sentences.iter().map(named_layers));
@@ -238,10 +238,10 @@ pub(crate) fn forget(service: &Arc<Service>, call: &Call) -> Result<Response> {
 pub(crate) fn add_to_pool(service: &Arc<Service>, call: &Call) -> Result<Response> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Body {
+    struct AddToPoolBody {
         sentences: Vec<Value>,
     }
-    let Body { sentences } = call.json(EXAMPLE)?;
+    let AddToPoolBody { sentences } = call.json(EXAMPLE)?;
     call.no_query()?;
     let notes = Notes::default();
     let records = read_sentences(sentences, &service.read_options(), &notes)?;

@@ -17,7 +17,7 @@ use crate::writing::WriteArgs;
   tagloom convert export.json --to columns --out train.tsv
   tagloom convert brat-folder/ --to jsonl
   tagloom convert train.conll --columns token,pos,ner --to view")]
-pub struct Args {
+pub struct ConvertCommand {
     /// Files or folders to convert [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -29,7 +29,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: ConvertCommand, notes: &Notes) -> Result {
     let mut options = args.read.options()?;
     options.needs_all = true;
     let corpus = Corpus::read(sources(&args.files), &options, notes)?;

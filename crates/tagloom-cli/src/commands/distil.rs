@@ -20,7 +20,7 @@ use crate::training::TrainingArgs;
   tagloom distil large.model letters/ --out fast.model
   tagloom distil large.model letters/ --train train.tsv --dev dev.tsv --out fast.model
   tagloom distil large.model letters/ --encoder small --out medium.model")]
-pub struct Args {
+pub struct DistilCommand {
     /// The teacher
     model: PathBuf,
 
@@ -38,7 +38,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: DistilCommand, notes: &Notes) -> Result {
     let started = Instant::now();
     let settings = args.training.settings()?;
     let mut inputs = sources(&args.text);

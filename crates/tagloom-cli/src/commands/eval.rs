@@ -16,7 +16,7 @@ use crate::{Result, tables, writing};
   tagloom eval my.model test.tsv
   tagloom eval my.model test.conll --columns token,pos,ner --json
   tagloom eval hedges.model test.tsv --evidence label=cue")]
-pub struct Args {
+pub struct EvalCommand {
     /// The file that `tagloom train` wrote
     model: PathBuf,
 
@@ -42,7 +42,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: EvalCommand, notes: &Notes) -> Result {
     let tagger = Tagger::load(&args.model)?;
     let model = tagger.model();
     let mut options = args.read.options()?;

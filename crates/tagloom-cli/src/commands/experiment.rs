@@ -34,7 +34,7 @@ Examples:
   tagloom experiment plan.toml --dry-run
   tagloom experiment plan.toml --dry-run --json | head -1 > run.json
   tagloom experiment --run run.json --out results"#)]
-pub struct Args {
+pub struct ExperimentCommand {
     /// A TOML file that names corpora, sizes, systems, seeds and a search
     #[arg(required_unless_present = "run")]
     plan: Option<PathBuf>,
@@ -71,7 +71,7 @@ pub struct Args {
     threads: Option<usize>,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: ExperimentCommand, notes: &Notes) -> Result {
     let folder = args.out.as_deref().map(Folder::new);
     if let (Some(description), Some(folder)) = (&args.run, &folder) {
         return run_alone(description, folder, args.force, args.threads);

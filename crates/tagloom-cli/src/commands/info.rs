@@ -12,7 +12,7 @@ use crate::{Result, tables, writing};
 #[command(after_help = "Examples:
   tagloom info my.model
   tagloom info my.model --json")]
-pub struct Args {
+pub struct InfoCommand {
     /// The file that `tagloom train` wrote
     model: PathBuf,
 
@@ -21,7 +21,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args) -> Result {
+pub fn run(args: InfoCommand) -> Result {
     let info = ModelInfo::read(&args.model)?;
     writing::print(args.json, &serde_json::json!(info), || describe(&info))
 }

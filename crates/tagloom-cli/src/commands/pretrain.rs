@@ -20,7 +20,7 @@ use crate::{Result, say, warn};
 #[command(after_help = "Examples:
   tagloom pretrain letters.txt --out letters.lm
   tagloom train train.tsv --encoder bilstm --char-lm letters.lm --out my.model")]
-pub struct Args {
+pub struct PretrainCommand {
     /// Files or folders of text [default: standard input]
     #[arg(value_name = "TEXT")]
     files: Vec<PathBuf>,
@@ -57,7 +57,7 @@ pub struct Args {
 }
 
 pub fn run(
-    Args { files, out, force, hidden, epochs, seed, threads, resume, read }: Args,
+    PretrainCommand { files, out, force, hidden, epochs, seed, threads, resume, read }: PretrainCommand,
     notes: &Notes,
 ) -> Result {
     let started = Instant::now();

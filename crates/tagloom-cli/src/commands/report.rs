@@ -18,7 +18,7 @@ use crate::{Result, say};
 #[command(after_help = "Examples:
   tagloom report my.model test.tsv --out report.html
   tagloom report my.model --out report.html")]
-pub struct Args {
+pub struct ReportCommand {
     /// The file that `tagloom train` wrote
     model: PathBuf,
 
@@ -40,7 +40,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: ReportCommand, notes: &Notes) -> Result {
     let inputs = Vec::from_iter(args.gold.iter().chain([&args.model]).map(Into::into));
     args.force.output(&args.out).check(OutputKind::Report, &inputs)?;
     let model = Model::load(&args.model)?;

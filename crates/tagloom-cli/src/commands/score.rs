@@ -17,7 +17,7 @@ use crate::{Result, tables, writing};
   tagloom score test.tsv predicted.jsonl
   tagloom score gold.conll predicted.conll --columns token,ner --strict --json
   tagloom score conlleval-input.txt")]
-pub struct Args {
+pub struct ScoreCommand {
     /// A file or folder with the right labels
     gold: PathBuf,
 
@@ -39,13 +39,13 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: ScoreCommand, notes: &Notes) -> Result {
     let mut options = args.read.options()?;
     options.seeks_classes = true;
     let mut gold = Corpus::read(vec![args.gold.into()], &options, notes)?;
     let predicted = match args.predicted {
         Some(path) => {
-            options.usual_columns.extend(gold.columns.iter().map(|columns| columns.names.clone()));
+            options.default_columns.extend(gold.columns.iter().map(|columns| columns.names.clone()));
             options.keeps_evidence = true;
             options.describes_other_files = true;
             let predicted = Corpus::read(vec![path.into()], &options, notes)?;

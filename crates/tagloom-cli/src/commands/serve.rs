@@ -19,7 +19,7 @@ use crate::{Result, warn};
   tagloom serve --store letters --pool letters.txt
   tagloom serve my.model --store letters --train export.json
   tagloom serve --store letters --encoder small --host 0.0.0.0")]
-pub struct Args {
+pub struct ServeCommand {
     /// The model to tag with, and to go on from
     #[arg(required_unless_present = "store")]
     model: Option<PathBuf>,
@@ -60,7 +60,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: ServeCommand, notes: &Notes) -> Result {
     let mut settings = args.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
     if let Some(encoder) = &args.encoder {
         settings = settings.encoder(encoder);

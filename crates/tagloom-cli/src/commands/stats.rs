@@ -13,7 +13,7 @@ use crate::{Result, writing};
 #[command(after_help = "Examples:
   tagloom stats train.tsv
   tagloom stats doccano-export/ --empty unknown --json")]
-pub struct Args {
+pub struct StatsCommand {
     /// Files or folders [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -26,7 +26,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: StatsCommand, notes: &Notes) -> Result {
     let stats = Stats::of(&Corpus::read(sources(&args.files), &args.read.options()?, notes)?);
     writing::print(args.json, &serde_json::to_value(&stats)?, || describe(&stats))
 }

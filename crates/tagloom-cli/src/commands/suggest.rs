@@ -18,7 +18,7 @@ use crate::{Result, say};
 #[command(after_help = "Examples:
   tagloom suggest my.model letters.txt -n 50 --exclude train.tsv --to columns --out next.tsv
   tagloom suggest my.model letters/ -n 200 --exclude store/ --to label-studio --out tasks.json")]
-pub struct Args {
+pub struct SuggestCommand {
     /// The file that `tagloom train` wrote
     model: PathBuf,
 
@@ -44,7 +44,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: SuggestCommand, notes: &Notes) -> Result {
     let tagger = Tagger::load(&args.model)?;
     let model = tagger.model();
     let mut options = args.read.options()?;

@@ -25,7 +25,7 @@ use crate::writing::WriteArgs;
   tagloom tag my.model treebank.conllu --out tagged.conllu
   tagloom tag my.model half-done.tsv --keep-known --to columns
   tagloom tag my.model texts.txt --to label-studio --out tasks.json")]
-pub struct Args {
+pub struct TagCommand {
     /// The file that `tagloom train` wrote
     model: PathBuf,
 
@@ -52,7 +52,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-impl Args {
+impl TagCommand {
     /// Only JSON Lines can hold n-best lists, so with `--n-best` that is the default and any other is refused.
     fn output_format(&self, input: Format) -> Result<Format> {
         let format = match self.write.format(input) {
@@ -69,7 +69,7 @@ impl Args {
 }
 
 /// Three threads work at once: one reads ahead, one tags a batch, and this one writes the batch before it.
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: TagCommand, notes: &Notes) -> Result {
     let tagger = Arc::new(Tagger::load(&args.model)?);
     let model = tagger.model();
     let mut options = args.read.options()?;

@@ -28,7 +28,7 @@ use crate::{Result, say};
   tagloom train ships.tsv --init my.model --annotated ner=SHIP --out more.model
   tagloom train train.tsv --encoder bilstm --vectors glove.6B.100d.txt --out my.model
   tagloom train train.tsv --dev dev.tsv --preset pfeiffer --vectors cc.de.300.bin.gz --out my.model")]
-pub struct Args {
+pub struct TrainCommand {
     /// Files or folders of labelled sentences; each may have its own layers [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -40,7 +40,7 @@ pub struct Args {
     read: ReadArgs,
 }
 
-pub fn run(args: Args, notes: &Notes) -> Result {
+pub fn run(args: TrainCommand, notes: &Notes) -> Result {
     let started = Instant::now();
     let settings = args.training.settings()?;
     args.training.check_output(sources(&args.files), &settings)?;
@@ -51,7 +51,7 @@ pub fn run(args: Args, notes: &Notes) -> Result {
     }
     settings.prepare(&mut options);
     let corpus = Corpus::read(sources(&args.files), &options, notes)?;
-    options.usual_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
+    options.default_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
     let dev = args.training.read_dev(&options, notes)?;
     let train = |monitor: &_| {
         let request = TrainRequest::new(&corpus, &settings, &options, monitor, notes);

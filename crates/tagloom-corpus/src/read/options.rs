@@ -22,7 +22,7 @@ pub struct ReadOptions {
     /// The names of a table's columns; `_` skips one.
     pub columns: Vec<Word>,
     /// Default names for a table that has neither `columns` nor a header. The first list of the right length is used.
-    pub usual_columns: Vec<Vec<Word>>,
+    pub default_columns: Vec<Vec<Word>>,
     pub encoding: Option<&'static Encoding>,
     pub empty: Option<Empty>,
     pub annotator: Option<Word>,
@@ -72,12 +72,12 @@ impl ReadOptions {
 
     /// For files beside those that these options describe, which may have another format and no features.
     pub fn for_other_files(&self) -> Self {
-        let usual_columns = [&self.columns].into_iter().chain(&self.usual_columns).cloned().collect();
+        let default_columns = [&self.columns].into_iter().chain(&self.default_columns).cloned().collect();
         Self {
             format: None,
             columns: Vec::new(),
             features: Vec::new(),
-            usual_columns,
+            default_columns,
             describes_other_files: true,
             ..self.clone()
         }

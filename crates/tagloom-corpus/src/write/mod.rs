@@ -186,11 +186,5 @@ fn rounded(probability: f32) -> f64 {
 }
 
 fn cannot_write(path: &Path, error: io::Error) -> io::Error {
-    Place::file(path.display())
-        .error(
-            format!("cannot be written: {error}"),
-            "check that its folder exists, may be written to and has room",
-        )
-        .because_of(&error)
-        .into()
+    Place::file(path.display()).cannot_write(error).into()
 }

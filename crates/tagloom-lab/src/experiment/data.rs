@@ -130,7 +130,7 @@ impl Data {
             Corpus::read(paths.iter().cloned().map(Source::Path).collect(), options, notes)
         };
         let whole = read(&self.train, &options)?;
-        options.usual_columns.extend(whole.columns.iter().map(|columns| columns.names.clone()));
+        options.default_columns.extend(whole.columns.iter().map(|columns| columns.names.clone()));
         let read_if_given =
             |paths: &Vec<PathBuf>| (!paths.is_empty()).then(|| read(paths, &options)).transpose();
         let (dev, test) = match (read_if_given(&self.dev)?, read_if_given(&self.test)?) {

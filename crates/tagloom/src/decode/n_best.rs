@@ -10,7 +10,7 @@ pub(crate) type Ranking = Vec<(Vec<Word>, f64)>;
 
 /// The `count` likeliest sequences of tags of `head`, which is that `layer` of `posterior`. A sentence layer has none.
 pub(crate) fn best_tags(posterior: &Posterior, layer: usize, head: &Head, count: usize) -> Ranking {
-    if count == 0 || head.is_of_sentence() {
+    if count == 0 || head.belongs_to_sentence_layer() {
         return Ranking::new();
     }
     let tags = |path: Vec<usize>| path.into_iter().map(|state| head.tag(state)).collect();

@@ -4,6 +4,8 @@
 
 mod encoder;
 pub(crate) mod neural;
+mod normalisation;
 pub(crate) mod sparse;
 
 pub(crate) use encoder::{Encoded, Encoder, NetworkShare, PreparedSentence, encode_records, first_error};
+pub(crate) use normalisation::normalise;

@@ -42,7 +42,7 @@ impl<'a> TensorWriter<'a> {
             self.write(kind, header, &mut file)?;
             file.commit()
         };
-        write().map_err(|error| Place::file(path.display()).cannot_read(error).into())
+        write().map_err(|error| Place::file(path.display()).cannot_write(error).into())
     }
 
     /// Streams the file to `out`. `safetensors::serialize` would hold a second copy of the whole file, and word

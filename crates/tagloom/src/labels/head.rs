@@ -156,7 +156,7 @@ impl Head {
     }
 
     /// Whether it belongs to a sentence layer, as its class or its hidden evidence.
-    pub(crate) fn is_of_sentence(&self) -> bool {
+    pub(crate) fn belongs_to_sentence_layer(&self) -> bool {
         self.is_class() || self.evidence.as_ref().is_some_and(|evidence| evidence.layer == self.layer)
     }
 
@@ -174,7 +174,7 @@ impl Head {
 
     /// For each transition, a number that it shares with all transitions between the same two roles, whatever their
     /// span types. Training gives those an extra weight in common.
-    pub(crate) fn transition_classes(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn transition_groups(&self) -> impl Iterator<Item = usize> {
         // The edge of the sentence, a state outside spans, and the four roles within one.
         const POSITIONS: usize = 2 + Role::ALL.len();
         let position = |state: Option<usize>| {

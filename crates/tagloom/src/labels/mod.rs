@@ -20,5 +20,5 @@ pub(crate) use head::{
 };
 pub(crate) use layers::{by_layer, declare, token_layers};
 pub(crate) use sentence_layer::{SentenceLayer, sentence_layers};
-pub(crate) use sequences::{RecordLengths, cut, most_tokens, sequences_to_tag};
+pub(crate) use sequences::{RecordLengths, cut, max_sequence_tokens, sequences_to_tag};
 pub(crate) use weight_layout::{LANES, WeightLayout};

@@ -82,14 +82,18 @@ impl<'a> SentenceLayer<'a> {
         (0..head.states()).filter(move |&state| head.class_of_state(state) == Some(class))
     }
 
-    /// How it is scored, and whether its predictions come with evidence.
-    pub(crate) fn criterion(&self) -> (Criterion, bool) {
+    /// Whether its predictions come with evidence.
+    pub(crate) fn has_evidence(&self) -> bool {
+        self.classifier() != Classifier::Last
+    }
+
+    /// How it is scored.
+    pub(crate) fn criterion(&self) -> Criterion {
         let evidence = self.heads[self.evidence_heads.clone()].iter().flat_map(|head| &head.evidence);
         let classes = evidence.flat_map(|evidence| evidence.classes.clone()).collect();
         let layer = self.tied_layer().cloned().unwrap_or_default();
         let source = (!self.evidence_heads.is_empty()).then_some(EvidenceSource { layer, classes });
-        let criterion = Criterion { layer: self.name().clone(), neutral: self.neutral().cloned(), source };
-        (criterion, self.classifier() != Classifier::Last)
+        Criterion { layer: self.name().clone(), neutral: self.neutral().cloned(), source }
     }
 
     /// Whether heads that were read from a file make a sentence layer that can be decoded.

@@ -18,7 +18,7 @@ const MAX_CELLS: usize = 4_000_000;
 const OVERLONG: usize = 3;
 
 /// The most tokens of one sequence, for a CRF of these `heads`. A joint CRF also holds combinations of their states.
-pub(crate) fn most_tokens(heads: &[Head], coupling: tagloom_crf::Coupling) -> usize {
+pub(crate) fn max_sequence_tokens(heads: &[Head], coupling: tagloom_crf::Coupling) -> usize {
     let combinations = if coupling == tagloom_crf::Coupling::Joint { tagloom_crf::STATE_BUDGET } else { 0 };
     (MAX_CELLS / (heads.iter().map(Head::states).sum::<usize>() + combinations)).max(1)
 }

@@ -22,13 +22,13 @@ impl Model {
     /// Whether it gives evidence for the classes of `layer`.
     pub fn has_evidence(&self, layer: &str) -> bool {
         sentence_layers(&self.heads)
-            .any(|candidate| tagloom_corpus::same_name(candidate.name(), layer) && candidate.criterion().1)
+            .any(|candidate| tagloom_corpus::same_name(candidate.name(), layer) && candidate.has_evidence())
     }
 
     /// How its sentence layers are scored against `gold`.
     pub fn criteria(&self, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Vec<Criterion>> {
         Ok(criteria.resolve(
-            sentence_layers(&self.heads).map(|layer| layer.criterion()).collect(),
+            sentence_layers(&self.heads).map(|layer| (layer.criterion(), layer.has_evidence())).collect(),
             gold,
             notes,
         )?)

@@ -100,7 +100,7 @@ impl Model {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let (tensors, header) = self.pack()?;
         let mut bytes = Vec::new();
-        tensors.write(MODEL, &header, &mut bytes).map_err(|error| Place::default().cannot_read(error))?;
+        tensors.write(MODEL, &header, &mut bytes).map_err(|error| Place::default().cannot_write(error))?;
         Ok(bytes)
     }
 
@@ -156,7 +156,7 @@ impl Model {
             inputs: header.inputs,
             gazetteer: Gazetteer::from_lines(&phrases, header.longest_phrase),
             user_features: header.user_features,
-            has_bag: heads.iter().any(Head::is_class),
+            has_class_heads: heads.iter().any(Head::is_class),
         };
         let seen = match header.format_version {
             OLDEST_FORMAT => SeenSentences::new(Vec::new(), Some(featuriser.vocabulary.len())),
@@ -193,9 +193,9 @@ fn check_heads(header: &ModelHeader) -> Checked<()> {
     require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
 
     let is_layer = |heads: &[Head]| match heads {
-        [only] => only.is_class() || !only.is_of_sentence(),
-        [class, evidence] if class.is_class() => evidence.is_span() && evidence.is_of_sentence(),
-        _ => heads.iter().all(|head| head.is_span() && !head.is_of_sentence()),
+        [only] => only.is_class() || !only.belongs_to_sentence_layer(),
+        [class, evidence] if class.is_class() => evidence.is_span() && evidence.belongs_to_sentence_layer(),
+        _ => heads.iter().all(|head| head.is_span() && !head.belongs_to_sentence_layer()),
     };
     require(by_layer(heads).all(is_layer), "layers")?;
 

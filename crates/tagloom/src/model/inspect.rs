@@ -61,7 +61,12 @@ impl Model {
             let between_states = &transitions.scores()[2 * head.states()..];
             (head.name.to_string(), matrix(["from", "to"], [head; 2], between_states))
         };
-        self.heads.iter().enumerate().filter(|(_, head)| !head.is_of_sentence()).map(of_head).collect()
+        self.heads
+            .iter()
+            .enumerate()
+            .filter(|(_, head)| !head.belongs_to_sentence_layer())
+            .map(of_head)
+            .collect()
     }
 
     /// For each head, its name and those of its labels that have features to list.

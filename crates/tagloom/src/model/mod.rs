@@ -104,7 +104,7 @@ impl Model {
         options.tokeniser = self.tokeniser.clone();
         options.features = self.featuriser.user_feature_names();
         options.wanted = inputs().chain(self.layers().filter(|_| reads_labels).cloned()).collect();
-        options.usual_columns = vec![
+        options.default_columns = vec![
             self.columns.clone(),
             token_and_inputs().collect(),
             token_and_inputs().chain(predicted).collect(),

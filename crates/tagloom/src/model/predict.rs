@@ -10,7 +10,7 @@ use super::{Model, Stage};
 use crate::Result;
 use crate::decode::{Decoder, Details, Marginals, Ranking, SequenceLabels, TagOptions, best_tags};
 use crate::encoders::{Encoded, encode_records, first_error};
-use crate::labels::{known_states, most_tokens, sentence_layers, sequences_to_tag};
+use crate::labels::{known_states, max_sequence_tokens, sentence_layers, sequences_to_tag};
 
 /// A batch has at most the tokens of this many longest sequences, which bounds its memory on any number of threads.
 const BATCH_SEQUENCES: usize = 4;
@@ -21,7 +21,7 @@ impl Model {
         self.prepare_records(records)?;
         // Left until they are first needed, the encoders would be loaded by every thread at once.
         self.load_encoders()?;
-        let most = most_tokens(&self.heads, self.first_stage.crf.coupling());
+        let most = max_sequence_tokens(&self.heads, self.first_stage.crf.coupling());
         let cuts = Vec::from_iter(
             records
                 .iter()

@@ -14,7 +14,7 @@ use tagloom_corpus::{Notes, Record, UNANNOTATED, Word};
 
 use crate::Result;
 use crate::decode::TagOptions;
-use crate::encoders::sparse::normalise;
+use crate::encoders::normalise;
 use crate::labels::{sentence_layers, token_layers};
 use crate::model::Model;
 

@@ -1,4 +1,4 @@
-//! AdaGrad (Duchi, Hazan and Singer, 2011), for one parameter at a time.
+//! AdaGrad, for one parameter at a time.
 
 /// What AdaGrad keeps for one parameter: the sum of its squared gradients.
 #[derive(Debug, Clone, Copy)]

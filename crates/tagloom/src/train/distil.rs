@@ -26,7 +26,7 @@ impl Model {
         options: &ReadOptions,
         notes: &Notes,
     ) -> Result<Corpus> {
-        sequences::read_text(sources, options, &self.featuriser.inputs, notes)
+        sequences::read_unlabelled_text(sources, options, &self.featuriser.inputs, notes)
     }
 }
 
@@ -98,7 +98,7 @@ fn text_to_label(teacher: &Model, request: &TrainRequest) -> Result<Vec<Record>>
     let mut records =
         Vec::from_iter(request.corpus.records.iter().filter(|record| !in_dev.has(record)).map(unlabelled));
     // Encoded data is kept wherever it has a span, so it must go before the teacher finds any in it.
-    sequences::leave_out_data(&mut records, &Schema::default(), request.notes);
+    sequences::leave_out_encoded_data(&mut records, &Schema::default(), request.notes);
     let records =
         Vec::from_iter(records.into_iter().map(Cow::into_owned).filter(|record| !record.tokens.is_empty()));
     if records.is_empty() {

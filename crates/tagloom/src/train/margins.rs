@@ -1,4 +1,4 @@
-//! The costs of the softmax-margin loss (Gimpel and Smith, 2010).
+//! The costs of the softmax-margin loss.
 //!
 //! In the partition function, each wrong state's cost is added to its emission. So training goes on until the gold
 //! states lead by that margin, and errors that cost more are made less often.

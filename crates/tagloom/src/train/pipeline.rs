@@ -43,7 +43,7 @@ fn run_stages(job: &Job) -> Result<Model> {
     // Decide what is learnt, and from which sequences.
     schema::check_reading_options(job)?;
     let class_layers = schema::choose_class_layers(job)?;
-    let labelled = sequences::read_labelled(job, &schema::names(&class_layers))?;
+    let labelled = sequences::read_labelled(job, &schema::class_layer_names(&class_layers))?;
     let mut heads = schema::plan_heads(job, &class_layers, &labelled)?;
     let featuriser = data::new_featuriser(job, &heads, &labelled)?;
     let sequences = sequences::gather(job, &heads, &featuriser.inputs, labelled)?;

@@ -77,7 +77,7 @@ impl Naming {
                     || names::is_token_name(name)
                     || (0..width).any(|column| same_name(&heading(column), name))
             });
-        let defaults = options.usual_columns.iter().find(|names| names.len() == in_use.len());
+        let defaults = options.default_columns.iter().find(|names| names.len() == in_use.len());
         let names: Vec<Word> = match (header, defaults) {
             _ if asked.len() == in_use.len()
                 && !(selects_by_name && asked.iter().all(|name| name != "_")) =>

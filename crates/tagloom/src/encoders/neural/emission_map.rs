@@ -11,12 +11,12 @@ pub(crate) struct EmissionMap {
     /// Whether a head has an output for each column of its [`WeightLayout`], so that related states have some in
     /// common. Otherwise it has just one for each state.
     pub(crate) shares_weights: bool,
-    heads: Vec<HeadColumns>,
+    heads: Vec<HeadStates>,
     map: SparseMap,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct HeadColumns {
+struct HeadStates {
     states: usize,
     /// Whether the states are classes of the sentence.
     is_class: bool,
@@ -41,7 +41,7 @@ impl EmissionMap {
             outputs += of_head.iter().map(|([column, _], _)| column + 1).max().unwrap_or(0);
             states += head.states();
         }
-        let columns = |head: &Head| HeadColumns { states: head.states(), is_class: head.is_class() };
+        let columns = |head: &Head| HeadStates { states: head.states(), is_class: head.is_class() };
         let heads = heads.iter().map(columns).collect();
         Self { shares_weights, heads, map: SparseMap::new([outputs, states], terms) }
     }
@@ -68,7 +68,7 @@ impl EmissionMap {
         }
         let mut factors = Vec::with_capacity(emissions.elem_count());
         for &tokens in lengths {
-            let of_head = |head: &HeadColumns| {
+            let of_head = |head: &HeadStates| {
                 std::iter::repeat_n(
                     if head.is_class { class_pooling(tokens) as f32 } else { 1.0 },
                     head.states,
@@ -104,8 +104,7 @@ mod tests {
 
     #[test]
     fn only_a_class_head_is_divided_by_the_root_of_its_sentences_length() {
-        let heads =
-            vec![HeadColumns { states: 2, is_class: false }, HeadColumns { states: 1, is_class: true }];
+        let heads = vec![HeadStates { states: 2, is_class: false }, HeadStates { states: 1, is_class: true }];
         let identity = SparseMap::new([3, 3], (0..3).map(|column| ([column, column], 1.0)));
         let map = EmissionMap { shares_weights: false, heads, map: identity };
         let lengths = [1, 4];

@@ -7,7 +7,7 @@ use tagloom_corpus::Word;
 use super::features::FeaturesBuilder;
 use super::gazetteer::Gazetteer;
 use super::key::{FeatureName, key};
-use super::words::normalise;
+use crate::encoders::normalise;
 
 /// Only this many characters of a token make character n-grams.
 const MAX_CHARS: usize = 24;

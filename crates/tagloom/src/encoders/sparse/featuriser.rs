@@ -9,10 +9,11 @@ use super::gazetteer::Gazetteer;
 use super::key::{FeatureName, Key, ReadableKey, key};
 use super::user_features::UserFeature;
 use super::vocabulary::{UNKNOWN, Vocabulary};
-use super::words::{WordForm, normalise};
+use super::words::WordForm;
 use super::{class_features, stacked, words};
 use crate::Result;
 use crate::decode::Marginals;
+use crate::encoders::normalise;
 use crate::labels::Head;
 
 /// Models hold the keys of their features, so the templates and hashes of a released version must not
@@ -31,7 +32,7 @@ pub(crate) struct Featuriser {
     pub(crate) gazetteer: Gazetteer,
     pub(crate) user_features: Vec<UserFeature>,
     /// Whether the model has class heads, which read features of their own.
-    pub(crate) has_bag: bool,
+    pub(crate) has_class_heads: bool,
 }
 
 impl Featuriser {
@@ -187,7 +188,7 @@ impl Featuriser {
         record: &Record,
         inputs: &[Vec<K>],
     ) {
-        if self.has_bag {
+        if self.has_class_heads {
             features.for_classes = Some(Box::new(FeaturesBuilder::build(&mut id_of, 0, |out| {
                 for (inputs, range) in sentences(record, inputs) {
                     class_features::extract(&record.tokens[range], &inputs, &self.gazetteer, out);

@@ -10,8 +10,8 @@ use tagloom_corpus::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::key::{FeatureName, key};
-use super::words::normalise;
 use crate::Result;
+use crate::encoders::normalise;
 
 /// The most tokens that a phrase can match.
 const MAX_PHRASE_TOKENS: usize = 64;

@@ -38,4 +38,3 @@ pub(crate) use user_features::UserFeature;
 pub(crate) use vocabulary::Vocabulary;
 pub(crate) use weights::Weights;
 pub(crate) use word_cache::WordCache;
-pub(crate) use words::normalise;

@@ -11,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::features::FeaturesBuilder;
 use super::gazetteer::Gazetteer;
 use super::key::{FeatureName, Key, key};
+use crate::encoders::normalise;
 
 /// Only this many characters at each end of a token make character n-grams. It also limits the length of a shape.
 const MAX_CHARS: usize = 24;
@@ -18,15 +19,6 @@ const MAX_CHARS: usize = 24;
 /// it, wherever it stands.
 const WIDE_WINDOW: usize = 12;
 const NARROW_WINDOW: usize = 4;
-
-/// The token in lower case, with composed accents and straight apostrophes.
-pub(crate) fn normalise(token: &str) -> String {
-    if token.is_ascii() {
-        token.to_ascii_lowercase()
-    } else {
-        token.nfc().collect::<String>().to_lowercase().replace('’', "'")
-    }
-}
 
 /// What stands for `character` in a word's shape: its case, that it is a digit, or which script without case it is of
 /// (hiragana, katakana, Han or another).
@@ -192,7 +184,7 @@ fn add_input_layer<K: FeatureName>(
 }
 
 /// A context window on one side of a token.
-struct Window<K> {
+struct ContextWindow<K> {
     /// A word's feature is this followed by the word.
     template: K,
     /// In tokens.
@@ -200,10 +192,10 @@ struct Window<K> {
     value: f32,
 }
 
-fn windows<K: FeatureName>(side: K) -> [Window<K>; 2] {
+fn windows<K: FeatureName>(side: K) -> [ContextWindow<K>; 2] {
     [
-        Window { template: key!("word in reach", side), size: WIDE_WINDOW, value: 0.2 },
-        Window { template: key!("word nearby", side), size: NARROW_WINDOW, value: 0.3 },
+        ContextWindow { template: key!("word in reach", side), size: WIDE_WINDOW, value: 0.2 },
+        ContextWindow { template: key!("word nearby", side), size: NARROW_WINDOW, value: 0.3 },
     ]
 }
 
@@ -223,7 +215,7 @@ pub(super) fn extract_window_changes<K: FeatureName>(
     let mut sides = [key!("left"), key!("right")].map(|side| windows::<K>(side).map(|window| (window, 0..0)));
     for position in 0..words.len() {
         for (side, windows) in sides.iter_mut().enumerate() {
-            for (Window { template, size, value }, covered) in windows {
+            for (ContextWindow { template, size, value }, covered) in windows {
                 let wanted = [
                     position.saturating_sub(*size)..position,
                     position + 1..words.len().min(position + 1 + *size),

@@ -109,7 +109,9 @@ impl Coverage {
     }
 
     fn widened(&self, record: &Record, head: &Head, gold: &Allowed) -> Allowed {
-        let Some(spans) = head.spans().filter(|_| !head.is_of_sentence()) else { return gold.clone() };
+        let Some(spans) = head.spans().filter(|_| !head.belongs_to_sentence_layer()) else {
+            return gold.clone();
+        };
         let open_types =
             (0..spans.types).filter(|&kind| self.is_open(record, &head.layer, &head.labels[kind]));
         let open_states =

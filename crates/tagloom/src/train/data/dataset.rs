@@ -56,7 +56,7 @@ pub(crate) fn new_featuriser(job: &Job, heads: &[Head], labelled: &[Sequence]) -
         }
     };
     featuriser.gazetteer = featuriser.gazetteer.updated(&job.config.gazetteer, job.options)?;
-    featuriser.has_bag = heads.iter().any(Head::is_class);
+    featuriser.has_class_heads = heads.iter().any(Head::is_class);
     Ok(featuriser)
 }
 

@@ -90,7 +90,7 @@ fn could_learn_from_others(heads: &[Head], head: usize) -> bool {
     else {
         return heads.len() > 1;
     };
-    let is_hidden = head != layer.head && heads[head].is_of_sentence();
+    let is_hidden = head != layer.head && heads[head].belongs_to_sentence_layer();
     layer.classifier().is_crf() && !is_hidden && heads.len() > layer.evidence_heads.len() + 1
 }
 

@@ -43,6 +43,6 @@ impl<'a> FitContext<'a> {
 
     /// What training must leave as it is, of these heads.
     pub(crate) fn frozen(self, heads: impl Iterator<Item = usize>) -> FrozenStates {
-        self.warm_start.map(|warm_start| warm_start.frozen.of(heads)).unwrap_or_default()
+        self.warm_start.map(|warm_start| warm_start.frozen.of_heads(heads)).unwrap_or_default()
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct ClassLayer {
     pub(super) tied_layer: Option<Word>,
 }
 
-pub(crate) fn names(layers: &[ClassLayer]) -> Vec<Word> {
+pub(crate) fn class_layer_names(layers: &[ClassLayer]) -> Vec<Word> {
     layers.iter().map(|layer| layer.name.clone()).collect()
 }
 
@@ -106,7 +106,10 @@ fn is_named_by_settings(job: &Job, name: &str) -> bool {
 /// Whether the data or the parent model has a token layer with this `name`.
 fn is_token_layer(job: &Job, name: &str) -> bool {
     job.corpus.schema.kind(name).is_some()
-        || job.parent_heads().iter().any(|head| same_name(&head.layer, name) && !head.is_of_sentence())
+        || job
+            .parent_heads()
+            .iter()
+            .any(|head| same_name(&head.layer, name) && !head.belongs_to_sentence_layer())
 }
 
 /// What keeps the sentence layer `name` from being learnt, as the end of a sentence about it.

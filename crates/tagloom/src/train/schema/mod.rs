@@ -10,6 +10,6 @@ mod layer_heads;
 mod layer_names;
 mod neutral;
 
-pub(super) use class_layers::{choose_class_layers, names};
+pub(super) use class_layers::{choose_class_layers, class_layer_names};
 pub(super) use heads::plan_heads;
 pub(super) use layer_names::{check_reading_options, resolve_token_layers};

@@ -27,7 +27,7 @@ pub(super) fn score(
     let unknown = vec![Allowed::default(); heads.len()];
     let mut schema = Schema::default();
     declare(heads, &mut schema);
-    let mut scores = Scores::new(sentence_layers(heads).map(|layer| layer.criterion().0).collect());
+    let mut scores = Scores::new(sentence_layers(heads).map(|layer| layer.criterion()).collect());
     for (&(example, _), marginals) in held_out.examples.iter().zip(predictions) {
         let Record { tokens, text, breaks, .. } = example.record.as_ref();
         let mut predicted = Record {

@@ -11,7 +11,7 @@ mod sample;
 mod sets;
 mod unlabelled;
 
-pub(super) use outliers::leave_out_data;
+pub(super) use outliers::leave_out_encoded_data;
 pub(super) use read::Sequence;
 pub(super) use sets::{SequenceSets, gather, read_labelled};
-pub(super) use unlabelled::read_text;
+pub(super) use unlabelled::read_unlabelled_text;

@@ -23,7 +23,7 @@ const LONG_RUN_WARNING: &str =
 
 /// Leaves out the encoded data in which nobody marked anything. If most records are little but such data, it is what
 /// the user wants to learn, and stays.
-pub(crate) fn leave_out_data(records: &mut [Cow<Record>], schema: &Schema, notes: &Notes) {
+pub(crate) fn leave_out_encoded_data(records: &mut [Cow<Record>], schema: &Schema, notes: &Notes) {
     let data = Vec::from_iter(records.iter().map(|record| unmarked_data(record, schema)));
     // A record of several sentences does not count: it is a document that has an image, however large that is.
     let data_records = records

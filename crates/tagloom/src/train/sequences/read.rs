@@ -46,7 +46,7 @@ pub(super) fn sequences_of<'a>(
             record.to_mut().read_user_features(feature_names)?;
         }
     }
-    outliers::leave_out_data(&mut records, &corpus.schema, notes);
+    outliers::leave_out_encoded_data(&mut records, &corpus.schema, notes);
     outliers::shorten_runs(&mut records, notes);
 
     let mut sequences = Vec::new();
@@ -75,16 +75,16 @@ fn sentences_of(record: Cow<Record>) -> Vec<Cow<Record>> {
     }
 }
 
-/// Cuts into pieces the `sequences` that are far longer than the others, and those of more than `most_tokens`, which
+/// Cuts into pieces the `sequences` that are far longer than the others, and those of more than `max_sequence_tokens`, which
 /// bounds the memory of the CRF. One with a class in the `class_layers` stays whole, or is refused.
 pub(super) fn cut_long_sequences<'a>(
     sequences: Vec<Sequence<'a>>,
-    most_tokens: usize,
+    max_sequence_tokens: usize,
     class_layers: &[Word],
 ) -> Result<Vec<Sequence<'a>>> {
     let records = sequences.iter().map(|sequence| sequence.record.as_ref());
-    let longest = most_tokens.min(outliers::longest_sequence(records));
-    let longest_with_class = CLASS_RECORD_FACTOR * most_tokens;
+    let longest = max_sequence_tokens.min(outliers::longest_sequence(records));
+    let longest_with_class = CLASS_RECORD_FACTOR * max_sequence_tokens;
 
     let mut pieces = Vec::new();
     for Sequence { record, document } in sequences {

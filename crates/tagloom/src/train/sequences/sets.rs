@@ -6,9 +6,9 @@ use tagloom_corpus::{Corpus, ReadOptions, Record, Source, Word};
 
 use super::read::{Sequence, cut_long_sequences, has_class, sequences_of};
 use super::sample::{hide_token_labels, sample};
-use super::unlabelled::{new_sequences, read_text};
+use super::unlabelled::{new_sequences, read_unlabelled_text};
 use crate::Result;
-use crate::labels::{Head, RecordLengths, most_tokens, sentence_layers};
+use crate::labels::{Head, RecordLengths, max_sequence_tokens, sentence_layers};
 use crate::model::{Model, SeenSentences};
 use crate::train::job::Job;
 
@@ -73,7 +73,7 @@ pub(crate) fn gather<'a>(
     inputs: &[Word],
     labelled: Vec<Sequence<'a>>,
 ) -> Result<SequenceSets<'a>> {
-    let most = most_tokens(heads, job.config.coupling.of_crf());
+    let most = max_sequence_tokens(heads, job.config.coupling.of_crf());
     let class_layers = Vec::from_iter(sentence_layers(heads).map(|layer| layer.name().clone()));
     let seen_before = job.parent.map(|parent| parent.seen.clone()).unwrap_or_default();
     let seen = seen_before.with(labelled_records(&labelled));
@@ -129,9 +129,13 @@ fn read_unlabelled<'a, 'b>(
     most: usize,
 ) -> Result<Vec<Sequence<'a>>> {
     let mut options = ReadOptions { tokeniser: job.tokeniser.clone(), ..job.options.clone() };
-    options.usual_columns.extend(job.corpus.columns.iter().map(|columns| columns.names.clone()));
-    let text =
-        read_text(job.config.unlabelled.iter().map(Source::from).collect(), &options, inputs, job.notes)?;
+    options.default_columns.extend(job.corpus.columns.iter().map(|columns| columns.names.clone()));
+    let text = read_unlabelled_text(
+        job.config.unlabelled.iter().map(Source::from).collect(),
+        &options,
+        inputs,
+        job.notes,
+    )?;
     let sequences =
         new_sequences(&text, labelled, &job.tokeniser, &feature_names(job), job.config.seed, job.notes)?;
     // The sample is copied, so that the rest of a large text can be freed.

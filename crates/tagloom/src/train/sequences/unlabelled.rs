@@ -13,7 +13,7 @@ const MOST_TOKENS: usize = 500_000;
 
 /// Reads unlabelled text, given the `options` of the labelled files. The text may be of another format and lack their
 /// columns. Only the layers that are the model's `inputs` are asked of it.
-pub(crate) fn read_text(
+pub(crate) fn read_unlabelled_text(
     sources: Vec<Source>,
     options: &ReadOptions,
     inputs: &[Word],
@@ -30,9 +30,11 @@ pub(crate) fn read_text(
     // A table without a header may have the columns of the labelled files, or just the tokens and the inputs.
     let labelled_columns = std::mem::take(&mut options.columns);
     if !labelled_columns.is_empty() {
-        options.usual_columns.push(labelled_columns);
+        options.default_columns.push(labelled_columns);
     }
-    options.usual_columns.push(std::iter::once(Word::from("token")).chain(inputs.iter().cloned()).collect());
+    options
+        .default_columns
+        .push(std::iter::once(Word::from("token")).chain(inputs.iter().cloned()).collect());
     Ok(Corpus::read(sources, &options, notes)?)
 }
 

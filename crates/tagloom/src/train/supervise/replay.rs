@@ -138,7 +138,7 @@ impl Replay<'_> {
 
 /// Whether `record` has no label at all in the layer of `head`.
 fn lacks_layer(record: &Record, head: &Head) -> bool {
-    if head.is_of_sentence() {
+    if head.belongs_to_sentence_layer() {
         record.label(&head.layer).is_none()
     } else {
         record.layer(&head.layer).is_none_or(Annotation::is_unknown)

@@ -7,7 +7,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use crate::decode::sigmoid;
-use crate::encoders::sparse::normalise;
+use crate::encoders::normalise;
 use crate::train::adagrad::AdaGrad;
 
 /// The logit of a word about which nothing is known.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use tagloom_corpus::Word;
 use tagloom_crf::Allowed;
 
-use crate::encoders::sparse::normalise;
+use crate::encoders::normalise;
 use crate::labels::Head;
 
 /// An unseen word takes after those that start with the same so many characters.

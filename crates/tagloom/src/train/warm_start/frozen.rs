@@ -41,7 +41,7 @@ impl FrozenStates {
     }
 
     /// Those of the `heads` with these indices, in that order.
-    pub(crate) fn of(&self, heads: impl Iterator<Item = usize>) -> Self {
+    pub(crate) fn of_heads(&self, heads: impl Iterator<Item = usize>) -> Self {
         Self(heads.map(|head| self.0[head].clone()).collect())
     }
 
@@ -55,7 +55,7 @@ impl FrozenStates {
 
     /// Whether each parameter of `crf` is frozen: a mask for the transitions of each head, and then one for each
     /// coupling matrix.
-    pub(crate) fn cells(&self, crf: &Crf) -> Vec<Vec<bool>> {
+    pub(crate) fn crf_masks(&self, crf: &Crf) -> Vec<Vec<bool>> {
         let transitions = self.0.iter().map(|of_head| frozen_transitions(of_head));
         let coupled = layer_pairs(self.0.len()).take(crf.coupling_matrices().count());
         transitions.chain(coupled.map(|(j, k)| frozen_couplings(&self.0[j], &self.0[k]))).collect()
@@ -115,7 +115,7 @@ mod tests {
         let frozen = frozen(&["LOC", "PER"], &Coverage::of_types("ner", &["LOC"]));
         // O, then B and S of LOC and of PER, then I and E of each.
         assert_eq!(frozen.states(), [mask(".."), mask("# .. ## .. ##")]);
-        assert!(frozen.any() && frozen.of(1..2).any() && !frozen.of(0..1).any());
+        assert!(frozen.any() && frozen.of_heads(1..2).any() && !frozen.of_heads(0..1).any());
     }
 
     #[test]
@@ -140,7 +140,7 @@ mod tests {
         let frozen = frozen(&["LOC", "PER"], &Coverage::of_types("ner", &["LOC"]));
         let sizes = |coupling| {
             let crf = neutral_crf(coupling, &heads(&["LOC", "PER"]).each_ref());
-            Vec::from_iter(frozen.cells(&crf).iter().map(Vec::len))
+            Vec::from_iter(frozen.crf_masks(&crf).iter().map(Vec::len))
         };
         assert_eq!(sizes(Coupling::Independent), [2 * 4, 9 * 11]);
         assert_eq!(sizes(Coupling::Factorial), [2 * 4, 9 * 11, 2 * 9]);

@@ -16,7 +16,8 @@ use crate::Result;
 use crate::encoders::neural::sentence::CachedFeatures;
 use crate::encoders::neural::side_features::SideFeatures;
 use crate::encoders::neural::{BatchSize, CharLmInfo, EncodedSentence, VectorsInfo, by_length};
-use crate::encoders::sparse::{Featuriser, normalise};
+use crate::encoders::normalise;
+use crate::encoders::sparse::Featuriser;
 use crate::io::{Damage, TensorReader, TensorWriter};
 use crate::settings::{MAX_DEPTH, MAX_WIDTH};
 

@@ -8,7 +8,7 @@ use tagloom_corpus::{Ngrams, Vectors, Word};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::encoders::neural::VectorsInfo;
-use crate::encoders::sparse::normalise;
+use crate::encoders::normalise;
 use crate::io::{Damage, TensorReader, TensorWriter};
 
 /// The root mean square that the values of the training words' vectors are scaled to.

@@ -65,7 +65,7 @@ fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
     let mut class_of_cell = Vec::new();
     for (layer, head) in heads.iter().enumerate() {
         let shares = shares_weights && head.is_span();
-        class_of_cell.extend(head.transition_classes().map(|class| shares.then_some((layer, class))));
+        class_of_cell.extend(head.transition_groups().map(|class| shares.then_some((layer, class))));
     }
     let allowed = cells(neutral).enumerate().filter(|(_, score)| score.is_finite());
     let allowed = Vec::from_iter(allowed.map(|(cell, _)| cell));
@@ -117,7 +117,7 @@ impl<'a> Objective<'a> {
         }
         Self {
             emission_map: self.emission_map.with_frozen_states(&frozen.states().concat()),
-            crf_map: self.crf_map.with_frozen_outputs(&frozen.cells(&self.neutral_crf).concat()),
+            crf_map: self.crf_map.with_frozen_outputs(&frozen.crf_masks(&self.neutral_crf).concat()),
             has_frozen_states: true,
             ..self
         }

@@ -27,7 +27,7 @@ impl CrfLearner {
     /// Starts from `crf`, which has a layer for each of `heads`.
     pub(super) fn new(crf: Crf, heads: &[&Head]) -> Self {
         let transitions = (heads.iter().zip(crf.transitions()))
-            .map(|(head, transitions)| MatrixLearner::new(transitions.scores(), head.transition_classes()))
+            .map(|(head, transitions)| MatrixLearner::new(transitions.scores(), head.transition_groups()))
             .collect();
         let coupling_matrices =
             crf.coupling_matrices().map(|matrix| MatrixLearner::new(matrix, std::iter::repeat(0))).collect();

@@ -95,7 +95,7 @@ impl<'a> SparseTraining<'a> {
                 let mut crf = CrfLearner::new(start.crf.clone(), &heads);
                 // Where the old states are frozen, the new sentences cannot undo them, however few they are.
                 crf.slow_down(if frozen.any() { 1.0 } else { f64::from(start.share) });
-                crf.freeze(&frozen.cells(&start.crf));
+                crf.freeze(&frozen.crf_masks(&start.crf));
                 crf
             }
         };

@@ -9,8 +9,8 @@ use super::bilstm::BiLstmInputsHeader;
 use super::parameters::{pack_parameters, unpack_parameters};
 use super::transformer::EncoderHeader;
 use super::{
-    BiLstmInputs, ClassifierBinding, EmissionMap, EpochCounts, Network, NetworkInputs, NetworkSpec, Networks,
-    TransformerInputs, TransformerSpec, output_count,
+    BiLstmInputs, ClassifierBinding, EmissionMap, EpochCounts, Gains, Network, NetworkInputs, NetworkSpec,
+    Networks, TransformerInputs, TransformerSpec, output_count,
 };
 use crate::Result;
 use crate::io::{Damage, TensorReader, TensorWriter, require};
@@ -35,6 +35,9 @@ struct MemberHeader {
     spec: SpecHeader,
     shares_weights: bool,
     epochs: EpochCounts,
+    /// Absent for a BiLSTM, and in format 5.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gains: Option<Gains>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,6 +96,7 @@ fn pack_member(index: usize, network: &Network, tensors: &mut TensorWriter) -> R
         spec,
         shares_weights: network.emission_map.shares_weights,
         epochs: network.epochs,
+        gains: network.spec.gains(),
     })
 }
 
@@ -112,12 +116,14 @@ fn unpack_member(
         }
         (SpecHeader::Transformer(linear_head), NetworkInputs::Transformer(inputs)) => {
             let fits = inputs.can_feed(&linear_head, outputs, &classifiers);
-            let spec = TransformerSpec { encoders: inputs.encoders.clone(), linear_head };
+            let gains = header.gains.unwrap_or(Gains::of_format_5(linear_head.features));
+            let spec = TransformerSpec { encoders: inputs.encoders.clone(), linear_head, gains };
             fits.then_some(NetworkSpec::Transformer(spec))
         }
         _ => None,
     };
     let spec = spec.filter(|_| !heads.is_empty()).ok_or("its network's sizes do not fit the rest")?;
+    require(header.gains.is_none_or(|gains| gains.is_sound() && spec.gains().is_some()), "network's gains")?;
     Ok(Network {
         parameters: unpack_parameters(&format!("network{index}"), &spec.param_specs(), tensors)?,
         emission_map: EmissionMap::new(heads, header.shares_weights, |head| spec.gain(head)),

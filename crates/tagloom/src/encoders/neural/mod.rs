@@ -30,4 +30,4 @@ pub(crate) use networks::{EpochCounts, Network, Networks};
 pub(crate) use parameters::is_sound_weight;
 pub(crate) use sentence::EncodedSentence;
 pub(crate) use spec::NetworkSpec;
-pub(crate) use transformer::{PretrainedEncoders, TransformerInputs, TransformerSpec};
+pub(crate) use transformer::{Gains, PretrainedEncoders, TransformerInputs, TransformerSpec};

@@ -2,7 +2,7 @@
 
 use tagloom_nn::{BiLstm, Dropout, FUSION, ForwardCtx, NetworkOutput, ParamSpec};
 
-use super::{EncodedSentence, TransformerSpec};
+use super::{EncodedSentence, Gains, TransformerSpec};
 use crate::Result;
 use crate::labels::Head;
 
@@ -21,12 +21,17 @@ impl NetworkSpec {
         }
     }
 
-    /// What the outputs for `head` are multiplied by. Stored weights depend on it.
-    pub(crate) fn gain(&self, head: &Head) -> f32 {
+    /// A BiLSTM has none.
+    pub(crate) fn gains(&self) -> Option<Gains> {
         match self {
-            Self::BiLstm(_) => 1.0,
-            Self::Transformer(spec) => spec.gain(head),
+            Self::BiLstm(_) => None,
+            Self::Transformer(spec) => Some(spec.gains),
         }
+    }
+
+    /// What the outputs for `head` are multiplied by.
+    pub(crate) fn gain(&self, head: &Head) -> f32 {
+        self.gains().map_or(1.0, |gains| gains.of(head))
     }
 
     /// Whether the matrix with this name has a column for each of the network's outputs.

@@ -9,6 +9,7 @@ mod config;
 mod encoder;
 mod encoders;
 mod families;
+mod gains;
 mod hub;
 mod inputs;
 mod loaded;
@@ -18,6 +19,7 @@ mod subwords;
 
 pub(crate) use encoder::{EncoderHeader, PretrainedEncoder};
 pub(crate) use encoders::PretrainedEncoders;
+pub(crate) use gains::Gains;
 pub use hub::{Download, watch_downloads};
 pub(crate) use inputs::TransformerInputs;
 pub(crate) use spec::TransformerSpec;

@@ -3,29 +3,19 @@
 use tagloom_nn::{ForwardCtx, LinearHead, NetworkOutput, Parameters, Tuning, matrix};
 
 use super::encoders::PretrainedEncoders;
+use super::gains::Gains;
 use crate::Result;
 use crate::encoders::neural::EncodedSentence;
-use crate::labels::Head;
-
-/// The width of a word's vector from a `base` encoder, for which the default learning rate was chosen.
-const BASE_FEATURES: f32 = 2304.0;
-/// The emission of a span's state is the sum of three outputs, and that of a plain tag is only one.
-const TAG_GAIN: f32 = 3.0;
 
 /// Such a network, without its trained weights.
 #[derive(Debug, Clone)]
 pub(crate) struct TransformerSpec {
     pub(crate) encoders: PretrainedEncoders,
     pub(crate) linear_head: LinearHead,
+    pub(crate) gains: Gains,
 }
 
 impl TransformerSpec {
-    /// What the outputs for `head` are multiplied by, so that one learning rate moves the emissions of any head on any
-    /// encoder about as fast.
-    pub(crate) fn gain(&self, head: &Head) -> f32 {
-        BASE_FEATURES / self.linear_head.features as f32 * if head.is_span() { 1.0 } else { TAG_GAIN }
-    }
-
     /// If the whole encoder is tuned, gives its part of `parameters` the pretrained values.
     pub(crate) fn init_pretrained(&self, parameters: &Parameters) -> Result<()> {
         match self.linear_head.tuning {

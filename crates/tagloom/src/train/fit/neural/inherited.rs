@@ -10,7 +10,7 @@ use crate::labels::WeightLayout;
 use crate::train::warm_start::WarmStart;
 
 /// The parent's network whose heads start at `first_head`, if it has one.
-fn parent_network<'a>(warm_start: &WarmStart<'a>, first_head: usize) -> Option<&'a Network> {
+pub(super) fn parent_network<'a>(warm_start: &WarmStart<'a>, first_head: usize) -> Option<&'a Network> {
     let mut first = 0;
     for network in &warm_start.parent.networks()?.members {
         if first == first_head {

@@ -81,19 +81,21 @@ fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
 }
 
 impl<'a> Objective<'a> {
-    /// For this `range` of a model's heads. `instances` are all that it will learn from.
+    /// For this `range` of a model's heads. `parent` is the network that it will start from, and `instances` are all
+    /// that it will learn from.
     pub(super) fn new(
         config: &Config,
         inputs: &'a NetworkInputs,
         model_heads: &'a [Head],
         range: Range<usize>,
         coupling: Coupling,
+        parent: Option<&NetworkSpec>,
         instances: impl Iterator<Item = Instance<'a>>,
     ) -> Self {
         let first_head = range.start;
         let heads = &model_heads[range];
         let bindings = ClassifierBinding::all(heads);
-        let spec = network_spec(config, inputs, heads, &bindings);
+        let spec = network_spec(config, inputs, heads, &bindings, parent);
         let neutral_crf = neutral_crf(coupling, &Vec::from_iter(heads));
         Self {
             inputs,
@@ -333,7 +335,8 @@ mod tests {
         for training in ["tuned", "paper"] {
             let config = settings.clone().training(training).resolve().unwrap();
             for coupling in couplings {
-                let objective = Objective::new(&config, &inputs, &heads, 0..2, coupling, [].into_iter());
+                let objective =
+                    Objective::new(&config, &inputs, &heads, 0..2, coupling, None, [].into_iter());
                 for (ParamSpec { name, shape, .. }, zeros) in zero_gradients(&objective, &instances) {
                     // The LSTM over a word's characters never reads the embedding of the gap between words.
                     let unused = if name == "characters" { shape[1] } else { 0 };

@@ -7,7 +7,7 @@ use tagloom_crf::Crf;
 
 use super::checkpoint::Checkpoints;
 use super::descent::{Descent, derived_seed};
-use super::inherited::copy_parent_weights;
+use super::inherited::{copy_parent_weights, parent_network};
 use super::learner::{EarlyStopping, NetworkLearner, lengths};
 use super::objective::Objective;
 use super::schedule::{Schedule, tagger_lr_scale};
@@ -92,9 +92,18 @@ impl<'a> NetworkPlan<'a> {
         coupling: tagloom_crf::Coupling,
     ) -> Result<(Network, Crf)> {
         let NetworkSetup { config, inputs, .. } = self.setup;
-        let objective =
-            Objective::new(config, inputs, context.heads, heads.clone(), coupling, context.instances(split))
-                .with_frozen(context.frozen(heads.clone()));
+        let parent = context.warm_start.and_then(|warm_start| parent_network(warm_start, heads.start));
+        let parent = parent.map(|network| &network.spec);
+        let objective = Objective::new(
+            config,
+            inputs,
+            context.heads,
+            heads.clone(),
+            coupling,
+            parent,
+            context.instances(split),
+        )
+        .with_frozen(context.frozen(heads.clone()));
         let instances =
             Vec::from_iter(context.instances(split).filter(|instance| objective.has_labels(instance, &[])));
         let early_stopping = self.early_stopping(&objective, heads.clone());

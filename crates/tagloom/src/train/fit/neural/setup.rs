@@ -165,6 +165,7 @@ impl<'a> NetworkSetup<'a> {
         if let Some(networks) = context.warm_start.and_then(|warm_start| warm_start.parent.networks()) {
             for network in &networks.members {
                 network.parameters.snapshot()?.iter().for_each(|weight| weight.to_bits().hash(&mut hasher));
+                serde_json::json!(network.spec.gains()).to_string().hash(&mut hasher);
             }
         }
         self.inputs.hash_pretrained(&mut hasher)?;

@@ -3,7 +3,7 @@
 use tagloom_nn::{Adapters, BiLstm, LinearHead, Tuning};
 
 use crate::encoders::neural::{
-    BiLstmInputs, ClassifierBinding, NetworkInputs, NetworkSpec, TransformerInputs, TransformerSpec,
+    BiLstmInputs, ClassifierBinding, Gains, NetworkInputs, NetworkSpec, TransformerInputs, TransformerSpec,
     output_count,
 };
 use crate::labels::{Head, by_layer};
@@ -26,18 +26,21 @@ pub(super) fn shares_weights(config: &Config) -> bool {
     config.training == TrainingMethod::Margin
 }
 
-/// The network for `heads`, with a classifier for each of `bindings`.
+/// The network for `heads`, with a classifier for each of `bindings`. If it will start from the weights of a `parent`
+/// network, it has the gains that those were trained for.
 pub(super) fn network_spec(
     config: &Config,
     inputs: &NetworkInputs,
     heads: &[Head],
     bindings: &[ClassifierBinding],
+    parent: Option<&NetworkSpec>,
 ) -> NetworkSpec {
     match inputs {
         NetworkInputs::BiLstm(inputs) => NetworkSpec::BiLstm(bilstm(config, inputs, heads, bindings)),
         NetworkInputs::Transformer(inputs) => NetworkSpec::Transformer(TransformerSpec {
             encoders: inputs.encoders.clone(),
             linear_head: linear_head(config, inputs, heads, bindings),
+            gains: parent.and_then(NetworkSpec::gains).unwrap_or(Gains::new(inputs.encoders.width())),
         }),
     }
 }

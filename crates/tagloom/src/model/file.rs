@@ -71,7 +71,6 @@ struct ModelHeader {
 
 #[derive(Serialize, Deserialize)]
 struct StageHeader {
-    encoder: String,
     coupling: Coupling,
     heads: Vec<usize>,
     /// What the networks' emissions are multiplied by, before they are added to the sparse ones.
@@ -236,7 +235,6 @@ fn pack_stage<'a>(index: usize, stage: &'a Stage, tensors: &mut TensorWriter<'a>
         tensors.add(format!("{index}.pair{pair}"), matrix);
     }
     StageHeader {
-        encoder: "sparse".into(),
         coupling: Coupling::from_crf(crf.coupling()),
         heads: encoder.heads.clone(),
         network_share: encoder.neural.as_ref().map(|neural| neural.share),

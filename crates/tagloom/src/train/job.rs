@@ -1,4 +1,4 @@
-//! What a caller asks of a training, and the checked form of it that every stage reads.
+//! What a caller asks of a training, and the checked form of it that every step reads.
 
 use tagloom_corpus::{Corpus, Notes, ReadOptions, Tokeniser, same_name};
 
@@ -64,7 +64,7 @@ pub struct AnnotatedTypes {
     pub types: Vec<String>,
 }
 
-/// A request with its settings resolved. No stage changes it.
+/// A request with its settings resolved. No step changes it.
 pub(super) struct Job<'a> {
     /// Its `parent` is loaded, if there is one.
     pub(super) request: TrainRequest<'a>,

@@ -1,6 +1,6 @@
 //! Training: from a corpus to a calibrated model that knows how good it is.
 //!
-//! [`pipeline`] lists the stages. The modules are declared here in the order that they run in, and each imports only
+//! [`pipeline`] lists the steps. The modules are declared here in the order that they run in, and each imports only
 //! those above it.
 
 // What is asked for.

@@ -1,4 +1,4 @@
-//! The stages of a training, in order.
+//! The steps of a training, in order.
 
 use tagloom_corpus::{Place, Tokeniser};
 
@@ -36,10 +36,10 @@ pub fn train(request: TrainRequest) -> Result<Model> {
 }
 
 pub(super) fn run(job: &Job) -> Result<Model> {
-    thread_pool(job.config.threads)?.install(|| run_stages(job))
+    thread_pool(job.config.threads)?.install(|| run_steps(job))
 }
 
-fn run_stages(job: &Job) -> Result<Model> {
+fn run_steps(job: &Job) -> Result<Model> {
     // Decide what is learnt, and from which sequences.
     schema::check_reading_options(job)?;
     let class_layers = schema::choose_class_layers(job)?;

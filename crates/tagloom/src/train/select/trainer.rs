@@ -1,4 +1,4 @@
-//! What the stages of model selection share.
+//! What the steps of model selection share.
 
 use tagloom_crf::Allowed;
 

@@ -54,7 +54,7 @@ pub(super) fn features(model: &Model) -> Markup {
             p { "This model has no sparse features to list." }
         } @else {
             p {
-                "The features of the sparse first pass that add most to each label's score. "
+                "The features of the sparse first stage that add most to each label's score. "
                 "Each is a template, then what it matched."
             }
         }

@@ -106,7 +106,8 @@ impl Sentence {
 
     /// Each token's score as evidence for `class`, which is positive from 0.5; empty unless that was predicted.
     pub fn evidence(&self, layer: &str, class: &str) -> Vec<f64> {
-        let scores = self.record.class_prediction(layer).and_then(|verdict| verdict.evidence.get(class));
+        let scores =
+            self.record.class_prediction(layer).and_then(|prediction| prediction.evidence.get(class));
         scores.into_iter().flatten().map(|&score| score.into()).collect()
     }
 

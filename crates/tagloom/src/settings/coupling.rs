@@ -69,3 +69,17 @@ impl FromStr for Coupling {
         Self::from_name(name)
     }
 }
+
+impl TryFrom<String> for Coupling {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        name.parse()
+    }
+}
+
+impl From<Coupling> for String {
+    fn from(coupling: Coupling) -> Self {
+        coupling.to_string()
+    }
+}

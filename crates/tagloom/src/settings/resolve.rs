@@ -56,9 +56,9 @@ impl Settings {
 
     /// The settings of a training that starts from nothing.
     pub(crate) fn resolve(&self) -> Result<Config> {
-        let config = self.resolve_values(self.is_given("vectors"))?;
-        conflicts::check_pretrained(&config)?;
-        Ok(config)
+        // This comes first, or a misspelt `bilstm` would be told that it lacks the settings of a BiLSTM.
+        conflicts::check_pretrained(&self.unchecked())?;
+        self.resolve_values(self.is_given("vectors"))
     }
 
     /// Checks everything but the names of pretrained encoders, which a model that is continued has no need of.
@@ -66,7 +66,7 @@ impl Settings {
         let given = || SETTINGS.iter().filter_map(|setting| Some((setting, self.values.get(&setting.key)?)));
         given().try_for_each(|(setting, value)| setting.check(value))?;
         let config = self.unchecked();
-        // Naming the default of a setting that is optional in every way asks for nothing.
+        // Some settings only ask for something when they leave their default, as `--classifier crf` does not.
         let is_idle = |setting: &Setting, value: &SettingValue| {
             setting.recording == Recording::UnlessDefault
                 && Self::new()
@@ -186,6 +186,8 @@ mod tests {
 
         let config = Settings::new().preset("joint").loss("CHAR", 0.0).resolve().unwrap();
         assert_eq!((config.loss.word, config.loss.character, config.patience), (0.1, 0.0, Some(7)));
+        let respelt = Settings::new().preset("joint").loss("char", 0.0).loss("character", 0.5);
+        assert_eq!(respelt.resolve().unwrap().loss.character, 0.5);
     }
 
     #[test]
@@ -206,6 +208,7 @@ mod tests {
         assert!(refusal(Settings::new().encoder("bilstm").blend(f64::NAN)).contains("`blend` is NaN"));
         assert!(refusal(Settings::new().encoder("bilstm").loss("words", 1.0)).contains("is not a loss"));
         assert!(refusal(Settings::new().encoder("small,base").tune("full")).contains("only be frozen"));
+        assert!(refusal(Settings::new().encoder("bilsmt").hidden(8)).contains("no encoder `bilsmt`"));
         assert!(Settings::new().classifier("CRF").resolve().is_ok());
     }
 

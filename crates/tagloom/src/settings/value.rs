@@ -137,7 +137,11 @@ impl SettingValue {
     pub(super) fn over(self, earlier: Option<&Self>) -> Self {
         match (earlier, self) {
             (Some(Self::Table(earlier)), Self::Table(later)) => {
-                Self::Table(earlier.clone().into_iter().chain(later).collect())
+                // The later entries stay last, so that they also win over another spelling of their key.
+                let mut entries = earlier.clone();
+                entries.retain(|key, _| !later.contains_key(key));
+                entries.extend(later);
+                Self::Table(entries)
             }
             (_, later) => later,
         }

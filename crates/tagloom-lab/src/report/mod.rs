@@ -1,7 +1,7 @@
 //! One page about a model, which needs no network and runs no script.
 //!
-//! [`evaluation`] tags the gold sentences and gathers each layer's [`findings`], among them [`excerpts`] of the text.
-//! [`scores`], [`evidence`], [`mistakes`] and [`weights`] draw the sections, and [`render`] puts them together.
+//! `evaluation` tags the gold sentences and gathers each layer's `findings`, among them `excerpts` of the text.
+//! `scores`, `evidence`, `mistakes` and `weights` draw the sections, and `render` puts them together.
 
 mod evaluation;
 mod evidence;

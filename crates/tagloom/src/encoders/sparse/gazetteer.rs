@@ -1,15 +1,14 @@
 //! Gazetteers: lists of phrases with labels, whose matches are features.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use foldhash::HashMap;
-use tagloom_corpus::{
-    ReadOptions, Word, clean, hash_from_text, hash_to_text, quote, read_lines, split_quoted,
-};
+use tagloom_corpus::{ReadOptions, Word, hash_from_text, hash_to_text};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::key::{FeatureName, key};
+use super::phrase_list::read_phrases;
 use crate::Result;
 use crate::encoders::normalise;
 
@@ -30,24 +29,15 @@ fn without_spaces(phrase: &str) -> impl Iterator<Item = char> {
     phrase.chars().filter(|character| !character.is_whitespace())
 }
 
-/// The cells of a line. Quotes that cannot be a spreadsheet's quoting are part of the phrase.
-fn cells(line: &str, separator: char) -> Vec<Word> {
-    split_quoted(line, separator).unwrap_or_else(|| line.split(separator).map(Word::from).collect())
-}
-
-/// The first of `candidates` that divides `line`. One that does so outside quotes is preferred.
-fn find_separator(line: &str, candidates: &[char]) -> Option<char> {
-    let candidates = || candidates.iter().copied();
-    candidates()
-        .find(|&separator| split_quoted(line, separator).is_some_and(|cells| cells.len() > 1))
-        .or_else(|| candidates().find(|&separator| cells(line, separator).len() > 1))
-}
-
 impl Gazetteer {
     /// A copy with the lists at `paths` added. They replace what it had for their labels, as an edited list should.
     pub(crate) fn updated(&self, paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
         let mut updated = Self { longest: self.longest, ..Self::default() };
-        paths.iter().try_for_each(|path| updated.read(path, options))?;
+        for path in paths {
+            for (phrase, label) in read_phrases(path, options)? {
+                updated.insert(&without_spaces(&normalise(&phrase)).collect::<String>(), label);
+            }
+        }
         let replaced: BTreeSet<Word> = updated.labels.values().flatten().cloned().collect();
         for (&phrase, labels) in &self.labels {
             for label in labels.difference(&replaced) {
@@ -60,48 +50,6 @@ impl Gazetteer {
     fn insert(&mut self, phrase: &str, label: Word) {
         self.longest = self.longest.max(phrase.len());
         self.labels.entry(xxh3_64(phrase.as_bytes())).or_default().insert(label);
-    }
-
-    /// Adds the lines of `path`: a phrase, a tab and a label. A list without any tab is labelled with its name.
-    fn read(&mut self, path: &Path, options: &ReadOptions) -> Result<()> {
-        // The first line decides whether the list has labels, and what separates them from the phrases.
-        let mut separator = None;
-        let is_csv = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
-        let name = clean(&path.file_stem().unwrap_or_default().to_string_lossy());
-        read_lines(path, options, |line, place| {
-            let line = line.trim().trim_end_matches(if is_csv { &[',', ';'][..] } else { &[] });
-            if line.is_empty() || (line.starts_with("# ") && !line.contains('\t')) {
-                return Ok(());
-            }
-            let found = find_separator(line, if is_csv { &['\t', ';', ','] } else { &['\t'] });
-            let (phrase, label) = match *separator.get_or_insert(found) {
-                // In a CSV file, all before the last separator is the phrase, even if nobody quoted it.
-                Some(separator)
-                    if let [phrase @ .., label] = &cells(line, separator)[..]
-                        && !phrase.is_empty()
-                        && let phrase = phrase.join(&separator.to_string())
-                        && !phrase.trim().contains('\t') =>
-                {
-                    (phrase.trim().to_owned(), clean(label))
-                }
-                None if found.is_none() && is_csv => (cells(line, ',').concat(), name.clone()),
-                None if found.is_none() => (line.into(), name.clone()),
-                _ => {
-                    return Err(place.error(
-                        format!("{} is not like the first line", quote(line)),
-                        "write a phrase, a tab and a label on every line, or only phrases",
-                    ));
-                }
-            };
-            self.insert(&without_spaces(&normalise(&phrase)).collect::<String>(), label);
-            Ok(())
-        })?;
-        if self.labels.is_empty() {
-            return Err(tagloom_corpus::Place::file(path.display())
-                .error("the gazetteer has no phrases", "write a phrase, a tab and a label on each line")
-                .into());
-        }
-        Ok(())
     }
 
     /// How many distinct phrases it has.

@@ -7,6 +7,7 @@ import itertools
 import json
 import random
 import resource
+import select
 import shutil
 import socket
 import sqlite3
@@ -82,7 +83,10 @@ def test_too_much_gets_413_or_429(serve, model):
     stalled = [server.connect() for _ in range(140)]
     for connection in stalled:
         connection.request("POST", "/v1/tag", b"{", {"Content-Length": "100"})
-    until(lambda: server.send("/v1/tag", TAG).status == 429)
+    # The last 12 are refused once the others have taken every place. A probe that was sent before then could
+    # take a place itself, and leave it free afterwards.
+    sockets = [connection.sock for connection in stalled]
+    until(lambda: len(select.select(sockets, [], [], 0)[0]) >= 12)
     assert server.refuses(429, ["128 requests"], "/v1/tag", TAG).getheader("retry-after")
     assert server.send("/health").status == 200
     for connection in stalled:

@@ -13,5 +13,5 @@ pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         file.write_all(bytes.as_ref())?;
         file.commit()
     };
-    write().map_err(|error| Place::file(path.display()).cannot_read(error).into())
+    write().map_err(|error| Place::file(path.display()).cannot_write(error).into())
 }

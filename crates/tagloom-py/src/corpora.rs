@@ -73,7 +73,7 @@ pub fn write(
             // After Ctrl-C the writer is dropped unfinished, which leaves any old file as it was.
             if monitor.is_stopped() { Ok(()) } else { writer.finish() }
         };
-        Ok(write().map_err(|error| place.cannot_read(error))?)
+        Ok(write().map_err(|error| place.cannot_write(error))?)
     })
 }
 

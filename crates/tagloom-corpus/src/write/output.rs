@@ -56,7 +56,7 @@ impl OutputKind {
     /// Whether `file` is an earlier result of this kind, so that nothing is lost which cannot be made again.
     fn may_replace(self, file: &Path) -> bool {
         let start = start_of(file);
-        let has = |text_span: &str| memchr::memmem::find(&start, text_span.as_bytes()).is_some();
+        let has = |marker: &str| memchr::memmem::find(&start, marker.as_bytes()).is_some();
         match self {
             _ if file.metadata().is_ok_and(|existing| existing.len() == 0) => true,
             Self::Model => has(r#"{"__metadata__":{"tagloom":"#),
@@ -95,7 +95,7 @@ impl Output<'_> {
                 let Some(file) = self.file() else { return Ok(()) };
                 // A trial, so that a path which cannot be written to fails before the work starts.
                 AtomicFile::create(self.path)
-                    .map_err(|error| Place::file(self.path.display()).cannot_read(error))?;
+                    .map_err(|error| Place::file(self.path.display()).cannot_write(error))?;
                 Vec::from_iter(file.is_file().then_some(file))
             }
         };

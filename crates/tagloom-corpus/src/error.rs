@@ -19,6 +19,11 @@ impl Place {
         Self { file: self.file.clone(), line }
     }
 
+    /// The line that has this `byte` of the file's `text`; the file as a whole if the byte is not known.
+    pub fn at_byte(&self, text: &str, byte: Option<usize>) -> Self {
+        self.at(byte.map_or(0, |byte| text[..byte].matches('\n').count() + 1))
+    }
+
     pub fn error(&self, cause: impl Into<String>, fix: impl Into<String>) -> Error {
         Error {
             place: self.clone(),

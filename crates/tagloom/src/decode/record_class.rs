@@ -6,7 +6,6 @@ use tagloom_corpus::{ClassPrediction, Word};
 use super::Calibration;
 use super::annotation::HeadPrediction;
 use crate::labels::SentenceLayer;
-use crate::settings::Classifier;
 
 /// Evidence is written for only so many of the likeliest classes.
 const MAX_EXPLAINED: usize = 20;
@@ -42,7 +41,7 @@ impl SentenceLayer<'_> {
     ) -> SequenceClass {
         let HeadPrediction { marginals, known, .. } = predictions[self.head];
         let mut evidence = IndexMap::new();
-        if let Some(emissions) = emissions.filter(|_| self.classifier() != Classifier::Last) {
+        if let Some(emissions) = emissions.filter(|_| self.has_evidence()) {
             let likeliest = marginals.likely(0).iter().take(MAX_EXPLAINED).map(|&(class, _)| class as usize);
             let explained = Vec::from_iter(likeliest.filter(|&class| Some(class) != self.neutral_index()));
             let scores = self.evidence_scores(&explained, predictions, emissions);

@@ -30,6 +30,11 @@ pub(crate) fn sentence_layers(heads: &[Head]) -> impl Iterator<Item = SentenceLa
     })
 }
 
+/// The sentence layer whose classes or evidence the head with this index holds.
+pub(crate) fn sentence_layer_of(heads: &[Head], head: usize) -> Option<SentenceLayer<'_>> {
+    sentence_layers(heads).find(|layer| layer.head == head || layer.evidence_heads.contains(&head))
+}
+
 fn is_evidence_for(head: &Head, sentence_layer: &Word) -> bool {
     head.evidence.as_ref().is_some_and(|evidence| evidence.layer == *sentence_layer)
 }

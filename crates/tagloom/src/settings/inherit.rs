@@ -46,7 +46,8 @@ impl Settings {
     /// The settings of a training that goes on from a model which has `recorded` its own.
     pub(crate) fn resolve_after(&self, recorded: &RecordedSettings) -> Result<Config> {
         let earlier = recorded.to_settings()?;
-        let mut merged = self.clone();
+        let mut given = self.clone();
+        let mut inherited = Self::new();
         for setting in SETTINGS.iter().filter(|setting| setting.from_init != Inheritance::Ignored) {
             // A setting that the model's encoder lacks is refused below, in words that say so.
             if setting.from_init == Inheritance::Fixed && setting.suits(earlier.encoder_kind()) {
@@ -61,14 +62,14 @@ impl Settings {
                         return Err(cannot_change(setting, earlier.value(setting)));
                     }
                 }
-                merged.values.remove(&setting.key);
+                given.values.remove(&setting.key);
             }
             if let Some(value) = earlier.values.get(&setting.key) {
-                merged = merged.or(Self::new().with(&setting.key, value.clone()));
+                inherited = inherited.with(&setting.key, value.clone());
             }
         }
         // The model holds any vectors and pretrained encoders, so their files are not needed.
-        let mut config = merged.resolve_values(true)?;
+        let mut config = given.or(inherited).resolve_values(true)?;
         config.encoder.recorded = recorded.encoder().into();
         Ok(config)
     }

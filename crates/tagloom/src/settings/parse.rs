@@ -38,14 +38,13 @@ impl Setting {
 /// The entries of a TOML file of settings with their places. Paths are made relative to the file.
 fn read_toml(path: &Path) -> Result<Vec<(Place, String, Value)>> {
     let text = read_text(path)?;
-    let place_of = |byte: usize| Place::file(path.display()).at(text[..byte].matches('\n').count() + 1);
+    let file = Place::file(path.display());
     let table: IndexMap<Spanned<String>, toml::Value> = toml::from_str(&text).map_err(|error| {
-        let place = error.span().map_or_else(|| Place::file(path.display()), |bytes| place_of(bytes.start));
-        place.error(error.message(), KEYS_ARE_FLAGS)
+        file.at_byte(&text, error.span().map(|bytes| bytes.start)).error(error.message(), KEYS_ARE_FLAGS)
     })?;
     let mut entries = Vec::new();
     for (key, value) in table {
-        let place = place_of(key.span().start);
+        let place = file.at_byte(&text, Some(key.span().start));
         // JSON has no `nan` or `inf`, and would turn them into null, which stands for the default.
         if value.as_float().is_some_and(|number| !number.is_finite()) {
             return Err(place
@@ -64,17 +63,23 @@ fn read_toml(path: &Path) -> Result<Vec<(Place, String, Value)>> {
 impl Settings {
     /// Reads a TOML file whose keys are the flags' names. Its paths are relative to the file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        read_toml(path.as_ref())?.into_iter().try_fold(Self::new(), |settings, (place, key, value)| {
-            settings.with_json(&key, &value).map_err(|error| error.at(&place))
+        Self::from_entries(&read_toml(path.as_ref())?)
+    }
+
+    fn from_entries(entries: &[(Place, String, Value)]) -> Result<Self> {
+        entries.iter().try_fold(Self::new(), |settings, (place, key, value)| {
+            settings.with_json(key, value).map_err(|error| error.at(place))
         })
     }
 
     /// What [`Settings::from_file`] reads, for [`Settings::from_json`].
     #[doc(hidden)]
     pub fn file_as_json(path: &Path) -> Result<Map<String, Value>> {
-        Self::from_file(path)?;
+        let entries = read_toml(path)?;
+        // Checked here, where a mistake still has its line.
+        Self::from_entries(&entries)?;
         let entry = |(_, key, value): (Place, String, Value)| Some((find_setting(&key)?.key.clone(), value));
-        Ok(read_toml(path)?.into_iter().filter_map(entry).collect())
+        Ok(entries.into_iter().filter_map(entry).collect())
     }
 
     /// Checked settings, from the keys and values that a file would have.

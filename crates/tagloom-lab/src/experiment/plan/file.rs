@@ -67,8 +67,7 @@ impl PlanFile {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let text = read_text(path)?;
         toml::from_str(&text).map_err(|error| {
-            let line = error.span().map_or(0, |bytes| text[..bytes.start].matches('\n').count() + 1);
-            let place = Place::file(path.display()).at(line);
+            let place = Place::file(path.display()).at_byte(&text, error.span().map(|bytes| bytes.start));
             place.error(printable(error.message()), "`tagloom help experiment` shows a plan").into()
         })
     }

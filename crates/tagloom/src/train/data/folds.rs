@@ -14,6 +14,11 @@ use crate::train::sequences::Sequence;
 /// The folds of an experiment are the same whatever seeds its models are trained with.
 const EXPERIMENT_SEED: u64 = 1;
 
+/// How many folds there are, given the fold of each sequence.
+pub(crate) fn fold_count(folds: &[usize]) -> usize {
+    folds.iter().max().map_or(0, |last| last + 1)
+}
+
 /// Which of the training sequences a model is fitted on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Split {

@@ -10,5 +10,5 @@ mod plan;
 pub(super) use coverage::Coverage;
 pub(super) use dataset::{Dataset, new_featuriser};
 pub(super) use example::{Example, Instance, Targets, records, size_of};
-pub(super) use folds::Split;
 pub use folds::divide_into_folds;
+pub(super) use folds::{Split, fold_count};

@@ -3,7 +3,7 @@
 use tagloom_corpus::Notes;
 
 use super::folds;
-use crate::labels::{Head, sentence_layers};
+use crate::labels::{Head, sentence_layer_of, sentence_layers};
 use crate::settings::Coupling;
 use crate::train::job::Job;
 use crate::train::sequences::SequenceSets;
@@ -62,7 +62,7 @@ impl TrainingPlan {
     }
 
     pub(crate) fn cv_fold_count(&self) -> usize {
-        self.cv_folds().iter().max().map_or(0, |last| last + 1)
+        folds::fold_count(self.cv_folds())
     }
 }
 
@@ -85,9 +85,7 @@ fn stacked_heads(job: &Job, heads: &[Head], is_mostly_seen: bool) -> Vec<usize> 
 /// Whether there are heads whose predictions could tell `head` anything. A class and its evidence already inform each
 /// other through their tie, and a classifier that is not the CRF cannot be stacked.
 fn could_learn_from_others(heads: &[Head], head: usize) -> bool {
-    let Some(layer) =
-        sentence_layers(heads).find(|layer| layer.head == head || layer.evidence_heads.contains(&head))
-    else {
+    let Some(layer) = sentence_layer_of(heads, head) else {
         return heads.len() > 1;
     };
     let is_hidden = head != layer.head && heads[head].belongs_to_sentence_layer();

@@ -7,7 +7,7 @@ use tagloom_crf::{Allowed, Coupling};
 
 use super::assessment::Trial;
 use super::trainer::{Predictions, Trainer};
-use crate::labels::sentence_layers;
+use crate::labels::sentence_layer_of;
 use crate::model::HeldOutMethod;
 use crate::train::data::{Coverage, Dataset, Example, Split};
 
@@ -98,9 +98,7 @@ fn independent_heads(trainer: Trainer, data: &Dataset) -> Vec<bool> {
     let stands_alone = |head: usize| {
         are_separate && head >= job.parent_heads().len() && !data.plan.stacked_heads.contains(&head)
     };
-    let is_independent = |head: usize| match sentence_layers(heads)
-        .find(|layer| layer.head == head || layer.evidence_heads.contains(&head))
-    {
+    let is_independent = |head: usize| match sentence_layer_of(heads, head) {
         Some(layer) => layer.evidence_heads.clone().chain([layer.head]).all(stands_alone),
         None => stands_alone(head),
     };

@@ -10,7 +10,7 @@ use tagloom_crf::Allowed;
 use super::word_model::{TokenBag, WordIndex, WordModel};
 use super::word_types::WordTypes;
 use crate::labels::{Head, SentenceLayer};
-use crate::train::data::{Example, Split, Targets};
+use crate::train::data::{Example, Split, Targets, fold_count};
 
 /// A token is labelled as evidence from this probability on.
 const EVIDENCE_FROM: f64 = 0.35;
@@ -39,7 +39,7 @@ pub(super) fn teach(
         .iter()
         .map(|example| example.record.tokens.iter().map(|token| word_index.insert(token)).collect())
         .collect();
-    let splits = Vec::from_iter(Split::with_folds(folds.iter().max().map_or(0, |last| last + 1)));
+    let splits = Vec::from_iter(Split::with_folds(fold_count(folds)));
     let seen_by = |split: Split| (0..word_ids.len()).filter(move |&index| split.includes(index, folds));
     // A copy, so that no class's teacher learns from the guesses of another's.
     let known: Vec<Allowed> =

@@ -1,7 +1,7 @@
 //! Tables for people.
 
 use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
-use tagloom::info::{HeadInfo, LayerInfo, LayerScores, ModelInfo};
+use tagloom::info::{HeadInfo, LabelScores, LayerInfo, LayerScores, ModelInfo, SilverInfo, SourceMethod};
 use tagloom_corpus::{Counts, Scores, printable};
 
 /// Longer cells wrap, so that one long label does not push every row's numbers off the screen.
@@ -105,7 +105,50 @@ pub fn model(info: &ModelInfo) -> String {
         None => "No held-out scores; confidence is uncalibrated.".into(),
     };
     let header = ["layer", "kind", "coupling", "labels", "precision", "recall", "F1", "accuracy"];
-    format!("{caption}\n{}", table(&header, 3, rows))
+    let sources =
+        info.silver.as_ref().map(|silver| format!("{}\n\n", silver_sources(silver))).unwrap_or_default();
+    format!("{sources}{caption}\n{}", table(&header, 3, rows))
+}
+
+/// How good each source of silver labels is, and what they added to each layer.
+fn silver_sources(silver: &SilverInfo) -> String {
+    let numbers = |scores: Option<LabelScores>| match scores {
+        Some(scores) => [
+            percent(scores.precision),
+            percent(scores.recall),
+            percent(scores.f1),
+            scores.support.to_string(),
+        ],
+        None => ["-"; 4].map(String::from),
+    };
+    let mut rows = Vec::new();
+    for source in &silver.sources {
+        let against = match source.method {
+            SourceMethod::Gold => "the gold",
+            SourceMethod::ModelOfSource => "the gold, by a model of it",
+            _ if source.scores.is_some() => "the other sources",
+            _ => "nothing",
+        };
+        let names =
+            [source.source.clone(), source.layer.clone(), against.into(), source.sentences.to_string()];
+        rows.push(names.into_iter().chain(numbers(source.scores)).collect());
+        for (label, &scores) in source.by_label.iter().filter(|_| source.method != SourceMethod::Agreement) {
+            let names = [String::new(), format!("  {label}"), String::new(), String::new()];
+            rows.push(names.into_iter().chain(numbers(Some(scores))).collect());
+        }
+    }
+    let header = ["source", "layer", "against", "sentences", "precision", "recall", "F1", "support"];
+    let mut lines = vec![table(&header, 3, rows)];
+    for (layer, gain) in &silver.gains {
+        let [before, after] = [gain.gold_alone, gain.with_sources].map(percent);
+        lines.push(match gain.used {
+            true => {
+                format!("The sources take the held-out F1 of {} from {before} to {after}.", printable(layer))
+            }
+            false => format!("The sources do not help {}, so it is learnt without them.", printable(layer)),
+        });
+    }
+    lines.join("\n")
 }
 
 /// A row for the layer, and if it has several heads, one for each of them.

@@ -40,6 +40,15 @@ pub struct TrainingArgs<const FOR_DISTIL: bool> {
     flags: SettingFlags<FOR_DISTIL>,
 }
 
+/// How much a model was trained on.
+fn sentences(info: &ModelInfo) -> String {
+    match (&info.silver, info.training.sentences) {
+        (None, gold) => format!("{gold} sentences"),
+        (Some(silver), 0) => format!("{} silver sentences", silver.sentences),
+        (Some(silver), gold) => format!("{gold} gold and {} silver sentences", silver.sentences),
+    }
+}
+
 impl<const FOR_DISTIL: bool> TrainingArgs<FOR_DISTIL> {
     /// Those of `--config`, overridden by the flags.
     pub fn settings(&self) -> Result<Settings> {
@@ -79,9 +88,9 @@ impl<const FOR_DISTIL: bool> TrainingArgs<FOR_DISTIL> {
         model.save(&path)?;
         warn(notes);
         say(&format!(
-            "{} on {} sentences in {:.1} s, and wrote {}.",
+            "{} on {} in {:.1} s, and wrote {}.",
             ending.opening(),
-            info.training.sentences,
+            sentences(&info),
             started.elapsed().as_secs_f64(),
             path.display()
         ));

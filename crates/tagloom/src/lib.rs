@@ -53,8 +53,9 @@ pub use settings::{Coupling, Settings};
 pub mod info {
     pub use crate::encoders::neural::{CharLmInfo, NetworkInfo, NetworksInfo, PretrainedInfo, VectorsInfo};
     pub use crate::model::{
-        Ancestry, CorpusSize, HeadInfo, HeldOut, HeldOutMethod, InheritedScores, LayerInfo, LayerKind,
-        LayerScores, ModelInfo, SentenceLayerInfo, TrainingInfo,
+        Ancestry, CorpusSize, HeadInfo, HeldOut, HeldOutMethod, InheritedScores, LabelScores, LayerInfo,
+        LayerKind, LayerScores, ModelInfo, SentenceLayerInfo, SilverGain, SilverInfo, SourceMethod,
+        SourceScores, TrainingInfo,
     };
     pub use crate::settings::{Classifier, RecordedSettings};
 }

@@ -25,11 +25,12 @@ use crate::{Result, say};
   tagloom train hedges.tsv --tie label=cue --neutral label=certain --out my.model
   tagloom train train.tsv --encoder small --out my.model
   tagloom train train.tsv --encoder base --unlabelled letters/ --out my.model
+  tagloom train gold.tsv --silver llm.jsonl --silver rules.jsonl --out my.model
   tagloom train ships.tsv --init my.model --annotated ner=SHIP --out more.model
   tagloom train train.tsv --encoder bilstm --vectors glove.6B.100d.txt --out my.model
   tagloom train train.tsv --dev dev.tsv --preset pfeiffer --vectors cc.de.300.bin.gz --out my.model")]
 pub struct TrainCommand {
-    /// Files or folders of labelled sentences; each may have its own layers [default: standard input]
+    /// Files or folders of labelled sentences; each may have its own layers [default: standard input, unless there is --silver]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -43,14 +44,18 @@ pub struct TrainCommand {
 pub fn run(args: TrainCommand, notes: &Notes) -> Result {
     let started = Instant::now();
     let settings = args.training.settings()?;
-    args.training.check_output(sources(&args.files), &settings)?;
+    // With sources of silver labels there need not be any gold, so standard input is read only if it is named.
+    let has_gold = !args.files.is_empty() || !settings.is_given("silver");
+    let gold = || if has_gold { sources(&args.files) } else { Vec::new() };
+    args.training.check_output(gold(), &settings)?;
     let mut options = args.read.options()?;
     let parent = settings.initial_model().map(Model::load).transpose()?;
     if let Some(parent) = &parent {
         parent.prepare(&mut options, true);
     }
     settings.prepare(&mut options);
-    let corpus = Corpus::read(sources(&args.files), &options, notes)?;
+    let corpus =
+        if has_gold { Corpus::read(gold(), &options, notes)? } else { Corpus::new(Vec::new(), notes)? };
     options.default_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
     let dev = args.training.read_dev(&options, notes)?;
     let train = |monitor: &_| {

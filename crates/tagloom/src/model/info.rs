@@ -6,7 +6,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Ancestry, CorpusSize, HeldOut, Model};
+use super::{Ancestry, CorpusSize, HeldOut, Model, SilverInfo};
 use crate::Result;
 use crate::encoders::neural::{Networks, NetworksInfo};
 use crate::labels::{Head, by_layer, sentence_layers};
@@ -36,6 +36,8 @@ pub struct ModelInfo {
     pub networks: Option<NetworksInfo>,
     /// `None` if no sentence was held out.
     pub held_out: Option<HeldOut>,
+    /// `None` unless it learnt from sources of silver labels.
+    pub silver: Option<SilverInfo>,
 }
 
 /// What a layer's labels are attached to.
@@ -167,6 +169,7 @@ impl Model {
             },
             networks: self.networks().map(Networks::info),
             held_out: report.held_out.clone(),
+            silver: report.silver.clone(),
         }
     }
 

@@ -8,6 +8,7 @@ mod overlap;
 mod predict;
 mod report;
 mod seen;
+mod silver;
 mod stage;
 
 pub use evaluate::Evaluated;
@@ -17,6 +18,7 @@ pub use inspect::Matrix;
 pub use report::{Ancestry, CorpusSize, HeldOut, HeldOutMethod, InheritedScores, LayerScores};
 pub(crate) use report::{CouplingTrial, TrainingReport};
 pub(crate) use seen::SeenSentences;
+pub use silver::{LabelScores, SilverGain, SilverInfo, SourceMethod, SourceScores};
 pub(crate) use stage::{Stage, weighted_sum};
 use tagloom_corpus::{ReadOptions, Schema, Tokeniser, Word};
 

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::Word;
 
+use super::silver::SilverInfo;
 use crate::encoders::sparse::Strongest;
 use crate::settings::{Coupling, RecordedSettings};
 
@@ -35,6 +36,8 @@ pub(crate) struct TrainingReport {
     /// What it learnt from without gold labels: by self-training, or as a student.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) unlabelled: Option<CorpusSize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) silver: Option<SilverInfo>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) init: Option<Ancestry>,
 }

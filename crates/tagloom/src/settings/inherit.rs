@@ -76,8 +76,11 @@ impl Settings {
 
     /// These settings, with what a student takes from a teacher which has `recorded` its own.
     pub(crate) fn for_student(&self, recorded: &RecordedSettings) -> Result<Self> {
-        if self.is_given("init") || self.is_given("unlabelled") {
-            return Err(Error::new("a student has no `init` and no `unlabelled`", "leave them out"));
+        if ["init", "unlabelled", "silver"].iter().any(|name| self.is_given(name)) {
+            return Err(Error::new(
+                "a student has no `init`, no `unlabelled` and no `silver`",
+                "leave them out",
+            ));
         }
         let teacher = recorded.to_settings()?;
         let mut student = self.clone();

@@ -198,6 +198,10 @@ settings! {
     /// Also learn from this text, by self-training; any labels in it are ignored.
     unlabelled: Files, recorded Never, on init Ignored, not_for_distil(), alias("unlabeled");
 
+    /// Also learn from these labels, which may be wrong: those of rules, a language model or another tagger. Each file
+    /// or folder is one source.
+    silver: Files, recorded Never, on init Ignored, not_for_distil();
+
     /// Go on from this model, with its settings, layers and labels; new layers and labels are added.
     init: Option<PathBuf>, recorded Never, on init Ignored, not_for_distil(), placeholder("MODEL");
 

@@ -1,6 +1,6 @@
 //! Puts the results of a training together as a model, and warns of its flaws.
 
-use tagloom_corpus::Place;
+use tagloom_corpus::{Place, Word, list};
 
 use super::data::{Dataset, size_of};
 use super::job::Job;
@@ -8,9 +8,15 @@ use super::select::Calibrated;
 use crate::Result;
 use crate::encoders::sparse::strongest;
 use crate::labels::Head;
-use crate::model::{Ancestry, CorpusSize, FORMAT_VERSION, HeldOut, Model, TrainingReport};
+use crate::model::{Ancestry, CorpusSize, FORMAT_VERSION, HeldOut, Model, SilverInfo, TrainingReport};
 
-pub(super) fn model(job: &Job, heads: Vec<Head>, data: Dataset, calibrated: Calibrated) -> Result<Model> {
+pub(super) fn model(
+    job: &Job,
+    heads: Vec<Head>,
+    data: Dataset,
+    calibrated: Calibrated,
+    silver: Option<SilverInfo>,
+) -> Result<Model> {
     let Calibrated { stages, calibrations, held_out } = calibrated;
     let networks = stages.first.encoder.networks().map_or(&[][..], |networks| &networks.members);
     let network_epochs = networks.iter().map(|network| network.trained_epochs());
@@ -37,6 +43,7 @@ pub(super) fn model(job: &Job, heads: Vec<Head>, data: Dataset, calibrated: Cali
         trials: stages.trials,
         strongest: strongest(&stages.first.encoder.sparse, &heads, &data.featuriser, features),
         unlabelled: data.unlabelled_size,
+        silver,
         init: job.parent.map(ancestry),
     };
     let columns = match job.parent {
@@ -89,7 +96,16 @@ fn warn_of_flaws(job: &Job, model: &Model) {
         ));
     }
     let is_calibrated = model.layers().all(|layer| report.is_calibrated(layer));
-    if report.held_out.is_none() && !report.interrupted && !is_calibrated {
+    let is_scored =
+        |layer: &&Word| report.held_out.iter().any(|held_out| held_out.layers.contains_key(layer.as_str()));
+    let unscored = Vec::from_iter(model.layers().filter(|layer| !is_scored(layer)));
+    if report.silver.is_some() && !unscored.is_empty() && !report.interrupted {
+        warn(&format!(
+            "there is no estimate of accuracy for {}, and confidence is uncalibrated, since no gold sentence was held out; \
+             label some sentences yourself, and name them as FILE or with --dev",
+            list(unscored)
+        ));
+    } else if report.held_out.is_none() && !report.interrupted && !is_calibrated {
         let fix = match job.config.coupling.tries_stacking() {
             true => "it needs at least two different sentences",
             false => "add --dev, or use --coupling auto",

@@ -50,12 +50,8 @@ pub fn distil(teacher: &Model, gold: Option<&Corpus>, request: TrainRequest) -> 
         ..Corpus::new(records, request.notes)?
     };
     let request = TrainRequest { corpus: &corpus, ..request };
-    let mut student = pipeline::run(&Job {
-        request,
-        config,
-        tokeniser: teacher.tokeniser.clone(),
-        teacher: Some(teacher),
-    })?;
+    let job = Job { teacher: Some(teacher), ..Job::new(request, config, teacher.tokeniser.clone()) };
+    let mut student = pipeline::run(&job)?;
 
     student.columns.clone_from(&teacher.columns);
     student.report.unlabelled = Some(taught);

@@ -14,6 +14,8 @@ pub struct TrainRequest<'a> {
     pub corpus: &'a Corpus,
     /// Sentences to choose, calibrate and score on. Without them, that is done by cross-validation.
     pub dev: Option<&'a Corpus>,
+    /// Sources of silver labels, beside those that the setting `silver` names.
+    pub silver: &'a [Corpus],
     /// As the user gave them.
     pub settings: &'a Settings,
     /// Those that the corpus was read with.
@@ -42,6 +44,7 @@ impl<'a> TrainRequest<'a> {
         Self {
             corpus,
             dev: None,
+            silver: &[],
             settings,
             options,
             parent: None,
@@ -65,6 +68,7 @@ pub struct AnnotatedTypes {
 }
 
 /// A request with its settings resolved. No step changes it.
+#[derive(Clone)]
 pub(super) struct Job<'a> {
     /// Its `parent` is loaded, if there is one.
     pub(super) request: TrainRequest<'a>,
@@ -73,6 +77,10 @@ pub(super) struct Job<'a> {
     pub(super) tokeniser: Tokeniser,
     /// The model that labelled the corpus, if this is a distillation.
     pub(super) teacher: Option<&'a Model>,
+    /// All sources of silver labels.
+    pub(super) sources: &'a [Corpus],
+    /// Whether the corpus is what sources of silver labels agree on, since there is no gold.
+    pub(super) is_silver: bool,
 }
 
 impl<'a> std::ops::Deref for Job<'a> {
@@ -84,6 +92,23 @@ impl<'a> std::ops::Deref for Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    pub(super) fn new(request: TrainRequest<'a>, config: Config, tokeniser: Tokeniser) -> Self {
+        Self { request, config, tokeniser, teacher: None, sources: &[], is_silver: false }
+    }
+
+    /// The same job, on another corpus.
+    pub(super) fn on<'b>(&self, corpus: &'b Corpus) -> Job<'b>
+    where
+        'a: 'b,
+    {
+        Job { request: TrainRequest { corpus, ..self.request }, ..self.clone() }
+    }
+
+    /// Whether `layer` is read and never predicted.
+    pub(super) fn is_input(&self, layer: &str) -> bool {
+        self.config.inputs.iter().any(|name| same_name(name, layer))
+    }
+
     /// The heads of the model to go on from. The new model's first heads are these, with any labels that are new.
     pub(super) fn parent_heads(&self) -> &'a [Head] {
         self.parent.map_or(&[], |parent| &parent.heads)

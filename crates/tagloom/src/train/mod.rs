@@ -9,6 +9,8 @@ mod monitor;
 mod job;
 
 // Which sequences are learnt from, and by which heads.
+mod sources;
+
 mod sequences;
 
 mod schema;
@@ -27,10 +29,14 @@ mod warm_start;
 
 mod fit;
 
+mod silver;
+
 // Choosing among the fitted models, and calibrating the one that is kept.
 mod select;
 
 mod assemble;
+
+mod consensus;
 
 mod pipeline;
 

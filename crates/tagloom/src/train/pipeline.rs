@@ -8,9 +8,10 @@ use super::job::{Job, TrainRequest};
 use super::monitor::thread_pool;
 use super::select::Trainer;
 use super::warm_start::WarmStart;
-use super::{assemble, data, schema, select, sequences, supervise, warm_start};
+use super::{assemble, consensus, data, schema, select, sequences, silver, sources, supervise, warm_start};
 use crate::Result;
-use crate::model::Model;
+use crate::labels::Head;
+use crate::model::{Model, SilverInfo};
 use crate::settings::Settings;
 
 /// Trains a model.
@@ -21,38 +22,61 @@ pub fn train(request: TrainRequest) -> Result<Model> {
     let relabelled =
         parent.map(|parent| warm_start::relabelled(parent, &request.options.map)).transpose()?.flatten();
     let request = TrainRequest { parent: relabelled.as_ref().or(parent), ..request };
-    let (config, tokeniser) = match request.parent {
-        None => {
-            let config = request.settings.resolve()?;
-            let tokeniser =
-                Tokeniser::learn(request.corpus.records.iter()).with_sentences(config.splits_sentences());
-            (config, tokeniser)
-        }
+    let mut config = match request.parent {
+        None => request.settings.resolve()?,
         Some(parent) => {
             let place = init.map(|path| Place::file(path.display())).unwrap_or_default();
             let config = warm_start::inherit_config(&request, parent).map_err(|error| error.at(&place))?;
             parent.load_encoders()?;
-            (config, parent.tokeniser.clone())
+            config
         }
     };
-    run(&Job { request, config, tokeniser, teacher: None })
+    let sources = sources::read_sources(&request, &config)?;
+    // The width of a network's input is fixed, so one that has no gazetteer cannot get one.
+    if request
+        .parent
+        .is_none_or(|parent| parent.networks().is_none() || parent.featuriser.gazetteer.len() > 0)
+    {
+        sources::add_rules(&mut config, &sources, request.notes);
+    }
+    let tokeniser = request.parent.map(|parent| parent.tokeniser.clone()).unwrap_or_else(|| {
+        let first = if request.corpus.records.is_empty() { sources.first() } else { None };
+        Tokeniser::learn(first.unwrap_or(request.corpus).records.iter())
+            .with_sentences(config.splits_sentences())
+    });
+    run(&Job { sources: &sources, ..Job::new(request, config, tokeniser) })
 }
 
 pub(super) fn run(job: &Job) -> Result<Model> {
-    thread_pool(job.config.threads)?.install(|| run_steps(job))
+    let has_gold = job.corpus.records.iter().any(|record| {
+        !record.labels.is_empty()
+            || record.layers.iter().any(|(name, layer)| !job.is_input(name) && !layer.is_unknown())
+    });
+    thread_pool(job.config.threads)?.install(|| match has_gold || job.sources.is_empty() {
+        true => run_steps(job, None),
+        false => run_without_gold(job),
+    })
 }
 
-fn run_steps(job: &Job) -> Result<Model> {
-    // Decide what is learnt, and from which sequences.
-    schema::check_reading_options(job)?;
-    let class_layers = schema::choose_class_layers(job)?;
-    let labelled = sequences::read_labelled(job, &schema::class_layer_names(&class_layers))?;
-    let mut heads = schema::plan_heads(job, &class_layers, &labelled)?;
-    let featuriser = data::new_featuriser(job, &heads, &labelled)?;
-    let sequences = sequences::gather(job, &heads, &featuriser.inputs, labelled)?;
-
-    // Give each sequence its inputs and its targets.
+/// Decides what is learnt and from which sequences, and gives each sequence its inputs.
+pub(super) fn prepare<'a>(job: &Job<'a>) -> Result<(Vec<Head>, Dataset<'a>)> {
+    let inventory = schema::Inventory::new(job)?;
+    let class_layers = inventory.class_layers(job)?;
+    let class_layer_names = schema::class_layer_names(&class_layers);
+    let mut labelled = sequences::read_labelled(job, &class_layer_names)?;
+    let silver = sequences::read_sources_text(job, &class_layer_names, &mut labelled)?;
+    let heads = inventory.heads(job, &class_layers, &labelled)?;
+    let featuriser = data::new_featuriser(&job.on(&inventory.all), &heads, &labelled, &silver)?;
+    let sequences = sequences::gather(job, &heads, &featuriser.inputs, labelled, silver)?;
     let mut data = Dataset::new(job, &heads, featuriser, sequences)?;
+    silver::fit_source_models(job, &mut data)?;
+    Ok((heads, data))
+}
+
+/// `silver` is what is known of the sources that the corpus was made from, if it was.
+fn run_steps(job: &Job, silver: Option<SilverInfo>) -> Result<Model> {
+    let (mut heads, mut data) = prepare(job)?;
+    let mut silver = silver.or_else(|| silver::report(job, &heads, &data));
     supervise::add_targets(job, &heads, &mut data)?;
     let networks = NetworkSetup::new(job, &heads, &mut data)?;
     select::discount_long_spans(job, &mut heads, &data)?;
@@ -62,12 +86,31 @@ fn run_steps(job: &Job) -> Result<Model> {
     let trainer =
         Trainer { job, heads: &heads, networks: networks.as_ref(), warm_start: warm_start.as_ref() };
     let first = select::fit_first_stage(trainer, &mut data)?;
+    silver.iter_mut().for_each(|silver| silver.gains.clone_from(&first.silver_gains));
     let stacked = select::fit_stacked_stages(trainer, &mut data, &first)?;
 
     // Let the held-out sentences choose among them, and say how far to trust the choice.
     let chosen = select::choose_stages(trainer, &data, first, stacked)?;
     let calibrated = select::calibrate(trainer, &data, chosen)?;
-    assemble::model(job, heads, data, calibrated)
+    assemble::model(job, heads, data, calibrated, silver)
+}
+
+/// Trains on what the sources amount to. Folds of that would only measure agreement with them, so there are none.
+fn run_without_gold(job: &Job) -> Result<Model> {
+    // The training on the consensus reads the unlabelled text and the dev set, and warns of all that is not the sources'.
+    let mut of_sources = job.clone();
+    of_sources.config.unlabelled.clear();
+    of_sources.config.annotated.clear();
+    let (heads, data) = prepare(&of_sources)?;
+    let report = silver::report(job, &heads, &data);
+    let corpus = consensus::corpus(job, &heads, &data)?;
+    drop(data);
+
+    let mut on_consensus = Job { sources: &[], is_silver: true, ..job.on(&corpus) };
+    on_consensus.request.skip_cv = true;
+    let mut model = run_steps(&on_consensus, report)?;
+    model.report.sentences = 0;
+    Ok(model)
 }
 
 impl Settings {

@@ -56,6 +56,16 @@ impl Featuriser {
         Ok(features)
     }
 
+    /// Runs `read`, which finds no gazetteer if that `is_hidden`.
+    pub(crate) fn hiding_gazetteer<T>(&mut self, is_hidden: bool, read: impl FnOnce(&mut Self) -> T) -> T {
+        let hidden = is_hidden.then(|| std::mem::take(&mut self.gazetteer));
+        let result = read(self);
+        if let Some(gazetteer) = hidden {
+            self.gazetteer = gazetteer;
+        }
+        result
+    }
+
     /// For each head, the known features of the `marginals` that the first stage gave it.
     pub(crate) fn stacked_features(
         &self,

@@ -1,11 +1,13 @@
 //! One sequence, with all that training needs of it.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use tagloom_corpus::{Notes, Record, Schema, quote};
 use tagloom_crf::Allowed;
 
 use super::folds::Split;
+use super::silver::Testimony;
 use crate::Error;
 use crate::encoders::PreparedSentence;
 use crate::encoders::sparse::Features;
@@ -20,6 +22,12 @@ pub(crate) struct Example<'a> {
     pub(crate) prepared: PreparedSentence,
     /// Whether the parent model may have learnt from it, so that holding it out now would not make it new.
     pub(crate) is_seen_by_parent: bool,
+    /// What each source of silver labels says of it, for each head.
+    pub(crate) testimonies: Vec<Vec<Testimony>>,
+    /// For silver text, the folds whose models must not learn it.
+    pub(crate) withheld_from: BTreeSet<usize>,
+    /// Whether it is learnt without the features of the gazetteer.
+    pub(crate) hides_gazetteer: bool,
 }
 
 /// What training learns from an example: the states that it allows each head.
@@ -62,6 +70,9 @@ impl<'a> Example<'a> {
                 ..PreparedSentence::default()
             },
             is_seen_by_parent: false,
+            testimonies: Vec::new(),
+            withheld_from: BTreeSet::new(),
+            hides_gazetteer: false,
             record,
         }
     }
@@ -77,6 +88,10 @@ impl<'a> Example<'a> {
             Targets::Shared(shared) => shared,
             Targets::PerSplit(each) => &each[split.index().min(each.len() - 1)],
         }
+    }
+
+    pub(crate) fn is_withheld_from(&self, split: Split) -> bool {
+        matches!(split, Split::Without(fold) if self.withheld_from.contains(&fold))
     }
 
     pub(crate) fn ill_formed(&self) -> Error {

@@ -53,9 +53,8 @@ impl Split {
 /// The fold of each record of `corpus`, from 0, for an experiment. Fails if one of the `count` folds would be empty.
 pub fn divide_into_folds(corpus: &Corpus, count: usize, notes: &Notes) -> Result<Vec<usize>> {
     let records = corpus.records.iter().zip(corpus.documents());
-    let sequences = Vec::from_iter(
-        records.map(|(record, document)| Sequence { record: Cow::Borrowed(record), document }),
-    );
+    let sequences =
+        Vec::from_iter(records.map(|(record, document)| Sequence::new(Cow::Borrowed(record), document)));
     let folds = assign(&sequences, count, EXPERIMENT_SEED, &corpus.place, notes);
     // Folds are filled in order, so if any is empty, the last is.
     folds.filter(|folds| folds.contains(&(count - 1))).ok_or_else(|| {

@@ -5,10 +5,13 @@ mod dataset;
 mod dev;
 mod example;
 mod folds;
+mod neighbours;
 mod plan;
+mod silver;
 
 pub(super) use coverage::Coverage;
 pub(super) use dataset::{Dataset, new_featuriser};
 pub(super) use example::{Example, Instance, Targets, records, size_of};
 pub use folds::divide_into_folds;
 pub(super) use folds::{Split, fold_count};
+pub(super) use silver::{Sources, untied};

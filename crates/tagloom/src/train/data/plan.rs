@@ -7,6 +7,7 @@ use crate::labels::{Head, sentence_layer_of, sentence_layers};
 use crate::settings::Coupling;
 use crate::train::job::Job;
 use crate::train::sequences::SequenceSets;
+use crate::train::sources::has_layer;
 
 const FOLDS: usize = 4;
 const MOST_SPARSE_EPOCHS: usize = 14;
@@ -28,14 +29,21 @@ impl TrainingPlan {
     /// `seen_by_parent` is the number of training sequences that the parent model may have learnt from.
     pub(super) fn new(job: &Job, heads: &[Head], sets: &SequenceSets, seen_by_parent: usize) -> Self {
         let mut stacked_heads = stacked_heads(job, heads, 2 * seen_by_parent > sets.train.len());
-        let needs_features = job.config.has_sparse_weights() || !stacked_heads.is_empty();
+        // Sources are modelled by sparse weights, and judged against predictions for each gold sentence.
+        let has_sources = !job.sources.is_empty();
+        if has_sources {
+            let has_gold =
+                |head: &Head| sets.train.iter().any(|sequence| has_layer(&sequence.record, &head.layer));
+            stacked_heads.retain(|&head| head < job.parent_heads().len() || has_gold(&heads[head]));
+        }
+        let needs_features = job.config.has_sparse_weights() || !stacked_heads.is_empty() || has_sources;
         let scores_by_folds = sets.dev.is_none() && !job.skip_cv;
-        let cross_validates =
-            job.config.coupling.tries_stacking() && (scores_by_folds || !stacked_heads.is_empty());
+        let cross_validates = has_sources
+            || job.config.coupling.tries_stacking() && (scores_by_folds || !stacked_heads.is_empty());
 
         // Without cross-validation all sequences are one fold. The model that has not seen that fold is then the parent
         // as it was, which is what an inherited stacked stage needs for its features.
-        let count = if job.skip_cv { 1 } else { FOLDS };
+        let count = if job.skip_cv && !has_sources { 1 } else { FOLDS };
         let notes = if cross_validates && sets.dev.is_none() { job.notes } else { &Notes::default() };
         let folds = match folds::assign(&sets.train, count, job.config.seed, &job.corpus.place, notes) {
             Some(folds) => folds,

@@ -8,6 +8,10 @@ use crate::train::warm_start::{FrozenStates, WarmStart};
 /// Beside pseudo-labelled text, the labelled examples are repeated until they have this many tokens for each of its own.
 const LABELLED_SHARE: f64 = 0.5;
 
+/// The most epochs of a sparse student, and what those of a network are divided by.
+const STUDENT_EPOCHS: usize = 3;
+const STUDENT_EPOCH_DIVISOR: usize = 3;
+
 #[derive(Clone, Copy)]
 pub(crate) struct FitContext<'a> {
     pub(crate) heads: &'a [Head],
@@ -20,11 +24,22 @@ pub(crate) struct FitContext<'a> {
     /// The size of the sparse vocabulary.
     pub(crate) features: usize,
     pub(crate) sparse_epochs: usize,
+    /// What the usual epochs of a network are divided by.
+    pub(crate) epoch_divisor: usize,
     pub(crate) seed: u64,
     pub(crate) monitor: &'a Monitor,
 }
 
 impl<'a> FitContext<'a> {
+    /// For a student, which only learns its teacher's mistakes better if it trains for long.
+    pub(crate) fn for_student(self) -> Self {
+        Self {
+            sparse_epochs: self.sparse_epochs.min(STUDENT_EPOCHS),
+            epoch_divisor: STUDENT_EPOCH_DIVISOR,
+            ..self
+        }
+    }
+
     /// What the model of `split` learns in one epoch.
     pub(crate) fn instances(self, split: Split) -> impl Iterator<Item = Instance<'a>> {
         let [labelled, unlabelled] =
@@ -33,7 +48,9 @@ impl<'a> FitContext<'a> {
         let included =
             self.train.iter().enumerate().filter(move |(index, _)| split.includes(*index, self.folds));
         let repeated = std::iter::repeat_n(included.map(|(_, example)| example), repeats).flatten();
-        repeated.chain(self.pseudo_labelled).map(move |example| Instance::of_split(example, split))
+        let pseudo_labelled =
+            self.pseudo_labelled.iter().filter(move |example| !example.is_withheld_from(split));
+        repeated.chain(pseudo_labelled).map(move |example| Instance::of_split(example, split))
     }
 
     /// The tokens in an epoch of `split`.

@@ -9,7 +9,8 @@ mod heads;
 mod layer_heads;
 mod layer_names;
 mod neutral;
+mod with_sources;
 
-pub(super) use class_layers::{choose_class_layers, class_layer_names};
-pub(super) use heads::plan_heads;
-pub(super) use layer_names::{check_reading_options, resolve_token_layers};
+pub(super) use class_layers::class_layer_names;
+pub(super) use layer_names::resolve_token_layers;
+pub(super) use with_sources::Inventory;

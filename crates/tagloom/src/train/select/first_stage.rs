@@ -1,16 +1,17 @@
-//! Fits the first stage: once, or with unlabelled text as teachers and then as their students.
+//! Fits the first stage: once, or with silver or unlabelled text as teachers and then as their students.
+
+use indexmap::IndexMap;
 
 use super::held_out::HeldOutSet;
 use super::new_types::bias_new_types;
 use super::self_training::pseudo_label;
 use super::trainer::{Predictions, Trainer};
+use super::{silver_choice, silver_training};
 use crate::Result;
+use crate::model::SilverGain;
 use crate::settings::{Coupling, Tune};
-use crate::train::data::{Dataset, Example, Split};
+use crate::train::data::{Dataset, Example, Split, size_of};
 use crate::train::fit::{FirstStageTask, FitContext, FoldModels, NetworkPlan};
-
-/// A sparse student that trains for longer only learns its teacher's mistakes better.
-const STUDENT_EPOCHS: usize = 3;
 
 pub(crate) struct FirstStage {
     pub(super) models: FoldModels,
@@ -18,6 +19,8 @@ pub(crate) struct FirstStage {
     pub(super) scored_folds: usize,
     /// For the held-out sentences.
     pub(super) predictions: Predictions,
+    /// What sources of silver labels added to each layer.
+    pub(crate) silver_gains: IndexMap<String, SilverGain>,
 }
 
 /// Uses up the unlabelled examples of `data`. Tells the monitor of the work of the stacked stages too, so that progress
@@ -33,6 +36,7 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
         NetworkPlan::new(setup, FitContext { pseudo_labelled: &unlabelled, ..context }, data.dev_examples())
     };
     let networks = trainer.networks.map(plan).transpose()?;
+    let has_sources = !trainer.job.sources.is_empty();
     let task = FirstStageTask {
         coupling: trainer.job.config.coupling.of_crf(),
         // A stacked stage needs a prediction for every training example, and scoring needs only enough of them.
@@ -40,13 +44,26 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
         networks: networks.as_ref(),
         network_folds: scored_folds,
     };
-    monitor.plan(task.work(context));
+    // Sources are judged against a prediction for every gold example, which a frozen encoder can afford to make.
+    let all_folds = data.plan.cv_fold_count();
+    let gold_task = match has_sources {
+        true if trainer.job.config.trains_shared_weights() => FirstStageTask { folds: all_folds, ..task },
+        true => FirstStageTask { folds: all_folds, network_folds: all_folds, ..task },
+        false => task,
+    };
+    monitor.plan(gold_task.work(context));
     for split in Split::with_folds(scored_folds) {
         monitor.plan(context.sparse_epochs.saturating_mul(context.tokens(split) * stacked_heads));
     }
-    let mut models = match unlabelled.is_empty() {
-        true => task.fit(context)?,
-        false => self_train(trainer, task, context, &mut unlabelled)?,
+    let mut silver_gains = IndexMap::new();
+    let mut models = if has_sources {
+        let mut models = gold_task.fit(context)?;
+        silver_gains = learn_silver(trainer, data, task, &mut models, &mut unlabelled)?;
+        models
+    } else if unlabelled.is_empty() {
+        task.fit(context)?
+    } else {
+        self_train(trainer, task, context, &mut unlabelled)?
     };
     drop(unlabelled);
 
@@ -55,7 +72,43 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
     let held_out = HeldOutSet::new(trainer, data, scored_folds);
     bias_new_types(trainer, &data.train, &held_out, &mut models)?;
     let predictions = trainer.predict_by_split(&models, &held_out.examples)?;
-    Ok(FirstStage { models, scored_folds, predictions })
+    Ok(FirstStage { models, scored_folds, predictions, silver_gains })
+}
+
+/// Replaces the `models` of the gold alone with students of the silver `text`, where that helps. Returns what it gained.
+/// If training is stopped before the students are done, the models stay.
+fn learn_silver(
+    trainer: Trainer,
+    data: &Dataset,
+    task: FirstStageTask,
+    models: &mut FoldModels,
+    text: &mut [Example],
+) -> Result<IndexMap<String, SilverGain>> {
+    let monitor = trainer.job.monitor;
+    if monitor.is_stopped() {
+        return Ok(IndexMap::new());
+    }
+    let taught = silver_training::teach(trainer, data, models, task.folds, text)?;
+    let mut students = None;
+    if !text.is_empty() && (taught.contains(&true) || data.unlabelled_size.is_some()) {
+        let context = FitContext { pseudo_labelled: text, ..trainer.context(data) };
+        // Where most of an epoch is gold, a student's few epochs would leave that half learnt.
+        let is_mostly_gold = size_of(&data.train).tokens > size_of(text).tokens;
+        let context = if is_mostly_gold { context } else { context.for_student() };
+        monitor.plan(task.work(context));
+        students = Some(task.fit(context)?);
+    }
+    if monitor.is_stopped() {
+        return Ok(IndexMap::new());
+    }
+    silver_choice::choose(
+        trainer,
+        data,
+        &HeldOutSet::new(trainer, data, task.network_folds),
+        models,
+        students,
+        &taught,
+    )
 }
 
 /// Each split that is scored has a teacher, whose student takes its place. No student then learns from a teacher who
@@ -69,7 +122,7 @@ fn self_train(
     let monitor = context.monitor;
     let scored_folds = task.network_folds;
     let student_task = FirstStageTask { folds: scored_folds, ..task };
-    let student_context = FitContext { sparse_epochs: context.sparse_epochs.min(STUDENT_EPOCHS), ..context };
+    let student_context = context.for_student();
     monitor.plan(student_task.work(FitContext { pseudo_labelled: unlabelled, ..student_context }));
     let joint_task = has_joint_teachers(trainer)
         .then_some(FirstStageTask { coupling: tagloom_crf::Coupling::Joint, ..student_task });

@@ -8,6 +8,8 @@ mod long_spans;
 mod new_types;
 mod score;
 mod self_training;
+mod silver_choice;
+mod silver_training;
 mod stacking;
 mod trainer;
 

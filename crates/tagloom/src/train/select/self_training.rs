@@ -45,7 +45,7 @@ pub(super) fn pseudo_label(
 }
 
 /// The states that `marginals` are sure enough of. The other tokens are left unknown.
-fn surest(head: &Head, marginals: &Marginals) -> Allowed {
+pub(super) fn surest(head: &Head, marginals: &Marginals) -> Allowed {
     let mut allowed = Allowed::default();
     for (state, probability) in marginals.decode(head, Calibration::default().threshold) {
         let least = if head.is_span() && state != Bioes::OUTSIDE { SURE_IN_SPAN } else { SURE };

@@ -75,7 +75,7 @@ pub(crate) fn choose_stages(
 ) -> Result<Choice> {
     let Trainer { job, heads, .. } = trainer;
     let is_interrupted = job.monitor.is_stopped();
-    let FirstStage { models, scored_folds, mut predictions } = first;
+    let FirstStage { models, scored_folds, mut predictions, .. } = first;
     let held_out = HeldOutSet::new(trainer, data, scored_folds);
     let assess = |head: usize, predictions: &Predictions, layer: usize| {
         Assessment::new(&heads[head], &held_out.trials(head, predictions, layer))

@@ -1,13 +1,11 @@
 //! What the steps of model selection share.
 
-use tagloom_crf::Allowed;
-
 use crate::Result;
 use crate::decode::Marginals;
 use crate::labels::Head;
 use crate::model::Stage;
 use crate::train::data::{Dataset, Example, Split};
-use crate::train::fit::{FitContext, FoldModels, NetworkSetup};
+use crate::train::fit::{FitContext, FoldModels, NetworkSetup, predict};
 use crate::train::job::Job;
 use crate::train::warm_start::WarmStart;
 
@@ -26,7 +24,7 @@ pub(super) type Predictions = Vec<Vec<Marginals>>;
 impl<'a> Trainer<'a> {
     /// For fitting on the labelled examples of `data`.
     pub(super) fn context(self, data: &'a Dataset) -> FitContext<'a> {
-        FitContext {
+        let context = FitContext {
             heads: self.heads,
             train: &data.train,
             folds: data.plan.cv_folds(),
@@ -34,20 +32,16 @@ impl<'a> Trainer<'a> {
             warm_start: self.warm_start,
             features: data.featuriser.vocabulary.len(),
             sparse_epochs: data.plan.sparse_epochs,
+            epoch_divisor: 1,
             seed: self.job.config.seed,
             monitor: self.job.monitor,
-        }
+        };
+        if self.job.is_silver && self.job.config.epochs.is_none() { context.for_student() } else { context }
     }
 
     /// What `stage` predicts for `examples`, without a look at their labels.
     pub(super) fn predict(self, stage: &Stage, examples: &[&Example]) -> Result<Predictions> {
-        let unknown = vec![Allowed::default(); self.heads.len()];
-        let sentences = Vec::from_iter(examples.iter().map(|example| &example.prepared));
-        stage.encoder.encode_prepared(&sentences, |index, encoded| {
-            let posterior =
-                stage.posterior(encoded, self.heads, &unknown).map_err(|_| examples[index].ill_formed())?;
-            Ok(stage.marginals(&posterior, self.heads, &unknown))
-        })
+        predict(stage, self.heads, examples)
     }
 
     /// What `models` predict for each of `examples`, by the model of the split that comes with it.

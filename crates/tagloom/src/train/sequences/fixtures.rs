@@ -27,7 +27,7 @@ pub(crate) fn with_class(mut record: Record, layer: &str, class: &str) -> Record
 }
 
 pub(crate) fn sequence(record: Record, document: usize) -> Sequence<'static> {
-    Sequence { record: Cow::Owned(record), document }
+    Sequence::new(Cow::Owned(record), document)
 }
 
 pub(crate) fn head(layer: &str, kind: HeadKind, labels: &[&str]) -> Head {

@@ -1,27 +1,51 @@
 //! Divides the records of a corpus into sequences.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use tagloom_corpus::{Annotation, Corpus, Notes, Record, Tokeniser, Word, limits};
+use tagloom_corpus::{Corpus, Notes, Record, Tokeniser, Word, limits};
 
 use super::outliers;
 use crate::Result;
 use crate::labels::cut;
+use crate::train::sources::is_labelled;
 
 /// A class need not hold for a piece of its record, so such a record is never cut. It may have this many times the
 /// tokens of other sequences.
 const CLASS_RECORD_FACTOR: usize = 10;
 
 /// What the CRF sees at once: a sentence, a piece of a long one, or a whole record that has a class.
+#[derive(Clone)]
 pub(crate) struct Sequence<'a> {
     pub(crate) record: Cow<'a, Record>,
     /// The number of its document in its corpus. Cross-validation keeps a document in one fold.
     pub(crate) document: usize,
+    /// For each source of silver labels, its labels on these tokens, if it has any.
+    pub(crate) versions: Vec<Option<Record>>,
+    /// `None` unless a source has it.
+    pub(crate) position: Option<Position>,
 }
 
-impl Sequence<'_> {
+/// Where a sequence is in the text of the sources.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Position {
+    pub(crate) index: usize,
+    pub(crate) document: usize,
+}
+
+impl<'a> Sequence<'a> {
+    pub(crate) fn new(record: Cow<'a, Record>, document: usize) -> Self {
+        Self { record, document, versions: Vec::new(), position: None }
+    }
+
+    fn part(&self, tokens: Range<usize>) -> Self {
+        let part = |record: &Record| record.part(tokens.clone()).into_owned();
+        let versions = self.versions.iter().map(|version| version.as_ref().map(part)).collect();
+        Self { record: Cow::Owned(part(&self.record)), versions, ..*self }
+    }
+
     pub(crate) fn is_labelled(&self) -> bool {
-        !self.record.labels.is_empty() || !self.record.layers.values().all(Annotation::is_unknown)
+        is_labelled(&self.record)
     }
 }
 
@@ -29,7 +53,7 @@ impl Sequence<'_> {
 ///
 /// A record with a class in one of the `class_layers` is one sequence, and any other gives one for each sentence.
 /// `feature_names` are the members of a record that hold the user's features.
-pub(super) fn sequences_of<'a>(
+pub(crate) fn sequences_of<'a>(
     corpus: &'a Corpus,
     tokeniser: &Tokeniser,
     class_layers: &[Word],
@@ -54,9 +78,9 @@ pub(super) fn sequences_of<'a>(
     for (record, document) in records.into_iter().zip(corpus.documents()) {
         if !record.tokens.is_empty() && has_class(&record, class_layers) {
             limits::check_classifiable(&record)?;
-            sequences.push(Sequence { record, document });
+            sequences.push(Sequence::new(record, document));
         } else {
-            sequences.extend(sentences_of(record).into_iter().map(|record| Sequence { record, document }));
+            sequences.extend(sentences_of(record).into_iter().map(|record| Sequence::new(record, document)));
         }
     }
     Ok(sequences)
@@ -88,9 +112,15 @@ pub(super) fn cut_long_sequences<'a>(
     let longest_with_class = CLASS_RECORD_FACTOR * max_sequence_tokens;
 
     let mut pieces = Vec::new();
-    for Sequence { record, document } in sequences {
+    for sequence in sequences {
+        let record = sequence.record.as_ref();
         let tokens = record.tokens.len();
-        let stays_whole = has_class(&record, class_layers);
+        let stays_whole = sequence
+            .versions
+            .iter()
+            .flatten()
+            .chain([record])
+            .any(|version| has_class(version, class_layers));
         if stays_whole && tokens > longest_with_class {
             let cause = format!(
                 "a text with a class has {tokens} tokens, and with so many labels the limit is {longest_with_class}"
@@ -101,12 +131,10 @@ pub(super) fn cut_long_sequences<'a>(
                 .into());
         }
         if stays_whole || tokens <= longest {
-            pieces.push(Sequence { record, document });
+            pieces.push(sequence);
             continue;
         }
-        for piece in cut(&record, 0..tokens, longest, true) {
-            pieces.push(Sequence { record: Cow::Owned(record.part(piece).into_owned()), document });
-        }
+        pieces.extend(cut(record, 0..tokens, longest, true).into_iter().map(|piece| sequence.part(piece)));
     }
     Ok(pieces)
 }

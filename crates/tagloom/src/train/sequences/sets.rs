@@ -6,6 +6,7 @@ use tagloom_corpus::{Corpus, ReadOptions, Record, Source, Word};
 
 use super::read::{Sequence, cut_long_sequences, has_class, sequences_of};
 use super::sample::{hide_token_labels, sample};
+use super::silver::read_silver;
 use super::unlabelled::{new_sequences, read_unlabelled_text};
 use crate::Result;
 use crate::labels::{Head, RecordLengths, max_sequence_tokens, sentence_layers};
@@ -20,6 +21,8 @@ pub(crate) struct SequenceSets<'a> {
     pub(crate) train: Vec<Sequence<'a>>,
     /// The dev corpus, and those of its sequences that are really held out. `None` if too few of them are.
     pub(crate) dev: Option<(&'a Corpus, Vec<Sequence<'a>>)>,
+    /// Those that sources of silver labels have labelled.
+    pub(crate) silver: Vec<Sequence<'a>>,
     /// `None` unless the settings name unlabelled text.
     pub(crate) unlabelled: Option<Vec<Sequence<'a>>>,
     /// What the new model will have learnt from, in this training and in earlier ones.
@@ -48,12 +51,12 @@ pub(crate) fn read_labelled<'a>(job: &Job<'a>, class_layers: &[Word]) -> Result<
     let place = &job.corpus.place;
     let mut sequences =
         sequences_of(job.corpus, &job.tokeniser, class_layers, &feature_names(job), job.notes)?;
-    if sequences.is_empty() {
+    if sequences.is_empty() && job.sources.is_empty() {
         return Err(place
             .error("there are no sentences to train on", "name a file of labelled sentences")
             .into());
     }
-    if let Some(count) = job.config.sample {
+    if let Some(count) = job.config.sample.filter(|_| !sequences.is_empty()) {
         if count > sequences.len() {
             let message =
                 format!("there are only {} sentences, so the sample is all of them", sequences.len());
@@ -65,13 +68,24 @@ pub(crate) fn read_labelled<'a>(job: &Job<'a>, class_layers: &[Word]) -> Result<
     Ok(sequences)
 }
 
-/// Adds the dev set and any unlabelled text to the `labelled` sequences, and cuts those that are too long for `heads`.
+/// The sequences of the sources of silver labels. The `labelled` ones get what the sources say of them.
+pub(crate) fn read_sources_text<'a>(
+    job: &Job,
+    class_layers: &[Word],
+    labelled: &mut [Sequence],
+) -> Result<Vec<Sequence<'a>>> {
+    read_silver(job, class_layers, &feature_names(job), labelled)
+}
+
+/// Adds the dev set and any unlabelled text to the `labelled` and the `silver` sequences, and cuts those that are too
+/// long for `heads`.
 /// `inputs` are the layers that unlabelled text must have too.
 pub(crate) fn gather<'a>(
     job: &Job<'a>,
     heads: &[Head],
     inputs: &[Word],
     labelled: Vec<Sequence<'a>>,
+    silver: Vec<Sequence<'a>>,
 ) -> Result<SequenceSets<'a>> {
     let most = max_sequence_tokens(heads, job.config.coupling.of_crf());
     let class_layers = Vec::from_iter(sentence_layers(heads).map(|layer| layer.name().clone()));
@@ -86,14 +100,16 @@ pub(crate) fn gather<'a>(
         dev = Some((corpus, cut_long_sequences(sequences, most, &class_layers)?));
     }
     let train = cut_long_sequences(labelled, most, &class_layers)?;
+    let silver = cut_long_sequences(silver, most, &class_layers)?;
     let mut unlabelled = None;
     if !job.config.unlabelled.is_empty() {
-        let labelled = train.iter().chain(dev.iter().flat_map(|(_, sequences)| sequences));
+        let labelled = train.iter().chain(&silver).chain(dev.iter().flat_map(|(_, sequences)| sequences));
         unlabelled = Some(read_unlabelled(job, inputs, labelled, most)?);
     }
     // The pieces are listed too, since a later training on the same records will ask about those.
-    let seen = seen.with(labelled_records(&train));
-    Ok(SequenceSets { train, dev, unlabelled, seen, class_lengths })
+    let seen =
+        seen.with(labelled_records(&train).chain(silver.iter().map(|sequence| sequence.record.as_ref())));
+    Ok(SequenceSets { train, dev, silver, unlabelled, seen, class_lengths })
 }
 
 /// The sequences of `dev` that neither this training nor an earlier model has `seen`; `None` if too few are left.
@@ -139,8 +155,7 @@ fn read_unlabelled<'a, 'b>(
     let sequences =
         new_sequences(&text, labelled, &job.tokeniser, &feature_names(job), job.config.seed, job.notes)?;
     // The sample is copied, so that the rest of a large text can be freed.
-    let copied =
-        |Sequence { record, document }| Sequence { record: Cow::Owned(record.into_owned()), document };
+    let copied = |Sequence { record, document, .. }| Sequence::new(Cow::Owned(record.into_owned()), document);
     Ok(cut_long_sequences(sequences, most, &[])?.into_iter().map(copied).collect())
 }
 

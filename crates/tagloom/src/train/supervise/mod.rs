@@ -7,6 +7,7 @@ mod word_teacher;
 mod word_types;
 
 use tagloom_corpus::Notes;
+pub(super) use ties::narrow_by_ties;
 
 use super::data::Dataset;
 use super::job::Job;

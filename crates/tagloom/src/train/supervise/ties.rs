@@ -17,6 +17,16 @@ pub(super) fn apply(heads: &[Head], examples: &mut [Example], notes: &Notes) {
     }
 }
 
+/// Narrows a teacher's `targets` for `record` by the classes among them, as [`apply`] does by a record's own.
+pub(crate) fn narrow_by_ties(heads: &[Head], record: &Record, targets: &mut [Allowed]) {
+    for layer in sentence_layers(heads).filter(|layer| layer.neutral().is_some()) {
+        let &[class] = targets[layer.head].at(0) else { continue };
+        let mut classed = Record { tokens: record.tokens.clone(), ..Record::default() };
+        classed.set_label(layer.name(), layer.classes()[class as usize].clone(), None);
+        narrow_targets(&layer, &classed, targets, &Notes::default());
+    }
+}
+
 /// `targets` are for all heads. If the class of `record` contradicts its token labels, they stay as they are.
 fn narrow_targets(layer: &SentenceLayer, record: &Record, targets: &mut [Allowed], notes: &Notes) {
     // Only the CRF learns token labels that follow from a class. Attention's token loss could use just those of the

@@ -26,8 +26,6 @@ use crate::{Coupling, Result};
 
 /// Where training ends if the dev loss never stops falling.
 const MAX_EPOCHS: usize = 200;
-/// A student that trains for longer only learns its teacher's mistakes better, so its epochs are divided by this.
-const STUDENT_EPOCH_DIVISOR: usize = 3;
 /// A batch of long sequences has fewer than `--batch` says, so that its memory is bounded.
 const MAX_BATCH_TOKENS: usize = 16_384;
 
@@ -142,11 +140,12 @@ impl<'a> NetworkPlan<'a> {
     /// the final one.
     fn epochs(&self, context: FitContext, stops_early: bool) -> usize {
         let config = self.setup.config;
-        let divisor = if context.pseudo_labelled.is_empty() { 1 } else { STUDENT_EPOCH_DIVISOR };
         match config.epochs {
             Some(epochs) => epochs,
             None if stops_early => MAX_EPOCHS,
-            None => (default_epochs(config.tuning(), context.tokens(Split::All)) / divisor).max(2),
+            None => {
+                (default_epochs(config.tuning(), context.tokens(Split::All)) / context.epoch_divisor).max(2)
+            }
         }
     }
 

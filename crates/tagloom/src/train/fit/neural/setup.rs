@@ -95,7 +95,10 @@ fn prepare_examples(inputs: &mut NetworkInputs, data: &mut Dataset, monitor: &Mo
     let mut tokens = 0;
     for example in data.train.iter_mut().chain(dev).chain(&mut data.unlabelled) {
         tokens += example.tokens();
-        example.prepared.network_input = inputs.read(&example.record, &data.featuriser)?;
+        example.prepared.network_input =
+            data.featuriser.hiding_gazetteer(example.hides_gazetteer, |featuriser| {
+                inputs.read(&example.record, featuriser)
+            })?;
         sentences.push(&mut example.prepared.network_input);
     }
     let encoders = match inputs {
@@ -161,6 +164,9 @@ impl<'a> NetworkSetup<'a> {
         }
         for example in context.pseudo_labelled {
             example.record.tokens.hash(&mut hasher);
+        }
+        for example in context.train.iter().chain(context.pseudo_labelled) {
+            example.testimonies.iter().flatten().for_each(|testimony| testimony.given.hash(&mut hasher));
         }
         if let Some(networks) = context.warm_start.and_then(|warm_start| warm_start.parent.networks()) {
             for network in &networks.members {

@@ -7,7 +7,11 @@ const MARGIN: f64 = 0.5;
 
 /// Whether `challenger` has a clearly higher F1 than `incumbent`. Both have the counts of each sentence.
 pub(super) fn clearly_beats(challenger: &[Counts], incumbent: &[Counts]) -> bool {
-    f1(challenger) - f1(incumbent) > MARGIN * standard_error(challenger, incumbent)
+    beats_by(MARGIN, challenger, incumbent)
+}
+
+pub(super) fn beats_by(standard_errors: f64, challenger: &[Counts], incumbent: &[Counts]) -> bool {
+    f1(challenger) - f1(incumbent) > standard_errors * standard_error(challenger, incumbent)
 }
 
 fn f1(sentences: &[Counts]) -> f64 {

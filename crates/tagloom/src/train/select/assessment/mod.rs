@@ -35,7 +35,7 @@ impl Assessment {
         Self { calibration, counts: trials.iter().map(|trial| trial.counts(head, threshold)).collect() }
     }
 
-    fn total(&self) -> Counts {
+    pub(super) fn total(&self) -> Counts {
         self.counts.iter().copied().sum()
     }
 
@@ -52,5 +52,10 @@ impl Assessment {
     /// Whether its F1 is above that of `other`, on the same sentences, by more than half a standard error.
     pub(super) fn clearly_beats(&self, other: &Self) -> bool {
         comparison::clearly_beats(&self.counts, &other.counts)
+    }
+
+    /// The same, by more than so many `standard_errors`.
+    pub(super) fn beats_by(&self, standard_errors: f64, other: &Self) -> bool {
+        comparison::beats_by(standard_errors, &self.counts, &other.counts)
     }
 }

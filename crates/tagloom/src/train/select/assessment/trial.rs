@@ -18,7 +18,7 @@ pub(crate) struct Trial<'a> {
 
 impl Trial<'_> {
     /// The counts of spans, tags or classes at `threshold`.
-    pub(super) fn counts(self, head: &Head, threshold: f64) -> Counts {
+    pub(crate) fn counts(self, head: &Head, threshold: f64) -> Counts {
         let mut counts = Counts::default();
         if let Some(bioes) = head.spans() {
             counts.gold = self.gold_spans(bioes, |_| true);

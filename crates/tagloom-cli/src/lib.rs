@@ -18,7 +18,8 @@ use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    convert, distil, eval, experiment, info, pretrain, report, score, serve, stats, suggest, tag, train,
+    convert, distil, eval, experiment, info, prelabel, pretrain, report, score, serve, stats, suggest, tag,
+    train,
 };
 use running::Interrupted;
 use tagloom_corpus::Notes;
@@ -53,6 +54,7 @@ enum Command {
     #[command(alias = "distill")]
     Distil(Box<distil::DistilCommand>),
     Pretrain(pretrain::PretrainCommand),
+    Prelabel(Box<prelabel::PrelabelCommand>),
     Tag(tag::TagCommand),
     Eval(eval::EvalCommand),
     Score(score::ScoreCommand),
@@ -78,6 +80,7 @@ fn run(Cli { command, device }: Cli, notes: &Notes) -> Result {
         Command::Train(args) => train::run(*args, notes),
         Command::Distil(args) => distil::run(*args, notes),
         Command::Pretrain(args) => pretrain::run(args, notes),
+        Command::Prelabel(args) => prelabel::run(*args, notes),
         Command::Tag(args) => tag::run(args, notes),
         Command::Eval(args) => eval::run(args, notes),
         Command::Score(args) => score::run(args, notes),

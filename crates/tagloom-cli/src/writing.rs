@@ -40,7 +40,7 @@ pub struct WriteArgs {
 
 impl WriteArgs {
     /// The file to write to, or `None` for standard output.
-    fn path(&self) -> Option<&PathBuf> {
+    pub fn path(&self) -> Option<&PathBuf> {
         self.out.as_ref().filter(|path| path.as_os_str() != "-")
     }
 

@@ -52,6 +52,7 @@ pub use read::{
     Columns, Empty, OffsetUnit, ReadOptions, Reader, Source, StoredReader, UNANNOTATED, hide_parquet_panics,
     is_reading_parquet, read_phrases, read_values, uima_layer,
 };
+pub use read::{Rule, read_rules};
 pub use record::{Annotation, Provenance, Record, Span, Text, ToolMetadata, Word, clean, same_name};
 pub use schema::{LayerKind, Schema, holds_words};
 pub use scheme::Scheme;

@@ -5,6 +5,7 @@ pub mod distil;
 pub mod eval;
 pub mod experiment;
 pub mod info;
+pub mod prelabel;
 pub mod pretrain;
 pub mod report;
 pub mod score;

@@ -10,6 +10,7 @@ mod held_out;
 mod hub;
 mod models;
 mod outputs;
+mod prelabel;
 mod pretrained;
 mod privacy;
 mod raw_text;

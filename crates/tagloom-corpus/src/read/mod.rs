@@ -37,7 +37,7 @@ pub use options::{Empty, ReadOptions};
 pub use parquet::{hide_parquet_panics, is_reading_parquet};
 pub use reader::{Reader, read_values};
 use serde_json::Value;
-pub use table::{Columns, read_phrases};
+pub use table::{Columns, Rule, read_phrases, read_rules};
 pub(crate) use table::{DOCUMENT_START, is_formula};
 pub use uima::layer_of as uima_layer;
 pub(crate) use unread::report_unread_labels;

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::dialect::{mode, split_quoted};
+use super::dialect::{SAMPLE_LINES, mode, split_quoted};
 use super::header::TITLE_ROWS;
+use super::patterns::{self, mask, unmask};
 use crate::error::quote;
 use crate::input::{Bytes, Line, Stream, strip_bom};
 use crate::read::names::same_column;
@@ -16,8 +17,28 @@ const PHRASE_NAMES: [&str; 10] =
     ["phrase", "pattern", "text", "name", "term", "word", "entity", "value", "mention", "surface"];
 const LABEL_NAMES: [&str; 7] = ["label", "type", "entity_type", "tag", "class", "category", "ner"];
 const FIX: &str = "write a phrase, a tab and a label on each line, or only phrases";
+/// Labels that so many corpora have that they show the labels' column where there is no training data.
+const USUAL_LABELS: [&str; 10] =
+    ["PER", "PERSON", "LOC", "LOCATION", "GPE", "ORG", "ORGANIZATION", "MISC", "DATE", "PRODUCT"];
 
-/// The phrases of the file at `path`, each with its label. Those of a list without labels get the file's name.
+/// One row of a gazetteer.
+#[derive(Debug, Clone)]
+pub struct Rule {
+    /// A phrase, or a regular expression with its slashes.
+    pub text: String,
+    pub label: Word,
+    pub place: Place,
+}
+
+impl Rule {
+    /// The regular expression between its slashes, if it is one, and whether the flag `i` follows.
+    pub fn pattern(&self) -> Option<(&str, bool)> {
+        patterns::parse(&self.text)
+    }
+}
+
+/// The phrases of the file at `path`, each with its label. Those of a list without labels get the file's name. Regular
+/// expressions are passed over with a warning, so there may be no phrases.
 ///
 /// `known` are the labels of the training data. They show which column has the labels, where no header does.
 pub fn read_phrases(
@@ -26,6 +47,25 @@ pub fn read_phrases(
     options: &ReadOptions,
     notes: &Notes,
 ) -> Result<Vec<(String, Word)>> {
+    let mut phrases = Vec::new();
+    for rule in read(path, Some(known), options, notes)? {
+        if rule.pattern().is_some() {
+            let message =
+                "a regular expression is passed over, since a model learns only a gazetteer's phrases";
+            notes.add_example(&rule.place, message, || quote(&rule.text));
+        } else {
+            phrases.push((rule.text, rule.label));
+        }
+    }
+    Ok(phrases)
+}
+
+/// The phrases and the regular expressions of the gazetteer at `path`, in their order.
+pub fn read_rules(path: &Path, options: &ReadOptions, notes: &Notes) -> Result<Vec<Rule>> {
+    read(path, None, options, notes)
+}
+
+fn read(path: &Path, known: Option<&[Word]>, options: &ReadOptions, notes: &Notes) -> Result<Vec<Rule>> {
     let mut bytes = Bytes::open(path)?;
     foreign::refuse_binary(&mut bytes, true)?;
     let mut stream = Stream::new(bytes, options.encoding)?;
@@ -41,21 +81,31 @@ pub fn read_phrases(
             && !text.starts_with("sep=")
             && !text.trim_matches([',', ';', ' ', '\t', '"']).is_empty()
         {
-            lines.push((number, text.to_owned()));
+            lines.push((number, mask(text)));
         }
     }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let (name, extension) = name.trim_end_matches(".gz").rsplit_once('.').unwrap_or((&name, ""));
+    let usual = usual_labels(&lines);
+    let known = known.unwrap_or(&usual);
     let list = List { lines, known, is_csv: extension.eq_ignore_ascii_case("csv"), file };
-    let phrases = match list.separator() {
+    let rules = match list.separator() {
         Some(separator) => list.labelled(separator, notes)?,
         None => list.unlabelled(&clean(name), notes),
     };
-    if phrases.is_empty() { Err(list.file.error("the gazetteer has no phrases", FIX)) } else { Ok(phrases) }
+    if rules.is_empty() { Err(list.file.error("the gazetteer has no phrases", FIX)) } else { Ok(rules) }
+}
+
+/// Those of the [`USUAL_LABELS`] that the first `lines` have as a word, in just that spelling.
+fn usual_labels(lines: &[(usize, String)]) -> Vec<Word> {
+    let words =
+        lines.iter().take(SAMPLE_LINES).flat_map(|(_, line)| line.split(['\t', ';', '|', ',', ' ', '"']));
+    let words = HashSet::<&str>::from_iter(words);
+    USUAL_LABELS.into_iter().filter(|label| words.contains(label)).map(Word::from).collect()
 }
 
 struct List<'a> {
-    /// Those that are neither blank nor comments, with their numbers.
+    /// Those that are neither blank nor comments, with their numbers. The separators in their patterns are masked.
     lines: Vec<(usize, String)>,
     known: &'a [Word],
     is_csv: bool,
@@ -99,10 +149,11 @@ fn likeness<'a>(column: impl Iterator<Item = &'a str> + Clone, known: &[Word]) -
 
 impl List<'_> {
     /// The separator that most lines have. Phrases have commas and spaces of their own, so those separate only in a
-    /// file that is named as CSV, under a header, or beside something that looks like labels.
+    /// file that is named as CSV, under a header, or beside a pattern or something that looks like labels.
     fn separator(&self) -> Option<char> {
         ['\t', ';', '|', ',', ' '].into_iter().find(|&separator| {
-            let rows = Vec::from_iter(self.lines.iter().take(3000).map(|(_, line)| cells(line, separator)));
+            let rows =
+                Vec::from_iter(self.lines.iter().take(SAMPLE_LINES).map(|(_, line)| cells(line, separator)));
             let header = rows.iter().take(TITLE_ROWS).position(|row| named_columns(row).is_some());
             let split = Vec::from_iter(rows.iter().filter(|row| row.len() > 1));
             let titles = rows.iter().take(TITLE_ROWS).take_while(|row| row.len() == 1).count();
@@ -121,12 +172,13 @@ impl List<'_> {
             separator == '\t'
                 || (separator != ' ' && self.is_csv)
                 || header.is_some_and(|header| separator != ' ' || header == titles)
+                || split.iter().any(|row| row.iter().any(|cell| patterns::parse(cell.trim()).is_some()))
                 || has_labels(|row| &row[row.len() - 1])
                 || (separator != ' ' && (has_labels(|row| &row[0]) || has_labels(|row| &row[1])))
         })
     }
 
-    fn unlabelled(&self, label: &Word, notes: &Notes) -> Vec<(String, Word)> {
+    fn unlabelled(&self, label: &Word, notes: &Notes) -> Vec<Rule> {
         let phrase = |line: &str| match self.is_csv {
             true => cells(line.trim_end_matches([';', ',']), ',').join(","),
             false => line.into(),
@@ -139,7 +191,11 @@ impl List<'_> {
         let header = (0..self.lines.len().min(TITLE_ROWS)).find(is_header).filter(|_| self.is_csv);
         self.note_titles(header.unwrap_or(0), notes);
         let body = &self.lines[header.map_or(0, |header| header + 1)..];
-        body.iter().map(|(_, line)| (phrase(line).trim().into(), label.clone())).collect()
+        body.iter().map(|(number, line)| self.rule(*number, &phrase(line), label)).collect()
+    }
+
+    fn rule(&self, line: usize, text: &str, label: &str) -> Rule {
+        Rule { text: unmask(text.trim()), label: unmask(label).into(), place: self.file.at(line) }
     }
 
     fn follows_blank_line(&self, row: usize) -> bool {
@@ -149,11 +205,11 @@ impl List<'_> {
     fn note_titles(&self, count: usize, notes: &Notes) {
         for (number, line) in &self.lines[..count] {
             let message = "a row above the gazetteer's table is passed over";
-            notes.add_example(&self.file.at(*number), message, || quote(line));
+            notes.add_example(&self.file.at(*number), message, || quote(&unmask(line)));
         }
     }
 
-    fn labelled(&self, separator: char, notes: &Notes) -> Result<Vec<(String, Word)>> {
+    fn labelled(&self, separator: char, notes: &Notes) -> Result<Vec<Rule>> {
         let rows = Vec::from_iter(self.lines.iter().map(|(_, line)| cells(line, separator)));
         let header = rows
             .iter()
@@ -166,7 +222,7 @@ impl List<'_> {
         // Without a header, a title is a first row that has too few cells, or that a blank line sets off.
         let is_title = |row: &usize| {
             let is_set_off = *row == 0 && self.follows_blank_line(1);
-            rows[*row].len() == 1
+            (rows[*row].len() == 1 && patterns::parse(rows[*row][0].trim()).is_none())
                 || (is_set_off
                     && !rows[1..].iter().any(|other| other.last() == rows[0].last())
                     && rows[0][1].contains(' '))
@@ -200,7 +256,7 @@ impl List<'_> {
                 && (separator == '\t' || (phrase < label && labels.contains(row[label].trim())));
             if has_remark {
                 let message = "a cell past the gazetteer's last column is passed over";
-                notes.add_example(&place, message, || quote(&row[width]));
+                notes.add_example(&place, message, || quote(&unmask(&row[width])));
             } else if row.len() > width && width > 2 {
                 let cause = format!("{} columns found, {width} expected", row.len());
                 return Err(place.error(cause, "quote the cells that hold the separator"));
@@ -216,8 +272,10 @@ impl List<'_> {
             };
             match label.map(|label| clean(label)).filter(|label| !label.is_empty() && !text.trim().is_empty())
             {
-                Some(label) => Ok((text.trim().to_owned(), label)),
-                None => Err(place.error(format!("{} lacks its phrase or its label", quote(line)), FIX)),
+                Some(label) => Ok(self.rule(*number, &text, &label)),
+                None => {
+                    Err(place.error(format!("{} lacks its phrase or its label", quote(&unmask(line))), FIX))
+                }
             }
         };
         self.lines.iter().zip(&rows).skip(first).map(entry).collect()
@@ -239,6 +297,7 @@ impl List<'_> {
             // A later column, such as one of remarks, may repeat too.
             let is_early = columns[..2].contains(index);
             (
+                column(*index).all(|cell| patterns::parse(cell.trim()).is_none()),
                 is_known && repeats,
                 is_known,
                 is_early,

@@ -12,15 +12,18 @@ The submodules crf, torch, spacy, datasets, sklearn and ray need the libraries t
 from tagloom._calls import TagloomWarning
 from tagloom._corpora import read, score, write
 from tagloom._native import VERSION, use_device
+from tagloom._prelabel import Prelabelled, prelabel
 from tagloom._results import Sentence, Sentences
 from tagloom._tagger import Tagger, load, train
 
 __all__ = [
+    "Prelabelled",
     "Sentence",
     "Sentences",
     "Tagger",
     "TagloomWarning",
     "load",
+    "prelabel",
     "read",
     "score",
     "train",
@@ -31,5 +34,5 @@ __version__ = VERSION
 del VERSION
 
 # A pickle names a class by its module. Give the public name, so that pickles survive moving a private module.
-for _class in (Sentence, Sentences, Tagger, TagloomWarning):
+for _class in (Prelabelled, Sentence, Sentences, Tagger, TagloomWarning):
     _class.__module__ = __name__

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, final
 from numpy.typing import NDArray
 
 from tagloom._batch import Packed
+from tagloom._prelabel import LlmFlags, OutputFlags, RulesFlags
 from tagloom._sources import Source
 
 _Path: TypeAlias = str | PathLike[str]
@@ -60,6 +61,12 @@ def write(
     call: Call, source: Source, path: _Path, format: str | None, force: bool, controls: list[str]
 ) -> None: ...
 def score(call: Call, sources: tuple[Source, Source], flags: _Table, scoring: _Scoring, /) -> str: ...
+def prelabel_with_rules(
+    call: Call, source: Source, flags: _Table, rules: RulesFlags, output: OutputFlags, /
+) -> list[str]: ...
+def prelabel_with_llm(
+    call: Call, source: Source, flags: _Table, llm: LlmFlags, output: OutputFlags, /
+) -> tuple[list[str], str]: ...
 def execute(call: Call, run: str, threads: int, checkpoints: _Path) -> str: ...
 def train(
     call: Call,

@@ -2,10 +2,11 @@
 
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 use tagloom::internal::{Download, Monitor};
+use tagloom_prelabel::Progress;
 
 use crate::say;
 
@@ -50,4 +51,40 @@ pub fn with_progress<T>(monitor: &Monitor, work: impl FnOnce() -> T) -> T {
         let _finished = finished;
         work()
     })
+}
+
+/// Shows how far the requests to a language model have come: as a bar on a terminal, and otherwise now and then as a line.
+pub struct RequestsBar {
+    bar: ProgressBar,
+    last_line: Instant,
+}
+
+impl RequestsBar {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("labelling {wide_bar} {msg}  {eta} left")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        Self { bar: BARS.add(ProgressBar::new(1).with_style(style)), last_line: Instant::now() }
+    }
+
+    pub fn show(&mut self, progress: &Progress) {
+        const LINE_INTERVAL: Duration = Duration::from_secs(30);
+        let &Progress { planned, answered, failed, prompt_tokens, completion_tokens, pause, .. } = progress;
+        let tokens = prompt_tokens.saturating_add(completion_tokens);
+        let mut line = format!("{} of {planned} texts, {tokens} tokens", answered + failed);
+        line.extend((failed > 0).then(|| format!(", {failed} failed")));
+        line.extend((pause.as_secs() > 0).then(|| format!(", waiting {} s for the server", pause.as_secs())));
+        if self.bar.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL {
+            say(&line);
+            self.last_line = Instant::now();
+        }
+        self.bar.set_length(planned as u64);
+        self.bar.set_position((answered + failed) as u64);
+        self.bar.set_message(line);
+    }
+}
+
+impl Drop for RequestsBar {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
 }

@@ -108,6 +108,9 @@ fn a_pattern_keeps_its_separators_in_any_table() {
             }
         }
     }
+    let saved =
+        read("a.csv", "\"/Port|Velm/\",\"place\"\n\"/On|In; /\",\"word\"\n", &Notes::default()).unwrap();
+    assert_eq!(spans(&saved, text), ["On=word", "Port=place", "Velm=place"]);
     let spaced = String::from_iter(rows.map(|row| row.join(" ") + "\n"));
     assert_eq!(spans(&rules(&spaced), text), wanted);
     assert_eq!(spans(&rules("Port Velm LOC\nOda PER\n"), text), ["Port Velm=LOC"]);

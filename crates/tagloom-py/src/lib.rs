@@ -6,6 +6,7 @@ mod corpora;
 mod crf;
 mod experiment;
 mod input;
+mod prelabel;
 mod tagger;
 mod training;
 mod values;
@@ -28,6 +29,7 @@ mod _native {
         corpora::{read, score, write},
         crf::Crf,
         experiment::{Experiment, execute},
+        prelabel::{prelabel_with_llm, prelabel_with_rules},
         tagger::Model,
         training::{config, distil, setting_keywords, train},
         work::Call,

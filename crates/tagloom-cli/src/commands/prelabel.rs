@@ -1,21 +1,31 @@
-//! `tagloom prelabel`: labels text with rules.
+//! `tagloom prelabel`: labels text with rules or with a language model.
 
-use std::path::PathBuf;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
-use tagloom_corpus::{Format, Notes, ReadOptions, Reader, Schema, Source};
-use tagloom_prelabel::{Rules, Tally};
+use clap::ArgGroup;
+use serde_json::Value;
+use tagloom_corpus::{Format, Notes, Place, ReadOptions, Reader, Record, Schema, Source};
+use tagloom_prelabel::{Llm, LlmSettings, Progress, Rules, Shortfall, Tally};
 
-use crate::reading::{ReadArgs, name, sources};
+use crate::progress::RequestsBar;
+use crate::reading::{ReadArgs, name, pair, positive, read_optional, sources};
 use crate::writing::WriteArgs;
-use crate::{Result, say};
+use crate::{Result, say, warn};
 
-/// Label text with rules, to get silver labels for `train --silver`
+/// Label text with rules or a language model, to get silver labels for `train --silver`
 ///
 /// One record is written for each that is read. Labels that the input has in the source's layers are replaced,
 /// with a warning.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  tagloom prelabel letters.txt --rules names.tsv --out silver.jsonl")]
+#[command(group(ArgGroup::new("source").args(["rules", "llm"]).required(true)), after_help = "Examples:
+  tagloom prelabel letters.txt --rules names.tsv --out silver.jsonl
+  tagloom prelabel letters.txt --llm my-model --endpoint http://localhost:8080/v1 --labels labels.toml --out llm.jsonl
+
+labels.toml has a table for each layer; [classes.NAME] is one of classes, and [tags.NAME] one of tags:
+  [ner]
+  PER = \"a person's name, without any title\"
+  SHIP = \"the name of a ship\"")]
 pub struct PrelabelCommand {
     /// Files or folders to label [default: standard input]
     #[arg(value_name = "TEXT")]
@@ -28,6 +38,9 @@ pub struct PrelabelCommand {
     rules: RulesArgs,
 
     #[command(flatten)]
+    llm: LlmArgs,
+
+    #[command(flatten)]
     read: ReadArgs,
 }
 
@@ -35,20 +48,81 @@ pub struct PrelabelCommand {
 #[command(next_help_heading = "Rules")]
 struct RulesArgs {
     /// A gazetteer, whose phrases may also be /regular expressions/; may be repeated
-    #[arg(long, value_name = "FILE", required = true)]
+    #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
 
     /// The layer that the matches go into [default: ner]
-    #[arg(long, value_name = "NAME", value_parser = name)]
+    #[arg(long, value_name = "NAME", value_parser = name, conflicts_with = "llm")]
     layer: Option<String>,
 
     /// Let phrases match in any letter case, for text that lacks capitals
-    #[arg(long)]
+    #[arg(long, conflicts_with = "llm")]
     ignore_case: bool,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Language model")]
+struct LlmArgs {
+    /// The model's name at the endpoint. Its answers are kept in OUT.journal, so no run pays for one twice
+    #[arg(long, value_name = "NAME", value_parser = name, requires_all = ["endpoint", "labels"])]
+    llm: Option<String>,
+
+    /// The base of an OpenAI-compatible API; its key is read from OPENAI_API_KEY
+    #[arg(long, value_name = "URL", conflicts_with = "rules")]
+    endpoint: Option<String>,
+
+    /// TOML with a table for each layer, and a description for each label
+    #[arg(long, value_name = "FILE", conflicts_with = "rules")]
+    labels: Option<PathBuf>,
+
+    /// A few gold records, in any format, which every request shows to the model
+    #[arg(long, value_name = "FILE", conflicts_with = "rules")]
+    examples: Vec<PathBuf>,
+
+    /// Set a member of each request, such as max_tokens=500; null takes one out
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parameter, conflicts_with = "rules")]
+    parameter: Vec<(String, Value)>,
+
+    /// How many requests run side by side
+    #[arg(long, value_name = "N", default_value_t = LlmSettings::CONCURRENCY, value_parser = positive(), conflicts_with = "rules")]
+    concurrency: usize,
+
+    /// How long one request may take
+    #[arg(long, value_name = "SECONDS", default_value_t = LlmSettings::TIMEOUT, conflicts_with = "rules")]
+    timeout: f64,
+
+    /// How often a request is sent again after a timeout, a rate limit or a server's error
+    #[arg(long, value_name = "N", default_value_t = LlmSettings::RETRIES, conflicts_with = "rules")]
+    retries: u32,
+}
+
+/// Parses `NAME=VALUE`. A value that is not JSON is a string.
+fn parameter(text: &str) -> std::result::Result<(String, Value), &'static str> {
+    let (name, value) = pair(text).map_err(|_| "write a name, = and a value")?;
+    Ok((name, serde_json::from_str(&value).unwrap_or(Value::String(value))))
+}
+
+impl LlmArgs {
+    /// `None` without `--llm`.
+    fn settings(&self) -> Option<LlmSettings> {
+        Some(LlmSettings {
+            model: self.llm.clone()?,
+            endpoint: self.endpoint.clone()?,
+            labels: self.labels.clone()?,
+            parameters: self.parameter.iter().cloned().collect(),
+            concurrency: self.concurrency,
+            timeout: self.timeout,
+            retries: self.retries,
+        })
+    }
+}
+
 pub fn run(args: PrelabelCommand, notes: &Notes) -> Result {
-    with_rules(&args, &args.read.options()?, notes)
+    let options = args.read.options()?;
+    match args.llm.settings() {
+        Some(settings) => with_llm(&args, &settings, &options, notes),
+        None => with_rules(&args, &options, notes),
+    }
 }
 
 /// Streams the records, so the input may be of any size.
@@ -82,8 +156,82 @@ fn with_rules(args: &PrelabelCommand, options: &ReadOptions, notes: &Notes) -> R
     Ok(())
 }
 
+/// Reads all the input and checks the output first, so that no fault in either shows only after money was spent.
+fn with_llm(args: &PrelabelCommand, settings: &LlmSettings, options: &ReadOptions, notes: &Notes) -> Result {
+    let examples = read_optional(&args.llm.examples, &options.for_other_files(), notes)?;
+    let llm = Llm::new(settings, examples.as_ref(), notes)?;
+    let mut reader = Reader::open(sources(&args.files), options, notes)?;
+    let format = args.write.format_of_predictions(reader.format());
+    let others = args.llm.examples.iter().chain([&settings.labels]).map(Source::from);
+    let inputs = Vec::from_iter(sources(&args.files).into_iter().chain(others));
+    // This writer is only a trial, since a kill would leave its temporary file behind.
+    drop(args.write.predictions(format, &inputs, notes)?);
+    let records = reader.by_ref().map(|record| Ok(record?.into_gold(options)));
+    let mut records = records.collect::<Result<Vec<_>>>()?;
+    records.iter().for_each(|record| record.note_widened_spans(notes));
+
+    let journal = args.write.path().and_then(|out| Llm::journal_beside(out));
+    if journal.is_none() {
+        notes.add(&Place::default(), "without a file for --out, no answer is kept for a later run");
+    }
+    warn(notes);
+    let Shortfall { unlabelled, unaligned } = ask(&llm, &mut records, journal.as_deref(), notes)?;
+
+    let mut schema = Schema::of(&records)?;
+    llm.layers().iter().for_each(|layer| layer.declare(&mut schema));
+    let mut writer = args.write.predictions(format, &inputs, notes)?.like(reader.columns());
+    let mut tally = Tally::new(llm.layers());
+    for record in &records {
+        tally.add(record);
+        writer.write(record, &schema)?;
+    }
+    writer.finish()?;
+    report(&tally, records.len() - unlabelled);
+    say(&format!("  not aligned to the text: {unaligned}"));
+    if unlabelled == 0 {
+        return Ok(());
+    }
+    let cause = format!("the output has {unlabelled} of {} unlabelled", counted(records.len(), "record"));
+    let again = if journal.is_some() { "which asks only about those" } else { "with --out" };
+    Err(Place::default().error(cause, format!("see the warnings, and run the command again, {again}")).into())
+}
+
+/// Labels the `records` under a progress bar, and says what that cost, even if it fails.
+fn ask(llm: &Llm, records: &mut [Record], journal: Option<&Path>, notes: &Notes) -> Result<Shortfall> {
+    let mut bar = RequestsBar::new();
+    let mut last = None;
+    let shortfall = llm.label_all(records, journal, notes, |progress| {
+        if last.replace(*progress).is_none() {
+            let Progress { planned, remembered, .. } = progress;
+            let kept = journal
+                .filter(|_| *remembered > 0)
+                .map(|path| format!("; {} has the answers for {remembered} more", path.display()));
+            say(&format!(
+                "Asking {} about {}{}.",
+                llm.address(),
+                counted(*planned, "text"),
+                kept.unwrap_or_default()
+            ));
+        }
+        bar.show(progress);
+        ControlFlow::Continue(())
+    });
+    drop(bar);
+    if let Some(Progress { requests, prompt_tokens, completion_tokens, .. }) = last {
+        say(&format!(
+            "Used {prompt_tokens} prompt and {completion_tokens} completion tokens in {}.",
+            counted(requests, "request")
+        ));
+    }
+    Ok(shortfall?)
+}
+
 /// Says how many records were `labelled`, and how often each label was given.
 fn report(tally: &Tally, labelled: usize) {
-    say(&format!("Labelled {labelled} of {} records.", tally.records()));
+    say(&format!("Labelled {labelled} of {}.", counted(tally.records(), "record")));
     tally.lines().for_each(|line| say(&format!("  {line}")));
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

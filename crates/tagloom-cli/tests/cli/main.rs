@@ -11,6 +11,8 @@ mod hub;
 mod models;
 mod outputs;
 mod prelabel;
+mod prelabel_llm;
+mod prelabel_mock;
 mod pretrained;
 mod privacy;
 mod raw_text;

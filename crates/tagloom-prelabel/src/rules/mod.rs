@@ -1,6 +1,5 @@
 //! Spans from phrases and regular expressions.
 
-pub(crate) mod citation;
 mod pattern;
 mod phrases;
 
@@ -15,7 +14,7 @@ use tagloom_corpus::{
 use self::pattern::{Pattern, Scratch};
 use self::phrases::Phrases;
 use crate::spelling::Spelling;
-use crate::{Kind, Layer, Tally};
+use crate::{Kind, Layer, Tally, citation};
 
 /// The layer that a file's only list of spans is read as.
 const DEFAULT_LAYER: &str = "ner";

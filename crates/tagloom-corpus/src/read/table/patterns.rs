@@ -15,15 +15,18 @@ pub(super) fn parse(cell: &str) -> Option<(&str, bool)> {
     (!pattern.is_empty() && matches!(flags, "" | "i")).then_some((pattern, flags == "i"))
 }
 
-/// `line` with the separators masked in its first pattern that nobody quoted.
+/// `line` with the separators masked in its first pattern.
 pub(super) fn mask(line: &str) -> String {
-    let Some((start, length)) = opening(line).and_then(|start| Some((start, length(&line[start..])?))) else {
-        return line.into();
+    let Some(start) = opening(line) else { return line.into() };
+    // In a quoted cell the quotes stay, to be read as any cell's are.
+    let is_quoted = line[..start].ends_with('"');
+    let length = if is_quoted { quoted_length(&line[start..]) } else { length(&line[start..]) };
+    let end = start + length.unwrap_or(0);
+    let masked = |character: char| match MASKS.iter().find(|(plain, _)| *plain == character) {
+        Some(&(plain, mask)) if !(is_quoted && plain == '"') => mask,
+        _ => character,
     };
-    let masked = line[start..start + length].chars().map(|character| {
-        MASKS.iter().find(|(plain, _)| *plain == character).map_or(character, |(_, mask)| *mask)
-    });
-    line[..start].chars().chain(masked).chain(line[start + length..].chars()).collect()
+    line[..start].chars().chain(line[start..end].chars().map(masked)).chain(line[end..].chars()).collect()
 }
 
 pub(super) fn unmask(text: &str) -> String {
@@ -32,13 +35,14 @@ pub(super) fn unmask(text: &str) -> String {
     text.chars().map(plain).collect()
 }
 
-/// The byte of the first slash that starts a cell.
+/// The byte of the first slash that starts a cell, or follows its opening quote.
 fn opening(line: &str) -> Option<usize> {
     let mut starts_cell = true;
     let mut is_quoted = false;
     for (byte, character) in line.char_indices() {
         match character {
             '/' if starts_cell => return Some(byte),
+            '"' if starts_cell && line[byte + 1..].starts_with('/') => return Some(byte + 1),
             ' ' => {}
             _ => {
                 is_quoted ^= character == '"';
@@ -49,8 +53,13 @@ fn opening(line: &str) -> Option<usize> {
     None
 }
 
-/// The bytes of the pattern that `rest` starts with. It ends at the first slash that is neither escaped nor in a class,
-/// and that ends a cell. So the slashes of a date need no escape.
+/// The bytes of `rest` before the quote that closes its cell. The cell's own quotes are doubled.
+fn quoted_length(rest: &str) -> Option<usize> {
+    rest.replace("\"\"", "  ").find('"')
+}
+
+/// The bytes of the pattern without quotes that `rest` starts with. It ends at the first slash that is neither escaped
+/// nor in a class, and that ends a cell. So the slashes of a date need no escape.
 fn length(rest: &str) -> Option<usize> {
     let cell = rest.split('\t').next()?;
     let last_slash = cell.rfind('/')?;

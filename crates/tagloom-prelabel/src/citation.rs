@@ -16,7 +16,7 @@ pub(crate) fn remove(record: &mut Record) {
 }
 
 /// Names the `files` in `record`, by their paths from the folder of `out`, or else by their full paths.
-pub(super) fn add(record: &mut Record, files: &[PathBuf], out: Option<&Path>, notes: &Notes) {
+pub(crate) fn add(record: &mut Record, files: &[PathBuf], out: Option<&Path>, notes: &Notes) {
     remove(record);
     if record.extra.contains_key(MEMBER) {
         let message = "the record has a member `rules` of its own, so the output does not name the rules; \

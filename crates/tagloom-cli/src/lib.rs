@@ -18,8 +18,8 @@ use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    convert, distil, eval, experiment, info, prelabel, pretrain, report, score, serve, stats, suggest, tag,
-    train,
+    audit, convert, distil, eval, experiment, info, prelabel, pretrain, report, score, serve, stats, suggest,
+    tag, train,
 };
 use running::Interrupted;
 use tagloom_corpus::Notes;
@@ -60,6 +60,7 @@ enum Command {
     Score(score::ScoreCommand),
     Convert(convert::ConvertCommand),
     Stats(stats::StatsCommand),
+    Audit(Box<audit::AuditCommand>),
     Info(info::InfoCommand),
     Report(report::ReportCommand),
     Experiment(experiment::ExperimentCommand),
@@ -86,6 +87,7 @@ fn run(Cli { command, device }: Cli, notes: &Notes) -> Result {
         Command::Score(args) => score::run(args, notes),
         Command::Convert(args) => convert::run(args, notes),
         Command::Stats(args) => stats::run(args, notes),
+        Command::Audit(args) => audit::run(*args, notes),
         Command::Info(args) => info::run(args),
         Command::Report(args) => report::run(args, notes),
         Command::Experiment(args) => experiment::run(args, notes),

@@ -69,7 +69,7 @@ pub mod internal {
     pub use crate::settings::{SETTINGS, Setting, SettingKind, SettingValue, find_setting};
     pub use crate::suggest::suggest;
     pub use crate::train::{
-        AnnotatedTypes, MAX_THREADS, Monitor, PretrainedCharLm, Pretraining, TrainRequest, distil,
-        divide_into_folds, remove_checkpoints, thread_pool, train,
+        AnnotatedTypes, Finding, MAX_THREADS, Monitor, PretrainedCharLm, Pretraining, TrainRequest,
+        apply_corrections, audit, distil, divide_into_folds, remove_checkpoints, thread_pool, train,
     };
 }

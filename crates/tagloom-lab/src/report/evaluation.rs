@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use indexmap::IndexMap;
 use tagloom::Result;
-use tagloom::internal::{Evaluated, Model};
-use tagloom_corpus::{Corpus, Criteria, Notes, Scores};
+use tagloom::internal::{Evaluated, Finding, Model};
+use tagloom_corpus::{Corpus, Criteria, Notes, Record, Schema, Scores};
 
 use super::findings::Findings;
 
@@ -16,6 +16,45 @@ pub(super) struct Evaluation {
     pub(super) findings: IndexMap<String, Findings>,
     /// A warning, if the model was trained on some of the sentences.
     pub(super) overlap: Option<String>,
+    /// If it was trained on most of them: the most doubtful records in which held-out models disagree, with those errors.
+    pub(super) audited: Option<Vec<DoubtfulRecord>>,
+}
+
+pub(super) struct DoubtfulRecord {
+    pub(super) doubt: f64,
+    /// By layer.
+    pub(super) findings: IndexMap<String, Findings>,
+}
+
+/// How many doubtful records are shown.
+const MAX_DOUBTFUL: usize = 50;
+
+/// Adds what `predicted`, which has this `schema`, gets wrong of `record` in the model's layers.
+fn compare(
+    model: &Model,
+    record: &Record,
+    predicted: &Record,
+    schema: &Schema,
+    findings: &mut IndexMap<String, Findings>,
+) {
+    for layer in model.layers() {
+        if let Some(prediction) = predicted.class_prediction(layer) {
+            if let Some(classes) = record.label(layer).zip(predicted.label(layer)) {
+                let findings = findings.entry(layer.to_string()).or_default();
+                findings.add_class(predicted, classes.into(), prediction);
+            }
+        } else if let Some(gold_layer) = record.layer(layer)
+            && !gold_layer.is_unknown()
+            && let Some(predicted_layer) = predicted.layer(layer)
+        {
+            let findings = findings.entry(layer.to_string()).or_default();
+            if schema.is_span(layer) {
+                findings.add_spans(record, gold_layer, predicted_layer);
+            } else {
+                findings.add_tags(record, gold_layer, predicted_layer);
+            }
+        }
+    }
 }
 
 impl Evaluation {
@@ -28,26 +67,18 @@ impl Evaluation {
                 if record.tokens != predicted.tokens {
                     record.to_mut().split_again(model.tokeniser())?;
                 }
-                for layer in model.layers() {
-                    if let Some(prediction) = predicted.class_prediction(layer) {
-                        if let Some(classes) = record.label(layer).zip(predicted.label(layer)) {
-                            let findings = findings.entry(layer.to_string()).or_default();
-                            findings.add_class(predicted, classes.into(), prediction);
-                        }
-                    } else if let Some(gold_layer) = record.layer(layer)
-                        && !gold_layer.is_unknown()
-                        && let Some(predicted_layer) = predicted.layer(layer)
-                    {
-                        let findings = findings.entry(layer.to_string()).or_default();
-                        if schema.is_span(layer) {
-                            findings.add_spans(&record, gold_layer, predicted_layer);
-                        } else {
-                            findings.add_tags(&record, gold_layer, predicted_layer);
-                        }
-                    }
-                }
+                compare(model, &record, predicted, schema, &mut findings);
                 Ok(())
             })?;
-        Ok(Self { scores, findings, overlap })
+        let with_errors = |Finding { doubt, given, suggested, .. }: Finding| {
+            let mut findings = IndexMap::new();
+            compare(model, &given, &suggested, &gold.schema, &mut findings);
+            DoubtfulRecord { doubt, findings }
+        };
+        let audited = model.audit_if_learnt(gold, notes).map(|found| {
+            let disputed = found.into_iter().filter(|finding| finding.disagrees(&gold.schema));
+            disputed.take(MAX_DOUBTFUL).map(with_errors).collect()
+        });
+        Ok(Self { scores, findings, overlap, audited })
     }
 }

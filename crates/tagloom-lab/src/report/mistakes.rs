@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use maud::{Markup, html};
 use tagloom_corpus::printable;
 
+use super::evaluation::DoubtfulRecord;
 use super::evidence;
 use super::excerpts::{ErrorExcerpt, Mark};
 use super::findings::Findings;
@@ -72,11 +73,36 @@ pub(super) fn draw(findings: &IndexMap<String, Findings>) -> Markup {
             details open {
                 summary { (printable(layer)) }
                 @if findings.errors.is_empty() && findings.wrong_classes.is_empty() { p { "No errors." } }
-                ol.errors {
-                    @for error in &findings.errors { (draw_excerpt(error)) }
-                    @for error in &findings.wrong_classes { (evidence::draw_excerpt(error)) }
+                (draw_errors(findings))
+            }
+        }
+    }
+}
+
+/// The section that takes the place of those errors, where the gold is what the model was trained on.
+pub(super) fn draw_doubtful(records: &[DoubtfulRecord]) -> Markup {
+    html! {
+        p {
+            "A model agrees with its training set, mistakes included. So these records are ranked as "
+            code { "tagloom audit" } " ranks them, by sparse models that have not seen them."
+        }
+        @if records.is_empty() { p { "Those models agree with every label." } }
+        @for DoubtfulRecord { doubt, findings } in records {
+            @for (layer, findings) in findings.iter().filter(|(_, of)| of.errors.len() + of.wrong_classes.len() > 0) {
+                details open {
+                    summary { (printable(layer)) (format!(", with a doubt of {doubt:.2}")) }
+                    (draw_errors(findings))
                 }
             }
+        }
+    }
+}
+
+fn draw_errors(findings: &Findings) -> Markup {
+    html! {
+        ol.errors {
+            @for error in &findings.errors { (draw_excerpt(error)) }
+            @for error in &findings.wrong_classes { (evidence::draw_excerpt(error)) }
         }
     }
 }

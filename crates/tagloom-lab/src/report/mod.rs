@@ -33,14 +33,19 @@ fn training(info: &ModelInfo) -> Markup {
 }
 
 /// The title and the content of each section that needs gold sentences.
-fn sections_on_gold(Evaluation { scores, findings, .. }: &Evaluation) -> Vec<(&'static str, Markup)> {
+fn sections_on_gold(
+    Evaluation { scores, findings, audited, .. }: &Evaluation,
+) -> Vec<(&'static str, Markup)> {
     let mut sections = vec![("Scores", scores::by_label(scores))];
     if let Some(content) = evidence::draw(scores, findings) {
         sections.push(("Evidence", content));
     }
     sections.push(("Confusions", scores::confusions(findings)));
     sections.push(("Reliability", scores::reliability(findings)));
-    sections.push(("Most confident errors", mistakes::draw(findings)));
+    sections.push(match audited {
+        Some(doubtful) => ("Likeliest mistakes in the labels", mistakes::draw_doubtful(doubtful)),
+        None => ("Most confident errors", mistakes::draw(findings)),
+    });
     sections
 }
 

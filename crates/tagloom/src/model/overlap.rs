@@ -22,8 +22,8 @@ impl Model {
         self.has_seen(sequence) != Some(false)
     }
 
-    /// A warning that says how much of `gold` it has learnt from, if any.
-    pub(super) fn overlap(&self, gold: &Corpus) -> Option<String> {
+    /// How many sentences of `gold` it has learnt from, and how many there are.
+    pub(crate) fn count_seen(&self, gold: &Corpus) -> (usize, usize) {
         let (mut seen, mut all) = (0, 0);
         for record in &gold.records {
             let is_seen_whole = self.seen.lists(&record.tokens);
@@ -32,6 +32,12 @@ impl Model {
                 all += 1;
             }
         }
+        (seen, all)
+    }
+
+    /// A warning that says how much of `gold` it has learnt from, if any.
+    pub(super) fn overlap(&self, gold: &Corpus) -> Option<String> {
+        let (seen, all) = self.count_seen(gold);
         (seen > 0).then(|| {
             format!("the gold overlaps the training data: the model has learnt from {seen} of its {all} sentences, and scores higher on those than on new text")
         })

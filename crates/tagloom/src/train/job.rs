@@ -81,6 +81,8 @@ pub(super) struct Job<'a> {
     pub(super) sources: &'a [Corpus],
     /// Whether the corpus is what sources of silver labels agree on, since there is no gold.
     pub(super) is_silver: bool,
+    /// Whether what is wanted is a held-out prediction for every sequence, and no model.
+    pub(super) audits: bool,
 }
 
 impl<'a> std::ops::Deref for Job<'a> {
@@ -93,7 +95,7 @@ impl<'a> std::ops::Deref for Job<'a> {
 
 impl<'a> Job<'a> {
     pub(super) fn new(request: TrainRequest<'a>, config: Config, tokeniser: Tokeniser) -> Self {
-        Self { request, config, tokeniser, teacher: None, sources: &[], is_silver: false }
+        Self { request, config, tokeniser, teacher: None, sources: &[], is_silver: false, audits: false }
     }
 
     /// The same job, on another corpus.

@@ -42,6 +42,9 @@ mod pipeline;
 
 mod distil;
 
+mod audit;
+
+pub use audit::{Finding, apply_corrections, audit};
 pub use data::divide_into_folds;
 pub use distil::distil;
 pub use fit::{PretrainedCharLm, Pretraining, remove_checkpoints};

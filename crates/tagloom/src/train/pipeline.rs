@@ -16,6 +16,11 @@ use crate::settings::Settings;
 
 /// Trains a model.
 pub fn train(request: TrainRequest) -> Result<Model> {
+    with_job(request, run)
+}
+
+/// Resolves `request`, reads what it names, and does the `work`.
+pub(super) fn with_job<T>(request: TrainRequest, work: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
     let init = request.settings.initial_model();
     let loaded = init.filter(|_| request.parent.is_none()).map(Model::load).transpose()?;
     let parent = request.parent.or(loaded.as_ref());
@@ -44,7 +49,7 @@ pub fn train(request: TrainRequest) -> Result<Model> {
         Tokeniser::learn(first.unwrap_or(request.corpus).records.iter())
             .with_sentences(config.splits_sentences())
     });
-    run(&Job { sources: &sources, ..Job::new(request, config, tokeniser) })
+    work(&Job { sources: &sources, ..Job::new(request, config, tokeniser) })
 }
 
 pub(super) fn run(job: &Job) -> Result<Model> {
@@ -73,13 +78,23 @@ pub(super) fn prepare<'a>(job: &Job<'a>) -> Result<(Vec<Head>, Dataset<'a>)> {
     Ok((heads, data))
 }
 
+/// Gives each example its targets and its input for any networks, and settles how the heads score long spans.
+pub(super) fn add_targets_and_networks<'a>(
+    job: &'a Job,
+    heads: &mut [Head],
+    data: &mut Dataset,
+) -> Result<Option<NetworkSetup<'a>>> {
+    supervise::add_targets(job, heads, data)?;
+    let networks = NetworkSetup::new(job, heads, data)?;
+    select::discount_long_spans(job, heads, data)?;
+    Ok(networks)
+}
+
 /// `silver` is what is known of the sources that the corpus was made from, if it was.
 fn run_steps(job: &Job, silver: Option<SilverInfo>) -> Result<Model> {
     let (mut heads, mut data) = prepare(job)?;
     let mut silver = silver.or_else(|| silver::report(job, &heads, &data));
-    supervise::add_targets(job, &heads, &mut data)?;
-    let networks = NetworkSetup::new(job, &heads, &mut data)?;
-    select::discount_long_spans(job, &mut heads, &data)?;
+    let networks = add_targets_and_networks(job, &mut heads, &mut data)?;
 
     // Fit the candidates, each on all the data and without each fold.
     let warm_start = WarmStart::new(job, &heads, &data);

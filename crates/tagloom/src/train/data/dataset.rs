@@ -104,7 +104,7 @@ impl<'a> Dataset<'a> {
         let sources = Sources::new(job, heads);
         let mut example =
             |sequence: Sequence<'a>, has_labels: bool, hides_gazetteer: bool| -> Result<Example<'a>> {
-                let Sequence { record, versions, .. } = sequence;
+                let Sequence { record, start, versions, .. } = sequence;
                 let features = match plan.needs_features {
                     true => featuriser
                         .hiding_gazetteer(hides_gazetteer, |featuriser| featuriser.learn_features(&record))?,
@@ -114,7 +114,7 @@ impl<'a> Dataset<'a> {
                     true => Example::labelled(record, features, heads, &job.corpus.schema, job.notes),
                     false => Example::unlabelled(record, features, heads),
                 };
-                Ok(Example { testimonies: sources.testimonies(&versions), hides_gazetteer, ..example })
+                Ok(Example { start, testimonies: sources.testimonies(&versions), hides_gazetteer, ..example })
             };
         let withheld = withheld_from(&sets.train, plan.cv_folds(), &sets.silver);
         let mut train = Vec::new();

@@ -16,6 +16,8 @@ use crate::model::CorpusSize;
 
 pub(crate) struct Example<'a> {
     pub(crate) record: Cow<'a, Record>,
+    /// As its sequence has it.
+    pub(crate) start: (usize, usize),
     /// For each head, the states that the record's labels allow. Held-out scores go by these alone.
     pub(crate) gold: Vec<Allowed>,
     pub(crate) targets: Targets,
@@ -63,6 +65,7 @@ impl<'a> Example<'a> {
     pub(crate) fn unlabelled(record: Cow<'a, Record>, features: Features, heads: &[Head]) -> Self {
         Self {
             gold: vec![Allowed::default(); heads.len()],
+            start: (0, 0),
             targets: Targets::Gold,
             prepared: PreparedSentence {
                 features,

@@ -10,6 +10,8 @@ use crate::train::sequences::SequenceSets;
 use crate::train::sources::has_layer;
 
 const FOLDS: usize = 4;
+/// An audit is better the more its models have seen, so it has more folds where they are cheap.
+const AUDIT_FOLDS: usize = 10;
 const MOST_SPARSE_EPOCHS: usize = 14;
 
 pub(crate) struct TrainingPlan {
@@ -39,12 +41,20 @@ impl TrainingPlan {
         let needs_features = job.config.has_sparse_weights() || !stacked_heads.is_empty() || has_sources;
         let scores_by_folds = sets.dev.is_none() && !job.skip_cv;
         let cross_validates = has_sources
+            || job.audits
             || job.config.coupling.tries_stacking() && (scores_by_folds || !stacked_heads.is_empty());
 
         // Without cross-validation all sequences are one fold. The model that has not seen that fold is then the parent
         // as it was, which is what an inherited stacked stage needs for its features.
-        let count = if job.skip_cv && !has_sources { 1 } else { FOLDS };
-        let notes = if cross_validates && sets.dev.is_none() { job.notes } else { &Notes::default() };
+        let count = if job.skip_cv && !has_sources {
+            1
+        } else if job.audits && !job.config.trains_shared_weights() {
+            AUDIT_FOLDS
+        } else {
+            FOLDS
+        };
+        let notes =
+            if cross_validates && sets.dev.is_none() && !job.audits { job.notes } else { &Notes::default() };
         let folds = match folds::assign(&sets.train, count, job.config.seed, &job.corpus.place, notes) {
             Some(folds) => folds,
             // A single text cannot be divided, but for the same reason it can be one fold where there is a parent.
@@ -87,7 +97,7 @@ fn stacked_heads(job: &Job, heads: &[Head], is_mostly_seen: bool) -> Vec<usize> 
         Some(parent) => parent.stacked_stage(head).is_some(),
         None => stacks_new_heads && !job.is_aux(&heads[head]) && could_learn_from_others(heads, head),
     };
-    (0..heads.len()).filter(is_stacked).collect()
+    (0..heads.len()).filter(|_| !job.audits).filter(is_stacked).collect()
 }
 
 /// Whether there are heads whose predictions could tell `head` anything. A class and its evidence already inform each

@@ -59,7 +59,7 @@ impl<'a> HeldOutSet<'a> {
             return 0;
         }
         let enough = if trainer.networks.is_some() { ENOUGH_FOR_NETWORKS } else { ENOUGH_TOKENS };
-        (1..all).find(|&folds| tokens(folds) >= enough).unwrap_or(all)
+        (1..all).find(|&folds| tokens(folds) >= enough && !trainer.job.audits).unwrap_or(all)
     }
 
     /// Whether `example` is new to `head`, once its fold is held out.

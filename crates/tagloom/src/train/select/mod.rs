@@ -2,6 +2,7 @@
 
 mod assessment;
 mod calibrate;
+mod cross_predictions;
 mod first_stage;
 mod held_out;
 mod long_spans;
@@ -14,6 +15,7 @@ mod stacking;
 mod trainer;
 
 pub(super) use calibrate::{Calibrated, calibrate};
+pub(super) use cross_predictions::{CrossPrediction, cross_predictions};
 pub(super) use first_stage::fit_first_stage;
 pub(super) use long_spans::discount_long_spans;
 pub(super) use stacking::{choose_stages, fit_stacked_stages};

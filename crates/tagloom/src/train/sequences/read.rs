@@ -20,6 +20,8 @@ pub(crate) struct Sequence<'a> {
     pub(crate) record: Cow<'a, Record>,
     /// The number of its document in its corpus. Cross-validation keeps a document in one fold.
     pub(crate) document: usize,
+    /// The index of its record in its corpus, and of its first token in that record.
+    pub(crate) start: (usize, usize),
     /// For each source of silver labels, its labels on these tokens, if it has any.
     pub(crate) versions: Vec<Option<Record>>,
     /// `None` unless a source has it.
@@ -35,13 +37,14 @@ pub(crate) struct Position {
 
 impl<'a> Sequence<'a> {
     pub(crate) fn new(record: Cow<'a, Record>, document: usize) -> Self {
-        Self { record, document, versions: Vec::new(), position: None }
+        Self { record, document, start: (0, 0), versions: Vec::new(), position: None }
     }
 
     fn part(&self, tokens: Range<usize>) -> Self {
         let part = |record: &Record| record.part(tokens.clone()).into_owned();
         let versions = self.versions.iter().map(|version| version.as_ref().map(part)).collect();
-        Self { record: Cow::Owned(part(&self.record)), versions, ..*self }
+        let start = (self.start.0, self.start.1 + tokens.start);
+        Self { record: Cow::Owned(part(&self.record)), start, versions, ..*self }
     }
 
     pub(crate) fn is_labelled(&self) -> bool {
@@ -75,12 +78,15 @@ pub(crate) fn sequences_of<'a>(
     outliers::shorten_runs(&mut records, notes);
 
     let mut sequences = Vec::new();
-    for (record, document) in records.into_iter().zip(corpus.documents()) {
+    for (index, (record, document)) in records.into_iter().zip(corpus.documents()).enumerate() {
+        let sequence =
+            |(record, token)| Sequence { start: (index, token), ..Sequence::new(record, document) };
         if !record.tokens.is_empty() && has_class(&record, class_layers) {
             limits::check_classifiable(&record)?;
-            sequences.push(Sequence::new(record, document));
+            sequences.push(sequence((record, 0)));
         } else {
-            sequences.extend(sentences_of(record).into_iter().map(|record| Sequence::new(record, document)));
+            let starts = Vec::from_iter(record.sentences().map(|sentence| sentence.start));
+            sequences.extend(sentences_of(record).into_iter().zip(starts).map(sequence));
         }
     }
     Ok(sequences)

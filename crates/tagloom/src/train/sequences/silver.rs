@@ -57,7 +57,7 @@ pub(crate) fn read_silver<'a>(
             record.layers.retain(|name, _| job.is_input(name));
             record.labels.clear();
         }
-        silver.push(Sequence { record: Cow::Owned(record), document, versions, position });
+        silver.push(Sequence { versions, position, ..Sequence::new(Cow::Owned(record), document) });
     }
     Ok(silver)
 }

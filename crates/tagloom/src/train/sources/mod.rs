@@ -1,7 +1,6 @@
 //! The sources of silver labels, as corpora: reading them, and finding what each says of a text.
 
 mod inventory;
-mod projection;
 mod read;
 mod text;
 

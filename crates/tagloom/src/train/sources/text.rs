@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
-use tagloom_corpus::{Corpus, Record, Tokeniser};
+use tagloom_corpus::{Corpus, Record, Schema, Tokeniser};
 
-use super::projection::project;
 use crate::Result;
-use crate::labels::fingerprint;
+use crate::labels::{fingerprint, project};
 use crate::train::job::Job;
 
 /// All that the sources have labelled.
@@ -72,11 +71,7 @@ impl<'a> SourceText<'a> {
             }
             versions.push(of_source);
         }
-        let corpus = Corpus {
-            schema: tagloom_corpus::Schema::of(&records)?,
-            records,
-            ..Corpus::new(Vec::new(), job.notes)?
-        };
+        let corpus = Corpus { schema: Schema::of(&records)?, records, ..Corpus::new(Vec::new(), job.notes)? };
         Ok(Self { corpus, sources: job.sources, versions })
     }
 

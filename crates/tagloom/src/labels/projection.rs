@@ -23,7 +23,7 @@ fn overlapping(tokens: Range<usize>, from: &[usize], to: &[usize]) -> Range<usiz
 
 /// The labels of `version`, on the tokens and sentences of `target`, which has the same text. A span takes every token
 /// that it touches, and a token the tag of its first character. `schema` is that of the version's corpus.
-pub(super) fn project(version: &Record, schema: &Schema, target: &Record) -> Record {
+pub(crate) fn project(version: &Record, schema: &Schema, target: &Record) -> Record {
     let [from, to] = [version, target].map(|record| boundaries(&record.tokens));
     let tokens = target.tokens.len();
     let mut projected = Record {
@@ -53,7 +53,10 @@ pub(super) fn project(version: &Record, schema: &Schema, target: &Record) -> Rec
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::train::sequences::fixtures::words;
+
+    fn words(text: &str) -> Record {
+        Record { tokens: text.split(' ').map(Word::from).collect(), ..Record::default() }
+    }
 
     fn projected(text: &str, tags: &str, onto: &str) -> String {
         let mut version = words(text);

@@ -9,6 +9,7 @@ ValueError, and a file that cannot be opened OSError, with the command line's me
 The submodules crf, torch, spacy, datasets, sklearn and ray need the libraries that they are for.
 """
 
+from tagloom._audit import audit
 from tagloom._calls import TagloomWarning
 from tagloom._corpora import read, score, write
 from tagloom._native import VERSION, use_device
@@ -22,6 +23,7 @@ __all__ = [
     "Sentences",
     "Tagger",
     "TagloomWarning",
+    "audit",
     "load",
     "prelabel",
     "read",

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import pathlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tagloom import _native
 from tagloom._calls import calling
-from tagloom._sources import READING_FLAGS, names, reading_flags, source
+from tagloom._sources import READING_FLAGS, Data, Path, Source, names, reading_flags, source
 
 #: For each keyword, the key of its setting and the form of its value.
 KEYWORDS = _native.setting_keywords()
@@ -39,6 +39,26 @@ def write_lines(path: str, rows: Iterable[Iterable[object]], separator: str) -> 
     return path
 
 
+def as_files(data: Source, folder: str) -> Sequence[Path]:
+    """The files of `data`. Sentences in memory are written into `folder`."""
+    if data.files:
+        return data.files
+    path = os.path.join(folder, f"{data.name}.jsonl")
+    with calling() as call:
+        _native.write(call, data, path, None, force=False, controls=[])
+    return [path]
+
+
+def silver_sources(silver: Any) -> list[Data]:
+    """Tells a list of sources from one source, which may itself be a list of sentences."""
+    if not isinstance(silver, list | tuple):
+        return [silver]
+    is_sentence = silver and (
+        isinstance(silver[0], Mapping) or type(silver[0]).__name__ in ("Doc", "Example")
+    )
+    return [silver] if is_sentence else list(silver)
+
+
 def with_files(settings: dict[str, Any], folder: str) -> dict[str, Any]:
     """Training reads some settings from files, so those that are in memory are written into `folder`."""
     settings = dict(settings)
@@ -52,9 +72,11 @@ def with_files(settings: dict[str, Any], folder: str) -> dict[str, Any]:
         settings["vectors"] = write_lines(os.path.join(folder, "vectors"), numbers, " ")
     if "unlabelled" in settings:
         data = settings["unlabelled"]
-        text = source("unlabelled", data, strings_are_paths=isinstance(data, str))
-        settings["unlabelled"] = text.files or [os.path.join(folder, "unlabelled.jsonl")]
-        if not text.files:
-            with calling() as call:
-                _native.write(call, text, settings["unlabelled"][0], None, force=False, controls=[])
+        settings["unlabelled"] = as_files(
+            source("unlabelled", data, strings_are_paths=isinstance(data, str)), folder
+        )
+    if "silver" in settings:
+        numbered = enumerate(silver_sources(settings["silver"]), 1)
+        sources = (source(f"silver-{number}", data, strings_are_paths=True) for number, data in numbered)
+        settings["silver"] = [file for given in sources for file in as_files(given, folder)]
     return settings

@@ -183,8 +183,18 @@ def load(path: Path) -> Tagger:
         return Tagger(_native.Model.load(call, path))
 
 
+def initial_model(settings: dict[str, Any]) -> _native.Model | None:
+    """The model that the setting `init` stands for."""
+    init = settings.get("init")
+    if isinstance(init, Tagger):
+        # The settings need a file name here, though the model itself is passed in memory.
+        settings["init"] = "init"
+        return init._model
+    return None if init is None else load(os.fspath(init))._model
+
+
 def train(
-    sentences_or_path: Data, dev: Data | None = None, *, progress: Progress = None, **settings: Any
+    sentences_or_path: Data = (), dev: Data | None = None, *, progress: Progress = None, **settings: Any
 ) -> Tagger:
     """Trains one tagger on all layers. Confidence is calibrated on `dev`, or without one by cross-validation.
 
@@ -195,6 +205,9 @@ def train(
     the sentences that have your own features, or a vector, for each token. In place of a file, `init` may be
     a Tagger, `unlabelled` a list of sentences, `gazetteer` a dict of phrases and labels, and `vectors` a dict
     of words and vectors. Networks save their progress in the folder `checkpoints`, and go on from there.
+
+    `silver` is one source of labels that may be wrong, or a list of them; each is a path or sentences. With
+    it, no gold sentences are needed.
     """
     # Imported here, since they would double the time that importing tagloom takes.
     from tempfile import TemporaryDirectory
@@ -202,16 +215,9 @@ def train(
     from tagloom._settings import divided, with_files
 
     flags, settings = divided(settings)
-    init = settings.get("init")
     checkpoints = settings.pop("checkpoints", None)
-    if isinstance(init, Tagger):
-        # The settings need a file name here, though the model itself is passed in memory.
-        settings["init"] = "init"
-    elif init is not None:
-        init = load(os.fspath(init))
+    old = initial_model(settings)
     sources = source("sentences", sentences_or_path, strings_are_paths=True), labelled("dev", dev)
     with TemporaryDirectory() as folder, calling("training", progress) as call:
         settings = with_files(settings, folder)
-        return Tagger(
-            _native.train(call, sources, flags, settings, init._model if init else None, checkpoints)
-        )
+        return Tagger(_native.train(call, sources, flags, settings, old, checkpoints))

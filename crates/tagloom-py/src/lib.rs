@@ -2,6 +2,7 @@
 //!
 //! Sentences come in as Python objects, and results go out as the JSON text that the command line prints.
 
+mod audit;
 mod corpora;
 mod crf;
 mod experiment;
@@ -26,6 +27,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        audit::{apply_corrections, audit},
         corpora::{read, score, write},
         crf::Crf,
         experiment::{Experiment, execute},

@@ -39,7 +39,7 @@ pub fn setting_keywords() -> HashMap<String, (&'static str, &'static str)> {
     keywords
 }
 
-fn read_settings(settings: &Bound<PyAny>) -> PyResult<Settings> {
+pub fn read_settings(settings: &Bound<PyAny>) -> PyResult<Settings> {
     let Value::Object(table) = to_value(settings)? else {
         return Err(PyTypeError::new_err("settings must be a mapping"));
     };

@@ -8,7 +8,6 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tagloom::TagOptions;
 use tagloom_corpus::store::{Entry, Origin, SHARED, Store};
 use tagloom_corpus::{
     Annotation, Notes, ReadOptions, Record, Schema, Word, list, quote, read_values, to_json,
@@ -56,7 +55,7 @@ fn read_sentences(sentences: Vec<Value>, options: &ReadOptions, notes: &Notes) -
 fn as_json(records: &[Record], served: Option<&ServedModel>) -> Result<Vec<Value>> {
     let mut schema = Schema::of(records)?;
     if let Some(served) = served {
-        served.model.declare(&mut schema);
+        served.declare(&mut schema);
     }
     Ok(records.iter().map(|record| to_json(record, &schema)).collect())
 }
@@ -112,7 +111,7 @@ pub(crate) fn tag(service: &Arc<Service>, call: &Call) -> Result<Response> {
     if records.iter().map(|record| record.tokens.len() * (1 + n_best)).sum::<usize>() > MAX_TOKENS {
         return Err(over_limit("tokens", MAX_TOKENS / (1 + n_best)));
     }
-    served.model.tag_all(&mut records, TagOptions::new().keep_known(keep_known).n_best(n_best), &notes)?;
+    served.tag_with(&mut records, keep_known, n_best, &notes)?;
     // `json!` would copy the sentences, so they are moved in afterwards.
     let mut answer = json!({"sentences": [], "model_version": served.version});
     answer["sentences"] = as_json(&records, Some(&served))?.into();
@@ -304,7 +303,7 @@ pub(crate) fn status(service: &Arc<Service>, call: &Call) -> Result<Response> {
         .projects
         .read(trained, training_and_quality)
         .unwrap_or_else(|| training_and_quality(&Project::default()));
-    let quality = quality.or_else(|| service.base.as_ref().map(|base| json!(base.quality())));
+    let quality = quality.or_else(|| service.first_model().map(|base| json!(base.quality())));
     let mut status = json!({
         "project": name,
         "projects": service.projects.names(),

@@ -48,6 +48,10 @@ impl Inventory {
         Self(layers.collect())
     }
 
+    pub(crate) fn add_rules(&mut self, layer: &tagloom_prelabel::Layer) {
+        self.add(&layer.name, LayerKind::Span, layer.labels.keys().map(Word::as_str), &[Origin::Import]);
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<(&Word, &LayerInfo)> {
         self.0.get_key_value(name).or_else(|| self.0.iter().find(|(known, _)| same_name(known, name)))
     }

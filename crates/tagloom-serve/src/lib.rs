@@ -12,8 +12,10 @@ mod label_studio;
 mod learning;
 mod projects;
 mod queue;
+mod rule_fill;
 mod served;
 mod service;
+mod sources;
 mod update;
 
 use std::io::Write;
@@ -22,6 +24,7 @@ pub use http::{Address, run};
 #[doc(hidden)]
 pub use label_studio::count_controls;
 pub use service::{Options, Service};
+pub use sources::SourceOptions;
 
 /// Prints a line to standard error, which may be closed. Line breaks and control codes in users' text are disarmed.
 fn log(message: &str) {

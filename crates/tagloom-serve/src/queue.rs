@@ -65,6 +65,21 @@ impl Drop for Ranking {
     }
 }
 
+/// Those of the pool's `stored` records that are not damaged.
+fn read_texts(stored: &[String], options: &ReadOptions) -> Vec<Record> {
+    let reader = StoredReader::new(options, &Notes::default());
+    let read = |json: &String| reader.read(serde_json::from_str(json).ok()?, Place::file("the pool")).ok();
+    stored.iter().filter_map(read).collect()
+}
+
+/// Keeps the first `records`, up to about this `budget` of tokens.
+fn keep_tokens(records: &mut Vec<Record>, mut budget: usize) {
+    records.retain(|record| {
+        let left = budget.saturating_sub(record.tokens.len());
+        std::mem::replace(&mut budget, left) > 0
+    });
+}
+
 impl Service {
     /// Returns how many of the texts are new. Their labels are dropped, except in layers that the base model reads as inputs.
     pub(crate) fn add_to_pool(
@@ -144,15 +159,21 @@ impl Service {
         Ok(found)
     }
 
+    /// A sample of the waiting texts for rules to label. It changes little from one training to the next.
+    pub(crate) fn texts_to_learn_from(&self, project: &str, options: &ReadOptions) -> Result<Vec<Record>> {
+        let stored = self.store()?.waiting(project, 0, SAMPLE_TEXTS)?;
+        let mut records = read_texts(&stored, options);
+        records.retain(|record| !record.is_junk());
+        keep_tokens(&mut records, SAMPLE_TOKENS);
+        Ok(records)
+    }
+
     /// A sample of the waiting texts, in random order. Junk that turns up is skipped for good.
     fn sample(&self, project: &str, options: &ReadOptions) -> Result<Vec<Record>> {
-        let reader = StoredReader::new(options, &Notes::default());
-        let read =
-            |json: &String| reader.read(serde_json::from_str(json).ok()?, Place::file("the pool")).ok();
         loop {
             let stored = self.store()?.waiting(project, fastrand::u64(..), SAMPLE_TEXTS)?;
             let (junk, mut records): (Vec<_>, Vec<_>) =
-                stored.iter().filter_map(read).partition(Record::is_junk);
+                read_texts(&stored, options).into_iter().partition(Record::is_junk);
             let damaged = stored.len() - junk.len() - records.len();
             if damaged > 0 {
                 crate::log(&format!(
@@ -186,12 +207,10 @@ impl Service {
         let mut records = self.sample(project, &options)?;
         let snapshot = self.store()?.snapshot(project)?;
         let mut ranked = Vec::new();
-        if let Some(ServedModel { model, .. }) = served.as_deref().filter(|_| !records.is_empty()) {
-            let mut budget = if model.has_network() { SAMPLE_TOKENS / 10 } else { SAMPLE_TOKENS };
-            records.retain(|record| {
-                let left = budget.saturating_sub(record.tokens.len());
-                std::mem::replace(&mut budget, left) > 0
-            });
+        if let Some(ServedModel { model: Some(model), .. }) =
+            served.as_deref().filter(|_| !records.is_empty())
+        {
+            keep_tokens(&mut records, if model.has_network() { SAMPLE_TOKENS / 10 } else { SAMPLE_TOKENS });
             let annotated =
                 Vec::from_iter(snapshot.records(&options, &notes).into_iter().map(|(_, record)| record));
             ranked = suggest(model, &records, &annotated, MAX_TEXTS, &notes)?

@@ -1,16 +1,19 @@
-//! A model that answers requests.
+//! What answers requests: a model, rules, or both.
 
 use std::path::Path;
 
 use tagloom::TagOptions;
 use tagloom::info::HeldOut;
 use tagloom::internal::Model;
-use tagloom_corpus::{Notes, Place, ReadOptions, Record};
+use tagloom_corpus::{Notes, Place, ReadOptions, Record, Schema, same_name};
 
 use crate::inventory::Inventory;
+use crate::rule_fill::RuleFill;
 
 pub(crate) struct ServedModel {
-    pub(crate) model: Model,
+    /// `None` if only rules answer.
+    pub(crate) model: Option<Model>,
+    fill: Option<RuleFill>,
     /// Label Studio asks for new predictions only when this changes. A model keeps its version over a restart.
     pub(crate) version: String,
     pub(crate) layers: Inventory,
@@ -27,10 +30,25 @@ pub(crate) fn version_of(parts: impl std::hash::Hash) -> String {
 
 impl ServedModel {
     pub(crate) fn new(model: Model, version: String) -> tagloom::Result<Self> {
+        Self::with_rules(Some(model), None, version)
+    }
+
+    pub(crate) fn with_rules(
+        model: Option<Model>,
+        fill: Option<RuleFill>,
+        version: String,
+    ) -> tagloom::Result<Self> {
         let mut options = ReadOptions::default();
-        model.load_encoders()?;
-        model.prepare(&mut options, true);
-        Ok(Self { layers: Inventory::of_model(&model.info()), model, version, options })
+        let mut layers = Inventory::default();
+        if let Some(model) = &model {
+            model.load_encoders()?;
+            model.prepare(&mut options, true);
+            layers = Inventory::of_model(&model.info());
+        }
+        if let Some(fill) = &fill {
+            layers.add_rules(fill.rules.layer());
+        }
+        Ok(Self { model, fill, version, layers, options })
     }
 
     /// Loads a model file. Its version is a hash of the file's content.
@@ -42,10 +60,45 @@ impl ServedModel {
 
     /// Its held-out scores.
     pub(crate) fn quality(&self) -> Option<HeldOut> {
-        self.model.info().held_out
+        self.model.as_ref()?.info().held_out
     }
 
     pub(crate) fn tag(&self, records: &mut [Record]) -> tagloom::Result<()> {
-        self.model.tag_all(records, TagOptions::default(), &Notes::default())
+        self.tag_with(records, false, 0, &Notes::default())
+    }
+
+    /// Where known labels are kept, rules add nothing to a layer that has any.
+    pub(crate) fn tag_with(
+        &self,
+        records: &mut [Record],
+        keep_known: bool,
+        n_best: usize,
+        notes: &Notes,
+    ) -> tagloom::Result<()> {
+        let mut is_filled = Vec::new();
+        if let Some(fill) = &self.fill {
+            let layer = fill.rules.layer();
+            for record in records.iter_mut() {
+                let is_known =
+                    keep_known && record.layer(&layer.name).is_some_and(|given| !given.is_unknown());
+                if !is_known {
+                    record.layers.retain(|name, _| !same_name(name, &layer.name));
+                }
+                is_filled.push(!is_known);
+            }
+        }
+        if let Some(model) = &self.model {
+            model.tag_all(records, TagOptions::new().keep_known(keep_known).n_best(n_best), notes)?;
+        }
+        for (record, _) in records.iter_mut().zip(is_filled).filter(|(_, is_filled)| *is_filled) {
+            self.fill.iter().for_each(|fill| fill.fill(record));
+        }
+        Ok(())
+    }
+
+    /// Adds the layers that it answers with to `schema`.
+    pub(crate) fn declare(&self, schema: &mut Schema) {
+        self.fill.iter().for_each(|fill| fill.rules.layer().declare(schema));
+        self.model.iter().for_each(|model| model.declare(schema));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::http::StatusCode;
 use tagloom::Settings;
+use tagloom::internal::Model;
 use tagloom_corpus::store::{Changes, Entry, SHARED, Store};
 use tagloom_corpus::{Place, ReadOptions, checksum};
 
@@ -14,6 +15,7 @@ use crate::inventory::Inventory;
 use crate::lock;
 use crate::projects::Projects;
 use crate::served::ServedModel;
+use crate::sources::Sources;
 
 /// Projects are limited because each keeps a model in memory.
 const MAX_PROJECTS: usize = 1000;
@@ -35,6 +37,7 @@ pub struct Service {
     pub(crate) settings: Settings,
     /// A hash of each file that the settings name, so that an edited gazetteer makes the saved models stale.
     pub(crate) file_checksums: Vec<u64>,
+    pub(crate) sources: Sources,
     pub(crate) projects: Projects,
     /// Held while a model file is written, so that a quick model never replaces a thorough one.
     pub(crate) saving: Mutex<()>,
@@ -86,12 +89,13 @@ impl Storage {
 impl Service {
     pub fn open(Options { model, store, settings }: Options) -> tagloom::Result<Self> {
         let base = model.as_deref().map(ServedModel::load).transpose()?.map(Arc::new);
-        settings.check(base.as_ref().map(|base| &base.model))?;
+        settings.check(base.as_ref().and_then(|base| base.model.as_ref()))?;
         let named = settings.files().cloned().chain(settings.encoder_folders());
         Ok(Self {
             base,
             file_checksums: named.map(|path| checksum(&path)).collect::<tagloom_corpus::Result<_>>()?,
             settings,
+            sources: Sources::default(),
             saving: Mutex::default(),
             projects: Projects::default(),
             storage: store.as_deref().map(Storage::open).transpose()?,
@@ -142,10 +146,23 @@ impl Service {
         self.folder().join(MODELS).join(format!("{project}.model"))
     }
 
-    /// The project's model. Until it has one, that of the shared project stands in, or else the base model.
+    /// The project's model. Until it has one, that of the shared project stands in, or else the first model.
     pub(crate) fn model(&self, project: &str) -> Option<Arc<ServedModel>> {
         let model_of = |name| self.projects.read(name, |project| project.served.clone()).flatten();
-        model_of(project).or_else(|| model_of(SHARED)).or_else(|| self.base.clone())
+        model_of(project).or_else(|| model_of(SHARED)).or_else(|| self.first_model().cloned())
+    }
+
+    /// What answers before there are any annotations: the sources, or else the base model.
+    pub(crate) fn first_model(&self) -> Option<&Arc<ServedModel>> {
+        self.sources.starter.as_ref().or(self.base.as_ref())
+    }
+
+    pub(crate) fn base_model(&self) -> Option<&Model> {
+        self.base.as_ref()?.model.as_ref()
+    }
+
+    pub(crate) fn base_version(&self) -> Option<&str> {
+        self.base.as_ref().map(|base| base.version.as_str())
     }
 
     /// How to read annotations.
@@ -156,9 +173,9 @@ impl Service {
         }
     }
 
-    /// The layers of the base model and of all annotations that the project learns from.
+    /// The layers of the first model and of all annotations that the project learns from.
     pub(crate) fn inventory(&self, project: &str) -> Inventory {
-        let mut inventory = self.base.as_ref().map(|base| base.layers.clone()).unwrap_or_default();
+        let mut inventory = self.first_model().map(|first| first.layers.clone()).unwrap_or_default();
         for name in [SHARED, project] {
             self.projects.read(name, |project| inventory.merge(&project.inventory));
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tagloom::Settings;
 use tagloom_corpus::{Notes, Place};
-use tagloom_serve::{Address, Options, Service};
+use tagloom_serve::{Address, Options, Service, SourceOptions};
 
 use crate::reading::{ReadArgs, name, positive, sources};
 use crate::{Result, warn};
@@ -17,6 +17,7 @@ use crate::{Result, warn};
 #[command(after_help = "Examples:
   tagloom serve my.model
   tagloom serve --store letters --pool letters.txt
+  tagloom serve --store letters --pool letters.txt --rules names.tsv --silver llm.jsonl
   tagloom serve my.model --store letters --train export.json
   tagloom serve --store letters --encoder small --host 0.0.0.0")]
 pub struct ServeCommand {
@@ -35,6 +36,22 @@ pub struct ServeCommand {
     /// Add texts to those that the page and /v1/next choose from
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "store")]
     pool: Vec<PathBuf>,
+
+    /// Suggest the matches of this gazetteer, whose phrases may be /regular expressions/, and learn from them
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+
+    /// The layer of the rules' matches [default: ner]
+    #[arg(long, value_name = "NAME", value_parser = name, requires = "rules")]
+    layer: Option<String>,
+
+    /// Let the rules' phrases match in any letter case
+    #[arg(long, requires = "rules")]
+    ignore_case: bool,
+
+    /// Learn from these labels, which may be wrong, as `tagloom train` does; each file or folder is one source
+    #[arg(long, value_name = "FILE", requires = "store")]
+    silver: Vec<PathBuf>,
 
     /// The address to listen on
     #[arg(long, default_value = "127.0.0.1")]
@@ -65,6 +82,9 @@ pub fn run(args: ServeCommand, notes: &Notes) -> Result {
     if let Some(encoder) = &args.encoder {
         settings = settings.encoder(encoder);
     }
+    if !args.silver.is_empty() {
+        settings = settings.silver(&args.silver);
+    }
     if let Some(threads) = args.threads {
         settings = settings.threads(threads);
     }
@@ -76,7 +96,9 @@ pub fn run(args: ServeCommand, notes: &Notes) -> Result {
     let token = std::env::var_os("TAGLOOM_TOKEN").map(|token| token.to_string_lossy().into_owned());
     let address = Address::bind(&args.host, args.port, token)?;
     let options = args.read.options()?;
-    let service = Service::open(Options { model: args.model, store: args.store, settings })?;
+    let mut service = Service::open(Options { model: args.model, store: args.store, settings })?;
+    let given = SourceOptions { rules: args.rules, layer: args.layer, ignores_case: args.ignore_case };
+    service.open_sources(given, &options, notes)?;
     if !args.train.is_empty() {
         service.import(sources(&args.train), &options, notes)?;
     }

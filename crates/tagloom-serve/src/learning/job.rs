@@ -17,6 +17,7 @@ use crate::served::{ServedModel, version_of};
 
 /// A snapshot of all that a project learns from. It does not hold the store's lock.
 pub(super) struct TrainingJob {
+    project: String,
     records: Vec<(Origin, Record)>,
     /// The labels that Label Studio offers in each layer.
     offered: BTreeMap<Word, Vec<Word>>,
@@ -51,6 +52,7 @@ impl TrainingJob {
             version_of((snapshot.fingerprint(), service.base_version(), settings, &service.file_checksums));
         let offered = serde_json::from_value(offered).unwrap_or_default();
         Ok(Self {
+            project: project.into(),
             records,
             offered,
             options,
@@ -70,6 +72,22 @@ impl TrainingJob {
         )?)
     }
 
+    /// `model`, with the rules that it has not yet had the chance to learn.
+    pub(super) fn serve(&self, service: &Service, model: Model, version: String) -> Result<ServedModel> {
+        let fill = service.rule_fill(self.records.iter().map(|(_, record)| record));
+        Ok(ServedModel::with_rules(Some(model), fill, version)?)
+    }
+
+    /// The sources of a training. A quick one has none, since the model that it goes on from has learnt them.
+    fn silver(&self, service: &Service, corpus: &Corpus, kind: TrainingKind) -> Result<Vec<Corpus>> {
+        let pool = match (kind, &service.sources.rules) {
+            (TrainingKind::Quick, _) => return Ok(Vec::new()),
+            (_, Some(_)) => service.texts_to_learn_from(&self.project, &self.options)?,
+            (_, None) => Vec::new(),
+        };
+        Ok(service.silver_on(corpus.records.iter().chain(&pool))?)
+    }
+
     /// Trains on `corpus`, starting from `parent` if there is one. Returns the model and the training's warnings.
     pub(super) fn train(
         &self,
@@ -86,7 +104,8 @@ impl TrainingJob {
         };
         let monitor = Monitor::default();
         let model = train(TrainRequest {
-            parent: parent.map(|parent| &parent.model),
+            parent: parent.and_then(|parent| parent.model.as_ref()),
+            silver: &self.silver(service, corpus, kind)?,
             annotated: &parent.map(|parent| self.coverage(&parent.layers, corpus)).unwrap_or_default(),
             skip_cv: kind == TrainingKind::Quick,
             ..TrainRequest::new(corpus, &settings, &self.options, &monitor, &self.notes)

@@ -61,8 +61,8 @@ impl Service {
             let inventory = job.as_ref().map(|job| job.inventory.clone()).unwrap_or_default();
             self.projects.update(project, |project| project.inventory = inventory);
             // A project that cannot be read is trained too, so that its status shows the error.
-            if job.is_err() || job.is_ok_and(|job| job.has_annotations) {
-                if let Err(error) = self.load_saved_model(project) {
+            if job.as_ref().map_or(true, |job| job.has_annotations) {
+                if let Err(error) = self.load_saved_model(project, job.as_ref().ok()) {
                     log(&format!("warning: project {project} is trained again: {error}"));
                 }
                 self.projects.mark_changed(project);
@@ -75,17 +75,17 @@ impl Service {
         Ok(())
     }
 
-    fn base_version(&self) -> Option<&str> {
-        self.base.as_ref().map(|base| base.version.as_str())
-    }
-
     /// Serves the project's saved thorough model, unless that was trained from another base model.
-    fn load_saved_model(&self, project: &str) -> Result<()> {
+    fn load_saved_model(&self, project: &str, job: Option<&TrainingJob>) -> Result<()> {
         let memo = self.store()?.memo(project, SAVED)?;
         if let Some(version) =
             memo["version"].as_str().filter(|_| memo["base"].as_str() == self.base_version())
         {
-            let served = Arc::new(ServedModel::new(Model::load(&self.model_path(project))?, version.into())?);
+            let model = Model::load(&self.model_path(project))?;
+            let served = Arc::new(match job {
+                Some(job) => job.serve(self, model, version.into())?,
+                None => ServedModel::new(model, version.into())?,
+            });
             let thorough = ThoroughModel::new(served.clone(), None);
             self.projects.update(project, |project| {
                 project.served = Some(served);
@@ -148,14 +148,15 @@ impl Service {
         } else if let Some(thorough) = up_to_date {
             Some(thorough.served.clone())
         } else if kind == TrainingKind::Quick {
-            let served = self.learn_quickly(&job, &corpus, last.as_deref())?;
-            saved = self.save_first(project, &served.model);
-            report("quickly", served)
+            let model = self.learn_quickly(&job, &corpus, last.as_deref())?;
+            saved = self.save_first(project, &model);
+            let version = version_of((&job.fingerprint, last.as_ref().map(|last| &last.served.version)));
+            report("quickly", job.serve(self, model, version)?)
         } else {
             let (model, notes) = job.train(self, &corpus, self.base.as_deref(), kind)?;
             warnings = Some(notes);
             saved = self.save(project, &model, &thorough_version);
-            report("thoroughly", ServedModel::new(model, thorough_version)?)
+            report("thoroughly", job.serve(self, model, thorough_version)?)
         };
         // A thorough model that is up to date has learnt just this corpus. After a restart, that was not yet known.
         let is_thorough = kind == TrainingKind::Thorough || up_to_date.is_some();
@@ -168,22 +169,29 @@ impl Service {
     }
 
     /// Continues the `last` thorough model with just the new records. If that fails or would save little time, it
-    /// trains on all records without cross-validation.
+    /// trains on all records without cross-validation: from the model of the sources, if there is one.
     fn learn_quickly(
         &self,
         job: &TrainingJob,
         corpus: &Corpus,
         last: Option<&ThoroughModel>,
-    ) -> Result<ServedModel> {
+    ) -> Result<Model> {
         let continued = last.and_then(|last| {
-            job.train(self, &last.new_records(corpus)?, Some(&last.served), TrainingKind::Quick).ok()
+            job.train(
+                self,
+                &last.new_records(corpus, self.sources.starter.is_some())?,
+                Some(&last.served),
+                TrainingKind::Quick,
+            )
+            .ok()
         });
-        let (mut model, _) = continued
-            .map_or_else(|| job.train(self, corpus, self.base.as_deref(), TrainingKind::Quick), Ok)?;
-        if let Some(last) = last {
-            model.calibrate_like(&last.served.model);
+        let first = self.first_model().filter(|first| first.model.is_some()).map(Arc::as_ref);
+        let (mut model, _) =
+            continued.map_or_else(|| job.train(self, corpus, first, TrainingKind::Quick), Ok)?;
+        if let Some(thorough) = last.and_then(|last| last.served.model.as_ref()) {
+            model.calibrate_like(thorough);
         }
-        Ok(ServedModel::new(model, version_of((&job.fingerprint, last.map(|last| &last.served.version))))?)
+        Ok(model)
     }
 
     /// Saves a quick model if the project has no file yet, in case the server stops before a thorough one is done.

@@ -33,13 +33,14 @@ impl ThoroughModel {
         Arc::new(Self { quality: served.quality(), served, learnt })
     }
 
-    /// The records of `corpus` that it has not learnt, if training on just those is much quicker than on all.
-    pub(super) fn new_records(&self, corpus: &Corpus) -> Option<Corpus> {
+    /// The records of `corpus` that it has not learnt, if training on just those is much quicker than on all. It always
+    /// is if the model `has_sources` too.
+    pub(super) fn new_records(&self, corpus: &Corpus, has_sources: bool) -> Option<Corpus> {
         let is_new = |record: &&Record| !self.learnt.contains(&hash(record, corpus));
         let records = Vec::from_iter(corpus.records.iter().filter(is_new).cloned());
         let tokens = |records: &[Record]| records.iter().map(|record| record.tokens.len()).sum::<usize>();
         let new_tokens = tokens(&records);
-        if new_tokens == 0 || tokens(&corpus.records) <= FEW_TOKENS.max(3 * new_tokens) {
+        if new_tokens == 0 || (!has_sources && tokens(&corpus.records) <= FEW_TOKENS.max(3 * new_tokens)) {
             return None;
         }
         Some(Corpus { schema: corpus.schema.clone(), ..Corpus::new(records, &Notes::default()).ok()? })

@@ -123,6 +123,13 @@ impl Settings {
         })
     }
 
+    /// Takes out the sources of silver labels, for a caller that reads them once for many trainings.
+    pub fn take_silver(&mut self) -> Vec<PathBuf> {
+        let files = self.unchecked().silver;
+        self.values.remove("silver");
+        files
+    }
+
     /// The folders that pretrained encoders are read from.
     pub fn encoder_folders(&self) -> Vec<PathBuf> {
         let names = self.unchecked().encoder.pretrained().unwrap_or_default();

@@ -1,5 +1,7 @@
 //! What a caller asks of a training, and the checked form of it that every step reads.
 
+use std::path::PathBuf;
+
 use tagloom_corpus::{Corpus, Notes, ReadOptions, Tokeniser, same_name};
 
 use super::monitor::Monitor;
@@ -79,6 +81,8 @@ pub(super) struct Job<'a> {
     pub(super) teacher: Option<&'a Model>,
     /// All sources of silver labels.
     pub(super) sources: &'a [Corpus],
+    /// The files of rules that labelled any of those, which are gazetteers beside those of the settings.
+    pub(super) rules: Vec<PathBuf>,
     /// Whether the corpus is what sources of silver labels agree on, since there is no gold.
     pub(super) is_silver: bool,
     /// Whether what is wanted is a held-out prediction for every sequence, and no model.
@@ -95,7 +99,16 @@ impl<'a> std::ops::Deref for Job<'a> {
 
 impl<'a> Job<'a> {
     pub(super) fn new(request: TrainRequest<'a>, config: Config, tokeniser: Tokeniser) -> Self {
-        Self { request, config, tokeniser, teacher: None, sources: &[], is_silver: false, audits: false }
+        Self {
+            request,
+            config,
+            tokeniser,
+            teacher: None,
+            sources: &[],
+            rules: Vec::new(),
+            is_silver: false,
+            audits: false,
+        }
     }
 
     /// The same job, on another corpus.

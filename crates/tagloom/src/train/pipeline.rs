@@ -12,7 +12,7 @@ use super::{assemble, consensus, data, schema, select, sequences, silver, source
 use crate::Result;
 use crate::labels::Head;
 use crate::model::{Model, SilverInfo};
-use crate::settings::Settings;
+use crate::settings::{Config, Settings};
 
 /// Trains a model.
 pub fn train(request: TrainRequest) -> Result<Model> {
@@ -27,7 +27,7 @@ pub(super) fn with_job<T>(request: TrainRequest, work: impl FnOnce(&Job) -> Resu
     let relabelled =
         parent.map(|parent| warm_start::relabelled(parent, &request.options.map)).transpose()?.flatten();
     let request = TrainRequest { parent: relabelled.as_ref().or(parent), ..request };
-    let mut config = match request.parent {
+    let config = match request.parent {
         None => request.settings.resolve()?,
         Some(parent) => {
             let place = init.map(|path| Place::file(path.display())).unwrap_or_default();
@@ -38,18 +38,20 @@ pub(super) fn with_job<T>(request: TrainRequest, work: impl FnOnce(&Job) -> Resu
     };
     let sources = sources::read_sources(&request, &config)?;
     // The width of a network's input is fixed, so one that has no gazetteer cannot get one.
-    if request
+    let takes_rules = request
         .parent
-        .is_none_or(|parent| parent.networks().is_none() || parent.featuriser.gazetteer.len() > 0)
-    {
-        sources::add_rules(&mut config, &sources, request.notes);
-    }
+        .is_none_or(|parent| parent.networks().is_none() || parent.featuriser.gazetteer.len() > 0);
+    let rules = if takes_rules {
+        sources::cited_rules(&sources, &config.gazetteer, request.notes)
+    } else {
+        Vec::new()
+    };
     let tokeniser = request.parent.map(|parent| parent.tokeniser.clone()).unwrap_or_else(|| {
         let first = if request.corpus.records.is_empty() { sources.first() } else { None };
         Tokeniser::learn(first.unwrap_or(request.corpus).records.iter())
             .with_sentences(config.splits_sentences())
     });
-    work(&Job { sources: &sources, ..Job::new(request, config, tokeniser) })
+    work(&Job { sources: &sources, rules, ..Job::new(request, config, tokeniser) })
 }
 
 pub(super) fn run(job: &Job) -> Result<Model> {
@@ -129,9 +131,19 @@ fn run_without_gold(job: &Job) -> Result<Model> {
 }
 
 impl Settings {
+    /// The layers that a training reads and never predicts, from `parent` if there is one.
+    #[doc(hidden)]
+    pub fn input_layers(&self, parent: Option<&Model>) -> Vec<String> {
+        self.resolve_from(parent).map(|config| config.inputs).unwrap_or_default()
+    }
+
+    fn resolve_from(&self, parent: Option<&Model>) -> Result<Config> {
+        parent.map_or_else(|| self.resolve(), |parent| self.resolve_after(&parent.report.settings))
+    }
+
     /// Fails as a training would at its start, from `parent` if there is one.
     #[doc(hidden)]
     pub fn check(&self, parent: Option<&Model>) -> Result<()> {
-        parent.map_or_else(|| self.resolve(), |parent| self.resolve_after(&parent.report.settings)).map(drop)
+        self.resolve_from(parent).map(drop)
     }
 }

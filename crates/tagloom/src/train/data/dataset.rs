@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tagloom_corpus::{Corpus, Place, Record, Word, read_phrases};
+use tagloom_corpus::{Corpus, Notes, Place, Record, Word, read_phrases};
 
 use super::coverage::Coverage;
 use super::dev::dev_examples;
@@ -65,7 +65,12 @@ pub(crate) fn new_featuriser(
         }
     };
     let lists = job.config.gazetteer.iter().map(|path| read_gazetteer(path, job, heads, of_all()));
-    featuriser.gazetteer = featuriser.gazetteer.updated(&lists.collect::<Result<Vec<_>>>()?);
+    let mut lists = lists.collect::<Result<Vec<_>>>()?;
+    // All that there is to say of rules was said when they labelled the text.
+    for path in &job.rules {
+        lists.push(Gazetteer::of_phrases(read_phrases(path, &[], job.options, &Notes::default())?));
+    }
+    featuriser.gazetteer = featuriser.gazetteer.updated(&lists);
     featuriser.has_class_heads = heads.iter().any(Head::is_class);
     Ok(featuriser)
 }

@@ -11,7 +11,7 @@ use crate::train::sources::has_layer;
 
 const FOLDS: usize = 4;
 /// An audit is better the more its models have seen, so it has more folds where they are cheap.
-const AUDIT_FOLDS: usize = 10;
+const AUDIT_FOLDS: usize = 16;
 const MOST_SPARSE_EPOCHS: usize = 14;
 
 pub(crate) struct TrainingPlan {

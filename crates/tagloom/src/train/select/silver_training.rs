@@ -14,8 +14,9 @@ use crate::train::fit::FoldModels;
 use crate::train::silver::{Case, Panel, Ruling};
 use crate::train::supervise::narrow_by_ties;
 
-/// With fewer held-out labels than this, the gold cannot show that sources are useless, and they are used.
-const FEWEST_LABELS: usize = 5;
+/// With fewer held-out labels than this, their loss is mostly luck, and a source that seems to have this F1 is used anyway.
+const FEW_LABELS: usize = 50;
+const PROMISING_F1: f64 = 0.25;
 /// The share by which sources must lower the loss of the held-out gold. Useless ones come within half of this by chance.
 const LEAST_GAIN: f64 = 0.06;
 /// How many examples' marginals are in memory at once.
@@ -106,7 +107,7 @@ impl<'a> Gold<'a> {
     }
 
     /// A ruling for each split; `None` if the gold shows that the sources say nothing that its own model does not know.
-    /// It cannot show that of span types that it was not annotated for.
+    /// It cannot show that of a layer or of span types that it was not annotated for.
     fn rulings<'p>(&self, head: usize, panel: &'p Panel, seed: u64) -> Option<Vec<Ruling<'p>>> {
         let rule = |split: Split, hears_sources: bool| {
             panel.rule(&self.cases(head, |held_out_by| held_out_by != split), hears_sources, seed)
@@ -120,8 +121,10 @@ impl<'a> Gold<'a> {
         };
         let (with, without): (Vec<f64>, Vec<f64>) = splits[1..].par_iter().map(losses_in).unzip();
         let helps = with.iter().sum::<f64>() < (1.0 - LEAST_GAIN) * without.iter().sum::<f64>();
-        (helps || self.labels(head) < FEWEST_LABELS || self.data.has_open_types(&self.trainer.heads[head]))
-            .then_some(rulings)
+        let is_promising =
+            self.labels(head) < FEW_LABELS && panel.f1s(&self.cases(head, |_| true)).1 >= PROMISING_F1;
+        let is_needed = !self.knows(head) || self.data.has_open_types(&self.trainer.heads[head]);
+        (helps || is_promising || is_needed).then_some(rulings)
     }
 
     /// How many spans, tags or classes they have for `head`.

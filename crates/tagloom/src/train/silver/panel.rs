@@ -96,13 +96,21 @@ impl<'a> Panel<'a> {
         class
     }
 
+    /// A guess at the F1 of each source, and the highest of those.
+    pub(crate) fn f1s(&self, gold: &[Case]) -> (Vec<f64>, f64) {
+        let f1s = self.judge.f1s(&Vec::from_iter(gold.iter().map(|(example, _)| *example)), &self.agreements);
+        let best = f1s.iter().copied().fold(0.0, f64::max);
+        (f1s, best)
+    }
+
     /// Learns from the `gold` cases. Unless it `hears_sources`, the model of the gold is its only witness.
     pub(crate) fn rule(&'a self, gold: &[Case], hears_sources: bool, seed: u64) -> Ruling<'a> {
         let Judge { sources, head, .. } = self.judge;
-        let examples = Vec::from_iter(gold.iter().map(|(example, _)| *example));
         let mut witnesses =
             vec![Witness::new(&self.chain, &self.chain, |label| self.gold_labels.contains(label), OF_GOLD)];
-        let trust = self.judge.trust(&examples, &self.agreements);
+        // The best source is trusted in full, and one that is never right not at all.
+        let (f1s, best) = self.f1s(gold);
+        let trust = Vec::from_iter(f1s.iter().map(|f1| if best > 0.0 { f1 / best } else { 1.0 }));
         // Sources share many of their errors, so several weigh less than their sum.
         let scale = trust.iter().sum::<f64>().sqrt().recip();
         for (source, trust) in sources.of_head(head).zip(trust).filter(|_| hears_sources) {

@@ -106,17 +106,14 @@ impl<'a> Judge<'a> {
         self.sources.of_head(self.head).map(of_source).collect()
     }
 
-    /// For each source of the head, how far it is trusted before a combiner learns: 1 for the best, and 0 for one that
-    /// is never right.
-    pub(super) fn trust(self, gold: &[&Example], agreements: &[f64]) -> Vec<f64> {
+    /// For each source of the head, a guess at its F1 from the `gold` and from its agreement.
+    pub(super) fn f1s(self, gold: &[&Example], agreements: &[f64]) -> Vec<f64> {
         let of_source = |(source, agreement): (usize, &f64)| {
             let counts = total(&self.against_gold(gold, source).0);
             (counts.gold as f64 * counts.f1() + AGREEMENT_WEIGHT * agreement)
                 / (counts.gold as f64 + AGREEMENT_WEIGHT)
         };
-        let f1s = Vec::from_iter(self.sources.of_head(self.head).zip(agreements).map(of_source));
-        let best = f1s.iter().copied().fold(0.0, f64::max);
-        f1s.iter().map(|f1| if best > 0.0 { f1 / best } else { 1.0 }).collect()
+        self.sources.of_head(self.head).zip(agreements).map(of_source).collect()
     }
 }
 

@@ -1,11 +1,10 @@
-//! Reads the sources that the settings name, and the rules that they were labelled by.
+//! Reads the sources that the settings name, and matches their layers with the gold's.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde::Deserialize;
-use tagloom_corpus::{Corpus, Notes, ReadOptions, Schema, Source, Word, checksum, hash_to_text, quote};
+use tagloom_corpus::{Corpus, Notes, ReadOptions, Schema, Source, Word, quote};
 
-use super::inventory::{label_counts, layer_names};
+use super::inventory::{is_labelled, label_counts, layer_names};
 use crate::Result;
 use crate::settings::Config;
 use crate::train::job::TrainRequest;
@@ -30,7 +29,7 @@ pub(crate) fn read_sources(request: &TrainRequest, config: &Config) -> Result<Ve
             adopt_layer_name(source, first, request.notes)?;
         }
         others().try_for_each(|other| check_kinds(source, other))?;
-        if source.records.iter().all(|record| !super::inventory::is_labelled(record)) {
+        if source.records.iter().all(|record| !is_labelled(record)) {
             let cause = format!("this source has no labels, when it is read as {}", source.format.name());
             let fix = "label it with `tagloom prelabel` first, or give plain text to --unlabelled";
             return Err(source.place.error(cause, fix).into());
@@ -88,39 +87,4 @@ fn check_kinds(source: &Corpus, other: &Corpus) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// What `prelabel --rules` says of its rules, in the first record that it writes.
-#[derive(Deserialize)]
-struct RulesFile {
-    /// From the folder of the labelled file.
-    file: PathBuf,
-    checksum: String,
-}
-
-/// Adds to the gazetteers of `config` the rules that labelled any of `sources`. The model then finds the listed names
-/// that the text did not happen to hold. The checksum keeps a file from having any other file read into a model.
-pub(crate) fn add_rules(config: &mut Config, sources: &[Corpus], notes: &Notes) {
-    for record in sources.iter().flat_map(|source| &source.records) {
-        let Some(Ok(named)) = record.extra.get("rules").map(Vec::<RulesFile>::deserialize) else { continue };
-        for rules in named {
-            let path = Path::new(&*record.place().file).with_file_name("").join(&rules.file);
-            let is_meant = |path: &PathBuf| {
-                path.is_file() && checksum(path).is_ok_and(|sum| hash_to_text(sum) == rules.checksum)
-            };
-            if config.gazetteer.iter().any(is_meant) {
-                continue;
-            }
-            if is_meant(&path) {
-                config.gazetteer.push(path);
-            } else if config.gazetteer.is_empty() {
-                let message = format!(
-                    "its rules, {}, have moved or changed, so the model knows only the names in this text; \
-                     name them with --gazetteer",
-                    rules.file.display()
-                );
-                notes.add(record.place(), &message);
-            }
-        }
-    }
 }

@@ -16,12 +16,19 @@ def read(path: Data, **options: Any) -> Sentences:
     """The gold sentences of a file, a folder or a list of them, as `tagloom convert --to jsonl` gives them.
 
     The options are the command line's flags for reading: `format` (for --from), `columns`, `text`,
-    `spans`, `offsets`, `skip_bad`, `encoding`, `empty`, `annotator`, `project` and `misc`; `map`, a dict
-    with a new name or None for each label; and `label_names`, a dict with a list for each layer.
+    `spans`, `offsets`, `skip_bad`, `encoding`, `empty`, `annotator`, `merge`, `project` and `misc`; `map`,
+    a dict with a new name or None for each label; and `label_names`, a dict with a list for each layer.
     """
     with calling() as call:
         lines = _native.read(call, source("sentences", path, strings_are_paths=True), reading_flags(options))
     return Sentences(Sentence(json.loads(line)) for line in lines)
+
+
+def stats(data: Data, **options: Any) -> dict[str, Any]:
+    """Describes a corpus and its annotators, as `tagloom stats --json` does. It has the options of `read`."""
+    sentences = source("sentences", data, strings_are_paths=True)
+    with calling() as call:
+        return dict(json.loads(_native.stats(call, sentences, reading_flags(options))))
 
 
 def write(

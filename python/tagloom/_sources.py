@@ -21,6 +21,7 @@ READING_FLAGS = (
     "encoding",
     "empty",
     "annotator",
+    "merge",
     "project",
     "misc",
     "label_names",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
-use tagloom_corpus::{Corpus, Empty, Format, LabelMap, Notes, OffsetUnit, ReadOptions, Source, clean};
+use tagloom_corpus::{Corpus, Empty, Format, LabelMap, Merge, Notes, OffsetUnit, ReadOptions, Source, clean};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
@@ -48,6 +48,10 @@ pub struct ReadArgs {
     #[arg(long, value_name = "NAME")]
     annotator: Option<String>,
 
+    /// How several annotators become one: by a model of their errors, by a vote, or where all agree [default: model]
+    #[arg(long, value_name = "HOW", value_parser = merges(), ignore_case = true)]
+    merge: Option<Merge>,
+
     /// The project to read from a store that has several; for serve, the one that --train and --pool add to
     #[arg(long, value_name = "NAME")]
     project: Option<String>,
@@ -76,6 +80,7 @@ impl ReadArgs {
                 .as_ref()
                 .map(|meaning| if meaning == "unknown" { Empty::Unknown } else { Empty::Negative }),
             annotator: self.annotator.as_deref().map(clean),
+            merge: self.merge.unwrap_or_default(),
             project: self.project.clone(),
             misc: words(&self.misc),
             label_names: self.label_names.iter().map(|(layer, names)| (clean(layer), words(names))).collect(),
@@ -105,6 +110,11 @@ pub fn formats(is_offered: fn(Format) -> bool) -> impl TypedValueParser<Value = 
 fn offset_units() -> impl TypedValueParser<Value = OffsetUnit> {
     let names = PossibleValuesParser::new(OffsetUnit::ALL.map(OffsetUnit::name));
     names.try_map(|name| OffsetUnit::from_name(&name).ok_or("unknown unit"))
+}
+
+fn merges() -> impl TypedValueParser<Value = Merge> {
+    PossibleValuesParser::new(Merge::ALL.map(Merge::name))
+        .try_map(|name| Merge::from_name(&name).ok_or("unknown merge"))
 }
 
 /// Checks a rule of `--map` early, so that a wrong one is an error of usage.

@@ -10,7 +10,7 @@ const FREE_COMMENTS: &str = "comment";
 
 /// Whether `key` names metadata. Any other key is a sentence layer.
 pub(crate) fn is_metadata(key: &str) -> bool {
-    const WORDS: [&str; 16] = [
+    const WORDS: [&str; 17] = [
         "id",
         "text",
         "translit",
@@ -25,6 +25,7 @@ pub(crate) fn is_metadata(key: &str) -> bool {
         "global",
         "mwe",
         "author",
+        "annotator",
         "title",
         "generator",
     ];

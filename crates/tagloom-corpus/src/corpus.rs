@@ -8,8 +8,8 @@ use crate::classes::join_spellings;
 use crate::label_checks::warn_of_doubtful_labels;
 use crate::text::cut_at_gold_seams;
 use crate::{
-    Agreement, Columns, Error, Format, Notes, Place, ReadOptions, Reader, Record, Result, Schema, Source,
-    Word, gold,
+    Agreement, Columns, Error, Format, Notes, Place, Quality, ReadOptions, Reader, Record, Result, Schema,
+    Source, Word, gold,
 };
 
 /// Gold records, with the layers that they have.
@@ -25,6 +25,8 @@ pub struct Corpus {
     pub annotators: IndexSet<Word>,
     /// For each layer that several annotators labelled, how far they agree.
     pub agreement: IndexMap<Word, Agreement>,
+    /// For each such layer, how good each annotator seems to be.
+    pub quality: IndexMap<Word, IndexMap<Word, Quality>>,
 }
 
 impl Corpus {
@@ -39,6 +41,8 @@ impl Corpus {
         let mut reader = Reader::open(sources, options, notes)?;
         // Classes in plain members are mapped only once all is read.
         let checks_map = std::mem::take(&mut reader.checks_map);
+        // Only then is it known, too, whether folders are annotators.
+        reader.annotators = None;
         let mut records = Vec::new();
         for record in &mut reader {
             match record?.take_user_features(&options.features) {
@@ -48,21 +52,15 @@ impl Corpus {
         }
         let format = reader.format();
         let columns = reader.columns().cloned();
-        let gold = Self::keeping_gold(records, options, notes)?;
+        let gold = Self::of_gold(records, options, notes)?;
         if checks_map {
             options.map.note_unused(notes);
         }
         Ok(Self { place, format, columns, ..gold })
     }
 
-    /// The gold among `records` that came from memory or a store, and not through a [`Reader`].
-    pub fn of_gold(records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
-        // For files the reader checks this, since `tag` streams them and never makes a corpus.
-        gold::Annotators::of(&records, options).check(options)?;
-        Self::keeping_gold(records, options, notes)
-    }
-
-    fn keeping_gold(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
+    /// The gold among `records` as they were read.
+    pub fn of_gold(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
         crate::read::promote_classes(&mut records, options)?;
         crate::read::report_unread_labels(&records, options, notes)?;
         join_spellings(&mut records, notes);
@@ -71,12 +69,13 @@ impl Corpus {
             let skip = |error: &Error| notes.add_skipped("the record", error);
             records.retain(|record| schema.check_record(record).inspect_err(skip).is_ok());
         }
-        let gold::Gold { mut records, annotators, agreement } = gold::select(records, options, notes)?;
+        let gold::Gold { mut records, annotators, agreement, quality } =
+            gold::select(records, options, notes)?;
         if !options.is_for_training {
             cut_at_gold_seams(&mut records, &options.tokeniser)?;
             records.iter().for_each(|record| record.note_widened_spans(notes));
         }
-        Ok(Self { annotators, agreement, ..Self::new(records, notes)? })
+        Ok(Self { annotators, agreement, quality, ..Self::new(records, notes)? })
     }
 
     /// Takes `records` as gold. Fails if a span layer has a tag of no scheme, and warns of labels that look mistyped.
@@ -92,6 +91,7 @@ impl Corpus {
             columns: None,
             annotators: IndexSet::new(),
             agreement: IndexMap::new(),
+            quality: IndexMap::new(),
         })
     }
 

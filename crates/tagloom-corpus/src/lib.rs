@@ -6,7 +6,7 @@
 //!
 //! 1. A [`Reader`] detects each file's [`Format`] and streams its [`Record`]s, just as the file has them.
 //! 2. A [`Corpus`] holds the records in memory. It keeps only the labels that are gold, merges several annotators'
-//!    versions, and works out the [`Schema`]: which layers there are, and of what kind.
+//!    versions as [`merge_versions`] does, and works out the [`Schema`]: which layers there are, and of what kind.
 //! 3. A [`Writer`] writes records in any format, after [`Output::check`] has made sure that no work is overwritten.
 //! 4. [`Scores`] compares predicted records with gold ones.
 //!
@@ -24,6 +24,7 @@ mod input;
 mod label_checks;
 mod label_map;
 pub mod limits;
+mod merge;
 mod notes;
 mod parts;
 mod read;
@@ -47,6 +48,7 @@ pub use gold::Agreement;
 pub use hash_text::{hash_from_text, hash_to_text};
 pub use input::{checksum, read_text, toml_error};
 pub use label_map::LabelMap;
+pub use merge::{Confusion, Merge, Merged, Mistake, Quality, merge_versions};
 pub use notes::Notes;
 pub use read::{
     Columns, Empty, OffsetUnit, ReadOptions, Reader, Source, StoredReader, UNANNOTATED, hide_parquet_panics,
@@ -57,7 +59,7 @@ pub use record::{Annotation, Provenance, Record, Span, Text, ToolMetadata, Word,
 pub use schema::{LayerKind, Schema, holds_words};
 pub use scheme::Scheme;
 pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, LayerScore, Scores};
-pub use stats::Stats;
+pub use stats::{LayerStats, Stats};
 pub use text::{Offsets, Tokeniser};
 pub use user_features::UserFeatures;
 pub use vectors::{Ngrams, Vectors};

@@ -72,7 +72,7 @@ pub struct Provenance {
     pub token_lines: Vec<u32>,
     /// The lines of a CoNLL-U sentence.
     pub conllu: Vec<String>,
-    /// Set if the record came from an annotation tool or a store.
+    /// Set if the record came from an annotation tool or a store, or has an annotator.
     pub tool: Option<Box<ToolMetadata>>,
 }
 
@@ -80,6 +80,10 @@ pub struct Provenance {
 #[derive(Debug, Clone, Default)]
 pub struct ToolMetadata {
     pub annotator: Word,
+    /// Whether the annotator is only a guess from the name of the file or of its folder.
+    pub is_named_after_file: bool,
+    /// In an annotator's folder, the path of a file of sentences. A sentence's copies are in files with the same one.
+    pub document: Word,
     pub is_ground_truth: bool,
     /// Whether someone is known to have looked at it, so that having no spans means having none.
     pub is_submitted: bool,
@@ -95,6 +99,13 @@ pub struct ToolMetadata {
     pub controls: Vec<Word>,
     /// Other annotators' versions of the same record.
     pub other_versions: Vec<Record>,
+}
+
+impl ToolMetadata {
+    pub(crate) fn set_annotator(&mut self, name: Word) {
+        self.annotator = name;
+        self.is_named_after_file = false;
+    }
 }
 
 /// One record's labels in one token layer.

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use indexmap::IndexSet;
+
 use crate::{Annotation, Record, Result, Span, Word, limits, scheme};
 
 impl Annotation {
@@ -33,6 +35,23 @@ impl Record {
             Some(spans) => spans.into(),
             None => self.spans_by(annotation, scheme::decode).into(),
         }
+    }
+
+    /// What `annotation` says of which tokens. A span counts as a whole, whether it was given as one or as tags. `O`
+    /// claims nothing.
+    pub(crate) fn claims(&self, annotation: &Annotation, is_span: bool) -> IndexSet<(Range<usize>, Word)> {
+        if is_span {
+            return self
+                .spans(annotation)
+                .iter()
+                .map(|span| (span.tokens.clone(), span.label.clone()))
+                .collect();
+        }
+        let tags = annotation.tags.iter().enumerate();
+        tags.filter_map(|(token, tag)| {
+            Some((token..token + 1, tag.clone().filter(|tag| tag != scheme::OUTSIDE)?))
+        })
+        .collect()
     }
 
     /// The spans that `decode` finds in each sentence's tags.

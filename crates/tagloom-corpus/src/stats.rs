@@ -1,11 +1,12 @@
 //! What a corpus holds.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::{Corpus, LayerKind, Record, Scheme, Span, Word};
+use crate::{Corpus, LayerKind, Quality, Record, Scheme, Span, Word};
 
 /// What `tagloom stats` shows. The fields' names are those of its JSON.
 #[derive(Debug, Serialize)]
@@ -31,6 +32,12 @@ pub struct LayerStats {
     /// The tokens, or for a sentence layer the records, whose label is unknown.
     pub unknown: usize,
     pub agreement: Option<AgreementStats>,
+    /// The F1 of the annotators against each other in each label, in the order of the labels' names.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub agreement_by_label: BTreeMap<Word, f64>,
+    /// The best first.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub annotators: IndexMap<Word, Quality>,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,11 +65,19 @@ impl Stats {
             let mut counts: IndexMap<Word, usize> = IndexMap::new();
             labels.into_iter().for_each(|label| *counts.entry(label).or_default() += 1);
             counts.sort_by(|a, a_count, b, b_count| (Reverse(a_count), a).cmp(&(Reverse(b_count), b)));
-            let agreement = corpus
-                .agreement
-                .get(name)
-                .map(|agreed| AgreementStats { records: agreed.records, f1: agreed.f1() });
-            layers.insert(name.clone(), LayerStats { kind, scheme, labels: counts, unknown, agreement });
+            let agreed = corpus.agreement.get(name);
+            let by_label =
+                agreed.iter().flat_map(|agreed| &agreed.by_label).filter(|(_, counts)| counts.gold > 0);
+            let layer = LayerStats {
+                kind,
+                scheme,
+                labels: counts,
+                unknown,
+                agreement: agreed.map(|agreed| AgreementStats { records: agreed.records, f1: agreed.f1() }),
+                agreement_by_label: by_label.map(|(label, counts)| (label.clone(), counts.f1())).collect(),
+                annotators: corpus.quality.get(name).cloned().unwrap_or_default(),
+            };
+            layers.insert(name.clone(), layer);
         };
         for (name, kind) in corpus.schema.layers() {
             let tags = || {

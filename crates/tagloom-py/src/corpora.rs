@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tagloom_corpus::{
-    Controls, Criteria, Destination, Format, Output, OutputKind, Place, ReadOptions, Scores, Writer, clean,
-    list, quote, to_json_text,
+    Controls, Criteria, Destination, Format, Output, OutputKind, Place, ReadOptions, Scores, Stats, Writer,
+    clean, list, quote, to_json_text,
 };
 
 use crate::input::{Input, PySource, read_options};
@@ -33,6 +33,16 @@ pub fn read(py: Python, call: &Call, source: PySource, flags: &Bound<PyAny>) -> 
     call.run_on_threads(1, py, move |_, notes| {
         let corpus = input.corpus(&options, notes)?;
         Ok(corpus.records.iter().map(|record| to_json_text(record, &corpus.schema)).collect())
+    })
+}
+
+/// What `source` holds, as JSON.
+#[pyfunction]
+pub fn stats(py: Python, call: &Call, source: PySource, flags: &Bound<PyAny>) -> PyResult<String> {
+    let options = ReadOptions { seeks_classes: true, ..read_options(flags)? };
+    let input = source.into_input()?;
+    call.run_on_threads(1, py, move |_, notes| {
+        Ok(serde_json::json!(Stats::of(&input.corpus(&options, notes)?)).to_string())
     })
 }
 

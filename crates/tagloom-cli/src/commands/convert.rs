@@ -11,11 +11,12 @@ use crate::writing::WriteArgs;
 /// Write a corpus in another format
 ///
 /// Spans are written as BIO. Records that are not gold are left out, and warnings count them and all else
-/// that the format cannot hold.
+/// that the format cannot hold. Several annotators' copies of a record become one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom convert export.json --to columns --out train.tsv
   tagloom convert brat-folder/ --to jsonl
+  tagloom convert workers.jsonl --merge vote --out merged.jsonl
   tagloom convert train.conll --columns token,pos,ner --to view")]
 pub struct ConvertCommand {
     /// Files or folders to convert [default: standard input]

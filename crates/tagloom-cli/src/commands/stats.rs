@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use tagloom_corpus::{Corpus, Notes, ReadOptions, Stats, list};
+use tagloom_corpus::{Confusion, Corpus, LayerStats, Mistake, Notes, ReadOptions, Stats, printable};
 
 use crate::reading::{ReadArgs, sources};
 use crate::tables::{percent, push_separator, table};
 use crate::{Result, writing};
 
-/// Show a corpus's layers, labels, overlaps and annotators' agreement
+/// Show a corpus's layers, labels, overlaps and annotators
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom stats train.tsv
+  tagloom stats ann/ bob/ cy/
   tagloom stats doccano-export/ --empty unknown --json")]
 pub struct StatsCommand {
     /// Files or folders [default: standard input]
@@ -33,7 +34,7 @@ pub fn run(args: StatsCommand, notes: &Notes) -> Result {
     writing::print(args.json, &serde_json::to_value(&stats)?, || describe(&stats))
 }
 
-/// The totals, and then a table each of labels, overlaps and agreement, if there are any.
+/// The totals, and then a table each of labels, overlaps, agreement and annotators, if there are any.
 fn describe(stats: &Stats) -> String {
     let Stats { format, documents, records, sentences, tokens, longest_sentence, .. } = stats;
     let mut parts = vec![format!(
@@ -65,16 +66,45 @@ fn describe(stats: &Stats) -> String {
         });
         parts.push(table(&["spans of", "that overlap a span of", "count", "%"], 2, rows));
     }
-    let agreed = stats.layers.iter().filter_map(|(name, layer)| Some((name, layer.agreement.as_ref()?)));
-    let rows: Vec<_> = agreed
-        .map(|(name, agreement)| vec![name.to_string(), agreement.records.to_string(), percent(agreement.f1)])
-        .collect();
-    if !rows.is_empty() {
-        parts.push(format!(
-            "annotators: {}\n{}",
-            list(&stats.annotators),
-            table(&["layer", "shared records", "agreement (F1)"], 1, rows)
-        ));
-    }
+    parts.extend(agreement(stats));
+    parts.extend(stats.layers.iter().filter_map(|(name, layer)| annotators(name, layer)));
     parts.join("\n\n")
+}
+
+fn agreement(stats: &Stats) -> Option<String> {
+    let mut rows = Vec::new();
+    for (name, layer) in &stats.layers {
+        let Some(agreement) = &layer.agreement else { continue };
+        push_separator(&mut rows);
+        rows.push(vec![name.to_string(), agreement.records.to_string(), percent(agreement.f1)]);
+        let by_label = layer.agreement_by_label.iter();
+        rows.extend(by_label.map(|(label, f1)| vec![format!("  {label}"), String::new(), percent(*f1)]));
+    }
+    (!rows.is_empty()).then(|| table(&["layer", "shared records", "agreement (F1)"], 1, rows))
+}
+
+/// The annotators of one layer. Each has a row for each of their confusions, and their scores on the first.
+fn annotators(name: &str, layer: &LayerStats) -> Option<String> {
+    let mut rows = Vec::new();
+    for (annotator, quality) in &layer.annotators {
+        let mut confusions = quality.confusions.iter().map(confusion);
+        let mut row =
+            vec![annotator.to_string(), confusions.next().unwrap_or_default(), quality.records.to_string()];
+        row.extend([quality.precision, quality.recall, quality.f1].map(percent));
+        rows.push(row);
+        rows.extend(confusions.map(|confusion| vec![String::new(), confusion]));
+    }
+    let title = format!("annotator of {}", printable(name));
+    let header =
+        [title.as_str(), "usual confusions", "shared records", "precision", "recall", "estimated F1"];
+    (!rows.is_empty()).then(|| table(&header, 2, rows))
+}
+
+fn confusion(Confusion { mistake, label, given, count }: &Confusion) -> String {
+    match mistake {
+        Mistake::Mislabelled => format!("{label} as {} ({count})", given.as_deref().unwrap_or_default()),
+        Mistake::Edges => format!("edges of {label} ({count})"),
+        Mistake::Missed => format!("missed {label} ({count})"),
+        Mistake::Invented => format!("invented {label} ({count})"),
+    }
 }

@@ -1,18 +1,23 @@
-//! Decides which labels of an annotation tool's export are gold.
+//! Decides which labels are gold, where records come from an annotation tool or from several annotators.
 
 mod agreement;
 mod blanks;
+mod copies;
+mod folders;
 
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
 pub use self::agreement::Agreement;
-use self::agreement::{count_agreement, merge};
+use self::agreement::count_agreement;
 use self::blanks::Blanks;
+use self::copies::{Ids, group_by_text};
 use crate::error::{list, quote};
+use crate::merge::{align, forget_annotator};
 use crate::{
-    Annotation, Corpus, Empty, Error, Notes, Place, ReadOptions, Record, Result, Schema, ToolMetadata, Word,
+    Annotation, Corpus, Empty, Error, Merge, Notes, Place, Quality, ReadOptions, Record, Result, Schema,
+    ToolMetadata, Word, merge_versions,
 };
 
 /// The gold records, with what was learnt of their annotators on the way.
@@ -21,6 +26,7 @@ pub(crate) struct Gold {
     pub(crate) records: Vec<Record>,
     pub(crate) annotators: IndexSet<Word>,
     pub(crate) agreement: IndexMap<Word, Agreement>,
+    pub(crate) quality: IndexMap<Word, IndexMap<Word, Quality>>,
 }
 
 fn tool(record: &Record) -> Option<&ToolMetadata> {
@@ -52,7 +58,7 @@ pub(crate) struct Annotators {
 }
 
 impl Annotators {
-    pub(crate) fn of(records: &[Record], options: &ReadOptions) -> Self {
+    fn of(records: &[Record], options: &ReadOptions) -> Self {
         let mut annotators = Self::default();
         records.iter().for_each(|record| annotators.observe(record, options));
         annotators
@@ -99,7 +105,8 @@ impl ReadOptions {
 
 impl Record {
     /// The record with only its gold labels, judged without the rest of its corpus. A record that is not gold loses its
-    /// labels but is kept, as `tag` must answer every record.
+    /// labels but is kept, as `tag` must answer every record. One record shows too little of its annotators for a
+    /// model of them, so they vote instead.
     pub fn into_gold(self, options: &ReadOptions) -> Record {
         if tool(&self).is_none() {
             return self;
@@ -112,19 +119,31 @@ impl Record {
             return Record { layers: IndexMap::new(), labels: IndexMap::new(), ..versions.swap_remove(0) };
         }
         versions.retain(is_gold);
+        if versions.len() == 1 {
+            return versions.remove(0);
+        }
         fill_layers(&mut versions);
-        keep_ground_truth(&mut versions);
-        let schema = Schema::of(&versions).unwrap_or_default();
-        merge(versions, &schema, &Notes::default())
+        let unlabelled = Record { layers: IndexMap::new(), labels: IndexMap::new(), ..versions[0].clone() };
+        // The versions of a task have the same text, and its spans are no tags that could be ill-formed.
+        let merged = merge_versions(vec![with_annotators(versions)], options.merge.without_model());
+        merged.ok().and_then(|mut merged| merged.records.pop()).unwrap_or(unlabelled)
     }
+}
+
+fn with_annotators(versions: Vec<Record>) -> Vec<(Word, Record)> {
+    let annotator = |record: &Record| tool(record).map(|tool| tool.annotator.clone()).unwrap_or_default();
+    versions.into_iter().map(|record| (annotator(&record), record)).collect()
 }
 
 /// Turns records as they were read into gold ones, in their order.
 ///
 /// Records that their tool marks as skipped or rejected are left out, as are those of other annotators than the one
 /// that was asked for. Several annotators' versions of one text become one record.
-pub(crate) fn select(records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Gold> {
-    let mut gold = Gold { annotators: Annotators::of(&records, options).names, ..Gold::default() };
+pub(crate) fn select(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Gold> {
+    folders::name_annotators(&mut records);
+    let annotators = Annotators::of(&records, options);
+    annotators.check(options)?;
+    let mut gold = Gold { annotators: annotators.names, ..Gold::default() };
     let mut records: Vec<Record> = records.into_iter().flat_map(versions).collect();
     records.retain(|record| {
         let set_aside = tool(record).and_then(|tool| tool.set_aside);
@@ -143,20 +162,66 @@ pub(crate) fn select(records: Vec<Record>, options: &ReadOptions, notes: &Notes)
             blanks.forget_untouched_end(file);
         }
     }
-    for mut versions in group_by_text(records) {
+    let several_annotators = gold.annotators.len() > 1;
+    let ids = if several_annotators { Ids::of(&records, notes) } else { Ids::default() };
+    let mut texts = Vec::new();
+    for mut versions in group_by_text(records, several_annotators) {
         match options.empty {
             None => blanks.check_copies(&versions)?,
             Some(Empty::Unknown) => blanks.read_as_unlabelled(&mut versions),
             Some(Empty::Negative) => {}
         }
-        for mut occurrence in split_into_occurrences(versions) {
-            count_agreement(&occurrence, &schema, &mut gold.agreement);
-            keep_ground_truth(&mut occurrence);
-            gold.records.push(merge(occurrence, &schema, notes));
-        }
+        texts.extend(ids.split_into_occurrences(versions));
     }
-    gold.records.sort_by_key(|record| record.origin.number);
+    texts.sort_by_key(|versions| versions[0].origin.number);
+    if texts.iter().all(|versions| versions.len() == 1) {
+        gold.records = texts.into_iter().flatten().collect();
+    } else {
+        gold.merge(texts, &schema, options.merge, notes)?;
+    }
     Ok(gold)
+}
+
+impl Gold {
+    /// Takes one record for each of the `texts`, which is a list of its versions.
+    fn merge(
+        &mut self,
+        mut texts: Vec<Vec<Record>>,
+        schema: &Schema,
+        merge: Merge,
+        notes: &Notes,
+    ) -> Result<()> {
+        let how = match merge {
+            Merge::Model => "by a model of their errors",
+            Merge::Vote => "by a vote",
+            Merge::Unanimous => "where they all agree",
+        };
+        let warning =
+            format!("the labels of several annotators are merged {how}; see --merge and --annotator");
+        for versions in texts.iter_mut().filter(|versions| versions.len() > 1) {
+            if align(versions, schema)? {
+                notes.add(
+                    versions[0].place(),
+                    "annotators' copies have different tokens; those of one are kept, and a tag counts only on a token that it has too",
+                );
+            }
+            count_agreement(versions, schema, &mut self.agreement);
+            if !versions.iter().filter_map(tool).any(|tool| tool.is_ground_truth) {
+                notes.add(versions[0].place(), &warning);
+            }
+        }
+        let merged = merge_versions(texts.into_iter().map(with_annotators).collect(), merge)?;
+        for &index in &merged.undecided {
+            notes.add(
+                merged.records[index].place(),
+                "annotators disagree, and the labels in question are read as unknown",
+            );
+        }
+        (self.records, self.quality) = (merged.records, merged.quality);
+        // If some records kept their names, reading them again would take those with the same text for copies.
+        self.records.iter_mut().for_each(forget_annotator);
+        Ok(())
+    }
 }
 
 /// Gives each record, with no spans in them, the span layers that others of its scope have and it lacks.
@@ -177,52 +242,5 @@ fn fill_layers(records: &mut [Record]) {
                 record.set_layer(name, Annotation::of_spans(Vec::new(), record.tokens.len()));
             }
         }
-    }
-}
-
-/// Groups the records of annotation tools by their text. Any other record is a group of its own.
-fn group_by_text(records: Vec<Record>) -> Vec<Vec<Record>> {
-    let mut first_with_text: HashMap<(&str, &[Word]), usize> = HashMap::new();
-    let mut indices = Vec::from_iter(0..records.len());
-    for (index, record) in records.iter().enumerate().filter(|(_, record)| tool(record).is_some()) {
-        let text = record.text.as_ref().map_or("", |text| &text.content);
-        indices[index] = *first_with_text.entry((text, &record.tokens)).or_insert(index);
-    }
-    let mut groups: IndexMap<usize, Vec<Record>> = IndexMap::new();
-    indices.into_iter().zip(records).for_each(|(index, record)| {
-        groups.entry(index).or_insert_with(|| Vec::with_capacity(1)).push(record)
-    });
-    groups.into_values().collect()
-}
-
-/// Divides the versions of one text into sets with at most one by each annotator. Each set is merged into one record,
-/// so a text that occurs twice in a corpus still does. The annotations of one task always stay together.
-fn split_into_occurrences(versions: Vec<Record>) -> Vec<Vec<Record>> {
-    let mut tasks: Vec<Vec<Record>> = Vec::new();
-    for record in versions {
-        match tasks.last_mut().filter(|task| task[0].origin.number == record.origin.number) {
-            Some(task) => task.push(record),
-            None => tasks.push(vec![record]),
-        }
-    }
-    let mut occurrences: Vec<Vec<Record>> = Vec::new();
-    // For each annotator, the first occurrence that has no version of theirs yet.
-    let mut first_free: HashMap<Word, usize> = HashMap::new();
-    for task in tasks {
-        let annotators = || task.iter().filter_map(tool).map(|tool| tool.annotator.clone());
-        let index =
-            annotators().filter_map(|annotator| first_free.get(&annotator).copied()).max().unwrap_or(0);
-        first_free.extend(annotators().map(|annotator| (annotator, index + 1)));
-        occurrences.resize_with(occurrences.len().max(index + 1), Vec::new);
-        occurrences[index].extend(task);
-    }
-    occurrences
-}
-
-/// If any version is marked as ground truth, drops the others.
-fn keep_ground_truth(versions: &mut Vec<Record>) {
-    let is_truth = |record: &Record| tool(record).is_some_and(|tool| tool.is_ground_truth);
-    if versions.iter().any(is_truth) {
-        versions.retain(is_truth);
     }
 }

@@ -7,11 +7,12 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::names::{is_class_name, is_span_list_name};
+use super::signature;
 use super::unread::is_unread;
 use crate::comments::is_metadata;
 use crate::{ReadOptions, Record, Result, Word, clean, same_name};
 
-fn as_class(value: &Value) -> Option<Word> {
+pub(super) fn as_class(value: &Value) -> Option<Word> {
     let class = match value {
         Value::String(text) => clean(text),
         Value::Number(number) => number.to_string().trim_end_matches(".0").into(),
@@ -44,15 +45,20 @@ pub(super) fn likely_members(records: &[Record]) -> Vec<Word> {
     values.first().filter(|_| values.len() == 1).map(|(key, _)| Word::from(*key)).into_iter().collect()
 }
 
-/// Makes sentence layers of the members that `options` name. If they seek classes and no record has any label, the
-/// members that look like classes are taken too.
+fn have_several_annotators(records: &[Record]) -> bool {
+    let mut names = records.iter().filter_map(signature);
+    names.next().is_some_and(|first| names.any(|name| name != first))
+}
+
+/// Makes sentence layers of the members that `options` name. If no record has any label, the members that look like
+/// classes are taken too: where the options seek classes, and among several annotators, whose classes must be merged.
 pub(crate) fn promote_classes(records: &mut [Record], options: &ReadOptions) -> Result<()> {
     let is_unlabelled = |record: &Record| record.labels.is_empty() && record.layers.is_empty();
     // A file whose spans could not be read must not be learnt as one of classes instead.
     let has_unread =
         |record: &Record| record.extra.iter().any(|(key, value)| is_span_like(key, value, options));
-    let seeks =
-        options.seeks_classes && records.iter().all(|record| is_unlabelled(record) && !has_unread(record));
+    let seeks = (options.seeks_classes || have_several_annotators(records))
+        && records.iter().all(|record| is_unlabelled(record) && !has_unread(record));
     let likely = if seeks { likely_members(records) } else { Vec::new() };
     for name in options.wanted.iter().chain(&likely) {
         for record in

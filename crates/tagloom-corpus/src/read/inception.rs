@@ -82,7 +82,7 @@ impl Version {
             !record.labels.is_empty() || record.layers.values().any(|layer| !record.spans(layer).is_empty());
         let is_whole_document = record.origin.tool.is_some();
         let tool = record.origin.tool.get_or_insert_default();
-        tool.annotator = self.annotator.clone();
+        tool.set_annotator(self.annotator.clone());
         tool.is_ground_truth = self.is_curated;
         tool.is_submitted = self.state == "FINISHED" || !is_whole_document;
         tool.set_aside = match self.state.as_str() {

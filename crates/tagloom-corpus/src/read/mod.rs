@@ -16,6 +16,7 @@ mod offsets;
 mod options;
 mod parquet;
 mod reader;
+mod signature;
 mod table;
 mod uima;
 mod unread;
@@ -37,6 +38,7 @@ pub use options::{Empty, ReadOptions};
 pub use parquet::{hide_parquet_panics, is_reading_parquet};
 pub use reader::{Reader, read_values};
 use serde_json::Value;
+pub(crate) use signature::{ANNOTATOR, GROUND_TRUTH, signature};
 pub use table::{Columns, Rule, read_phrases, read_rules};
 pub(crate) use table::{DOCUMENT_START, is_formula};
 pub use uima::layer_of as uima_layer;
@@ -116,6 +118,7 @@ impl Context {
         Box::new(ToolMetadata {
             is_ground_truth: annotator == "CURATION_USER",
             annotator,
+            is_named_after_file: true,
             ..ToolMetadata::default()
         })
     }

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::OffsetUnit;
 use crate::error::quote;
-use crate::{Format, LabelMap, Place, Result, Tokeniser, Word, clean, same_name};
+use crate::{Format, LabelMap, Merge, Place, Result, Tokeniser, Word, clean, same_name};
 
 /// What a record without spans means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,7 @@ pub struct ReadOptions {
     pub encoding: Option<&'static Encoding>,
     pub empty: Option<Empty>,
     pub annotator: Option<Word>,
+    pub merge: Merge,
     /// Whether the options also apply to other files, such as a dev set. Then it is no error if these files have no
     /// annotators or are no store, since `--annotator` or `--project` may be meant for the others.
     pub describes_other_files: bool,

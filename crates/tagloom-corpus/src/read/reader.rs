@@ -10,8 +10,8 @@ use super::folder::{self, Member};
 use super::inception::Version;
 use super::json::{self, AtHand, JsonFile, Origin};
 use super::{
-    Columns, Context, ReadOptions, Records, Source, brat, conllu, lines, parquet, records, table, webanno,
-    xmi,
+    Columns, Context, ReadOptions, Records, Source, brat, conllu, lines, parquet, records, signature, table,
+    webanno, xmi,
 };
 use crate::gold::Annotators;
 use crate::input::{Bytes, InputFile, Stream};
@@ -46,7 +46,7 @@ pub struct Reader {
     format: Option<Format>,
     columns: Option<Columns>,
     /// The annotators seen, to check `--annotator` against at the end. `None` once that is done.
-    annotators: Option<Annotators>,
+    pub(crate) annotators: Option<Annotators>,
     /// Whether it warns at the end of the rules of `--map` that met no label.
     pub(crate) checks_map: bool,
 }
@@ -221,6 +221,7 @@ impl Reader {
                     record.starts_document |= file.is_member && !file.has_given_any;
                     file.has_given_any = true;
                     file.version.iter().for_each(|version| version.mark(&mut record));
+                    signature::sign(&mut record);
                     self.options.map.apply(&mut record);
                     record.origin.number = self.count;
                     self.count += 1;

@@ -44,6 +44,8 @@ pub struct Data {
     empty: Option<Empty>,
     annotator: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    merge: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     project: Option<String>,
     #[serde(deserialize_with = "names")]
     misc: Vec<String>,
@@ -144,6 +146,9 @@ impl Data {
         }
         if let Some(name) = &self.annotator {
             options = options.annotator(name);
+        }
+        if let Some(how) = &self.merge {
+            options = options.merge(how)?;
         }
         if let Some(name) = &self.project {
             options = options.project(name);

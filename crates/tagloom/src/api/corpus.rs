@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tagloom_corpus::{Empty, Format, Notes, OffsetUnit, Source, clean, list, quote};
+use tagloom_corpus::{Empty, Format, Merge, Notes, OffsetUnit, Source, clean, list, quote};
 
 use super::Sentence;
 use crate::{Error, Result};
@@ -85,6 +85,19 @@ impl ReadOptions {
     pub fn annotator(mut self, name: &str) -> Self {
         self.0.annotator = Some(name.into());
         self
+    }
+
+    /// How several annotators' labels become one: `model`, which is the default, `vote` or `unanimous`.
+    pub fn merge(mut self, how: &str) -> Result<Self> {
+        let names = list(Merge::ALL.map(Merge::name));
+        let unknown = || {
+            Error::new(
+                format!("{} is not a way to merge annotators", quote(how)),
+                format!("choose one of {names}"),
+            )
+        };
+        self.0.merge = Merge::from_name(how).ok_or_else(unknown)?;
+        Ok(self)
     }
 
     /// The project to read from an annotation store that has several.

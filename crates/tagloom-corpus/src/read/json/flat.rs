@@ -131,7 +131,7 @@ fn tool_metadata(
     }
     let mut tool = context.tool_metadata();
     if let Some(annotator) = object.get("annotator").or(object.get("annotation_agent")) {
-        tool.annotator = object.as_label("annotator", annotator)?;
+        tool.set_annotator(object.as_label("annotator", annotator)?);
     }
     if let Some(answer) = answer {
         answer.apply(object, shape.has_binary_classes, draft, &mut tool)?;

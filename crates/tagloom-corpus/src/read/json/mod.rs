@@ -196,7 +196,7 @@ fn inception_request(mut request: Object, context: &Context) -> Result<VecDeque<
         let mut record = xmi::read(&xmi, &request.place, context)?;
         record.extra.extend(document.take("documentId").map(|id| ("id".into(), id)));
         if let (Some(tool), Some(user)) = (&mut record.origin.tool, document.string("userId")?) {
-            tool.annotator = user.into();
+            tool.set_annotator(user.into());
         }
         Ok(record)
     };

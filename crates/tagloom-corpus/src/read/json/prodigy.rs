@@ -64,7 +64,7 @@ impl Answer {
         tool: &mut ToolMetadata,
     ) -> Result<()> {
         if let Some(annotator) = object.get("_annotator_id").or(object.get("_session_id")) {
-            tool.annotator = object.as_label("_annotator_id", annotator)?;
+            tool.set_annotator(object.as_label("_annotator_id", annotator)?);
         }
         let is_binary = has_binary_classes && self.asks_for_class;
         tool.set_aside = match self.given {

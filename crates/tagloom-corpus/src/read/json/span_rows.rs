@@ -118,8 +118,7 @@ impl SpanRows {
         };
         let by_name = names.filter_map(find).find(|key| Some(*key) != copy && *key != text);
         // Without a familiar name, the labels are in the only column that is left, or in the one with the fewest values.
-        let is_label =
-            |key: &&String| !crate::comments::is_metadata(key) && *key != "layer" && *key != "annotator";
+        let is_label = |key: &&String| !crate::comments::is_metadata(key) && *key != "layer";
         let label = by_name.or_else(|| texts.iter().copied().filter(is_label).min_by_key(distinct))?;
         Some(Self {
             text: text.clone(),

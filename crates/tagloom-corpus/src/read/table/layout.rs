@@ -5,6 +5,7 @@ use compact_str::format_compact;
 use super::dialect::mode;
 use super::header::FirstRows;
 use crate::error::{list, quote};
+use crate::read::ANNOTATOR;
 use crate::read::names::{self, CONFIDENCE_SUFFIX, LABEL_PREFIX};
 use crate::{Place, ReadOptions, Result, Word, carried, clean, same_name};
 
@@ -30,6 +31,8 @@ pub(super) enum Role {
     Sentence,
     /// A new value starts a document.
     Document,
+    /// Beside tokens, says whose labels they are. A new value starts a sentence.
+    Annotator,
     /// The `tagloom` column.
     Carried,
     Skipped,
@@ -244,6 +247,7 @@ fn roles_beside_tokens(
                     Role::Skipped
                 }
             }
+            _ if same_name(name, ANNOTATOR) => Role::Annotator,
             _ if names::is_document_name(name) => Role::Document,
             _ if same_name(name, "id") && !has_sentences && is_filled && rows.has_runs(column) => {
                 Role::Sentence

@@ -7,7 +7,7 @@ use super::unguard;
 use crate::carried::Carried;
 use crate::error::quote;
 use crate::input::strip_bom;
-use crate::read::{Context, Empty};
+use crate::read::{ANNOTATOR, Context, Empty};
 use crate::scheme::{OUTSIDE, is_typed_tag};
 use crate::{Annotation, Error, Place, Record, Result, Word, comments, limits};
 
@@ -107,13 +107,16 @@ impl TableReader {
         let place = self.rows.stream.file().at(row.line);
         let new_id = self.changed_id(&cells, Role::Sentence, id);
         let new_document = self.changed_id(&cells, Role::Document, &self.document);
-        if *is_open && (new_id.is_some() || new_document.is_some()) {
+        let annotator = record.extra.get(ANNOTATOR).and_then(|name| name.as_str()).unwrap_or_default();
+        let new_annotator = self.changed_id(&cells, Role::Annotator, annotator);
+        if *is_open && (new_id.is_some() || new_document.is_some() || new_annotator.is_some()) {
             self.next_start = Some(Row { line: row.line, kind: RowKind::Cells(cells) });
             return Ok(true);
         }
         if let Some(new_id) = new_id {
             *id = new_id;
         }
+        record.extra.extend(new_annotator.map(|name| (ANNOTATOR.into(), name.as_str().into())));
         if let Some(document) = new_document {
             record.starts_document = true;
             record.extra.insert("document_id".into(), document.as_str().into());
@@ -146,7 +149,7 @@ impl TableReader {
     }
 
     /// The id in the column with this `role`, if there is one and it is not the `current` one.
-    fn changed_id(&self, cells: &[Word], role: Role, current: &Word) -> Option<Word> {
+    fn changed_id(&self, cells: &[Word], role: Role, current: &str) -> Option<Word> {
         let id = cells.get(self.layout.roles.iter().position(|other| *other == role)?)?.trim();
         (!id.is_empty() && id != current).then(|| id.into())
     }

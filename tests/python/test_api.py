@@ -276,6 +276,19 @@ def test_learnt_sentences_give_no_scores_and_unknown_annotators_are_refused(tagg
         tagloom.train(train, annotator="nobody")
 
 
+@pytest.mark.filterwarnings("ignore:.*annotators")
+def test_annotators_are_merged_and_described():
+    copies = [
+        {"annotator": name, "tokens": ["Velm"], "tags": {"ner": [tag]}}
+        for name, tag in [("ann", "B-PER"), ("bo", "B-LOC"), ("cy", "B-LOC")]
+    ]
+    assert [record["tags"]["ner"] for record in tagloom.read(copies)] == [["B-LOC"]]
+    assert [record["tags"]["ner"] for record in tagloom.read(copies, merge="unanimous")] == [[None]]
+    assert tagloom.stats(copies)["layers"]["ner"]["annotators"]["ann"]["confusions"][0]["given"] == "PER"
+    with pytest.raises(ValueError, match="unanimous"):
+        tagloom.read(copies, merge="majority")
+
+
 def test_the_flags_for_reading_are_options(tmp_path):
     records = [{"note": "🚢我在北京见了他", "gold": [[4, 6, "LOC"]]}, {"note": "错", "gold": [[0, 9, "X"]]}]
     with pytest.raises(ValueError, match="--offsets"):

@@ -147,3 +147,19 @@ fn a_table_without_sentence_boundaries_is_learnt_in_pieces() {
     assert_has(&training.err, &["no sentence boundaries"]);
     assert!(f1(&dir.json("eval m test.tsv --json"), "ner") > 0.85);
 }
+
+#[test]
+fn a_folder_for_each_annotator_is_merged_and_described() {
+    let dir = Workdir::new();
+    let careful = dir.read("train.tsv");
+    for (name, labels) in [("ann", &careful), ("bo", &careful), ("cy", &careful.replace("-LOC", "-PER"))] {
+        std::fs::create_dir_all(dir.path(&format!("team/{name}"))).unwrap();
+        dir.write(&format!("team/{name}/a.tsv"), labels);
+    }
+    for (merge, is_right) in [("", true), ("--merge vote", true), ("--merge unanimous", false)] {
+        dir.ok(&format!("convert team {merge} --out merged.jsonl"));
+        assert_eq!(f1(&dir.json("score train.tsv merged.jsonl --json"), "ner") == 1.0, is_right, "{merge}");
+    }
+    assert_has(&dir.ok("stats team").out, &["annotator of ner", "LOC as PER"]);
+    assert_eq!(dir.json("stats team/ann team/cy --json")["layers"]["ner"]["agreement_by_label"]["LOC"], 0.0);
+}

@@ -1,12 +1,12 @@
 //! Finds the records that are annotators' copies of one another.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::tool;
 use crate::merge::spelling;
 use crate::read::signature;
-use crate::{Notes, Record, Word};
+use crate::{Notes, Record, ToolMetadata, Word};
 
 /// A hash of a record's text that depends on neither white space nor tokenising.
 pub(super) fn text_key(record: &Record) -> u128 {
@@ -32,18 +32,20 @@ pub(super) fn group_by_text(records: Vec<Record>, several_annotators: bool) -> V
     groups.into_values().collect()
 }
 
-/// The annotator and the id of a record that has both as members.
+/// The annotator and the id of a record that names its annotator, or is in their folder. There its file is part of the id.
 fn signed_id(record: &Record) -> Option<(&Word, String)> {
-    let annotator = &tool(record)?.annotator;
-    Some((annotator, record.id().filter(|_| signature(record).as_ref() == Some(annotator))?))
+    let ToolMetadata { annotator, document, .. } = tool(record)?;
+    let is_signed = !document.is_empty() || signature(record).as_ref() == Some(annotator);
+    Some((annotator, format!("{document}/{}", record.id().filter(|_| is_signed)?)))
 }
 
-/// Whose ids name records. Those of an annotator who shares none with the others, or mostly for other texts, only number
-/// rows, so their copies are found by text alone.
+/// Which records' ids say what they are copies of. The others' copies are found by their text alone.
 #[derive(Default)]
 pub(super) struct Ids {
-    /// For each annotator, their ids that another has with the same text, less those that others have only with another.
-    balance: HashMap<Word, isize>,
+    /// The ids of an annotator who shares none with the others, or mostly for other texts, only number rows.
+    trusted: HashSet<Word>,
+    /// The numbers of the records whose id others have only with another text.
+    clashing: HashSet<usize>,
 }
 
 impl Ids {
@@ -57,29 +59,33 @@ impl Ids {
                 owners.entry(key).or_insert(Some(annotator)).take_if(|owner| owner != annotator);
             }
         }
-        let mut ids = Self::default();
+        let mut balance: HashMap<&Word, isize> = HashMap::default();
+        let mut clashing = HashSet::default();
         for (record, (annotator, id), text) in &signed {
             let is_shared = |text| owners[&(id.as_str(), text)].is_none();
-            let balance = ids.balance.entry((*annotator).clone()).or_default();
             if is_shared(Some(*text)) {
-                *balance += 1;
+                *balance.entry(annotator).or_default() += 1;
             } else if is_shared(None) {
-                *balance -= 1;
+                *balance.entry(annotator).or_default() -= 1;
+                clashing.insert(record.origin.number);
                 notes.add(
                     record.place(),
                     "another annotator's record has this id and another text, so the two are not merged",
                 );
             }
         }
-        ids
+        balance.retain(|_, balance| *balance > 0);
+        Self { trusted: balance.into_keys().cloned().collect(), clashing }
     }
 
-    /// What a record's copies have in common besides their text, if anything.
+    /// What a record's copies have in common besides their text, if anything: an id, or where nobody's count, a file.
     fn key(&self, record: &Record) -> Option<Word> {
-        let id = signed_id(record)
-            .filter(|(annotator, _)| self.balance.get(*annotator).is_some_and(|&balance| balance > 0));
-        id.map(|(_, id)| id.into())
-            .or_else(|| Some(tool(record)?.document.clone()).filter(|name| !name.is_empty()))
+        if self.trusted.is_empty() {
+            return Some(tool(record)?.document.clone()).filter(|name| !name.is_empty());
+        }
+        let (annotator, id) = signed_id(record)?;
+        (self.trusted.contains(annotator) && !self.clashing.contains(&record.origin.number))
+            .then(|| id.into())
     }
 
     /// Divides the versions of one text into sets with at most one by each annotator. Each set is merged into one record,

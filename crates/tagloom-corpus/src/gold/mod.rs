@@ -15,6 +15,7 @@ use self::blanks::Blanks;
 use self::copies::{Ids, group_by_text};
 use crate::error::{list, quote};
 use crate::merge::{align, forget_annotator};
+use crate::read::signature;
 use crate::{
     Annotation, Corpus, Empty, Error, Merge, Notes, Place, Quality, ReadOptions, Record, Result, Schema,
     ToolMetadata, Word, merge_versions,
@@ -219,7 +220,7 @@ impl Gold {
         }
         (self.records, self.quality) = (merged.records, merged.quality);
         // If some records kept their names, reading them again would take those with the same text for copies.
-        self.records.iter_mut().for_each(forget_annotator);
+        self.records.iter_mut().filter(|record| signature(record).is_some()).for_each(forget_annotator);
         Ok(())
     }
 }

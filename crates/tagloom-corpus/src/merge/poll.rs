@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use crate::Word;
 
@@ -29,7 +29,7 @@ pub(super) struct Poll {
     /// The texts that have labels in the layer.
     pub(super) texts: Vec<PolledText>,
     /// What each annotator labelled of the texts that somebody else labelled too.
-    pub(super) shared: IndexMap<usize, Work>,
+    pub(super) shared: Vec<Work>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -106,7 +106,7 @@ impl Item {
     }
 
     /// Whether its answers show how good their annotators are.
-    pub(super) fn is_checked(&self) -> bool {
+    fn is_checked(&self) -> bool {
         self.status != Status::Unchecked
     }
 
@@ -123,8 +123,21 @@ impl Poll {
             items: Vec::new(),
             claims: Vec::new(),
             texts: Vec::new(),
-            shared: IndexMap::new(),
+            shared: Vec::new(),
         }
+    }
+
+    /// Annotators' indices are below this.
+    pub(super) fn annotators(&self) -> usize {
+        self.shared.len()
+    }
+
+    pub(super) fn checked(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| item.is_checked())
+    }
+
+    pub(super) fn disputed(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| item.is_disputed())
     }
 
     pub(super) fn label(&mut self, name: &Word) -> usize {
@@ -152,9 +165,12 @@ impl Poll {
         is_known: Vec<bool>,
     ) {
         self.texts.push(PolledText { index, items: self.items.len()..self.items.len(), is_known });
-        for &(annotator, tokens) in annotators.iter().filter(|_| has_truth || annotators.len() > 1) {
-            let work = self.shared.entry(annotator).or_default();
-            *work = Work { records: work.records + 1, tokens: work.tokens + tokens };
+        for &(annotator, tokens) in annotators {
+            self.shared.resize(self.shared.len().max(annotator + 1), Work::default());
+            if has_truth || annotators.len() > 1 {
+                self.shared[annotator].records += 1;
+                self.shared[annotator].tokens += tokens;
+            }
         }
     }
 
@@ -196,7 +212,7 @@ impl Poll {
     /// For each claim of a span, the probability that no true span is behind it. One of an unchecked item has 0.
     pub(super) fn invented(&self) -> Vec<f64> {
         let mut invented = vec![0.0; self.claims.len()];
-        for item in self.items.iter().filter(|item| self.kind == Kind::Spans && item.is_checked()) {
+        for item in self.checked().filter(|_| self.kind == Kind::Spans) {
             let probability = item.probability();
             for found in item.answers.iter().filter_map(|answer| answer.found) {
                 // A claim is exact for just one item.

@@ -104,12 +104,13 @@ impl<'a> Expected<'a> {
 pub(super) fn by_annotator(polls: &[Poll], names: &IndexSet<Word>) -> IndexMap<Word, Quality> {
     let mut expected: IndexMap<usize, Expected> = IndexMap::new();
     // The first tier of spans has all the texts.
-    for (&annotator, work) in polls.iter().take(1).flat_map(|poll| &poll.shared) {
+    let shared = polls.iter().take(1).flat_map(|poll| &poll.shared).enumerate();
+    for (annotator, work) in shared.filter(|(_, work)| work.records > 0) {
         expected.entry(annotator).or_default().records = work.records;
     }
     for poll in polls {
         let invented = poll.invented();
-        for item in poll.items.iter().filter(|item| item.is_checked()) {
+        for item in poll.checked() {
             for answer in &item.answers {
                 expected.entry(answer.annotator).or_default().add(poll, item, answer, &invented);
             }

@@ -1,5 +1,6 @@
 //! The corpus crate, through its interface.
 
+mod annotators;
 mod archives;
 mod cases;
 mod classes;
@@ -9,6 +10,7 @@ mod gold;
 mod label_map;
 mod layouts;
 mod limits;
+mod merge;
 mod offsets;
 mod prose;
 mod round_trip;

@@ -1,9 +1,9 @@
 //! A model of each annotator's errors, fitted by expectation maximisation.
 //!
-//! The true labels are hidden, and each annotator's answers depend on them through a confusion matrix of their own
-//! (Dawid and Skene, 1979). For spans, errors depend on their neighbours, as in Simpson and Gurevych (2019). Here the unit
-//! is a whole span and not a token: an annotator finds it, gets its edges wrong or misses it, and now and then invents
-//! one. So only labels that somebody proposed cost time, and a span keeps its characters.
+//! The true labels are hidden, and each annotator's answers depend on them through a confusion matrix of their own. In a
+//! span layer, errors depend on their neighbours (Simpson and Gurevych, 2019). So the unit here is a whole span and not a
+//! token: an annotator finds it, gets its edges wrong or misses it, and now and then invents one. Only labels that
+//! somebody proposed then cost time, and a span keeps its characters.
 //!
 //! A candidate's score is the sum of
 //!
@@ -13,7 +13,9 @@
 //! `posterior.rs` makes probabilities of the scores, and both parts are estimated again from those. Each leaves an item
 //! out of the counts that judge it, or a guess would confirm itself. Only disputed items are ever changed.
 
+mod attention;
 mod errors;
+mod mistakes;
 mod naive_bayes;
 mod posterior;
 mod prior;
@@ -23,7 +25,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use self::errors::{Errors, Mistakes};
+use self::mistakes::Counter;
 pub(super) use self::words::Words;
 use super::poll::{Candidate, Item, Kind, Poll, Status};
 use super::verdict::{Contest, Verdict, contests};
@@ -41,13 +43,9 @@ const TIE_MARGIN: f64 = 3.0;
 /// A disputed span may also get this many labels that its phrase has elsewhere.
 const PHRASE_LABELS: usize = 2;
 
-fn checked_items(poll: &Poll) -> usize {
-    poll.items.iter().filter(|item| item.is_checked()).count()
-}
-
 /// Whether `poll` has disputes, and enough else to decide them by.
 pub(super) fn can_learn_from(poll: &Poll) -> bool {
-    checked_items(poll) >= FEWEST_ITEMS && poll.items.iter().any(Item::is_disputed)
+    poll.checked().count() >= FEWEST_ITEMS && poll.disputed().next().is_some()
 }
 
 /// Sets the probabilities of the disputed items, and returns the verdict on each item. `words` has those of each text.
@@ -59,13 +57,13 @@ pub(super) fn decide(poll: &mut Poll, words: &[Words]) -> Vec<Verdict> {
         add_phrase_labels(poll, words);
     }
     start_from_weighted_vote(poll);
-    let settled = Mistakes::of_settled(poll);
+    let counter = Counter::new(poll);
     let mut priors = prior::without_text(poll);
     for round in 0..ROUNDS {
         if TEXT_ROUNDS.contains(&round) {
             priors = prior::from_text(poll, words);
         }
-        let mut scores = Errors::estimate(poll, &settled).scores();
+        let mut scores = errors::log_likelihoods(poll, &counter);
         for (scores, priors) in scores.iter_mut().zip(&priors) {
             scores.iter_mut().zip(priors).for_each(|(score, prior)| *score += prior);
         }
@@ -126,7 +124,7 @@ fn start_from_weighted_vote(poll: &mut Poll) {
 
 /// The likeliest candidates win. Where the `votes` are tied and the probabilities nearly so, the label is unknown.
 fn verdicts(poll: &Poll, votes: Vec<Verdict>) -> Vec<Verdict> {
-    let margin = TIE_MARGIN / (checked_items(poll) as f64).sqrt();
+    let margin = TIE_MARGIN / (poll.checked().count() as f64).sqrt();
     let least = if poll.kind == Kind::Spans { LEAST_PROBABILITY } else { 0.0 };
     let verdict = |(Contest { label, strength, rival }, vote): (Contest, Verdict)| {
         let lead = (strength / rival.max(least)).ln();

@@ -2,13 +2,13 @@
 //!
 //! Each function gives a log prior for each candidate of each disputed item. That of a span is its odds against no span.
 
-use super::naive_bayes::NaiveBayes;
+use super::naive_bayes::{LABEL_SMOOTHING, NaiveBayes};
 use super::words::Words;
 use crate::merge::poll::{Item, Kind, Poll, PolledText};
 
-/// Added to the log odds of a span. Annotators invent spans just where the text looks like one, so a likely look says
-/// less of a span that somebody marked than of any other.
-const SPAN_BIAS: f64 = -1.0;
+/// The bias of spans where annotators agree on all, and where they dispute half or more.
+const BIAS_AMONG_CAREFUL: f64 = 2.0;
+const BIAS_IN_A_CROWD: f64 = -1.0;
 
 /// A token's places in a span: outside, and then inside with or without being the first and the last.
 const ROLES: usize = 5;
@@ -18,33 +18,31 @@ fn role(item: &Item, token: usize) -> usize {
     1 + usize::from(token == item.tokens.start) + 2 * usize::from(token + 1 == item.tokens.end)
 }
 
-fn shares(mut counts: Vec<f64>) -> Vec<f64> {
-    // Half a case more, so that no share is 0.
-    counts.iter_mut().for_each(|count| *count += 0.5);
-    let total: f64 = counts.iter().sum();
-    counts.into_iter().map(|count| count / total).collect()
+/// What is added to the log odds of a span that somebody marked. Careful annotators overlook spans and seldom invent one,
+/// which two of them cannot show by their answers alone. A crowd invents them just where the text looks like one, so
+/// there a likely look says less than it would of any other words.
+fn span_bias(poll: &Poll) -> f64 {
+    let disputed = poll.disputed().count() as f64 / poll.checked().count() as f64;
+    BIAS_AMONG_CAREFUL + (BIAS_IN_A_CROWD - BIAS_AMONG_CAREFUL) * (2.0 * disputed).min(1.0)
 }
 
 /// Each label's share of the true items.
 pub(super) fn label_shares(poll: &Poll) -> Vec<f64> {
-    let mut counts = vec![0.0; poll.labels.len()];
+    let mut counts = vec![LABEL_SMOOTHING; poll.labels.len()];
     poll.items
         .iter()
         .flat_map(|item| &item.candidates)
         .for_each(|candidate| counts[candidate.label] += candidate.probability);
-    shares(counts)
-}
-
-fn disputed(poll: &Poll) -> impl Iterator<Item = &Item> {
-    poll.items.iter().filter(|item| item.is_disputed())
+    let total: f64 = counts.iter().sum();
+    counts.into_iter().map(|count| count / total).collect()
 }
 
 pub(super) fn without_text(poll: &Poll) -> Vec<Vec<f64>> {
     let shares = label_shares(poll);
     let tokens = poll.texts.iter().flat_map(|text| &text.is_known).filter(|is_known| **is_known).count();
     let spans: f64 = poll.items.iter().map(Item::probability).sum();
-    let odds = if poll.kind == Kind::Spans { (spans / tokens as f64).ln() + SPAN_BIAS } else { 0.0 };
-    disputed(poll)
+    let odds = if poll.kind == Kind::Spans { (spans / tokens as f64).ln() + span_bias(poll) } else { 0.0 };
+    poll.disputed()
         .map(|item| item.candidates.iter().map(|candidate| odds + shares[candidate.label].ln()).collect())
         .collect()
 }
@@ -58,10 +56,10 @@ pub(super) fn from_text(poll: &Poll, words: &[Words]) -> Vec<Vec<f64>> {
     let labels = |item: &Item| {
         Vec::from_iter(item.candidates.iter().map(|candidate| (candidate.label, candidate.probability)))
     };
-    let mut model = NaiveBayes::new(label_shares(poll));
-    disputed(poll).for_each(|item| model.expect(&features(item), &labels(item)));
+    let mut model = NaiveBayes::new(poll.labels.len());
+    poll.disputed().for_each(|item| model.expect(&features(item), &labels(item)));
     poll.items.iter().for_each(|item| model.add(&features(item), &labels(item)));
-    let mut priors = Vec::from_iter(disputed(poll).map(|item| model.judge(&features(item), &labels(item))));
+    let mut priors = Vec::from_iter(poll.disputed().map(|item| model.judge(&features(item), &labels(item))));
     if poll.kind == Kind::Spans {
         for (priors, odds) in priors.iter_mut().zip(span_odds(poll, words)) {
             priors.iter_mut().for_each(|prior| *prior += odds);
@@ -111,19 +109,14 @@ impl<'a> Roles<'a> {
 /// For each disputed item, the log odds that its tokens are a span and not outside any, from the roles of like tokens.
 fn span_odds(poll: &Poll, words: &[Words]) -> Vec<f64> {
     let texts = || poll.texts.iter().map(|text| Roles::new(poll, text, words));
-    let mut counts = vec![0.0; ROLES];
-    for text in texts() {
-        text.examples()
-            .flat_map(|token| text.of_tokens[token])
-            .for_each(|(role, count)| counts[role] += count);
-    }
-    let mut model = NaiveBayes::new(shares(counts));
+    let mut model = NaiveBayes::new(ROLES);
     for text in texts() {
         text.disputed().for_each(|token| model.expect(&text.words.of_token(token), &text.of_tokens[token]));
     }
     for text in texts() {
         text.examples().for_each(|token| model.add(&text.words.of_token(token), &text.of_tokens[token]));
     }
+    let bias = span_bias(poll);
     let mut odds = Vec::new();
     for text in texts() {
         let mut judged = vec![Vec::new(); text.is_disputed.len()];
@@ -137,7 +130,7 @@ fn span_odds(poll: &Poll, words: &[Words]) -> Vec<f64> {
                 .map(|token| judged[token][role(item, token)] - judged[token][OUTSIDE])
                 .sum();
             // The tokens of a span are far from independent, so their evidence grows more slowly than their number.
-            sum / (item.tokens.len() as f64).sqrt() + SPAN_BIAS
+            sum / (item.tokens.len() as f64).sqrt() + bias
         }));
     }
     odds

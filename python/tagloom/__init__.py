@@ -11,7 +11,7 @@ The submodules crf, torch, spacy, datasets, sklearn and ray need the libraries t
 
 from tagloom._audit import audit
 from tagloom._calls import TagloomWarning
-from tagloom._corpora import read, score, write
+from tagloom._corpora import read, score, stats, write
 from tagloom._native import VERSION, use_device
 from tagloom._prelabel import Prelabelled, prelabel
 from tagloom._results import Sentence, Sentences
@@ -28,6 +28,7 @@ __all__ = [
     "prelabel",
     "read",
     "score",
+    "stats",
     "train",
     "use_device",
     "write",

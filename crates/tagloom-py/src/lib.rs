@@ -28,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         audit::{apply_corrections, audit},
-        corpora::{read, score, write},
+        corpora::{read, score, stats, write},
         crf::Crf,
         experiment::{Experiment, execute},
         prelabel::{prelabel_with_llm, prelabel_with_rules},

@@ -237,7 +237,13 @@ mod tests {
     #[test]
     fn a_ranking_that_panics_lets_the_next_one_start() {
         let service = Arc::new(
-            Service::open(Options { model: None, store: None, settings: Default::default() }).unwrap(),
+            Service::open(Options {
+                model: None,
+                store: None,
+                settings: Default::default(),
+                merge: Default::default(),
+            })
+            .unwrap(),
         );
         service.projects.update("a", |project| project.queue.is_ranking = true);
         let ranking = Ranking { service: service.clone(), project: "a".into() };

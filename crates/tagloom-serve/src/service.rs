@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use tagloom::Settings;
 use tagloom::internal::Model;
 use tagloom_corpus::store::{Changes, Entry, SHARED, Store};
-use tagloom_corpus::{Place, ReadOptions, checksum};
+use tagloom_corpus::{Merge, Place, ReadOptions, checksum};
 
 use crate::http::{Failure, Result};
 use crate::inventory::Inventory;
@@ -28,6 +28,8 @@ pub struct Options {
     pub model: Option<PathBuf>,
     pub store: Option<PathBuf>,
     pub settings: Settings,
+    /// How several annotators of one text become one.
+    pub merge: Merge,
 }
 
 /// The state of a running server.
@@ -35,6 +37,7 @@ pub struct Service {
     /// The MODEL of the command line. Every thorough training starts from it, so errors never build up.
     pub(crate) base: Option<Arc<ServedModel>>,
     pub(crate) settings: Settings,
+    pub(crate) merge: Merge,
     /// A hash of each file that the settings name, so that an edited gazetteer makes the saved models stale.
     pub(crate) file_checksums: Vec<u64>,
     pub(crate) sources: Sources,
@@ -87,7 +90,7 @@ impl Storage {
 }
 
 impl Service {
-    pub fn open(Options { model, store, settings }: Options) -> tagloom::Result<Self> {
+    pub fn open(Options { model, store, settings, merge }: Options) -> tagloom::Result<Self> {
         let base = model.as_deref().map(ServedModel::load).transpose()?.map(Arc::new);
         settings.check(base.as_ref().and_then(|base| base.model.as_ref()))?;
         let named = settings.files().cloned().chain(settings.encoder_folders());
@@ -95,6 +98,7 @@ impl Service {
             base,
             file_checksums: named.map(|path| checksum(&path)).collect::<tagloom_corpus::Result<_>>()?,
             settings,
+            merge,
             sources: Sources::default(),
             saving: Mutex::default(),
             projects: Projects::default(),
@@ -169,6 +173,7 @@ impl Service {
     pub(crate) fn read_options(&self) -> ReadOptions {
         ReadOptions {
             needs_all: true,
+            merge: self.merge,
             ..self.base.as_ref().map(|base| base.options.clone()).unwrap_or_default()
         }
     }

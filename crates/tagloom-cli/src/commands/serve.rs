@@ -96,7 +96,8 @@ pub fn run(args: ServeCommand, notes: &Notes) -> Result {
     let token = std::env::var_os("TAGLOOM_TOKEN").map(|token| token.to_string_lossy().into_owned());
     let address = Address::bind(&args.host, args.port, token)?;
     let options = args.read.options()?;
-    let mut service = Service::open(Options { model: args.model, store: args.store, settings })?;
+    let mut service =
+        Service::open(Options { model: args.model, store: args.store, settings, merge: options.merge })?;
     let given = SourceOptions { rules: args.rules, layer: args.layer, ignores_case: args.ignore_case };
     service.open_sources(given, &options, notes)?;
     if !args.train.is_empty() {

@@ -55,6 +55,7 @@ impl Positions {
         let last = characters.clone().next_back()?;
         let chars = self.code_points.get(last).map(|end| self.code_points[characters.start]..end + 1);
         Some(Span { tokens: self.covering(&characters), chars, ..span.clone() })
+            .filter(|span| !span.tokens.is_empty())
     }
 }
 
@@ -91,6 +92,16 @@ pub(crate) fn align(versions: &mut [Record], schema: &Schema) -> Result<bool> {
     Ok(differ)
 }
 
+impl Record {
+    /// Its labels and classes alone, on the tokens and sentences of `target`, which has the same text. `schema` is that of
+    /// its own corpus. Spans come with tags in BIO.
+    pub fn labels_on(&self, target: &Record, schema: &Schema) -> Result<Record> {
+        let base = Record { tokens: target.tokens.clone(), ..Record::at(self.place().clone()) };
+        let version = Record { extra: Default::default(), ..self.clone() };
+        Ok(Record { breaks: target.breaks.clone(), ..moved(version, &base, &Positions::of(&base), schema)? })
+    }
+}
+
 /// `version` with the tokens of `base`, which lie at the positions `to`. A tag survives only on a token that both have.
 fn moved(version: Record, base: &Record, to: &Positions, schema: &Schema) -> Result<Record> {
     let from = Positions::of(&version);
@@ -124,4 +135,30 @@ fn moved(version: Record, base: &Record, to: &Positions, schema: &Schema) -> Res
         origin: Provenance { number, tool, ..record.origin },
         ..record
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(text: &str) -> Record {
+        Record { tokens: text.split(' ').map(Into::into).collect(), ..Record::default() }
+    }
+
+    fn carried(text: &str, tags: &str, onto: &str) -> String {
+        let mut version = words(text);
+        version.set_layer(
+            "layer",
+            Annotation::of_tags(tags.split(' ').map(|tag| (tag != "_").then(|| tag.into())).collect()),
+        );
+        let record = version.labels_on(&words(onto), &Schema::of([&version]).unwrap()).unwrap();
+        Vec::from_iter(record.layers[0].tags.iter().map(|tag| tag.as_deref().unwrap_or("_"))).join(" ")
+    }
+
+    #[test]
+    fn a_span_takes_the_tokens_that_it_touches_and_a_tag_only_its_own() {
+        assert_eq!(carried("to St.Ives , so", "O B-LOC O _", "to St. Ives, so"), "O B-LOC I-LOC _");
+        assert_eq!(carried("Oda 's ship", "S-PER O O", "Oda's ship"), "B-PER O");
+        assert_eq!(carried("do n't go", "AUX PART VERB", "don't go"), "_ VERB");
+    }
 }

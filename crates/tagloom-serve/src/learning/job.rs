@@ -47,7 +47,8 @@ impl TrainingJob {
         for (origin, record) in &records {
             inventory.observe(record, &schema, *origin);
         }
-        let settings = format!("{} {:?} {offered}", env!("CARGO_PKG_VERSION"), service.settings);
+        let settings =
+            format!("{} {:?} {:?} {offered}", env!("CARGO_PKG_VERSION"), service.settings, service.merge);
         let fingerprint =
             version_of((snapshot.fingerprint(), service.base_version(), settings, &service.file_checksums));
         let offered = serde_json::from_value(offered).unwrap_or_default();

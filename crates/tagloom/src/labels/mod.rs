@@ -8,7 +8,6 @@ mod growth;
 mod head;
 mod layers;
 pub(crate) mod nesting;
-mod projection;
 mod relabelling;
 mod sentence_layer;
 mod sequences;
@@ -21,7 +20,6 @@ pub(crate) use head::{
     ClassOptions, Evidence, Head, HeadKind, MAX_TAGS, MAX_TYPES, class_pooling, neutral_crf,
 };
 pub(crate) use layers::{by_layer, declare, token_layers};
-pub(crate) use projection::project;
 pub(crate) use relabelling::{Relabelling, Sources, merged};
 pub(crate) use sentence_layer::{SentenceLayer, sentence_layer_of, sentence_layers};
 pub(crate) use sequences::{RecordLengths, cut, max_sequence_tokens, sequences_to_tag};

@@ -6,7 +6,7 @@ use tagloom_corpus::{Annotation, Corpus, Notes, Record, Schema, Span, Word, quot
 
 use super::finding::SUGGESTED;
 use crate::Result;
-use crate::labels::{fingerprint, project};
+use crate::labels::fingerprint;
 
 /// Gives each record of `corpus` the labels that its copy among `corrected` has in the corpus's layers. Returns how many
 /// records that changed. Where a correction lacks a layer, the record keeps it.
@@ -25,7 +25,7 @@ pub fn apply_corrections(corpus: &mut Corpus, corrected: &Corpus, notes: &Notes)
         })?;
         for index in meant(correction, copies, corpus) {
             let record = &mut corpus.records[index];
-            if correct(record, &schema, correction, &corrected.schema)
+            if correct(record, &schema, correction, &corrected.schema)?
                 && let Some(earlier) = changed_by.insert(index, correction)
             {
                 let cause = format!("this text is corrected in another way at {}", earlier.place());
@@ -64,8 +64,8 @@ fn meant(correction: &Record, copies: &[usize], corpus: &Corpus) -> Vec<usize> {
 }
 
 /// Returns whether `record` changed.
-fn correct(record: &mut Record, schema: &Schema, correction: &Record, its_schema: &Schema) -> bool {
-    let projected = project(correction, its_schema, record);
+fn correct(record: &mut Record, schema: &Schema, correction: &Record, its_schema: &Schema) -> Result<bool> {
+    let projected = correction.labels_on(record, its_schema)?;
     let mut has_changed = false;
     for (name, new) in
         projected.layers.into_iter().filter(|(name, new)| schema.kind(name).is_some() && !new.is_unknown())
@@ -91,7 +91,7 @@ fn correct(record: &mut Record, schema: &Schema, correction: &Record, its_schema
         has_changed |= record.label(&name) != Some(&class);
         record.set_label(&name, class, None);
     }
-    has_changed
+    Ok(has_changed)
 }
 
 /// The `new` spans, of which those that were there before keep their characters and members; `None` if nothing has

@@ -14,9 +14,9 @@ use crate::train::fit::FoldModels;
 use crate::train::silver::{Case, Panel, Ruling};
 use crate::train::supervise::narrow_by_ties;
 
-/// With fewer held-out labels than this, their loss is mostly luck, and a source that seems to have this F1 is used anyway.
+/// With fewer held-out labels than this, their loss is mostly luck, and a source that seems to have this skill is used anyway.
 const FEW_LABELS: usize = 50;
-const PROMISING_F1: f64 = 0.25;
+const PROMISING_SKILL: f64 = 0.25;
 /// The share by which sources must lower the loss of the held-out gold. Useless ones come within half of this by chance.
 const LEAST_GAIN: f64 = 0.06;
 /// How many examples' marginals are in memory at once.
@@ -122,7 +122,7 @@ impl<'a> Gold<'a> {
         let (with, without): (Vec<f64>, Vec<f64>) = splits[1..].par_iter().map(losses_in).unzip();
         let helps = with.iter().sum::<f64>() < (1.0 - LEAST_GAIN) * without.iter().sum::<f64>();
         let is_promising =
-            self.labels(head) < FEW_LABELS && panel.f1s(&self.cases(head, |_| true)).1 >= PROMISING_F1;
+            self.labels(head) < FEW_LABELS && panel.skills(&self.cases(head, |_| true)).1 >= PROMISING_SKILL;
         let is_needed = !self.knows(head) || self.data.has_open_types(&self.trainer.heads[head]);
         (helps || is_promising || is_needed).then_some(rulings)
     }

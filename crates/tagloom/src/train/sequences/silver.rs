@@ -27,7 +27,7 @@ pub(crate) fn read_silver<'a>(
     let all = sequences_of(&text.corpus, &job.tokeniser, class_layers, feature_names, job.notes)?;
     let mut gold_with_text: HashMap<u64, Vec<usize>> = HashMap::new();
     for (index, sequence) in gold.iter_mut().enumerate() {
-        sequence.versions = text.versions_of(&sequence.record);
+        sequence.versions = text.versions_of(&sequence.record)?;
         gold_with_text.entry(fingerprint(&sequence.record.tokens)).or_default().push(index);
     }
     let dev = job
@@ -52,7 +52,7 @@ pub(crate) fn read_silver<'a>(
             None if !in_gold.has(&record) => (record.into_owned(), false),
             _ => continue,
         };
-        let versions = text.versions_of(&record);
+        let versions = text.versions_of(&record)?;
         if !is_gold {
             record.layers.retain(|name, _| job.is_input(name));
             record.labels.clear();

@@ -96,11 +96,12 @@ impl<'a> Panel<'a> {
         class
     }
 
-    /// A guess at the F1 of each source, and the highest of those.
-    pub(crate) fn f1s(&self, gold: &[Case]) -> (Vec<f64>, f64) {
-        let f1s = self.judge.f1s(&Vec::from_iter(gold.iter().map(|(example, _)| *example)), &self.agreements);
-        let best = f1s.iter().copied().fold(0.0, f64::max);
-        (f1s, best)
+    /// A guess at the skill of each source, from 0 for chance to 1, and the highest of those.
+    pub(crate) fn skills(&self, gold: &[Case]) -> (Vec<f64>, f64) {
+        let skills =
+            self.judge.skills(&Vec::from_iter(gold.iter().map(|(example, _)| *example)), &self.agreements);
+        let best = skills.iter().copied().fold(0.0, f64::max);
+        (skills, best)
     }
 
     /// Learns from the `gold` cases. Unless it `hears_sources`, the model of the gold is its only witness.
@@ -108,9 +109,9 @@ impl<'a> Panel<'a> {
         let Judge { sources, head, .. } = self.judge;
         let mut witnesses =
             vec![Witness::new(&self.chain, &self.chain, |label| self.gold_labels.contains(label), OF_GOLD)];
-        // The best source is trusted in full, and one that is never right not at all.
-        let (f1s, best) = self.f1s(gold);
-        let trust = Vec::from_iter(f1s.iter().map(|f1| if best > 0.0 { f1 / best } else { 1.0 }));
+        // The best source is trusted in full, and one that is no better than chance not at all.
+        let (skills, best) = self.skills(gold);
+        let trust = Vec::from_iter(skills.iter().map(|skill| if best > 0.0 { skill / best } else { 1.0 }));
         // Sources share many of their errors, so several weigh less than their sum.
         let scale = trust.iter().sum::<f64>().sqrt().recip();
         for (source, trust) in sources.of_head(head).zip(trust).filter(|_| hears_sources) {

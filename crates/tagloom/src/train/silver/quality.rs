@@ -12,7 +12,7 @@ use crate::train::data::{Dataset, Example, Sources};
 use crate::train::job::Job;
 use crate::train::sources::has_layer;
 
-/// A source's agreement with the others counts for as much as its F1 on this many gold labels.
+/// A source's agreement with the others counts for as much as its skill on this many gold labels.
 const AGREEMENT_WEIGHT: f64 = 20.0;
 /// With fewer of the gold's labels than this under its own eyes, a source is judged by its model.
 const FEWEST_LABELS: usize = 10;
@@ -86,32 +86,41 @@ impl<'a> Judge<'a> {
         all
     }
 
-    /// The F1 of the model of `source` on the source's own labels. Labels that are random cannot be learnt.
+    /// How far the model of `source` predicts the source's own labels. Labels that are random cannot be learnt.
     fn consistency(self, text: &[&Example], source: usize) -> f64 {
         let mut counts = ByLabel::new();
         for example in sample(text) {
             let claims = self.given(example, source).zip(self.predicted(example, source));
             claims.inspect(|(given, predicted)| given.score(predicted, &mut counts));
         }
-        total(&counts).f1()
+        self.skill(&counts)
     }
 
-    /// For each source of the head, a guess at its F1 that needs no gold.
+    /// The F1 of `counts`, on a scale where chance has 0. Spans and rare tags are hardly ever right by chance, but where
+    /// every token or sentence has a label, this is Cohen's kappa.
+    fn skill(self, counts: &ByLabel) -> f64 {
+        let (head, all) = (&self.heads[self.head], total(counts));
+        let by_chance = counts.values().map(|of| of.gold as f64 * of.predicted as f64).sum::<f64>()
+            / (all.gold as f64 * all.predicted as f64).max(1.0);
+        let chance = if head.is_class() || head.negative_state().is_none() { by_chance } else { 0.0 };
+        if chance < 1.0 { ((all.f1() - chance) / (1.0 - chance)).max(0.0) } else { 0.0 }
+    }
+
+    /// For each source of the head, a guess at its skill that needs no gold.
     pub(super) fn agreements(self, text: &[&Example]) -> Vec<f64> {
         let of_source = |source: usize| {
-            let (others, consistency) =
-                (total(&self.against_others(text, source)), self.consistency(text, source));
-            if others.gold == 0 { consistency } else { others.f1().midpoint(consistency) }
+            let (others, consistency) = (self.against_others(text, source), self.consistency(text, source));
+            if total(&others).gold == 0 { consistency } else { self.skill(&others).midpoint(consistency) }
         };
         self.sources.of_head(self.head).map(of_source).collect()
     }
 
-    /// For each source of the head, a guess at its F1 from the `gold` and from its agreement.
-    pub(super) fn f1s(self, gold: &[&Example], agreements: &[f64]) -> Vec<f64> {
+    /// For each source of the head, a guess at its skill from the `gold` and from its agreement.
+    pub(super) fn skills(self, gold: &[&Example], agreements: &[f64]) -> Vec<f64> {
         let of_source = |(source, agreement): (usize, &f64)| {
-            let counts = total(&self.against_gold(gold, source).0);
-            (counts.gold as f64 * counts.f1() + AGREEMENT_WEIGHT * agreement)
-                / (counts.gold as f64 + AGREEMENT_WEIGHT)
+            let counts = self.against_gold(gold, source).0;
+            let labels = total(&counts).gold as f64;
+            (labels * self.skill(&counts) + AGREEMENT_WEIGHT * agreement) / (labels + AGREEMENT_WEIGHT)
         };
         self.sources.of_head(self.head).zip(agreements).map(of_source).collect()
     }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use tagloom_corpus::{Corpus, Record, Schema, Tokeniser};
 
 use crate::Result;
-use crate::labels::{fingerprint, project};
+use crate::labels::fingerprint;
 use crate::train::job::Job;
 
 /// All that the sources have labelled.
@@ -57,7 +57,7 @@ impl<'a> SourceText<'a> {
                         *entry.insert(records.len() - 1)
                     }
                 };
-                let version = project(&record, &source.schema, &records[index]);
+                let version = record.labels_on(&records[index], &source.schema)?;
                 // A record that any source has given a class stays whole.
                 records[index].labels.extend(version.labels.clone());
                 if !version.breaks.is_empty() {
@@ -76,10 +76,10 @@ impl<'a> SourceText<'a> {
     }
 
     /// For each source, its labels on the tokens of `sequence`, if it has that text.
-    pub(crate) fn versions_of(&self, sequence: &Record) -> Vec<Option<Record>> {
+    pub(crate) fn versions_of(&self, sequence: &Record) -> Result<Vec<Option<Record>>> {
         let text = fingerprint(&sequence.tokens);
         let of_source = |(versions, source): (&HashMap<u64, Record>, &Corpus)| {
-            Some(project(versions.get(&text)?, &source.schema, sequence))
+            Ok(versions.get(&text).map(|version| version.labels_on(sequence, &source.schema)).transpose()?)
         };
         self.versions.iter().zip(self.sources).map(of_source).collect()
     }

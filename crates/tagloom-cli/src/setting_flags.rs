@@ -17,6 +17,11 @@ impl<const FOR_DISTIL: bool> SettingFlags<FOR_DISTIL> {
         SETTINGS.iter().filter(|setting| setting.is_for_distil || !FOR_DISTIL)
     }
 
+    /// The name of the first flag that was given.
+    pub fn first(&self) -> Option<&str> {
+        self.0.first().map(|(key, _)| *key)
+    }
+
     /// `settings`, overridden by the flags.
     pub fn apply(&self, settings: Settings) -> Settings {
         self.0.iter().fold(settings, |settings, (key, value)| settings.with(key, value.clone()))

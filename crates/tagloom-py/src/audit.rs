@@ -45,8 +45,7 @@ pub fn apply_corrections(
     let (corpus, corrected) = (sources.0.into_input()?, sources.1.into_input()?);
     call.run_on_threads(1, flags.py(), move |_, notes| {
         let mut corpus = corpus.corpus(&options, notes)?;
-        let corrected =
-            corrected.corpus(&ReadOptions { needs_all: true, ..ReadOptions::default() }, notes)?;
+        let corrected = corrected.corpus(&internal::correction_options(&corpus), notes)?;
         internal::apply_corrections(&mut corpus, &corrected, notes)?;
         Ok(corpus.records.iter().map(|record| to_json_text(record, &corpus.schema)).collect())
     })

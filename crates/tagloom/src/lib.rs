@@ -70,6 +70,7 @@ pub mod internal {
     pub use crate::suggest::suggest;
     pub use crate::train::{
         AnnotatedTypes, Finding, MAX_THREADS, Monitor, PretrainedCharLm, Pretraining, TrainRequest,
-        apply_corrections, audit, distil, divide_into_folds, remove_checkpoints, thread_pool, train,
+        apply_corrections, audit, correction_options, distil, divide_into_folds, remove_checkpoints,
+        thread_pool, train,
     };
 }

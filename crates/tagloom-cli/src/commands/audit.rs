@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use tagloom::Settings;
-use tagloom::internal::{Finding, Model, Monitor, TrainRequest, apply_corrections, audit};
-use tagloom_corpus::{Corpus, Format, Notes, ReadOptions, Record, Source};
+use tagloom::internal::{
+    Finding, Model, Monitor, TrainRequest, apply_corrections, audit, correction_options,
+};
+use tagloom_corpus::{Corpus, Format, Notes, Place, Record, Source};
 
 use crate::progress::with_progress;
 use crate::reading::{ReadArgs, positive, sources};
@@ -111,14 +113,17 @@ fn as_record(finding: &Finding, format: Format) -> Record {
 }
 
 fn apply(args: &AuditCommand, corrected: Source, notes: &Notes) -> Result {
+    if let Some(flag) = args.flags.first() {
+        return Err(Place::default()
+            .error(format!("--apply trains nothing, so it has no use for --{flag}"), "leave that out")
+            .into());
+    }
     let mut options = args.read.options()?;
     options.needs_all = true;
     let mut corpus = Corpus::read(sources(&args.files), &options, notes)?;
     let mut inputs = sources(&args.files);
     inputs.push(corrected.clone());
-    // The corrections have been through `audit`, so their labels are mapped and their offsets are ours.
-    let plain = ReadOptions { needs_all: true, ..Default::default() };
-    let corrected = Corpus::read(vec![corrected], &plain, notes)?;
+    let corrected = Corpus::read(vec![corrected], &correction_options(&corpus), notes)?;
     let changed = apply_corrections(&mut corpus, &corrected, notes)?;
 
     let like_input = Some(corpus.format).filter(|format| format.is_writable());

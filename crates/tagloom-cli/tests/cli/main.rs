@@ -1,6 +1,7 @@
 //! The `tagloom` command, run as users run it.
 
 mod answers;
+mod audit;
 mod bilstm;
 mod checkpoints;
 mod continued;
@@ -19,6 +20,7 @@ mod raw_text;
 mod reading;
 mod report;
 mod sentences;
+mod silver;
 mod suggest;
 mod tag;
 mod teaching;

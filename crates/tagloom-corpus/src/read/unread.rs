@@ -44,8 +44,11 @@ fn holds_labels(key: &str, value: &Value, depth: usize) -> bool {
 
 /// Whether the member `key` of a record may have labels of its tokens that were not read.
 pub(super) fn is_unread(key: &str, value: &Value, options: &ReadOptions) -> bool {
-    // Prodigy lists the classes on offer. A list of numbers has had a warning of its own.
-    key != "options" && !value[0].is_number() && options.spans.is_empty() && holds_labels(key, value, 3)
+    // Prodigy lists the classes on offer, and an audit what it suggests. A list of numbers has had a warning of its own.
+    !["options", "suggested"].contains(&key)
+        && !value[0].is_number()
+        && options.spans.is_empty()
+        && holds_labels(key, value, 3)
 }
 
 /// Warns of each member of `records` that looks like labels. Fails if they are spans and would be learnt as classes.

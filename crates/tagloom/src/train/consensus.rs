@@ -6,6 +6,7 @@ use tagloom_crf::Allowed;
 
 use super::data::{Dataset, Example};
 use super::job::Job;
+use super::listed_names;
 use super::silver::{Panel, Ruling};
 use crate::Result;
 use crate::labels::{Head, by_layer};
@@ -22,7 +23,8 @@ pub(super) fn corpus(job: &Job, heads: &[Head], data: &Dataset) -> Result<Corpus
         };
         Ok(labelled(&example.record, heads, &rulings.iter().map(of_head).collect::<Result<Vec<_>>>()?))
     };
-    let records = text.par_iter().map(of_example).collect::<Result<Vec<_>>>()?;
+    let mut records = text.par_iter().map(of_example).collect::<Result<Vec<_>>>()?;
+    records.extend(listed_names::made_up(job, &records)?);
     let first = &job.sources[0];
     let annotators = job.sources.iter().flat_map(|source| source.annotators.iter().cloned()).collect();
     Ok(Corpus {

@@ -36,6 +36,8 @@ mod select;
 
 mod assemble;
 
+mod listed_names;
+
 mod consensus;
 
 mod pipeline;
@@ -44,7 +46,7 @@ mod distil;
 
 mod audit;
 
-pub use audit::{Finding, apply_corrections, audit};
+pub use audit::{Finding, apply_corrections, audit, correction_options};
 pub use data::divide_into_folds;
 pub use distil::distil;
 pub use fit::{PretrainedCharLm, Pretraining, remove_checkpoints};

@@ -2,11 +2,19 @@
 
 use std::collections::HashMap;
 
-use tagloom_corpus::{Annotation, Corpus, Notes, Record, Schema, Span, Word, quote};
+use tagloom_corpus::{Annotation, Corpus, Empty, Notes, ReadOptions, Record, Schema, Span, Word, quote};
 
 use super::finding::SUGGESTED;
 use crate::Result;
 use crate::labels::fingerprint;
+
+/// How to read the corrections of `corpus`. They have been through an audit, so no flag that described the corpus's own files
+/// holds for them.
+pub fn correction_options(corpus: &Corpus) -> ReadOptions {
+    let layers = Vec::from_iter(corpus.schema.layers().map(|(name, _)| name.clone()));
+    let empty = Some(Empty::Negative);
+    ReadOptions { needs_all: true, misc: layers.clone(), wanted: layers, empty, ..ReadOptions::default() }
+}
 
 /// Gives each record of `corpus` the labels that its copy among `corrected` has in the corpus's layers. Returns how many
 /// records that changed. Where a correction lacks a layer, the record keeps it.

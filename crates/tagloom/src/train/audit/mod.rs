@@ -6,6 +6,6 @@ mod doubt;
 mod finding;
 mod of_model;
 
-pub use corrections::apply_corrections;
+pub use corrections::{apply_corrections, correction_options};
 pub use cross_validation::audit;
 pub use finding::Finding;

@@ -143,6 +143,8 @@ impl<'a> Dataset<'a> {
 
         let [of_train, of_dev] = Coverage::stated(job, heads)?;
         let coverage = open_unannotated_types(job, heads, job.corpus, &mut train, of_train);
+        // Those of the silver examples that are copies of gold ones have its labels.
+        unlabelled[..silver].iter_mut().for_each(|example| coverage.widen(example, heads));
         let dev = dev.map(|(corpus, mut examples)| {
             let coverage = open_unannotated_types(job, heads, corpus, &mut examples, of_dev);
             DevSet { corpus, examples, coverage }

@@ -50,3 +50,24 @@ pub(super) fn withheld_from(gold: &[Sequence], folds: &[usize], silver: &[Sequen
     };
     silver.iter().map(of_sequence).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::train::sequences::fixtures::{sequence, words};
+
+    #[test]
+    fn a_fold_loses_the_sentences_that_are_near_its_own_and_share_a_rare_word() {
+        let at = |index: usize, document: usize, text: &str| Sequence {
+            position: Some(Position { index, document }),
+            ..sequence(words(text), document)
+        };
+        let gold = [at(0, 0, "the Velm"), at(1, 1, "the Orsk")];
+        let mut silver =
+            vec![at(2, 2, "VELM Orsk"), at(500, 0, "Velm"), at(501, 501, "Velm"), at(1, 1, "its own copy")];
+        silver.extend((3..20).map(|index| at(index, index, "the rest")));
+        let withheld = withheld_from(&gold, &[0, 1], &silver);
+        assert_eq!(withheld[..4], [[0, 1].into(), [0].into(), [].into(), BTreeSet::from([1])]);
+        assert!(withheld[4..].iter().all(BTreeSet::is_empty));
+    }
+}

@@ -37,6 +37,8 @@ pub(crate) fn read_silver<'a>(
     let in_dev = SeenSentences::default().with(dev.iter().flatten().map(|sequence| sequence.record.as_ref()));
     let in_gold = SeenSentences::default().with(gold.iter().map(|sequence| sequence.record.as_ref()));
 
+    // Gold that was annotated for some span types only has a gap at every `O`.
+    let may_have_open_types = !job.config.annotated.is_empty() || job.parent.is_some();
     let mut seen = HashSet::new();
     let mut silver = Vec::new();
     for (index, Sequence { record, document, .. }) in all.into_iter().enumerate() {
@@ -48,7 +50,9 @@ pub(crate) fn read_silver<'a>(
         let copies = gold_with_text.get(&fingerprint).map_or(&[][..], Vec::as_slice);
         copies.iter().for_each(|&copy| gold[copy].position = position);
         let (mut record, is_gold) = match copies.first() {
-            Some(&copy) if gold[copy].lacks_silver_labels() => (gold[copy].record.clone().into_owned(), true),
+            Some(&copy) if may_have_open_types || gold[copy].lacks_silver_labels() => {
+                (gold[copy].record.clone().into_owned(), true)
+            }
             None if !in_gold.has(&record) => (record.into_owned(), false),
             _ => continue,
         };

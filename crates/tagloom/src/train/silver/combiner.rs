@@ -221,3 +221,75 @@ impl<'a> Combiner<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decode::Marginals;
+    use crate::labels::HeadKind;
+    use crate::train::sequences::fixtures::{allowed, head};
+    use crate::train::silver::witness::Prior;
+
+    const PRIOR: Prior = Prior { state: 1.0, label: 0.7, silence: 0.4, confidence: 0.2 };
+
+    #[test]
+    fn the_gradient_is_that_of_finite_differences() {
+        for (kind, gold, given) in [
+            (HeadKind::Span, allowed(&[&[1], &[6], &[], &[0]]), allowed(&[&[4], &[], &[0], &[6]])),
+            (HeadKind::Tag, allowed(&[&[0], &[1], &[], &[0, 1]]), allowed(&[&[2], &[], &[0], &[1]])),
+        ] {
+            let (taught, own) = (head("x", kind.clone(), &["A", "C"]), head("x", kind, &["A", "B", "C"]));
+            let uneven =
+                |count: usize| Vec::from_iter((0..count).map(|index| ((index * index + 1) as f64).sin()));
+            let crf = neutral_crf(Coupling::Independent, &[&own]);
+            let posterior = crf.infer(vec![uneven(4 * own.states())], &[Allowed::default()]).unwrap();
+            let predicted = Some(&Marginals::new(&posterior, 0, &own, &Allowed::default()));
+            let opinions =
+                vec![Opinion { given: Some(&given), predicted }, Opinion { given: None, predicted }];
+            let hearing = Hearing { tokens: 4, breaks: &[], opinions };
+
+            let witness = |unused: &'static str| Witness::new(&own, &taught, |label| label != unused, PRIOR);
+            let mut combiner = Combiner::new(&taught, vec![witness("A"), witness("C")]);
+            combiner.add_rows(&hearing);
+            combiner.weights = uneven(combiner.weights.len());
+            let mut gradient = vec![0.0; combiner.weights.len()];
+            combiner.loss(&hearing, &gold, |weight, grad| gradient[weight] += grad).unwrap();
+            for (weight, grad) in gradient.into_iter().enumerate() {
+                let mut loss_after = |step: f64| {
+                    combiner.weights[weight] += step;
+                    combiner.loss(&hearing, &gold, |_, _| {}).unwrap()
+                };
+                // The CRF steps in single precision, so a smaller difference would be lost in its rounding.
+                let slope = (loss_after(0.01) - loss_after(-0.02)) / 0.02;
+                loss_after(0.01);
+                assert!(
+                    (slope - grad).abs() < 1e-3 * (1.0 + grad.abs()),
+                    "weight {weight}: {slope} != {grad}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn it_learns_what_a_witness_means_by_a_label() {
+        let taught = head("x", HeadKind::Tag, &["A", "B", "C"]);
+        let says = [0, 1, 2].map(|state| allowed(&[&[state]]));
+        let hearing = |said: usize| Hearing {
+            tokens: 1,
+            breaks: &[],
+            opinions: vec![Opinion { given: Some(&says[said]), predicted: None }],
+        };
+        let best = |combiner: &Combiner| {
+            [0, 1, 2]
+                .map(|said| combiner.posterior(&hearing(said), &Allowed::default()).unwrap().viterbi(0)[0])
+        };
+        let mut combiner = Combiner::new(&taught, vec![Witness::new(&taught, &taught, |_| true, PRIOR)]);
+        assert_eq!(best(&combiner), [0, 1, 2]);
+        let meant = [0, 1, 0];
+        combiner.fit(
+            &Vec::from_iter((0..90).map(|index| (hearing(index % 3), says[meant[index % 3]].clone()))),
+            1,
+        );
+        assert_eq!(best(&combiner), meant);
+    }
+}

@@ -129,7 +129,11 @@ impl<'a> Dataset<'a> {
         }
         let mut unlabelled = Vec::new();
         for (index, (sequence, withheld_from)) in sets.silver.into_iter().zip(withheld).enumerate() {
-            unlabelled.push(Example { withheld_from, ..example(sequence, true, hides_gazetteer(index))? });
+            unlabelled.push(Example {
+                is_silver: true,
+                withheld_from,
+                ..example(sequence, true, hides_gazetteer(index))?
+            });
         }
         let silver = unlabelled.len();
         let has_text = sets.unlabelled.is_some();

@@ -26,6 +26,8 @@ pub(crate) struct Example<'a> {
     pub(crate) is_seen_by_parent: bool,
     /// What each source of silver labels says of it, for each head.
     pub(crate) testimonies: Vec<Vec<Testimony>>,
+    /// Whether it is of the text of those sources, whose targets a teacher sets.
+    pub(crate) is_silver: bool,
     /// For silver text, the folds whose models must not learn it.
     pub(crate) withheld_from: BTreeSet<usize>,
     /// Whether it is learnt without the features of the gazetteer.
@@ -74,6 +76,7 @@ impl<'a> Example<'a> {
             },
             is_seen_by_parent: false,
             testimonies: Vec::new(),
+            is_silver: false,
             withheld_from: BTreeSet::new(),
             hides_gazetteer: false,
             record,

@@ -19,7 +19,7 @@ use super::witness::{Opinion, POSITIONS, Parts, Witness};
 use crate::labels::{Head, forbid_spans_across, neutral_crf};
 use crate::train::adagrad::AdaGrad;
 
-const EPOCHS: usize = 5;
+const EPOCHS: usize = 10;
 const RATE: f64 = 0.08;
 /// Log-probabilities are larger than the other inputs, so their weight takes shorter steps.
 const CONFIDENCE_RATE: f64 = 0.03;

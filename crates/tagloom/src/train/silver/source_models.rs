@@ -13,7 +13,7 @@ use crate::train::data::{Dataset, Example, Instance, Split};
 use crate::train::fit::{FitContext, SparseTask, fit_sparse, predict};
 use crate::train::job::Job;
 
-const FOLDS: usize = 3;
+const FOLDS: usize = 5;
 const EPOCHS: usize = 3;
 
 /// Gives every training example and all silver text the prediction of each source's model.

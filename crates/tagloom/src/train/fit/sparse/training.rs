@@ -124,6 +124,8 @@ impl<'a> SparseTraining<'a> {
 impl Learner for SparseTraining<'_> {
     fn batches(&mut self, _epoch: usize) -> Vec<Vec<usize>> {
         self.random.shuffle(&mut self.instances);
+        // The gold has the last word in each epoch, and so undoes some of what silver text gets wrong throughout.
+        self.instances.sort_by_key(|instance| !instance.example.is_silver);
         (0..self.instances.len()).map(|index| vec![index]).collect()
     }
 

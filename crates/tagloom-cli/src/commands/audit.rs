@@ -75,7 +75,8 @@ fn find(args: &AuditCommand, notes: &Notes) -> Result {
     let mut inputs = sources(&args.files);
     inputs.extend(settings.files().chain(&args.config).map(Source::from));
     let format = args.write.format_of_predictions(Format::Jsonl);
-    let mut writer = args.write.labels(format, &inputs, notes)?;
+    // This writer is only a trial, since Ctrl-C would leave its temporary file behind.
+    drop(args.write.labels(format, &inputs, notes)?);
     warn(notes);
 
     let monitor = Monitor::default();
@@ -86,6 +87,7 @@ fn find(args: &AuditCommand, notes: &Notes) -> Result {
     findings.truncate(args.count.unwrap_or(if format == Format::View { VIEWED } else { usize::MAX }));
 
     let records = Vec::from_iter(findings.iter().map(|finding| as_record(finding, format)));
+    let mut writer = args.write.labels(format, &inputs, notes)?;
     let mut schema = corpus.schema.clone();
     records.iter().try_for_each(|record| schema.observe(record))?;
     records.iter().try_for_each(|record| writer.write(record, &schema))?;

@@ -48,6 +48,12 @@ fn describe(info: &ModelInfo) -> String {
             text.sentences, text.tokens
         ));
     }
+    if let Some(silver) = &info.silver {
+        lines.push(format!(
+            "had silver labels for {} sentences and {} tokens",
+            silver.sentences, silver.tokens
+        ));
+    }
     if let Some(init) = &training.init {
         lines
             .push(format!("went on from a model of {} sentences and {} tokens", init.sentences, init.tokens));

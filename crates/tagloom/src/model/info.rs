@@ -108,7 +108,7 @@ pub struct HeadInfo {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct TrainingInfo {
-    /// The labelled sentences.
+    /// The sentences with gold labels.
     pub sentences: usize,
     /// Their tokens.
     pub tokens: usize,

@@ -51,7 +51,8 @@ impl TrainingReport {
 
     /// The tokens that the model and all those that it went on from were trained on.
     pub(crate) fn all_tokens(&self) -> usize {
-        self.tokens.saturating_add(self.init.as_ref().map_or(0, |init| init.tokens))
+        let silver = self.silver.as_ref().map_or(0, |silver| silver.tokens);
+        self.tokens.saturating_add(silver).saturating_add(self.init.as_ref().map_or(0, |init| init.tokens))
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) fn model(
     let network_epochs = networks.iter().map(|network| network.trained_epochs());
     job.monitor.check_trained(network_epochs.clone().any(|epochs| epochs == 0))?;
 
-    let CorpusSize { sentences, tokens } = size_of(&data.train);
+    let CorpusSize { sentences, tokens } = size_of(if job.is_silver { &[] } else { &data.train });
     let features = data.train.iter().map(|example| (example.record.as_ref(), &example.prepared.features));
     let report = TrainingReport {
         version: env!("CARGO_PKG_VERSION").into(),

@@ -37,11 +37,7 @@ pub(super) fn with_job<T>(request: TrainRequest, work: impl FnOnce(&Job) -> Resu
         }
     };
     let sources = sources::read_sources(&request, &config)?;
-    // The width of a network's input is fixed, so one that has no gazetteer cannot get one.
-    let takes_rules = request
-        .parent
-        .is_none_or(|parent| parent.networks().is_none() || parent.featuriser.gazetteer.len() > 0);
-    let rules = if takes_rules {
+    let rules = if request.parent.is_none_or(warm_start::takes_gazetteer) {
         sources::cited_rules(&sources, &config.gazetteer, request.notes)
     } else {
         Vec::new()
@@ -125,9 +121,7 @@ fn run_without_gold(job: &Job) -> Result<Model> {
 
     let mut on_consensus = Job { sources: &[], is_silver: true, ..job.on(&corpus) };
     on_consensus.request.skip_cv = true;
-    let mut model = run_steps(&on_consensus, report)?;
-    model.report.sentences = 0;
-    Ok(model)
+    run_steps(&on_consensus, report)
 }
 
 impl Settings {

@@ -63,8 +63,11 @@ fn check_layers(schema: &Schema, corrected: &Corpus, notes: &Notes) -> Result<()
     Ok(())
 }
 
-/// Of the `copies` of its text in `corpus`, the one with the id of `correction`; or all, if none has.
+/// Of the `copies` of its text in `corpus`, the one with the id of `correction`. If none has that, all in its letter case.
 fn meant(correction: &Record, copies: &[usize], corpus: &Corpus) -> Vec<usize> {
+    let is_alike = |&index: &usize| corpus.records[index].tokens.concat() == correction.tokens.concat();
+    let alike = Vec::from_iter(copies.iter().copied().filter(is_alike));
+    let copies = if alike.is_empty() { copies } else { &alike };
     let id = correction.id();
     let has_id =
         |&&index: &&usize| Some(corpus.records[index].id().unwrap_or_else(|| (index + 1).to_string())) == id;

@@ -38,8 +38,12 @@ fn check_groups(config: &Config, parent: &Model) -> Result<()> {
 }
 
 /// Sparse weights can get a gazetteer at any time, but the width of a network's input is fixed.
+pub(crate) fn takes_gazetteer(parent: &Model) -> bool {
+    parent.networks().is_none() || parent.featuriser.gazetteer.len() > 0
+}
+
 fn check_gazetteer(config: &Config, parent: &Model) -> Result<()> {
-    if parent.networks().is_some() && !config.gazetteer.is_empty() && parent.featuriser.gazetteer.len() == 0 {
+    if !config.gazetteer.is_empty() && !takes_gazetteer(parent) {
         return Err(cannot_change("network has no input for a gazetteer, which", "gazetteer"));
     }
     Ok(())

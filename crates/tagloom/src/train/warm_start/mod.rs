@@ -6,7 +6,7 @@ mod relabel;
 mod remap;
 mod weights;
 
-pub(super) use config::inherit_config;
+pub(super) use config::{inherit_config, takes_gazetteer};
 pub(super) use frozen::FrozenStates;
 pub(super) use relabel::relabelled;
 pub(super) use weights::{SparseStart, WarmStart};

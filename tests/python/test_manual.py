@@ -1,6 +1,8 @@
-"""Runs the examples of docs/python.md. Each section's code runs after that of the first section."""
+"""Runs the examples of the manual. In docs/python.md, each section's code runs after that of the first."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,3 +26,14 @@ def test_the_examples_run(name):
     if "import torch" in code:
         pytest.importorskip("torch", reason="./test.sh --all installs PyTorch")
     exec(compile(code, f"docs/python.md, {name}", "exec"), {})
+
+
+def test_the_worked_example_of_silver_labels_runs_and_prints_what_the_page_shows():
+    Path("examples").symlink_to(ROOT / "examples")
+    page = (ROOT / "docs/silver.md").read_text("utf-8")
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    script = f'tagloom() {{ "{sys.executable}" -m tagloom "$@"; }}\n{script}'
+    printed = subprocess.run(["sh", "-ec", script], check=True, capture_output=True, text=True).stdout
+    assert re.search(r"Golden Plover SHIP.*Halden LOC", printed)
+    [shown] = re.findall(r"```text\n(.*?)The sources take", page, re.DOTALL)
+    assert shown in printed

@@ -170,6 +170,9 @@ fn a_listed_name_is_found_though_the_text_never_held_it_and_so_are_others() {
         ["SHIP", "DRINK", "SHIP"]
     );
 
+    let mapped = dir.json("train --silver rules.jsonl --map SHIP= --map PER=WHO --out m --json");
+    assert_eq!(mapped["layers"]["ner"]["labels"], json!(["DATE", "DRINK", "LOC", "ORG", "WHO"]));
+
     dir.write("names.csv", "secret,PER\n");
     let trained = dir.ok("train --silver rules.jsonl --out m --json");
     assert!(trained.err.contains("moved or changed") && trained.json()["gazetteer_phrases"] == 0);

@@ -24,46 +24,56 @@ pub(super) fn made_up(job: &Job, records: &[Record]) -> Result<Vec<Record>> {
     if !job.config.inputs.is_empty() || !job.config.features.is_empty() {
         return Ok(Vec::new());
     }
-    let mut names: BTreeMap<(Word, usize), Vec<Vec<Word>>> = BTreeMap::new();
+    let mut phrases = Vec::new();
     for path in &job.rules {
-        for (phrase, label) in read_phrases(path, &[], job.options, &Notes::default())? {
-            let tokens = Vec::from_iter(job.tokeniser.split(&phrase).map(|bytes| Word::from(&phrase[bytes])));
-            if !tokens.is_empty() {
-                names.entry(kind(&label, tokens.len())).or_default().push(tokens);
-            }
-        }
+        phrases.extend(read_phrases(path, &[], job.options, &Notes::default())?);
     }
     let schema = Schema::of(records)?;
-    let mut made = Vec::new();
-    for (layer, _) in schema.layers().filter(|(layer, _)| schema.is_span(layer)) {
-        let spans_of = |record: &Record| record.layer(layer).map(|labels| record.spans(labels).into_owned());
-        let mut places = Vec::from_iter(
-            records
-                .iter()
-                .flat_map(|record| spans_of(record).into_iter().flatten().map(move |span| (record, span))),
-        );
-        // The rules gave the layer that has their labels.
-        if !places
-            .iter()
-            .any(|(_, span)| (1..=3).any(|tokens| names.contains_key(&kind(&span.label, tokens))))
-        {
-            continue;
-        }
-        let mut counts: BTreeMap<(Word, usize), usize> = BTreeMap::new();
-        places
-            .iter()
-            .for_each(|(_, span)| *counts.entry(kind(&span.label, span.tokens.len())).or_default() += 1);
-        fastrand::Rng::with_seed(job.config.seed).shuffle(&mut places);
-        let mut places = places.iter().cycle();
-        for (kind, names) in std::mem::take(&mut names) {
-            let missing = ENOUGH.saturating_sub(counts.get(&kind).copied().unwrap_or(0));
-            for (name, (record, span)) in names.iter().cycle().take(missing).zip(&mut places) {
-                // Every other sentence is learnt without the gazetteer, so each comes twice.
-                made.extend(std::iter::repeat_n(with_name(record, layer, span, name, &kind.0), 2));
-            }
+    let mut span_layers = schema.layers().map(|(layer, _)| layer).filter(|layer| schema.is_span(layer));
+    Ok(span_layers.find_map(|layer| made_up_in(job, layer, &phrases, records)).unwrap_or_default())
+}
+
+/// `None` if `layer` has none of the labels of `phrases`, and so is not the one that the rules gave.
+fn made_up_in(job: &Job, layer: &str, phrases: &[(String, Word)], records: &[Record]) -> Option<Vec<Record>> {
+    let names = names_by_kind(job, phrases, layer);
+    let mut places = Vec::new();
+    let mut counts: BTreeMap<(Word, usize), usize> = BTreeMap::new();
+    for (record, labels) in records.iter().filter_map(|record| Some((record, record.layer(layer)?))) {
+        for span in record.spans(labels).into_owned() {
+            *counts.entry(kind(&span.label, span.tokens.len())).or_default() += 1;
+            places.push((record, span));
         }
     }
-    Ok(made)
+    counts.keys().find(|(label, _)| names.keys().any(|(listed, _)| listed == label))?;
+
+    fastrand::Rng::with_seed(job.config.seed).shuffle(&mut places);
+    let mut places = places.iter().cycle();
+    let mut made = Vec::new();
+    for (kind, names) in names {
+        let missing = ENOUGH.saturating_sub(counts.get(&kind).copied().unwrap_or(0));
+        for (name, (record, span)) in names.iter().cycle().take(missing).zip(&mut places) {
+            // Every other sentence is learnt without the gazetteer, so each comes twice.
+            made.extend(std::iter::repeat_n(with_name(record, layer, span, name, &kind.0), 2));
+        }
+    }
+    Some(made)
+}
+
+/// The tokens of each of `phrases`, under the label that it has in `layer` after `--map`.
+fn names_by_kind(
+    job: &Job,
+    phrases: &[(String, Word)],
+    layer: &str,
+) -> BTreeMap<(Word, usize), Vec<Vec<Word>>> {
+    let mut names: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (phrase, label) in phrases {
+        let label = Word::from(job.options.map.get_type(layer, label).unwrap_or(label));
+        let tokens = Vec::from_iter(job.tokeniser.split(phrase).map(|bytes| Word::from(&phrase[bytes])));
+        if !tokens.is_empty() && !label.is_empty() {
+            names.entry(kind(&label, tokens.len())).or_default().push(tokens);
+        }
+    }
+    names
 }
 
 /// The tokens of `record`, with `name` in the place of `span`. Only the name and the tokens outside spans are labelled.

@@ -13,7 +13,7 @@ use crate::{Result, say};
 /// Write a web page about a model: its scores, its errors and what it has learnt
 ///
 /// The page is one file, and needs no network. With GOLD it also has scores by label, confusions, reliability
-/// diagrams and the most confident errors, or if GOLD is the training set, the likeliest mistakes in its labels.
+/// diagrams and the most confident errors, and if GOLD is the training set, the likeliest mistakes in its labels.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom report my.model test.tsv --out report.html

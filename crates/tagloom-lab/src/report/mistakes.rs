@@ -79,7 +79,7 @@ pub(super) fn draw(findings: &IndexMap<String, Findings>) -> Markup {
     }
 }
 
-/// The section that takes the place of those errors, where the gold is what the model was trained on.
+/// The section on the likeliest mistakes, for gold that is what the model was trained on.
 pub(super) fn draw_doubtful(records: &[DoubtfulRecord]) -> Markup {
     html! {
         p {

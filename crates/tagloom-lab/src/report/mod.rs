@@ -42,10 +42,10 @@ fn sections_on_gold(
     }
     sections.push(("Confusions", scores::confusions(findings)));
     sections.push(("Reliability", scores::reliability(findings)));
-    sections.push(match audited {
-        Some(doubtful) => ("Likeliest mistakes in the labels", mistakes::draw_doubtful(doubtful)),
-        None => ("Most confident errors", mistakes::draw(findings)),
-    });
+    if let Some(doubtful) = audited {
+        sections.push(("Likeliest mistakes in the labels", mistakes::draw_doubtful(doubtful)));
+    }
+    sections.push(("Most confident errors", mistakes::draw(findings)));
     sections
 }
 

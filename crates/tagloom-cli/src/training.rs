@@ -9,7 +9,7 @@ use tagloom::info::ModelInfo;
 use tagloom::internal::{Model, Monitor};
 use tagloom_corpus::{Corpus, Notes, OutputKind, ReadOptions, Source};
 
-use crate::reading::read_optional;
+use crate::reading::{ReadArgs, read_optional};
 use crate::running::{TrainingRun, checkpoints_beside};
 use crate::setting_flags::SettingFlags;
 use crate::writing::ForceArg;
@@ -38,6 +38,34 @@ pub struct TrainingArgs<const FOR_DISTIL: bool> {
 
     #[command(flatten)]
     flags: SettingFlags<FOR_DISTIL>,
+}
+
+/// What `train` and `audit` learn from.
+pub struct Gold {
+    pub corpus: Corpus,
+    /// Those that it was read with, which also describe the other files of the training.
+    pub options: ReadOptions,
+    /// The model that the setting `init` names.
+    pub parent: Option<Model>,
+}
+
+impl Gold {
+    /// Reads `files` as a training with these `settings` needs them. Without any, the corpus is empty.
+    pub fn read(files: Vec<Source>, read: &ReadArgs, settings: &Settings, notes: &Notes) -> Result<Self> {
+        let mut options = read.options()?;
+        let parent = settings.initial_model().map(Model::load).transpose()?;
+        if let Some(parent) = &parent {
+            parent.prepare(&mut options, true);
+        }
+        settings.prepare(&mut options);
+        let corpus = if files.is_empty() {
+            Corpus::new(Vec::new(), notes)?
+        } else {
+            Corpus::read(files, &options, notes)?
+        };
+        options.default_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
+        Ok(Self { corpus, options, parent })
+    }
 }
 
 /// How much a model was trained on.

@@ -120,6 +120,11 @@ impl Corpus {
         Ok(())
     }
 
+    /// Whether any record has a class or a known tag in `layer`.
+    pub fn is_labelled_in(&self, layer: &str) -> bool {
+        self.records.iter().any(|record| record.is_labelled_in(layer))
+    }
+
     /// The number of each record's document. Without document marks, a record is a document.
     pub fn documents(&self) -> Vec<usize> {
         let mut documents = Vec::new();

@@ -182,6 +182,16 @@ impl Record {
         self.layer_index(name).map(|index| &self.layers[index])
     }
 
+    /// Whether it has any class or any known tag.
+    pub fn is_labelled(&self) -> bool {
+        !self.labels.is_empty() || !self.layers.values().all(Annotation::is_unknown)
+    }
+
+    /// Whether it has a class or a known tag in `layer`.
+    pub fn is_labelled_in(&self, layer: &str) -> bool {
+        self.label(layer).is_some() || self.layer(layer).is_some_and(|annotation| !annotation.is_unknown())
+    }
+
     /// Sets a layer, in the place and under the spelling that it already has.
     pub fn set_layer(&mut self, name: &str, annotation: Annotation) {
         match self.layer_index(name) {

@@ -93,6 +93,11 @@ impl Schema {
         self.layers.iter().map(|(name, counts)| (name, counts.kind()))
     }
 
+    /// Those of the token layers, and then those of the sentence layers.
+    pub fn names(&self) -> impl Iterator<Item = &Word> {
+        self.layers.keys().chain(&self.sentence_layers)
+    }
+
     pub fn kind(&self, layer: &str) -> Option<LayerKind> {
         self.position(layer).map(|index| self.layers[index].kind())
     }

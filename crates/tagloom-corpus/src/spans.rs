@@ -16,7 +16,7 @@ impl Annotation {
     }
 
     /// Makes a token's tag unknown wherever it is so among the `given` tags, which spans alone cannot say.
-    pub(crate) fn keep_unknown(&mut self, given: &[Option<Word>]) {
+    pub fn keep_unknown(&mut self, given: &[Option<Word>]) {
         self.tags.iter_mut().zip(given).filter(|(_, given)| given.is_none()).for_each(|(tag, _)| *tag = None);
     }
 }

@@ -35,9 +35,7 @@ impl Layer {
     /// Makes this layer unknown in `record`, and warns if the record had labels in it.
     pub fn clear(&self, record: &mut Record, notes: &Notes) {
         let is_other = |name: &Word| !same_name(name, &self.name);
-        if record.label(&self.name).is_some()
-            || record.layer(&self.name).is_some_and(|layer| !layer.is_unknown())
-        {
+        if record.is_labelled_in(&self.name) {
             let message = format!(
                 "the input's own labels in the layer {} are left out of the output, which has the source's",
                 quote(&self.name)

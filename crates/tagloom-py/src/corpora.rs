@@ -1,7 +1,7 @@
 //! Reading, writing and scoring, which need no model.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use tagloom_corpus::{
@@ -46,7 +46,21 @@ pub fn stats(py: Python, call: &Call, source: PySource, flags: &Bound<PyAny>) ->
     })
 }
 
-/// Writes `source` in `format`, or else in the one that the extension of `path` shows, or else as JSON Lines.
+/// The format with this `name`, or else the one that the extension of `path` shows, or else JSON Lines.
+pub fn output_format(name: Option<&str>, path: Option<&Path>) -> tagloom_corpus::Result<Format> {
+    let Some(name) = name else {
+        return Ok(path
+            .and_then(Format::from_path)
+            .filter(|format| *format != Format::Text)
+            .unwrap_or(Format::Jsonl));
+    };
+    Format::from_name(name).ok_or_else(|| {
+        let names = list(Format::all().filter(|format| format.is_writable()).map(Format::name));
+        Place::default().error(format!("{} is not a format", quote(name)), format!("choose one of {names}"))
+    })
+}
+
+/// Writes `source` to `path`, in its [`output_format`].
 #[pyfunction]
 pub fn write(
     py: Python,
@@ -57,21 +71,13 @@ pub fn write(
     force: bool,
     controls: Vec<String>,
 ) -> PyResult<()> {
-    let unknown = |name: &str| {
-        let names = list(Format::all().filter(|format| format.is_writable()).map(Format::name));
-        raise(
-            Place::default()
-                .error(format!("{} is not a format", quote(name)), format!("choose one of {names}")),
-        )
-    };
-    let named = format.map(|name| Format::from_name(name).ok_or_else(|| unknown(name))).transpose()?;
-    let format =
-        named.or(Format::from_path(&path).filter(|format| *format != Format::Text)).unwrap_or(Format::Jsonl);
+    let is_named = format.is_some();
+    let format = output_format(format, Some(&path)).map_err(raise)?;
     let options = ReadOptions { needs_all: true, ..Default::default() };
     let input = source.into_input()?;
     call.run_on_threads(1, py, move |monitor, notes| {
         let output = Output { path: &path, force };
-        if named.is_none() {
+        if !is_named {
             output.check_extension()?;
         }
         output

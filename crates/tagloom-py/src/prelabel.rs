@@ -7,10 +7,11 @@ use pyo3::prelude::*;
 use serde_json::json;
 use tagloom_corpus::{
     Controls, Destination, Format, Notes, Output, OutputKind, Place, Record, Result, Schema, Source, Writer,
-    list, quote, to_json_text,
+    to_json_text,
 };
 use tagloom_prelabel::{Layer, Llm, LlmSettings, Progress, Rules, Tally};
 
+use crate::corpora::output_format;
 use crate::input::{Input, PySource, read_options};
 use crate::values::to_value;
 use crate::work::Call;
@@ -46,17 +47,8 @@ pub struct OutputFlags {
 }
 
 impl OutputFlags {
-    /// The format that is named, or else that the extension shows, or else JSON Lines.
     fn format(&self) -> Result<Format> {
-        let Some(name) = &self.to else {
-            let shown = self.out.as_deref().and_then(Format::from_path);
-            return Ok(shown.filter(|format| *format != Format::Text).unwrap_or(Format::Jsonl));
-        };
-        Format::from_name(name).ok_or_else(|| {
-            let names = list(Format::all().filter(|format| format.is_writable()).map(Format::name));
-            Place::default()
-                .error(format!("{} is not a format", quote(name)), format!("choose one of {names}"))
-        })
+        output_format(self.to.as_deref(), self.out.as_deref())
     }
 
     /// A writer for `out`, if that is given. It refuses to replace one of the `inputs`.

@@ -9,9 +9,7 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tagloom_corpus::store::{Entry, Origin, SHARED, Store};
-use tagloom_corpus::{
-    Annotation, Notes, ReadOptions, Record, Schema, Word, list, quote, read_values, to_json,
-};
+use tagloom_corpus::{Notes, ReadOptions, Record, Schema, Word, list, quote, read_values, to_json};
 
 use crate::http::{Call, Failure, Result, reply};
 use crate::projects::{Project, TrainingKind};
@@ -126,8 +124,7 @@ fn named_layers(sentence: &Value) -> Vec<Word> {
 
 /// A posted record as an entry of the store. Its id is the record's, or else comes from its text.
 fn posted_entry(record: Record, annotator: &str) -> Result<Entry> {
-    let is_unlabelled = record.labels.is_empty() && record.layers.values().all(Annotation::is_unknown);
-    if record.tokens.is_empty() || is_unlabelled {
+    if record.tokens.is_empty() || !record.is_labelled() {
         let fix =
             "give it a text or tokens, and `tags`, `spans` or `labels`; texts to be annotated go to /v1/pool";
         return Err(record.place().error("this sentence has no labels", fix).into());

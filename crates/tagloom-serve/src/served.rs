@@ -79,8 +79,7 @@ impl ServedModel {
         if let Some(fill) = &self.fill {
             let layer = fill.rules.layer();
             for record in records.iter_mut() {
-                let is_known =
-                    keep_known && record.layer(&layer.name).is_some_and(|given| !given.is_unknown());
+                let is_known = keep_known && record.is_labelled_in(&layer.name);
                 if !is_known {
                     record.layers.retain(|name, _| !same_name(name, &layer.name));
                 }

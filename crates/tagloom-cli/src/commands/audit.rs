@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use tagloom::Settings;
-use tagloom::internal::{
-    Finding, Model, Monitor, TrainRequest, apply_corrections, audit, correction_options,
-};
+use tagloom::internal::{Finding, Monitor, TrainRequest, apply_corrections, audit, correction_options};
 use tagloom_corpus::{Corpus, Format, Notes, Place, Record, Source};
 
 use crate::progress::with_progress;
 use crate::reading::{ReadArgs, positive, sources};
 use crate::setting_flags::SettingFlags;
+use crate::training::Gold;
 use crate::writing::WriteArgs;
 use crate::{Result, say, warn};
 
@@ -64,14 +63,7 @@ pub fn run(args: AuditCommand, notes: &Notes) -> Result {
 fn find(args: &AuditCommand, notes: &Notes) -> Result {
     let settings =
         args.flags.apply(args.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default());
-    let mut options = args.read.options()?;
-    let parent = settings.initial_model().map(Model::load).transpose()?;
-    if let Some(parent) = &parent {
-        parent.prepare(&mut options, true);
-    }
-    settings.prepare(&mut options);
-    let corpus = Corpus::read(sources(&args.files), &options, notes)?;
-    options.default_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
+    let Gold { corpus, options, parent } = Gold::read(sources(&args.files), &args.read, &settings, notes)?;
     let mut inputs = sources(&args.files);
     inputs.extend(settings.files().chain(&args.config).map(Source::from));
     let format = args.write.format_of_predictions(Format::Jsonl);

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use tagloom::info::ModelInfo;
-use tagloom::internal::{Model, TrainRequest, train};
-use tagloom_corpus::{Corpus, Notes};
+use tagloom::internal::{TrainRequest, train};
+use tagloom_corpus::Notes;
 
 use crate::reading::{ReadArgs, sources};
-use crate::training::TrainingArgs;
+use crate::training::{Gold, TrainingArgs};
 use crate::{Result, say};
 
 /// Train one model on all layers of labelled sentences
@@ -48,15 +48,7 @@ pub fn run(args: TrainCommand, notes: &Notes) -> Result {
     let has_gold = !args.files.is_empty() || !settings.is_given("silver");
     let gold = || if has_gold { sources(&args.files) } else { Vec::new() };
     args.training.check_output(gold(), &settings)?;
-    let mut options = args.read.options()?;
-    let parent = settings.initial_model().map(Model::load).transpose()?;
-    if let Some(parent) = &parent {
-        parent.prepare(&mut options, true);
-    }
-    settings.prepare(&mut options);
-    let corpus =
-        if has_gold { Corpus::read(gold(), &options, notes)? } else { Corpus::new(Vec::new(), notes)? };
-    options.default_columns.extend(corpus.columns.iter().map(|columns| columns.names.clone()));
+    let Gold { corpus, options, parent } = Gold::read(gold(), &args.read, &settings, notes)?;
     let dev = args.training.read_dev(&options, notes)?;
     let train = |monitor: &_| {
         let request = TrainRequest::new(&corpus, &settings, &options, monitor, notes);

@@ -137,6 +137,16 @@ impl Record {
         self.text.as_ref().and_then(|text| text.split_by).is_some_and(|used| used != tokeniser.fingerprint())
     }
 
+    /// The record as `tokeniser` splits it, which is a copy only if it [`Record::needs_splitting`].
+    pub fn split_by(&self, tokeniser: &Tokeniser) -> Result<Cow<'_, Record>> {
+        let mut record = Cow::Borrowed(self);
+        if self.needs_splitting(tokeniser) {
+            record.to_mut().split_again(tokeniser)?;
+            record.check_limits()?;
+        }
+        Ok(record)
+    }
+
     /// Splits the text anew if [`Record::needs_splitting`], and carries the spans over.
     pub fn split_again(&mut self, tokeniser: &Tokeniser) -> Result<()> {
         let needed = self.needs_splitting(tokeniser);

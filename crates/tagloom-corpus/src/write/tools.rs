@@ -182,7 +182,7 @@ pub(super) fn label_studio(losses: Losses, controls: &Controls, is_predicted: bo
             "predictions".into(),
             json!([{"model_version": MODEL_VERSION, "score": rounded(least), "result": results}]),
         );
-    } else if !record.labels.is_empty() || record.layers.values().any(|layer| !layer.is_unknown()) {
+    } else if record.is_labelled() {
         task.insert("annotations".into(), json!([{"result": results}]));
     }
     task.into()

@@ -95,9 +95,7 @@ impl Document {
                 }
             }
         }
-        records.retain(|record| {
-            !record.labels.is_empty() || !record.layers.values().all(Annotation::is_unknown)
-        });
+        records.retain(Record::is_labelled);
         if let Some(first) = records.first_mut() {
             first.starts_document = true;
         }

@@ -47,7 +47,7 @@ pub fn apply_corrections(corpus: &mut Corpus, corrected: &Corpus, notes: &Notes)
 
 /// Fails unless `corrected` has a layer of the corpus with this `schema`, and warns of those that it has beside.
 fn check_layers(schema: &Schema, corrected: &Corpus, notes: &Notes) -> Result<()> {
-    let names = corrected.schema.layers().map(|(name, _)| name).chain(&corrected.schema.sentence_layers);
+    let names = corrected.schema.names();
     let (known, others): (Vec<&Word>, Vec<&Word>) =
         names.partition(|name| schema.kind(name).is_some() || schema.sentence_layer(name).is_some());
     if known.is_empty() && !corrected.records.is_empty() {
@@ -125,11 +125,6 @@ fn with_kept_spans(record: &Record, old: &Annotation, new: Annotation, is_flat: 
         return None;
     }
     let mut annotation = Annotation::of_spans(spans, record.tokens.len());
-    annotation
-        .tags
-        .iter_mut()
-        .zip(&new.tags)
-        .filter(|(_, given)| given.is_none())
-        .for_each(|(tag, _)| *tag = None);
+    annotation.keep_unknown(&new.tags);
     Some(annotation)
 }

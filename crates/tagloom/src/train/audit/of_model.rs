@@ -8,14 +8,13 @@ use crate::model::Model;
 use crate::settings::Settings;
 use crate::train::job::TrainRequest;
 use crate::train::monitor::Monitor;
-use crate::train::sources::has_layer_in;
 
 impl Model {
     /// If it has learnt from most of `gold`, and so repeats its mistakes, what an [`audit`] with the sparse encoder finds
     /// in the model's layers.
     pub fn audit_if_learnt(&self, gold: &Corpus, notes: &Notes) -> Option<Vec<Finding>> {
         let (seen, all) = self.count_seen(gold);
-        let layers = Vec::from_iter(self.layers().filter(|layer| has_layer_in(gold, layer)));
+        let layers = Vec::from_iter(self.layers().filter(|layer| gold.is_labelled_in(layer)));
         if 2 * seen <= all || layers.is_empty() {
             return None;
         }

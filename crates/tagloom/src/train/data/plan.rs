@@ -7,7 +7,6 @@ use crate::labels::{Head, sentence_layer_of, sentence_layers};
 use crate::settings::Coupling;
 use crate::train::job::Job;
 use crate::train::sequences::SequenceSets;
-use crate::train::sources::has_layer;
 
 const FOLDS: usize = 4;
 /// An audit is better the more its models have seen, so it has more folds where they are cheap.
@@ -35,7 +34,7 @@ impl TrainingPlan {
         let has_sources = !job.sources.is_empty();
         if has_sources {
             let has_gold =
-                |head: &Head| sets.train.iter().any(|sequence| has_layer(&sequence.record, &head.layer));
+                |head: &Head| sets.train.iter().any(|sequence| sequence.record.is_labelled_in(&head.layer));
             stacked_heads.retain(|&head| head < job.parent_heads().len() || has_gold(&heads[head]));
         }
         let needs_features = job.config.has_sparse_weights() || !stacked_heads.is_empty() || has_sources;

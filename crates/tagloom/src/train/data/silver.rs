@@ -6,13 +6,13 @@ use tagloom_corpus::{Corpus, Record, Schema, Word};
 use tagloom_crf::Allowed;
 
 use crate::decode::Marginals;
-use crate::labels::{ClassOptions, Head, HeadKind, MAX_TAGS, MAX_TYPES, by_layer, gold_states};
+use crate::labels::{ClassOptions, Head, HeadKind, by_layer, gold_states};
 use crate::settings::Classifier;
 use crate::train::job::Job;
+use crate::train::schema::label_limit;
 use crate::train::sources::labels_in;
 
 /// The sources of one training.
-#[derive(Default)]
 pub(crate) struct Sources {
     /// The model's heads, without ties, and with the labels added that only sources have.
     pub(crate) heads: Vec<Head>,
@@ -47,7 +47,7 @@ impl Sources {
         for layer_heads in by_layer(heads) {
             let first = of_sources.len();
             of_sources.extend(layer_heads.iter().map(untied));
-            let limit = if layer_heads[0].is_span() { MAX_TYPES } else { MAX_TAGS };
+            let limit = label_limit(layer_heads[0].is_span());
             for label in labels.iter().flat_map(|of_source| of_source[first].iter().flatten()) {
                 let is_known = layer_heads.iter().any(|head| head.label_index(label).is_some());
                 if !is_known && of_sources[first].labels.len() < limit {

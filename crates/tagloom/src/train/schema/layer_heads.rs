@@ -16,7 +16,7 @@ const BACKGROUND_SHARE: f64 = 0.75;
 const FEWEST_TOKENS_FOR_BACKGROUND: usize = 200;
 
 /// The most labels that one head may have.
-pub(super) fn label_limit(is_span: bool) -> usize {
+pub(crate) fn label_limit(is_span: bool) -> usize {
     if is_span { MAX_TYPES } else { MAX_TAGS }
 }
 

@@ -1,6 +1,6 @@
 //! Checks the names of layers that the user gave against the training data.
 
-use tagloom_corpus::{Corpus, Record, Word, list, quote, same_name};
+use tagloom_corpus::{Corpus, Word, list, quote, same_name};
 
 use crate::Result;
 use crate::train::job::Job;
@@ -26,19 +26,13 @@ pub(crate) fn check_reading_options(job: &Job) -> Result<()> {
     let of_misc = new_keys.map(|key| ("misc", key));
     let of_label_names = job.options.label_names.keys().map(|name| ("label-names", name));
     for (flag, name) in of_misc.chain(of_label_names) {
-        if !job.corpus.records.iter().any(|record| is_labelled_in(record, name)) {
+        if !job.corpus.is_labelled_in(name) {
             let cause = format!("--{flag} names {}, in which the training data has no label", quote(name));
             let fix = format!("check its spelling, or leave --{flag} out");
             return Err(job.corpus.place.error(cause, fix).into());
         }
     }
     Ok(())
-}
-
-/// Whether `record` has a known tag or a class in `layer`.
-fn is_labelled_in(record: &Record, layer: &str) -> bool {
-    record.layers.iter().any(|(name, annotation)| same_name(name, layer) && !annotation.is_unknown())
-        || record.label(layer).is_some()
 }
 
 /// The token layers with these `names`, as `corpus` spells them, and without repeats.

@@ -12,5 +12,6 @@ mod neutral;
 mod with_sources;
 
 pub(super) use class_layers::class_layer_names;
+pub(super) use layer_heads::label_limit;
 pub(super) use layer_names::resolve_token_layers;
 pub(super) use with_sources::Inventory;

@@ -88,9 +88,9 @@ fn learn_silver(
     if monitor.is_stopped() {
         return Ok(IndexMap::new());
     }
-    let taught = silver_training::teach(trainer, data, models, task.folds, text)?;
+    let lesson = silver_training::teach(trainer, data, models, task.folds, text)?;
     let mut students = None;
-    if !text.is_empty() && (taught.contains(&true) || data.unlabelled_size.is_some()) {
+    if lesson.has_targets {
         let context = FitContext { pseudo_labelled: text, ..trainer.context(data) };
         // Where most of an epoch is gold, a student's few epochs would leave that half learnt.
         let is_mostly_gold = size_of(&data.train).tokens > size_of(text).tokens;
@@ -107,7 +107,7 @@ fn learn_silver(
         &HeldOutSet::new(trainer, data, task.network_folds),
         models,
         students,
-        &taught,
+        &lesson.taught,
     )
 }
 

@@ -1,10 +1,12 @@
 //! Learning from unlabelled text: a model's surest answers there become the targets of its student.
 
+use rayon::prelude::*;
 use tagloom_crf::{Allowed, Bioes};
 
 use super::trainer::Trainer;
 use crate::Result;
 use crate::decode::{Calibration, Marginals};
+use crate::encoders::first_error;
 use crate::labels::Head;
 use crate::train::data::{Example, Split, Targets};
 use crate::train::fit::FoldModels;
@@ -22,20 +24,28 @@ pub(super) fn pseudo_label(
     folds: usize,
     unlabelled: &mut [Example],
 ) -> Result<()> {
-    for batch in unlabelled.chunks_mut(BATCH) {
+    set_targets(trainer, teachers, folds, unlabelled, |_, _, predicted| {
+        Ok(trainer.heads.iter().zip(predicted).map(|(head, marginals)| surest(head, marginals)).collect())
+    })
+}
+
+/// Gives each of `examples` its targets for all the data and for the first so many `folds`. `targets_of` makes them from a
+/// split, the example, and what the one of `teachers` for that split predicts for each head.
+pub(super) fn set_targets(
+    trainer: Trainer,
+    teachers: &FoldModels,
+    folds: usize,
+    examples: &mut [Example],
+    targets_of: impl Fn(Split, &Example, &[Marginals]) -> Result<Vec<Allowed>> + Sync,
+) -> Result<()> {
+    for batch in examples.chunks_mut(BATCH) {
         let mut by_example = vec![Vec::new(); batch.len()];
         for split in Split::with_folds(folds) {
             let predictions = trainer.predict(teachers.get(split), &Vec::from_iter(&*batch))?;
-            for (by_split, predicted) in by_example.iter_mut().zip(predictions) {
-                by_split.push(
-                    trainer
-                        .heads
-                        .iter()
-                        .zip(&predicted)
-                        .map(|(head, marginals)| surest(head, marginals))
-                        .collect(),
-                );
-            }
+            let predicted = batch.par_iter().zip(&predictions);
+            let targets =
+                first_error(predicted.map(|(example, predicted)| targets_of(split, example, predicted)))?;
+            by_example.iter_mut().zip(targets).for_each(|(by_split, targets)| by_split.push(targets));
         }
         for (example, by_split) in batch.iter_mut().zip(by_example) {
             example.targets = Targets::PerSplit(by_split);

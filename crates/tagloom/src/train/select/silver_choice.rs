@@ -12,7 +12,6 @@ use crate::labels::{by_layer, sentence_layer_of};
 use crate::model::{SilverGain, Stage};
 use crate::train::data::Dataset;
 use crate::train::fit::FoldModels;
-use crate::train::sources::has_layer_in;
 
 /// Sources that teach anything at all mostly help, so the gold alone must lead by this many standard errors, on at least
 /// this many labels.
@@ -68,7 +67,7 @@ pub(super) fn choose(
         let shown = first..first + if layer_heads[0].is_class() { 1 } else { layer_heads.len() };
         first += layer_heads.len();
         let total = |of: &[Assessment]| of[shown.clone()].iter().map(Assessment::total).sum::<Counts>();
-        let has_source = job.sources.iter().any(|source| has_layer_in(source, &layer_heads[0].layer));
+        let has_source = job.sources.iter().any(|source| source.is_labelled_in(&layer_heads[0].layer));
         if has_source && total(&before).gold > 0 {
             let used = shown.clone().any(|head| taught[head] && is_kept[head]);
             let gain = SilverGain { gold_alone: total(&before).f1(), with_sources: total(&after).f1(), used };

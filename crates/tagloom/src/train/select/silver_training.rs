@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use tagloom_crf::Allowed;
 
 use super::assessment::Trial;
-use super::self_training::surest;
+use super::self_training::{set_targets, surest};
 use super::trainer::{Predictions, Trainer};
 use crate::Result;
-use crate::train::data::{Dataset, Example, Split, Targets};
+use crate::train::data::{Dataset, Example, Split};
 use crate::train::fit::FoldModels;
 use crate::train::silver::{Case, Panel, Ruling};
 use crate::train::supervise::narrow_by_ties;
@@ -17,54 +17,53 @@ use crate::train::supervise::narrow_by_ties;
 /// With fewer held-out labels than this, their loss is mostly luck, and a source that seems to have this skill is used anyway.
 const FEW_LABELS: usize = 50;
 const PROMISING_SKILL: f64 = 0.25;
-/// The share by which sources must lower the loss of the held-out gold. Useless ones come within half of this by chance.
+/// The share by which sources must lower the loss of the held-out gold. Useless ones change it a little by chance.
 const LEAST_GAIN: f64 = 0.06;
-/// How many examples' marginals are in memory at once.
-const BATCH: usize = 4096;
+
+/// What [`teach`] found.
+pub(super) struct Lesson {
+    /// For each head, whether the sources have anything to teach it.
+    pub(super) taught: Vec<bool>,
+    /// False if there is nothing for a student to learn, so that the text was not labelled.
+    pub(super) has_targets: bool,
+}
 
 /// Gives each of `text` its targets, for all the data and for the first so many `folds`. `of_gold` are the models of
-/// the gold alone. Returns for each head whether sources taught it.
+/// the gold alone.
 pub(super) fn teach(
     trainer: Trainer,
     data: &Dataset,
     of_gold: &FoldModels,
     folds: usize,
     text: &mut [Example],
-) -> Result<Vec<bool>> {
+) -> Result<Lesson> {
     let Trainer { job, heads, .. } = trainer;
     let gold = Gold::new(trainer, data, of_gold)?;
     let panels = Vec::from_iter((0..heads.len()).map(|head| Panel::new(job, heads, head, data, text)));
     let of_head = |(head, panel)| gold.rulings(head, Option::as_ref(panel)?, job.config.seed);
     let rulings: Vec<Option<Vec<Ruling>>> = panels.par_iter().enumerate().map(of_head).collect();
 
+    let taught = Vec::from_iter(rulings.iter().map(Option::is_some));
+    if text.is_empty() || !(taught.contains(&true) || data.unlabelled_size.is_some()) {
+        return Ok(Lesson { taught, has_targets: false });
+    }
+
     // The other heads learn by self-training if that was asked for, or if they would otherwise drift with the weights
     // that they share.
     let self_trains = data.unlabelled_size.is_some() || job.config.trains_shared_weights();
-    for batch in text.chunks_mut(BATCH) {
-        let mut by_example = vec![Vec::new(); batch.len()];
-        for split in Split::with_folds(folds) {
-            let predictions = trainer.predict(of_gold.get(split), &Vec::from_iter(&*batch))?;
-            let of_example = |(example, predicted): (&Example, &Vec<_>)| {
-                let of_head = |head: usize| match &rulings[head] {
-                    Some(rulings) => {
-                        rulings[split.index()].targets((example, gold.knows(head).then(|| &predicted[head])))
-                    }
-                    None if self_trains && gold.knows(head) => Ok(surest(&heads[head], &predicted[head])),
-                    None => Ok(Allowed::default()),
-                };
-                let mut targets = (0..heads.len()).map(of_head).collect::<Result<Vec<_>>>()?;
-                narrow_by_ties(heads, &example.record, &mut targets);
-                Ok(targets)
-            };
-            let targets: Vec<_> =
-                batch.par_iter().zip(&predictions).map(of_example).collect::<Result<_>>()?;
-            by_example.iter_mut().zip(targets).for_each(|(by_split, targets)| by_split.push(targets));
-        }
-        for (example, by_split) in batch.iter_mut().zip(by_example) {
-            example.targets = Targets::PerSplit(by_split);
-        }
-    }
-    Ok(rulings.iter().map(Option::is_some).collect())
+    set_targets(trainer, of_gold, folds, text, |split, example, predicted| {
+        let of_head = |head: usize| match &rulings[head] {
+            Some(rulings) => {
+                rulings[split.index()].targets((example, gold.knows(head).then(|| &predicted[head])))
+            }
+            None if self_trains && gold.knows(head) => Ok(surest(&heads[head], &predicted[head])),
+            None => Ok(Allowed::default()),
+        };
+        let mut targets = (0..heads.len()).map(of_head).collect::<Result<Vec<_>>>()?;
+        narrow_by_ties(heads, &example.record, &mut targets);
+        Ok(targets)
+    })?;
+    Ok(Lesson { taught, has_targets: true })
 }
 
 /// The gold examples, each with what a model of the gold predicts that has not seen it.

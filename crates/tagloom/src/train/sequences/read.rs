@@ -8,7 +8,6 @@ use tagloom_corpus::{Corpus, Notes, Record, Tokeniser, Word, limits};
 use super::outliers;
 use crate::Result;
 use crate::labels::cut;
-use crate::train::sources::is_labelled;
 
 /// A class need not hold for a piece of its record, so such a record is never cut. It may have this many times the
 /// tokens of other sequences.
@@ -46,10 +45,6 @@ impl<'a> Sequence<'a> {
         let start = (self.start.0, self.start.1 + tokens.start);
         Self { record: Cow::Owned(part(&self.record)), start, versions, ..*self }
     }
-
-    pub(crate) fn is_labelled(&self) -> bool {
-        is_labelled(&self.record)
-    }
 }
 
 /// The sequences of `corpus`, with raw text split by `tokeniser`, and without the tokens that would dominate the rest.
@@ -63,16 +58,14 @@ pub(crate) fn sequences_of<'a>(
     feature_names: &[Word],
     notes: &Notes,
 ) -> Result<Vec<Sequence<'a>>> {
-    let mut records = Vec::from_iter(corpus.records.iter().map(Cow::Borrowed));
-    for record in &mut records {
-        if record.needs_splitting(tokeniser) {
-            record.to_mut().split_again(tokeniser)?;
-            record.check_limits()?;
-        }
+    let mut records = Vec::new();
+    for record in &corpus.records {
+        let mut record = record.split_by(tokeniser)?;
         record.note_widened_spans(notes);
         if record.user_features.len() < feature_names.len() {
             record.to_mut().read_user_features(feature_names)?;
         }
+        records.push(record);
     }
     outliers::leave_out_encoded_data(&mut records, &corpus.schema, notes);
     outliers::shorten_runs(&mut records, notes);

@@ -42,7 +42,7 @@ fn hide_labels_as_asked(job: &Job, sequences: &mut [Sequence]) {
 }
 
 fn labelled_records<'a>(sequences: &'a [Sequence]) -> impl Iterator<Item = &'a Record> {
-    sequences.iter().filter(|sequence| sequence.is_labelled()).map(|sequence| sequence.record.as_ref())
+    sequences.iter().map(|sequence| sequence.record.as_ref()).filter(|record| record.is_labelled())
 }
 
 /// The sequences of the training corpus, or the sample of them that the settings ask for. A record with a class in one

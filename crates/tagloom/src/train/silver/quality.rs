@@ -10,7 +10,6 @@ use crate::labels::{Head, by_layer};
 use crate::model::{CorpusSize, SilverInfo, SourceMethod, SourceScores};
 use crate::train::data::{Dataset, Example, Sources};
 use crate::train::job::Job;
-use crate::train::sources::has_layer;
 
 /// A source's agreement with the others counts for as much as its skill on this many gold labels.
 const AGREEMENT_WEIGHT: f64 = 20.0;
@@ -162,7 +161,8 @@ fn source_scores(job: &Job, heads: &[Head], data: &Dataset) -> Vec<SourceScores>
                 let total = by_label.entry(label.to_string()).or_default();
                 *total = *total + *counts;
             }
-            let sentences = corpus.records.iter().filter(|record| has_layer(record, &layer_heads[0].layer));
+            let sentences =
+                corpus.records.iter().filter(|record| record.is_labelled_in(&layer_heads[0].layer));
             let sentences = sentences.map(|record| record.sentences().count()).sum();
             report.push(SourceScores::new(
                 &corpus.place.file,

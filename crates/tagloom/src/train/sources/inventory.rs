@@ -7,31 +7,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tagloom_corpus::scheme::OUTSIDE;
-use tagloom_corpus::{Annotation, Corpus, Notes, Record, Schema, Word, list, quote, same_name};
+use tagloom_corpus::{Corpus, Notes, Record, Schema, Word, list, quote, same_name};
 
 use crate::Result;
 use crate::train::job::Job;
 
 /// A label is missing by chance if the gold was to be expected to have it less often than this.
 const EXPECTED_IN_GOLD: f64 = 4.0;
-
-pub(super) fn layer_names(schema: &Schema) -> impl Iterator<Item = &Word> {
-    schema.layers().map(|(name, _)| name).chain(&schema.sentence_layers)
-}
-
-pub(crate) fn is_labelled(record: &Record) -> bool {
-    !record.labels.is_empty() || !record.layers.values().all(Annotation::is_unknown)
-}
-
-/// Whether `record` has a class or a known tag in `layer`.
-pub(crate) fn has_layer(record: &Record, layer: &str) -> bool {
-    record.label(layer).is_some() || record.layer(layer).is_some_and(|labels| !labels.is_unknown())
-}
-
-/// Whether any record of `corpus` has.
-pub(crate) fn has_layer_in(corpus: &Corpus, layer: &str) -> bool {
-    corpus.records.iter().any(|record| has_layer(record, layer))
-}
 
 /// The class of `record` in `layer`, or the label of each of its spans, or each of its tags but `O`.
 fn labels_of(record: &Record, layer: &str, schema: &Schema) -> Vec<Word> {
@@ -71,7 +53,7 @@ pub(crate) fn new_labels(job: &Job) -> Result<Corpus> {
     let mut records = Vec::new();
     for source in job.sources {
         let judge = |layer: &Word| (layer.clone(), Verdict::new(job, source, layer));
-        let verdicts = Vec::from_iter(layer_names(&source.schema).map(judge));
+        let verdicts = Vec::from_iter(source.schema.names().map(judge));
         for record in &source.records {
             let adds = |name: &Word| {
                 let verdict = verdicts.iter().find(|(layer, _)| same_name(layer, name));
@@ -100,8 +82,8 @@ enum Verdict {
 
 impl Verdict {
     fn new(job: &Job, source: &Corpus, layer: &Word) -> Self {
-        let in_gold = job.corpus.records.iter().filter(|record| has_layer(record, layer));
-        let in_source = source.records.iter().filter(|record| has_layer(record, layer));
+        let in_gold = job.corpus.records.iter().filter(|record| record.is_labelled_in(layer));
+        let in_source = source.records.iter().filter(|record| record.is_labelled_in(layer));
         let gold_tokens: usize = in_gold.clone().map(|record| record.tokens.len()).sum();
         if gold_tokens == 0 {
             return Self::NewLayer;

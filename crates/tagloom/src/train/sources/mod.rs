@@ -5,7 +5,7 @@ mod read;
 mod rules;
 mod text;
 
-pub(super) use inventory::{has_layer, has_layer_in, is_labelled, labels_in, new_labels};
+pub(super) use inventory::{labels_in, new_labels};
 pub(super) use read::read_sources;
 pub(super) use rules::cited_rules;
 pub(super) use text::SourceText;

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use tagloom_corpus::{Corpus, Notes, ReadOptions, Schema, Source, Word, quote};
+use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Source, Word, quote};
 
-use super::inventory::{is_labelled, label_counts, layer_names};
+use super::inventory::label_counts;
 use crate::Result;
 use crate::settings::Config;
 use crate::train::job::TrainRequest;
@@ -25,11 +25,11 @@ pub(crate) fn read_sources(request: &TrainRequest, config: &Config) -> Result<Ve
         let (earlier, rest) = sources.split_at_mut(index);
         let source = &mut rest[0];
         let others = || [gold].into_iter().chain(&*earlier);
-        if let Some(first) = others().find(|other| layer_names(&other.schema).next().is_some()) {
+        if let Some(first) = others().find(|other| other.schema.names().next().is_some()) {
             adopt_layer_name(source, first, request.notes)?;
         }
         others().try_for_each(|other| check_kinds(source, other))?;
-        if source.records.iter().all(|record| !is_labelled(record)) {
+        if !source.records.iter().any(Record::is_labelled) {
             let cause = format!("this source has no labels, when it is read as {}", source.format.name());
             let fix = "label it with `tagloom prelabel` first, or give plain text to --unlabelled";
             return Err(source.place.error(cause, fix).into());
@@ -42,8 +42,7 @@ pub(crate) fn read_sources(request: &TrainRequest, config: &Config) -> Result<Ve
 /// those of just one layer of `other`, it gets that layer's name.
 fn adopt_layer_name(source: &mut Corpus, other: &Corpus, notes: &Notes) -> Result<()> {
     source.adopt_names(other)?;
-    let [layer] =
-        Vec::from_iter(layer_names(&source.schema).cloned()).try_into().unwrap_or([Word::default()]);
+    let [layer] = Vec::from_iter(source.schema.names().cloned()).try_into().unwrap_or([Word::default()]);
     if layer.is_empty() || kind_of(&other.schema, &layer).is_some() {
         return Ok(());
     }
@@ -54,7 +53,7 @@ fn adopt_layer_name(source: &mut Corpus, other: &Corpus, notes: &Notes) -> Resul
             counts.iter().filter(|(label, _)| known.contains_key(*label)).map(|(_, n)| n).sum();
         kind_of(&other.schema, name) == kind_of(&source.schema, &layer) && 2 * shared > counts.values().sum()
     };
-    let [name] = Vec::from_iter(layer_names(&other.schema).filter(is_alike))[..] else { return Ok(()) };
+    let [name] = Vec::from_iter(other.schema.names().filter(is_alike))[..] else { return Ok(()) };
     for record in &mut source.records {
         let renamed = |old: Word| if old == layer { name.clone() } else { old };
         record.layers = record.layers.drain(..).map(|(old, labels)| (renamed(old), labels)).collect();
@@ -74,7 +73,7 @@ fn kind_of(schema: &Schema, layer: &str) -> Option<&'static str> {
 
 /// Fails if a layer is of one kind in `source` and of another in `other`. A layer of nothing but `O` is of any kind.
 fn check_kinds(source: &Corpus, other: &Corpus) -> Result<()> {
-    for layer in layer_names(&source.schema) {
+    for layer in source.schema.names() {
         if let (Some(here), Some(there)) = (kind_of(&source.schema, layer), kind_of(&other.schema, layer))
             && here != there
             && [source, other].iter().all(|corpus| !label_counts(corpus, layer).is_empty())

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
-use tagloom_corpus::{Corpus, Record, Schema, Tokeniser};
+use tagloom_corpus::{Corpus, Record, Schema};
 
 use crate::Result;
 use crate::labels::fingerprint;
@@ -19,15 +19,6 @@ pub(crate) struct SourceText<'a> {
     versions: Vec<HashMap<u64, Record>>,
 }
 
-fn split<'a>(record: &'a Record, tokeniser: &Tokeniser) -> Result<Cow<'a, Record>> {
-    let mut record = Cow::Borrowed(record);
-    if record.needs_splitting(tokeniser) {
-        record.to_mut().split_again(tokeniser)?;
-        record.check_limits()?;
-    }
-    Ok(record)
-}
-
 impl<'a> SourceText<'a> {
     pub(crate) fn new(job: &'a Job) -> Result<Self> {
         let of_gold = job.corpus.records.iter().chain(job.dev.iter().flat_map(|dev| &dev.records));
@@ -40,7 +31,7 @@ impl<'a> SourceText<'a> {
             let mut of_source = HashMap::new();
             let mut in_source = HashSet::new();
             for record in source.records.iter().filter(|record| !record.tokens.is_empty()) {
-                let record = split(record, &job.tokeniser)?;
+                let record = record.split_by(&job.tokeniser)?;
                 let text = fingerprint(&record.tokens);
                 if !in_source.insert(text) {
                     continue;
@@ -48,7 +39,7 @@ impl<'a> SourceText<'a> {
                 let index = match index_of.entry(text) {
                     Entry::Occupied(entry) => *entry.get(),
                     Entry::Vacant(entry) => {
-                        let first = gold.get(&text).map(|gold| split(gold, &job.tokeniser)).transpose()?;
+                        let first = gold.get(&text).map(|gold| gold.split_by(&job.tokeniser)).transpose()?;
                         let mut first = first.unwrap_or(Cow::Borrowed(&record)).into_owned();
                         // Its neighbours are those that it has in the source.
                         first.starts_document = record.starts_document;

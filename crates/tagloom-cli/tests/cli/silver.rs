@@ -100,7 +100,7 @@ fn sources_teach_the_types_and_layers_that_the_gold_was_not_annotated_for() {
 }
 
 #[test]
-fn the_models_of_the_folds_never_learn_a_held_out_sentence_from_a_source() {
+fn no_model_learns_from_a_source_the_sentences_that_it_is_scored_on() {
     // No label follows from its word, so only a leak could score above chance.
     let dir = Workdir::new();
     let line = |number: usize| {
@@ -118,6 +118,13 @@ fn the_models_of_the_folds_never_learn_a_held_out_sentence_from_a_source() {
     dir.write("dev", String::from_iter((200..400).map(line)));
     let info = dir.json("train gold --dev dev --silver all --out m --json");
     assert!(info["silver"]["sentences"] == 0 && info["held_out"]["sentences"] == 200);
+
+    dir.write("plan.toml", "seeds = 1\n[corpora.words]\ntrain = 'gold'\n[settings]\nsilver = ['all']\n");
+    dir.ok("experiment plan.toml --out results");
+    let runs = dir.read("results/runs.jsonl");
+    let of_run = |line: &str| serde_json::from_str::<Value>(line).unwrap()["test"]["kind"]["f1"].as_f64();
+    let folds = Vec::from_iter(runs.lines().filter_map(of_run));
+    assert!(folds.len() == 5 && folds.iter().sum::<f64>() / 5.0 < 0.65, "{folds:?}");
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub struct TrainRequest<'a> {
     pub corpus: &'a Corpus,
     /// Sentences to choose, calibrate and score on. Without them, that is done by cross-validation.
     pub dev: Option<&'a Corpus>,
+    /// Sentences that the caller will score the model on. Like those of `dev`, they are left out of any silver text.
+    pub test: Option<&'a Corpus>,
     /// Sources of silver labels, beside those that the setting `silver` names.
     pub silver: &'a [Corpus],
     /// As the user gave them.
@@ -46,6 +48,7 @@ impl<'a> TrainRequest<'a> {
         Self {
             corpus,
             dev: None,
+            test: None,
             silver: &[],
             settings,
             options,
@@ -109,6 +112,11 @@ impl<'a> Job<'a> {
             is_silver: false,
             audits: false,
         }
+    }
+
+    /// The corpora that the model will be scored on.
+    pub(super) fn scored_on(&self) -> impl Iterator<Item = &'a Corpus> {
+        self.dev.into_iter().chain(self.test)
     }
 
     /// The same job, on another corpus.

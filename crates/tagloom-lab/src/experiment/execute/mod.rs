@@ -39,7 +39,7 @@ impl Run {
         }
         let Splits { train: sentences, dev, test, options } = self.data.read(self.fold, &settings, &notes)?;
         let request = TrainRequest::new(&sentences, &settings, &options, &monitor, &notes);
-        let model = train(TrainRequest { dev: Some(&dev), ..request })?;
+        let model = train(TrainRequest { dev: Some(&dev), test: Some(&test), ..request })?;
         if monitor.has_diverged() {
             return Err(error("the loss stopped being finite", "lower `learning-rate`"));
         }

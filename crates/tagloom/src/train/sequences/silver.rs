@@ -12,8 +12,8 @@ use crate::model::SeenSentences;
 use crate::train::job::Job;
 use crate::train::sources::SourceText;
 
-/// The different sequences of the sources, but for those of the dev set and those to whose `gold` labels they have no
-/// layer to add. These and the `gold` ones get the sources' versions of them, and their positions in the sources.
+/// The different sequences of the sources, but for those of the dev and test sets and those to whose `gold` labels they
+/// have no layer to add. These and the `gold` ones get the sources' versions of them, and their positions in the sources.
 pub(crate) fn read_silver<'a>(
     job: &Job,
     class_layers: &[Word],
@@ -30,11 +30,11 @@ pub(crate) fn read_silver<'a>(
         sequence.versions = text.versions_of(&sequence.record)?;
         gold_with_text.entry(fingerprint(&sequence.record.tokens)).or_default().push(index);
     }
-    let dev = job
-        .dev
-        .map(|dev| sequences_of(dev, &job.tokeniser, class_layers, &[], &Notes::default()))
-        .transpose()?;
-    let in_dev = SeenSentences::default().with(dev.iter().flatten().map(|sequence| sequence.record.as_ref()));
+    let mut scored = SeenSentences::default();
+    for corpus in job.scored_on() {
+        let sequences = sequences_of(corpus, &job.tokeniser, class_layers, &[], &Notes::default())?;
+        scored = scored.with(sequences.iter().map(|sequence| sequence.record.as_ref()));
+    }
     let in_gold = SeenSentences::default().with(gold.iter().map(|sequence| sequence.record.as_ref()));
 
     // Gold that was annotated for some span types only has a gap at every `O`.
@@ -43,7 +43,7 @@ pub(crate) fn read_silver<'a>(
     let mut silver = Vec::new();
     for (index, Sequence { record, document, .. }) in all.into_iter().enumerate() {
         let fingerprint = fingerprint(&record.tokens);
-        if !seen.insert(fingerprint) || in_dev.has(&record) {
+        if !seen.insert(fingerprint) || scored.has(&record) {
             continue;
         }
         let position = Some(Position { index, document });

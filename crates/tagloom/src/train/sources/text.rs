@@ -21,7 +21,7 @@ pub(crate) struct SourceText<'a> {
 
 impl<'a> SourceText<'a> {
     pub(crate) fn new(job: &'a Job) -> Result<Self> {
-        let of_gold = job.corpus.records.iter().chain(job.dev.iter().flat_map(|dev| &dev.records));
+        let of_gold = job.corpus.records.iter().chain(job.scored_on().flat_map(|corpus| &corpus.records));
         let gold: HashMap<u64, &Record> =
             of_gold.map(|record| (fingerprint(&record.tokens), record)).collect();
         let mut records: Vec<Record> = Vec::new();

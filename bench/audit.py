@@ -38,20 +38,26 @@ def with_mistakes(clean: Tags) -> Tags:
     return given
 
 
-def average_precision(sentences: list[Sentence], given: Tags, clean: Tags, encoder: str) -> list[str]:
-    """The score of a random order, which is the share of wrong sentences, and that of the audit."""
-    is_wrong = [a != b for a, b in zip(given, clean, strict=True)]
-    total = 0.0
+def rankings(sentences: list[Sentence], given: Tags, encoder: str) -> list[list[int]]:
+    """For each seed, the indices of the doubtful sentences, the most doubtful first."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".jsonl") as file:
         for number, (tokens, tags) in enumerate(zip(column(sentences, 0), given, strict=True)):
             print(
                 json.dumps({"id": number, "tokens": tokens, "tags": {"labels": tags}}), file=file, flush=True
             )
-        for seed in SEEDS:
-            lines = run(TAGLOOM, "audit", file.name, "--encoder", encoder, "--seed", seed).out.splitlines()
-            ranks = [rank for rank, line in enumerate(lines, 1) if is_wrong[json.loads(line)["id"]]]
-            total += sum(found / rank for found, rank in enumerate(ranks, 1)) / sum(is_wrong)
-    return [f"{100 * sum(is_wrong) / len(given):.1f}", f"{100 * total / len(SEEDS):.1f}"]
+        audits = (run(TAGLOOM, "audit", file.name, "--encoder", encoder, "--seed", seed) for seed in SEEDS)
+        return [[json.loads(line)["id"] for line in audit.out.splitlines()] for audit in audits]
+
+
+def average_precision(ranked: list[list[int]], given: Tags, clean: Tags, first: int = 0) -> list[str]:
+    """Among the sentences from `first` on, the share of wrong ones and the score of the audit."""
+    wrong = {index for index in range(first, len(given)) if given[index] != clean[index]}
+    total = 0.0
+    for ranking in ranked:
+        scored = (index for index in ranking if index >= first)
+        ranks = [rank for rank, index in enumerate(scored, 1) if index in wrong]
+        total += sum(found / rank for found, rank in enumerate(ranks, 1)) / len(wrong)
+    return [f"{100 * len(wrong) / (len(given) - first):.1f}", f"{100 * total / len(ranked):.1f}"]
 
 
 def main() -> None:
@@ -60,17 +66,18 @@ def main() -> None:
     parser.add_argument("--encoder", default="sparse")
     options = parser.parse_args()
     header("mistakes", "a random order", f"`{options.encoder}`")
-    parts = [read(options.data / f"noisebench/{name}.conll") for name in ("train", "dev", "test")]
-    for name, sentences in [
-        ("all", [rows for part in parts for rows in part]),
-        ("its training set", parts[0]),
-    ]:
-        scores = average_precision(sentences, column(sentences, 6), column(sentences, 1), options.encoder)
-        row(f"NoiseBench's `expert`, {name}", *scores)
+    train, dev, test = (read(options.data / f"noisebench/{name}.conll") for name in ("train", "dev", "test"))
+    sentences = train + dev + test
+    given, clean = column(sentences, 6), column(sentences, 1)
+    ranked = rankings(sentences, given, options.encoder)
+    for name, first in [("all", 0), ("its test set", len(train) + len(dev))]:
+        row(f"NoiseBench's `expert`, {name}", *average_precision(ranked, given, clean, first))
     for name, corpus in [("WNUT17's entities", "wnut17"), ("CoNLL-2000's parts of speech", "conll2000")]:
         sentences = read(options.data / corpus / "train.conll")[:1000]
         clean = column(sentences, 1)
-        row(f"planted in {name}", *average_precision(sentences, with_mistakes(clean), clean, options.encoder))
+        given = with_mistakes(clean)
+        ranked = rankings(sentences, given, options.encoder)
+        row(f"planted in {name}", *average_precision(ranked, given, clean))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ use crate::train::warm_start::WarmStart;
 use crate::{Error, Result};
 
 /// A record that is less doubtful than this is not worth a look.
-const LEAST_DOUBT: f64 = 0.005;
+const LEAST_DOUBT: f64 = 0.001;
 
 /// The doubtful records of the request's corpus, the most doubtful first.
 pub fn audit(request: TrainRequest) -> Result<Vec<Finding>> {

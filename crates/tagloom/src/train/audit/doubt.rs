@@ -18,17 +18,17 @@ use crate::labels::{Head, fingerprint};
 use crate::train::select::CrossPrediction;
 
 /// What all odds are multiplied by.
-const PRIOR_ODDS: f64 = 0.05;
+const PRIOR_ODDS: f64 = 0.01;
 /// No probability is taken to be nearer than this to 0 or 1.
-const FLOOR: f64 = 0.003;
+const FLOOR: f64 = 0.001;
 /// A run of `O` is a decision where the model gives labels at least this probability.
 const SUSPECTED: f64 = 0.01;
 /// The exponents of the probability of another label, of one that was missed, and of the given edges.
 const OF_OTHER_LABEL: f64 = 0.2;
 const OF_MISSED_LABEL: f64 = 0.5;
-const OF_EDGES: f64 = 0.25;
+const OF_EDGES: f64 = 0.5;
 /// What is added to the log-odds of a text that is always labelled otherwise elsewhere.
-const OF_CONFLICT: f64 = 0.5;
+const OF_CONFLICT: f64 = 2.0;
 
 /// Some tokens, and the label that they were given.
 struct Decision {

@@ -103,15 +103,7 @@ impl Scores {
         for (wanted, found) in pairs(gold, predicted, notes)? {
             scores.add((wanted, &gold.schema), (found, &predicted.schema), criteria.strict)?;
         }
-        let names = |corpus: &Corpus| {
-            corpus
-                .schema
-                .layers()
-                .map(|(name, _)| name)
-                .chain(&corpus.schema.sentence_layers)
-                .cloned()
-                .collect::<Vec<_>>()
-        };
+        let names = |corpus: &Corpus| Vec::from_iter(corpus.schema.names().cloned());
         if scores.layers.is_empty() {
             let cause = format!(
                 "no layer has labels in both files: the gold has {}, and the predictions {}",

@@ -2,13 +2,11 @@
 
 use std::io::ErrorKind;
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use tagloom_corpus::{Error, Notes, Place, Result, printable};
 use ureq::http::{HeaderMap, StatusCode, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, Timeout};
 
 use super::failure::{Failure, Reason};
@@ -61,18 +59,7 @@ impl Endpoint {
             notes.add(&place, &format!("the key in {VARIABLE} is sent unencrypted; use https, or unset it"));
         }
 
-        #[allow(
-            deprecated,
-            reason = "it lacks only post-quantum key exchange, and the other provider is a large C build"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(provider);
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .user_agent(concat!("tagloom/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
+        let config = tagloom_http::client()
             // The text must reach nobody but the endpoint. A proxy could read it unless it is encrypted.
             .max_redirects(0)
             .proxy(Proxy::try_from_env().filter(|_| is_remote && scheme == "https"))

@@ -33,7 +33,7 @@ pub(super) fn of_corpus(gold: &Corpus, layers: &[Layer], notes: &Notes) -> Resul
     let cause = format!(
         "no example is fully labelled in {}; the file's layers are {}",
         list(layers.iter().map(|layer| &layer.name)),
-        list(gold.schema.layers().map(|(name, _)| name).chain(&gold.schema.sentence_layers)),
+        list(gold.schema.names()),
     );
     Err(gold.place.error(cause, "give the layers the same names, kinds and labels here and in --labels"))
 }

@@ -59,7 +59,7 @@ impl Model {
             }
         }
         if scores.layers.is_empty() {
-            let names = gold.schema.layers().map(|(name, _)| name).chain(&gold.schema.sentence_layers);
+            let names = gold.schema.names();
             let cause = format!(
                 "there are no labels in the model's layers, {}; the file's layers are {}",
                 list(self.layers()),

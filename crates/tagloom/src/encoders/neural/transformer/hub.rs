@@ -2,14 +2,13 @@
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, fs};
 
 use tagloom_corpus::{AtomicFile, Place, printable};
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Response, StatusCode};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 
 use crate::settings::is_plain;
@@ -181,20 +180,9 @@ impl<'a> Repository<'a> {
                 format!("unset HF_HUB_OFFLINE, or set HF_HOME to a cache that has it; {WITHOUT_NETWORK}"),
             ));
         }
-        #[allow(
-            deprecated,
-            reason = "it lacks only post-quantum key exchange, and the other provider is a large C build"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(provider);
         let read_timeout =
             env_text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .user_agent(concat!("tagloom/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
+        let config = tagloom_http::client()
             .max_redirects(redirects)
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .timeout_connect(Some(TIMEOUT))

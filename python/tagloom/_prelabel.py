@@ -22,6 +22,7 @@ class RulesFlags(NamedTuple):
 class LlmFlags(NamedTuple):
     llm: str
     endpoint: str
+    key_over_http: bool
     labels: Path
     examples: Source | None
     parameter: dict[str, Any]
@@ -59,6 +60,7 @@ def prelabel(
     ignore_case: bool = False,
     llm: str | None = None,
     endpoint: str | None = None,
+    key_over_http: bool = False,
     labels: Path | None = None,
     examples: Data | None = None,
     parameter: Mapping[str, Any] | None = None,
@@ -87,6 +89,7 @@ def prelabel(
         if files and llm is None:
             refuse("llm", endpoint=endpoint, labels=labels, examples=examples, parameter=parameter)
             refuse("llm", concurrency=concurrency, timeout=timeout, retries=retries)
+            refuse("llm", key_over_http=key_over_http or None)
             if layer is not None and not layer.strip():
                 raise ValueError("`layer` is empty\nhelp: give it a name, or leave it out for `ner`")
             matching = RulesFlags(files, layer, ignore_case)
@@ -97,7 +100,9 @@ def prelabel(
             if retries is not None and retries < 0:
                 raise ValueError(f"`retries` is {retries}\nhelp: give 0 or more")
             gold, members = labelled("examples", examples), dict(parameter or {})
-            asking = LlmFlags(llm, endpoint, labels, gold, members, concurrency, timeout, retries)
+            asking = LlmFlags(
+                llm, endpoint, key_over_http, labels, gold, members, concurrency, timeout, retries
+            )
             lines, usage = _native.prelabel_with_llm(call, given, flags, asking, output)
         else:
             raise ValueError("one source is needed\nhelp: give `rules`, or `llm`, `endpoint` and `labels`")

@@ -29,6 +29,7 @@ pub struct RulesFlags {
 pub struct LlmFlags<'py> {
     llm: String,
     endpoint: String,
+    key_over_http: bool,
     labels: PathBuf,
     examples: Option<PySource<'py>>,
     parameter: Bound<'py, PyAny>,
@@ -151,6 +152,7 @@ pub fn prelabel_with_llm(
     let settings = LlmSettings {
         model: llm.llm,
         endpoint: llm.endpoint,
+        key_over_http: llm.key_over_http,
         labels: llm.labels,
         parameters: to_value(&llm.parameter)?.as_object().cloned().unwrap_or_default(),
         concurrency: llm.concurrency.unwrap_or(LlmSettings::CONCURRENCY),

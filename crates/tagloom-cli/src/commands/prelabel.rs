@@ -71,6 +71,10 @@ struct LlmArgs {
     #[arg(long, value_name = "URL", conflicts_with = "rules")]
     endpoint: Option<String>,
 
+    /// Send the key to an http endpoint on another machine, though anybody on the way can read it
+    #[arg(long, conflicts_with = "rules")]
+    key_over_http: bool,
+
     /// TOML with a table for each layer, and a description for each label
     #[arg(long, value_name = "FILE", conflicts_with = "rules")]
     labels: Option<PathBuf>,
@@ -108,6 +112,7 @@ impl LlmArgs {
         Some(LlmSettings {
             model: self.llm.clone()?,
             endpoint: self.endpoint.clone()?,
+            key_over_http: self.key_over_http,
             labels: self.labels.clone()?,
             parameters: self.parameter.iter().cloned().collect(),
             concurrency: self.concurrency,

@@ -9,6 +9,7 @@ use tagloom_corpus::{Error, Notes, Place, Result, printable};
 use ureq::http::{HeaderMap, StatusCode, Uri};
 use ureq::{Agent, Proxy, Timeout};
 
+use super::LlmSettings;
 use super::failure::{Failure, Reason};
 use super::secret::{Secret, VARIABLE};
 
@@ -24,6 +25,8 @@ pub(super) struct Endpoint {
     /// The URL without its password, its query and the key, for messages.
     pub(super) place: Place,
     pub(super) secret: Secret,
+    /// The header that carries the key. `None` if there is no key, or if it is withheld.
+    authorization: Option<String>,
 }
 
 fn is_loopback(host: &str) -> bool {
@@ -40,13 +43,11 @@ fn completions_path(given: &str) -> String {
 }
 
 impl Endpoint {
-    /// `connections` is how many requests will run side by side.
-    pub(super) fn new(url: &str, timeout: Duration, connections: usize, notes: &Notes) -> Result<Self> {
-        let secret = Secret::from_environment()?;
+    pub(super) fn new(settings: &LlmSettings, secret: Secret, notes: &Notes) -> Result<Self> {
         // The message does not repeat the URL, which may hold a password.
         let wrong =
             || Place::default().error("--endpoint is not a URL", "write it as in http://localhost:8080/v1");
-        let uri: Uri = url.trim().parse().map_err(|_| wrong())?;
+        let uri: Uri = settings.endpoint.trim().parse().map_err(|_| wrong())?;
         let (Some(scheme @ ("http" | "https")), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
             return Err(wrong());
         };
@@ -55,30 +56,37 @@ impl Endpoint {
         let server = authority.as_str().rsplit('@').next().unwrap_or_default();
         let place = Place::file(printable(&secret.hide(&format!("{scheme}://{server}{path}"))));
         let is_remote = !is_loopback(authority.host());
-        if is_remote && scheme == "http" && secret.bearer().is_some() {
-            notes.add(&place, &format!("the key in {VARIABLE} is sent unencrypted; use https, or unset it"));
+        let mut authorization = secret.bearer();
+        // A key in the environment is often one for another service, and anybody on the way could read it.
+        if is_remote && scheme == "http" && !settings.key_over_http && authorization.take().is_some() {
+            let message = format!(
+                "the key in {VARIABLE} is not sent, since http would not encrypt it; if the server needs it, use \
+                 https, or add --key-over-http"
+            );
+            notes.add(&place, &message);
         }
 
         let config = tagloom_http::client()
             // The text must reach nobody but the endpoint. A proxy could read it unless it is encrypted.
             .max_redirects(0)
             .proxy(Proxy::try_from_env().filter(|_| is_remote && scheme == "https"))
-            .max_idle_connections(connections)
-            .max_idle_connections_per_host(connections)
+            .max_idle_connections(settings.concurrency)
+            .max_idle_connections_per_host(settings.concurrency)
             .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(timeout));
+            .timeout_global(Some(Duration::from_secs_f64(settings.timeout)));
         Ok(Self {
             agent: config.build().into(),
             url: format!("{scheme}://{authority}{path}{query}"),
             place,
             secret,
+            authorization,
         })
     }
 
     /// Sends the JSON `body`, and returns the JSON of a successful reply.
     pub(super) fn post(&self, body: &str) -> std::result::Result<Value, Failure> {
         let mut request = self.agent.post(&self.url).content_type("application/json");
-        if let Some(bearer) = self.secret.bearer() {
+        if let Some(bearer) = &self.authorization {
             request = request.header("authorization", bearer);
         }
         let mut response = request.send(body).map_err(|error| self.broken(&error))?;
@@ -140,6 +148,9 @@ impl Endpoint {
         match status.as_u16() {
             300..=399 => {
                 fatal("a redirect is never followed; if you trust its target, give that to --endpoint")
+            }
+            401 if self.authorization.is_none() && self.secret.bearer().is_some() => {
+                fatal("the key was not sent over http; use https, or add --key-over-http")
             }
             // The server's words are left out, since they often quote both ends of the key.
             401 => {
@@ -212,6 +223,37 @@ mod tests {
             let map =
                 headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
             assert_eq!(retry_after(&map, now), seconds.map(Duration::from_secs_f64), "{headers:?}");
+        }
+    }
+
+    #[test]
+    fn the_key_leaves_the_machine_unencrypted_only_if_that_is_asked_for() {
+        for (url, key_over_http, is_sent) in [
+            ("https://llm.invalid/v1", false, true),
+            ("http://localhost:8080", false, true),
+            ("http://[::1]:8080", false, true),
+            ("http://llm.invalid/v1", false, false),
+            ("HTTP://localhost@llm.invalid/v1", false, false),
+            ("http://llm.invalid/v1", true, true),
+        ] {
+            let settings = LlmSettings {
+                model: "m".into(),
+                endpoint: url.into(),
+                key_over_http,
+                labels: Default::default(),
+                parameters: Default::default(),
+                concurrency: 1,
+                timeout: 1.0,
+                retries: 0,
+            };
+            // Making an endpoint sends nothing.
+            let endpoint =
+                Endpoint::new(&settings, Secret::new("tarn".into()).unwrap(), &Notes::default()).unwrap();
+            assert_eq!(endpoint.authorization.as_deref(), is_sent.then_some("Bearer tarn"), "{url}");
+            let failure = endpoint.rejected(StatusCode::UNAUTHORIZED, &HeaderMap::new(), &Value::Null);
+            assert!(
+                matches!(failure, Failure::Fatal(error) if error.fix.contains("--key-over-http") != is_sent)
+            );
         }
     }
 

@@ -15,7 +15,6 @@ use std::collections::HashMap;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use indexmap::IndexMap;
 use ring::digest::{Context, SHA256};
@@ -29,6 +28,7 @@ use self::journal::Journal;
 use self::prompt::Prompt;
 pub use self::schedule::Progress;
 use self::schedule::{Attempt, Schedule};
+use self::secret::Secret;
 use crate::{Kind, Layer, citation};
 
 /// The flags of `prelabel --llm`. The key is read from `OPENAI_API_KEY`.
@@ -36,6 +36,8 @@ use crate::{Kind, Layer, citation};
 pub struct LlmSettings {
     pub model: String,
     pub endpoint: String,
+    /// Whether the key may go to another machine without encryption.
+    pub key_over_http: bool,
     /// The TOML file that describes the labels.
     pub labels: PathBuf,
     /// Further members of each request. One that is null takes a default member out.
@@ -92,8 +94,7 @@ impl Llm {
         let examples = examples.map(|gold| examples::of_corpus(gold, &layers, notes)).transpose()?;
         let prompt =
             Prompt::new(&settings.model, &layers, &examples.unwrap_or_default(), &settings.parameters)?;
-        let endpoint =
-            Endpoint::new(&settings.endpoint, Duration::from_secs_f64(timeout), concurrency, notes)?;
+        let endpoint = Endpoint::new(settings, Secret::from_environment()?, notes)?;
         Ok(Self { layers, prompt, endpoint, concurrency, retries })
     }
 

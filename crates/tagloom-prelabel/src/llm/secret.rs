@@ -11,7 +11,10 @@ pub(super) struct Secret(String);
 
 impl Secret {
     pub(super) fn from_environment() -> Result<Self> {
-        let key = std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim().to_owned();
+        Self::new(std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim().to_owned())
+    }
+
+    pub(super) fn new(key: String) -> Result<Self> {
         if key.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
             return Ok(Self(key));
         }

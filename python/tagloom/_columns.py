@@ -31,8 +31,12 @@ class Columns:
         for layer, described in tagger.info["layers"].items():
             name = prefix + layer
             is_class = described["kind"] == "sentence"
-            self.outputs[name] = (pa.string(), ("labels", layer)) if is_class else (STRINGS, ("tags", layer))
-            self.outputs[f"{name}_confidence"] = pa.float64() if is_class else NUMBERS, ("confidence", layer)
+            is_single = is_class and not described["multi_label"]
+            self.outputs[name] = (
+                pa.string() if is_single else STRINGS,
+                ("labels" if is_class else "tags", layer),
+            )
+            self.outputs[f"{name}_confidence"] = pa.float64() if is_single else NUMBERS, ("confidence", layer)
             if described["kind"] == "span":
                 self.outputs[f"{name}_spans"] = pa.list_(SPAN), ("spans", layer)
 
@@ -68,4 +72,6 @@ class Columns:
 
 
 def value_at(record: Mapping[str, Any], path: tuple[str, ...]) -> Any:
-    return record[path[0]] if len(path) == 1 else record.get(path[0], {}).get(path[1])
+    value = record[path[0]] if len(path) == 1 else record.get(path[0], {}).get(path[1])
+    # The confidences of a set of classes become a list in the order of the classes.
+    return list(value.values()) if isinstance(value, Mapping) else value

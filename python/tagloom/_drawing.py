@@ -80,8 +80,12 @@ def tables(record: Mapping[str, Any]) -> Iterator[str]:
             yield "".join(rows(record, range(first, min(first + TOKENS_PER_TABLE, end))))
     if count > MAX_TOKENS:
         yield row(f"and {count - MAX_TOKENS:,} more tokens", [])
-    for layer, name in record.get("labels", {}).items():
-        yield row(layer, [cell(name, record.get("confidence", {}).get(layer), shade(name))])
+    for layer, classes in record.get("labels", {}).items():
+        confidence = record.get("confidence", {}).get(layer)
+        if isinstance(classes, str):
+            classes, confidence = [classes], {classes: confidence}
+        chosen = [name for name in classes if isinstance(classes, list) or classes[name]]
+        yield row(layer, [cell(name, (confidence or {}).get(name), shade(name)) for name in chosen])
 
 
 def draw(records: Sequence[Mapping[str, Any]]) -> str:

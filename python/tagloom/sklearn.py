@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from statistics import fmean
 from typing import Any
 
@@ -29,6 +29,11 @@ def _is_tags(target: Any) -> bool:
     return isinstance(target, list | tuple | np.ndarray)
 
 
+def _classes(target: Any) -> Any:
+    """A set is any number of classes, since a list is a tag for each token."""
+    return sorted(map(str, target)) if isinstance(target, Set) else _name(target)
+
+
 def _layers(target: Any) -> Mapping[str, Any]:
     return target if isinstance(target, Mapping) else {_LAYER: target}
 
@@ -47,16 +52,16 @@ def _labelled(X: Any, y: Any) -> list[dict[str, Any]]:
     for record, layers in zip(records, map(_layers, y), strict=True):
         tags = {layer: list(map(_name, target)) for layer, target in layers.items() if _is_tags(target)}
         record["tags"] = record.get("tags", {}) | tags
-        record["labels"] = {layer: _name(target) for layer, target in layers.items() if layer not in tags}
+        record["labels"] = {layer: _classes(target) for layer, target in layers.items() if layer not in tags}
     return records
 
 
 class Estimator(BaseEstimator):
     """Learns from sentences `X`, each a list of tokens, a string or a dict.
 
-    For each sentence `y` has a list of tags, a class, or a dict with either for each layer, and `predict`
-    gives the same. None is unknown. Without `y`, the labels are those in `X`, and `predict` gives whole
-    records.
+    For each sentence `y` has a list of tags, a class, a set of classes, or a dict with one of those for each
+    layer, and `predict` gives the same. None is unknown. Without `y`, the labels are those in `X`, and
+    `predict` gives whole records.
 
     The parameters are settings of `tagloom.train`, and `settings` is a dict of any others. A search may name
     those too, as `settings__blend`. After `fit`, `tagger_` is the `tagloom.Tagger`.
@@ -104,7 +109,7 @@ class Estimator(BaseEstimator):
             (layer.lower(), _name(label)): label
             for target in targets
             for layer, labels in _layers(target).items()
-            for label in (labels if _is_tags(labels) else [labels])
+            for label in (labels if _is_tags(labels) or isinstance(labels, Set) else [labels])
         }
         return self
 
@@ -122,7 +127,10 @@ class Estimator(BaseEstimator):
             return self._values.get((layer.lower(), label), label)
 
         tags = record.get("tags", {}).get(layer)
-        return value(record.get("labels", {}).get(layer)) if tags is None else list(map(value, tags))
+        if tags is not None:
+            return list(map(value, tags))
+        classes = record.get("labels", {}).get(layer)
+        return set(map(value, classes)) if isinstance(classes, list) else value(classes)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean F1 of the layers that are not auxiliary; that of spans, for a span layer."""

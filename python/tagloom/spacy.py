@@ -86,7 +86,7 @@ def _labelled(doc: Doc) -> dict[str, Any]:
     return _unlabelled(doc, words) | {
         "tags": {layer: column for layer, column in tags.items() if any(column) and layer not in spans},
         "spans": spans,
-        "labels": {"cats": "+".join(classes) or "none"} if doc.cats else {},
+        "labels": {"cats": classes if len(classes) > 1 else (classes or ["none"])[0]} if doc.cats else {},
     }
 
 

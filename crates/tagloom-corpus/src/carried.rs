@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::read::DEFAULT_LAYER;
-use crate::{OffsetUnit, Place, Record, Result, Word};
+use crate::{Classes, OffsetUnit, Place, Record, Result, Word};
 
 /// The name of the member, column or comment.
 pub(crate) const KEY: &str = "tagloom";
@@ -38,7 +38,7 @@ pub(crate) struct Carried {
     pub(crate) unknown: IndexMap<Word, Vec<(usize, usize)>>,
     /// Classes that the format has no place for, by sentence layer.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub(crate) labels: IndexMap<Word, Word>,
+    pub(crate) labels: IndexMap<Word, Classes>,
     /// Members that the format has no place for, or whose names it uses for something else.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub(crate) extra: Map<String, Value>,
@@ -94,9 +94,9 @@ impl Carried {
             }
         }
         // Some formats show a class as a plain member as well. That copy is dropped.
-        record
-            .extra
-            .retain(|key, value| self.labels.get(key.as_str()).is_none_or(|class| value != class.as_str()));
+        record.extra.retain(|key, value| {
+            self.labels.get(key.as_str()).is_none_or(|classes| *value != json!(classes))
+        });
         record.labels.extend(self.labels);
         record.extra.extend(self.extra);
         record.starts_document |= self.new_document;

@@ -6,17 +6,26 @@ use indexmap::IndexMap;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::scheme::{OUTSIDE, Tag};
-use crate::{Notes, Record, Schema, Word, quote, same_name};
+use crate::{Classes, Indicator, Notes, Record, Schema, Word, quote, same_name};
 
 /// What a model says of a record in one sentence layer, beside its class.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ClassPrediction {
-    /// The probability that the class is right.
+    /// The probability that the class is right. For a set, that of the least sure choice for or against a class.
     pub confidence: Option<f32>,
+    /// For a set, the probability of each class that is in it.
+    pub by_class: IndexMap<Word, f32>,
     /// For classes other than the neutral one, each token's score from 0 to 1.
     pub evidence: IndexMap<Word, Vec<f32>>,
     /// The likeliest classes with their probabilities.
     pub n_best: Vec<(Word, f64)>,
+}
+
+impl ClassPrediction {
+    /// The confidence in one of the record's classes.
+    pub fn confidence_of(&self, class: &str) -> Option<f32> {
+        self.by_class.get(class).copied().or(self.confidence)
+    }
 }
 
 /// The entry for the layer `name`, in any letter case.
@@ -46,28 +55,54 @@ pub(crate) fn plain_spelling(label: &str) -> String {
 pub(crate) fn join_spellings(records: &mut [Record], notes: &Notes) {
     let mut counts: BTreeMap<(Word, String), IndexMap<Word, usize>> = BTreeMap::new();
     let key = |layer: &Word, class: &Word| (layer.to_lowercase(), plain_spelling(class));
-    for (layer, class) in records.iter().flat_map(|record| &record.labels) {
-        *counts.entry(key(layer, class)).or_default().entry(class.clone()).or_default() += 1;
+    for (layer, classes) in records.iter().flat_map(|record| &record.labels) {
+        for class in classes.chosen() {
+            *counts.entry(key(layer, class)).or_default().entry(class.clone()).or_default() += 1;
+        }
     }
     for Record { labels, origin, .. } in records {
-        for (layer, class) in labels {
-            let commonest = counts[&key(layer, class)].iter().rev().max_by_key(|(_, count)| **count);
-            if let Some((commonest, _)) = commonest.filter(|(commonest, _)| *commonest != class) {
-                let message =
-                    format!("a class of {} is spelt in several ways, and read as one", quote(layer));
-                notes.add_example(&origin.place, &message, || {
-                    format!("{} as {}", quote(class), quote(commonest))
-                });
-                class.clone_from(commonest);
+        for (layer, classes) in labels {
+            let respell = |class: &Word| {
+                let spellings = counts.get(&key(layer, class)).into_iter().flatten();
+                let commonest =
+                    spellings.rev().max_by_key(|(_, count)| **count).map_or(class, |(class, _)| class);
+                if commonest != class {
+                    let message =
+                        format!("a class of {} is spelt in several ways, and read as one", quote(layer));
+                    notes.add_example(&origin.place, &message, || {
+                        format!("{} as {}", quote(class), quote(commonest))
+                    });
+                }
+                commonest.clone()
+            };
+            if let Some(respelt) = classes.renamed(respell) {
+                *classes = respelt;
             }
         }
     }
 }
 
 impl Record {
-    /// Its class in a sentence layer.
+    /// Its class in a sentence layer that gives each record one, or in an [`Indicator`].
     pub fn label(&self, layer: &str) -> Option<&Word> {
-        get_by_name(&self.labels, layer).map(|(_, class)| class)
+        match Indicator::named(layer) {
+            Some(Indicator { layer, class }) => self.classes(layer)?.has(class).map(Indicator::answer),
+            None => self.classes(layer)?.only(),
+        }
+    }
+
+    /// Its class or classes in a sentence layer.
+    pub fn classes(&self, layer: &str) -> Option<&Classes> {
+        get_by_name(&self.labels, layer).map(|(_, classes)| classes)
+    }
+
+    pub fn classes_mut(&mut self, layer: &str) -> Option<&mut Classes> {
+        self.labels.iter_mut().find(|(name, _)| same_name(name, layer)).map(|(_, classes)| classes)
+    }
+
+    /// The classes that it is known to have in a sentence layer.
+    pub fn chosen(&self, layer: &str) -> &[Word] {
+        self.classes(layer).map_or(&[], Classes::chosen)
     }
 
     /// What the model said of a sentence layer, if it was predicted.
@@ -75,12 +110,22 @@ impl Record {
         get_by_name(&self.class_predictions, layer).map(|(_, prediction)| prediction)
     }
 
-    /// Sets a class, in the place and under the spelling that its layer already has.
+    /// Sets what [`Record::label`] gives.
     pub fn set_label(&mut self, layer: &str, class: Word, prediction: Option<ClassPrediction>) {
+        let Some(indicator) = Indicator::named(layer) else {
+            return self.set_classes(layer, Classes::One(class), prediction);
+        };
+        let mut classes = self.classes(indicator.layer).cloned().unwrap_or(Classes::several([]));
+        classes.answer([(indicator.class.into(), Some(class == Indicator::answer(true)))]);
+        self.set_classes(indicator.layer, classes, prediction);
+    }
+
+    /// Sets a sentence layer, in the place and under the spelling that it already has.
+    pub fn set_classes(&mut self, layer: &str, classes: Classes, prediction: Option<ClassPrediction>) {
         let layer = get_by_name(&self.labels, layer).map_or(layer.into(), |(name, _)| name.clone());
         self.class_predictions.retain(|name, _| !same_name(name, &layer));
         self.class_predictions.extend(prediction.map(|prediction| (layer.clone(), prediction)));
-        self.labels.insert(layer, class);
+        self.labels.insert(layer, classes);
     }
 
     /// Each token's tag or span type in `layer`, or `O`. `None` where that is unknown.
@@ -116,14 +161,14 @@ pub fn classes_of_labels(
     let mut sizes: BTreeMap<&Word, usize> = BTreeMap::new();
     let mut counts: BTreeMap<&str, BTreeMap<&Word, usize>> = BTreeMap::new();
     for record in records {
-        let class = record.label(sentence_layer).filter(|class| Some(*class) != neutral);
+        let classes = record.chosen(sentence_layer).iter().filter(|class| Some(*class) != neutral);
         let labels = record.token_labels(token_layer, schema);
-        if let Some(class) = class {
+        for class in classes.clone() {
             *sizes.entry(class).or_default() += usize::from(labels.is_some());
         }
         for label in labels.into_iter().flatten().flatten().collect::<BTreeSet<_>>() {
             let by_class = counts.entry(label).or_default();
-            if let Some(class) = class {
+            for class in classes.clone() {
                 *by_class.entry(class).or_default() += 1;
             }
         }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::carried::{self, Carried};
+use crate::read::classes_in_text;
 use crate::{Record, Result, clean};
 
 /// The member that holds comments of no other form, one a line.
@@ -56,8 +57,9 @@ pub(crate) fn read(comment: &str, record: &mut Record, carried: &mut Carried) ->
         }
         Some(("id" | "sent_id", id)) => keep("id", id),
         Some((key, value)) if is_metadata(key) => keep(key, value),
-        Some((_, "" | "_")) => {}
-        Some((key, value)) => drop(record.labels.insert(clean(key), clean(value))),
+        Some((key, value)) => {
+            record.labels.extend(classes_in_text(value).map(|classes| (clean(key), classes)))
+        }
         None if comment.trim() == "newdoc" => {}
         None => keep(FREE_COMMENTS, comment.trim()),
     }
@@ -102,11 +104,13 @@ pub(crate) fn write(record: &Record, id_key: &str, shown_text: Option<&str>) -> 
             _ => drop(carried.extra.insert(key.clone(), value.clone())),
         }
     }
-    for (layer, class) in &record.labels {
-        if !is_metadata(layer) && layer != carried::KEY && class != "_" && fits(layer, class) {
-            lines.push(format!("{layer} = {class}"));
+    for (layer, classes) in &record.labels {
+        let text = classes.to_text();
+        let comes_back = fits(layer, &text) && classes_in_text(&text).as_ref() == Some(classes);
+        if !is_metadata(layer) && layer != carried::KEY && comes_back {
+            lines.push(format!("{layer} = {text}"));
         } else {
-            carried.labels.insert(layer.clone(), class.clone());
+            carried.labels.insert(layer.clone(), classes.clone());
         }
     }
     lines.extend(carried.to_value().map(|json| format!("{} = {json}", carried::KEY)));

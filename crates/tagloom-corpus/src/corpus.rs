@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::class_sets::settle;
 use crate::classes::join_spellings;
 use crate::label_checks::warn_of_doubtful_labels;
 use crate::text::cut_at_gold_seams;
@@ -61,8 +62,9 @@ impl Corpus {
 
     /// The gold among `records` as they were read.
     pub fn of_gold(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
-        crate::read::promote_classes(&mut records, options)?;
+        crate::read::promote_classes(&mut records, options, notes)?;
         crate::read::report_unread_labels(&records, options, notes)?;
+        settle(&mut records, options, notes);
         join_spellings(&mut records, notes);
         if options.skips_bad {
             let schema = Schema::of(&records)?;

@@ -7,7 +7,7 @@ use compact_str::format_compact;
 
 use crate::error::{list, quote};
 use crate::scheme::{OUTSIDE, Tag};
-use crate::{Annotation, Notes, Place, Record, Result, Word, clean, same_name};
+use crate::{Annotation, Classes, Notes, Place, Record, Result, Word, clean, same_name};
 
 const FIX: &str = "write each rule once, as in PERSON=PER or ner:PERSON=PER; MISC= drops a label";
 
@@ -103,12 +103,17 @@ impl LabelMap {
                 false => self.map_tags(layer, &mut annotation.tags),
             }
         }
-        record.labels.retain(|layer, class| {
-            if let Some(new) = self.get(layer, class) {
-                class.clone_from(new);
-            }
-            !class.is_empty()
-        });
+        for (layer, classes) in std::mem::take(&mut record.labels) {
+            self.set_mapped(record, layer, &classes);
+        }
+    }
+
+    /// Gives `record` what `classes` become in `layer`. If its only class is dropped, it is blank there.
+    pub(crate) fn set_mapped(&self, record: &mut Record, layer: Word, classes: &Classes) {
+        match classes.renamed(|class| self.get(&layer, class).unwrap_or(class).clone()) {
+            Some(classes) => drop(record.labels.insert(layer, classes)),
+            None => record.origin.blanks.push(layer),
+        }
     }
 
     fn map_spans(&self, layer: &str, annotation: &mut Annotation) {

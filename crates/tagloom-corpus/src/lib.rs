@@ -13,6 +13,7 @@
 //! A fault that stops reading is an [`Error`]. Any other becomes a warning, which [`Notes`] collects.
 
 mod carried;
+mod class_sets;
 mod classes;
 mod comments;
 mod corpus;
@@ -40,6 +41,7 @@ mod user_features;
 mod vectors;
 mod write;
 
+pub use class_sets::{ClassSet, Classes, Indicator, NO_CLASS};
 pub use classes::{ClassPrediction, classes_of_labels, spelling_among};
 pub use corpus::Corpus;
 pub use error::{Error, ErrorKind, Place, Result, list, printable, quote};
@@ -55,7 +57,9 @@ pub use read::{
     is_reading_parquet, read_phrases, read_values, uima_layer,
 };
 pub use read::{Rule, read_rules};
-pub use record::{Annotation, Provenance, Record, Span, Text, ToolMetadata, Word, clean, same_name};
+pub use record::{
+    Annotation, Provenance, Record, Span, TableRow, Text, ToolMetadata, Word, clean, same_name,
+};
 pub use schema::{LayerKind, Schema, holds_words};
 pub use scheme::Scheme;
 pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, LayerScore, Scores};

@@ -1,6 +1,7 @@
 //! One unit of input, with all that is known about it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use indexmap::IndexMap;
@@ -8,7 +9,7 @@ use serde_json::{Map, Value};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::text::is_invisible;
-use crate::{ClassPrediction, Place, Result, UserFeatures, limits};
+use crate::{ClassPrediction, Classes, Place, Result, UserFeatures, limits};
 
 /// A token, tag, label or name: short text that needs no allocation.
 pub type Word = CompactString;
@@ -40,8 +41,8 @@ pub struct Record {
     pub breaks: Vec<usize>,
     /// The labels of each token layer.
     pub layers: IndexMap<Word, Annotation>,
-    /// The class of each sentence layer.
-    pub labels: IndexMap<Word, Word>,
+    /// The class or classes of each sentence layer.
+    pub labels: IndexMap<Word, Classes>,
     /// For each sentence layer that a model predicted, the confidence, evidence and alternatives.
     pub class_predictions: IndexMap<Word, ClassPrediction>,
     /// One entry for each `--features` member. Empty until [`Record::read_user_features`] is called.
@@ -74,6 +75,17 @@ pub struct Provenance {
     pub conllu: Vec<String>,
     /// Set if the record came from an annotation tool or a store, or has an annotator.
     pub tool: Option<Box<ToolMetadata>>,
+    /// Set if the record is a row of a table of texts.
+    pub row: Option<Box<TableRow>>,
+    /// The columns and lists of classes that were there, but empty. In a layer of sets, that may mean no classes.
+    pub blanks: Vec<Word>,
+}
+
+/// A row as its table has it.
+#[derive(Debug, Clone)]
+pub struct TableRow {
+    pub names: Arc<[Word]>,
+    pub cells: Vec<Word>,
 }
 
 /// What an annotation tool says about the labels of a record: whose they are, and whether they count as gold.
@@ -92,8 +104,8 @@ pub struct ToolMetadata {
     /// Why the record is not gold, as the warning that is shown. `None` if it is.
     pub set_aside: Option<&'static str>,
     /// Names the records whose annotators were offered the same span layers, such as those of one export. A record that
-    /// lacks a layer which another of its scope has, has no spans in that layer. Empty where the format always lists
-    /// its layers.
+    /// lacks a layer which another of its scope has, has no spans or classes in that layer. Empty where the format always
+    /// lists its layers.
     pub scope: Word,
     /// The names of the controls that give spans in the Label Studio export that the record is from.
     pub controls: Vec<Word>,
@@ -189,7 +201,19 @@ impl Record {
 
     /// Whether it has a class or a known tag in `layer`.
     pub fn is_labelled_in(&self, layer: &str) -> bool {
-        self.label(layer).is_some() || self.layer(layer).is_some_and(|annotation| !annotation.is_unknown())
+        self.classes(layer).is_some()
+            || self.label(layer).is_some()
+            || self.layer(layer).is_some_and(|annotation| !annotation.is_unknown())
+    }
+
+    /// Itself, and then the other annotators' versions of it.
+    pub(crate) fn versions(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.origin.tool.iter().flat_map(|tool| &tool.other_versions))
+    }
+
+    pub(crate) fn for_each_version(&mut self, mut change: impl FnMut(&mut Self)) {
+        change(self);
+        self.origin.tool.iter_mut().flat_map(|tool| &mut tool.other_versions).for_each(change);
     }
 
     /// Sets a layer, in the place and under the spelling that it already has.

@@ -1,5 +1,7 @@
 //! Which layers a corpus has, and of what kind.
 
+use std::collections::BTreeSet;
+
 use indexmap::{IndexMap, IndexSet};
 
 use crate::error::quote;
@@ -26,6 +28,8 @@ pub fn holds_words(layer: &str) -> bool {
 pub struct Schema {
     layers: IndexMap<Word, TagCounts>,
     pub sentence_layers: IndexSet<Word>,
+    /// The classes of each sentence layer that has sets of them, from its first set on.
+    class_sets: IndexMap<Word, BTreeSet<Word>>,
 }
 
 /// What the tags of one layer have looked like so far, which decides its kind and scheme.
@@ -63,7 +67,12 @@ impl Schema {
         for (name, annotation) in &record.layers {
             self.entry(name).observe(record, annotation);
         }
-        record.labels.keys().for_each(|name| self.declare_sentence_layer(name));
+        for (name, classes) in &record.labels {
+            self.declare_sentence_layer(name);
+            if classes.only().is_none() || self.class_set(name).is_some() {
+                self.declare_class_set(name, classes.chosen().iter().cloned());
+            }
+        }
         if self.layers.len() + self.sentence_layers.len() > limits::LAYERS {
             return Err(limits::too_many_layers(record.place()));
         }
@@ -79,6 +88,17 @@ impl Schema {
         if self.sentence_layer(layer).is_none() {
             self.sentence_layers.insert(layer.into());
         }
+    }
+
+    /// Says that a record has any number of `classes` in `layer`.
+    pub fn declare_class_set(&mut self, layer: &str, classes: impl IntoIterator<Item = Word>) {
+        self.declare_sentence_layer(layer);
+        self.class_sets.entry(Word::from_str_to_lowercase(layer)).or_default().extend(classes);
+    }
+
+    /// The classes of a sentence layer in which a record has any number.
+    pub fn class_set(&self, layer: &str) -> Option<&BTreeSet<Word>> {
+        self.class_sets.iter().find(|(name, _)| same_name(name, layer)).map(|(_, classes)| classes)
     }
 
     /// The sentence layer with this name, as it was first spelt.

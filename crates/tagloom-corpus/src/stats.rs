@@ -27,6 +27,8 @@ pub struct LayerStats {
     /// `span`, `tag` or `sentence`.
     pub kind: &'static str,
     pub scheme: Option<Scheme>,
+    /// Whether it is a sentence layer in which a record has any number of classes.
+    pub multi_label: bool,
     /// The number of spans, tokens or records with each label, the commonest first.
     pub labels: IndexMap<Word, usize>,
     /// The tokens, or for a sentence layer the records, whose label is unknown.
@@ -71,6 +73,7 @@ impl Stats {
             let layer = LayerStats {
                 kind,
                 scheme,
+                multi_label: corpus.schema.class_set(name).is_some(),
                 labels: counts,
                 unknown,
                 agreement: agreed.map(|agreed| AgreementStats { records: agreed.records, f1: agreed.f1() }),
@@ -100,9 +103,8 @@ impl Stats {
             }
         }
         for name in &corpus.schema.sentence_layers {
-            let classes: Vec<Word> =
-                records.iter().filter_map(|record| record.labels.get(name).cloned()).collect();
-            let unknown = records.len() - classes.len();
+            let classes = records.iter().flat_map(|record| record.chosen(name)).cloned().collect();
+            let unknown = records.iter().filter(|record| record.classes(name).is_none()).count();
             add(name, "sentence", None, classes, unknown);
         }
         Self {

@@ -54,9 +54,9 @@ export class Editor {
   }
 
   /**
-   * Labels the selection. A cursor inside a span relabels that span.
+   * Labels the selection. A cursor inside a span relabels that span, and a class that is in a set already leaves it.
    * @param {string} label
-   * @param {boolean} overlapping Adds a span on top of the existing ones, in place of replacing them.
+   * @param {boolean} overlapping Adds a span or a class on top of the existing ones, in place of replacing them.
    */
   label(label, overlapping) {
     if (!this.layer) return;
@@ -67,7 +67,13 @@ export class Editor {
       Object.assign(around, { label, confidence: undefined });
       return;
     }
-    if (!(isSpan && overlapping)) this.clear();
+    const others = this.layer.marks.filter((mark) => mark.label !== label);
+    if (this.layer.isSet && others.length < this.layer.marks.length) {
+      this.layer.marks = others;
+      return;
+    }
+    if (this.layer.kind === "sentence" && overlapping) Object.assign(this.layer, { isSet: true, marks: others });
+    if (!(isSpan && overlapping) && !this.layer.isSet) this.clear();
     const { start, end } = this.range;
     const size = this.layer.kind === "tag" ? 1 : end - start;
     for (let token = start; token < end; token += size) this.layer.marks.push({ start: token, end: token + size, label });
@@ -81,7 +87,7 @@ export class Editor {
   /** The record with the labels that are shown. A tag or class that was cleared is unknown. @returns {object} */
   annotated() {
     const byLayer = (kind, value) =>
-      Object.fromEntries(this.layers.filter((layer) => layer.kind === kind).map(({ name, marks }) => [name, value(marks)]));
+      Object.fromEntries(this.layers.filter((layer) => layer.kind === kind).map((layer) => [layer.name, value(layer.marks, layer)]));
     const tags = (marks) => {
       const all = this.record.tokens.map(() => null);
       marks.forEach(({ start, label }) => (all[start] = label));
@@ -95,7 +101,7 @@ export class Editor {
       source_id: this.record.id,
       tags: { ...Object.fromEntries(inputs), ...byLayer("tag", tags) },
       spans: byLayer("span", (marks) => marks.map(({ start, end, label }) => ({ start, end, label }))),
-      labels: byLayer("sentence", (marks) => marks[0]?.label ?? null),
+      labels: byLayer("sentence", (marks, { isSet }) => (isSet ? marks.map(({ label }) => label) : (marks[0]?.label ?? null))),
     };
   }
 }

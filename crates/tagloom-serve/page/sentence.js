@@ -1,7 +1,7 @@
 // Draws a record: a column for each token, and a row for each layer. Users' text only ever becomes text nodes.
 
 /** @typedef {{start: number, end: number, label: string, confidence?: number}} Mark A label on the tokens start..end. */
-/** @typedef {{name: string, kind: "span" | "tag" | "sentence", marks: Mark[], evidence?: number[]}} Layer */
+/** @typedef {{name: string, kind: "span" | "tag" | "sentence", marks: Mark[], isSet?: boolean, evidence?: number[]}} Layer */
 
 const LOW_CONFIDENCE = 0.6;
 
@@ -33,6 +33,12 @@ export function layerOf(record, name, kind) {
   const label = member(record.labels, name);
   if (label === undefined) return { name, kind, marks: [] };
   const scores = member(record.evidence, name) ?? {};
+  if (typeof label === "object") {
+    const chosen = Array.isArray(label) ? label : Object.keys(label).filter((key) => label[key]);
+    const mark = (label) => ({ start: 0, end: record.tokens.length, label, confidence: member(confidence, label) });
+    const evidence = record.tokens.map((_, token) => Math.max(0, ...Object.values(scores).map((of) => of[token])));
+    return { name, kind, isSet: true, marks: chosen.map(mark), evidence };
+  }
   const evidence = member(scores, label) ?? (Object.keys(scores).length === 1 ? Object.values(scores)[0] : undefined);
   return { name, kind, marks: [{ start: 0, end: record.tokens.length, label, confidence }], evidence };
 }

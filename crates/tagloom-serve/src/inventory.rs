@@ -88,8 +88,8 @@ impl Inventory {
                 self.add(name, LayerKind::Tag, tags, &[origin]);
             }
         }
-        for (name, class) in &record.labels {
-            self.add(name, LayerKind::Sentence, [class.as_str()].into_iter(), &[origin]);
+        for (name, classes) in &record.labels {
+            self.add(name, LayerKind::Sentence, classes.chosen().iter().map(Word::as_str), &[origin]);
         }
     }
 

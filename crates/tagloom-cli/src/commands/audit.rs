@@ -99,7 +99,7 @@ fn as_record(finding: &Finding, format: Format) -> Record {
         Format::View => {
             let mut record = finding.side_by_side(true);
             let heading = format!("{:.0}% at {}", 100.0 * finding.doubt, finding.given.place());
-            record.labels.insert("doubt".into(), heading.into());
+            record.set_label("doubt", heading.into(), None);
             record
         }
         _ => finding.with_members(),

@@ -4,6 +4,7 @@ mod answers;
 mod audit;
 mod bilstm;
 mod checkpoints;
+mod class_sets;
 mod continued;
 mod corpora;
 mod experiment;

@@ -44,8 +44,9 @@ fn tallies<'a>(versions: &'a [Record], schema: &Schema) -> IndexMap<&'a Word, Ta
         let layers = record.layers.iter().filter(|(_, layer)| !layer.is_unknown());
         let layers =
             layers.map(|(name, layer)| (name, &layer.tags[..], record.claims(layer, schema.is_span(name))));
-        let classes =
-            record.labels.iter().map(|(name, class)| (name, &[][..], [(0..0, class.clone())].into()));
+        let classes = record.labels.iter().map(|(name, classes)| {
+            (name, &[][..], classes.chosen().iter().map(|class| (0..0, class.clone())).collect())
+        });
         for (name, tags, claims) in layers.chain(classes) {
             let tally = tallies.entry(name).or_default();
             tally.annotators.push(tags);

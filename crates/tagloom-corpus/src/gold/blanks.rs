@@ -94,7 +94,7 @@ impl Blanks<'_> {
 
 /// How many of a file's records its annotator got to, given which are blank. Tools export in the order of work, so a
 /// project that is half done ends in blank records. Training on those would teach that the names in them are no names.
-fn annotated_part(is_blank: &[bool]) -> usize {
+pub(crate) fn annotated_part(is_blank: &[bool]) -> usize {
     let Some(last) = is_blank.iter().rposition(|is_blank| !is_blank) else { return is_blank.len() };
     let (before, run) = is_blank.split_at(last + 1);
     // Add-one smoothing, so that the rate is not zero in a file that has had no blank record so far.

@@ -12,6 +12,7 @@ use indexmap::{IndexMap, IndexSet};
 pub use self::agreement::Agreement;
 use self::agreement::count_agreement;
 use self::blanks::Blanks;
+pub(crate) use self::blanks::annotated_part;
 use self::copies::{Ids, group_by_text};
 use crate::error::{list, quote};
 use crate::merge::{align, forget_annotator};

@@ -17,6 +17,8 @@ mod unanimous;
 mod verdict;
 mod vote;
 
+use std::collections::BTreeSet;
+
 use indexmap::{IndexMap, IndexSet};
 
 pub(crate) use self::align::{align, spelling};
@@ -26,7 +28,7 @@ pub use self::quality::{Confusion, Mistake, Quality};
 pub(crate) use self::text::forget_annotator;
 use self::text::{Text, Version};
 use self::verdict::Verdict;
-use crate::{LayerKind, Record, Result, Schema, Word};
+use crate::{ClassSet, Classes, LayerKind, Record, Result, Schema, Word};
 
 /// How several annotators' labels become one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -106,7 +108,12 @@ fn merge_texts(texts: Vec<Text>, annotators: &IndexSet<Word>, schema: &Schema, m
         quality: IndexMap::new(),
     };
     schema.layers().for_each(|(layer, kind)| merger.merge_token_layer(layer, kind));
-    schema.sentence_layers.iter().for_each(|layer| merger.merge_sentence_layer(layer));
+    for layer in &schema.sentence_layers {
+        match schema.class_set(layer) {
+            Some(classes) => merger.merge_class_sets(layer, classes),
+            None => merger.merge_sentence_layer(layer),
+        }
+    }
     let Merger { mut merged, mut is_undecided, quality, .. } = merger;
     if merge == Merge::Unanimous {
         for ((text, record), is_undecided) in texts.iter().zip(&mut merged).zip(&mut is_undecided) {
@@ -169,8 +176,35 @@ impl Merger<'_> {
             if let Some((merged, class)) =
                 merged.as_mut().zip(decisions.into_iter().find_map(|decision| decision.label))
             {
-                merged.labels.insert(layer.clone(), class);
+                merged.set_label(layer, class, None);
             }
+        }
+    }
+
+    /// Each of the layer's `classes` has a poll of its own, since an annotator may overlook one and know another well.
+    fn merge_class_sets(&mut self, layer: &Word, classes: &BTreeSet<Word>) {
+        let polls = classes.iter().map(|class| tags::poll_of_indicator(self.texts, layer, class));
+        let decisions = self.decide(layer, polls.collect());
+        for ((text, merged), decisions) in self.texts.iter().zip(&mut self.merged).zip(decisions) {
+            let Some(merged) =
+                merged.as_mut().filter(|_| text.records().any(|record| record.is_labelled_in(layer)))
+            else {
+                continue;
+            };
+            // A poll has an item for a text just if somebody answered, and the decisions are in the order of the polls.
+            let mut decisions = decisions.into_iter();
+            let answer = |class: &Word| {
+                let is_answered = text
+                    .records()
+                    .any(|record| record.classes(layer).and_then(|given| given.has(class)).is_some());
+                let label = is_answered.then(|| decisions.next()?.label).flatten();
+                (class.clone(), label.map(|label| label == class))
+            };
+            merged.set_classes(
+                layer,
+                Classes::Several(ClassSet::of_answers(classes.iter().map(answer))),
+                None,
+            );
         }
     }
 

@@ -55,7 +55,7 @@ struct Expected<'a> {
 impl<'a> Expected<'a> {
     /// `invented` is [`Poll::invented`].
     fn add(&mut self, poll: &'a Poll, item: &Item, answer: &Answer, invented: &[f64]) {
-        let counts = |label: &Word| f64::from(poll.kind != Kind::Tags || label != OUTSIDE);
+        let counts = |label: &Word| f64::from(poll.kind == Kind::Spans || label != OUTSIDE);
         let given = poll.given(answer).map(|label| &poll.labels[label]);
         let exact = answer.found.filter(|found| found.is_exact);
         if let Some((found, given)) = exact.zip(given) {

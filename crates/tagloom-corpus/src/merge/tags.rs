@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::poll::{Answer, Found, Kind, Poll};
 use super::text::{Text, known};
 use super::verdict::Decision;
-use crate::{Annotation, Word};
+use crate::scheme::OUTSIDE;
+use crate::{Annotation, Record, Word};
 
 fn add<'a>(
     poll: &mut Poll,
@@ -42,12 +43,21 @@ pub(super) fn poll_of_tags(texts: &[Text], layer: &str) -> Poll {
 
 /// A poll with an item for each text.
 pub(super) fn poll_of_classes(texts: &[Text], layer: &str) -> Poll {
+    poll_of_texts(texts, |record| record.label(layer))
+}
+
+/// A poll of whether each text has one `class` of a layer of sets. The other answer is `O`.
+pub(super) fn poll_of_indicator(texts: &[Text], layer: &str, class: &Word) -> Poll {
+    let outside = Word::from(OUTSIDE);
+    poll_of_texts(texts, |record| Some(if record.classes(layer)?.has(class)? { class } else { &outside }))
+}
+
+fn poll_of_texts<'a>(texts: &'a [Text], answer: impl Fn(&'a Record) -> Option<&'a Word>) -> Poll {
     let mut poll = Poll::new(Kind::Classes);
     for (index, text) in texts.iter().enumerate() {
-        let truth = text.truth.as_ref().and_then(|truth| truth.label(layer));
-        let classes = || {
-            text.versions.iter().filter_map(|version| Some((version.annotator, version.record.label(layer)?)))
-        };
+        let truth = text.truth.as_ref().and_then(&answer);
+        let classes =
+            || text.versions.iter().filter_map(|version| Some((version.annotator, answer(&version.record)?)));
         let tokens = text.tokens().len();
         let work = Vec::from_iter(classes().map(|(annotator, _)| (annotator, tokens)));
         poll.start_text(index, &work, truth.is_some(), Vec::new());

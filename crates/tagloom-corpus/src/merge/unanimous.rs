@@ -26,6 +26,15 @@ pub(super) fn forget_disputed(text: &Text, schema: &Schema, merged: &mut Record)
             is_disputed = true;
             merged.labels.shift_remove(layer);
         }
+        for class in schema.class_set(layer).into_iter().flatten() {
+            let answers = HashSet::<_>::from_iter(
+                text.records().filter_map(|record| record.classes(layer)?.has(class)),
+            );
+            if let Some(classes) = merged.classes_mut(layer).filter(|_| answers.len() > 1) {
+                is_disputed = true;
+                classes.answer([(class.clone(), None)]);
+            }
+        }
     }
     is_disputed
 }

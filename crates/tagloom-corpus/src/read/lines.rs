@@ -10,7 +10,9 @@ pub(super) fn next_record(stream: &mut Stream, in_folder: bool, context: &Contex
     let mut record = Record::at(stream.file().at(line.number));
     record.extra.extend(in_folder.then(|| ("document_id".into(), context.stem().as_str().into())));
     let (classes, text) = fasttext_labels(&line.text);
-    json::set_class(&mut record, DEFAULT_CLASS_LAYER, classes, context);
+    if !classes.is_empty() {
+        json::set_class(&mut record, DEFAULT_CLASS_LAYER, classes);
+    }
     record.set_text(text.into(), &context.options.tokeniser).map_err(Error::within_record)?;
     Ok(Some(record))
 }

@@ -27,11 +27,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use brat::{EXTENSIONS, LAYER_ATTRIBUTE, SIDECAR};
-pub(crate) use class_members::promote_classes;
+pub(crate) use class_members::{classes_in_text, promote_classes};
 pub(crate) use conllu::{CONLLU_FIELDS, conllu_field};
 pub(crate) use json::MODEL_VERSION;
 pub use json::{StoredReader, UNANNOTATED};
-pub(crate) use names::{CONFIDENCE_SUFFIX, LABEL_PREFIX};
+pub(crate) use names::{CONFIDENCE_SUFFIX, LABEL_PREFIX, is_class_name};
 pub(crate) use offsets::DEFAULT_LAYER;
 pub use offsets::OffsetUnit;
 pub use options::{Empty, ReadOptions};

@@ -44,7 +44,21 @@ const LAYER: [&str; 20] = [
     "tag", "tags", "label", "labels", "pos", "upos", "xpos", "postag", "postags", "ner", "ne", "nertag",
     "nertags", "entity", "chunk", "bio", "iob", "lemma", "slot", "gold",
 ];
-const CLASS: [&str; 8] = ["label", "class", "intent", "category", "sentiment", "target", "topic", "tag"];
+const CLASS: [&str; 13] = [
+    "label",
+    "class",
+    "intent",
+    "category",
+    "sentiment",
+    "target",
+    "topic",
+    "tag",
+    "labels",
+    "classes",
+    "intents",
+    "categories",
+    "topics",
+];
 const TEXT: [&str; 7] = ["text", "sentence", "content", "body", "utterance", "review", "message"];
 
 /// `Sentence #`, `sentence_id` and `SentenceID` differ only in what this removes.
@@ -81,12 +95,17 @@ pub(super) fn is_layer_name(name: &str) -> bool {
     is_among(&LAYER, name)
 }
 
-pub(super) fn is_class_name(name: &str) -> bool {
+pub(crate) fn is_class_name(name: &str) -> bool {
     is_among(&CLASS, name)
 }
 
 pub(super) fn is_text_name(name: &str) -> bool {
     is_among(&TEXT, name)
+}
+
+/// Whether the column `name` holds predictions, since another of the table's `names` holds their confidence.
+pub(super) fn has_confidence<T: AsRef<str>>(name: &str, names: &[T]) -> bool {
+    names.iter().any(|other| other.as_ref().strip_suffix(CONFIDENCE_SUFFIX) == Some(name))
 }
 
 /// Whether two names are those of one column, as `Start Char` and `start_char` are.

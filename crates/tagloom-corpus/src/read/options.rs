@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::OffsetUnit;
 use crate::error::quote;
-use crate::{Format, LabelMap, Merge, Place, Result, Tokeniser, Word, clean, same_name};
+use crate::{Classes, Format, LabelMap, Merge, Place, Result, Tokeniser, Word, clean, same_name};
 
 /// What a record without spans means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -124,6 +124,16 @@ impl ReadOptions {
             Some((names, number)) => label_of_number(number, names, layer, &place()),
             None => Ok(Some(clean(value))),
         }
+    }
+
+    /// The same for each of `classes`. `None` if the only one is unknown.
+    pub(crate) fn classes_of(&self, layer: &str, classes: Classes, place: &Place) -> Result<Option<Classes>> {
+        let mut fault = None;
+        let named = classes.renamed(|class| {
+            let name = self.label_of(layer, class, || place.clone());
+            name.map_err(|error| fault = Some(error)).ok().flatten().unwrap_or_default()
+        });
+        fault.map_or(Ok(named), Err)
     }
 }
 

@@ -8,7 +8,7 @@ use super::class_members::likely_members;
 use super::json::{are_span_tags, has_tag_run, integer, is_span_list};
 use super::names::{is_class_name, is_mention_name, is_span_list_name, is_tag_list_name};
 use crate::error::quote;
-use crate::{Notes, ReadOptions, Record, Result};
+use crate::{Classes, Notes, ReadOptions, Record, Result};
 
 /// Whether a list or an object has labels, by its name `key` or by what it holds down to this `depth`.
 fn holds_labels(key: &str, value: &Value, depth: usize) -> bool {
@@ -98,8 +98,9 @@ fn check_not_spans(records: &[Record], options: &ReadOptions, notes: &Notes) -> 
         10 * rows.iter().filter(|(record, text)| test(record, text) == Some(true)).count() >= 8 * rows.len()
     };
     let mut classes: HashMap<&String, HashSet<_>> = HashMap::new();
-    rows.iter()
-        .for_each(|(record, text)| classes.entry(text).or_default().extend(record.labels.values().take(1)));
+    rows.iter().for_each(|(record, text)| {
+        classes.entry(text).or_default().extend(record.labels.values().take(1).map(Classes::chosen))
+    });
     let has_conflicts = 10 * classes.values().filter(|classes| classes.len() > 1).count() > classes.len();
     let is_mention = |key: &&String| {
         let is_part = |record: &Record, text: &str| {

@@ -103,7 +103,7 @@ pub(super) fn read(xml: &str, place: &Place, context: &Context) -> Result<Record
         }
     }
     for (layer, classes) in classes {
-        json::set_class(&mut record, &layer, classes.into_iter().collect(), context);
+        json::set_class(&mut record, &layer, classes.into_iter().collect());
     }
     document.fill(&mut record, context)?;
     Ok(record)

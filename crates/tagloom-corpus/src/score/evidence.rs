@@ -144,7 +144,7 @@ impl Criteria {
                 pairs.iter().find(|(name, _)| same_name(name, &layer)).map(|(_, value)| value.clone())
             };
             let classes: BTreeSet<&Word> =
-                gold.records.iter().filter_map(|record| record.label(&layer)).collect();
+                gold.records.iter().flat_map(|record| record.chosen(&layer)).collect();
             if let Some(name) = given(&self.neutral) {
                 let cause = format!("no gold sentence has the class {} in {}", quote(&name), quote(&layer));
                 let missing = || gold.place.error(cause, format!("its classes are {}", list(&classes)));

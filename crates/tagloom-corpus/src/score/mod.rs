@@ -1,5 +1,6 @@
 //! Compares predictions with gold labels.
 
+mod class_sets;
 mod counts;
 mod evidence;
 mod pairing;
@@ -167,7 +168,13 @@ impl Scores {
     fn add_classes(&mut self, sides: &[Side; 2], gold_schema: &Schema, schema: &Schema) {
         let [gold, predicted] = sides.each_ref().map(|side| side.record);
         for name in gold_schema.sentence_layers.iter().filter(|name| schema.sentence_layer(name).is_some()) {
-            let Some(class) = gold.label(name).filter(|_| !gold.tokens.is_empty()) else { continue };
+            let Some(classes) = gold.classes(name).filter(|_| !gold.tokens.is_empty()) else { continue };
+            let sets = [gold_schema, schema].map(|schema| schema.class_set(name));
+            let Some(class) = classes.only().filter(|_| sets == [None; 2]) else {
+                let score = self.layers.entry(name.clone()).or_default();
+                score.add_class_sets(classes, predicted.classes(name), sets);
+                continue;
+            };
             let criterion = self.criteria.iter().find(|criterion| same_name(&criterion.layer, name));
             let score = self.layers.entry(name.clone()).or_default();
             score.neutral = criterion.and_then(|criterion| criterion.neutral.clone());

@@ -83,12 +83,9 @@ pub(super) fn write(
                 .into_iter()
                 .chain(tags.iter().map(|tags| tags[token].as_deref().unwrap_or("_").into()))
                 .chain(confidence_layers.iter().map(|layer| confidence(layer).unwrap_or_default().into()))
-                .chain(
-                    table
-                        .sentence_layers
-                        .iter()
-                        .map(|layer| record.label(layer).map_or("_", |class| class).into()),
-                )
+                .chain(table.sentence_layers.iter().map(|layer| {
+                    record.classes(layer).map_or("_".into(), |classes| classes.to_text().to_string().into())
+                }))
                 .chain(predicted_classes.iter().map(|layer| {
                     let confidence =
                         record.class_prediction(layer).and_then(|prediction| prediction.confidence);

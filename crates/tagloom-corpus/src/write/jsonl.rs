@@ -74,15 +74,15 @@ impl<'a> JsonRecord<'a> {
         map: &mut M,
         key: &str,
         of_tokens: impl Fn(&str, &'a Annotation) -> Option<T>,
-        of_sentence: impl Fn(&'a ClassPrediction) -> Option<S>,
+        of_sentence: impl Fn(&str, &'a ClassPrediction) -> Option<S>,
     ) -> Result<(), M::Error> {
         let Record { layers, class_predictions, .. } = self.record;
         let tokens = layers
             .iter()
             .filter_map(|(name, layer)| Some((name, LayerValue::Tokens(of_tokens(name, layer)?))));
-        let classes = class_predictions
-            .iter()
-            .filter_map(|(name, prediction)| Some((name, LayerValue::Sentence(of_sentence(prediction)?))));
+        let classes = class_predictions.iter().filter_map(|(name, prediction)| {
+            Some((name, LayerValue::Sentence(of_sentence(name, prediction)?)))
+        });
         let values: Vec<_> = tokens.chain(classes).collect();
         if values.is_empty() { Ok(()) } else { map.serialize_entry(key, &ByLayer(values)) }
     }
@@ -94,7 +94,7 @@ impl<'a> JsonRecord<'a> {
         key: &str,
         value: impl Fn(&str, &'a Annotation) -> Option<T>,
     ) -> Result<(), M::Error> {
-        self.by_any_layer(map, key, value, |_| None::<()>)
+        self.by_any_layer(map, key, value, |_, _| None::<()>)
     }
 
     /// Writes `confidence`, `evidence` and `n_best`, where the record has them.
@@ -105,9 +105,18 @@ impl<'a> JsonRecord<'a> {
             map,
             "confidence",
             |_, layer| (!layer.confidence.is_empty()).then(|| confidence(layer)),
-            |prediction| prediction.confidence.map(rounded),
+            |name, prediction| match self.record.label(name) {
+                Some(_) => prediction.confidence.map(|confidence| json!(rounded(confidence))),
+                None => Some(
+                    prediction
+                        .by_class
+                        .iter()
+                        .map(|(class, &confidence)| (class.as_str(), rounded(confidence)))
+                        .collect(),
+                ),
+            },
         )?;
-        let evidence = |prediction: &'a ClassPrediction| {
+        let evidence = |_: &str, prediction: &'a ClassPrediction| {
             let scores = |scores: &[f32]| scores.iter().copied().map(significant).collect::<Vec<_>>();
             let classes: Vec<_> =
                 prediction.evidence.iter().map(|(class, values)| (class, scores(values))).collect();
@@ -121,7 +130,7 @@ impl<'a> JsonRecord<'a> {
                 .map(|(tags, probability)| json!({"tags": tags, "probability": probability}))
                 .collect::<Vec<_>>()
         };
-        let classes = |prediction: &ClassPrediction| {
+        let classes = |_: &str, prediction: &ClassPrediction| {
             let ranked = prediction.n_best.iter();
             let ranked =
                 ranked.map(|(class, probability)| json!({"label": class, "probability": probability}));

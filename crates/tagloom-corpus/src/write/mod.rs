@@ -10,6 +10,7 @@ mod jsonl;
 mod losses;
 mod output;
 mod stamp;
+mod text_rows;
 mod tools;
 mod view;
 
@@ -24,6 +25,7 @@ pub use jsonl::{to_json, to_json_text};
 use losses::Losses;
 pub use output::{Output, OutputKind};
 use stamp::Stamp;
+use text_rows::TextRows;
 
 use crate::{Columns, Format, Notes, Place, Record, Schema};
 
@@ -48,6 +50,8 @@ pub struct Writer {
     controls: Controls,
     /// For a table, its columns, once the first record has fixed them.
     table: Option<columns::TableColumns>,
+    /// The same for a table with a row for each text.
+    text_rows: Option<TextRows>,
 }
 
 /// A stream or file, or for brat a folder.
@@ -88,6 +92,7 @@ impl Writer {
             input_columns: None,
             controls: Controls::default(),
             table: None,
+            text_rows: None,
         })
     }
 
@@ -127,6 +132,12 @@ impl Writer {
             Target::Folder(folder) => return folder.write(losses),
             Target::Bytes(out) => out,
         };
+        if self.written == 1 && self.is_predicted && matches!(self.format, Format::Columns | Format::Csv) {
+            self.text_rows = TextRows::new(record, schema, self.format, self.input_columns.as_ref());
+        }
+        if let Some(text_rows) = &self.text_rows {
+            return text_rows.write(out, losses, self.written == 1);
+        }
         match self.format {
             Format::Columns | Format::Csv | Format::Conllu if record.tokens.is_empty() => {
                 losses.note("a record without tokens", "it is left out", String::new);

@@ -59,9 +59,9 @@ pub(super) fn hugging_face(losses: Losses) -> Map<String, Value> {
     if let Some(text) = &record.text {
         members["text"] = text.content.as_str().into();
     }
-    for (layer, class) in &record.labels {
+    for (layer, classes) in &record.labels {
         if members.get(layer.as_str()).is_none() {
-            members[layer.as_str()] = class.as_str().into();
+            members[layer.as_str()] = json!(classes);
         }
     }
     let carried = Carried {
@@ -80,8 +80,9 @@ pub(super) fn doccano(losses: Losses) -> Map<String, Value> {
         .map(|text_span| json!([text_span.chars.start, text_span.chars.end, label(text_span, &carried)]))
         .collect();
     let mut members = json!({"text": text.content, "label": spans});
-    if let Some(class) = carried.labels.shift_remove("cats") {
-        members["cats"] = json!([class]);
+    if let Some(classes) = carried.labels.get("cats") {
+        members["cats"] = json!(classes.chosen());
+        carried.labels.retain(|layer, classes| layer != "cats" || classes.is_partial());
     }
     assemble(
         losses.record,
@@ -150,8 +151,9 @@ pub(super) fn label_studio(losses: Losses, controls: &Controls, is_predicted: bo
         }));
         set_score(&mut results[index], span.confidence);
     }
-    for (layer, class) in std::mem::take(&mut carried.labels) {
-        let mut choice = json!({"from_name": control_of(&layer), "to_name": "text", "type": "choices", "value": {"choices": [class]}});
+    // A task cannot say that a class is unknown, so such a set is carried.
+    for (layer, classes) in carried.labels.extract_if(.., |_, classes| !classes.is_partial()) {
+        let mut choice = json!({"from_name": control_of(&layer), "to_name": "text", "type": "choices", "value": {"choices": classes.chosen()}});
         let confidence = record.class_prediction(&layer).and_then(|prediction| prediction.confidence);
         set_score(&mut choice, confidence);
         results.push(choice);

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::{Annotation, Record, Schema, printable};
+use crate::{Annotation, NO_CLASS, Record, Schema, Word, printable};
 
 const DIM: Style = Style::new().dimmed();
 const COLOURS: [AnsiColor; 6] = [
@@ -44,13 +44,18 @@ pub(super) fn write(out: &mut impl Write, record: &Record, schema: &Schema) -> i
             writeln!(out, "{DIM}{:width$}{DIM:#}  {}", printable(name), words[sentence.clone()].join(" "))?;
         }
     }
-    for (name, class) in &record.labels {
+    let none = [Word::from(NO_CLASS)];
+    let lines = record.labels.iter().flat_map(|(name, classes)| {
+        let classes = if classes.chosen().is_empty() { &none } else { classes.chosen() };
+        classes.iter().map(move |class| (name, class))
+    });
+    for (name, class) in lines {
         let style = style_of(class);
         let prediction = record.class_prediction(name);
         write!(out, "{DIM}{:width$}{DIM:#}  {style}{}{style:#}", printable(name), printable(class))?;
         if let Some(prediction) = prediction {
             let scores = prediction.evidence.get(class);
-            write!(out, "{}", percent(prediction.confidence))?;
+            write!(out, "{}", percent(prediction.confidence_of(class)))?;
             if scores.is_some() || layers.is_empty() {
                 write!(out, "  {}", highlighted(record, scores.map_or(&[], Vec::as_slice), style))?;
             }
@@ -96,7 +101,7 @@ fn bracketed(record: &Record, layer: &Annotation) -> Vec<String> {
 /// The tokens, with those that are evidence between asterisks, which show where colour does not.
 fn highlighted(record: &Record, scores: &[f32], style: Style) -> String {
     let style = style.bold().underline();
-    let word = |(index, token): (usize, &crate::Word)| match scores.get(index) {
+    let word = |(index, token): (usize, &Word)| match scores.get(index) {
         Some(&score) if score >= 0.5 => format!("{style}*{}*{style:#}", printable(token)),
         _ => printable(token),
     };

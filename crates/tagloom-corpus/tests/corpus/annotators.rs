@@ -154,7 +154,10 @@ fn tables_comments_and_plain_members_name_annotators() {
         lines(votes.map(|(name, class)| json!({"text": "Sail to Velm", "label": class, "annotator": name})));
     for (name, file) in [("a.csv", format!("text,label,annotator\n{rows}")), ("a.jsonl", members)] {
         let corpus = read(name, file);
-        assert_eq!(Vec::from_iter(corpus.records.iter().map(|record| &record.labels["label"])), ["travel"]);
+        assert_eq!(
+            Vec::from_iter(corpus.records.iter().map(|record| record.label("label").unwrap())),
+            ["travel"]
+        );
     }
 }
 

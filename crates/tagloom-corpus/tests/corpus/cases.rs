@@ -34,7 +34,7 @@ fn check_corpus(corpus: &Corpus, expect: &Value) {
             "token_at" => wanted.as_array().unwrap().iter().map(token_at).collect(),
             "span_texts" => json!(span_texts(corpus)),
             "texts" => corpus.records.iter().map(|record| record.text.clone().unwrap().content).collect(),
-            "classes" => corpus.records.iter().map(|record| record.labels[0].as_str()).collect(),
+            "classes" => corpus.records.iter().map(|record| record.labels[0].to_string()).collect(),
             "has_classes" => json!(corpus.records.iter().all(|record| !record.labels.is_empty())),
             "all_known" => json!(stats.layers.values().all(|layer| layer.unknown == 0)),
             "has_tags" => json!(corpus.records[0].layers[0].tags),
@@ -43,7 +43,7 @@ fn check_corpus(corpus: &Corpus, expect: &Value) {
                 continue;
             }
             "sentence_labels" => by_layer(wanted, &|layer| {
-                corpus.records.iter().map(|record| record.labels[layer].as_str()).collect()
+                corpus.records.iter().map(|record| record.labels[layer].to_string()).collect()
             }),
             _ => continue,
         };

@@ -29,7 +29,7 @@ fn texts_and_classes_are_read_however_they_were_saved() {
         let (corpus, _) =
             read_with(name, &content, &ReadOptions { seeks_classes: true, ..ReadOptions::default() });
         let found = corpus.records.iter().map(|record| {
-            let classes = Vec::from_iter(record.labels.values().map(|class| class.as_str()));
+            let classes = Vec::from_iter(record.labels.values().map(|class| class.to_string()));
             (record.text.clone().unwrap().content, classes.join("+"))
         });
         assert_eq!(
@@ -44,7 +44,7 @@ fn texts_and_classes_are_read_however_they_were_saved() {
 fn a_class_that_is_typed_in_several_ways_is_one() {
     let file = "text,label\nIt is wet,Sure\nIt is dry,sure\nIt is hot,sure\nIt is cold,SURE.\nIt may be,A\nIt might be,a\n";
     let (corpus, warnings) = read_with("a.csv", file, &ReadOptions::default());
-    let classes = Vec::from_iter(corpus.records.iter().map(|record| record.labels["label"].as_str()));
+    let classes = Vec::from_iter(corpus.records.iter().map(|record| record.labels["label"].to_string()));
     assert_eq!(classes, ["sure", "sure", "sure", "sure", "A", "a"]);
     assert!(warnings.contains("`Sure` as `sure`"), "{warnings}");
     let shouted = read("a.csv", file.replace("ure", "URE").replace("sURE", "SURE"));

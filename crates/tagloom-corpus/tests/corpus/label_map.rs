@@ -43,7 +43,7 @@ fn spans_and_classes_are_mapped_too() {
         json!({"text": "It rains", "label": "grim"}).to_string(),
         &mapping(&["grim=bad"]),
     );
-    assert_eq!(corpus.records[0].labels["label"], "bad");
+    assert_eq!(corpus.records[0].label("label").unwrap(), "bad");
     assert_eq!(warnings, "");
 }
 

@@ -207,7 +207,7 @@ fn json_min_has_a_layer_for_each_control_and_only_submitted_tasks() {
     let (corpus, warnings) = read_with("a.json", file.to_string(), &ReadOptions::default());
     assert_eq!(corpus.format, Format::LabelStudio);
     assert_eq!(shown(&corpus), ["It/O/O rains/O/O", "Oda/B-PER/O Brisk/I-PER/O saw/O/O Velm/O/B-LOC"]);
-    assert_eq!(classes(&corpus), ["mood=grim", "mood=calm+glad"]);
+    assert_eq!(classes(&corpus), ["mood=grim", "mood=calm, glad"]);
     assert_has(&warnings, &["nobody annotated"]);
 }
 

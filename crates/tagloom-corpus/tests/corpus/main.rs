@@ -3,6 +3,7 @@
 mod annotators;
 mod archives;
 mod cases;
+mod class_sets;
 mod classes;
 mod exports;
 mod gazetteers;

@@ -166,7 +166,7 @@ fn classified(accuracies: &[f64], classes: usize, texts: usize, rng: &mut Rng) -
             ));
             let mut record = Record { tokens: vec!["word".into()], ..Record::default() };
             record.set_layer("tag", Annotation::of_tags(vec![Some(class.clone())]));
-            record.labels.insert("class".into(), class);
+            record.set_label("class", class, None);
             (name.to_string().into(), record)
         };
         accuracies.iter().enumerate().map(version).collect()
@@ -206,7 +206,7 @@ fn ground_truth_wins_and_shows_which_of_two_annotators_to_trust() {
     let (truth, mut texts) = classified(&[0.6, 0.98], 2, 200, &mut Rng::with_seed(6));
     for (versions, class) in texts.iter_mut().zip(&truth).take(30) {
         let mut record = versions[0].1.clone();
-        record.labels["class"] = class.clone();
+        record.set_label("class", class.clone(), None);
         record.origin.tool = Some(ToolMetadata { is_ground_truth: true, ..ToolMetadata::default() }.into());
         versions.push(("curator".into(), record));
     }
@@ -221,7 +221,7 @@ fn a_tie_that_nothing_breaks_is_unknown() {
     let mut texts = Texts::new();
     for classes in [["a", "a"], ["b", "b"]].repeat(20).into_iter().chain([["a", "b"]]) {
         let version = |name: usize| {
-            let labels = [("class".into(), classes[name].into())].into();
+            let labels = [("class".into(), tagloom_corpus::Classes::One(classes[name].into()))].into();
             (name.to_string().into(), Record { tokens: vec!["word".into()], labels, ..Record::default() })
         };
         texts.push(vec![version(0), version(1)]);

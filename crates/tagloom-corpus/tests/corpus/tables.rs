@@ -77,7 +77,7 @@ fn sentences_may_be_numbered_in_a_column() {
 fn a_table_of_texts_has_a_record_in_each_row() {
     let corpus = read("a.csv", "id,text,label\n1,\"Fly to Velm,\nplease\",book\n2,Thank you,thank\n");
     assert_eq!(shown(&corpus), ["Fly to Velm , please", "Thank you"]);
-    assert_eq!(corpus.records[1].labels["label"], "thank");
+    assert_eq!(corpus.records[1].label("label").unwrap(), "thank");
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_hash_is_a_token_where_it_fits_the_columns() {
     let corpus =
         read("a.conll", "# intent = count\n# SYM O\n1 NUM B-N\n\n# a remark of several words\n#x X O\n");
     assert_eq!(shown(&corpus), ["#/SYM/O 1/NUM/B-N", "#x/X/O"]);
-    assert_eq!(corpus.records[0].labels["intent"], "count");
+    assert_eq!(corpus.records[0].label("intent").unwrap(), "count");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use tagloom_corpus::{Annotation, Notes, Record, Span, Word, quote};
+use tagloom_corpus::{Annotation, ClassPrediction, Notes, Record, Span, Word, quote};
 
 use super::answer::{Answer, Given, Mention, known_label};
 use crate::lexicon::{Entry, Lexicon};
@@ -19,7 +19,9 @@ pub(super) fn apply(answer: &Answer, layers: &[Layer], record: &mut Record, note
     let mut unaligned = 0;
     for layer in layers {
         match answer.get(&layer.name) {
-            Some(Given::Class(class)) => record.set_label(&layer.name, class.clone(), None),
+            Some(Given::Class(class)) => {
+                record.set_label(&layer.name, class.clone(), Some(ClassPrediction::default()))
+            }
             Some(Given::Mentions(mentions)) => {
                 let spans = align(mentions, layer, record, |Mention { text, label }, message| {
                     unaligned += 1;

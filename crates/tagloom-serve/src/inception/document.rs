@@ -88,7 +88,7 @@ impl Document {
                     let class =
                         layer.spans.iter().flatten().next().map_or(OUTSIDE.into(), |span| span.label.clone());
                     if !layer.tags.contains(&None) {
-                        record.labels.insert(recommender.layer.clone(), class);
+                        record.set_label(&recommender.layer, class, None);
                     }
                 } else {
                     record.set_layer(&recommender.layer, layer);

@@ -139,11 +139,13 @@ impl RecommenderRequest {
     pub(super) fn spans(&self, record: &Record) -> Vec<Span> {
         let layer = &self.recommender.layer;
         if self.recommender.is_class {
-            let confidence = record.class_prediction(layer).and_then(|prediction| prediction.confidence);
-            let class = record.label(layer).filter(|class| *class != OUTSIDE);
-            return Vec::from_iter(
-                class.map(|class| Span { confidence, ..Span::new(0..record.tokens.len(), class) }),
-            );
+            let span = |class: &Word| Span {
+                confidence: record
+                    .class_prediction(layer)
+                    .and_then(|prediction| prediction.confidence_of(class)),
+                ..Span::new(0..record.tokens.len(), class)
+            };
+            return record.chosen(layer).iter().filter(|class| *class != OUTSIDE).map(span).collect();
         }
         let spans = record.layer(layer).map(predicted_spans).unwrap_or_default();
         if self.body["metadata"]["anchoringMode"] != "singleToken" {

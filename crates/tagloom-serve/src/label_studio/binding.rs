@@ -176,10 +176,10 @@ impl Binding {
             // Another control may have added spans to the same layer.
             let layer = &mut record["spans"][self.layer.as_str()];
             *layer = layer.as_array().into_iter().flatten().cloned().chain(spans).collect();
-        } else if !classes.is_empty() {
-            // Several choices are learnt as one class.
-            classes.sort();
-            record["labels"][self.layer.as_str()] = classes.join("+").into();
+        } else if self.control.is_multiple {
+            record["labels"][self.layer.as_str()] = json!(classes);
+        } else if let Some(class) = classes.first() {
+            record["labels"][self.layer.as_str()] = json!(class);
         }
     }
 
@@ -198,15 +198,17 @@ impl Binding {
     }
 
     fn class_result(&self, record: &Record) -> Option<Value> {
-        let class = record.label(&self.layer)?;
+        let (classes, prediction) = (record.classes(&self.layer)?, record.class_prediction(&self.layer)?);
         let Control { is_multiple, labels, .. } = &self.control;
-        // A class such as `good+late` is split into its choices, unless the control lists it as one.
-        let choices: Vec<String> = match self.to_control_label(class) {
-            Some(whole) if !(*is_multiple && labels.is_empty()) => vec![whole],
-            _ if *is_multiple => class.split('+').filter_map(|part| self.to_control_label(part)).collect(),
-            _ => Vec::new(),
+        let confidence = |class: &&Word| prediction.confidence_of(class).unwrap_or(0.0);
+        let chosen = match is_multiple {
+            true => classes.members(|class| !labels.is_empty() && self.to_control_label(class).is_some()),
+            false => Vec::from_iter(
+                classes.chosen().iter().max_by(|a, b| confidence(a).total_cmp(&confidence(b))).cloned(),
+            ),
         };
-        let score = record.class_prediction(&self.layer).and_then(|prediction| prediction.confidence);
+        let choices = Vec::from_iter(chosen.iter().filter_map(|class| self.to_control_label(class)));
+        let score = prediction.confidence;
         (!choices.is_empty()).then(|| self.result("choices", json!({"choices": choices}), score))
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tagloom_corpus::{
-    Annotation, Format, Notes, ReadOptions, Reader, Record, Schema, Source, Tokeniser, clean, quote,
+    Annotation, Classes, Format, Notes, ReadOptions, Reader, Record, Schema, Source, Tokeniser, clean, quote,
 };
 
 use crate::{Error, Result};
@@ -94,7 +94,23 @@ impl Sentence {
         Self::of(self.record)
     }
 
-    /// Its class in a sentence layer.
+    /// Sets its classes in a sentence layer that may have any number.
+    pub fn with_labels(mut self, layer: &str, classes: &[&str]) -> Result<Self> {
+        self.record.set_classes(
+            &clean(layer),
+            Classes::several(classes.iter().map(|class| clean(class))),
+            None,
+        );
+        Self::of(self.record)
+    }
+
+    /// Its classes in a sentence layer, each with its confidence if it was predicted.
+    pub fn labels(&self, layer: &str) -> Vec<(&str, Option<f64>)> {
+        let confidence = |class| self.record.class_prediction(layer)?.confidence_of(class).map(f64::from);
+        self.record.chosen(layer).iter().map(|class| (class.as_str(), confidence(class))).collect()
+    }
+
+    /// Its class in a sentence layer that has one for each record.
     pub fn label(&self, layer: &str) -> Option<&str> {
         self.record.label(layer).map(|class| class.as_str())
     }

@@ -154,7 +154,7 @@ impl Tagger {
 
     /// The names of the layers that it predicts.
     pub fn layers(&self) -> Vec<&str> {
-        self.model.layers().map(|layer| layer.as_str()).collect()
+        self.model.layers().collect()
     }
 
     /// Its layers, settings and held-out scores.

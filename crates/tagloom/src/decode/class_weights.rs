@@ -62,8 +62,15 @@ impl ClassWeights {
         self.0.iter().all(|weight| weight.abs() < 1e4)
     }
 
+    /// The weights under which a class that is not neutral is as likely as the neutral one, where these give it the
+    /// probability `threshold`.
+    pub(crate) fn cut_at(mut self, threshold: f64) -> Self {
+        self.0[BIAS] -= (threshold / (1.0 - threshold)).ln();
+        self
+    }
+
     /// The probability of each class.
-    pub(super) fn apply(self, ClassTerms(classes): &ClassTerms) -> Vec<f64> {
+    pub(crate) fn apply(self, ClassTerms(classes): &ClassTerms) -> Vec<f64> {
         let logit =
             |terms: [f64; TERMS]| terms.iter().zip(self.0).map(|(term, weight)| term * weight).sum::<f64>();
         let highest = classes.iter().flatten().copied().map(logit).fold(f64::NEG_INFINITY, f64::max);

@@ -1,9 +1,11 @@
 //! The one path from marginals to the labels of a record.
 
+use indexmap::IndexMap;
 use tagloom_corpus::{Annotation, ClassPrediction, Notes, Record, Span, Word, quote, same_name};
 use tagloom_crf::Allowed;
 
 use super::annotation::{HeadPrediction, annotation};
+use super::class_set::SetPrediction;
 use super::known::{UNPREDICTABLE, restore_known};
 use super::n_best::{Ranking, best_pairs, overlaid};
 use super::record_class::SequenceClass;
@@ -114,8 +116,18 @@ impl Decoder<'_> {
             }
             classes.iter_mut().zip(sequence.classes).for_each(|(of_layer, class)| of_layer.push(class));
         }
+        let mut sets: IndexMap<&str, SetPrediction> = IndexMap::new();
         for (layer, classes) in sentence_layers(self.heads).zip(classes) {
-            self.write_class(record, &layer, classes, notes);
+            match layer.indicator() {
+                Some(indicator) => {
+                    let calibration = &self.calibrations[layer.head];
+                    sets.entry(indicator.layer).or_default().add(indicator.class, &classes, calibration);
+                }
+                None => self.write_class(record, &layer, classes, notes),
+            }
+        }
+        for (layer, set) in sets {
+            set.write(record, layer, self.options, notes);
         }
         for (heads, mut annotation) in token_layers(self.heads).zip(annotations) {
             if self.options.keep_known

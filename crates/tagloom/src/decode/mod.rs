@@ -10,6 +10,7 @@
 
 mod annotation;
 mod calibration;
+mod class_set;
 mod class_weights;
 mod classes;
 mod decoder;
@@ -22,6 +23,7 @@ mod ranked_spans;
 mod record_class;
 
 pub(crate) use calibration::{Calibration, Platt, logit, sigmoid};
+pub(crate) use class_set::YES;
 pub(crate) use class_weights::ClassWeights;
 pub use decoder::TagOptions;
 pub(crate) use decoder::{Decoder, Details, SequenceLabels};

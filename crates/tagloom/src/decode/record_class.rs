@@ -15,10 +15,10 @@ const MAX_EXPLAINED: usize = 20;
 pub(super) struct SequenceClass {
     tokens: usize,
     /// For each class.
-    probabilities: Vec<f64>,
-    class: usize,
+    pub(super) probabilities: Vec<f64>,
+    pub(super) class: usize,
     /// Whether the known labels left no other class.
-    is_given: bool,
+    pub(super) is_given: bool,
     /// For the likeliest classes, each token's score as evidence.
     evidence: IndexMap<usize, Vec<f64>>,
 }
@@ -81,6 +81,7 @@ impl SentenceLayer<'_> {
                 .into_iter()
                 .map(|class| (name(class), joined_evidence(&sequences, class)))
                 .collect(),
+            by_class: IndexMap::new(),
             n_best: ranked
                 .into_iter()
                 .take(n_best)
@@ -133,7 +134,7 @@ fn geometric_mean(sequences: &[SequenceClass]) -> Option<(usize, Vec<f64>)> {
 }
 
 /// The score of each token of the record as evidence for `class`. It is 0 in a sequence that did not explain the class.
-fn joined_evidence(sequences: &[SequenceClass], class: usize) -> Vec<f32> {
+pub(super) fn joined_evidence(sequences: &[SequenceClass], class: usize) -> Vec<f32> {
     let mut joined = Vec::new();
     for sequence in sequences {
         match sequence.evidence.get(&class) {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::Word;
 use tagloom_corpus::scheme::{self, OUTSIDE};
+use tagloom_corpus::{Indicator, Word};
 use tagloom_crf::{Bioes, Coupling, Crf, Role, Transitions};
 
 use crate::settings::Classifier;
@@ -14,11 +14,15 @@ pub(crate) const MAX_TAGS: usize = 2000;
 /// The most types of a span layer, each of which has four states.
 pub(crate) const MAX_TYPES: usize = 500;
 
+/// The most heads of a model: enough for the most layers, and for a layer of sets with the most classes.
+pub(crate) const MAX_HEADS: usize = tagloom_corpus::limits::LAYERS + 2 * MAX_TYPES;
+
 /// One chain of the CRF. A layer has one head, unless its spans overlap or are grouped: then each head learns some of them.
 #[derive(Debug, Clone)]
 pub(crate) struct Head {
     /// That of its layer or of its group of types, or `LAYER#2` and so on for a layer's further heads.
     pub(crate) name: Word,
+    /// For a class of a layer of sets, and for its evidence, this is the name of an [`Indicator`].
     pub(crate) layer: Word,
     pub(crate) kind: HeadKind,
     /// The tags, span types or classes, sorted.
@@ -101,6 +105,16 @@ impl Head {
         }
     }
 
+    /// Set if it learns one class of a layer of sets, or the evidence for that.
+    pub(crate) fn indicator(&self) -> Option<Indicator<'_>> {
+        Indicator::named(&self.layer)
+    }
+
+    /// The layer that its answers are written in.
+    pub(crate) fn shown_layer(&self) -> &str {
+        Indicator::layer_of(&self.layer)
+    }
+
     pub(crate) fn is_span(&self) -> bool {
         matches!(self.kind, HeadKind::Span)
     }
@@ -177,6 +191,11 @@ impl Head {
     pub(crate) fn dropped_states(&self) -> impl Iterator<Item = usize> {
         let types = self.dropped.iter().filter_map(|label| self.spans().zip(self.label_index(label)));
         types.flat_map(|(spans, kind)| Role::ALL.map(|role| spans.state(role, kind)))
+    }
+
+    /// Whether `label` of its shown layer is among its answers.
+    pub(crate) fn predicts(&self, label: &str) -> bool {
+        self.indicator().map_or(self.label_index(label).is_some(), |indicator| indicator.class == label)
     }
 
     pub(crate) fn label_index(&self, label: &str) -> Option<usize> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tagloom_corpus::{LabelMap, Word};
+use tagloom_corpus::{Indicator, LabelMap, Word};
 use tagloom_crf::Bioes;
 
 use super::WeightLayout;
@@ -28,6 +28,17 @@ fn mapped(map: &LabelMap, layer: &str, label: &Word, is_span: bool) -> Option<Wo
 impl Relabelling {
     /// A span type that is dropped stays among the labels, as [`Head::dropped`] says. A tag or a class does not.
     pub(crate) fn new(old: &Head, map: &LabelMap) -> Self {
+        let Some(Indicator { layer, class }) = old.indicator() else { return Self::of_labels(old, map) };
+        // A class of a set is in the name of its heads, whose own labels stay.
+        let name = Indicator { layer, class: map.get(layer, class).map_or(class, Word::as_str) }.name();
+        let mut same = Self::of_labels(old, &LabelMap::default());
+        same.head.name = old.name.replacen(old.layer.as_str(), &name, 1).into();
+        same.head.evidence.iter_mut().for_each(|evidence| evidence.layer.clone_from(&name));
+        same.head.layer = name;
+        same
+    }
+
+    fn of_labels(old: &Head, map: &LabelMap) -> Self {
         let is_span = old.is_span() && !old.belongs_to_sentence_layer();
         let keeps_dropped = is_span && old.evidence.is_none();
         let of_label = |label: &Word| {

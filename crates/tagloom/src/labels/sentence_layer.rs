@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use tagloom_corpus::{Criterion, EvidenceSource, Record, Word, quote};
+use indexmap::IndexMap;
+use tagloom_corpus::{Criterion, EvidenceSource, Indicator, Record, Word, quote};
 use tagloom_crf::Allowed;
 
 use super::Head;
@@ -24,10 +25,21 @@ pub(crate) struct SentenceLayer<'a> {
 pub(crate) fn sentence_layers(heads: &[Head]) -> impl Iterator<Item = SentenceLayer<'_>> + Clone {
     (0..heads.len()).filter(|&head| heads[head].is_class()).map(move |head| {
         let is_evidence = |other: &Head| is_evidence_for(other, &heads[head].layer);
+        // A hidden head follows its class head. Not searching for it keeps the time linear in a set's classes.
+        if heads.get(head + 1).is_some_and(|next| next.belongs_to_sentence_layer() && is_evidence(next)) {
+            return SentenceLayer { heads, head, evidence_heads: head + 1..head + 2 };
+        }
         let first = heads.iter().position(is_evidence).unwrap_or(0);
         let count = heads.iter().filter(|other| is_evidence(other)).count();
         SentenceLayer { heads, head, evidence_heads: first..first + count }
     })
+}
+
+/// The same, grouped by the layer that they are written in. A layer of sets has an indicator for each class.
+pub(crate) fn by_shown_layer(heads: &[Head]) -> Vec<Vec<SentenceLayer<'_>>> {
+    let mut groups: IndexMap<&str, Vec<SentenceLayer>> = IndexMap::new();
+    sentence_layers(heads).for_each(|layer| groups.entry(layer.shown_name()).or_default().push(layer));
+    groups.into_values().collect()
 }
 
 /// The sentence layer whose classes or evidence the head with this index holds.
@@ -43,6 +55,16 @@ impl<'a> SentenceLayer<'a> {
     pub(crate) fn name(&self) -> &'a Word {
         let class_head = &self.heads[self.head];
         &class_head.layer
+    }
+
+    /// The layer that its answers are written in.
+    pub(crate) fn shown_name(&self) -> &'a str {
+        self.heads[self.head].shown_layer()
+    }
+
+    /// Set if it stands for one class of a layer of sets. It then has the classes `no`, which is neutral, and `yes`.
+    pub(crate) fn indicator(&self) -> Option<Indicator<'a>> {
+        self.heads[self.head].indicator()
     }
 
     pub(crate) fn classes(&self) -> &'a [Word] {
@@ -93,7 +115,10 @@ impl<'a> SentenceLayer<'a> {
     }
 
     /// How it is scored.
-    pub(crate) fn criterion(&self) -> Criterion {
+    pub(super) fn criterion(&self) -> Criterion {
+        if let Some(indicator) = self.indicator() {
+            return Criterion { layer: indicator.layer.into(), neutral: None, source: None };
+        }
         let evidence = self.heads[self.evidence_heads.clone()].iter().flat_map(|head| &head.evidence);
         let classes = evidence.flat_map(|evidence| evidence.classes.clone()).collect();
         let layer = self.tied_layer().cloned().unwrap_or_default();
@@ -114,7 +139,9 @@ impl<'a> SentenceLayer<'a> {
                 && labels.all(|label| head.class_of(label).is_some_and(|class| non_neutral.contains(class)))
         };
         let has_state = |class| self.states_for(self.evidence_heads.start, class).next().is_some();
+        let is_yes_or_no = self.classes().iter().eq([false, true].map(Indicator::answer));
         !non_neutral.is_empty()
+            && (self.indicator().is_none() || (is_yes_or_no && self.neutral_index() == Some(0)))
             && self.neutral_index().is_some() == self.neutral().is_some()
             && evidence_heads.iter().all(is_sound_evidence)
             && match self.classifier() {
@@ -181,7 +208,7 @@ impl<'a> SentenceLayer<'a> {
 }
 
 /// Allows `states`, and no others, at each of so many `tokens`.
-fn allow_everywhere(states: &[usize], tokens: usize) -> Allowed {
+pub(crate) fn allow_everywhere(states: &[usize], tokens: usize) -> Allowed {
     let mut allowed = Allowed::default();
     (0..tokens).for_each(|_| allowed.push(states.iter().copied()));
     allowed

@@ -5,7 +5,7 @@ use tagloom_corpus::{Corpus, Criteria, Criterion, Notes, Record, Schema, Scores,
 use super::Model;
 use crate::Result;
 use crate::decode::TagOptions;
-use crate::labels::{by_layer, sentence_layers};
+use crate::labels::{self, sentence_layers};
 
 /// How many records are tagged at once.
 const BATCH: usize = 1024;
@@ -21,17 +21,14 @@ pub struct Evaluated {
 impl Model {
     /// Whether it gives evidence for the classes of `layer`.
     pub fn has_evidence(&self, layer: &str) -> bool {
-        sentence_layers(&self.heads)
-            .any(|candidate| tagloom_corpus::same_name(candidate.name(), layer) && candidate.has_evidence())
+        sentence_layers(&self.heads).any(|candidate| {
+            tagloom_corpus::same_name(candidate.shown_name(), layer) && candidate.has_evidence()
+        })
     }
 
     /// How its sentence layers are scored against `gold`.
     pub fn criteria(&self, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Vec<Criterion>> {
-        Ok(criteria.resolve(
-            sentence_layers(&self.heads).map(|layer| (layer.criterion(), layer.has_evidence())).collect(),
-            gold,
-            notes,
-        )?)
+        Ok(criteria.resolve(labels::criteria(&self.heads), gold, notes)?)
     }
 
     /// Tags `gold` and scores the result against it.
@@ -83,16 +80,17 @@ impl Model {
 
     /// Warns of the layers that `gold` lacks, and of its labels that the model lacks.
     fn warn_of_labels(&self, gold: &Corpus, scores: &Scores, notes: &Notes) {
-        for heads in by_layer(&self.heads) {
-            let layer = quote(&heads[0].layer);
-            let Some(score) = scores.layer(&heads[0].layer) else {
+        for name in self.layers() {
+            let heads = self.heads.iter().filter(|head| head.shown_layer() == name);
+            let layer = quote(name);
+            let Some(score) = scores.layer(name) else {
                 notes.add(&gold.place, &format!("there are no labels in {layer}, so it is not scored"));
                 continue;
             };
             let unseen: Vec<&Word> = score
                 .by_label
                 .keys()
-                .filter(|label| heads.iter().all(|head| head.label_index(label).is_none()))
+                .filter(|label| !heads.clone().any(|head| head.predicts(label)))
                 .collect();
             if !unseen.is_empty() {
                 notes.add(

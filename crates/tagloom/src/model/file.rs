@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::{Place, Word, limits};
+use tagloom_corpus::{Place, Word};
 use tagloom_crf::{Crf, Transitions};
 
 use super::{Model, SeenSentences, Stage, TrainingReport};
@@ -16,7 +16,7 @@ use crate::encoders::neural::{Networks, NetworksHeader};
 use crate::encoders::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, UserFeature, Vocabulary, Weights};
 use crate::encoders::{Encoder, NetworkShare};
 use crate::io::{Damage, FileKind, TensorReader, TensorWriter, read_file, require};
-use crate::labels::{Head, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers};
+use crate::labels::{Head, MAX_HEADS, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers};
 use crate::settings::Coupling;
 use crate::{Error, Result};
 
@@ -191,7 +191,7 @@ fn check_heads(header: &ModelHeader) -> Checked<()> {
             && head.dropped.len() <= head.labels.len()
             && head.background.as_ref().is_none_or(|tag| !head.is_span() && head.label_index(tag).is_some())
     };
-    require((1..=limits::LAYERS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
+    require((1..=MAX_HEADS).contains(&heads.len()) && heads.iter().all(is_sound), "labels")?;
 
     let is_layer = |heads: &[Head]| match heads {
         [only] => only.is_class() || !only.belongs_to_sentence_layer(),

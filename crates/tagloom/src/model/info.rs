@@ -5,11 +5,12 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use tagloom_corpus::Indicator;
 
 use super::{Ancestry, CorpusSize, HeldOut, Model, SilverInfo};
 use crate::Result;
 use crate::encoders::neural::{Networks, NetworksInfo};
-use crate::labels::{Head, by_layer, sentence_layers};
+use crate::labels::{Head, by_layer, class_set, sentence_layers};
 use crate::settings::{Classifier, Coupling, RecordedSettings};
 
 /// A model's layers, settings and held-out scores.
@@ -86,6 +87,8 @@ pub struct SentenceLayerInfo {
     pub tie: Option<String>,
     /// What decides the class.
     pub classifier: Classifier,
+    /// Whether a record has any number of its classes, and not just one.
+    pub multi_label: bool,
 }
 
 /// One chain of the CRF.
@@ -147,7 +150,8 @@ impl Model {
         let mut layers = IndexMap::new();
         let mut first_head = 0;
         for heads in by_layer(&self.heads) {
-            layers.insert(heads[0].layer.to_string(), self.layer_info(heads, first_head));
+            let layer = layers.entry(heads[0].shown_layer().to_string());
+            layer.or_insert_with(|| self.layer_info(heads, first_head));
             first_head += heads.len();
         }
         ModelInfo {
@@ -184,25 +188,37 @@ impl Model {
         };
         LayerInfo {
             kind,
-            labels: strings(BTreeSet::from_iter(heads.iter().flat_map(Head::shown_labels))),
+            labels: self.shown_labels(heads),
             calibrated: self.report.is_calibrated(&heads[0].layer),
             heads: (first_head..first_head + shown_heads).map(|head| self.head_info(head)).collect(),
             sentence: sentence.map(|layer| SentenceLayerInfo {
-                neutral: layer.neutral().map(ToString::to_string),
+                neutral: layer.neutral().filter(|_| layer.indicator().is_none()).map(ToString::to_string),
                 tie: layer.tied_layer().map(ToString::to_string),
                 classifier: layer.classifier(),
+                multi_label: layer.indicator().is_some(),
             }),
         }
+    }
+
+    /// The first class of a layer of sets stands for all.
+    fn shown_labels(&self, heads: &[Head]) -> Vec<String> {
+        strings(match heads[0].indicator() {
+            Some(indicator) => BTreeSet::from_iter(class_set(&self.heads, indicator.layer)),
+            None => heads.iter().flat_map(Head::shown_labels).map(|label| label.as_str()).collect(),
+        })
     }
 
     fn head_info(&self, index: usize) -> HeadInfo {
         let head = &self.heads[index];
         let trials = &self.report.trials[index];
         HeadInfo {
-            name: head.name.to_string(),
-            labels: strings(head.shown_labels()),
+            name: Indicator::layer_of(&head.name).into(),
+            labels: self.shown_labels(std::slice::from_ref(head)),
             coupling: trials.iter().find(|trial| trial.chosen).map(|trial| trial.coupling),
-            tried: trials.iter().map(|trial| (trial.coupling, trial.f1)).collect(),
+            tried: trials
+                .iter()
+                .map(|trial| (trial.coupling, trial.f1.filter(|_| head.indicator().is_none())))
+                .collect(),
             threshold: (head.is_span() || head.background().is_some())
                 .then_some(self.calibrations[index].threshold),
         }

@@ -26,7 +26,7 @@ use crate::Result;
 use crate::decode::Calibration;
 use crate::encoders::neural::Networks;
 use crate::encoders::sparse::Featuriser;
-use crate::labels::{self, Head, RecordLengths, by_layer, token_layers};
+use crate::labels::{self, Head, RecordLengths, shown_layers, token_layers};
 
 /// A trained model.
 #[derive(Debug, Clone)]
@@ -53,8 +53,8 @@ pub struct Model {
 
 impl Model {
     /// The names of the layers that it predicts.
-    pub fn layers(&self) -> impl Iterator<Item = &Word> {
-        by_layer(&self.heads).map(|heads| &heads[0].layer)
+    pub fn layers(&self) -> impl Iterator<Item = &str> {
+        shown_layers(&self.heads)
     }
 
     /// How it splits raw text.
@@ -105,7 +105,7 @@ impl Model {
         let predicted = token_layers(&self.heads).map(|heads| heads[0].layer.clone());
         options.tokeniser = self.tokeniser.clone();
         options.features = self.featuriser.user_feature_names();
-        options.wanted = inputs().chain(self.layers().filter(|_| reads_labels).cloned()).collect();
+        options.wanted = inputs().chain(self.layers().filter(|_| reads_labels).map(Word::from)).collect();
         options.default_columns = vec![
             self.columns.clone(),
             token_and_inputs().collect(),

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::Word;
+use tagloom_corpus::{Indicator, Word};
 
 use super::silver::SilverInfo;
 use crate::encoders::sparse::Strongest;
@@ -45,6 +45,7 @@ pub(crate) struct TrainingReport {
 impl TrainingReport {
     /// Whether held-out sentences have set the confidence of `layer`, in this training or an earlier one.
     pub(crate) fn is_calibrated(&self, layer: &str) -> bool {
+        let layer = Indicator::layer_of(layer);
         self.held_out.as_ref().is_some_and(|held_out| held_out.layers.contains_key(layer))
             || self.init.as_ref().is_some_and(|init| init.calibrated.iter().any(|name| name == layer))
     }

@@ -15,7 +15,7 @@ use tagloom_corpus::{Notes, Record, UNANNOTATED, Word};
 use crate::Result;
 use crate::decode::TagOptions;
 use crate::encoders::normalise;
-use crate::labels::{sentence_layers, token_layers};
+use crate::labels::{by_shown_layer, token_layers};
 use crate::model::Model;
 
 /// About this many tokens of the pool are copied and tagged at once.
@@ -112,8 +112,12 @@ fn uncertainties(model: &Model, record: &Record) -> Vec<Vec<f32>> {
         let confidences = record.layer(layer).into_iter().flat_map(|annotation| &annotation.confidence);
         layers.push(confidences.copied().map(uncertainty).collect());
     }
-    for layer in sentence_layers(&model.heads).filter(|layer| !is_aux(layer.name())) {
-        let confidence = record.class_prediction(layer.name()).and_then(|prediction| prediction.confidence);
+    for layer in by_shown_layer(&model.heads)
+        .iter()
+        .map(|layers| layers[0].shown_name())
+        .filter(|layer| !is_aux(layer))
+    {
+        let confidence = record.class_prediction(layer).and_then(|prediction| prediction.confidence);
         layers.push(vec![uncertainty(confidence.unwrap_or(1.0)); record.tokens.len()]);
     }
     layers

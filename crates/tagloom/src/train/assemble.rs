@@ -1,6 +1,6 @@
 //! Puts the results of a training together as a model, and warns of its flaws.
 
-use tagloom_corpus::{Place, Word, list};
+use tagloom_corpus::{Place, list};
 
 use super::data::{Dataset, size_of};
 use super::job::Job;
@@ -97,7 +97,7 @@ fn warn_of_flaws(job: &Job, model: &Model) {
     }
     let is_calibrated = model.layers().all(|layer| report.is_calibrated(layer));
     let is_scored =
-        |layer: &&Word| report.held_out.iter().any(|held_out| held_out.layers.contains_key(layer.as_str()));
+        |layer: &&str| report.held_out.iter().any(|held_out| held_out.layers.contains_key(*layer));
     let unscored = Vec::from_iter(model.layers().filter(|layer| !is_scored(layer)));
     if report.silver.is_some() && !unscored.is_empty() && !report.interrupted {
         warn(&format!(

@@ -139,6 +139,6 @@ impl<'a> Job<'a> {
 
     /// Whether `head` only helps the others, and so has no say in what is chosen.
     pub(super) fn is_aux(&self, head: &Head) -> bool {
-        self.config.aux.iter().any(|name| same_name(name, &head.layer))
+        self.config.aux.iter().any(|name| same_name(name, head.shown_layer()))
     }
 }

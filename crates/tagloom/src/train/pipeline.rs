@@ -1,6 +1,6 @@
 //! The steps of a training, in order.
 
-use tagloom_corpus::{Place, Tokeniser};
+use tagloom_corpus::{Corpus, Place, Tokeniser};
 
 use super::data::Dataset;
 use super::fit::NetworkSetup;
@@ -36,7 +36,16 @@ pub(super) fn with_job<T>(request: TrainRequest, work: impl FnOnce(&Job) -> Resu
             config
         }
     };
-    let sources = sources::read_sources(&request, &config)?;
+    let parent_heads = request.parent.map_or(&[][..], |parent| &parent.heads);
+    let corpus = schema::fit_classes(request.corpus, parent_heads, None, request.notes)?;
+    let corpus = corpus.as_ref().unwrap_or(request.corpus);
+    let like_gold =
+        |other: &Corpus| schema::fit_classes(other, parent_heads, Some(&corpus.schema), request.notes);
+    let dev = request.dev.map(like_gold).transpose()?.flatten();
+    let request = TrainRequest { corpus, dev: dev.as_ref().or(request.dev), ..request };
+    let sources = sources::read_sources(&request, &config)?.into_iter();
+    let sources =
+        sources.map(|source| Ok(like_gold(&source)?.unwrap_or(source))).collect::<Result<Vec<_>>>()?;
     let rules = if request.parent.is_none_or(warm_start::takes_gazetteer) {
         sources::cited_rules(&sources, &config.gazetteer, request.notes)
     } else {

@@ -6,10 +6,10 @@ use super::object::Object;
 use super::prodigy::Answer;
 use super::roles::{Role, has_scores, tags_in};
 use super::shape::{Shape, is_native};
-use super::{NO_CLASS, RELATIONS, UNANNOTATED, native, set_class, span_lists};
+use super::{RELATIONS, UNANNOTATED, native, set_class, span_lists};
 use crate::read::offsets::Draft;
 use crate::read::{Context, DEFAULT_CLASS_LAYER, DEFAULT_LAYER};
-use crate::{Format, Record, Result, ToolMetadata, Word};
+use crate::{Format, NO_CLASS, Record, Result, ToolMetadata, Word};
 
 pub(super) fn read(mut object: Object, shape: &Shape, context: &Context) -> Result<Draft> {
     let is_native = is_native(&object.members);
@@ -111,7 +111,9 @@ fn add_classes(
         lower @ ("label" | "labels" | "cats") => lower.into(),
         _ => Word::from(layer),
     };
-    set_class(record, &layer, classes, context);
+    if values.is_empty() || !classes.is_empty() {
+        set_class(record, &layer, classes);
+    }
     Ok(())
 }
 
@@ -138,7 +140,7 @@ fn tool_metadata(
         return Ok(Some(tool));
     }
     if let Some(class) = object.get("annotation").and_then(Value::as_str).filter(|_| is_argillas) {
-        draft.record.labels.insert(DEFAULT_CLASS_LAYER.into(), crate::clean(class));
+        draft.record.set_label(DEFAULT_CLASS_LAYER, crate::clean(class), None);
         object.take("annotation");
     }
     // JSON-MIN has a control's member only where that has results, so a submitted task has no spans in the others.
@@ -148,7 +150,8 @@ fn tool_metadata(
         // The same goes for a control that first shows itself later in the file.
         tool.scope = object.place.file.as_ref().into();
     }
-    let has_labels = draft.has_layers() || !draft.record.labels.is_empty() || !draft.record.layers.is_empty();
+    let has_classes = !draft.record.labels.is_empty() || !draft.carried.labels.is_empty();
+    let has_labels = draft.has_layers() || has_classes || !draft.record.layers.is_empty();
     let is_discarded = object
         .get("status")
         .and_then(Value::as_str)

@@ -218,7 +218,7 @@ fn add_results(
         let labels = value.as_list(&kind, labels)?;
         let labels = labels.iter().map(|label| value.as_label(&kind, label)).collect::<Result<Vec<_>>>()?;
         let Some(offsets) = offsets else {
-            super::set_class(&mut draft.record, &layer, labels, context);
+            super::set_class(&mut draft.record, &layer, labels);
             continue;
         };
         if !tasks.reads_spans_of(&control, context) {

@@ -34,27 +34,24 @@ pub(super) use values::{AtHand, JsonFile, Values};
 
 use super::offsets::{Aligner, Draft, Drafts};
 use super::{Context, Records, records, xmi};
-use crate::{Error, Format, Notes, Place, ReadOptions, Record, Result, Word};
+use crate::{Classes, Error, Format, Notes, Place, ReadOptions, Record, Result, Word};
 
 /// Why a record is set aside, if that is just that nobody has got to it.
 pub const UNANNOTATED: &str = "a record that nobody annotated is left out";
 pub(super) const RELATIONS: &str = "relations and attributes between spans are passed over";
-/// The class of a record of which someone said that no class applies.
-const NO_CLASS: &str = "none";
 
 /// About how much memory the records take that a file's shape is decided from, and the same for a file whose members
 /// come and go.
 const SAMPLE_BYTES: usize = 4 << 20;
 const LONG_SAMPLE_BYTES: usize = 32 << 20;
 
-/// Sets a sentence layer from the classes that were chosen. Several together are one class, `a+b`.
-pub(super) fn set_class(record: &mut Record, layer: &str, mut classes: Vec<Word>, context: &Context) {
-    if classes.len() > 1 {
-        context.notes.add(record.place(), "several classes of one record are joined with +");
-        classes.sort();
-    }
-    if !classes.is_empty() {
-        record.labels.insert(layer.into(), classes.join("+").into());
+/// Sets a sentence layer from a tool's list of the classes that were chosen. Tools write a list even where only one may
+/// be, so none but a list of several shows that the layer has sets.
+pub(super) fn set_class(record: &mut Record, layer: &str, mut classes: Vec<Word>) {
+    match classes.len() {
+        0 => record.origin.blanks.push(layer.into()),
+        1 => record.set_label(layer, classes.remove(0), None),
+        _ => record.set_classes(layer, Classes::several(classes), None),
     }
 }
 

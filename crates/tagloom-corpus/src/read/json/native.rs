@@ -12,7 +12,9 @@ use crate::error::{list, quote};
 use crate::read::Context;
 use crate::read::offsets::{Draft, GivenSpan, align_alone, new_record};
 use crate::scheme::{self, Tag};
-use crate::{Annotation, ClassPrediction, Place, Record, Result, Span, Word, clean, limits};
+use crate::{
+    Annotation, ClassPrediction, ClassSet, Classes, Place, Record, Result, Span, Word, clean, limits,
+};
 
 /// Members that tagloom derives, and that would be stale if they passed through.
 const DERIVED: [&str; 3] = ["confidence", "evidence", "n_best"];
@@ -135,13 +137,31 @@ fn no_input(object: &Object, text_key: &str, tokens_key: &str) -> crate::Error {
     object.place.error(cause, "name the member that has the text or the tokens with --text")
 }
 
+/// One class, a list of them, or an object that says of each whether the record has it.
+fn classes_in(object: &Object, layer: &str, value: &Value) -> Result<Classes> {
+    let answer = |(class, answer): (&String, &Value)| match answer {
+        Value::Null | Value::Bool(_) => Ok((clean(class), answer.as_bool())),
+        _ if let Some(number @ (0 | 1)) = integer(answer) => Ok((clean(class), Some(number == 1))),
+        _ => Err(object.mistyped(class, answer, "true, false or null")),
+    };
+    Ok(match value {
+        Value::Array(classes) => Classes::Several(
+            classes.iter().map(|class| object.as_label(layer, class)).collect::<Result<_>>()?,
+        ),
+        Value::Object(answers) => {
+            Classes::Several(ClassSet::of_answers(answers.iter().map(answer).collect::<Result<Vec<_>>>()?))
+        }
+        _ => Classes::One(object.as_label(layer, value)?),
+    })
+}
+
 /// Adds the classes, and any evidence for them.
 fn add_classes(object: &mut Object, record: &mut Record, context: &Context) -> Result<()> {
     if object.get("labels").is_some_and(Value::is_object) {
-        for (layer, class) in &take_layers(object, "labels")? {
-            let class =
-                context.options.label_of(layer, &object.as_label(layer, class)?, || object.place.clone())?;
-            record.labels.extend(class.map(|class| (clean(layer), class)));
+        for (layer, value) in &take_layers(object, "labels")? {
+            let classes =
+                context.options.classes_of(layer, classes_in(object, layer, value)?, &object.place)?;
+            record.labels.extend(classes.map(|classes| (clean(layer), classes)));
         }
     }
     if context.options.keeps_evidence && object.get("evidence").is_some_and(Value::is_object) {

@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::NO_CLASS;
 use super::object::Object;
 use crate::read::offsets::Draft;
 use crate::read::{DEFAULT_CLASS_LAYER, UNANNOTATED};
-use crate::{Result, ToolMetadata};
+use crate::{Classes, NO_CLASS, Result, ToolMetadata};
 
 /// `accept`, `reject` or `ignore`, if `value` is one of them.
 fn answer_in(value: &Value) -> Option<&'static str> {
@@ -71,15 +70,16 @@ impl Answer {
             Some("accept") => None,
             Some("reject") if is_binary => None,
             Some(_) => Some("a rejected or ignored record is left out"),
-            None => (!draft.has_layers() && !self.has_choices).then_some(UNANNOTATED),
+            None => (!draft.has_layers() && !self.has_choices && draft.carried.labels.is_empty())
+                .then_some(UNANNOTATED),
         };
         let class = object.take("label").map(|class| object.as_label("label", &class)).transpose()?;
-        let labels = &mut draft.record.labels;
+        let record = &mut draft.record;
         match (class, self.given) {
-            (Some(class), Some(answer)) if is_binary => drop(labels.insert(class, answer.into())),
-            (Some(class), _) => drop(labels.insert(DEFAULT_CLASS_LAYER.into(), class)),
+            (Some(class), Some(answer)) if is_binary => record.set_label(&class, answer.into(), None),
+            (Some(class), _) => record.set_label(DEFAULT_CLASS_LAYER, class, None),
             (None, Some("accept")) if self.has_choices => {
-                labels.entry(DEFAULT_CLASS_LAYER.into()).or_insert(NO_CLASS.into());
+                record.labels.entry(DEFAULT_CLASS_LAYER.into()).or_insert(Classes::One(NO_CLASS.into()));
             }
             (None, _) if !self.has_choices && !draft.has_layers() => draft.add_unnamed(Vec::new())?,
             (None, _) => {}

@@ -1,5 +1,7 @@
 //! Decides what each column of a table holds.
 
+use std::sync::Arc;
+
 use compact_str::format_compact;
 
 use super::dialect::mode;
@@ -14,6 +16,8 @@ use crate::{Place, ReadOptions, Result, Word, carried, clean, same_name};
 pub struct Columns {
     pub names: Vec<Word>,
     pub has_header: bool,
+    /// What is between the cells, if the table is one as spreadsheets write.
+    pub separator: Option<u8>,
 }
 
 /// What a column holds.
@@ -44,6 +48,8 @@ pub(super) enum Role {
 pub(super) struct Layout {
     pub(super) roles: Vec<Role>,
     pub(super) columns: Columns,
+    /// The name of each column, as it was given.
+    pub(super) names: Arc<[Word]>,
     /// Whether tagloom wrote the table, so that cells have formula guards.
     pub(super) is_from_tagloom: bool,
     /// Whether the header has spaces around its names, so that those around cells mean nothing either.
@@ -154,7 +160,9 @@ impl Layout {
             Some(text) => names
                 .iter()
                 .enumerate()
-                .map(|(column, name)| if column == text { Role::Text } else { role_beside_text(name) })
+                .map(
+                    |(column, name)| if column == text { Role::Text } else { role_beside_text(name, &names) },
+                )
                 .collect(),
             None => roles_beside_tokens(&names, token, rows, is_from_tagloom, header.is_some()),
         };
@@ -166,6 +174,8 @@ impl Layout {
         }
         check(&roles, &names, rows, place)?;
 
+        let is_from_tagloom = is_from_tagloom
+            || (text.is_some() && names.iter().any(|name| names::has_confidence(name, &names)));
         let name_of = |(role, name): (&Role, Word)| match role {
             Role::Vacant => None,
             Role::Token => Some("token".into()),
@@ -175,10 +185,11 @@ impl Layout {
             _ => Some(name),
         };
         let columns = Columns {
-            names: roles.iter().zip(names).filter_map(name_of).collect(),
+            names: roles.iter().zip(names.iter().cloned()).filter_map(name_of).collect(),
             has_header: header.is_some(),
+            separator: None,
         };
-        Ok(Self { roles, columns, is_from_tagloom, is_padded })
+        Ok(Self { roles, columns, names: names.into(), is_from_tagloom, is_padded })
     }
 }
 
@@ -197,11 +208,21 @@ fn names_beside_prose(text: usize, width: usize, rows: FirstRows) -> Vec<Word> {
 }
 
 /// The role of a column in a table that has a text on each row.
-fn role_beside_text(name: &Word) -> Role {
+fn role_beside_text(name: &Word, names: &[Word]) -> Role {
+    let is_confidence =
+        name.strip_suffix(CONFIDENCE_SUFFIX).is_some_and(|layer| names.iter().any(|name| name == layer));
     match name.strip_prefix(LABEL_PREFIX) {
+        _ if is_confidence => Role::Member(name.clone()),
         Some(layer) => Role::Class(layer.into()),
         None if name.is_empty() || name == "_" => Role::Skipped,
-        None if names::is_class_name(name) => Role::Class(name.clone()),
+        // Predictions that were added beside the given classes take their place.
+        None if names
+            .iter()
+            .any(|other| other.strip_prefix(LABEL_PREFIX).is_some_and(|layer| same_name(layer, name))) =>
+        {
+            Role::Skipped
+        }
+        None if names::is_class_name(name) || names::has_confidence(name, names) => Role::Class(name.clone()),
         None if same_name(name, "id") => Role::Member("id".into()),
         None => Role::Member(name.clone()),
     }
@@ -285,9 +306,7 @@ fn check(roles: &[Role], names: &[Word], rows: FirstRows, place: &Place) -> Resu
                 && cell.ends_with(']')
         };
         match role {
-            Role::Token | Role::Text | Role::Layer(_) | Role::Class(_)
-                if rows.share(column, is_list) > 0.5 =>
-            {
+            Role::Token | Role::Text | Role::Layer(_) if rows.share(column, is_list) > 0.5 => {
                 let cause = format!("column {} holds lists, not one value a row", column + 1);
                 return Err(place.error(cause, "name the column that has the text or the tokens with --text, or skip this one with --columns"));
             }

@@ -20,6 +20,7 @@ pub use phrases::{Rule, read_phrases, read_rules};
 use reader::TableReader;
 pub(crate) use recognise::recognise;
 use rows::{Rows, is_separator_hint};
+use serde_json::Value;
 use structured::StructuredRows;
 
 use super::json::{self, Origin};
@@ -32,6 +33,11 @@ pub(crate) fn is_formula(cell: &str) -> bool {
     let cell = cell.trim_start_matches('\'');
     cell.starts_with(['\t', '\r', '\n'])
         || cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+}
+
+/// The list or object that a cell holds, if it holds one.
+pub(super) fn literal(cell: &str) -> Option<Value> {
+    literal::looks_like_literal(cell).then(|| literal::parse(cell)).flatten()
 }
 
 /// `cell` without the apostrophe that [`crate::guard_formula`] put before it.
@@ -133,7 +139,10 @@ pub(super) fn open(stream: Stream, format: Format, context: Context) -> Result<(
             missing_name(flag, name, &naming.names, &place, true, &context)?;
         }
     }
-    let layout = Layout::new(naming, headings, body, prose, options, &place)?;
+    let mut layout = Layout::new(naming, headings, body, prose, options, &place)?;
+    if let Dialect::Quoted(separator) = dialect {
+        layout.columns.separator = u8::try_from(separator).ok();
+    }
     let columns = (!first.is_empty()).then(|| layout.columns.clone());
     let mut table = TableReader::new(rows, layout, context);
     Ok((records(move || join_sentences(|| table.next_sentence())), columns))

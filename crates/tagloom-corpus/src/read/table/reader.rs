@@ -7,9 +7,9 @@ use super::unguard;
 use crate::carried::Carried;
 use crate::error::quote;
 use crate::input::strip_bom;
-use crate::read::{ANNOTATOR, Context, Empty};
+use crate::read::{ANNOTATOR, Context, Empty, classes_in_text};
 use crate::scheme::{OUTSIDE, is_typed_tag};
-use crate::{Annotation, Error, Place, Record, Result, Word, comments, limits};
+use crate::{Annotation, Error, Place, Record, Result, TableRow, Word, comments, limits};
 
 /// A table with more tokens than this in its only sentence has lost its sentence boundaries.
 const LONGEST_SENTENCE: usize = 1000;
@@ -211,6 +211,7 @@ impl TableReader {
                 Role::Token => self.add_token(cell, place, record)?,
                 Role::Text => {
                     record.origin.place = place.clone();
+                    record.origin.row = Some(Box::new(self.as_given(cells)));
                     record.set_text(cell.into(), &self.context.options.tokeniser)?;
                 }
                 Role::Layer(name) => {
@@ -220,10 +221,15 @@ impl TableReader {
                     record.layers[layer].tags.push(self.tag(name, value, place)?);
                     layer += 1;
                 }
+                Role::Class(name) | Role::Member(name)
+                    if value.is_empty() && !record.origin.blanks.contains(name) =>
+                {
+                    record.origin.blanks.push(name.clone());
+                }
                 _ if value.is_empty() => {}
-                Role::Class(name) if value != "_" => {
-                    let class = self.context.options.label_of(name, value, || place.clone())?;
-                    record.labels.extend(class.map(|class| (name.clone(), class)));
+                Role::Class(name) if let Some(classes) = classes_in_text(value) => {
+                    let classes = self.context.options.classes_of(name, classes, place)?;
+                    record.labels.extend(classes.map(|classes| (name.clone(), classes)));
                 }
                 Role::Member(name) => drop(record.extra.insert(name.to_string(), cell.into())),
                 Role::Carried => *carried = Carried::parse(value, place)?,
@@ -236,6 +242,12 @@ impl TableReader {
             }
         }
         Ok(())
+    }
+
+    fn as_given(&self, cells: &[Word]) -> TableRow {
+        let unguarded =
+            |cell: &Word| if self.layout.is_from_tagloom { unguard(cell).into() } else { cell.clone() };
+        TableRow { names: self.layout.names.clone(), cells: cells.iter().map(unguarded).collect() }
     }
 
     fn add_token(&self, cell: &str, place: &Place, record: &mut Record) -> Result<()> {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::dialect::RowKind;
 use super::header::FirstRows;
-use super::literal::{self, looks_like_literal};
+use super::literal::looks_like_literal;
 use super::rows::Rows;
 use crate::error::quote;
 use crate::read::json::{SpanRows, Values, are_span_tags, has_tag_run, is_span_list, tags_in};
@@ -20,6 +20,8 @@ pub(super) struct Column {
     name: Word,
     /// The share of its cells that are lists or objects.
     literals: f64,
+    /// Whether tagloom wrote the table, so that cells have formula guards.
+    is_guarded: bool,
 }
 
 impl Column {
@@ -27,7 +29,8 @@ impl Column {
     fn value(&self, cell: &str) -> Option<Value> {
         // Label Studio writes one choice as it is, and several as an object.
         let may_be_literal = self.literals > 0.5 || cell.starts_with("{\"choices\"");
-        let parsed = (may_be_literal && looks_like_literal(cell)).then(|| literal::parse(cell)).flatten();
+        let parsed = may_be_literal.then(|| super::literal(cell)).flatten();
+        let cell = if self.is_guarded { super::unguard(cell) } else { cell };
         match parsed {
             None if cell.trim().is_empty() => Some(Value::Null),
             None if self.literals > 0.5 && cell.trim_start().starts_with(['[', '{']) => None,
@@ -53,7 +56,7 @@ pub(super) fn columns(
     options: &ReadOptions,
 ) -> Option<Vec<Column>> {
     let rows = FirstRows(&rows.0[..rows.0.len().min(200)]);
-    let is_literal = |cell: &str| looks_like_literal(cell) && literal::parse(cell).is_some();
+    let is_literal = |cell: &str| super::literal(cell).is_some();
     let column = |(index, name): (usize, &Word)| Column {
         name: match name.as_str() {
             "_" => Word::default(),
@@ -62,6 +65,7 @@ pub(super) fn columns(
             _ => name.clone(),
         },
         literals: rows.share(index, is_literal),
+        is_guarded: names.iter().any(|name| names::has_confidence(name, names)),
     };
     let columns = Vec::from_iter(names.iter().enumerate().map(column));
     let has = |wanted: &str| names.iter().any(|name| same_column(name, wanted));

@@ -51,9 +51,9 @@ pub(super) fn score_by_record(
     let resolved = model.criteria(test, &criteria, &Notes::default())?;
 
     let scores_tagger_tokens = run.settings.contains_key(SHARE_KEY);
-    let evidence_layers = resolved.iter().flat_map(|criterion| &criterion.source).map(|source| &source.layer);
-    let token_rows =
-        model.layers().filter(|_| scores_tagger_tokens).chain(evidence_layers).map(|layer| token_row(layer));
+    let evidence_layers =
+        resolved.iter().flat_map(|criterion| &criterion.source).map(|source| source.layer.as_str());
+    let token_rows = model.layers().filter(|_| scores_tagger_tokens).chain(evidence_layers).map(token_row);
     let rows = token_rows.chain(model.layers().map(ToString::to_string));
     let mut counts: IndexMap<String, RecordCounts> = rows.map(|row| (row, Vec::new())).collect();
 

@@ -29,6 +29,21 @@ impl Features {
         Self { ends: vec![0; tokens], ..Self::default() }
     }
 
+    /// Those of its tokens, and then those of the tokens of `next`, which the same featuriser made for training.
+    pub(crate) fn followed_by(&self, next: &Self) -> Self {
+        let joined = |first: &Option<Box<Self>>, second: &Option<Box<Self>>| {
+            Some(Box::new(first.as_ref()?.followed_by(second.as_ref()?)))
+        };
+        let later_ends = next.ends.iter().map(|end| end + self.entries.len() as u32);
+        Self {
+            ends: self.ends.iter().copied().chain(later_ends).collect(),
+            entries: [&self.entries[..], &next.entries].concat(),
+            for_classes: joined(&self.for_classes, &next.for_classes),
+            from_user: joined(&self.from_user, &next.from_user),
+            cached: None,
+        }
+    }
+
     pub(crate) fn tokens(&self) -> usize {
         self.ends.len()
     }

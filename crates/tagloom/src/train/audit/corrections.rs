@@ -96,11 +96,11 @@ fn correct(record: &mut Record, schema: &Schema, correction: &Record, its_schema
             has_changed = true;
         }
     }
-    for (name, class) in
+    for (name, classes) in
         projected.labels.into_iter().filter(|(name, _)| schema.sentence_layer(name).is_some())
     {
-        has_changed |= record.label(&name) != Some(&class);
-        record.set_label(&name, class, None);
+        has_changed |= record.classes(&name) != Some(&classes);
+        record.set_classes(&name, classes, None);
     }
     Ok(has_changed)
 }

@@ -1,7 +1,7 @@
 //! One audited record, and how it is written for people to correct.
 
 use serde_json::{Map, Value, json};
-use tagloom_corpus::{Annotation, Record, Schema, Word};
+use tagloom_corpus::{Annotation, Classes, Record, Schema, Word};
 
 /// What the name of a layer is followed by, where its suggested labels stand beside the given ones.
 pub(super) const SUGGESTED: &str = "_suggested";
@@ -30,8 +30,12 @@ impl Finding {
                 tags.iter().zip(&of_model.tags).any(|(a, b)| a.is_some() && b.is_some() && a != b)
             })
         };
-        let has_other_class =
-            |(name, class): (&Word, &Word)| given.label(name).is_some_and(|own| own != class);
+        let has_other_class = |(name, of_model): (&Word, &Classes)| {
+            given.classes(name).is_some_and(|own| {
+                let known = of_model.chosen().iter().filter(|class| own.has(class).is_some());
+                known.ne(own.chosen())
+            })
+        };
         suggested.layers.iter().any(differs) || suggested.labels.iter().any(has_other_class)
     }
 
@@ -60,7 +64,7 @@ impl Finding {
         }
         for (name, given) in std::mem::take(&mut record.labels) {
             let suggested =
-                self.suggested.label(&name).map(|class| (name.clone() + SUGGESTED, class.clone()));
+                self.suggested.classes(&name).map(|class| (name.clone() + SUGGESTED, class.clone()));
             record.labels.extend([(name, given)].into_iter().chain(suggested));
         }
         record

@@ -7,6 +7,7 @@ use tagloom_corpus::{Corpus, Notes, Place, Record, Word, read_phrases};
 use super::coverage::Coverage;
 use super::dev::dev_examples;
 use super::example::{Example, records, size_of};
+use super::joined::joined_examples;
 use super::neighbours::withheld_from;
 use super::plan::TrainingPlan;
 use super::silver::Sources;
@@ -22,6 +23,8 @@ pub(crate) struct Dataset<'a> {
     /// Its vocabulary has the features of all training and unlabelled examples.
     pub(crate) featuriser: Featuriser,
     pub(crate) train: Vec<Example<'a>>,
+    /// Pairs of those, for sparse weights that learn sets of classes.
+    pub(crate) joined: Vec<Example<'a>>,
     /// The span types that the training data was annotated for.
     pub(crate) coverage: Coverage,
     pub(crate) dev: Option<DevSet<'a>>,
@@ -155,6 +158,7 @@ impl<'a> Dataset<'a> {
         });
         Ok(Self {
             featuriser,
+            joined: joined_examples(&train, plan.cv_folds(), heads, job.config.seed),
             train,
             coverage,
             dev,

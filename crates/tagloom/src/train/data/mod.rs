@@ -5,6 +5,7 @@ mod dataset;
 mod dev;
 mod example;
 mod folds;
+mod joined;
 mod neighbours;
 mod plan;
 mod silver;

@@ -100,13 +100,17 @@ fn stacked_heads(job: &Job, heads: &[Head], is_mostly_seen: bool) -> Vec<usize> 
 }
 
 /// Whether there are heads whose predictions could tell `head` anything. A class and its evidence already inform each
-/// other through their tie, and a classifier that is not the CRF cannot be stacked.
+/// other through their tie, and a classifier that is not the CRF cannot be stacked. The classes of a set would learn
+/// which of them go together, and so refuse new combinations.
 fn could_learn_from_others(heads: &[Head], head: usize) -> bool {
     let Some(layer) = sentence_layer_of(heads, head) else {
         return heads.len() > 1;
     };
     let is_hidden = head != layer.head && heads[head].belongs_to_sentence_layer();
-    layer.classifier().is_crf() && !is_hidden && heads.len() > layer.evidence_heads.len() + 1
+    layer.classifier().is_crf()
+        && !is_hidden
+        && layer.indicator().is_none()
+        && heads.len() > layer.evidence_heads.len() + 1
 }
 
 fn sparse_epochs(job: &Job, heads: &[Head], tokens: usize) -> usize {

@@ -34,7 +34,7 @@ impl Sources {
         let labels_of = |source: &Corpus| {
             let of_head = |head: &Head| {
                 let has_layer = match head.belongs_to_sentence_layer() {
-                    true => head.is_class() && source.schema.sentence_layer(&head.layer).is_some(),
+                    true => head.is_class() && source.schema.sentence_layer(head.shown_layer()).is_some(),
                     false => source.schema.kind(&head.layer).is_some(),
                 };
                 has_layer.then(|| labels_in(source, &head.layer))

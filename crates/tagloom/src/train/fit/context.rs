@@ -16,6 +16,8 @@ const STUDENT_EPOCH_DIVISOR: usize = 3;
 pub(crate) struct FitContext<'a> {
     pub(crate) heads: &'a [Head],
     pub(crate) train: &'a [Example<'a>],
+    /// See [`Dataset::joined`](crate::train::data::Dataset::joined).
+    pub(crate) joined: &'a [Example<'a>],
     /// The fold of each training example; empty if only [`Split::All`] is fitted.
     pub(crate) folds: &'a [usize],
     /// Unlabelled examples, whose targets a teacher has set.
@@ -51,6 +53,12 @@ impl<'a> FitContext<'a> {
         let pseudo_labelled =
             self.pseudo_labelled.iter().filter(move |example| !example.is_withheld_from(split));
         repeated.chain(pseudo_labelled).map(move |example| Instance::of_split(example, split))
+    }
+
+    /// What the first stage's sparse weights learn in one epoch of `split`.
+    pub(crate) fn sparse_instances(self, split: Split) -> impl Iterator<Item = Instance<'a>> {
+        let joined = self.joined.iter().filter(move |example| !example.is_withheld_from(split));
+        self.instances(split).chain(joined.map(move |example| Instance::of_split(example, split)))
     }
 
     /// The tokens in an epoch of `split`.

@@ -59,7 +59,8 @@ impl<'a> FirstStageTask<'a> {
     pub(crate) fn work(self, context: FitContext) -> usize {
         let of_split = |split: Split| {
             let sparse_heads = if self.has_sparse_weights(split) { context.heads.len() } else { 0 };
-            let of_sparse = context.sparse_epochs.saturating_mul(context.tokens(split) * sparse_heads);
+            let tokens: usize = context.sparse_instances(split).map(|instance| instance.tokens()).sum();
+            let of_sparse = context.sparse_epochs.saturating_mul(tokens * sparse_heads);
             of_sparse.saturating_add(self.networks_of(split).map_or(0, |plan| plan.work(context, split)))
         };
         Split::with_folds(self.folds).map(of_split).fold(0, usize::saturating_add)
@@ -77,7 +78,7 @@ impl<'a> FirstStageTask<'a> {
                 split,
             };
             self.has_sparse_weights(split)
-                .then(|| fit_sparse(context, task, context.instances(split).collect()))
+                .then(|| fit_sparse(context, task, context.sparse_instances(split).collect()))
                 .transpose()
         };
         let mut sparse = in_order(Split::with_folds(self.folds), fit_weights)?.into_iter();

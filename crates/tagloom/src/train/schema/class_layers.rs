@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use tagloom_corpus::{Corpus, Word, clean, list, quote, same_name, spelling_among};
+use tagloom_corpus::{Corpus, Indicator, Word, clean, list, quote, same_name, spelling_among};
 
+use super::class_sets::indicators;
 use super::layer_names::{is_among, token_layer_names};
 use super::neutral::find_neutral_class;
 use crate::Result;
@@ -78,11 +79,16 @@ fn add_new_layers(job: &Job, layers: &mut Vec<ClassLayer>) -> Result<()> {
 
     for name in &job.corpus.schema.sentence_layers {
         let is_named = is_named_by_settings(job, name);
-        if find_class_layer(layers, name).is_some() || !(is_named || takes_all) {
+        let is_inherited_set = layers.iter().any(|layer| layer.is_indicator_of(name));
+        if find_class_layer(layers, name).is_some() || !(is_named || takes_all || is_inherited_set) {
             continue;
         }
-        let Some(fault) = why_unlearnable(job, name, is_named) else {
-            layers.push(ClassLayer::new(name, &job.config, job.corpus)?);
+        let is_set = is_inherited_set || job.corpus.schema.class_set(name).is_some();
+        let Some(fault) = why_unlearnable(job, name, is_named, is_set) else {
+            match is_set {
+                true => layers.extend(indicators(job, name, classes_in(job.corpus, name))?),
+                false => layers.push(ClassLayer::new(name, &job.config, job.corpus)?),
+            }
             continue;
         };
         let cause = format!("the sentence layer {} {fault}", quote(name));
@@ -113,21 +119,24 @@ fn is_token_layer(job: &Job, name: &str) -> bool {
 }
 
 /// What keeps the sentence layer `name` from being learnt, as the end of a sentence about it.
-fn why_unlearnable(job: &Job, name: &str, is_named: bool) -> Option<String> {
+fn why_unlearnable(job: &Job, name: &str, is_named: bool, is_set: bool) -> Option<String> {
     let classes = classes_in(job.corpus, name).len();
-    let labelled_records = job.corpus.records.iter().filter(|record| record.label(name).is_some()).count();
+    let given: usize = job.corpus.records.iter().map(|record| record.chosen(name).len()).sum();
     // An evidence head has a span type for each class, so the lower limit of span types holds.
-    let has_evidence =
-        value_for(&job.config.neutral, name).is_some() || job.config.classifier == Classifier::Attention;
+    let has_evidence = is_set
+        || value_for(&job.config.neutral, name).is_some()
+        || job.config.classifier == Classifier::Attention;
     let limit = if has_evidence { MAX_TYPES } else { MAX_TAGS };
 
     if is_token_layer(job, name) {
         Some("has the name of a token layer".into())
-    } else if classes == 1 {
+    } else if classes == 0 {
+        Some("has no class".into())
+    } else if classes == 1 && !is_set {
         Some("has only one class".into())
     } else if classes > limit {
         Some(format!("has {classes} classes, more than the limit of {limit}"))
-    } else if !is_named && classes > FEW_CLASSES && 2 * classes > labelled_records {
+    } else if !is_named && classes > FEW_CLASSES && 2 * classes > given {
         Some("has another value for most records".into())
     } else {
         None
@@ -147,6 +156,11 @@ fn check_ties_are_distinct(layers: &[ClassLayer], corpus: &Corpus) -> Result<()>
 }
 
 impl ClassLayer {
+    /// Whether it stands for one class of the layer of sets with this `name`.
+    pub(super) fn is_indicator_of(&self, name: &str) -> bool {
+        Indicator::named(&self.name).is_some_and(|indicator| same_name(indicator.layer, name))
+    }
+
     /// A layer of the parent model. Fails if the settings give it another tie or another neutral class.
     fn inherited(layer: &SentenceLayer, job: &Job) -> Result<Self> {
         let fixed =
@@ -208,7 +222,9 @@ impl ClassLayer {
     pub(super) fn head(&self, corpus: &Corpus, sequences: &[Sequence]) -> Head {
         let mut classes: BTreeSet<&Word> =
             sequences.iter().filter_map(|sequence| sequence.record.label(&self.name)).collect();
-        if self.options.neutral.is_some() || classes.is_empty() {
+        if Indicator::named(&self.name).is_some() {
+            classes = [false, true].map(Indicator::answer).into();
+        } else if self.options.neutral.is_some() || classes.is_empty() {
             classes = classes_in(corpus, &self.name);
         }
         Head::new(&self.name, HeadKind::Class(self.options.clone()), classes.into_iter().cloned().collect())
@@ -216,12 +232,12 @@ impl ClassLayer {
 }
 
 /// What a `setting` of the form `LAYER=VALUE` gives for `layer`.
-fn value_for<'a>(setting: &'a IndexMap<String, String>, layer: &str) -> Option<&'a String> {
+pub(super) fn value_for<'a>(setting: &'a IndexMap<String, String>, layer: &str) -> Option<&'a String> {
     setting.iter().find(|(name, _)| same_name(name, layer)).map(|(_, value)| value)
 }
 
 fn classes_in<'a>(corpus: &'a Corpus, layer: &str) -> BTreeSet<&'a Word> {
-    corpus.records.iter().filter_map(|record| record.label(layer)).collect()
+    corpus.records.iter().flat_map(|record| record.chosen(layer)).collect()
 }
 
 /// The class of `layer` with this `name`, as `corpus` spells it.

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
-use tagloom_corpus::{Record, Word, holds_words, limits, list, quote, same_name};
+use tagloom_corpus::{Record, Word, holds_words, list, quote, same_name};
 
 use super::class_layers::{ClassLayer, find_class_layer};
 use super::evidence::bind_evidence;
 use super::layer_heads::{background_tag, label_limit, token_heads, with_new_labels};
 use super::layer_names::{resolve_token_layer, resolve_token_layers, token_layer_names};
-use crate::labels::{Head, HeadKind, by_layer};
+use crate::labels::{Head, HeadKind, MAX_HEADS, by_layer};
 use crate::settings::Classifier;
 use crate::train::job::Job;
 use crate::train::sequences::Sequence;
@@ -136,7 +136,10 @@ impl<'a> NewLayers<'a> {
 fn named_layers<'a>(job: &'a Job, class_layers: &'a [ClassLayer]) -> Result<IndexSet<&'a Word>> {
     let listed = job.config.layers.iter().chain(&job.config.aux).filter(|name| !is_group(job, name));
     let implied = class_layers.iter().flat_map(|layer| layer.tied_layer.iter().chain([&layer.name]));
-    let names = listed.map(String::as_str).chain(implied.clone().map(Word::as_str));
+    // A layer of sets is there by its indicators.
+    let is_set = |name: &&String| class_layers.iter().any(|layer| layer.is_indicator_of(name));
+    let names =
+        listed.filter(|name| !is_set(name)).map(String::as_str).chain(implied.clone().map(Word::as_str));
     let resolve = |name: &str| match implied.clone().find(|layer| same_name(layer, name)) {
         Some(layer) => Ok(layer),
         None => resolve_token_layer(name, job.corpus),
@@ -150,7 +153,7 @@ fn is_group(job: &Job, name: &str) -> bool {
 }
 
 fn is_inherited(job: &Job, name: &str) -> bool {
-    job.parent.is_some_and(|parent| parent.layers().any(|layer| same_name(layer, name)))
+    job.parent.is_some_and(|parent| parent.heads.iter().any(|head| same_name(&head.layer, name)))
 }
 
 fn refusal(job: &Job, cause: String, fix: &str) -> Error {
@@ -176,8 +179,8 @@ fn check_something_is_labelled(job: &Job, heads: &[Head], sequences: &[Sequence]
 }
 
 fn check_head_count(job: &Job, heads: &[Head]) -> Result<()> {
-    if heads.len() > limits::LAYERS {
-        let cause = format!("the layers need more heads than the limit of {}", limits::LAYERS);
+    if heads.len() > MAX_HEADS {
+        let cause = format!("the layers need more heads than the limit of {MAX_HEADS}");
         return Err(refusal(job, cause, "choose fewer with --layers"));
     }
     Ok(())

@@ -4,6 +4,7 @@
 //! planned from those sequences.
 
 mod class_layers;
+mod class_sets;
 mod evidence;
 mod heads;
 mod layer_heads;
@@ -12,6 +13,7 @@ mod neutral;
 mod with_sources;
 
 pub(super) use class_layers::class_layer_names;
+pub(super) use class_sets::fit_classes;
 pub(super) use layer_heads::label_limit;
 pub(super) use layer_names::resolve_token_layers;
 pub(super) use with_sources::Inventory;

@@ -3,13 +3,14 @@
 use tagloom_crf::Allowed;
 
 use super::assessment::Assessment;
+use super::class_sets::calibrate_set;
 use super::held_out::HeldOutSet;
 use super::score::score;
 use super::stacking::{Choice, ChosenStages};
 use super::trainer::{Predictions, Trainer};
 use crate::Result;
 use crate::decode::{Calibration, ClassWeights};
-use crate::labels::{SentenceLayer, sentence_layers};
+use crate::labels::{SentenceLayer, by_shown_layer};
 use crate::model::HeldOut;
 use crate::train::data::Dataset;
 
@@ -29,8 +30,13 @@ pub(crate) struct Calibrated {
 pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Result<Calibrated> {
     let Choice { stages, scored_folds, predictions, mut assessments } = choice;
     let held_out = HeldOutSet::new(trainer, data, scored_folds);
-    for layer in sentence_layers(trainer.heads) {
-        assess_sentence_layer(trainer, &held_out, &layer, predictions.clone(), &mut assessments);
+    for layers in by_shown_layer(trainer.heads) {
+        match layers[0].indicator() {
+            Some(_) => calibrate_set(&held_out, &layers, &predictions, &mut assessments),
+            None => {
+                assess_sentence_layer(trainer, &held_out, &layers[0], predictions.clone(), &mut assessments)
+            }
+        }
     }
     let of_head = |(head, assessment): (usize, &Assessment)| {
         inherited_calibration(trainer, &held_out, head, assessment).unwrap_or(assessment.calibration)

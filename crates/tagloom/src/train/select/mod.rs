@@ -2,6 +2,7 @@
 
 mod assessment;
 mod calibrate;
+mod class_sets;
 mod cross_predictions;
 mod first_stage;
 mod held_out;

@@ -9,7 +9,7 @@ use super::held_out::HeldOutSet;
 use super::trainer::Predictions;
 use crate::Result;
 use crate::decode::{Calibration, Decoder, TagOptions};
-use crate::labels::{Head, by_layer, declare, sentence_layers, token_layers};
+use crate::labels::{Head, criteria, declare, shown_layers, token_layers};
 use crate::model::{HeldOut, LayerScores};
 use crate::train::data::{Coverage, Example};
 
@@ -27,7 +27,7 @@ pub(super) fn score(
     let unknown = vec![Allowed::default(); heads.len()];
     let mut schema = Schema::default();
     declare(heads, &mut schema);
-    let mut scores = Scores::new(sentence_layers(heads).map(|layer| layer.criterion()).collect());
+    let mut scores = Scores::new(criteria(heads).into_iter().map(|(criterion, _)| criterion).collect());
     for (&(example, _), marginals) in held_out.examples.iter().zip(predictions) {
         let Record { tokens, text, breaks, .. } = example.record.as_ref();
         let mut predicted = Record {
@@ -40,8 +40,8 @@ pub(super) fn score(
         drop_unannotated_spans(&mut predicted, &example.record, heads, held_out.coverage);
         scores.add((&new_gold(example, heads, held_out), held_out.schema), (&predicted, &schema), false)?;
     }
-    let of_layer = |heads: &[Head]| {
-        let score = scores.layer(&heads[0].layer)?;
+    let of_layer = |layer: &str| {
+        let score = scores.layer(layer)?;
         let total = score.total();
         let scores = LayerScores {
             precision: total.precision(),
@@ -51,9 +51,9 @@ pub(super) fn score(
             support: total.gold,
             inherited: None,
         };
-        Some((heads[0].layer.to_string(), scores))
+        Some((layer.to_string(), scores))
     };
-    let layers = by_layer(heads).filter_map(of_layer).collect();
+    let layers = shown_layers(heads).filter_map(of_layer).collect();
     Ok(Some(HeldOut { method: held_out.method, sentences: held_out.examples.len(), layers }))
 }
 
@@ -73,7 +73,7 @@ fn new_gold<'a>(example: &'a Example, heads: &[Head], held_out: &HeldOutSet) -> 
     for head in (0..heads.len()).filter(|&head| !held_out.is_new(example, head)) {
         let Record { layers, labels, .. } = gold.to_mut();
         layers.retain(|name, _| !same_name(name, &heads[head].layer));
-        labels.retain(|name, _| !same_name(name, &heads[head].layer));
+        labels.retain(|name, _| !same_name(name, heads[head].shown_layer()));
     }
     gold
 }

@@ -27,6 +27,7 @@ impl<'a> Trainer<'a> {
         let context = FitContext {
             heads: self.heads,
             train: &data.train,
+            joined: &data.joined,
             folds: data.plan.cv_folds(),
             pseudo_labelled: &[],
             warm_start: self.warm_start,

@@ -28,6 +28,7 @@ pub(crate) fn fit_source_models(job: &Job, data: &mut Dataset) -> Result<()> {
     let context = FitContext {
         heads: &data.sources.heads,
         train: &[],
+        joined: &[],
         folds: &[],
         pseudo_labelled: &[],
         warm_start: None,

@@ -22,7 +22,7 @@ fn labels_of(record: &Record, layer: &str, schema: &Schema) -> Vec<Word> {
             record.spans(labels).iter().map(|span| span.label.clone()).collect()
         }
         Some(labels) => labels.tags.iter().flatten().filter(|tag| *tag != OUTSIDE).cloned().collect(),
-        None => record.label(layer).cloned().into_iter().collect(),
+        None => record.label(layer).map_or(record.chosen(layer), std::slice::from_ref).to_vec(),
     }
 }
 
@@ -92,9 +92,7 @@ impl Verdict {
             gold_tokens as f64 / in_source.map(|record| record.tokens.len()).sum::<usize>().max(1) as f64;
         let known = count_labels(in_gold, layer, &job.corpus.schema);
         let is_inherited = |label: &Word| {
-            job.parent_heads()
-                .iter()
-                .any(|head| same_name(&head.layer, layer) && head.label_index(label).is_some())
+            job.parent_heads().iter().any(|head| same_name(head.shown_layer(), layer) && head.predicts(label))
         };
         // Gold that was annotated for some types only says nothing against the others.
         let is_partial =

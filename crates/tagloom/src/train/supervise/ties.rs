@@ -8,12 +8,11 @@ use crate::train::data::{Example, Split, Targets};
 
 /// Narrows the targets of `examples`, for each sentence layer that has a neutral class.
 pub(super) fn apply(heads: &[Head], examples: &mut [Example], notes: &Notes) {
-    for layer in sentence_layers(heads).filter(|layer| layer.neutral().is_some()) {
-        for example in examples.iter_mut() {
-            let mut targets = example.targets(Split::All).to_vec();
-            narrow_targets(&layer, &example.record, &mut targets, notes);
-            example.targets = Targets::Shared(targets);
-        }
+    let layers = Vec::from_iter(sentence_layers(heads).filter(|layer| layer.neutral().is_some()));
+    for example in examples.iter_mut().filter(|_| !layers.is_empty()) {
+        let mut targets = example.targets(Split::All).to_vec();
+        layers.iter().for_each(|layer| narrow_targets(layer, &example.record, &mut targets, notes));
+        example.targets = Targets::Shared(targets);
     }
 }
 

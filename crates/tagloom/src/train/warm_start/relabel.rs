@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tagloom_corpus::{LabelMap, quote, spelling_among};
+use tagloom_corpus::{Indicator, LabelMap, quote, same_name, spelling_among};
 use tagloom_crf::{Crf, Transitions, layer_pairs};
 use tagloom_nn::{ForwardCtx, Parameters, values};
 
@@ -14,8 +14,9 @@ use crate::{Error, Result};
 /// `None` if `map` names none of the `parent`'s labels.
 pub(crate) fn relabelled(parent: &Model, map: &LabelMap) -> Result<Option<Model>> {
     let changes = Vec::from_iter(parent.heads.iter().map(|head| Relabelling::new(head, map)));
-    let is_same =
-        |(old, change): (&Head, &Relabelling)| change.keeps_order() && change.head.labels == old.labels;
+    let is_same = |(old, change): (&Head, &Relabelling)| {
+        change.keeps_order() && change.head.labels == old.labels && change.head.layer == old.layer
+    };
     if parent.heads.iter().zip(&changes).all(is_same) {
         return Ok(None);
     }
@@ -54,7 +55,7 @@ pub(crate) fn relabelled(parent: &Model, map: &LabelMap) -> Result<Option<Model>
     }
     report.held_out.take_if(|held_out| held_out.layers.is_empty());
     report.settings.relabel(|name, label| {
-        let head = parent.heads.iter().find(|head| tagloom_corpus::same_name(&head.name, name))?;
+        let head = parent.heads.iter().find(|head| same_name(&head.name, name))?;
         let label = spelling_among(head.labels.iter(), label).map_or(label, |label| label.as_str());
         Some(map.get(&head.layer, label).map_or(label, |new| new.as_str()).to_owned())
             .filter(|new| !new.is_empty())
@@ -71,7 +72,14 @@ fn check(parent: &Model, changes: &[Relabelling]) -> Result<()> {
             head.is_class() && head.outside().is_some_and(|class| change.labels()[class].len() > 1);
         let has_classless_evidence =
             head.evidence.is_some() && (0..head.labels.len()).any(|label| head.class_of(label).is_none());
-        let fault = if head.labels.len() < 1 + usize::from(head.is_class()) {
+        let is_twin =
+            |other: &Relabelling| other.head.is_class() && same_name(&other.head.layer, &head.layer);
+        let loses_class = head.indicator().is_some_and(|indicator| {
+            indicator.class.is_empty() || (head.is_class() && changes[..index].iter().any(is_twin))
+        });
+        let fault = if loses_class {
+            "has sets of classes, which can be renamed, but neither merged nor dropped"
+        } else if head.labels.len() < 1 + usize::from(head.is_class()) {
             "has too few labels left"
         } else if neutral(old) != neutral(head) || merges_neutral || has_classless_evidence {
             "has classes with evidence, of which the neutral one can only be renamed, and no other dropped without its evidence"
@@ -80,7 +88,8 @@ fn check(parent: &Model, changes: &[Relabelling]) -> Result<()> {
         } else {
             continue;
         };
-        let cause = format!("--map cannot change this model so: {} {fault}", quote(&head.name));
+        let cause =
+            format!("--map cannot change this model so: {} {fault}", quote(Indicator::layer_of(&head.name)));
         return Err(Error::new(cause, "train without --init"));
     }
     Ok(())

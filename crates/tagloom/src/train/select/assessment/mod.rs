@@ -5,7 +5,7 @@ mod threshold;
 mod trial;
 
 use tagloom_corpus::Counts;
-pub(super) use threshold::best_threshold;
+pub(super) use threshold::{MAX_THRESHOLD, best_threshold, maximise_expected_f1};
 pub(super) use trial::Trial;
 
 use crate::decode::{Calibration, Platt};

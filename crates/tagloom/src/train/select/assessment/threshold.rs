@@ -12,7 +12,7 @@ const MIN_GOLD_LABELS: usize = 20;
 /// Where an evidence head is cut if it has too few.
 const EVIDENCE_THRESHOLD: f64 = 0.25;
 /// A span that is likelier than not is always predicted.
-const MAX_THRESHOLD: f64 = 0.5;
+pub(crate) const MAX_THRESHOLD: f64 = 0.5;
 
 /// The threshold for `head`, or a default if `trials` cannot tell or the head has no use for one.
 pub(super) fn for_head(head: &Head, trials: &[Trial]) -> f64 {
@@ -52,7 +52,7 @@ fn best_tag_threshold(head: &Head, trials: &[Trial]) -> Option<f64> {
 ///
 /// The measured F1 is jagged in the threshold, and with few spans its peak is mostly luck. So each span counts as right
 /// with the chance that a Platt scaling of all the outcomes gives it.
-fn maximise_expected_f1(mut outcomes: Vec<Outcome>, gold: usize) -> f64 {
+pub(crate) fn maximise_expected_f1(mut outcomes: Vec<Outcome>, gold: usize) -> f64 {
     let scaling = Platt::fit(&outcomes);
     outcomes.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut expected_correct = 0.0;

@@ -6,13 +6,15 @@ import argparse
 import http.client
 import json
 import re
+import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import cycle
+from itertools import cycle, takewhile
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
@@ -22,6 +24,8 @@ from process import TAGLOOM, header, row, run
 
 CLIENTS = 64
 SECONDS = 60
+SWAP_CLIENTS = 16
+SWAPS = 20
 STORED = 500
 CORRECTIONS = 20
 POOLS = (100_000, 1_000_000)
@@ -99,6 +103,40 @@ def tagging(model: Path, test: list[Record]) -> None:
         row("memory every 10 s of that", ", ".join(memory) + " MB")
 
 
+def swapping(models: list[Path], test: list[Record]) -> None:
+    """Renames the `models` onto the served file in turn, each when the one before has answered."""
+    served, fresh = models[0].with_name("served"), models[0].with_name("fresh")
+    shutil.copy(models[0], served)
+    with serving(served) as (port, pid), ThreadPoolExecutor(SWAP_CLIENTS) as pool:
+        done = threading.Event()
+        delays = []
+
+        def keep_asking(first: int) -> list[float]:
+            client = Client(port)
+            records = takewhile(lambda _: not done.is_set(), cycle(test[first:] + test[:first]))
+            return [client.milliseconds(record) for record in records]
+
+        clients = pool.map(keep_asking, range(SWAP_CLIENTS))
+        try:
+            client = Client(port)
+            for swap in range(1, SWAPS + 1):
+                old = client.post("/v1/tag", "")["model_version"]
+                shutil.copy(models[swap % len(models)], fresh)
+                fresh.replace(served)
+                started = time.monotonic()
+                while client.post("/v1/tag", "")["model_version"] == old:
+                    time.sleep(0.01)
+                delays.append(time.monotonic() - started)
+        finally:
+            done.set()
+        times = [milliseconds for client_times in clients for milliseconds in client_times]
+        work = f"{SWAP_CLIENTS} clients during {SWAPS} swaps of the model"
+        row(work, f"{len(times):,} requests, none failed; {latencies(times)}")
+        outcome = f"median {median(delays):.2f} s, longest {max(delays):.2f} s"
+        row("from a swap until the new model answers", outcome)
+        row("peak memory of that", f"{megabytes(pid, 'VmHWM'):.0f} MB")
+
+
 def correcting(name: str, test: list[Record], *arguments: object) -> None:
     """Corrects sentences that the model gets wrong, each up to 3 s after the one before was learnt."""
     with serving(*arguments) as (port, _):
@@ -169,6 +207,8 @@ def main() -> None:
         run(TAGLOOM, "train", rest, "--out", model)
         header("work", "result")
         tagging(model, records)
+        run(TAGLOOM, "train", rest, "--seed", 2, "--out", model.with_name("other"))
+        swapping([model, model.with_name("other")], records)
         correcting("no MODEL", records, "--store", Path(name) / "a", "--train", stored)
         correcting("a MODEL of the rest", records, model, "--store", Path(name) / "b", "--train", stored)
 

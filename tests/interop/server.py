@@ -1,5 +1,6 @@
 """A running `tagloom serve`, on a free port of loopback."""
 
+import collections
 import http.client
 import json
 import os
@@ -34,6 +35,13 @@ def spans_of(record, layer="ner"):
     return [(span["text"], span["label"]) for span in record["spans"][layer]]
 
 
+def samples(text):
+    """The name, the labels and the value of each sample in Prometheus's text format."""
+    for name, labels, value in re.findall(r"^(\w+)(?:\{(.*)\})? (\S+)$", text, re.MULTILINE):
+        pairs = re.findall(r'(\w+)=("(?:[^"\\]|\\.)*")', labels)
+        yield name, {key: json.loads(quoted, strict=False) for key, quoted in pairs}, float(value)
+
+
 class Server:
     def __init__(self, command, folder, token="", **options):
         handle, self.log_path = tempfile.mkstemp(dir=folder, suffix=".log")
@@ -57,13 +65,13 @@ class Server:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
 
     def send(self, path, body=None, method=None, headers=None):
-        """The response, with its body as `json`."""
+        """The response, with its body as `content` and as `json`."""
         connection = self.connect()
         data = json.dumps(body).encode() if isinstance(body, dict | list) else body
         method = method or ("GET" if body is None else "POST")
         connection.request(method, path, data, self.headers if headers is None else headers)
         response = connection.getresponse()
-        content = response.read()
+        content = response.content = response.read()
         response.json = (
             json.loads(content) if response.getheader("content-type") == "application/json" else None
         )
@@ -100,6 +108,19 @@ class Server:
 
     def tag(self, text, project="default"):
         return self.ok(f"/projects/{project}/v1/tag", {"sentences": [text]})["sentences"][0]
+
+    def metrics(self):
+        response = self.send("/metrics")
+        assert response.status == 200, response.json
+        return response.content.decode()
+
+    def metric(self, name, by=None, **wanted):
+        """The sum of the `wanted` series of `tagloom_NAME`, or a sum for each value of the label `by`."""
+        sums = collections.Counter()
+        for found, labels, value in samples(self.metrics()):
+            if found == f"tagloom_{name}" and wanted.items() <= labels.items():
+                sums[labels.get(by)] += value
+        return dict(sums) if by else sums[None]
 
     def stop(self):
         self.process.terminate()

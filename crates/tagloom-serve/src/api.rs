@@ -13,6 +13,7 @@ use tagloom_corpus::{Notes, ReadOptions, Record, Schema, Word, list, quote, read
 
 use crate::http::{Call, Failure, Result, reply};
 use crate::projects::{Project, TrainingKind};
+use crate::reload::ModelFile;
 use crate::served::ServedModel;
 use crate::update::{keep_other_layers, labelled_layers};
 use crate::{Service, queue};
@@ -110,6 +111,7 @@ pub(crate) fn tag(service: &Arc<Service>, call: &Call) -> Result<Response> {
         return Err(over_limit("tokens", MAX_TOKENS / (1 + n_best)));
     }
     served.tag_with(&mut records, keep_known, n_best, &notes)?;
+    service.count_answers(call.project(), &served, &records);
     // `json!` would copy the sentences, so they are moved in afterwards.
     let mut answer = json!({"sentences": [], "model_version": served.version});
     answer["sentences"] = as_json(&records, Some(&served))?.into();
@@ -292,6 +294,8 @@ fn training_and_quality(project: &Project) -> (Value, Option<Value>) {
 pub(crate) fn status(service: &Arc<Service>, call: &Call) -> Result<Response> {
     call.no_query()?;
     let name = call.project();
+    // This is read first, so that a new MODEL is never shown before the training that it has started.
+    let reload = service.model_file.as_ref().map(ModelFile::state);
     // A project without annotations uses the shared project's model, and so shows that one's training.
     let has_annotations = service.projects.read(name, |project| project.has_annotations) == Some(true);
     let trained = if has_annotations { name } else { SHARED };
@@ -300,13 +304,15 @@ pub(crate) fn status(service: &Arc<Service>, call: &Call) -> Result<Response> {
         .projects
         .read(trained, training_and_quality)
         .unwrap_or_else(|| training_and_quality(&Project::default()));
-    let quality = quality.or_else(|| service.first_model().map(|base| json!(base.quality())));
+    let quality = quality.or_else(|| service.first_models().answering().map(|base| json!(base.quality())));
+    let (served, layers) = service.model_and_inventory(name);
     let mut status = json!({
         "project": name,
         "projects": service.projects.names(),
         "learns": service.learns(),
-        "model_version": service.model(name).map(|served| served.version.clone()),
-        "layers": service.inventory(name),
+        "model_version": served.map(|served| served.version.clone()),
+        "reload": reload,
+        "layers": layers,
         "quality": quality,
         "training": training,
         "unserved": service.projects.read(name, |project| project.unserved.clone()).unwrap_or_default(),

@@ -97,7 +97,7 @@ fn read_labelled(sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> 
 impl Service {
     /// `options`, adapted to what the base model reads, if there is one.
     fn prepared(&self, mut options: ReadOptions, reads_labels: bool) -> ReadOptions {
-        if let Some(base) = self.base_model() {
+        if let Some(base) = self.first_models().base_model() {
             base.prepare(&mut options, reads_labels);
         }
         options

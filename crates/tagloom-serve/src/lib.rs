@@ -4,18 +4,22 @@
 //! `openapi.json` and `docs/serving.md` describe them.
 
 mod api;
+mod first_models;
 mod http;
 mod import;
 mod inception;
 mod inventory;
 mod label_studio;
 mod learning;
+mod metrics;
 mod projects;
 mod queue;
+mod reload;
 mod rule_fill;
 mod served;
 mod service;
 mod sources;
+mod storage;
 mod update;
 
 use std::io::Write;
@@ -23,6 +27,7 @@ use std::io::Write;
 pub use http::{Address, run};
 #[doc(hidden)]
 pub use label_studio::count_controls;
+pub use reload::Hangup;
 pub use service::{Options, Service};
 pub use sources::SourceOptions;
 

@@ -101,6 +101,15 @@ impl Projects {
         self.changed.notify_all();
     }
 
+    /// Schedules the retraining of all projects that have annotations, since MODEL is another one.
+    pub(crate) fn mark_all_changed(&self) {
+        lock(&self.all)
+            .values_mut()
+            .filter(|project| project.has_annotations)
+            .for_each(Project::mark_changed);
+        self.changed.notify_all();
+    }
+
     /// Lets thorough trainings start without waiting for a pause, since the server is about to stop.
     pub(crate) fn prepare_to_stop(&self) {
         self.is_stopping.store(true, Ordering::Relaxed);

@@ -89,11 +89,9 @@ impl Service {
         progress: impl Fn(usize, usize),
     ) -> Result<usize> {
         self.register(project)?;
-        let is_input = |name: &str| {
-            let is_read =
-                |base: &ServedModel| base.options.wanted.iter().any(|wanted| same_name(wanted, name));
-            self.base.as_ref().is_some_and(|base| is_read(base) && base.layers.get(name).is_none())
-        };
+        let base = self.first_models().base;
+        let is_input =
+            |name: &str| base.iter().flat_map(|base| base.inputs()).any(|input| same_name(input, name));
         let mut import = PoolImport::new(self.folder());
         let mut schema = Schema::default();
         for record in records {

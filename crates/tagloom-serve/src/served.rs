@@ -5,7 +5,7 @@ use std::path::Path;
 use tagloom::TagOptions;
 use tagloom::info::HeldOut;
 use tagloom::internal::Model;
-use tagloom_corpus::{Notes, Place, ReadOptions, Record, Schema, same_name};
+use tagloom_corpus::{Notes, Place, ReadOptions, Record, Schema, Word, same_name};
 
 use crate::inventory::Inventory;
 use crate::rule_fill::RuleFill;
@@ -51,11 +51,16 @@ impl ServedModel {
         Ok(Self { model, fill, version, layers, options })
     }
 
-    /// Loads a model file. Its version is a hash of the file's content.
-    pub(crate) fn load(path: &Path) -> tagloom::Result<Self> {
-        let place = Place::file(path.display());
-        let bytes = std::fs::read(path).map_err(|error| place.cannot_read(error))?;
-        Self::new(Model::from_bytes(&bytes, true).map_err(|error| error.at(&place))?, version_of(&bytes))
+    /// The model in the `bytes` of the file at `path`. Its version is a hash of them.
+    pub(crate) fn of_file(path: &Path, bytes: &[u8]) -> tagloom::Result<Self> {
+        let model = Model::from_bytes(bytes, true).map_err(|error| error.at(&Place::file(path.display())))?;
+        Self::new(model, version_of(bytes))
+    }
+
+    /// The layers and members that it reads from each record, beside the text.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Word> {
+        let layers = self.options.wanted.iter().filter(|name| self.layers.get(name).is_none());
+        layers.chain(&self.options.features)
     }
 
     /// Its held-out scores.

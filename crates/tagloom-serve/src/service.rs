@@ -1,27 +1,26 @@
 //! What all routes share: the base model, the store, and the projects.
 
-use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::http::StatusCode;
 use tagloom::Settings;
-use tagloom::internal::Model;
 use tagloom_corpus::store::{Changes, Entry, SHARED, Store};
-use tagloom_corpus::{Merge, Place, ReadOptions, checksum};
+use tagloom_corpus::{Merge, Notes, ReadOptions, checksum};
 
+use crate::first_models::FirstModels;
 use crate::http::{Failure, Result};
 use crate::inventory::Inventory;
 use crate::lock;
+use crate::metrics::Metrics;
 use crate::projects::Projects;
+use crate::reload::ModelFile;
 use crate::served::ServedModel;
 use crate::sources::Sources;
+use crate::storage::{MODELS, Storage};
 
 /// Projects are limited because each keeps a model in memory.
 const MAX_PROJECTS: usize = 1000;
-
-/// The store's folder of model files.
-const MODELS: &str = "models";
 
 /// The arguments of `tagloom serve`.
 pub struct Options {
@@ -34,8 +33,8 @@ pub struct Options {
 
 /// The state of a running server.
 pub struct Service {
-    /// The MODEL of the command line. Every thorough training starts from it, so errors never build up.
-    pub(crate) base: Option<Arc<ServedModel>>,
+    pub(crate) model_file: Option<ModelFile>,
+    first: Mutex<FirstModels>,
     pub(crate) settings: Settings,
     pub(crate) merge: Merge,
     /// A hash of each file that the settings name, so that an edited gazetteer makes the saved models stale.
@@ -44,64 +43,26 @@ pub struct Service {
     pub(crate) projects: Projects,
     /// Held while a model file is written, so that a quick model never replaces a thorough one.
     pub(crate) saving: Mutex<()>,
+    pub(crate) metrics: Metrics,
     storage: Option<Storage>,
-}
-
-struct Storage {
-    store: Mutex<Store>,
-    folder: PathBuf,
-    /// Keeps a second server out, which would not learn of this one's changes.
-    _lock: File,
-}
-
-impl Storage {
-    fn open(folder: &Path) -> tagloom_corpus::Result<Self> {
-        let place = Place::file(folder.display());
-        let models = folder.join(MODELS);
-        let unusable = |error| {
-            place.error(
-                format!("cannot be a store: {error}"),
-                "name a folder that may be written to, or a new one",
-            )
-        };
-        fs::create_dir_all(&models).map_err(unusable)?;
-        let file = File::create(folder.join(".lock")).map_err(unusable)?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => {
-                place.error("another server is using this store", "stop that one, or name another folder")
-            }
-            TryLockError::Error(error) => unusable(error),
-        })?;
-        // A server that was killed while it saved a model has left a hidden temporary file.
-        for entry in fs::read_dir(&models).map_err(unusable)?.flatten() {
-            if entry
-                .file_name()
-                .to_str()
-                .is_some_and(|name| name.starts_with('.') && name.contains(".model."))
-            {
-                let _ = fs::remove_file(entry.path());
-            }
-        }
-        if !Store::is_in(folder) {
-            crate::log(&format!("Starting a new store in {}.", folder.display()));
-        }
-        Ok(Self { store: Store::open(folder)?.into(), folder: folder.into(), _lock: file })
-    }
 }
 
 impl Service {
     pub fn open(Options { model, store, settings, merge }: Options) -> tagloom::Result<Self> {
-        let base = model.as_deref().map(ServedModel::load).transpose()?.map(Arc::new);
-        settings.check(base.as_ref().and_then(|base| base.model.as_ref()))?;
+        let (model_file, base) = model.map(ModelFile::open).transpose()?.unzip();
+        let first = FirstModels { base: base.map(Arc::new), starter: None };
+        settings.check(first.base_model())?;
         let named = settings.files().cloned().chain(settings.encoder_folders());
         Ok(Self {
-            base,
+            model_file,
+            first: first.into(),
             file_checksums: named.map(|path| checksum(&path)).collect::<tagloom_corpus::Result<_>>()?,
             settings,
             merge,
             sources: Sources::default(),
             saving: Mutex::default(),
             projects: Projects::default(),
+            metrics: Metrics::default(),
             storage: store.as_deref().map(Storage::open).transpose()?,
         })
     }
@@ -150,41 +111,56 @@ impl Service {
         self.folder().join(MODELS).join(format!("{project}.model"))
     }
 
+    /// Whether `path` is, or leads to, a place where the store saves its models.
+    pub(crate) fn writes_to(&self, path: &Path) -> bool {
+        let (Ok(path), Ok(models)) = (path.canonicalize(), self.folder().join(MODELS).canonicalize()) else {
+            return false;
+        };
+        self.learns() && path.parent() == Some(&models) && path.extension() == Some("model".as_ref())
+    }
+
+    /// As they are now. They may be replaced at any moment, so a piece of work asks once.
+    pub(crate) fn first_models(&self) -> FirstModels {
+        lock(&self.first).clone()
+    }
+
+    /// Makes `base` the model that all others go on from. After an error, nothing has changed.
+    pub(crate) fn set_base(&self, base: Option<Arc<ServedModel>>, notes: &Notes) -> tagloom::Result<()> {
+        let starter = self.starter(base.as_deref(), notes)?.map(Arc::new);
+        let replaced = std::mem::replace(&mut *lock(&self.first), FirstModels { base, starter });
+        // Freeing a large model takes a while, so it is done when the lock is free again.
+        drop(replaced);
+        Ok(())
+    }
+
     /// The project's model. Until it has one, that of the shared project stands in, or else the first model.
     pub(crate) fn model(&self, project: &str) -> Option<Arc<ServedModel>> {
+        self.trained_model(project).or_else(|| self.first_models().answering().cloned())
+    }
+
+    fn trained_model(&self, project: &str) -> Option<Arc<ServedModel>> {
         let model_of = |name| self.projects.read(name, |project| project.served.clone()).flatten();
-        model_of(project).or_else(|| model_of(SHARED)).or_else(|| self.first_model().cloned())
-    }
-
-    /// What answers before there are any annotations: the sources, or else the base model.
-    pub(crate) fn first_model(&self) -> Option<&Arc<ServedModel>> {
-        self.sources.starter.as_ref().or(self.base.as_ref())
-    }
-
-    pub(crate) fn base_model(&self) -> Option<&Model> {
-        self.base.as_ref()?.model.as_ref()
-    }
-
-    pub(crate) fn base_version(&self) -> Option<&str> {
-        self.base.as_ref().map(|base| base.version.as_str())
+        model_of(project).or_else(|| model_of(SHARED))
     }
 
     /// How to read annotations.
     pub(crate) fn read_options(&self) -> ReadOptions {
-        ReadOptions {
-            needs_all: true,
-            merge: self.merge,
-            ..self.base.as_ref().map(|base| base.options.clone()).unwrap_or_default()
-        }
+        self.first_models().read_options(self.merge)
     }
 
     /// The layers of the first model and of all annotations that the project learns from.
     pub(crate) fn inventory(&self, project: &str) -> Inventory {
-        let mut inventory = self.first_model().map(|first| first.layers.clone()).unwrap_or_default();
+        self.model_and_inventory(project).1
+    }
+
+    /// The project's model and inventory, both from the same MODEL even if that is being replaced.
+    pub(crate) fn model_and_inventory(&self, project: &str) -> (Option<Arc<ServedModel>>, Inventory) {
+        let first = self.first_models().answering().cloned();
+        let mut inventory = first.as_ref().map(|first| first.layers.clone()).unwrap_or_default();
         for name in [SHARED, project] {
             self.projects.read(name, |project| inventory.merge(&project.inventory));
         }
-        inventory
+        (self.trained_model(project).or(first), inventory)
     }
 
     /// Stores `entries` and schedules a retraining. When this returns, they are on disk.

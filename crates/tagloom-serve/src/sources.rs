@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tagloom::internal::{Monitor, TrainRequest, train};
+use tagloom::internal::{Model, Monitor, TrainRequest, train};
 use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Source, checksum, same_name};
 use tagloom_prelabel::Rules;
 
@@ -23,8 +23,8 @@ pub struct SourceOptions {
 pub(crate) struct Sources {
     pub(crate) rules: Option<Arc<Rules>>,
     pub(crate) silver: Vec<Corpus>,
-    /// What answers a project that has no model of its own.
-    pub(crate) starter: Option<Arc<ServedModel>>,
+    /// How they are read, before a model adds its own ways.
+    options: ReadOptions,
 }
 
 impl Service {
@@ -46,30 +46,46 @@ impl Service {
                 format!("{:?}", (given.layer, given.ignores_case)).as_bytes(),
             ));
         }
-        let mut options = ReadOptions { describes_other_files: true, ..options.for_other_files() };
-        if let Some(base) = self.base_model() {
-            base.prepare(&mut options, true);
-        }
-        self.settings.prepare(&mut options);
+        self.sources.options = ReadOptions { describes_other_files: true, ..options.for_other_files() };
+        let first = self.first_models();
+        let options = self.source_options(first.base_model());
         for path in self.settings.take_silver() {
             self.sources.silver.push(Corpus::read(vec![Source::from(&path)], &options, notes)?);
         }
+        self.set_base(first.base, notes)
+    }
 
-        let mut model = self.base_model().filter(|_| self.sources.rules.is_some()).cloned();
-        if !self.sources.silver.is_empty() {
+    fn source_options(&self, base: Option<&Model>) -> ReadOptions {
+        let mut options = self.sources.options.clone();
+        if let Some(base) = base {
+            base.prepare(&mut options, true);
+        }
+        self.settings.prepare(&mut options);
+        options
+    }
+
+    /// `base` with the rules, and trained on the silver labels. `None` if there are neither.
+    pub(crate) fn starter(
+        &self,
+        base: Option<&ServedModel>,
+        notes: &Notes,
+    ) -> tagloom::Result<Option<ServedModel>> {
+        let parent = base.and_then(|base| base.model.as_ref());
+        let model = if !self.sources.silver.is_empty() {
             log("Training a first model on the sources.");
             let (no_gold, monitor) = (Corpus::new(Vec::new(), notes)?, Monitor::default());
+            let options = self.source_options(parent);
             let request = TrainRequest::new(&no_gold, &self.settings, &options, &monitor, notes);
-            let silver = self.silver_on([].into_iter())?;
-            model = Some(train(TrainRequest { silver: &silver, parent: self.base_model(), ..request })?);
-        }
-        if model.is_some() || self.sources.rules.is_some() {
-            let version =
-                version_of((self.base_version(), format!("{:?}", self.settings), &self.file_checksums));
-            self.sources.starter =
-                Some(Arc::new(ServedModel::with_rules(model, self.rule_fill([].into_iter()), version)?));
-        }
-        Ok(())
+            let silver = self.silver_on([].into_iter(), parent)?;
+            Some(train(TrainRequest { silver: &silver, parent, ..request })?)
+        } else if self.sources.rules.is_some() {
+            parent.cloned()
+        } else {
+            return Ok(None);
+        };
+        let base_version = base.map(|base| base.version.as_str());
+        let version = version_of((base_version, format!("{:?}", self.settings), &self.file_checksums));
+        ServedModel::with_rules(model, self.rule_fill([].into_iter()), version).map(Some)
     }
 
     /// For a model of these `annotated` records; `None` without rules.
@@ -81,10 +97,11 @@ impl Service {
     pub(crate) fn silver_on<'a>(
         &'a self,
         texts: impl Iterator<Item = &'a Record>,
+        base: Option<&Model>,
     ) -> tagloom::Result<Vec<Corpus>> {
         let mut sources = self.sources.silver.clone();
         let Some(rules) = &self.sources.rules else { return Ok(sources) };
-        let inputs = self.settings.input_layers(self.base_model());
+        let inputs = self.settings.input_layers(base);
         let is_input = |name: &str| inputs.iter().any(|input| same_name(input, name));
         let all = texts.chain(self.sources.silver.iter().flat_map(|source| &source.records));
         let mut records = Vec::from_iter(all.map(|record| ruled(rules, record, is_input)));

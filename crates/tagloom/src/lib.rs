@@ -65,6 +65,7 @@ pub mod info {
 pub mod internal {
     pub use crate::encoders::neural::CharLm;
     pub use crate::encoders::neural::transformer::{Download, watch_downloads};
+    pub use crate::io::read_file;
     pub use crate::model::{Evaluated, Matrix, Model};
     pub use crate::settings::{SETTINGS, Setting, SettingKind, SettingValue, find_setting};
     pub use crate::suggest::suggest;

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use tagloom::Settings;
 use tagloom_corpus::{Notes, Place};
-use tagloom_serve::{Address, Options, Service, SourceOptions};
+use tagloom_serve::{Address, Hangup, Options, Service, SourceOptions};
 
 use crate::reading::{ReadArgs, name, positive, sources};
 use crate::{Result, warn};
 
 /// Tag over HTTP, and with a store learn while people annotate
 ///
-/// It has a page of its own at /, Label Studio's backend under /label-studio, and INCEpTION's recommender under
-/// /inception. On any address but loopback, callers need the token in the environment variable TAGLOOM_TOKEN.
+/// It has a page of its own at /, Label Studio's backend under /label-studio, INCEpTION's recommender under
+/// /inception, and metrics for Prometheus at /metrics. On any address but loopback, callers need the token in the
+/// environment variable TAGLOOM_TOKEN.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tagloom serve my.model
@@ -21,7 +22,7 @@ use crate::{Result, warn};
   tagloom serve my.model --store letters --train export.json
   tagloom serve --store letters --encoder small --host 0.0.0.0")]
 pub struct ServeCommand {
-    /// The model to tag with, and to go on from
+    /// The model to tag with, and to go on from; it is loaded again when its file changes, and on SIGHUP
     #[arg(required_unless_present = "store")]
     model: Option<PathBuf>,
 
@@ -78,6 +79,8 @@ pub struct ServeCommand {
 }
 
 pub fn run(args: ServeCommand, notes: &Notes) -> Result {
+    // This comes first, since a start may take minutes, and SIGHUP would otherwise end it.
+    let hangup = Hangup::catch()?;
     let mut settings = args.config.as_ref().map(Settings::from_file).transpose()?.unwrap_or_default();
     if let Some(encoder) = &args.encoder {
         settings = settings.encoder(encoder);
@@ -107,5 +110,5 @@ pub fn run(args: ServeCommand, notes: &Notes) -> Result {
         service.import_pool(sources(&args.pool), &options, notes)?;
     }
     warn(notes);
-    tagloom_serve::run(service, address)
+    tagloom_serve::run(service, address, hangup)
 }

@@ -7,6 +7,9 @@ use tagloom_corpus::quote;
 
 use super::{Failure, Result};
 
+/// The project of a path that names none.
+pub(crate) const DEFAULT_PROJECT: &str = "default";
+
 pub(crate) struct Call {
     /// The project that the path names with `/projects/NAME`.
     pub(crate) project: Option<String>,
@@ -19,7 +22,7 @@ pub(crate) struct Call {
 impl Call {
     /// The project of a request that is not from an annotation tool.
     pub(crate) fn project(&self) -> &str {
-        self.project.as_deref().unwrap_or("default")
+        self.project.as_deref().unwrap_or(DEFAULT_PROJECT)
     }
 
     /// Parses the body. An error shows the `example` of what is expected.

@@ -1,4 +1,4 @@
-//! What every request passes through: the prefixes of its path, who may ask, and the log.
+//! What every request passes through: the prefixes of its path, who may ask, the log and the metrics.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use subtle::ConstantTimeEq;
 use tagloom_corpus::store::project_name;
 
 use super::{Failure, Result, limits};
+use crate::Service;
 
 const SECURITY_HEADERS: [(header::HeaderName, &str); 4] = [
     (
@@ -56,9 +57,9 @@ impl Target {
 #[derive(Clone, Copy)]
 pub(super) struct Reached(pub(super) &'static str);
 
-/// Admits or refuses a request, strips the prefixes from its path before it is routed, and logs it.
+/// Admits or refuses a request, strips the prefixes from its path before it is routed, and logs and counts it.
 pub(super) async fn guard(
-    State(token): State<Arc<Option<String>>>,
+    State((service, token)): State<(Arc<Service>, Arc<Option<String>>)>,
     mut request: Request,
     next: Next,
 ) -> Response {
@@ -66,6 +67,8 @@ pub(super) async fn guard(
     let method = request.method().clone();
     let mut target = Target::parse(request.uri().path());
     let route = target.route.clone();
+    let known = super::routes::known(&route);
+    let timer = service.metrics.requests.start(&method, known);
     let last_segment = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
     let admission = admit(&request, &target, token.as_deref());
     let project = target.project.take().map(|name| project_name(&name)).transpose();
@@ -95,8 +98,9 @@ pub(super) async fn guard(
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
 
-    let reached = response.extensions().get::<Reached>().map(|reached| reached.0);
-    let shown = reached.or(super::routes::known(&route)).unwrap_or("/…");
+    let reached = response.extensions().get::<Reached>().map(|reached| reached.0).or(known);
+    timer.finish(reached, response.status().as_u16());
+    let shown = reached.unwrap_or("/…");
     let milliseconds = started.elapsed().as_secs_f64() * 1e3;
     let mut line =
         format!("{method} {shown_project}{shown} {} {milliseconds:.1} ms", response.status().as_u16());

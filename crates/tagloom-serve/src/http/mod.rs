@@ -11,12 +11,12 @@ use std::net::{TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use call::{Call, reply};
+pub(crate) use call::{Call, DEFAULT_PROJECT, reply};
 pub(crate) use failure::{Failure, Result};
 use tagloom_corpus::{Place, quote};
 
 use crate::projects::{Project, TrainingKind};
-use crate::{Service, log};
+use crate::{Hangup, Service, log};
 
 /// The longest that the start waits for the projects' first models.
 const WARM_UP: Duration = Duration::from_secs(3);
@@ -54,10 +54,11 @@ impl Address {
     }
 }
 
-/// Answers requests until SIGINT or SIGTERM.
+/// Answers requests until SIGINT or SIGTERM. A `hangup` has MODEL loaded again.
 pub fn run(
     service: Service,
     Address { listener, token }: Address,
+    hangup: Hangup,
 ) -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
     // Each thread keeps megabytes of heap, so their number is limited and requests queue for them. There are more than
     // cores, since some may be waiting for the disk.
@@ -71,6 +72,7 @@ pub fn run(
         if service.learns() {
             service.start_learning()?;
         }
+        service.start_reloading(hangup);
         while awaits_first_model(&service) && started.elapsed() < WARM_UP {
             tokio::time::sleep(POLL).await;
         }

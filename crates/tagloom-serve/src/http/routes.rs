@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use super::guard::{Reached, Target, guard};
 use super::limits::{self, Limits};
 use super::{Call, Failure, Result};
-use crate::{Service, api, inception, label_studio};
+use crate::{Service, api, inception, label_studio, metrics};
 
 type Handler = fn(&Arc<Service>, &Call) -> Result<Response>;
 
@@ -36,6 +36,9 @@ const ROUTES: [(MethodFilter, &str, Handler); 17] = [
     (MethodFilter::POST, "/inception/train", inception::train),
 ];
 
+/// No limit holds this route up, since an overloaded server is the one that must be watched.
+const METRICS: &str = "/metrics";
+
 const JSON: &str = "application/json";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
@@ -53,7 +56,12 @@ const FILES: [(&str, &str, &str); 8] = [
 
 /// `path`, if it is that of a route.
 pub(super) fn known(path: &str) -> Option<&'static str> {
-    ROUTES.iter().map(|route| route.1).chain(FILES.map(|file| file.0)).find(|known| *known == path)
+    ROUTES
+        .iter()
+        .map(|route| route.1)
+        .chain(FILES.map(|file| file.0))
+        .chain([METRICS])
+        .find(|known| *known == path)
 }
 
 pub(super) fn router(service: Arc<Service>, token: Option<String>) -> Router {
@@ -73,6 +81,8 @@ pub(super) fn router(service: Arc<Service>, token: Option<String>) -> Router {
         routes =
             routes.route(path, get(move || async move { ([(header::CONTENT_TYPE, content_type)], content) }));
     }
+    let scraped = service.clone();
+    routes = routes.route(METRICS, get(move || async move { metrics::scrape(&scraped) }));
     let refuse = |status, cause: &'static str, fix: &'static str| {
         move |request: Request| async move {
             limits::discard(request.into_body());
@@ -88,7 +98,9 @@ pub(super) fn router(service: Arc<Service>, token: Option<String>) -> Router {
             "see /openapi.json",
         ));
     // The guard rewrites the path, so it must come before routing.
-    Router::new().fallback_service(routes).layer(axum::middleware::from_fn_with_state(Arc::new(token), guard))
+    Router::new()
+        .fallback_service(routes)
+        .layer(axum::middleware::from_fn_with_state((service, Arc::new(token)), guard))
 }
 
 /// Reads the body within the limits, and runs `handler` on a thread that may block.
@@ -131,7 +143,8 @@ mod tests {
                 .map(|name| name.to_uppercase().parse::<axum::http::Method>().unwrap());
             described.extend(methods.map(|method| (MethodFilter::try_from(method).unwrap(), path.as_str())));
         }
-        let files = FILES[..4].iter().map(|file| (MethodFilter::GET, file.0));
+        let files =
+            FILES[..4].iter().map(|file| file.0).chain([METRICS]).map(|path| (MethodFilter::GET, path));
         let routes = Vec::from_iter(ROUTES.map(|route| (route.0, route.1)).into_iter().chain(files));
         assert_eq!(described.len(), routes.len());
         for route in &routes {

@@ -29,7 +29,12 @@ fn name_of(document: &Value) -> String {
 }
 
 /// Tags the sentences of the request's document that overlap the range which the annotator is looking at.
-fn suggestions(request: &RecommenderRequest, xmi: &str, served: &ServedModel) -> Result<Vec<Suggestion>> {
+fn suggestions(
+    service: &Service,
+    request: &RecommenderRequest,
+    xmi: &str,
+    served: &ServedModel,
+) -> Result<Vec<Suggestion>> {
     let name = name_of(&request.body["document"]);
     let Document { text, sentences } = Document::read(xmi, name, &served.options, &Notes::default())?;
     let positions = Offsets::new(&text);
@@ -44,6 +49,7 @@ fn suggestions(request: &RecommenderRequest, xmi: &str, served: &ServedModel) ->
         text.split_by = None;
     }
     served.tag(&mut records)?;
+    service.count_answers(&request.project, served, &records);
     let mut suggestions = Vec::new();
     for (sentence, record) in ranges.into_iter().zip(&records) {
         let offsets = &record.text_or_joined().offsets;
@@ -59,11 +65,12 @@ fn suggestions(request: &RecommenderRequest, xmi: &str, served: &ServedModel) ->
 /// `POST /inception/predict`
 pub(crate) fn predict(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let mut request = RecommenderRequest::read(call)?;
-    request.bind(service)?;
+    let (served, inventory) = service.model_and_inventory(&request.project);
+    request.bind(service, &inventory)?;
     let xmi = required_text(&request.body["document"]["xmi"], "document.xmi")?;
-    let suggestions = match service.model(&request.project) {
+    let suggestions = match served {
         Some(served) if served.layers.get(&request.recommender.layer).is_some() => {
-            suggestions(&request, xmi, &served)?
+            suggestions(service, &request, xmi, &served)?
         }
         // INCEpTION may ask before the first training ends, and any error would be shown to the annotator.
         _ => Vec::new(),

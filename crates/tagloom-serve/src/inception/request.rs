@@ -12,7 +12,7 @@ use super::recommender::Recommender;
 use super::xml::{self, Suggestion};
 use crate::Service;
 use crate::http::{Call, Failure, Result};
-use crate::inventory::predicted_spans;
+use crate::inventory::{Inventory, predicted_spans};
 
 pub(super) struct RecommenderRequest {
     pub(super) body: Value,
@@ -97,18 +97,17 @@ impl RecommenderRequest {
     }
 
     /// Binds the recommender to the layer from which it will suggest.
-    pub(super) fn bind(&mut self, service: &Service) -> Result<()> {
-        let inventory = service.inventory(&self.project);
+    pub(super) fn bind(&mut self, service: &Service, inventory: &Inventory) -> Result<()> {
         let recommender = &mut self.recommender;
         if service.learns() {
             let mut store = service.store_of(&self.project)?;
             let mut recommenders = Recommender::load_all(&store, &self.project)?;
-            recommender.bind(&self.tags, &inventory, &mut recommenders);
+            recommender.bind(&self.tags, inventory, &mut recommenders);
             // Suggestions must go on when the disk is full, and the next request brings the tagset again.
             let _ = Recommender::save_all(&mut store, &self.project, &recommenders);
             return Ok(());
         }
-        recommender.bind(&self.tags, &inventory, &mut Vec::new());
+        recommender.bind(&self.tags, inventory, &mut Vec::new());
         if inventory.get(&recommender.layer).is_some() {
             return Ok(());
         }

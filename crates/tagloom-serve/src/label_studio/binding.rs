@@ -52,12 +52,11 @@ fn describe_layers(inventory: &Inventory) -> String {
 
 impl Bindings {
     /// Binds the controls of the configuration `xml`. Fails, with all the reasons, unless some control can be served.
-    pub(super) fn new(service: &Service, project: &str, xml: &str) -> Result<Self> {
+    pub(super) fn new(service: &Service, project: &str, xml: &str, inventory: &Inventory) -> Result<Self> {
         let LabellingConfig { controls, mut unserved } = LabellingConfig::parse(xml)?;
-        let inventory = service.inventory(project);
         let mut all: Vec<Binding> = Vec::new();
         for control in &controls {
-            let name = choose_layer(control, &controls, &all, &inventory);
+            let name = choose_layer(control, &controls, &all, inventory);
             let layer = inventory.get(&name).map(|(_, layer)| layer);
             let binding = Binding::new(control.clone(), name, layer);
             let missing = binding.missing_labels();
@@ -73,7 +72,7 @@ impl Bindings {
                     unserved.push(format!(
                         "{shown} is not served: the model has none of its labels, {} ({})",
                         list(missing),
-                        describe_layers(&inventory)
+                        describe_layers(inventory)
                     ));
                     continue;
                 }

@@ -96,7 +96,7 @@ impl BackendRequest {
     /// Stores annotations, each with its task. One that cannot be read fails the request, after the rest are stored,
     /// since Label Studio never sends an event again.
     fn store(&self, service: &Service, annotations: Vec<(&Value, &Value)>, is_update: bool) -> Result<()> {
-        let bindings = self.bindings(service)?;
+        let bindings = self.bindings(service, &service.inventory(&self.project))?;
         let options = service.read_options();
         let notes = Notes::default();
         let texts = bindings.by_text();

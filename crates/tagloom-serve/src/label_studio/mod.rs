@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 use tagloom_corpus::{Notes, ReadOptions, Record, read_values};
 
 use crate::http::{Call, Failure, Result, reply};
+use crate::inventory::Inventory;
 use crate::served::ServedModel;
 use crate::{Service, log};
 
@@ -61,7 +62,7 @@ impl BackendRequest {
     }
 
     /// Binds the controls of the configuration in the request, or else of the last request that had one.
-    fn bindings(&self, service: &Service) -> Result<Bindings> {
+    fn bindings(&self, service: &Service, inventory: &Inventory) -> Result<Bindings> {
         let given = [&self.body["label_config"], &self.body["schema"], &self.body["project"]["label_config"]];
         let remembered = || service.store().ok()?.memo(&self.project, CONFIG).ok();
         let xml = given
@@ -76,7 +77,7 @@ impl BackendRequest {
                 "connect this backend in the project's Model settings",
             )
         };
-        let bindings = Bindings::new(service, &self.project, xml.as_str().ok_or_else(missing)?)?;
+        let bindings = Bindings::new(service, &self.project, xml.as_str().ok_or_else(missing)?, inventory)?;
         if let Ok(mut store) = service.store_of(&self.project) {
             // Predictions must go on when the disk is full, and the next request brings these again.
             let _ = store.set_memo(&self.project, CONFIG, &xml);
@@ -93,8 +94,8 @@ fn version(served: Option<&ServedModel>) -> &str {
 /// `POST /label-studio/setup`
 pub(crate) fn setup(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let request = BackendRequest::read(call)?;
-    let bindings = request.bindings(service)?;
-    let served = service.model(&request.project);
+    let (served, inventory) = service.model_and_inventory(&request.project);
+    let bindings = request.bindings(service, &inventory)?;
     Ok(reply(
         StatusCode::OK,
         &json!({"model_version": version(served.as_deref()), "warnings": bindings.unserved}),
@@ -113,8 +114,8 @@ pub(crate) fn predict(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let tasks = request.body["tasks"]
         .as_array()
         .ok_or_else(|| Failure::bad_request("the request has no list of `tasks`", "send one"))?;
-    let bindings = request.bindings(service)?;
-    let served = service.model(&request.project);
+    let (served, inventory) = service.model_and_inventory(&request.project);
+    let bindings = request.bindings(service, &inventory)?;
     let options = served.as_ref().map(|served| served.options.clone()).unwrap_or_default();
     let texts = bindings.by_text();
     let mut results = Vec::new();
@@ -131,6 +132,7 @@ pub(crate) fn predict(service: &Arc<Service>, call: &Call) -> Result<Response> {
         }
         if let Some(served) = &served {
             served.tag(&mut records)?;
+            service.count_answers(&request.project, served, &records);
         }
         results.extend(
             records

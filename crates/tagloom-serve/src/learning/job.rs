@@ -9,6 +9,7 @@ use tagloom_corpus::store::Origin;
 use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Word, holds_words, same_name};
 
 use crate::Service;
+use crate::first_models::FirstModels;
 use crate::http::{Failure, Result};
 use crate::inventory::Inventory;
 use crate::label_studio::OFFERED;
@@ -18,6 +19,8 @@ use crate::served::{ServedModel, version_of};
 /// A snapshot of all that a project learns from. It does not hold the store's lock.
 pub(super) struct TrainingJob {
     project: String,
+    /// As they were when it began.
+    pub(super) first: FirstModels,
     records: Vec<(Origin, Record)>,
     /// The labels that Label Studio offers in each layer.
     offered: BTreeMap<Word, Vec<Word>>,
@@ -32,13 +35,14 @@ pub(super) struct TrainingJob {
 
 impl TrainingJob {
     pub(super) fn read(service: &Service, project: &str) -> Result<Self> {
-        let mut options = service.read_options();
+        let first = service.first_models();
+        let mut options = first.read_options(service.merge);
         let notes = Notes::default();
         let store = service.store()?;
         let snapshot = store.snapshot(project)?;
         let offered = store.memo(project, OFFERED)?;
         drop(store);
-        if service.base.is_none() {
+        if first.base.is_none() {
             service.settings.prepare(&mut options);
         }
         let records = snapshot.records(&options, &notes);
@@ -50,10 +54,11 @@ impl TrainingJob {
         let settings =
             format!("{} {:?} {:?} {offered}", env!("CARGO_PKG_VERSION"), service.settings, service.merge);
         let fingerprint =
-            version_of((snapshot.fingerprint(), service.base_version(), settings, &service.file_checksums));
+            version_of((snapshot.fingerprint(), first.base_version(), settings, &service.file_checksums));
         let offered = serde_json::from_value(offered).unwrap_or_default();
         Ok(Self {
             project: project.into(),
+            first,
             records,
             offered,
             options,
@@ -86,7 +91,7 @@ impl TrainingJob {
             (_, Some(_)) => service.texts_to_learn_from(&self.project, &self.options)?,
             (_, None) => Vec::new(),
         };
-        Ok(service.silver_on(corpus.records.iter().chain(&pool))?)
+        Ok(service.silver_on(corpus.records.iter().chain(&pool), self.first.base_model())?)
     }
 
     /// Trains on `corpus`, starting from `parent` if there is one. Returns the model and the training's warnings.
@@ -98,7 +103,7 @@ impl TrainingJob {
         kind: TrainingKind,
     ) -> Result<(Model, Vec<String>)> {
         let settings = match parent {
-            Some(parent) if service.base.is_some() => {
+            Some(parent) if self.first.base.is_some() => {
                 self.with_new_layers(service.settings.clone(), &parent.layers, &parent.options)
             }
             _ => service.settings.clone(),

@@ -78,15 +78,16 @@ impl Service {
     /// Serves the project's saved thorough model, unless that was trained from another base model.
     fn load_saved_model(&self, project: &str, job: Option<&TrainingJob>) -> Result<()> {
         let memo = self.store()?.memo(project, SAVED)?;
+        let first = self.first_models();
         if let Some(version) =
-            memo["version"].as_str().filter(|_| memo["base"].as_str() == self.base_version())
+            memo["version"].as_str().filter(|_| memo["base"].as_str() == first.base_version())
         {
             let model = Model::load(&self.model_path(project))?;
             let served = Arc::new(match job {
                 Some(job) => job.serve(self, model, version.into())?,
                 None => ServedModel::new(model, version.into())?,
             });
-            let thorough = ThoroughModel::new(served.clone(), None);
+            let thorough = ThoroughModel::new(served.clone(), first.base_version(), None);
             self.projects.update(project, |project| {
                 project.served = Some(served);
                 project.thorough = Some(thorough);
@@ -122,11 +123,13 @@ impl Service {
         let job = TrainingJob::read(self, project)?;
         let corpus = job.corpus()?;
         let thorough_version = version_of((&job.fingerprint, TrainingKind::Thorough));
+        let base_version = job.first.base_version();
         let last = self.projects.update(project, |project| {
             if project.revision == revision {
                 project.inventory = job.inventory.clone();
             }
-            project.thorough.clone()
+            // Going on from the model of a replaced MODEL would keep that one in use.
+            project.thorough.clone().filter(|last| last.base_version.as_deref() == base_version)
         });
         let report = |how: &str, served: ServedModel| {
             let count = corpus.records.len();
@@ -153,15 +156,17 @@ impl Service {
             let version = version_of((&job.fingerprint, last.as_ref().map(|last| &last.served.version)));
             report("quickly", job.serve(self, model, version)?)
         } else {
-            let (model, notes) = job.train(self, &corpus, self.base.as_deref(), kind)?;
+            let (model, notes) = job.train(self, &corpus, job.first.base.as_deref(), kind)?;
             warnings = Some(notes);
-            saved = self.save(project, &model, &thorough_version);
+            saved = self.save(project, &model, &thorough_version, base_version);
             report("thoroughly", job.serve(self, model, thorough_version)?)
         };
         // A thorough model that is up to date has learnt just this corpus. After a restart, that was not yet known.
         let is_thorough = kind == TrainingKind::Thorough || up_to_date.is_some();
-        let thorough =
-            served.clone().filter(|_| is_thorough).map(|served| ThoroughModel::new(served, Some(&corpus)));
+        let thorough = served
+            .clone()
+            .filter(|_| is_thorough)
+            .map(|served| ThoroughModel::new(served, base_version, Some(&corpus)));
         self.projects.update(project, |project| {
             project.install(Outcome { served, thorough, warnings }, revision, kind)
         });
@@ -179,13 +184,13 @@ impl Service {
         let continued = last.and_then(|last| {
             job.train(
                 self,
-                &last.new_records(corpus, self.sources.starter.is_some())?,
+                &last.new_records(corpus, job.first.starter.is_some())?,
                 Some(&last.served),
                 TrainingKind::Quick,
             )
             .ok()
         });
-        let first = self.first_model().filter(|first| first.model.is_some()).map(Arc::as_ref);
+        let first = job.first.answering().filter(|first| first.model.is_some()).map(Arc::as_ref);
         let (mut model, _) =
             continued.map_or_else(|| job.train(self, corpus, first, TrainingKind::Quick), Ok)?;
         if let Some(thorough) = last.and_then(|last| last.served.model.as_ref()) {
@@ -205,10 +210,10 @@ impl Service {
         Ok(())
     }
 
-    fn save(&self, project: &str, model: &Model, version: &str) -> Result<()> {
+    fn save(&self, project: &str, model: &Model, version: &str, base_version: Option<&str>) -> Result<()> {
         let _saving = lock(&self.saving);
         model.save(&self.model_path(project))?;
-        self.store()?.set_memo(project, SAVED, &json!({"version": version, "base": self.base_version()}))?;
+        self.store()?.set_memo(project, SAVED, &json!({"version": version, "base": base_version}))?;
         Ok(())
     }
 

@@ -16,6 +16,8 @@ pub(crate) struct ThoroughModel {
     pub(crate) served: Arc<ServedModel>,
     /// Its held-out scores.
     pub(crate) quality: Option<HeldOut>,
+    /// The version of the MODEL that it went on from.
+    pub(super) base_version: Option<String>,
     /// A hash of each record that it has learnt. It is empty while those are unknown, just after a restart.
     learnt: HashSet<u64>,
 }
@@ -25,12 +27,21 @@ fn hash(record: &Record, corpus: &Corpus) -> u64 {
 }
 
 impl ThoroughModel {
-    pub(super) fn new(served: Arc<ServedModel>, corpus: Option<&Corpus>) -> Arc<Self> {
+    pub(super) fn new(
+        served: Arc<ServedModel>,
+        base_version: Option<&str>,
+        corpus: Option<&Corpus>,
+    ) -> Arc<Self> {
         let learnt = corpus
             .iter()
             .flat_map(|corpus| corpus.records.iter().map(|record| hash(record, corpus)))
             .collect();
-        Arc::new(Self { quality: served.quality(), served, learnt })
+        Arc::new(Self {
+            quality: served.quality(),
+            served,
+            base_version: base_version.map(Into::into),
+            learnt,
+        })
     }
 
     /// The records of `corpus` that it has not learnt, if training on just those is much quicker than on all. It always

@@ -98,7 +98,7 @@ fn starts_as_safetensors(bytes: &[u8]) -> bool {
 /// The bytes of `path`. If it is no safetensors file, only the first few are read, since it may be a huge corpus.
 ///
 /// Mapping the file would be quicker, but copying another file onto it would then change the weights in use.
-pub(crate) fn read_file(path: &Path) -> Result<Bytes> {
+pub fn read_file(path: &Path) -> Result<Bytes> {
     let read = || {
         let mut file = std::fs::File::open(path)?;
         let mut bytes = Vec::new();

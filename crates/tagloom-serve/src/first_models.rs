@@ -1,0 +1,38 @@
+//! The models that every project starts from.
+
+use std::sync::Arc;
+
+use tagloom::internal::Model;
+use tagloom_corpus::{Merge, ReadOptions};
+
+use crate::served::ServedModel;
+
+/// The second is made from the first, so they are replaced together.
+#[derive(Clone)]
+pub(crate) struct FirstModels {
+    /// The MODEL of the command line. Every thorough training starts from it, so errors never build up.
+    pub(crate) base: Option<Arc<ServedModel>>,
+    /// The base model with the rules and the sources of silver labels, if there are any.
+    pub(crate) starter: Option<Arc<ServedModel>>,
+}
+
+impl FirstModels {
+    /// What answers before there are any annotations.
+    pub(crate) fn answering(&self) -> Option<&Arc<ServedModel>> {
+        self.starter.as_ref().or(self.base.as_ref())
+    }
+
+    pub(crate) fn base_model(&self) -> Option<&Model> {
+        self.base.as_ref()?.model.as_ref()
+    }
+
+    pub(crate) fn base_version(&self) -> Option<&str> {
+        self.base.as_ref().map(|base| base.version.as_str())
+    }
+
+    /// How to read annotations.
+    pub(crate) fn read_options(&self, merge: Merge) -> ReadOptions {
+        let of_base = self.base.as_ref().map(|base| base.options.clone()).unwrap_or_default();
+        ReadOptions { needs_all: true, merge, ..of_base }
+    }
+}

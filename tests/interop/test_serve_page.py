@@ -59,6 +59,17 @@ def test_pasted_text_shows_every_layer_with_confidence_and_evidence(serve, page,
     expect(page.locator("#accept")).to_be_hidden()
 
 
+def test_classes_are_added_to_a_set_and_taken_from_it(serve, page, records, tagloom, tmp_path):
+    tagloom("train", ROOT / "examples/tickets/train.csv", "--out", tmp_path / "m")
+    page.goto(serve("m", "--store", "s").url)
+    page.fill("#text", "The lid is cracked and I was charged twice.")
+    page.click("#pool")
+    expect(page.locator("#editor .marked.first")).to_contain_text(["billing", "damage"])
+    ready(page)
+    press(page, "1", "3", "Enter")
+    assert records(tmp_path / "s")[0]["labels"] == {"topics": ["damage", "delay"]}
+
+
 def test_a_project_is_annotated_from_nothing_by_keyboard(serve, page, records, tmp_path):
     server = serve("--store", "s")
     page.goto(server.url)

@@ -35,3 +35,6 @@ def test_predictions_have_the_form_of_the_targets(train):
     texts = np.array(["fair winds", "foul seas", "fair tides", "foul fog"])
     classes = np.array([1, 0, 1, 0])
     assert estimator.fit(texts, classes).predict(["fair skies", "foul air"]) == [1, 0]
+    topics = [{1}, {2}, {1, 2}, set()] * 3
+    texts = ["strong winds", "thick fog", "winds and fog", "calm seas"] * 3
+    assert estimator.fit(texts, topics).predict(texts[:4]) == topics[:4]

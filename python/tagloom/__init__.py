@@ -11,6 +11,7 @@ The submodules crf, torch, spacy, datasets, sklearn and ray need the libraries t
 
 from tagloom._audit import audit
 from tagloom._calls import TagloomWarning
+from tagloom._compare import GateFailed, compare
 from tagloom._corpora import read, score, stats, write
 from tagloom._native import VERSION, use_device
 from tagloom._prelabel import Prelabelled, prelabel
@@ -18,12 +19,14 @@ from tagloom._results import Sentence, Sentences
 from tagloom._tagger import Tagger, load, train
 
 __all__ = [
+    "GateFailed",
     "Prelabelled",
     "Sentence",
     "Sentences",
     "Tagger",
     "TagloomWarning",
     "audit",
+    "compare",
     "load",
     "prelabel",
     "read",
@@ -37,5 +40,5 @@ __version__ = VERSION
 del VERSION
 
 # A pickle names a class by its module. Give the public name, so that pickles survive moving a private module.
-for _class in (Prelabelled, Sentence, Sentences, Tagger, TagloomWarning):
+for _class in (GateFailed, Prelabelled, Sentence, Sentences, Tagger, TagloomWarning):
     _class.__module__ = __name__

@@ -61,6 +61,15 @@ def write(
     call: Call, source: Source, path: _Path, format: str | None, force: bool, controls: list[str]
 ) -> None: ...
 def score(call: Call, sources: tuple[Source, Source], flags: _Table, scoring: _Scoring, /) -> str: ...
+def compare(
+    call: Call,
+    gold: Source,
+    systems: tuple[Model | Source, Model | Source],
+    flags: _Table,
+    scoring: _Scoring,
+    layers: list[str],
+    /,
+) -> str: ...
 def stats(call: Call, source: Source, flags: _Table, /) -> str: ...
 def prelabel_with_rules(
     call: Call, source: Source, flags: _Table, rules: RulesFlags, output: OutputFlags, /

@@ -90,3 +90,34 @@ def test_curves_stay_in_their_folder_and_have_names_as_text(results):
     texts = {element.text for element in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text")}
     assert {SCRIPT, FORMULA, SIGNS, MARKUP} <= texts
     assert path.with_suffix(".png").exists()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_report_is_readable_in_a_narrow_window(folder, page, scheme):
+    model, report = folder / f"{scheme}.model", folder / f"{scheme}.html"
+    run("train", folder / "train.tsv", "--sample", 15, "--coupling", "weighted", "--out", model)
+    run("report", model, folder / "test.tsv", "--out", report)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme=scheme)
+    page.goto(report.as_uri())
+
+    def brightness(selector, style):
+        colour = page.locator(selector).first.evaluate(f"element => getComputedStyle(element).{style}")
+        return sum(map(int, re.findall(r"\d+", colour)[:3])) / (3 * 255)
+
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.locator(".errors li").evaluate_all("all => all.every(li => li.scrollWidth <= li.clientWidth)")
+    # A figure that was shrunk to fit could not be read.
+    assert page.locator("svg").evaluate_all(
+        "all => all.every(svg => svg.clientWidth == svg.viewBox.baseVal.width)"
+    )
+    paper = brightness("body", "backgroundColor")
+    assert (paper < 0.5) == (scheme == "dark")
+    assert brightness("svg .paper", "fill") == paper
+    for selector, style in [
+        ("body", "color"),
+        ("svg text", "fill"),
+        ("svg .axis", "stroke"),
+        ("svg .blue", "fill"),
+    ]:
+        assert abs(brightness(selector, style) - paper) > 0.5, selector

@@ -1,10 +1,12 @@
 //! Internal to tagloom: the `tagloom` command, for its binary and for the Python package.
 
 mod commands;
+mod comparison_tables;
 mod progress;
 mod read_ahead;
 mod reading;
 mod running;
+mod score_tables;
 mod scoring;
 mod setting_flags;
 mod tables;
@@ -18,8 +20,8 @@ use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    audit, convert, distil, eval, experiment, info, prelabel, pretrain, report, score, serve, stats, suggest,
-    tag, train,
+    audit, compare, convert, distil, eval, experiment, info, prelabel, pretrain, report, score, serve, stats,
+    suggest, tag, train,
 };
 use running::Interrupted;
 use tagloom_corpus::Notes;
@@ -58,6 +60,7 @@ enum Command {
     Tag(tag::TagCommand),
     Eval(eval::EvalCommand),
     Score(score::ScoreCommand),
+    Compare(compare::CompareCommand),
     Convert(convert::ConvertCommand),
     Stats(stats::StatsCommand),
     Audit(Box<audit::AuditCommand>),
@@ -85,6 +88,7 @@ fn run(Cli { command, device }: Cli, notes: &Notes) -> Result {
         Command::Tag(args) => tag::run(args, notes),
         Command::Eval(args) => eval::run(args, notes),
         Command::Score(args) => score::run(args, notes),
+        Command::Compare(args) => compare::run(args, notes),
         Command::Convert(args) => convert::run(args, notes),
         Command::Stats(args) => stats::run(args, notes),
         Command::Audit(args) => audit::run(*args, notes),
@@ -127,6 +131,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     warn(&notes);
     match result {
         Ok(()) => 0,
+        Err(error) if error.is::<compare::GateFailed>() => {
+            say(&error.to_string());
+            1
+        }
         Err(error) => {
             say(&format!("error: {error}"));
             if error.is::<Interrupted>() { Interrupted::EXIT_CODE } else { 1 }

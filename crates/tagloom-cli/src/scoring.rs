@@ -1,8 +1,12 @@
 //! The flags of the commands that score.
 
-use tagloom_corpus::{Criteria, clean};
+use std::io::{self, Write};
 
-use crate::reading::pair;
+use serde_json::Value;
+use tagloom_corpus::{Criteria, Scores, clean};
+
+use crate::reading::{ReadArgs, pair, positive};
+use crate::{Result, score_tables};
 
 #[derive(clap::Args)]
 pub struct ScoreArgs {
@@ -21,5 +25,60 @@ impl ScoreArgs {
         let [evidence, neutral] = [&self.evidence, &self.neutral]
             .map(|pairs| pairs.iter().map(|(layer, value)| (clean(layer), clean(value))).collect());
         Criteria { strict, neutral, evidence }
+    }
+}
+
+// How a result is shown. A doc comment here could become the help of a command.
+#[derive(clap::Args)]
+pub struct PrintArgs {
+    /// Print JSON, with scores as fractions
+    #[arg(long)]
+    json: bool,
+
+    /// Leave nothing out of the tables, however many labels there are; JSON always has all
+    #[arg(long)]
+    all: bool,
+}
+
+impl PrintArgs {
+    /// Makes and prints only the form that is asked for, since each label's interval takes time. `for_people` is told
+    /// whether to show all.
+    pub fn print(
+        &self,
+        json: impl FnOnce() -> Value,
+        for_people: impl FnOnce(bool) -> String,
+    ) -> io::Result<()> {
+        writeln!(io::stdout(), "{}", if self.json { json().to_string() } else { for_people(self.all) })
+    }
+
+    pub fn print_scores(&self, scores: &Scores) -> Result {
+        Ok(self.print(|| scores.to_json(), |shows_all| score_tables::scores(scores, shows_all))?)
+    }
+}
+
+// The flags that `eval` and `compare` share.
+#[derive(clap::Args)]
+pub struct EvalArgs {
+    #[command(flatten)]
+    pub print: PrintArgs,
+
+    /// Count only well-formed spans, as seqeval's strict mode does
+    #[arg(long)]
+    strict: bool,
+
+    /// The most threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = positive())]
+    pub threads: Option<usize>,
+
+    #[command(flatten)]
+    scoring: ScoreArgs,
+
+    #[command(flatten)]
+    pub read: ReadArgs,
+}
+
+impl EvalArgs {
+    pub fn criteria(&self) -> Criteria {
+        self.scoring.criteria(self.strict)
     }
 }

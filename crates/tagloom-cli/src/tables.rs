@@ -2,10 +2,13 @@
 
 use comfy_table::{CellAlignment, ColumnConstraint, Table, Width, presets};
 use tagloom::info::{HeadInfo, LabelScores, LayerInfo, LayerScores, ModelInfo, SilverInfo, SourceMethod};
-use tagloom_corpus::{Counts, Scores, printable};
+use tagloom_corpus::{Interval, printable};
 
 /// Longer cells wrap, so that one long label does not push every row's numbers off the screen.
 const WIDEST_COLUMN: u16 = 44;
+
+/// The heading of a column of intervals.
+pub const INTERVAL: &str = "95% interval";
 
 /// A table whose first `text_columns` columns are text, and the rest numbers.
 pub fn table(header: &[&str], text_columns: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -35,62 +38,9 @@ pub fn percent(fraction: f64) -> String {
     format!("{:.2}", 100.0 * fraction)
 }
 
-/// What `eval` and `score` print: each layer with its labels, and then any evidence.
-pub fn scores(scores: &Scores) -> String {
-    let row = |name: String, counts: Counts, accuracy: String| {
-        vec![
-            name,
-            percent(counts.precision()),
-            percent(counts.recall()),
-            percent(counts.f1()),
-            accuracy,
-            counts.gold.to_string(),
-            counts.predicted.to_string(),
-            counts.correct.to_string(),
-        ]
-    };
-    let mut rows = Vec::new();
-    for (layer, score) in &scores.layers {
-        push_separator(&mut rows);
-        rows.push(row(layer.to_string(), score.total(), percent(score.accuracy())));
-        rows.extend(score.by_label.iter().map(|(label, counts)| {
-            let remark = if score.neutral.as_ref() == Some(label) { " (neutral)" } else { "" };
-            row(format!("  {label}{remark}"), *counts, String::new())
-        }));
-    }
-    let layers =
-        table(&["layer", "precision", "recall", "F1", "accuracy", "gold", "found", "correct"], 1, rows);
-    let rows = evidence_rows(scores);
-    if rows.is_empty() {
-        return layers;
-    }
-    let header =
-        ["evidence", "tokens of", "precision", "recall", "F1", "F0.5", "MAP", "gold", "found", "correct"];
-    format!("{layers}\n\n{}", table(&header, 2, rows))
-}
-
-/// How well each sentence layer's evidence finds the gold tokens. If it has several classes, each gets a row too.
-fn evidence_rows(scores: &Scores) -> Vec<Vec<String>> {
-    let row = |names: [String; 2], counts: Counts, map: String| {
-        let shares = [counts.precision(), counts.recall(), counts.f1(), counts.f05()].map(percent);
-        let numbers = [counts.gold, counts.predicted, counts.correct].map(|count| count.to_string());
-        names.into_iter().chain(shares).chain([map]).chain(numbers).collect()
-    };
-    let mut rows = Vec::new();
-    for (layer, evidence) in
-        scores.layers.iter().filter_map(|(layer, score)| Some((layer, score.evidence.as_ref()?)))
-    {
-        rows.push(row(
-            [layer.to_string(), evidence.layer.to_string()],
-            evidence.total(),
-            percent(evidence.map()),
-        ));
-        let classes = evidence.by_class.iter().filter(|_| evidence.by_class.len() > 1);
-        rows.extend(
-            classes.map(|(class, counts)| row([format!("  {class}"), String::new()], *counts, String::new())),
-        );
-    }
-    rows
+/// An interval of an F1, in per cent.
+pub fn interval([low, high]: Interval) -> String {
+    format!("{:.1} to {:.1}", 100.0 * low, 100.0 * high)
 }
 
 /// A model's layers: what was chosen for each, and its held-out scores.
@@ -104,7 +54,7 @@ pub fn model(info: &ModelInfo) -> String {
         }
         None => "No held-out scores; confidence is uncalibrated.".into(),
     };
-    let header = ["layer", "kind", "coupling", "labels", "precision", "recall", "F1", "accuracy"];
+    let header = ["layer", "kind", "coupling", "labels", "precision", "recall", "F1", INTERVAL, "accuracy"];
     let sources =
         info.silver.as_ref().map(|silver| format!("{}\n\n", silver_sources(silver))).unwrap_or_default();
     format!("{sources}{caption}\n{}", table(&header, 3, rows))
@@ -156,8 +106,14 @@ fn layer_rows(name: &str, layer: &LayerInfo, scores: Option<&LayerScores>) -> Ve
     let coupling = if let [head] = &layer.heads[..] { chosen_coupling(head) } else { String::new() };
     let mut row = vec![name.into(), layer.kind.to_string(), coupling, layer.labels.len().to_string()];
     row.extend(match scores {
-        Some(scores) => [scores.precision, scores.recall, scores.f1, scores.accuracy].map(percent),
-        None => ["-"; 4].map(String::from),
+        Some(scores) => [
+            percent(scores.precision),
+            percent(scores.recall),
+            percent(scores.f1),
+            scores.f1_interval.map_or("-".into(), interval),
+            percent(scores.accuracy),
+        ],
+        None => ["-"; 5].map(String::from),
     });
     let mut rows = vec![row];
     if layer.heads.len() > 1 {

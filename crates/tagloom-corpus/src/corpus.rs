@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::class_sets::settle;
 use crate::classes::join_spellings;
+use crate::documents::DocumentNumbers;
 use crate::label_checks::warn_of_doubtful_labels;
 use crate::text::cut_at_gold_seams;
 use crate::{
@@ -129,14 +130,7 @@ impl Corpus {
 
     /// The number of each record's document. Without document marks, a record is a document.
     pub fn documents(&self) -> Vec<usize> {
-        let mut documents = Vec::new();
-        let mut is_marked = false;
-        for (index, record) in self.records.iter().enumerate() {
-            let is_new_file = index > 0 && self.records[index - 1].place().file != record.place().file;
-            is_marked = record.starts_document || (is_marked && !is_new_file);
-            let is_new = record.starts_document || !is_marked;
-            documents.push(documents.last().map_or(0, |last| last + usize::from(is_new)));
-        }
-        documents
+        let mut documents = DocumentNumbers::default();
+        self.records.iter().map(|record| documents.number(record)).collect()
     }
 }

@@ -17,6 +17,7 @@ mod class_sets;
 mod classes;
 mod comments;
 mod corpus;
+mod documents;
 mod error;
 mod format;
 mod gold;
@@ -62,7 +63,9 @@ pub use record::{
 };
 pub use schema::{LayerKind, Schema, holds_words};
 pub use scheme::Scheme;
+pub use score::{Answers, Change, ChangeKind, Comparison, Difference, LayerComparison};
 pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, LayerScore, Scores};
+pub use score::{Interval, Measured, Tally};
 pub use stats::{LayerStats, Stats};
 pub use text::{Offsets, Tokeniser};
 pub use user_features::UserFeatures;

@@ -1,8 +1,8 @@
-//! Says what a model's held-out scores are, for the terminal and for a report alike.
+//! Says how scores on held-out sentences were measured, for the terminal and for a report alike.
 
 use indexmap::IndexMap;
 use tagloom::info::{HeldOut, HeldOutMethod};
-use tagloom_corpus::list;
+use tagloom_corpus::{Word, list};
 
 /// What some scores measure. A distilled model without a dev set is scored against its teacher's labels.
 fn heading(method: HeldOutMethod) -> &'static str {
@@ -43,4 +43,11 @@ pub fn captions(held_out: &HeldOut) -> Vec<String> {
         ));
     }
     captions
+}
+
+/// The line under a table whose intervals are over sentences in these `layers`, if there are any.
+pub fn few_documents<'a>(layers: impl Iterator<Item = &'a Word>) -> Option<String> {
+    let layers = Vec::from_iter(layers);
+    let outcome = "so the intervals are over sentences, and too narrow for other documents";
+    (!layers.is_empty()).then(|| format!("The gold of {} is in too few documents, {outcome}.", list(layers)))
 }

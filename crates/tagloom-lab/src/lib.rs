@@ -10,5 +10,6 @@ mod file;
 pub mod held_out;
 mod json;
 pub mod report;
+mod weakest;
 
 pub use file::write_file;

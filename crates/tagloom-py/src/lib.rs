@@ -3,6 +3,7 @@
 //! Sentences come in as Python objects, and results go out as the JSON text that the command line prints.
 
 mod audit;
+mod compare;
 mod corpora;
 mod crf;
 mod experiment;
@@ -28,6 +29,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         audit::{apply_corrections, audit},
+        compare::compare,
         corpora::{read, score, stats, write},
         crf::Crf,
         experiment::{Experiment, execute},

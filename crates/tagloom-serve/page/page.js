@@ -63,9 +63,9 @@ function showProgress({ counts, training }) {
 function showQuality({ quality, training, unserved }) {
   const row = (name, ...cells) => element("tr", "", element("th", "", name), ...cells.map((cell) => element("td", "", cell)));
   const rows = Object.entries(quality?.layers ?? {}).map(([name, scores]) =>
-    row(scores.inherited ? `${name}*` : name, percent(scores.f1), `${scores.support}`),
+    row(scores.inherited ? `${name}*` : name, percent(scores.f1), scores.f1_interval?.map(percent).join(" to ") ?? "", `${scores.support}`),
   );
-  $("quality").replaceChildren(...(rows.length ? [row("layer", "F1", "labels"), ...rows] : []));
+  $("quality").replaceChildren(...(rows.length ? [row("layer", "F1", "95% interval", "labels"), ...rows] : []));
   const method = quality?.method === "dev" ? "a dev set of" : "cross-validation on";
   const isInherited = Object.values(quality?.layers ?? {}).some((layer) => layer.inherited);
   const footnote = isInherited ? " * These are the first model's own figures, until enough new sentences are annotated." : "";

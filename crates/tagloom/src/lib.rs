@@ -44,6 +44,7 @@ mod suggest;
 
 mod api;
 
+pub use api::{Comparison, compare};
 pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, TaggedBatch, Tagger, use_device};
 pub use decode::TagOptions;
 pub use error::{Error, ErrorKind, Result};
@@ -66,7 +67,7 @@ pub mod internal {
     pub use crate::encoders::neural::CharLm;
     pub use crate::encoders::neural::transformer::{Download, watch_downloads};
     pub use crate::io::read_file;
-    pub use crate::model::{Evaluated, Matrix, Model};
+    pub use crate::model::{CompareRequest, Evaluated, Matrix, Model, System};
     pub use crate::settings::{SETTINGS, Setting, SettingKind, SettingValue, find_setting};
     pub use crate::suggest::suggest;
     pub use crate::train::{

@@ -119,6 +119,7 @@ fn a_model_describes_itself_in_types() -> Result<()> {
     let scores = tagger.evaluate(&harbour("test.tsv")?)?;
     assert_eq!(held_out.sentences, harbour("test.tsv")?.sentences().len());
     assert_eq!(Some(held_out.layers["ner"].f1), scores.f1("ner"));
+    assert_eq!(held_out.layers["ner"].f1_interval, scores.f1_interval("ner"));
 
     let folder = tempfile::tempdir().unwrap();
     tagger.save(folder.path().join("m"))?;
@@ -134,5 +135,16 @@ fn suggestions_pass_over_what_is_labelled_and_what_is_repeated() -> Result<()> {
     let mut chosen = tagger.suggest(&pool, &pool[1..2], 4)?;
     chosen.sort_unstable();
     assert_eq!(chosen, [0, 3]);
+    Ok(())
+}
+
+#[test]
+fn a_tagger_of_far_fewer_sentences_fails_the_comparison() -> Result<()> {
+    let train = |sample| Tagger::train(&harbour("train.tsv")?, None, &Settings::new().sample(sample));
+    let (strong, weak, gold) = (train(60)?, train(3)?, harbour("test.tsv")?);
+    let worse = tagloom::compare(&gold, &strong, &weak)?;
+    assert!(worse.difference_interval("ner").unwrap()[1] < 0.0 && !worse.failures().is_empty());
+    let same = tagloom::compare(&gold, &weak, &weak)?;
+    assert_eq!((same.difference("NER"), same.failures().len()), (Some(0.0), 0));
     Ok(())
 }

@@ -6,9 +6,9 @@ use tagloom::Tagger;
 use tagloom::internal::thread_pool;
 use tagloom_corpus::{Corpus, Notes};
 
-use crate::reading::{ReadArgs, positive, sources};
-use crate::scoring::ScoreArgs;
-use crate::{Result, tables, writing};
+use crate::Result;
+use crate::reading::sources;
+use crate::scoring::EvalArgs;
 
 /// Tag labelled sentences and score the result
 #[derive(clap::Args)]
@@ -23,32 +23,16 @@ pub struct EvalCommand {
     /// Files or folders of labelled sentences [default: standard input]
     gold: Vec<PathBuf>,
 
-    /// Print JSON, with scores as fractions
-    #[arg(long)]
-    json: bool,
-
-    /// Count only well-formed spans, as seqeval's strict mode does
-    #[arg(long)]
-    strict: bool,
-
-    /// The most threads to use [default: all cores]
-    #[arg(long, value_name = "N", value_parser = positive())]
-    threads: Option<usize>,
-
     #[command(flatten)]
-    scoring: ScoreArgs,
-
-    #[command(flatten)]
-    read: ReadArgs,
+    eval: EvalArgs,
 }
 
-pub fn run(args: EvalCommand, notes: &Notes) -> Result {
-    let tagger = Tagger::load(&args.model)?;
+pub fn run(EvalCommand { model, gold, eval }: EvalCommand, notes: &Notes) -> Result {
+    let tagger = Tagger::load(&model)?;
     let model = tagger.model();
-    let mut options = args.read.options()?;
+    let mut options = eval.read.options()?;
     model.prepare(&mut options, true);
-    let gold = Corpus::read(sources(&args.gold), &options, notes)?;
-    let scores = thread_pool(args.threads)?
-        .install(|| model.evaluate(&gold, &args.scoring.criteria(args.strict), notes))?;
-    writing::print(args.json, &scores.to_json(), || tables::scores(&scores))
+    let gold = Corpus::read(sources(&gold), &options, notes)?;
+    let scores = thread_pool(eval.threads)?.install(|| model.evaluate(&gold, &eval.criteria(), notes))?;
+    eval.print.print_scores(&scores)
 }

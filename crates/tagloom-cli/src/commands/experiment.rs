@@ -112,10 +112,8 @@ fn execute_with_progress(
         let ending = result.map_or_else(|error| format!("failed: {error}"), dev_scores);
         say(&format!("[{done}/{}] {run}: {ending}", runs.len()));
         for warning in result.iter().flat_map(|outcome| &outcome.warnings) {
-            // Warnings about one corpus differ from run to run only in their details, which runs.jsonl has. So only
-            // the first with each opening is shown.
-            let opening: String = warning.split([':', '`']).take(2).collect();
-            if shown_warnings.insert(opening) {
+            // runs.jsonl has the others of each kind.
+            if shown_warnings.insert(experiment::warning_kind(warning)) {
                 say(&format!("warning: {warning}"));
             }
         }

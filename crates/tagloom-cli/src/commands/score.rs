@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use tagloom_corpus::{Corpus, Notes, Record, Scores};
 
+use crate::Result;
 use crate::reading::ReadArgs;
-use crate::scoring::ScoreArgs;
-use crate::{Result, tables, writing};
+use crate::scoring::{PrintArgs, ScoreArgs};
 
 /// Score any tagger's predictions against gold labels
 ///
@@ -24,9 +24,8 @@ pub struct ScoreCommand {
     /// A file or folder with the predictions [default: GOLD's last column, against the one before it]
     predicted: Option<PathBuf>,
 
-    /// Print JSON, with scores as fractions
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    print: PrintArgs,
 
     /// Count only well-formed spans, as seqeval's strict mode does
     #[arg(long)]
@@ -55,7 +54,7 @@ pub fn run(args: ScoreCommand, notes: &Notes) -> Result {
         None => take_last_column(&mut gold)?,
     };
     let scores = Scores::of_corpora(&gold, &predicted, &args.scoring.criteria(args.strict), notes)?;
-    writing::print(args.json, &scores.to_json(), || tables::scores(&scores))
+    args.print.print_scores(&scores)
 }
 
 /// Splits a file in conlleval's format: returns the last layer of `gold` as predictions for the layer before it, and

@@ -52,6 +52,12 @@ fn the_example_writes_every_output_and_the_same_after_being_killed_halfway() {
         assert!(dir.bytes(&format!("whole/{name}")) == dir.bytes(&format!("halves/{name}")), "{name}");
     }
     assert_eq!((printed, runs(&dir, "halves").len()), (dir.read("whole/results.md"), total));
+    assert_has(&dir.read("whole/results.md"), &["The weakest labels, by their test F1", "\n- ner: "]);
+    assert!(
+        runs(&dir, "whole")
+            .iter()
+            .all(|run| ["dev", "test"].iter().all(|set| run[set]["ner"]["f1_interval"].is_array()))
+    );
     assert!(dir.bytes("whole/curves-harbour.png").starts_with(b"\x89PNG"));
 }
 

@@ -50,3 +50,20 @@ fn gold_in_characters_and_a_network_are_reported_too() {
     );
     dir.refuses("report m gold.jsonl --out gold.jsonl", &["would be overwritten"]);
 }
+
+#[test]
+fn it_opens_with_the_warnings_and_the_weakest_label() {
+    let dir = Workdir::with_model();
+    dir.write("gold.tsv", dir.read("train.tsv").replace("-SHIP", "-WRECK"));
+    let warned = dir.ok("report m gold.tsv --out page.html").err;
+    let page = dir.read("page.html");
+    let (opening, weakest) = page.split_once("Weakest labels").unwrap();
+    for text in [opening, &warned] {
+        assert_has(text, &["the gold overlaps the training data", "never saw these labels of `ner`"]);
+    }
+    let rows = Vec::from_iter(weakest.split("<tr>").skip(2).take(2)).concat();
+    assert_has(
+        &rows,
+        &["<th><bdi>WRECK</bdi>", "gold </small><bdi>WRECK</bdi><small>, predicted </small><bdi>SHIP"],
+    );
+}

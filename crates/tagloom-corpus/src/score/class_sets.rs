@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::tally::Claim;
 use super::{Counts, LayerScore};
 use crate::classes::plain_spelling;
 use crate::{Classes, Word};
@@ -16,8 +17,8 @@ fn members(classes: &Classes, known: Known) -> BTreeMap<String, Word> {
 }
 
 impl LayerScore {
-    /// The record is right if it has just the gold's classes, of those that are known.
-    pub(super) fn add_class_sets(&mut self, gold: &Classes, predicted: Option<&Classes>, known: Known) {
+    /// Counts the classes of a record of so many `tokens`. It is right if it has just the gold's classes, of those that are known.
+    pub(super) fn add_class_sets(&mut self, tokens: usize, gold: &Classes, predicted: Option<&Classes>, known: Known) {
         let wanted = members(gold, known);
         let mut found = predicted.map(|predicted| members(predicted, known)).unwrap_or_default();
         found.retain(|_, class| gold.has(class).is_some());
@@ -26,8 +27,8 @@ impl LayerScore {
         // A class that is only typed differently counts under the model's spelling.
         let missed = wanted.iter().filter(|(key, _)| !found.contains_key(*key));
         for (key, class) in found.iter().chain(missed) {
-            let counts = self.by_label.entry(class.clone()).or_default();
-            *counts = *counts + Counts::of(wanted.contains_key(key), found.contains_key(key));
+            let counts = Counts::of(wanted.contains_key(key), found.contains_key(key));
+            self.claims.push(Claim::new(0..tokens, class, counts));
         }
     }
 }

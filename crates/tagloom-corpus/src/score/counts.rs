@@ -1,9 +1,7 @@
 //! The counts that precision, recall and F-scores are made of.
 
-use serde_json::{Value, json};
-
 /// Spans, tags or classes: how many the gold has, how many were predicted, and how many are in both.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Counts {
     pub gold: usize,
     pub predicted: usize,
@@ -25,7 +23,7 @@ impl Counts {
     }
 
     pub fn f1(self) -> f64 {
-        ratio(2 * self.correct, self.gold + self.predicted)
+        ratio(2 * self.correct, self.labels())
     }
 
     /// F0.5, in which precision counts for more than recall.
@@ -42,22 +40,35 @@ impl Counts {
         }
     }
 
-    pub(super) fn to_json(self) -> Value {
-        json!({
-            "precision": self.precision(),
-            "recall": self.recall(),
-            "f1": self.f1(),
-            "f05": self.f05(),
-            "support": self.gold,
-            "predicted": self.predicted,
-            "correct": self.correct,
-        })
+    /// The labels of the gold and of the predictions together, which an F1 is a share of.
+    pub fn labels(self) -> usize {
+        self.gold + self.predicted
+    }
+
+    /// The gold labels that were missed, and the predictions that are wrong.
+    pub fn errors(self) -> usize {
+        self.labels() - 2 * self.correct
+    }
+
+    /// How many more of its labels are correct than would be at the F1 of the `whole` that it is part of. The
+    /// derivative of that F1 by the weight of this part is `2 · surplus / whole.labels()`.
+    pub fn surplus(self, whole: Self) -> f64 {
+        self.correct as f64 - whole.f1() * self.labels() as f64 / 2.0
+    }
+}
+
+impl std::ops::Mul<usize> for Counts {
+    type Output = Self;
+
+    fn mul(self, times: usize) -> Self {
+        Self { gold: self.gold * times, predicted: self.predicted * times, correct: self.correct * times }
     }
 }
 
 impl std::ops::Add for Counts {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self {
             gold: self.gold + other.gold,

@@ -2,12 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value};
-
-use super::{Counts, Side};
 use crate::classes::{classes_of_labels, spelling_among};
 use crate::error::{list, quote};
-use crate::{ClassPrediction, Corpus, Notes, Record, Result, Word, same_name};
+use crate::{Corpus, Notes, Record, Result, Word, same_name};
 
 /// Without `--evidence`, the gold's only token layer is taken for a sentence layer's evidence if, in this share of the
 /// sentences, it has labels exactly when the class is not the neutral one.
@@ -38,73 +35,6 @@ pub struct EvidenceSource {
     pub layer: Word,
     /// The class that each label is evidence for. Other labels count as `O`.
     pub classes: BTreeMap<Word, Word>,
-}
-
-/// How well the evidence for a sentence layer finds the gold token labels. A token counts as predicted for a class if
-/// its score is at least 0.5.
-#[derive(Debug, Clone, Default)]
-pub struct EvidenceScore {
-    pub layer: Word,
-    pub by_class: BTreeMap<Word, Counts>,
-    /// The sum of the average precisions of all rankings.
-    precision_sum: f64,
-    /// How many pairs of a sentence and a class had a gold token to rank.
-    rankings: usize,
-}
-
-impl EvidenceScore {
-    pub(super) fn new(source: &EvidenceSource) -> Self {
-        Self { layer: source.layer.clone(), ..Self::default() }
-    }
-
-    pub fn total(&self) -> Counts {
-        self.by_class.values().copied().sum()
-    }
-
-    /// Mean average precision: how near the top of its sentence's ranking each positive token is.
-    pub fn map(&self) -> f64 {
-        self.precision_sum / self.rankings.max(1) as f64
-    }
-
-    /// `labels` are those of [`Record::token_labels`] for the gold side.
-    pub(super) fn add(
-        &mut self,
-        source: &EvidenceSource,
-        labels: &[Option<&str>],
-        prediction: &ClassPrediction,
-        [gold, predicted]: &[Side; 2],
-    ) {
-        for class in source.classes.values().collect::<BTreeSet<_>>() {
-            let scores = prediction.evidence.get(class);
-            let answer = |(label, extent): (&Option<&str>, _)| {
-                let covering = scores.map_or(&[][..], |scores| &scores[predicted.covering(extent)]);
-                Some((
-                    covering.iter().copied().fold(0.0, f32::max),
-                    source.classes.get((*label)?) == Some(class),
-                ))
-            };
-            let mut answers: Vec<(f32, bool)> = labels.iter().zip(&gold.extents).filter_map(answer).collect();
-            let counts: Counts =
-                answers.iter().map(|&(score, is_gold)| Counts::of(is_gold, score >= 0.5)).sum();
-            let total = self.by_class.entry(class.clone()).or_default();
-            *total = *total + counts;
-            answers.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let ranks = (1..).zip(&answers).filter(|(_, (_, is_gold))| *is_gold).map(|(rank, _)| rank);
-            let precisions =
-                (1..).zip(ranks).map(|(found, rank): (u32, u32)| f64::from(found) / f64::from(rank));
-            self.precision_sum += precisions.sum::<f64>() / counts.gold.max(1) as f64;
-            self.rankings += usize::from(counts.gold > 0);
-        }
-    }
-
-    pub(super) fn to_json(&self) -> Value {
-        let mut json = self.total().to_json();
-        let by_class = self.by_class.iter().map(|(class, counts)| (class.to_string(), counts.to_json()));
-        json["map"] = self.map().into();
-        json["layer"] = self.layer.as_str().into();
-        json["by_label"] = by_class.collect::<Map<_, _>>().into();
-        json
-    }
 }
 
 /// The sentence layers of `predicted`, each with whether it has evidence. A class that was predicted with no evidence

@@ -8,6 +8,7 @@ mod classes;
 mod exports;
 mod gazetteers;
 mod gold;
+mod intervals;
 mod label_map;
 mod layouts;
 mod limits;

@@ -47,3 +47,25 @@ fn character_spans_are_scored_as_given() {
     let cut = json!({"tokens": ["Velm", "ish", "salt"], "tags": {"ner": ["B-LOC", "O", "O"]}});
     assert_eq!([whole, cut].map(|predicted| score(&gold, &predicted.to_string()).unwrap().correct), [0, 1]);
 }
+
+#[test]
+fn a_treebank_is_scored_feature_by_feature() {
+    let treebank = |name: &str, feats: [&str; 3]| {
+        let word = |(id, feats): (usize, &str)| format!("{id}\tw\tw\tX\t_\t{feats}\t_\t_\t_\t_\n");
+        read(name, (1..).zip(feats).map(word).collect::<String>())
+    };
+    let gold = treebank("gold.conllu", ["Case=Nom|Number=Sing", "Case=Acc|Number=Plur", "_"]);
+    let predicted = treebank("predicted.conllu", ["Number=Sing|Case=Dat", "Case=Acc", "Number=Sing"]);
+    let scores =
+        Scores::of_corpora(&gold, &predicted, &Default::default(), &Notes::default()).unwrap().to_json();
+    let counts =
+        |scores: &serde_json::Value| json!([scores["support"], scores["predicted"], scores["correct"]]);
+    let feats = &scores["layers"]["feats"];
+    assert_eq!(counts(feats), json!([2, 3, 0]));
+    assert_eq!(counts(&feats["features"]), json!([4, 4, 2]));
+    assert_eq!(
+        ["Case", "Number"].map(|name| counts(&feats["by_feature"][name])),
+        [(); 2].map(|()| json!([2, 2, 1]))
+    );
+    assert!(scores["layers"]["upos"].get("by_feature").is_none());
+}

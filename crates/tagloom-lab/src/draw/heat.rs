@@ -1,4 +1,4 @@
-//! Heat maps. Each has one hue, from white to dark, so lightness alone carries the value.
+//! Heat maps. Each has one hue, which covers the paper more or less, so lightness alone carries the value.
 
 use maud::{Markup, html};
 use tagloom::internal::Matrix;
@@ -9,18 +9,18 @@ use super::svg::{label, round_tenth, svg, text_width};
 const MAX_LINES: usize = 40;
 const MAX_LABEL_CHARS: usize = 24;
 
-/// The red, green and blue of the darkest cell.
-type Hue = [f64; 3];
+/// The class by which the page's style sheet colours the cells.
+type Hue = &'static str;
 
-pub(crate) const BLUE: Hue = [0.0, 76.0, 128.0];
-pub(crate) const VERMILION: Hue = [168.0, 62.0, 0.0];
+pub(crate) const BLUE: Hue = "blue";
+pub(crate) const VERMILION: Hue = "vermilion";
 
 /// The part of a matrix that is drawn. An `axis` is 0 for its rows and 1 for its columns, and a line is either.
 pub(crate) struct HeatMap<'a> {
     matrix: &'a Matrix,
     /// For each axis, the lines that are drawn.
     shown: [Vec<usize>; 2],
-    /// The largest magnitude in the matrix, which gets the darkest shade.
+    /// The largest magnitude in the matrix, which gets the full hue.
     largest: f64,
 }
 
@@ -31,14 +31,6 @@ struct Shading {
     sign: f64,
     hue: Hue,
     is_counts: bool,
-}
-
-impl Shading {
-    /// The colour at `intensity`, from white at 0 to the full hue at 1.
-    fn colour(self, intensity: f64) -> String {
-        let [red, green, blue] = self.hue.map(|full| (255.0 + (full - 255.0) * intensity).round() as u8);
-        format!("#{red:02x}{green:02x}{blue:02x}")
-    }
 }
 
 /// A forbidden cell, which is `-inf`, counts as 0.
@@ -130,8 +122,8 @@ impl<'a> HeatMap<'a> {
                 @for (index, name) in self.names(1).enumerate() {
                     text transform={"translate(" (baseline(index)) " -4) rotate(-90)"} { (name) }
                 }
-                path d={ @for y in grid(0) { "M0 " (y) "h" (width) } @for x in grid(1) { "M" (x) " 0v" (height) } }
-                    stroke="#eeeeee" stroke-width="0.6" {}
+                path.grid d={ @for y in grid(0) { "M0 " (y) "h" (width) } @for x in grid(1) { "M" (x) " 0v" (height) } }
+                    stroke-width="0.6" {}
                 @for (down, &row) in self.shown[0].iter().enumerate() {
                     @for (across, &column) in self.shown[1].iter().enumerate() {
                         (self.draw_cell([row, column], [cell * across as f64, cell * down as f64], cell, shading))
@@ -147,7 +139,7 @@ impl<'a> HeatMap<'a> {
     /// Draws one value as a square of this `size` at `[x, y]`, or as a dot if it is forbidden.
     fn draw_cell(&self, [row, column]: [usize; 2], [x, y]: [f64; 2], size: f64, shading: Shading) -> Markup {
         let Matrix { labels, values, .. } = self.matrix;
-        let Shading { sign, is_counts, .. } = shading;
+        let Shading { sign, hue, is_counts } = shading;
         let value = values[row * labels[1].len() + column];
         let rounded = (value * 100.0).round() / 100.0;
         let intensity = (sign * value / self.largest.max(1e-9)).powf(if is_counts { 0.5 } else { 1.0 });
@@ -156,12 +148,11 @@ impl<'a> HeatMap<'a> {
             @if value == f64::NEG_INFINITY {
                 circle cx=(centre_x) cy=(centre_y) r="1" fill="#999999" {}
             } @else if sign * value > 0.0 && (is_counts || intensity > 0.01) {
-                rect x=(x) y=(y) width=(size) height=(size) fill=(shading.colour(intensity)) {
+                rect x=(x) y=(y) width=(size) height=(size) class=(hue) fill-opacity=(format!("{intensity:.2}")) {
                     title { (label(&labels[0][row], 60)) ", " (label(&labels[1][column], 60)) ": " (rounded) }
                 }
                 @if is_counts {
-                    @let ink = (intensity > 0.6).then_some("#ffffff");
-                    text x=(centre_x) y=(centre_y + 3.5) text-anchor="middle" fill=[ink] { (value) }
+                    text.on-hue[intensity > 0.6] x=(centre_x) y=(centre_y + 3.5) text-anchor="middle" { (value) }
                 }
             }
         }
@@ -172,8 +163,8 @@ impl<'a> HeatMap<'a> {
         html! {
             text x="-4" y=(height + 19.0) text-anchor="end" { "0" }
             @for step in 0..10 {
-                @let colour = shading.colour(f64::from(step + 1) / 10.0);
-                rect x=(8 * step) y=(height + 10.0) width="8" height="10" fill=(colour) {}
+                rect x=(8 * step) y=(height + 10.0) width="8" height="10" class=(shading.hue)
+                    fill-opacity=(f64::from(step + 1) / 10.0) {}
             }
             text x="84" y=(height + 19.0) { (format!("{:+.2}", shading.sign * self.largest).replace('-', "−")) }
         }

@@ -109,8 +109,9 @@ pub(crate) struct Figure {
     pub(crate) panels: Vec<Panel>,
 }
 
-fn colour(line: usize) -> &'static str {
-    COLOURS[line % COLOURS.len()]
+/// `content` in the colour of the line with this number.
+fn in_colour(line: usize, content: Markup) -> Markup {
+    html! { g class={"series-" (line)} color=(COLOURS[line % COLOURS.len()]) fill="currentColor" { (content) } }
 }
 
 fn points_attribute(points: impl Iterator<Item = [f64; 2]>) -> String {
@@ -119,13 +120,14 @@ fn points_attribute(points: impl Iterator<Item = [f64; 2]>) -> String {
 
 /// Draws the line of this number through `points`, with its marker at each of those `marked`.
 fn stroke(line: usize, points: &[[f64; 2]], marked: &[[f64; 2]]) -> Markup {
-    html! {
-        polyline points=(points_attribute(points.iter().copied())) fill="none" stroke=(colour(line)) stroke-width="1.5"
+    let content = html! {
+        polyline points=(points_attribute(points.iter().copied())) fill="none" stroke="currentColor" stroke-width="1.5"
             stroke-dasharray=(DASHES[line % DASHES.len()]) {}
         @for [x, y] in marked {
-            path d=(MARKERS[line % MARKERS.len()]) transform={"translate(" (round_tenth(*x)) " " (round_tenth(*y)) ")"} fill=(colour(line)) {}
+            path d=(MARKERS[line % MARKERS.len()]) transform={"translate(" (round_tenth(*x)) " " (round_tenth(*y)) ")"} {}
         }
-    }
+    };
+    in_colour(line, content)
 }
 
 impl Panel {
@@ -138,11 +140,11 @@ impl Panel {
         html! {
             text x=(width / 2.0) y="-10" text-anchor="middle" font-size="13" { (label(&self.title, 30)) }
             @for &tick in &self.y.ticks {
-                line x2=(width) y1=(y(tick)) y2=(y(tick)) stroke="#e4e4e4" {}
+                line.grid x2=(width) y1=(y(tick)) y2=(y(tick)) stroke="#e4e4e4" {}
                 text x="-6" y=(y(tick) + 4.0) text-anchor="end" font-size="11" { (tick) }
             }
             @for &tick in &self.x.ticks {
-                line x1=(x(tick)) x2=(x(tick)) y1=(height) y2=(height + 4.0) stroke=(INK) {}
+                line.axis x1=(x(tick)) x2=(x(tick)) y1=(height) y2=(height + 4.0) stroke=(INK) {}
                 text x=(x(tick)) y=(height + 17.0) text-anchor="middle" font-size="11" { (tick) }
             }
             text x=(width / 2.0) y=(height + 35.0) text-anchor="middle" { (self.x.title) }
@@ -154,10 +156,12 @@ impl Panel {
                 @let upper = points.iter().map(|point| edge(point, 1.0));
                 @let outline = upper.chain(points.iter().rev().map(|point| edge(point, -1.0)));
                 // A lone point's band has no area, so it is drawn as a bar.
-                polygon points=(points_attribute(outline)) fill=(colour(line)) fill-opacity="0.14"
-                    stroke=[(points.len() == 1).then(|| colour(line))] {}
+                (in_colour(line, html! {
+                    polygon points=(points_attribute(outline)) fill-opacity="0.14"
+                        stroke=[(points.len() == 1).then_some("currentColor")] {}
+                }))
             }
-            path d={"M0 0V" (height) "H" (width)} fill="none" stroke=(INK) {}
+            path.axis d={"M0 0V" (height) "H" (width)} fill="none" stroke=(INK) {}
             @for (line, points) in self.lines.iter().enumerate() {
                 @let points: Vec<[f64; 2]> = points.iter().map(|point| edge(point, 0.0)).collect();
                 (stroke(line, &points, &points))

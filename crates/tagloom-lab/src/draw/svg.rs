@@ -31,14 +31,14 @@ pub(super) fn round_tenth(value: f64) -> f64 {
     (value * 10.0).round() / 10.0
 }
 
-/// A whole figure on white, whose `title` is for screen readers.
+/// A whole figure on white, whose `title` is for screen readers. Its classes let a page give it other colours.
 pub(super) fn svg(title: &str, [width, height]: [f64; 2], content: Markup) -> Markup {
     let [width, height] = [width.ceil(), height.ceil()];
     html! {
         svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(height) viewBox={"0 0 " (width) " " (height)}
             role="img" aria-label=(label(title, 200)) font-family="Helvetica, Arial, 'DejaVu Sans', sans-serif"
             font-size=(FONT_SIZE) fill=(INK) {
-            rect width=(width) height=(height) fill="#ffffff" {}
+            rect.paper width=(width) height=(height) fill="#ffffff" {}
             (content)
         }
     }

@@ -33,7 +33,7 @@ mod schedule;
 
 pub use data::Data;
 pub use folder::Folder;
-pub use outcome::Outcome;
+pub use outcome::{Outcome, warning_kind};
 pub use plan::Plan;
 pub use run::Run;
 pub use schedule::execute_all;

@@ -30,3 +30,8 @@ pub struct Outcome {
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub counts: IndexMap<String, RecordCounts>,
 }
+
+/// What a warning has in common with those of other runs on its corpus, which differ from it only in their details.
+pub fn warning_kind(warning: &str) -> String {
+    warning.split([':', '`']).take(2).collect()
+}

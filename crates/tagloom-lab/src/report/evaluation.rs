@@ -14,8 +14,6 @@ pub(super) struct Evaluation {
     pub(super) scores: Scores,
     /// By layer.
     pub(super) findings: IndexMap<String, Findings>,
-    /// A warning, if the model was trained on some of the sentences.
-    pub(super) overlap: Option<String>,
     /// If it was trained on most of them: the most doubtful records in which held-out models disagree, with those errors.
     pub(super) audited: Option<Vec<DoubtfulRecord>>,
 }
@@ -60,7 +58,7 @@ fn compare(
 impl Evaluation {
     pub(super) fn new(model: &Model, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Self> {
         let mut findings: IndexMap<String, Findings> = IndexMap::new();
-        let Evaluated { scores, overlap } =
+        let Evaluated { scores, .. } =
             model.evaluate_each(gold, criteria, notes, |(record, _), (predicted, schema)| {
                 // Gold spans that are given as character offsets are drawn on the model's tokens.
                 let mut record = Cow::Borrowed(record);
@@ -79,6 +77,6 @@ impl Evaluation {
             let disputed = found.into_iter().filter(|finding| finding.disagrees(&gold.schema));
             disputed.take(MAX_DOUBTFUL).map(with_errors).collect()
         });
-        Ok(Self { scores, findings, overlap, audited })
+        Ok(Self { scores, findings, audited })
     }
 }

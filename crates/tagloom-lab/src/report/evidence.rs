@@ -2,11 +2,11 @@
 
 use indexmap::IndexMap;
 use maud::{Markup, html};
-use tagloom_corpus::{Scores, printable};
+use tagloom_corpus::{Measured, Scores, printable};
 
 use super::excerpts::ClassExcerpt;
 use super::findings::Findings;
-use super::html::{percent, table_head};
+use super::html::{f1_cells, percent, scores_table};
 
 /// Tokens with less evidence are not highlighted.
 const MIN_HIGHLIGHTED: f32 = 0.05;
@@ -17,8 +17,7 @@ pub(super) fn draw_excerpt(excerpt: &ClassExcerpt) -> Markup {
         li {
             p.where {
                 strong { (format!("{:.1}%", 100.0 * excerpt.confidence)) } " "
-                strong { bdi { (predicted) } } " "
-                @if gold != predicted { "for " bdi { (gold) } " " }
+                "predicted " strong { bdi { (predicted) } } ", gold " strong { bdi { (gold) } } ", "
                 (printable(&excerpt.place.to_string()))
             }
             p.evidence dir="auto" {
@@ -51,18 +50,18 @@ pub(super) fn draw(scores: &Scores, findings: &IndexMap<String, Findings>) -> Op
             "The shade is a word's score, and an underlined word is evidence, with 0.5 or more."
         }
         @if !scored.is_empty() {
-            table.scores {
-                (table_head(&["evidence for", "tokens of", "precision", "recall", "F1", "F0.5", "MAP"]))
+            (scores_table(&["evidence for", "tokens of", "F1", "95% interval", "precision", "recall", "F0.5", "MAP"], html! {
                 @for (layer, evidence) in &scored {
-                    @let total = evidence.total();
+                    @let Measured { counts, interval } = evidence.tally.measure();
                     tr {
                         th { (printable(layer)) } td { (printable(&evidence.layer)) }
-                        @for score in [total.precision(), total.recall(), total.f1(), total.f05(), evidence.map()] {
+                        (f1_cells(counts.f1(), Some(interval)))
+                        @for score in [counts.precision(), counts.recall(), counts.f05(), evidence.map()] {
                             td { (percent(score)) }
                         }
                     }
                 }
-            }
+            }))
         }
         @for (layer, findings) in &shown {
             details open {

@@ -148,6 +148,13 @@ impl Findings {
         (predictions > 0).then(|| gaps / predictions as f64)
     }
 
+    /// The gold and the predicted label of the commonest error in which one of them is `label`, and its count.
+    pub(super) fn commonest_confusion(&self, label: &Word) -> Option<(&[Option<Word>; 2], &usize)> {
+        let of_label =
+            self.confusions.iter().filter(|(pair, _)| pair.iter().flatten().any(|side| side == label));
+        of_label.max_by_key(|(_, count)| **count)
+    }
+
     /// The errors as `[gold, predicted]` counts, or `None` if there are none.
     pub(super) fn confusion_matrix(&self) -> Option<Matrix> {
         let mut counts: BTreeMap<&Option<Word>, usize> = BTreeMap::new();

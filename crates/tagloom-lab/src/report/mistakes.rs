@@ -1,5 +1,7 @@
 //! Draws errors with their spans over the text.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
 use maud::{Markup, html};
 use tagloom_corpus::printable;
@@ -26,37 +28,51 @@ fn lanes(marks: &[Mark]) -> Vec<Vec<&Mark>> {
     lanes
 }
 
-/// A table row for each lane of `marks`, with a column for each token. `side` says whose marks they are.
-fn rows(side: &str, marks: &[Mark]) -> Markup {
+/// The runs of so many `tokens` between which a line may break, since none of the `marks` crosses there.
+fn pieces<'a>(tokens: usize, marks: impl Iterator<Item = &'a Mark> + Clone) -> Vec<Range<usize>> {
+    let is_free =
+        |&edge: &usize| !marks.clone().any(|mark| mark.tokens.start < edge && edge < mark.tokens.end);
+    Vec::from_iter((0..=tokens).filter(is_free)).windows(2).map(|ends| ends[0]..ends[1]).collect()
+}
+
+/// A table row for each of the `lanes`, with a column for each token of a `piece`. `side` says whose marks they are.
+fn rows(side: &str, lanes: &[Vec<&Mark>], piece: &Range<usize>) -> Markup {
     html! {
-        @for lane in lanes(marks) {
+        @for lane in lanes {
+            @let marks = Vec::from_iter(lane.iter().filter(|mark| piece.contains(&mark.tokens.start)));
             tr class=(side) {
-                th { (side) }
-                @for (index, Mark { tokens, label, is_focus }) in lane.iter().enumerate() {
-                    @let gap = tokens.start - index.checked_sub(1).map_or(0, |before| lane[before].tokens.end);
+                @if marks.is_empty() { td {} }
+                @for (index, Mark { tokens, label, is_focus }) in marks.iter().enumerate() {
+                    @let gap = tokens.start - index.checked_sub(1).map_or(piece.start, |before| marks[before].tokens.end);
                     @if gap > 0 { td colspan=(gap) {} }
-                    td.mark.focus[*is_focus] colspan=(tokens.len()) { bdi { (printable(label)) } }
+                    td.mark.focus[*is_focus] colspan=(tokens.len()) {
+                        @if *is_focus { i { (side) } " " }
+                        bdi { (printable(label)) }
+                    }
                 }
             }
         }
     }
 }
 
+/// Each piece of the text is a table of its own, so that the passage wraps in a narrow window.
 fn draw_excerpt(ErrorExcerpt { confidence, place, tokens, gold, predicted }: &ErrorExcerpt) -> Markup {
-    let is_focus =
-        |token: usize| gold.iter().chain(predicted).any(|mark| mark.is_focus && mark.tokens.contains(&token));
+    let marks = || gold.iter().chain(predicted);
+    let is_focus = |token: usize| marks().any(|mark| mark.is_focus && mark.tokens.contains(&token));
+    let [gold_lanes, predicted_lanes] = [gold, predicted].map(|marks| lanes(marks));
     html! {
         li {
             p.where { strong { (format!("{:.1}%", 100.0 * confidence)) } " " (printable(&place.to_string())) }
-            table.spans {
-                (rows("gold", gold))
-                tr.text {
-                    th {}
-                    @for (index, token) in tokens.iter().enumerate() {
-                        td.focus[is_focus(index)] { bdi { (printable(token)) } }
+            .passage {
+                @for piece in pieces(tokens.len(), marks()) {
+                    table.spans {
+                        (rows("gold", &gold_lanes, &piece))
+                        tr.text {
+                            @for token in piece.clone() { td.focus[is_focus(token)] { bdi { (printable(&tokens[token])) } } }
+                        }
+                        (rows("predicted", &predicted_lanes, &piece))
                     }
                 }
-                (rows("model", predicted))
             }
         }
     }
@@ -67,7 +83,7 @@ pub(super) fn draw(findings: &IndexMap<String, Findings>) -> Markup {
     html! {
         p {
             "Where the model is sure and the gold disagrees, the gold is often what is wrong. "
-            "Each error has its confidence, file and line."
+            "Each error has its confidence, file and line, with the gold above the text and the prediction below."
         }
         @for (layer, findings) in findings {
             details open {
@@ -84,7 +100,8 @@ pub(super) fn draw_doubtful(records: &[DoubtfulRecord]) -> Markup {
     html! {
         p {
             "A model agrees with its training set, mistakes included. So these records are ranked as "
-            code { "tagloom audit" } " ranks them, by sparse models that have not seen them."
+            code { "tagloom audit" } " ranks them, by sparse models that have not seen them. "
+            "The gold is above the text, and their prediction below."
         }
         @if records.is_empty() { p { "Those models agree with every label." } }
         @for DoubtfulRecord { doubt, findings } in records {

@@ -1,13 +1,14 @@
 //! One page about a model, which needs no network and runs no script.
 //!
 //! `evaluation` tags the gold sentences and gathers each layer's `findings`, among them `excerpts` of the text.
-//! `scores`, `evidence`, `mistakes` and `weights` draw the sections, and `render` puts them together.
+//! `labels`, `scores`, `evidence`, `mistakes` and `weights` draw the sections, and `render` puts them together.
 
 mod evaluation;
 mod evidence;
 mod excerpts;
 mod findings;
 mod html;
+mod labels;
 mod mistakes;
 mod scores;
 mod weights;
@@ -16,9 +17,12 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tagloom::Result;
 use tagloom::info::ModelInfo;
 use tagloom::internal::Model;
-use tagloom_corpus::{Corpus, Criteria, Notes, printable};
+use tagloom_corpus::{Corpus, Criteria, Notes, Place, printable};
 
 use self::evaluation::Evaluation;
+
+/// Further warnings are folded away, since `--skip-bad` gives one for each record.
+const MAX_WARNINGS: usize = 8;
 
 /// The paragraph on how a model was trained.
 fn training(info: &ModelInfo) -> Markup {
@@ -32,11 +36,33 @@ fn training(info: &ModelInfo) -> Markup {
     }
 }
 
+/// What reading and scoring have warned of, and whether the training was cut short.
+fn warnings(info: &ModelInfo, notes: &Notes) -> Markup {
+    let mut warnings = notes.take();
+    // They go back, since the terminal shows them too.
+    warnings.iter().for_each(|warning| notes.add(&Place::default(), warning));
+    warnings.extend(info.training.interrupted.then(|| "the model's training was interrupted".into()));
+    html! {
+        @if !warnings.is_empty() {
+            aside.warnings {
+                strong { "Warnings" }
+                ul { @for warning in warnings.iter().take(MAX_WARNINGS) { li { (printable(warning)) } } }
+                @if warnings.len() > MAX_WARNINGS {
+                    details {
+                        summary { (warnings.len() - MAX_WARNINGS) " more" }
+                        ul { @for warning in &warnings[MAX_WARNINGS..] { li { (printable(warning)) } } }
+                    }
+                }
+            }
+        }
+    }
+}
+
 /// The title and the content of each section that needs gold sentences.
 fn sections_on_gold(
     Evaluation { scores, findings, audited, .. }: &Evaluation,
 ) -> Vec<(&'static str, Markup)> {
-    let mut sections = vec![("Scores", scores::by_label(scores))];
+    let mut sections = vec![("Scores", scores::on_gold(scores, findings))];
     if let Some(content) = evidence::draw(scores, findings) {
         sections.push(("Evidence", content));
     }
@@ -66,7 +92,7 @@ pub fn render(
     sections.push(("Coupling", weights::couplings(model)));
     sections.push(("Transitions", weights::transitions(model)));
     sections.push(("Strongest features", weights::features(model)));
-    let overlap = evaluation.and_then(|evaluation| evaluation.overlap);
+    let warnings = warnings(&info, notes);
     let anchor = |title: &str| title.to_lowercase().replace(' ', "-");
     let page = html! {
         (DOCTYPE)
@@ -80,18 +106,19 @@ pub fn render(
             }
             body {
                 h1 { (printable(name)) }
-                (training(&info))
                 @if let Some(gold) = gold {
                     p {
                         "Scored on " (gold.records.len()) " records"
-                        @if !gold.place.file.is_empty() { " of " (printable(&gold.place.file)) } "."
+                        @if !gold.place.file.is_empty() { " of " (printable(&gold.place.file)) } ". "
+                        "Their labels are called " em { "gold" } " here, and the model's " em { "predicted" } "."
                     }
-                    @if let Some(overlap) = &overlap { p { strong { "Warning: " (overlap) "." } } }
                 }
+                (warnings)
                 nav { @for (title, _) in &sections { a href={"#" (anchor(title))} { (title) } } }
                 @for (title, content) in &sections {
                     section id=(anchor(title)) { h2 { (title) } (content) }
                 }
+                footer { (training(&info)) }
             }
         }
     };

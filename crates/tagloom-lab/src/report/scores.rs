@@ -3,29 +3,29 @@
 use indexmap::IndexMap;
 use maud::{Markup, html};
 use tagloom::info::HeldOut;
-use tagloom_corpus::{Counts, Scores, printable};
+use tagloom_corpus::{Scores, printable};
 
 use super::findings::{Bin, Findings};
-use super::html::{percent, table_head};
+use super::html::{SCORE_COLUMNS, f1_cells, percent, score_cells, scores_table, scrolling};
+use super::labels;
 use crate::draw::{Axis, BLUE, Figure, HeatMap, Panel, Point};
+use crate::held_out::few_documents;
 
 /// The scores that training measured, for a page without gold sentences.
 pub(super) fn held_out(held_out: Option<&HeldOut>) -> Markup {
     html! {
         @if let Some(held_out) = held_out {
             @for caption in crate::held_out::captions(held_out) { p { (caption) } }
-            table.scores {
-                (table_head(&["layer", "precision", "recall", "F1", "accuracy", "gold"]))
+            (scores_table(&["layer", "F1", "95% interval", "precision", "recall", "accuracy", "gold"], html! {
                 @for (layer, scores) in &held_out.layers {
                     tr {
                         th { (printable(layer)) }
-                        @for score in [scores.precision, scores.recall, scores.f1, scores.accuracy] {
-                            td { (percent(score)) }
-                        }
+                        (f1_cells(scores.f1, scores.f1_interval))
+                        @for score in [scores.precision, scores.recall, scores.accuracy] { td { (percent(score)) } }
                         td { (scores.support) }
                     }
                 }
-            }
+            }))
         } @else {
             p { "The model has no held-out scores." }
         }
@@ -36,32 +36,20 @@ pub(super) fn held_out(held_out: Option<&HeldOut>) -> Markup {
     }
 }
 
-/// Each layer's scores on the gold sentences, and then each label's.
-pub(super) fn by_label(scores: &Scores) -> Markup {
-    let cells = |counts: Counts| {
-        html! {
-            @for score in [counts.precision(), counts.recall(), counts.f1()] { td { (percent(score)) } }
-            td { (counts.gold) } td { (counts.predicted) }
+/// The scores on the gold sentences: those of the weakest labels, of each layer, and then of each label.
+pub(super) fn on_gold(scores: &Scores, findings: &IndexMap<String, Findings>) -> Markup {
+    let layers = html! {
+        @for (layer, score) in &scores.layers {
+            tr { th { (printable(layer)) } (score_cells(score.tally.measure())) td { (percent(score.accuracy())) } }
         }
     };
+    let over_sentences = scores.layers.iter().filter(|(_, score)| score.tally.is_over_sentences());
     html! {
-        table.scores {
-            (table_head(&["layer", "precision", "recall", "F1", "gold", "predicted", "accuracy"]))
-            @for (layer, score) in &scores.layers {
-                tr { th { (printable(layer)) } (cells(score.total())) td { (percent(score.accuracy())) } }
-            }
-        }
-        .row {
-            @for (layer, score) in &scores.layers {
-                div {
-                    h3 { (printable(layer)) }
-                    table.scores {
-                        (table_head(&["label", "precision", "recall", "F1", "gold", "predicted"]))
-                        @for (label, counts) in &score.by_label { tr { th { (printable(label)) } (cells(*counts)) } }
-                    }
-                }
-            }
-        }
+        (labels::draw_weakest(scores, findings))
+        h3 { "Layers" }
+        (scores_table(&[&["layer"][..], &SCORE_COLUMNS, &["accuracy"]].concat(), layers))
+        @if let Some(remark) = few_documents(over_sentences.map(|(layer, _)| layer)) { p { (remark) } }
+        (labels::draw_all(scores))
     }
 }
 
@@ -69,7 +57,8 @@ pub(super) fn by_label(scores: &Scores) -> Markup {
 pub(super) fn confusions(findings: &IndexMap<String, Findings>) -> Markup {
     html! {
         p {
-            "The errors alone. Spans are compared where their ends agree, "
+            "The errors alone: a row is the gold label, and a column the predicted one. "
+            "Spans are compared where their ends agree, "
             "so one with a wrong end counts as missed and as spurious."
         }
         .row {
@@ -78,7 +67,7 @@ pub(super) fn confusions(findings: &IndexMap<String, Findings>) -> Markup {
                     h3 { (printable(layer)) }
                     @if let Some(matrix) = findings.confusion_matrix() {
                         @let map = HeatMap::new(&matrix);
-                        (map.draw_counts("errors", BLUE))
+                        (scrolling(map.draw_counts("errors", BLUE)))
                         figcaption { (map.omission().unwrap_or_default()) }
                     } @else {
                         p { "No errors." }

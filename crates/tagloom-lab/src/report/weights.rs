@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use tagloom::internal::{Matrix, Model};
 use tagloom_corpus::printable;
 
+use super::html::scrolling;
 use crate::draw::{BLUE, HeatMap, VERMILION};
 
 /// The number of coupling matrices grows with the square of the number of layers, and nobody reads hundreds of maps.
@@ -15,7 +16,10 @@ fn signed_maps(title: &str, matrix: &Matrix) -> Markup {
     html! {
         figure {
             h3 { (printable(title)) }
-            .row { (map.draw_weights("positive weights", 1.0, BLUE)) (map.draw_weights("negative weights", -1.0, VERMILION)) }
+            .row {
+                (scrolling(map.draw_weights("positive weights", 1.0, BLUE)))
+                (scrolling(map.draw_weights("negative weights", -1.0, VERMILION)))
+            }
             figcaption { (map.omission().unwrap_or_default()) }
         }
     }

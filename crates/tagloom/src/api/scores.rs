@@ -15,6 +15,11 @@ impl Scores {
         self.layer(layer).map(|score| score.total().f1())
     }
 
+    /// The 95% interval of that F1, by a bootstrap over documents.
+    pub fn f1_interval(&self, layer: &str) -> Option<[f64; 2]> {
+        self.layer(layer).map(|score| score.tally.measure().interval)
+    }
+
     /// The share of a layer's tokens that have the right tag, or of its sentences that have the right class.
     pub fn accuracy(&self, layer: &str) -> Option<f64> {
         self.layer(layer).map(LayerScore::accuracy)

@@ -95,6 +95,14 @@ fn starts_as_safetensors(bytes: &[u8]) -> bool {
     matches!(bytes, [_, _, _, 0..=5, 0, 0, 0, 0, b'{', ..])
 }
 
+/// Whether `path` is a regular file that starts as a model does. A pipe is not looked into, as that would use it up.
+pub(crate) fn is_tensor_file(path: &Path) -> bool {
+    let mut start = [0; SIGNATURE_BYTES as usize];
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && starts_as_safetensors(&start)
+}
+
 /// The bytes of `path`. If it is no safetensors file, only the first few are read, since it may be a huge corpus.
 ///
 /// Mapping the file would be quicker, but copying another file onto it would then change the weights in use.

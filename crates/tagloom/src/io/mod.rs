@@ -10,7 +10,7 @@ mod reader;
 mod writer;
 
 pub(crate) use element::Shared;
-pub(crate) use file_kind::FileKind;
 pub use file_kind::read_file;
+pub(crate) use file_kind::{FileKind, is_tensor_file};
 pub(crate) use reader::{Damage, TensorReader, require};
 pub(crate) use writer::TensorWriter;

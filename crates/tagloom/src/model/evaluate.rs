@@ -92,7 +92,13 @@ impl Model {
                 .keys()
                 .filter(|label| !heads.clone().any(|head| head.predicts(label)))
                 .collect();
-            if !unseen.is_empty() {
+            if !unseen.is_empty() && score.features().is_some() {
+                let message = format!(
+                    "the model never saw {} of the bundles in {layer}, which count as missed",
+                    unseen.len()
+                );
+                notes.add(&gold.place, &message);
+            } else if !unseen.is_empty() {
                 notes.add(
                     &gold.place,
                     &format!(

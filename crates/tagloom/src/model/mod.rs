@@ -1,5 +1,6 @@
 //! A trained model: its stages, how it tags, what it says about itself, and its file.
 
+mod compare;
 mod evaluate;
 mod file;
 mod info;
@@ -11,6 +12,7 @@ mod seen;
 mod silver;
 mod stage;
 
+pub use compare::{CompareRequest, System};
 pub use evaluate::Evaluated;
 pub(crate) use file::FORMAT_VERSION;
 pub use info::{HeadInfo, LayerInfo, LayerKind, ModelInfo, SentenceLayerInfo, TrainingInfo};

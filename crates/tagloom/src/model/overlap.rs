@@ -7,7 +7,7 @@ use super::seen::is_mostly;
 
 impl Model {
     /// Whether it has learnt from `sequence`; `None` if that cannot be known.
-    fn has_seen(&self, sequence: &Record) -> Option<bool> {
+    pub(super) fn has_seen(&self, sequence: &Record) -> Option<bool> {
         match self.seen.unlisted_features {
             _ if self.seen.has(sequence) => Some(true),
             None => Some(false),

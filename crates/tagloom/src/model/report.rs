@@ -123,6 +123,9 @@ pub struct LayerScores {
     pub recall: f64,
     /// The harmonic mean of those two.
     pub f1: f64,
+    /// Its 95% interval, by a bootstrap over documents. `None` if a model of format 5 was scored.
+    #[serde(default)]
+    pub f1_interval: Option<[f64; 2]>,
     /// The share of tokens that have the right tag, or of sentences that have the right class.
     pub accuracy: f64,
     /// How many gold spans, tags or classes there were.
@@ -169,7 +172,15 @@ mod tests {
         let scores = |&(layer, f1, support): &(&str, f64, usize)| {
             (
                 layer.into(),
-                LayerScores { precision: f1, recall: f1, f1, accuracy: f1, support, inherited: None },
+                LayerScores {
+                    precision: f1,
+                    recall: f1,
+                    f1,
+                    f1_interval: None,
+                    accuracy: f1,
+                    support,
+                    inherited: None,
+                },
             )
         };
         HeldOut { method, sentences, layers: layers.iter().map(scores).collect() }

@@ -27,7 +27,7 @@ fn totals_by_row(scores: &Scores, scores_tagger_tokens: bool) -> IndexMap<String
     let mut totals = IndexMap::new();
     for (layer, score) in &scores.layers {
         totals.insert(layer.as_str().to_lowercase(), score.total());
-        if scores_tagger_tokens && let Some(counts) = score.marked {
+        if scores_tagger_tokens && let Some(counts) = score.marked() {
             totals.insert(token_row(layer).to_lowercase(), counts);
         }
     }

@@ -4,19 +4,19 @@
 //! bootstrap over both covers that, but finds significance too easily where the systems differ on a handful of
 //! records. A permutation test is exact there, but blind to seeds. A difference must pass both.
 
+use tagloom_corpus::Counts;
+
 use crate::experiment::outcome::RecordCounts;
 
 const ROUNDS: usize = 2000;
 
-/// The F1 of `records` together: `2 · correct / (gold + predicted)`.
+/// The F1 of `records` together.
 pub(super) fn f1<'a>(records: impl IntoIterator<Item = &'a [u32; 3]>) -> f64 {
-    let mut total_labels = 0;
-    let mut total_correct = 0;
-    for [gold, predicted, correct] in records.into_iter().map(|counts| counts.map(u64::from)) {
-        total_labels += gold + predicted;
-        total_correct += correct;
-    }
-    2.0 * total_correct as f64 / total_labels.max(1) as f64
+    let of_record = |record: &[u32; 3]| {
+        let [gold, predicted, correct] = record.map(|count| count as usize);
+        Counts { gold, predicted, correct }
+    };
+    records.into_iter().map(of_record).sum::<Counts>().f1()
 }
 
 /// The two-sided p-value for no difference in mean F1. `pairs` has both systems' counts for each seed, all on the

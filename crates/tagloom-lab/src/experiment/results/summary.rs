@@ -9,12 +9,14 @@ use crate::experiment::run::Share;
 use crate::experiment::settings::describe;
 
 /// The results on one corpus: a row for each amount of training data, and a column for each system.
-pub(crate) struct CorpusSummary {
+pub(crate) struct CorpusSummary<'a> {
     pub(super) name: String,
     pub(super) systems: IndexSet<String>,
     /// The layers that have a score in some cell.
     pub(super) layers: IndexSet<String>,
     pub(super) rows: Vec<Row>,
+    /// Its finished runs.
+    pub(super) outcomes: Vec<&'a Outcome>,
 }
 
 /// One training size, with one share of token labels.
@@ -66,7 +68,7 @@ type BySystem<'a> = IndexMap<&'a String, BySetting<'a>>;
 type ByRow<'a> = IndexMap<(Option<usize>, Option<Share>), BySystem<'a>>;
 
 /// Summarises each corpus. `outcomes` has an item for each run of `plan`, which is `None` if that is not finished.
-pub(crate) fn summarise(plan: &Plan, outcomes: &[Option<Outcome>]) -> Vec<CorpusSummary> {
+pub(crate) fn summarise<'a>(plan: &'a Plan, outcomes: &'a [Option<Outcome>]) -> Vec<CorpusSummary<'a>> {
     let mut by_corpus: IndexMap<&String, ByRow> = IndexMap::new();
     for (run, outcome) in plan.runs.iter().zip(outcomes) {
         let by_row = by_corpus.entry(&run.corpus).or_default();
@@ -78,7 +80,9 @@ pub(crate) fn summarise(plan: &Plan, outcomes: &[Option<Outcome>]) -> Vec<Corpus
     by_corpus.into_iter().map(|(name, by_row)| summarise_corpus(name, by_row, &plan.baseline)).collect()
 }
 
-fn summarise_corpus(name: &str, by_row: ByRow, baseline: &String) -> CorpusSummary {
+fn summarise_corpus<'a>(name: &str, by_row: ByRow<'a>, baseline: &String) -> CorpusSummary<'a> {
+    let by_seed = by_row.values().flat_map(IndexMap::values).flat_map(IndexMap::values);
+    let outcomes = by_seed.flat_map(IndexMap::values).flatten().flatten().copied().collect();
     let systems = by_row.values().flat_map(IndexMap::keys).map(ToString::to_string).collect();
     let rows: Vec<Row> = by_row
         .into_iter()
@@ -86,7 +90,7 @@ fn summarise_corpus(name: &str, by_row: ByRow, baseline: &String) -> CorpusSumma
         .collect();
     let cells = rows.iter().flat_map(|row| row.cells.values());
     let layers = cells.flat_map(|cell| cell.scores.keys().cloned()).collect();
-    CorpusSummary { name: name.into(), systems, layers, rows }
+    CorpusSummary { name: name.into(), systems, layers, rows, outcomes }
 }
 
 fn summarise_row(size: Option<usize>, share: Option<Share>, by_system: BySystem, baseline: &String) -> Row {

@@ -1,7 +1,9 @@
 //! The tables of an experiment, in Markdown, LaTeX and CSV.
 
-use tagloom_corpus::{guard_formula, printable};
+use tagloom_corpus::guard_formula;
 
+use super::escape::{escape_latex, escape_markdown};
+use super::remarks;
 use super::summary::{Cell, CorpusSummary, Row};
 
 const SIGNIFICANCE_LEVEL: f64 = 0.05;
@@ -30,35 +32,6 @@ const LATEX: Style = Style {
     significant: "$^\\dagger$",
     incomplete: "$^\\ddagger$",
 };
-
-fn escape_markdown(text: &str) -> String {
-    let escape = |character: char| match character {
-        '<' => "&lt;".into(),
-        '>' => "&gt;".into(),
-        '&' => "&amp;".into(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' | '!' | '@' | ':' => {
-            format!("\\{character}")
-        }
-        _ => character.to_string(),
-    };
-    printable(text).chars().map(escape).collect()
-}
-
-fn escape_latex(text: &str) -> String {
-    let escape = |character: char| match character {
-        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{character}"),
-        '\\' => "\\textbackslash{}".into(),
-        '~' => "\\textasciitilde{}".into(),
-        '^' => "\\textasciicircum{}".into(),
-        '<' => "\\textless{}".into(),
-        '>' => "\\textgreater{}".into(),
-        '|' => "\\textbar{}".into(),
-        // At the start of a row these would be options of the line break before it.
-        '[' | ']' | '*' | '`' | '"' => format!("{{{character}}}"),
-        _ => character.to_string(),
-    };
-    printable(text).chars().map(escape).collect::<String>().replace("--", "-{}-{}")
-}
 
 /// Names the amount of training data of a row. A size beyond the corpus is shown as all of it.
 fn size_label(row: &Row) -> String {
@@ -164,7 +137,7 @@ pub(crate) fn markdown(corpora: &[CorpusSummary], baseline: &str) -> String {
             text += "\nThe settings with the best mean on dev:\n\n";
             text += &markdown_table(MARKDOWN.header(&["sentences"], corpus), corpus.rows.iter().map(chosen));
         }
-        text
+        text + &remarks::markdown(corpus)
     };
     corpora.iter().map(section).collect::<Vec<_>>().join("\n")
 }

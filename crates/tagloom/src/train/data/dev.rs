@@ -20,9 +20,10 @@ pub(super) fn dev_examples<'a>(
     // Nothing is learnt from them, so warnings of spans that cannot be learnt are dropped.
     let dropped_notes = Notes::default();
     let mut examples = Vec::new();
-    for Sequence { record, .. } in sequences {
+    for Sequence { record, start, .. } in sequences {
         let features = featuriser.features(&record)?;
-        examples.push(Example::labelled(record, features, heads, &dev.schema, &dropped_notes));
+        let example = Example::labelled(record, features, heads, &dev.schema, &dropped_notes);
+        examples.push(Example { start, ..example });
     }
     check_labels(dev, &examples, heads, notes)?;
     Ok(examples)

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use tagloom_corpus::Schema;
+use tagloom_corpus::Corpus;
 use tagloom_crf::{Allowed, Coupling};
 
 use super::assessment::Trial;
@@ -22,8 +22,8 @@ pub(super) struct HeldOutSet<'a> {
     /// Each with the split whose model has not seen it.
     pub(super) examples: Vec<(&'a Example<'a>, Split)>,
     pub(super) method: HeldOutMethod,
-    /// Those of the corpus that the examples come from.
-    pub(super) schema: &'a Schema,
+    /// The corpus that the examples come from.
+    pub(super) corpus: &'a Corpus,
     pub(super) coverage: &'a Coverage,
     /// For each head, whether nothing that the parent model has learnt reaches it. Such a head can be judged on the
     /// parent's own sentences too.
@@ -36,8 +36,8 @@ impl<'a> HeldOutSet<'a> {
         let is_independent = independent_heads(trainer, data);
         if let Some(dev) = &data.dev {
             let examples = dev.examples.iter().map(|example| (example, Split::All)).collect();
-            let (schema, coverage) = (&dev.corpus.schema, &dev.coverage);
-            return Self { examples, method: HeldOutMethod::Dev, schema, coverage, is_independent };
+            let (corpus, coverage) = (dev.corpus, &dev.coverage);
+            return Self { examples, method: HeldOutMethod::Dev, corpus, coverage, is_independent };
         }
         let is_new_to_some_head =
             |example: &Example| !example.is_seen_by_parent || is_independent.contains(&true);
@@ -45,8 +45,8 @@ impl<'a> HeldOutSet<'a> {
             .filter(|&(example, &fold)| fold < folds && is_new_to_some_head(example))
             .map(|(example, &fold)| (example, Split::Without(fold)))
             .collect();
-        let (schema, coverage) = (&trainer.job.corpus.schema, &data.coverage);
-        Self { examples, method: HeldOutMethod::CrossValidation, schema, coverage, is_independent }
+        let (corpus, coverage) = (trainer.job.corpus, &data.coverage);
+        Self { examples, method: HeldOutMethod::CrossValidation, corpus, coverage, is_independent }
     }
 
     /// How many folds give enough sentences to score on; none if there is a dev set.

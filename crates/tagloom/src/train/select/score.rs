@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tagloom_corpus::{Annotation, Notes, Record, Schema, Scores, same_name};
+use tagloom_corpus::{Annotation, Measured, Notes, Record, Schema, Scores, same_name};
 use tagloom_crf::Allowed;
 
 use super::held_out::HeldOutSet;
@@ -28,7 +28,11 @@ pub(super) fn score(
     let mut schema = Schema::default();
     declare(heads, &mut schema);
     let mut scores = Scores::new(criteria(heads).into_iter().map(|(criterion, _)| criterion).collect());
-    for (&(example, _), marginals) in held_out.examples.iter().zip(predictions) {
+    // A sample is shuffled, and the intervals need each document's sentences together.
+    let documents = held_out.corpus.documents();
+    let mut examples = Vec::from_iter(held_out.examples.iter().map(|&(example, _)| example).zip(predictions));
+    examples.sort_by_key(|(example, _)| example.start);
+    for (example, marginals) in examples {
         let Record { tokens, text, breaks, .. } = example.record.as_ref();
         let mut predicted = Record {
             tokens: tokens.clone(),
@@ -38,15 +42,18 @@ pub(super) fn score(
         };
         decoder.write(&mut predicted, vec![decoder.decode(marginals, &unknown, None)], &Notes::default());
         drop_unannotated_spans(&mut predicted, &example.record, heads, held_out.coverage);
-        scores.add((&new_gold(example, heads, held_out), held_out.schema), (&predicted, &schema), false)?;
+        let gold = new_gold(example, heads, held_out);
+        let document = documents[example.start.0];
+        scores.add_in_document(document, (&gold, &held_out.corpus.schema), (&predicted, &schema), false)?;
     }
     let of_layer = |layer: &str| {
         let score = scores.layer(layer)?;
-        let total = score.total();
+        let Measured { counts: total, interval } = score.tally.measure();
         let scores = LayerScores {
             precision: total.precision(),
             recall: total.recall(),
             f1: total.f1(),
+            f1_interval: Some(interval),
             accuracy: score.accuracy(),
             support: total.gold,
             inherited: None,

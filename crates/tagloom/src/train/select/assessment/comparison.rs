@@ -23,17 +23,10 @@ fn standard_error(a: &[Counts], b: &[Counts]) -> f64 {
     influences(a).zip(influences(b)).map(|(on_a, on_b)| (on_a - on_b).powi(2)).sum::<f64>().sqrt()
 }
 
-/// For each sentence, the derivative of the F1 by the weight of that sentence:
-///
-/// ```text
-/// (2 · correct - F1 · (gold + predicted)) / Σ (gold + predicted)
-/// ```
+/// For each sentence, the derivative of the F1 by the weight of that sentence.
 fn influences(sentences: &[Counts]) -> impl Iterator<Item = f64> {
     let total: Counts = sentences.iter().copied().sum();
-    sentences.iter().map(move |counts| {
-        (2.0 * counts.correct as f64 - total.f1() * (counts.gold + counts.predicted) as f64)
-            / (total.gold + total.predicted).max(1) as f64
-    })
+    sentences.iter().map(move |counts| 2.0 * counts.surplus(total) / total.labels().max(1) as f64)
 }
 
 #[cfg(test)]

@@ -35,6 +35,7 @@ def compare(
     *,
     fail_if_worse: bool = False,
     layers: str | Iterable[str] = (),
+    raw: bool = False,
     strict: bool = False,
     neutral: Mapping[str, str] | None = None,
     evidence: Mapping[str, str] | None = None,
@@ -48,7 +49,7 @@ def compare(
     """
     sentences = source("gold", gold, strings_are_paths=True)
     systems = system("old", old), system("new", new)
-    scoring = strict, dict(neutral or {}), dict(evidence or {})
+    scoring = strict, raw, dict(neutral or {}), dict(evidence or {})
     with calling(threads=threads) as call:
         text = _native.compare(call, sentences, systems, reading_flags(options), scoring, list(names(layers)))
     comparison = dict(json.loads(text))

@@ -116,6 +116,7 @@ class Tagger:
         self,
         gold: Data,
         *,
+        raw: bool = False,
         strict: bool = False,
         neutral: Mapping[str, str] | None = None,
         evidence: Mapping[str, str] | None = None,
@@ -123,9 +124,12 @@ class Tagger:
         progress: Progress = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """Tags labelled sentences or files, and scores the result as `tagloom eval --json` does."""
+        """Tags labelled sentences or files, and scores the result as `tagloom eval --json` does.
+
+        With `raw`, the model gets their text and cuts it itself, and `"tokens"` says how well.
+        """
         given = source("gold", gold, strings_are_paths=True)
-        scoring = strict, dict(neutral or {}), dict(evidence or {})
+        scoring = strict, raw, dict(neutral or {}), dict(evidence or {})
         with calling("scoring", progress, threads) as call:
             return dict(json.loads(self._model.evaluate(call, given, reading_flags(options), scoring)))
 

@@ -22,7 +22,7 @@ pub fn shortened<T>(mut labels: Vec<T>, shows_all: bool, weight: impl Fn(&T) -> 
 
 /// Each layer with its labels, then any evidence, and then what was left out.
 pub fn scores(scores: &Scores, shows_all: bool) -> String {
-    let mut rows = Vec::new();
+    let mut rows = Vec::from_iter(scores.tokens().map(|cut| row("(tokens)".into(), cut, String::new())));
     let mut remarks = Vec::new();
     for (layer, score) in &scores.layers {
         push_separator(&mut rows);

@@ -24,7 +24,7 @@ impl ScoreArgs {
     pub fn criteria(&self, strict: bool) -> Criteria {
         let [evidence, neutral] = [&self.evidence, &self.neutral]
             .map(|pairs| pairs.iter().map(|(layer, value)| (clean(layer), clean(value))).collect());
-        Criteria { strict, neutral, evidence }
+        Criteria { strict, neutral, evidence, raw: false }
     }
 }
 
@@ -66,6 +66,10 @@ pub struct EvalArgs {
     #[arg(long)]
     strict: bool,
 
+    /// Give a model the text and not the gold's tokens, so that its mistakes in cutting count too
+    #[arg(long)]
+    raw: bool,
+
     /// The most threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = positive())]
     pub threads: Option<usize>,
@@ -79,6 +83,6 @@ pub struct EvalArgs {
 
 impl EvalArgs {
     pub fn criteria(&self) -> Criteria {
-        self.scoring.criteria(self.strict)
+        Criteria { raw: self.raw, ..self.scoring.criteria(self.strict) }
     }
 }

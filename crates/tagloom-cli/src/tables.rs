@@ -104,7 +104,8 @@ fn silver_sources(silver: &SilverInfo) -> String {
 /// A row for the layer, and if it has several heads, one for each of them.
 fn layer_rows(name: &str, layer: &LayerInfo, scores: Option<&LayerScores>) -> Vec<Vec<String>> {
     let coupling = if let [head] = &layer.heads[..] { chosen_coupling(head) } else { String::new() };
-    let mut row = vec![name.into(), layer.kind.to_string(), coupling, layer.labels.len().to_string()];
+    let labels = if layer.edit_rules.is_some() { "any".into() } else { layer.labels.len().to_string() };
+    let mut row = vec![name.into(), layer.kind.to_string(), coupling, labels];
     row.extend(match scores {
         Some(scores) => [
             percent(scores.precision),

@@ -75,7 +75,7 @@ fn note_lookalikes(records: &[Record], layer: &str, kind: LayerKind, notes: &Not
     }
     let mut spellings: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     labels.keys().for_each(|label| spellings.entry(plain_spelling(label)).or_default().push(label));
-    for alike in spellings.values().filter(|alike| alike.len() > 1) {
+    for alike in spellings.values().filter(|alike| alike.len() > 1 && !crate::holds_words(layer)) {
         let message = format!(
             "{} has labels that differ only in letter case or spelling, and they are kept apart",
             quote(layer)

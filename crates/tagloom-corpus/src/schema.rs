@@ -16,8 +16,8 @@ pub enum LayerKind {
     Tag,
 }
 
-/// Whether a layer of this name holds words and not labels, as a treebank's lemmas do. Nearly every word has a value of
-/// its own there, so a tagger should learn it only if it is asked to.
+/// Whether a layer of this name holds words and not labels, as a treebank's lemmas do. It is learnt as edit rules, and
+/// only if it is asked for.
 pub fn holds_words(layer: &str) -> bool {
     same_name(layer, "lemma")
 }

@@ -13,15 +13,15 @@ use crate::input::{Input, PySource, read_options};
 use crate::values::raise;
 use crate::work::Call;
 
-/// The flags `--strict`, `--neutral` and `--evidence`.
+/// The flags `--strict`, `--raw`, `--neutral` and `--evidence`.
 #[derive(FromPyObject)]
-pub struct Scoring(bool, HashMap<String, String>, HashMap<String, String>);
+pub struct Scoring(bool, bool, HashMap<String, String>, HashMap<String, String>);
 
 impl From<Scoring> for Criteria {
-    fn from(Scoring(strict, neutral, evidence): Scoring) -> Self {
+    fn from(Scoring(strict, raw, neutral, evidence): Scoring) -> Self {
         let [neutral, evidence] = [neutral, evidence]
             .map(|pairs| pairs.iter().map(|(layer, value)| (clean(layer), clean(value))).collect());
-        Self { strict, neutral, evidence }
+        Self { strict, neutral, evidence, raw }
     }
 }
 

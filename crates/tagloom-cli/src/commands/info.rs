@@ -59,9 +59,11 @@ fn describe(info: &ModelInfo) -> String {
             .push(format!("went on from a model of {} sentences and {} tokens", init.sentences, init.tokens));
     }
     lines.extend(info.networks.iter().flat_map(describe_networks));
-    lines.extend(
-        info.layers.iter().map(|(name, layer)| format!("labels of {name}: {}", layer.labels.join(", "))),
-    );
+    lines.extend(info.word_boundaries.then(|| "finds words in text without spaces".into()));
+    lines.extend(info.layers.iter().map(|(name, layer)| match layer.edit_rules {
+        Some(rules) => format!("labels of {name}: made from each word, by {rules} edit rules"),
+        None => format!("labels of {name}: {}", layer.labels.join(", ")),
+    }));
     format!(
         "{}\n\n{}",
         Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n"),

@@ -20,6 +20,7 @@ use crate::{Result, say};
   tagloom train train.tsv --out my.model
   tagloom train train.conll --columns token,pos,ner --dev dev.conll --out my.model
   tagloom train treebank.conllu entities.jsonl --layers ner --aux upos --out my.model
+  tagloom train treebank.conllu --layers upos,lemma --out my.model
   tagloom train export.json --gazetteer places.tsv --out my.model
   tagloom train reviews.csv --neutral label=fine --out my.model
   tagloom train hedges.tsv --tie label=cue --neutral label=certain --out my.model
@@ -55,6 +56,10 @@ pub fn run(args: TrainCommand, notes: &Notes) -> Result {
         train(TrainRequest { dev: dev.as_ref(), parent: parent.as_ref(), ..request })
     };
     let info = args.training.run(started, &settings, notes, train)?;
+    if info.word_boundaries && info.held_out.is_some() {
+        say("The model finds words in text without spaces. These scores are on the corpus's own words; \
+             `tagloom eval --raw` gives those on raw text.");
+    }
     if would_gain_from_encoder(&info) && !settings.is_given("encoder") {
         say(
             "With few sentences, a pretrained encoder is usually far more accurate: add --encoder small for English \

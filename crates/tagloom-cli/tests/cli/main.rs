@@ -11,6 +11,7 @@ mod corpora;
 mod experiment;
 mod held_out;
 mod hub;
+mod lemmas;
 mod models;
 mod outputs;
 mod prelabel;
@@ -29,6 +30,7 @@ mod tag;
 mod teaching;
 mod train;
 mod usage;
+mod word_boundaries;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

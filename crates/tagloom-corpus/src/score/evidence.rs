@@ -15,6 +15,8 @@ const LEAST_AGREEMENT: f64 = 0.8;
 pub struct Criteria {
     /// Whether only well-formed spans count.
     pub strict: bool,
+    /// Whether a model is given the gold's text, and not its tokens.
+    pub raw: bool,
     /// A sentence layer and its neutral class.
     pub neutral: Vec<(Word, Word)>,
     /// A sentence layer and the gold token layer for its evidence, which may be followed by `:` and some labels.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::counts::{Counts, ratio};
 use super::evidence_score::EvidenceScore;
 use super::features;
-use super::tally::{Claim, Location, Measured, Sample, Tally};
+use super::tally::{Claim, Location, Sample, Tally};
 use crate::Word;
 use crate::scheme::OUTSIDE;
 
@@ -71,8 +71,8 @@ impl LayerScore {
         if let Some(neutral) = &self.neutral {
             json["neutral"] = neutral.as_str().into();
         }
-        if let Some((counts, sample)) = self.marked_tokens().zip(self.marked.as_ref()) {
-            json["tokens"] = Measured { counts, interval: sample.interval() }.to_json();
+        if let Some(marked) = self.marked_tokens().and(self.marked.as_ref()) {
+            json["tokens"] = marked.measure().to_json();
         }
         if let Some(evidence) = &self.evidence {
             json["evidence"] = evidence.to_json();

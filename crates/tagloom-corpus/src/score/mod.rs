@@ -24,9 +24,9 @@ pub use interval::Interval;
 pub use layer::LayerScore;
 use pairing::{Side, pairs};
 use serde_json::{Map, Value, json};
-use tally::Location;
+use tally::{Location, Sample};
 pub use tally::{Measured, Tally};
-use tokens::{add_spans, add_tokens};
+use tokens::{add_cutting, add_spans, add_tokens};
 
 use crate::classes::plain_spelling;
 use crate::documents::DocumentNumbers;
@@ -37,6 +37,8 @@ use crate::{Annotation, Corpus, LayerKind, Notes, Record, Result, Schema, Scheme
 #[derive(Debug, Clone, Default)]
 pub struct Scores {
     pub layers: IndexMap<Word, LayerScore>,
+    /// The tokens that were cut as the gold's are, if those are counted.
+    tokens: Option<Sample>,
     criteria: Vec<Criterion>,
     documents: DocumentNumbers,
     /// How many pairs were added.
@@ -47,6 +49,16 @@ impl Scores {
     /// No scores yet, with the `criteria` of the sentence layers that have any.
     pub fn new(criteria: Vec<Criterion>) -> Self {
         Self { criteria, ..Self::default() }
+    }
+
+    /// Also scores how the predictions' text was cut, where the gold has tokens of its own.
+    pub fn with_tokens(self) -> Self {
+        Self { tokens: Some(Sample::default()), ..self }
+    }
+
+    /// How well the text was cut, if that was scored.
+    pub fn tokens(&self) -> Option<Measured> {
+        self.tokens.as_ref().map(Sample::measure).filter(|tokens| tokens.counts.gold > 0)
     }
 
     pub fn layer(&self, name: &str) -> Option<&LayerScore> {
@@ -117,6 +129,9 @@ impl Scores {
         for score in self.layers.values_mut() {
             score.claims.clear();
             score.evidence.iter_mut().for_each(|evidence| evidence.claims.clear());
+        }
+        if let Some(tokens) = self.tokens.as_mut().filter(|_| !gold.is_raw()) {
+            add_cutting(tokens, location, &sides);
         }
         self.add_token_layers(location, &sides, gold_schema, schema, strict);
         self.add_classes(&sides, gold_schema, schema);
@@ -196,6 +211,8 @@ impl Scores {
 
     pub fn to_json(&self) -> Value {
         let layers = self.layers.iter().map(|(name, score)| (name.to_string(), score.to_json()));
-        json!({"layers": layers.collect::<Map<_, _>>()})
+        let mut json = json!({"layers": layers.collect::<Map<_, _>>()});
+        self.tokens().into_iter().for_each(|tokens| json["tokens"] = tokens.to_json());
+        json
     }
 }

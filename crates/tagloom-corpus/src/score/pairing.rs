@@ -115,6 +115,29 @@ impl<'a> Side<'a> {
         }
     }
 
+    /// Its token that is the same as this `token` of the `other` side. The extent alone does not tell, since the words of
+    /// a treebank's multiword token are not what its text has.
+    pub(super) fn same_token(&self, other: &Side, token: usize) -> Option<usize> {
+        let key = |extent: &Range<usize>| (extent.start, extent.end);
+        let found = self.extents.binary_search_by_key(&key(&other.extents[token]), key).ok()?;
+        let [own, others] = [&self.record.tokens[found], &other.record.tokens[token]];
+        own.matches(|character| !is_blank(character))
+            .eq(others.matches(|character| !is_blank(character)))
+            .then_some(found)
+    }
+
+    /// Its tokens that the `gold` side does not have, each with the gold's tokens under it.
+    pub(super) fn miscut(&self, gold: &Side) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let tokens = if self.has_tokens_of(gold) { 0 } else { self.extents.len() };
+        (0..tokens)
+            .filter(|&token| gold.same_token(self, token).is_none())
+            .map(|token| (token, gold.covering(&self.extents[token])))
+    }
+
+    pub(super) fn has_tokens_of(&self, other: &Side) -> bool {
+        self.extents == other.extents
+    }
+
     /// Its tokens that overlap `extent`.
     pub(super) fn covering(&self, extent: &Range<usize>) -> Range<usize> {
         let first = self.extents.partition_point(|token| token.end <= extent.start);

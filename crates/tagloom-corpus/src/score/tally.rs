@@ -107,6 +107,12 @@ impl<const N: usize> Sample<N> {
     }
 }
 
+impl Sample {
+    pub(super) fn measure(&self) -> Measured {
+        Measured { counts: self.total[0], interval: self.interval() }
+    }
+}
+
 /// An F1 with all that it is made of.
 #[derive(Debug, Clone, Copy)]
 pub struct Measured {
@@ -171,7 +177,7 @@ impl<const N: usize> Tally<N> {
 impl Tally {
     /// The scores of all labels together.
     pub fn measure(&self) -> Measured {
-        Measured { counts: self.all.total[0], interval: self.all.interval() }
+        self.all.measure()
     }
 
     /// The scores of the `labels`, which are among its own.

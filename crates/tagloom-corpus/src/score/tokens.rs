@@ -7,8 +7,9 @@ use super::counts::Counts;
 use super::features;
 use super::layer::{LayerScore, tag_counts};
 use super::pairing::Side;
-use super::tally::{Claim, Location};
+use super::tally::{Claim, Location, Sample};
 use crate::scheme::{self, OUTSIDE};
+use crate::text::is_blank;
 use crate::{Annotation, Scheme, Word};
 
 /// Counts each gold token whose tag is known. `annotations` and `schemes` are the gold's and then the prediction's,
@@ -25,15 +26,11 @@ pub(super) fn add_tokens(
         Some([gold, predicted]) if gold != predicted => sides[side].record.bio_tags(annotations[side]),
         _ => annotations[side].tags.as_slice().into(),
     });
-    let is_same_split = sides[0].extents == sides[1].extents;
+    let is_same_split = sides[1].has_tokens_of(&sides[0]);
+    let mut pairs = Vec::new();
     for (token, wanted) in wanted.iter().enumerate().filter_map(|(token, tag)| Some((token, tag.as_ref()?))) {
-        let key = |extent: &Range<usize>| (extent.start, extent.end);
         // Where the two were tokenised differently, a tag counts only on a token with just the same extent.
-        let same_token = if is_same_split {
-            Some(token)
-        } else {
-            sides[1].extents.binary_search_by_key(&key(&sides[0].extents[token]), key).ok()
-        };
+        let same_token = if is_same_split { Some(token) } else { sides[1].same_token(&sides[0], token) };
         let is_marked = |token: usize| found[token].as_ref().is_some_and(|tag| tag != OUTSIDE);
         let marked =
             Counts::of(wanted != OUTSIDE, sides[1].covering(&sides[0].extents[token]).any(is_marked));
@@ -42,24 +39,50 @@ pub(super) fn add_tokens(
         score.known += 1;
         score.right += usize::from(found == Some(wanted));
         if !score.is_span {
-            claim_tag(score, location, token, wanted, found);
+            pairs.push((token..token + 1, wanted, found));
         }
+    }
+    // A tag on a token that the gold does not have is wrong, unless the gold's tags there are unknown.
+    let outside = Word::from(OUTSIDE);
+    for (token, under) in sides[1].miscut(&sides[0]).filter(|_| !score.is_span) {
+        if wanted[under.clone()].iter().all(Option::is_some) {
+            pairs.push((under, &outside, found[token].as_ref()));
+        }
+    }
+    pairs.sort_by_key(|(tokens, ..)| tokens.start);
+    for (tokens, wanted, found) in pairs {
+        claim_tag(score, location, tokens, wanted, found);
     }
 }
 
 fn claim_tag(
     score: &mut LayerScore,
     location: Location,
-    token: usize,
+    tokens: Range<usize>,
     gold: &Word,
     predicted: Option<&Word>,
 ) {
-    let claim = |(label, counts): (&Word, Counts)| Claim::new(token..token + 1, label, counts);
+    let claim = |(label, counts): (&Word, Counts)| Claim::new(tokens.clone(), label, counts);
     score.claims.extend(tag_counts(gold, predicted).map(claim));
     let predicted = predicted.map_or("", Word::as_str);
     if features::is_bundle(gold) || features::is_bundle(predicted) {
-        score.features.add(location, &features::claims(token, gold, predicted), None);
+        score.features.add(location, &features::claims(tokens.start, gold, predicted), None);
     }
+}
+
+/// Counts the tokens that both sides have cut alike from one text. Tokens of white space do not count.
+pub(super) fn add_cutting(tokens: &mut Sample, location: Location, [gold, predicted]: &[Side; 2]) {
+    let is_visible = |side: &Side, token: usize| !side.record.tokens[token].chars().all(is_blank);
+    let of_gold = (0..gold.extents.len())
+        .filter(|&token| is_visible(gold, token))
+        .map(|token| (token, Counts::of(true, predicted.same_token(gold, token).is_some())));
+    let miscut = predicted
+        .miscut(gold)
+        .filter(|&(token, _)| is_visible(predicted, token))
+        .map(|(_, under)| (under.start, Counts::of(false, true)));
+    let mut all = Vec::from_iter(of_gold.chain(miscut));
+    all.sort_unstable();
+    all.into_iter().for_each(|(token, counts)| tokens.add(location, token, [counts]));
 }
 
 /// Counts spans with exactly the same extent and label as correct. Tokens whose gold tag is unknown are cut out of both

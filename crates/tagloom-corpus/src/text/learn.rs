@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use super::Tokeniser;
+use super::script::is_unspaced;
 use super::seam::{Seam, seam_at, seams};
 use super::tokeniser::{MAX_SEGMENTS, fold, is_word, segments};
 use super::word_hash::WordHash;
@@ -45,22 +46,34 @@ impl Tokeniser {
     /// The default rules, changed where `records` that came with their tokens were split otherwise, and where the spans
     /// of raw texts start or end inside a word.
     pub fn learn<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> Self {
+        Self::learn_without(records, char::is_whitespace)
+    }
+
+    /// As [`Tokeniser::learn`], but leaves the scripts without spaces to a model of word boundaries.
+    pub fn learn_spaced<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> Self {
+        Self::learn_without(records, |character| character.is_whitespace() || is_unspaced(character))
+    }
+
+    /// No rule is learnt from a token with a character that `is_left_out`.
+    fn learn_without<'a>(
+        records: impl Iterator<Item = &'a Record> + Clone,
+        is_left_out: fn(char) -> bool,
+    ) -> Self {
         let mut tokeniser = Self::default();
-        let is_raw = |record: &&Record| record.text.as_ref().is_some_and(|text| text.split_by.is_some());
-        let tokenised = records.clone().filter(|record| !is_raw(record));
+        let tokenised = records.clone().filter(|record| !record.is_raw());
         let mut counts: HashMap<Word, usize> = HashMap::new();
         tokenised
             .clone()
             .flat_map(|record| &record.tokens)
             .for_each(|token| *counts.entry(fold(token)).or_default() += 1);
-        counts.retain(|token, _| !token.contains(char::is_whitespace));
+        counts.retain(|token, _| !token.contains(is_left_out));
 
         tokeniser.learn_marks(&counts, tokenised.clone());
         tokeniser.learn_clitics(&counts);
         tokeniser.learn_kept(&counts, tokenised.clone());
         tokeniser.cuts = learn_cuts(&counts, tokenised.clone());
         tokeniser.seams = learn_seams(tokenised);
-        tokeniser.learn_edges(records.filter(is_raw));
+        tokeniser.learn_edges(records.filter(|record| record.is_raw()));
         Self { fingerprint: OnceLock::new(), ..tokeniser }
     }
 

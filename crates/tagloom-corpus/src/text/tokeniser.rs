@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::boundaries::WordBoundaries;
 use super::invisible::{is_blank, is_invisible};
+use super::script::is_unspaced;
 use super::seam::{Seam, seams};
 use super::word_hash::WordHash;
 use crate::Word;
@@ -45,6 +47,9 @@ pub struct Tokeniser {
     #[serde(default)]
     pub(super) skips_invisible: bool,
     pub(super) splits_sentences: bool,
+    /// What finds the words in scripts without spaces. Without it they are cut by character.
+    #[serde(skip)]
+    pub(super) boundaries: Option<Arc<dyn WordBoundaries>>,
     #[serde(skip)]
     pub(super) fingerprint: OnceLock<u64>,
 }
@@ -62,6 +67,7 @@ impl Default for Tokeniser {
             seams: BTreeSet::new(),
             skips_invisible: true,
             splits_sentences: true,
+            boundaries: None,
             fingerprint: OnceLock::new(),
         }
     }
@@ -142,28 +148,35 @@ impl Tokeniser {
             let Self { kept, joiners, leaders, prefixes, suffixes, cuts, seams, .. } = self;
             (kept, joiners, leaders, prefixes, suffixes, cuts, seams).hash(&mut hasher);
             (self.skips_invisible, self.splits_sentences).hash(&mut hasher);
+            self.boundaries.as_ref().map(|model| model.fingerprint()).hash(&mut hasher);
             hasher.finish()
         })
     }
 
     /// The bytes of each token. Together they hold all of `text` but its white space and invisible characters.
     pub fn split<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-        text.split_whitespace().flat_map(move |chunk| {
-            let start = chunk.as_ptr().addr() - text.as_ptr().addr();
-            let mut tokens = Vec::new();
-            match address(chunk) {
-                Some(address) => {
-                    self.split_chunk(&chunk[..address.start], start, &mut tokens);
-                    tokens.push(start + address.start..start + address.end);
-                    self.split_chunk(&chunk[address.end..], start + address.end, &mut tokens);
-                }
-                None => self.split_chunk(chunk, start, &mut tokens),
-            }
-            if self.skips_invisible && !chunk.bytes().all(|byte| byte.is_ascii_graphic()) {
-                tokens.retain_mut(|token| keep_visible(text, token));
-            }
-            tokens
+        text.split_whitespace().flat_map(move |chunk| match self.boundaries.as_deref() {
+            Some(model) if chunk.contains(is_unspaced) => self.words(text, chunk, model),
+            _ => self.split_by_rules(text, chunk),
         })
+    }
+
+    /// The bytes in `text` of the tokens of `chunk`, which is a part of it without white space.
+    pub(super) fn split_by_rules(&self, text: &str, chunk: &str) -> Vec<Range<usize>> {
+        let start = chunk.as_ptr().addr() - text.as_ptr().addr();
+        let mut tokens = Vec::new();
+        match address(chunk) {
+            Some(address) => {
+                self.split_chunk(&chunk[..address.start], start, &mut tokens);
+                tokens.push(start + address.start..start + address.end);
+                self.split_chunk(&chunk[address.end..], start + address.end, &mut tokens);
+            }
+            None => self.split_chunk(chunk, start, &mut tokens),
+        }
+        if self.skips_invisible && !chunk.bytes().all(|byte| byte.is_ascii_graphic()) {
+            tokens.retain_mut(|token| keep_visible(text, token));
+        }
+        tokens
     }
 
     /// Adds the tokens of `chunk`, which has no white space and starts at the byte `offset`. Its segments are first cut

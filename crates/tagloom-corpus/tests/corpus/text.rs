@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use serde_json::json;
-use tagloom_corpus::{Record, Tokeniser};
+use tagloom_corpus::{Record, Tokeniser, shows_word_boundaries, uncuttable_tokens};
 
 use crate::round_trip::seeded;
 use crate::{assert_has, read, read_with, shown};
@@ -130,4 +130,85 @@ fn offsets_in_other_units_are_converted_and_reported() {
         assert_has(&shown(&corpus).join(" "), &["Velm/B-LOC is/O"]);
         assert_has(&warnings, &[warning]);
     }
+}
+
+/// A record for each of `sentences`, whose tokens have `|` between them.
+fn tokenised(sentences: &[&str]) -> Vec<Record> {
+    let record =
+        |tokens: &&str| Record { tokens: tokens.split('|').map(Into::into).collect(), ..Record::default() };
+    sentences.iter().map(record).collect()
+}
+
+#[test]
+fn tokens_are_joined_as_text_would_have_them() {
+    for (tokens, text) in [
+        ("She|did|n't|(|yet|)|,|Oda|.", "She didn't (yet), Oda."),
+        ("他|用|Windows|XP|写|了|3|本|书|。", "他用Windows XP写了3本书。"),
+        ("在|2|0|0|8|年", "在2008年"),
+        ("ฉัน|กิน|ข้าว", "ฉันกินข้าว"),
+        ("We|saw|北京|there", "We saw 北京 there"),
+    ] {
+        assert_eq!(tokenised(&[tokens])[0].written_text().content, text);
+    }
+}
+
+#[test]
+fn a_treebank_is_written_with_its_multiword_tokens_and_its_spaces() {
+    let rows = [
+        ("1", "„", "SpaceAfter=No"),
+        ("2-3", "Zum", "_"),
+        ("2", "Zu", "_"),
+        ("3", "dem", "_"),
+        ("3.1", "x", "_"),
+        ("4", "See", "_"),
+    ];
+    let lines = rows.map(|(id, form, misc)| format!("{id}\t{form}\t_\tX\t_\t_\t_\t_\t_\t{misc}\n")).concat();
+    for (comment, text, last) in [("", "„Zum See", 5..8), ("# text = „Zum  See\n", "„Zum  See", 6..9)] {
+        let corpus = read("in.conllu", format!("{comment}{lines}\n"));
+        let written = corpus.records[0].written_text();
+        assert_eq!((written.content.as_str(), &written.offsets[..]), (text, &[0..1, 1..3, 3..4, last][..]));
+    }
+}
+
+#[test]
+fn only_words_in_a_script_without_spaces_show_word_boundaries() {
+    let shows = |sentences: &[&str]| shows_word_boundaries(tokenised(sentences).iter());
+    assert!(shows(&["他|去|了|北京"]) && shows(&["コーヒー|を|飲む"]) && shows(&["ฉัน|กิน"]));
+    assert!(
+        !shows(&["他|去|了|北|京|2008"]) && !shows(&["ฉั|น|กิ|น"]) && !shows(&["나는|간다"]) && !shows(&[])
+    );
+    assert!(!shows(&["We|sail", "We|saw|北京", "他|去|了|北京"]));
+    assert!(shows(&[["We|sail"; 500].as_slice(), &["他|去|了|北京"; 50]].concat()));
+}
+
+#[test]
+fn a_passage_has_characters_with_their_marks_and_whole_foreign_words() {
+    for (tokens, wanted) in [
+        ("ฉัน|กิน|น้ำ", "|ฉั น |กิ น |น้ำ"),
+        ("ｶﾞｽ|は|１２|，|3.5|ＫＧ|だ", "|ｶﾞ ｽ |は |１２ |， |3.5|ＫＧ |だ"),
+        ("请|见|www.example.org/a|。", "|请 |见 |www.example.org/a |。"),
+    ] {
+        let passages = Tokeniser::default().passages(&tokenised(&[tokens])[0]);
+        let shown = passages.iter().map(|passage| {
+            let pieces = passage.pieces.iter().zip(&passage.word_starts);
+            Vec::from_iter(pieces.map(|(piece, &starts)| format!("{}{piece}", if starts { "|" } else { "" })))
+                .join(" ")
+        });
+        assert_eq!(shown.collect::<String>(), wanted);
+    }
+}
+
+#[test]
+fn tokens_that_no_text_gives_are_told_from_ordinary_ones() {
+    let warning = |sentence: &str| uncuttable_tokens(&tokenised(&[sentence; 4]), None);
+    assert_has(&warning("We|saw|New York|.").unwrap(), &["25%", "spaces", "New York"]);
+    for piece in ["##ing", "▁sail", "sail@@", "+ler"] {
+        assert_has(&warning(&format!("We|go|{piece}|.")).unwrap(), &["pieces of words", piece]);
+    }
+    assert_eq!(warning("-LRB-|He|did|n't|e-mail|#fest|-5|U.S.|:-)|##|."), None);
+
+    let line =
+        |stem: &str| format!("{}\n", json!({"text": format!("{stem}lerde"), "tokens": [stem, "ler", "de"]}));
+    let morphemes = read("in.jsonl", ["ev", "göl", "köy"].map(line).concat());
+    assert_has(&uncuttable_tokens(&morphemes.records, None).unwrap(), &["cannot be cut", "ler"]);
 }

@@ -7,6 +7,7 @@ mod fingerprint;
 mod growth;
 mod head;
 mod layers;
+mod lemmas;
 pub(crate) mod nesting;
 mod relabelling;
 mod sentence_layer;
@@ -20,6 +21,7 @@ pub(crate) use head::{
     ClassOptions, Evidence, Head, HeadKind, MAX_HEADS, MAX_TAGS, MAX_TYPES, class_pooling, neutral_crf,
 };
 pub(crate) use layers::{by_layer, class_set, criteria, declare, shown_layers, token_layers};
+pub(crate) use lemmas::Lemmatiser;
 pub(crate) use relabelling::{Relabelling, Sources, merged};
 pub(crate) use sentence_layer::{
     SentenceLayer, allow_everywhere, by_shown_layer, sentence_layer_of, sentence_layers,

@@ -1,11 +1,15 @@
 //! Scores a model against labelled sentences.
 
+use std::borrow::Cow;
+
+use rayon::prelude::*;
 use tagloom_corpus::{Corpus, Criteria, Criterion, Notes, Record, Schema, Scores, Word, list, quote};
 
 use super::Model;
-use crate::Result;
 use crate::decode::TagOptions;
+use crate::encoders::first_error;
 use crate::labels::{self, sentence_layers};
+use crate::{Error, Result};
 
 /// How many records are tagged at once.
 const BATCH: usize = 1024;
@@ -45,10 +49,16 @@ impl Model {
         mut visit: impl FnMut((&Record, &Schema), (&Record, &Schema)) -> Result<()>,
     ) -> Result<Evaluated> {
         let mut scores = Scores::new(self.criteria(gold, criteria, notes)?);
+        if criteria.raw {
+            scores = scores.with_tokens();
+        }
         let mut schema = Schema::default();
         self.declare(&mut schema);
         for batch in gold.records.chunks(BATCH) {
-            let mut predicted = batch.to_vec();
+            let (batch, mut predicted) = match criteria.raw {
+                true => self.cut_afresh(batch, notes)?,
+                false => (batch.iter().map(Cow::Borrowed).collect(), batch.to_vec()),
+            };
             self.tag_all(&mut predicted, TagOptions::default(), notes)?;
             for (wanted, found) in batch.iter().zip(&predicted) {
                 scores.add((wanted, &gold.schema), (found, &schema), criteria.strict)?;
@@ -78,6 +88,31 @@ impl Model {
         Ok(Evaluated { scores, overlap })
     }
 
+    /// Each `gold` record with its text, and that text alone, as the model cuts it.
+    fn cut_afresh<'a>(
+        &self,
+        gold: &'a [Record],
+        notes: &Notes,
+    ) -> Result<(Vec<Cow<'a, Record>>, Vec<Record>)> {
+        let needs = [self.featuriser.inputs.clone(), self.featuriser.user_feature_names()].concat();
+        if !needs.is_empty() {
+            let cause = format!("the model reads {} for each token, so it cannot tag raw text", list(needs));
+            return Err(Error::new(cause, "leave --raw out, or train without --inputs and --features"));
+        }
+        for record in gold.iter().filter(|record| record.text.is_none() && record.origin.conllu.is_empty()) {
+            if record.extra.contains_key("original_text") {
+                notes.add(record.place(), "the tokens do not spell the text, so they are joined to make one");
+            }
+        }
+        let cut = |record: &'a Record| {
+            let (written, mut raw) = (record.as_written(), Record::at(record.place().clone()));
+            raw.set_text(written.written_text().content.clone(), &self.tokeniser)?;
+            raw.check_limits()?;
+            Ok((written, raw))
+        };
+        Ok(first_error(gold.par_iter().map(cut))?.into_iter().unzip())
+    }
+
     /// Warns of the layers that `gold` lacks, and of its labels that the model lacks.
     fn warn_of_labels(&self, gold: &Corpus, scores: &Scores, notes: &Notes) {
         for name in self.layers() {
@@ -98,7 +133,7 @@ impl Model {
                     unseen.len()
                 );
                 notes.add(&gold.place, &message);
-            } else if !unseen.is_empty() {
+            } else if !unseen.is_empty() && self.lemmatiser_of(name).is_none() {
                 notes.add(
                     &gold.place,
                     &format!(

@@ -6,18 +6,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tagloom_corpus::{Place, Word};
-use tagloom_crf::{Crf, Transitions};
+use tagloom_corpus::{Place, Tokeniser, Word};
 
-use super::{Model, SeenSentences, Stage, TrainingReport};
+use super::stored_stage::{Checked, StageHeader, pack_segmenter, pack_stage, unpack_segmenter, unpack_stage};
+use super::{Model, SeenSentences, TrainingReport};
 use crate::decode::{Calibration, ClassWeights};
 use crate::encoders::neural::{Networks, NetworksHeader};
-use crate::encoders::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, UserFeature, Vocabulary, Weights};
-use crate::encoders::{Encoder, NetworkShare};
-use crate::io::{Damage, FileKind, TensorReader, TensorWriter, read_file, require};
-use crate::labels::{Head, MAX_HEADS, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers};
-use crate::settings::Coupling;
+use crate::encoders::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, UserFeature, Vocabulary};
+use crate::io::{FileKind, TensorReader, TensorWriter, read_file, require};
+use crate::labels::{Head, Lemmatiser, MAX_HEADS, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers};
 use crate::{Error, Result};
 
 /// The format that is written. What an earlier one lacks has a default that keeps its answers.
@@ -35,12 +34,6 @@ const MODEL: FileKind = FileKind {
         ("tokeniser", 1..=TOKENISER_VERSION),
     ],
 };
-
-/// No trained weight of a CRF comes near this, and sums of such weights stay finite.
-const LARGEST_WEIGHT: f64 = 1e6;
-
-/// The outcome of reading a part of a file.
-type Checked<T> = std::result::Result<T, Damage>;
 
 #[derive(Serialize, Deserialize)]
 struct ModelHeader {
@@ -67,15 +60,11 @@ struct ModelHeader {
     /// See [`SeenSentences::unlisted_features`].
     #[serde(default)]
     unlisted_features: Option<usize>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StageHeader {
-    coupling: Coupling,
-    heads: Vec<usize>,
-    /// What the networks' emissions are multiplied by, before they are added to the sparse ones.
+    /// The stage that finds words in scripts without spaces.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    network_share: Option<f64>,
+    boundaries: Option<StageHeader>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_lemmas: bool,
 }
 
 impl Model {
@@ -108,11 +97,10 @@ impl Model {
         tensors.add("features".into(), self.featuriser.vocabulary.keys());
         tensors.add("sentences".into(), self.seen.fingerprints());
         tensors.add("gazetteer".into(), self.featuriser.gazetteer.to_lines().as_bytes());
-        let tokeniser = serde_json::to_vec(&self.tokeniser);
-        tensors.add(
-            "tokeniser".into(),
-            &tokeniser.map_err(|error| Error::internal(error.to_string(), "train again"))?,
-        );
+        pack_json("tokeniser", &self.tokeniser, &mut tensors)?;
+        if let Some(lemmatiser) = &self.lemmatiser {
+            pack_json("lemmas", lemmatiser, &mut tensors)?;
+        }
         let header = ModelHeader {
             format_version: FORMAT_VERSION,
             features_version: FEATURES_VERSION,
@@ -132,6 +120,8 @@ impl Model {
             lengths: self.lengths,
             longest_phrase: self.featuriser.gazetteer.longest(),
             unlisted_features: self.seen.unlisted_features,
+            boundaries: self.tokeniser.boundaries().map(|segmenter| pack_segmenter(segmenter, &mut tensors)),
+            has_lemmas: self.lemmatiser.is_some(),
         };
         Ok((tensors, header))
     }
@@ -162,14 +152,21 @@ impl Model {
             _ => SeenSentences::new(tensors.get("sentences")?, header.unlisted_features),
         };
         require(header.lengths.is_none_or(RecordLengths::is_sound), "lengths")?;
+        let mut tokeniser: Tokeniser = unpack_json("tokeniser", tensors)?;
+        if let Some(stage) = &header.boundaries {
+            tokeniser = tokeniser.with_boundaries(Arc::new(unpack_segmenter(stage, tensors)?));
+        }
+        let lemmatiser: Option<Lemmatiser> =
+            header.has_lemmas.then(|| unpack_json("lemmas", tensors)).transpose()?;
+        require(lemmatiser.as_ref().is_none_or(|lemmatiser| lemmatiser.fits(&heads)), "lemmas")?;
         Ok(Self {
             heads,
             calibrations: header.calibrations,
             featuriser,
             first_stage,
             stacked_stages,
-            tokeniser: serde_json::from_slice(&tensors.get::<u8>("tokeniser")?)
-                .map_err(|error| error.to_string())?,
+            tokeniser,
+            lemmatiser,
             columns: header.columns,
             lengths: header.lengths,
             seen,
@@ -177,6 +174,17 @@ impl Model {
             format_version: header.format_version,
         })
     }
+}
+
+fn pack_json(name: &str, value: &impl Serialize, tensors: &mut TensorWriter) -> Result<()> {
+    let json =
+        serde_json::to_vec(value).map_err(|error| Error::internal(error.to_string(), "train again"))?;
+    tensors.add(name.into(), &json);
+    Ok(())
+}
+
+fn unpack_json<T: DeserializeOwned>(name: &str, tensors: &TensorReader) -> Checked<T> {
+    serde_json::from_slice(&tensors.get::<u8>(name)?).map_err(|error| error.to_string())
 }
 
 /// Checks that the heads are such as training makes, and that each has a calibration.
@@ -225,59 +233,4 @@ fn check_stages(header: &ModelHeader) -> Checked<()> {
         None => header.networks.is_none(),
     };
     require(header.stages.iter().all(has_share), "networks")
-}
-
-fn pack_stage<'a>(index: usize, stage: &'a Stage, tensors: &mut TensorWriter<'a>) -> StageHeader {
-    let Stage { encoder, crf } = stage;
-    for (layer, (weights, transitions)) in encoder.sparse.iter().zip(crf.transitions()).enumerate() {
-        weights.pack(&format!("{index}.{layer}"), tensors);
-        tensors.add(format!("{index}.{layer}.transitions"), transitions.scores());
-    }
-    for (pair, matrix) in crf.coupling_matrices().enumerate() {
-        tensors.add(format!("{index}.pair{pair}"), matrix);
-    }
-    StageHeader {
-        coupling: Coupling::from_crf(crf.coupling()),
-        heads: encoder.heads.clone(),
-        network_share: encoder.neural.as_ref().map(|neural| neural.share),
-    }
-}
-
-fn unpack_stage(
-    index: usize,
-    header: &StageHeader,
-    heads: &[Head],
-    networks: Option<Arc<Networks>>,
-    tensors: &TensorReader,
-) -> Checked<Stage> {
-    let is_weight = |weight: f64| weight.abs() < LARGEST_WEIGHT;
-    let mut sparse = Vec::new();
-    let mut transitions = Vec::new();
-    for (layer, head) in header.heads.iter().map(|&head| &heads[head]).enumerate() {
-        sparse.push(Weights::unpack(&format!("{index}.{layer}"), head, tensors)?);
-        let weights: Vec<f64> = tensors.get(&format!("{index}.{layer}.transitions"))?;
-        // A transition that is ill-formed must stay forbidden, and no other may be.
-        let fits = |(&weight, neutral): (&f64, f64)| {
-            if neutral == 0.0 { is_weight(weight) } else { weight == neutral }
-        };
-        require(
-            weights.len() == Transitions::size(head.states())
-                && weights.iter().zip(head.neutral_transitions()).all(fits),
-            "transitions",
-        )?;
-        transitions.push(Transitions::new(head.states(), weights));
-    }
-    let coupling = header.coupling.of_crf();
-    let states = Vec::from_iter(transitions.iter().map(Transitions::states));
-    let mut coupling_matrices = Vec::new();
-    for (pair, size) in Crf::coupling_matrix_sizes(coupling, &states).into_iter().enumerate() {
-        let matrix: Vec<f64> = tensors.get(&format!("{index}.pair{pair}"))?;
-        require(matrix.len() == size && matrix.iter().copied().all(is_weight), "coupling matrices")?;
-        coupling_matrices.push(matrix);
-    }
-    let neural = networks.zip(header.network_share).map(|(networks, share)| NetworkShare { networks, share });
-    Ok(Stage {
-        encoder: Encoder { heads: header.heads.clone(), sparse, neural },
-        crf: Crf::new(coupling, transitions, coupling_matrices),
-    })
 }

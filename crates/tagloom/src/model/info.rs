@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use tagloom_corpus::Indicator;
 
-use super::{Ancestry, CorpusSize, HeldOut, Model, SilverInfo};
+use super::{Ancestry, CorpusSize, HeldOut, Model, Segmenter, SilverInfo};
 use crate::Result;
 use crate::encoders::neural::{Networks, NetworksInfo};
 use crate::labels::{Head, by_layer, class_set, sentence_layers};
@@ -29,6 +29,9 @@ pub struct ModelInfo {
     pub features: usize,
     /// How many phrases its gazetteer has.
     pub gazetteer_phrases: usize,
+    /// Whether it has learnt where words start in a script without spaces.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub word_boundaries: bool,
     /// The settings of its training.
     pub settings: RecordedSettings,
     /// What it was trained on.
@@ -68,6 +71,9 @@ pub struct LayerInfo {
     pub kind: LayerKind,
     /// Its tags, span types or classes, sorted.
     pub labels: Vec<String>,
+    /// For lemmas, which have no list of labels: how many edit rules make them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edit_rules: Option<usize>,
     /// Whether held-out sentences have set its confidence.
     pub calibrated: bool,
     /// The chains that learn it: one, unless its spans overlap or are grouped.
@@ -161,6 +167,7 @@ impl Model {
             inputs: strings(&self.featuriser.inputs),
             features: self.featuriser.vocabulary.len(),
             gazetteer_phrases: self.featuriser.gazetteer.len(),
+            word_boundaries: self.tokeniser.boundaries::<Segmenter>().is_some(),
             settings: report.settings.clone(),
             training: TrainingInfo {
                 sentences: report.sentences,
@@ -189,6 +196,7 @@ impl Model {
         LayerInfo {
             kind,
             labels: self.shown_labels(heads),
+            edit_rules: self.lemmatiser_of(&heads[0].layer).map(|lemmatiser| lemmatiser.rules()),
             calibrated: self.report.is_calibrated(&heads[0].layer),
             heads: (first_head..first_head + shown_heads).map(|head| self.head_info(head)).collect(),
             sentence: sentence.map(|layer| SentenceLayerInfo {
@@ -200,10 +208,11 @@ impl Model {
         }
     }
 
-    /// The first class of a layer of sets stands for all.
+    /// The first class of a layer of sets stands for all, and lemmas are too many to list.
     fn shown_labels(&self, heads: &[Head]) -> Vec<String> {
         strings(match heads[0].indicator() {
             Some(indicator) => BTreeSet::from_iter(class_set(&self.heads, indicator.layer)),
+            None if self.lemmatiser_of(&heads[0].layer).is_some() => BTreeSet::new(),
             None => heads.iter().flat_map(Head::shown_labels).map(|label| label.as_str()).collect(),
         })
     }

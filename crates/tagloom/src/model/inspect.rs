@@ -47,7 +47,9 @@ impl Model {
             let heads = [&self.heads[first], &self.heads[second]];
             matrix(heads.map(|head| head.name.as_str()), heads, weights)
         };
-        self.first_stage.crf.coupling_matrices().zip(layer_pairs(self.heads.len())).map(of_pair).collect()
+        let pairs = self.first_stage.crf.coupling_matrices().zip(layer_pairs(self.heads.len()));
+        let is_shown = |head: usize| self.lemmatiser_of(&self.heads[head].layer).is_none();
+        pairs.filter(|(_, (first, second))| is_shown(*first) && is_shown(*second)).map(of_pair).collect()
     }
 
     /// The name and the transitions of each head of a token layer, in the last stage that predicts it.
@@ -64,7 +66,9 @@ impl Model {
         self.heads
             .iter()
             .enumerate()
-            .filter(|(_, head)| !head.belongs_to_sentence_layer())
+            .filter(|(_, head)| {
+                !head.belongs_to_sentence_layer() && self.lemmatiser_of(&head.layer).is_none()
+            })
             .map(of_head)
             .collect()
     }

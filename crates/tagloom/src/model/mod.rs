@@ -5,12 +5,15 @@ mod evaluate;
 mod file;
 mod info;
 mod inspect;
+mod lemmas;
 mod overlap;
 mod predict;
 mod report;
 mod seen;
+mod segmenter;
 mod silver;
 mod stage;
+mod stored_stage;
 
 pub use compare::{CompareRequest, System};
 pub use evaluate::Evaluated;
@@ -20,6 +23,7 @@ pub use inspect::Matrix;
 pub use report::{Ancestry, CorpusSize, HeldOut, HeldOutMethod, InheritedScores, LayerScores};
 pub(crate) use report::{CouplingTrial, TrainingReport};
 pub(crate) use seen::SeenSentences;
+pub(crate) use segmenter::Segmenter;
 pub use silver::{LabelScores, SilverGain, SilverInfo, SourceMethod, SourceScores};
 pub(crate) use stage::{Stage, weighted_sum};
 use tagloom_corpus::{ReadOptions, Schema, Tokeniser, Word};
@@ -28,7 +32,7 @@ use crate::Result;
 use crate::decode::Calibration;
 use crate::encoders::neural::Networks;
 use crate::encoders::sparse::Featuriser;
-use crate::labels::{self, Head, RecordLengths, shown_layers, token_layers};
+use crate::labels::{self, Head, Lemmatiser, RecordLengths, shown_layers, token_layers};
 
 /// A trained model.
 #[derive(Debug, Clone)]
@@ -42,7 +46,10 @@ pub struct Model {
     pub(crate) first_stage: Stage,
     /// Each predicts one head again, with features of what the first stage predicted for the others.
     pub(crate) stacked_stages: Vec<Stage>,
+    /// It holds any [`Segmenter`].
     pub(crate) tokeniser: Tokeniser,
+    /// Set if a head's labels stand for the rules that make lemmas. In format 5 they are the lemmas themselves.
+    pub(crate) lemmatiser: Option<Lemmatiser>,
     /// The columns of the training data, for files without a header.
     pub(crate) columns: Vec<Word>,
     /// Those of the records that its classes were learnt from. `None` without sentence layers, and in format 5.

@@ -46,10 +46,9 @@ impl Model {
         let mut labels = labels.into_iter();
         let by_record =
             Vec::from_iter(cuts.iter().map(|cuts| Vec::from_iter(labels.by_ref().take(cuts.len()))));
-        records
-            .par_iter_mut()
-            .zip(by_record)
-            .for_each(|(record, labels)| decoder.write(record, labels, notes));
+        records.par_iter_mut().zip(by_record).for_each(|(record, labels)| {
+            self.write_lemmas(record, options.keep_known, |record| decoder.write(record, labels, notes))
+        });
         Ok(())
     }
 
@@ -73,12 +72,14 @@ impl Model {
 
     fn tag_sequence(&self, sequence: &Record, encoded: Encoded, decoder: &Decoder) -> Result<SequenceLabels> {
         let TagOptions { keep_known, n_best } = decoder.options;
-        let known = match keep_known {
+        let mut known = match keep_known {
             true => known_states(sequence, &self.heads)?,
             false => vec![Allowed::default(); self.heads.len()],
         };
+        let possible = self.possible_states(sequence, &mut known, keep_known);
+        let possible = possible.as_deref().unwrap_or(&known);
         let predict = |stage: &Stage, encoded: Encoded| -> Result<(Vec<Marginals>, Vec<Ranking>)> {
-            let posterior = stage.posterior(encoded, &self.heads, &known).map_err(|NoPath| {
+            let posterior = stage.posterior(encoded, &self.heads, possible).map_err(|NoPath| {
                 sequence.place().error(
                     "no well-formed sequence of tags fits the known labels",
                     "correct the tags, or mark more of them as unknown",

@@ -50,21 +50,32 @@ pub(super) fn model(
         Some(parent) if heads.len() == parent.heads.len() => parent.columns.clone(),
         _ => job.corpus.columns.as_ref().map(|columns| columns.names.clone()).unwrap_or_default(),
     };
-    let model = Model {
+    let lemmatiser = job.lemmatiser.filter(|lemmatiser| lemmatiser.head_among(&heads).is_some()).cloned();
+    let mut model = Model {
         heads,
         calibrations,
         featuriser: data.featuriser,
         first_stage: stages.first,
         stacked_stages: stages.stacked,
         tokeniser: job.tokeniser.clone(),
+        lemmatiser,
         columns,
         lengths: data.class_lengths,
         seen: data.seen,
         report,
         format_version: FORMAT_VERSION,
     };
+    hide_lemma_rules(&mut model);
     warn_of_flaws(job, &model);
     Ok(model)
+}
+
+/// Leaves out of the model's report what it has for each label of a lemma head, since those labels mean nothing to a reader.
+fn hide_lemma_rules(Model { lemmatiser, heads, report, .. }: &mut Model) {
+    let Some(head) = lemmatiser.as_ref().and_then(|lemmatiser| lemmatiser.head_among(heads)) else { return };
+    report.strongest[head].iter_mut().for_each(Vec::clear);
+    let sources = report.silver.iter_mut().flat_map(|silver| &mut silver.sources);
+    sources.filter(|source| source.layer == heads[head].layer).for_each(|source| source.by_label.clear());
 }
 
 /// What `parent` and all the models that it went on from were trained on.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tagloom_corpus::{Corpus, Notes, ReadOptions, Tokeniser, same_name};
 
 use super::monitor::Monitor;
-use crate::labels::Head;
+use crate::labels::{Head, Lemmatiser};
 use crate::model::Model;
 use crate::settings::{Config, Settings};
 
@@ -80,6 +80,8 @@ pub(super) struct Job<'a> {
     pub(super) config: Config,
     /// How raw text is split, now and when the model tags.
     pub(super) tokeniser: Tokeniser,
+    /// Set if lemmas are learnt. The corpora then have the labels of its states in their place.
+    pub(super) lemmatiser: Option<&'a Lemmatiser>,
     /// The model that labelled the corpus, if this is a distillation.
     pub(super) teacher: Option<&'a Model>,
     /// All sources of silver labels.
@@ -106,6 +108,7 @@ impl<'a> Job<'a> {
             request,
             config,
             tokeniser,
+            lemmatiser: None,
             teacher: None,
             sources: &[],
             rules: Vec::new(),

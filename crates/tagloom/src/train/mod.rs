@@ -34,6 +34,14 @@ mod silver;
 // Choosing among the fitted models, and calibrating the one that is kept.
 mod select;
 
+// What is learnt before any head is planned, with the means of the steps above.
+mod sampled;
+
+mod cutting;
+
+mod lemmas;
+
+// Putting it all together.
 mod assemble;
 
 mod listed_names;

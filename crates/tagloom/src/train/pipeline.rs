@@ -8,7 +8,10 @@ use super::job::{Job, TrainRequest};
 use super::monitor::thread_pool;
 use super::select::Trainer;
 use super::warm_start::WarmStart;
-use super::{assemble, consensus, data, schema, select, sequences, silver, sources, supervise, warm_start};
+use super::{
+    assemble, consensus, cutting, data, lemmas, schema, select, sequences, silver, sources, supervise,
+    warm_start,
+};
 use crate::Result;
 use crate::labels::Head;
 use crate::model::{Model, SilverInfo};
@@ -16,7 +19,10 @@ use crate::settings::{Config, Settings};
 
 /// Trains a model.
 pub fn train(request: TrainRequest) -> Result<Model> {
-    with_job(request, run)
+    with_job(request, |job| {
+        cutting::warn_of_uncuttable_tokens(job);
+        run(job)
+    })
 }
 
 /// Resolves `request`, reads what it names, and does the `work`.
@@ -44,7 +50,7 @@ pub(super) fn with_job<T>(request: TrainRequest, work: impl FnOnce(&Job) -> Resu
     let dev = request.dev.map(like_gold).transpose()?.flatten();
     let request = TrainRequest { corpus, dev: dev.as_ref().or(request.dev), ..request };
     let sources = sources::read_sources(&request, &config)?.into_iter();
-    let sources =
+    let mut sources =
         sources.map(|source| Ok(like_gold(&source)?.unwrap_or(source))).collect::<Result<Vec<_>>>()?;
     let rules = if request.parent.is_none_or(warm_start::takes_gazetteer) {
         sources::cited_rules(&sources, &config.gazetteer, request.notes)
@@ -56,7 +62,14 @@ pub(super) fn with_job<T>(request: TrainRequest, work: impl FnOnce(&Job) -> Resu
         Tokeniser::learn(first.unwrap_or(request.corpus).records.iter())
             .with_sentences(config.splits_sentences())
     });
-    work(&Job { sources: &sources, rules, ..Job::new(request, config, tokeniser) })
+    let mut job = Job { rules, ..Job::new(request, config, tokeniser) };
+    if job.parent.is_none()
+        && let Some(tokeniser) = cutting::with_word_boundaries(&Job { sources: &sources, ..job.clone() })?
+    {
+        job.tokeniser = tokeniser;
+    }
+    cutting::recut_sources(&mut sources, &job.tokeniser);
+    work(&Job { sources: &sources, ..job })
 }
 
 pub(super) fn run(job: &Job) -> Result<Model> {
@@ -64,9 +77,11 @@ pub(super) fn run(job: &Job) -> Result<Model> {
         !record.labels.is_empty()
             || record.layers.iter().any(|(name, layer)| !job.is_input(name) && !layer.is_unknown())
     });
-    thread_pool(job.config.threads)?.install(|| match has_gold || job.sources.is_empty() {
-        true => run_steps(job, None),
-        false => run_without_gold(job),
+    thread_pool(job.config.threads)?.install(|| {
+        lemmas::with_rules(job, |job| match has_gold || job.sources.is_empty() {
+            true => run_steps(job, None),
+            false => run_without_gold(job),
+        })
     })
 }
 
@@ -77,10 +92,12 @@ pub(super) fn prepare<'a>(job: &Job<'a>) -> Result<(Vec<Head>, Dataset<'a>)> {
     let class_layer_names = schema::class_layer_names(&class_layers);
     let mut labelled = sequences::read_labelled(job, &class_layer_names)?;
     let silver = sequences::read_sources_text(job, &class_layer_names, &mut labelled)?;
-    let heads = inventory.heads(job, &class_layers, &labelled)?;
+    let mut heads = inventory.heads(job, &class_layers, &labelled)?;
+    lemmas::complete_head(job, &mut heads);
     let featuriser = data::new_featuriser(&job.on(&inventory.all), &heads, &labelled, &silver)?;
     let sequences = sequences::gather(job, &heads, &featuriser.inputs, labelled, silver)?;
     let mut data = Dataset::new(job, &heads, featuriser, sequences)?;
+    lemmas::limit_choices(job, &heads, &mut data);
     silver::fit_source_models(job, &mut data)?;
     Ok((heads, data))
 }

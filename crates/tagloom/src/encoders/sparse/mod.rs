@@ -11,11 +11,13 @@ mod key;
 mod vocabulary;
 
 // The templates, and what applies them.
+mod boundaries;
 mod class_features;
 mod featuriser;
 mod gazetteer;
 mod stacked;
 mod user_features;
+mod word_cover;
 mod words;
 
 // Trained weights.
@@ -28,6 +30,7 @@ mod word_cache;
 mod learner;
 mod table;
 
+pub(crate) use boundaries::{BoundaryFeaturiser, Piece};
 pub(crate) use features::Features;
 pub(crate) use featuriser::{FEATURES_VERSION, Featuriser};
 pub(crate) use gazetteer::Gazetteer;

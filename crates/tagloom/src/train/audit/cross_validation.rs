@@ -8,6 +8,7 @@ use tagloom_crf::Allowed;
 
 use super::doubt::doubts;
 use super::finding::Finding;
+use super::lemmas::with_lemmas;
 use crate::decode::{Decoder, TagOptions};
 use crate::train::job::{Job, TrainRequest};
 use crate::train::monitor::thread_pool;
@@ -22,7 +23,8 @@ const LEAST_DOUBT: f64 = 0.001;
 /// The doubtful records of the request's corpus, the most doubtful first.
 pub fn audit(request: TrainRequest) -> Result<Vec<Finding>> {
     pipeline::with_job(TrainRequest { dev: None, skip_cv: false, ..request }, |job| {
-        thread_pool(job.config.threads)?.install(|| findings(&Job { audits: true, ..job.clone() }))
+        thread_pool(job.config.threads)?
+            .install(|| with_lemmas(&Job { audits: true, ..job.clone() }, findings))
     })
 }
 

@@ -4,6 +4,7 @@ mod corrections;
 mod cross_validation;
 mod doubt;
 mod finding;
+mod lemmas;
 mod of_model;
 
 pub use corrections::{apply_corrections, correction_options};

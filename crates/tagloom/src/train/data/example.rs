@@ -32,6 +32,16 @@ pub(crate) struct Example<'a> {
     pub(crate) withheld_from: BTreeSet<usize>,
     /// Whether it is learnt without the features of the gazetteer.
     pub(crate) hides_gazetteer: bool,
+    /// Set if the model learns lemmas.
+    pub(crate) choices: Option<Box<Choices>>,
+}
+
+/// The rules that fit each word, for the head of the lemmas.
+pub(crate) struct Choices {
+    pub(crate) head: usize,
+    pub(crate) in_training: Allowed,
+    /// Without the irregular lemmas that only the example's own fold has taught.
+    pub(crate) held_out: Allowed,
 }
 
 /// What training learns from an example: the states that it allows each head.
@@ -79,6 +89,7 @@ impl<'a> Example<'a> {
             is_silver: false,
             withheld_from: BTreeSet::new(),
             hides_gazetteer: false,
+            choices: None,
             record,
         }
     }

@@ -1,5 +1,6 @@
 //! The examples of a training: each sequence with its features and the states that its labels allow.
 
+mod choices;
 mod coverage;
 mod dataset;
 mod dev;
@@ -12,7 +13,7 @@ mod silver;
 
 pub(super) use coverage::Coverage;
 pub(super) use dataset::{Dataset, new_featuriser};
-pub(super) use example::{Example, Instance, Targets, records, size_of};
+pub(super) use example::{Choices, Example, Instance, Targets, records, size_of};
 pub use folds::divide_into_folds;
 pub(super) use folds::{Split, fold_count};
 pub(super) use silver::{Sources, untied};

@@ -13,8 +13,9 @@ pub(crate) fn predict(stage: &Stage, heads: &[Head], examples: &[&Example]) -> R
     let unknown = vec![Allowed::default(); heads.len()];
     let sentences = Vec::from_iter(examples.iter().map(|example| &example.prepared));
     stage.encoder.encode_prepared(&sentences, |index, encoded| {
+        let possible = examples[index].possible_states(heads);
         let posterior =
-            stage.posterior(encoded, heads, &unknown).map_err(|_| examples[index].ill_formed())?;
+            stage.posterior(encoded, heads, &possible).map_err(|_| examples[index].ill_formed())?;
         Ok(stage.marginals(&posterior, heads, &unknown))
     })
 }

@@ -114,10 +114,10 @@ impl<'a> NewLayers<'a> {
         let is_named = self.named.contains(layer);
         let cause = if labels == 0 {
             format!("{} has no labels in the training sentences", quote(layer))
+        } else if holds_words(layer) && !is_named {
+            format!("{} holds words, not labels, and --layers does not name it", quote(layer))
         } else if labels > limit {
             format!("{} has {labels} labels, more than the limit of {limit}", quote(layer))
-        } else if holds_words(layer) && !is_named {
-            format!("{} holds words, not labels", quote(layer))
         } else {
             return Ok(heads);
         };

@@ -139,7 +139,8 @@ impl Learner for SparseTraining<'_> {
         if allowed.iter().all(|allowed| allowed.is_unconstrained()) {
             return Ok(ControlFlow::Continue(()));
         }
-        let emissions = self.weights.forward(instance.example.prepared.sparse_input(), &mut self.random);
+        let mut emissions = self.weights.forward(instance.example.prepared.sparse_input(), &mut self.random);
+        instance.example.rule_out(&self.heads, &mut emissions);
         let costs: Vec<Vec<f64>> = (self.heads.iter().zip(&allowed))
             .map(|(&head, allowed)| costs(&self.context.heads[head], allowed, instance.tokens()))
             .collect();

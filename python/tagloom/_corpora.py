@@ -16,8 +16,9 @@ def read(path: Data, **options: Any) -> Sentences:
     """The gold sentences of a file, a folder or a list of them, as `tagloom convert --to jsonl` gives them.
 
     The options are the command line's flags for reading: `format` (for --from), `columns`, `text`,
-    `spans`, `offsets`, `skip_bad`, `encoding`, `empty`, `annotator`, `merge`, `project` and `misc`; `map`,
-    a dict with a new name or None for each label; and `label_names`, a dict with a list for each layer.
+    `spans`, `offsets`, `unit`, `skip_bad`, `encoding`, `empty`, `annotator`, `merge`, `project` and `misc`;
+    `map`, a dict with a new name or None for each label; and `label_names`, a dict with a list for each
+    layer.
     """
     with calling() as call:
         lines = _native.read(call, source("sentences", path, strings_are_paths=True), reading_flags(options))
@@ -40,6 +41,8 @@ def write(
     control: str | Mapping[str, str] | None = None,
 ) -> None:
     """Writes `path` atomically. Without a `format`, its extension decides, or else it is JSON Lines.
+
+    The format `spans` is a table with a row for each span.
 
     Only with `force` does it replace a file that is not tagloom's own earlier output. For Label
     Studio, `control` names the control of the only span layer, or as a dict that of each layer.
@@ -64,6 +67,6 @@ def score(
         source("gold", gold, strings_are_paths=True),
         source("predicted", predicted, strings_are_paths=True),
     )
-    scoring = strict, dict(neutral or {}), dict(evidence or {})
+    scoring = strict, False, dict(neutral or {}), dict(evidence or {})
     with calling() as call:
         return dict(json.loads(_native.score(call, sources, reading_flags(options), scoring)))

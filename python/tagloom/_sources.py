@@ -16,6 +16,7 @@ READING_FLAGS = (
     "text",
     "spans",
     "offsets",
+    "unit",
     "map",
     "skip_bad",
     "encoding",

@@ -28,6 +28,18 @@ OUTPUT_MEMBERS = {
 MAX_N_BEST = 1000
 
 
+def demand(
+    min_confidence: float | None, precision: float | None, recall: float | None
+) -> tuple[float | None, float | None, float | None]:
+    """The three ways to choose a cut, of which only one may be given."""
+    given = min_confidence, precision, recall
+    if sum(value is not None for value in given) > 1:
+        raise ValueError(
+            "`min_confidence`, `precision` and `recall` each choose the cut\nhelp: give one of them"
+        )
+    return given
+
+
 class Tagger:
     """A trained model, from `train` or `load`. It never changes, can be shared between threads, and pickles.
 
@@ -88,6 +100,9 @@ class Tagger:
         *,
         keep_known: bool = False,
         n_best: int | None = None,
+        min_confidence: float | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
         threads: int | None = None,
         progress: Progress = None,
         **options: Any,
@@ -96,12 +111,28 @@ class Tagger:
 
         A lone string or dict is one sentence, and a file is named by a `pathlib.Path`. `keep_known` keeps the
         labels that a sentence has and tags around them. `n_best` also lists that many likeliest sequences.
+
+        `min_confidence` leaves out the spans and classes that have less. `precision` or `recall` chooses that
+        cut for each layer from held-out data, and warns if it cannot be reached; see `cuts`.
         """
         check_count("n_best", n_best, MAX_N_BEST)
         given = source("sentences", sentences, strings_are_paths=False)
+        cut = demand(min_confidence, precision, recall)
         with calling("tagging", progress, threads) as call:
-            lines = self._model.tag(call, given, reading_flags(options), keep_known, n_best or 0)
+            lines = self._model.tag(call, given, reading_flags(options), keep_known, n_best or 0, cut)
         return Sentences(map(self._record, lines, given.sentences or [None] * len(lines)))
+
+    def cuts(
+        self, *, precision: float | None = None, recall: float | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """Where `tag` cuts each layer for this `precision` or `recall`, and what to expect there.
+
+        A layer has the `confidence` of its cut, the `precision` and `recall` that `support` held-out labels
+        had there, and whether that has `reached` what was asked for.
+        """
+        with calling() as call:
+            cuts = json.loads(self._model.cuts(call, demand(None, precision, recall)))
+        return {cut.pop("layer"): cut for cut in cuts}
 
     def _record(self, line: str, sentence: object) -> Sentence:
         """Parses a result. Members that pass through keep the caller's objects, which JSON may not hold."""

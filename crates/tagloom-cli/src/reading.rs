@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
-use tagloom_corpus::{Corpus, Empty, Format, LabelMap, Merge, Notes, OffsetUnit, ReadOptions, Source, clean};
+use tagloom_corpus::{
+    Corpus, Empty, Format, LabelMap, Merge, Notes, OffsetUnit, ReadOptions, Source, Unit, clean,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading")]
@@ -27,6 +29,10 @@ pub struct ReadArgs {
     /// What the offsets of spans count, if the file does not show it
     #[arg(long, value_name = "UNIT", value_parser = offset_units(), ignore_case = true)]
     offsets: Option<OffsetUnit>,
+
+    /// What a record of plain text is [default: a line, or a paragraph in wrapped text and Markdown]
+    #[arg(long, value_name = "UNIT", value_parser = units(), ignore_case = true)]
+    unit: Option<Unit>,
 
     /// Rename or merge a label, or with an empty NEW drop it; with --init, in the model too
     #[arg(long, value_name = "[LAYER:]OLD=NEW", value_parser = label_rule)]
@@ -74,6 +80,7 @@ impl ReadArgs {
             text: self.text.as_deref().map(clean),
             spans: words(&self.spans),
             offsets: self.offsets,
+            unit: self.unit,
             skips_bad: self.skip_bad,
             empty: self
                 .empty
@@ -110,6 +117,11 @@ pub fn formats(is_offered: fn(Format) -> bool) -> impl TypedValueParser<Value = 
 fn offset_units() -> impl TypedValueParser<Value = OffsetUnit> {
     let names = PossibleValuesParser::new(OffsetUnit::ALL.map(OffsetUnit::name));
     names.try_map(|name| OffsetUnit::from_name(&name).ok_or("unknown unit"))
+}
+
+fn units() -> impl TypedValueParser<Value = Unit> {
+    PossibleValuesParser::new(Unit::ALL.map(Unit::name))
+        .try_map(|name| Unit::from_name(&name).ok_or("unknown unit"))
 }
 
 fn merges() -> impl TypedValueParser<Value = Merge> {

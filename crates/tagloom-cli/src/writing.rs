@@ -47,9 +47,8 @@ impl WriteArgs {
     /// The format that the flags ask for, given that of the input.
     pub fn format(&self, input: Format) -> Option<Format> {
         // `.txt` and `.json` say little: many formats are saved under them.
-        let is_specific = |format: &Format| {
-            *format != Format::Text && (*format, input) != (Format::Jsonl, Format::LabelStudio)
-        };
+        let is_specific =
+            |format: &Format| !format.is_prose() && (*format, input) != (Format::Jsonl, Format::LabelStudio);
         self.to.or(self.path().and_then(|path| Format::from_path(path)).filter(is_specific))
     }
 

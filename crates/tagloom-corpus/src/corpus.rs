@@ -64,6 +64,7 @@ impl Corpus {
     /// The gold among `records` as they were read.
     pub fn of_gold(mut records: Vec<Record>, options: &ReadOptions, notes: &Notes) -> Result<Self> {
         crate::read::promote_classes(&mut records, options, notes)?;
+        crate::read::drop_notes_beside_labels(&mut records, notes);
         crate::read::report_unread_labels(&records, options, notes)?;
         settle(&mut records, options, notes);
         join_spellings(&mut records, notes);

@@ -10,7 +10,9 @@ pub enum Format {
     Conllu,
     Conllulex,
     Csv,
+    Spans,
     Text,
+    Markdown,
     HfJsonl,
     Parquet,
     Doccano,
@@ -23,7 +25,7 @@ pub enum Format {
 }
 
 /// Each format's name, its other names, and the file extensions that mean it, in the order of [`Format`].
-const NAMES: [(Format, &str, &[&str], &[&str]); 15] = [
+const NAMES: [(Format, &str, &[&str], &[&str]); 17] = [
     (Format::Jsonl, "jsonl", &["json"], &["jsonl", "ndjson", "json"]),
     (
         Format::Columns,
@@ -34,7 +36,9 @@ const NAMES: [(Format, &str, &[&str], &[&str]); 15] = [
     (Format::Conllu, "conllu", &["conll-u", "conllu-plus", "cupt"], &["conllu", "conllup", "cupt"]),
     (Format::Conllulex, "conllulex", &[], &["conllulex"]),
     (Format::Csv, "csv", &[], &["csv"]),
+    (Format::Spans, "spans", &[], &[]),
     (Format::Text, "text", &["txt"], &["txt", "text"]),
+    (Format::Markdown, "markdown", &["md"], &["md", "markdown"]),
     (Format::HfJsonl, "hf-jsonl", &["hf", "huggingface"], &[]),
     (Format::Parquet, "parquet", &["hf-parquet"], &["parquet"]),
     (Format::Doccano, "doccano", &[], &[]),
@@ -76,7 +80,15 @@ impl Format {
     }
 
     pub fn is_writable(self) -> bool {
-        !matches!(self, Format::Conllulex | Format::Parquet | Format::WebAnno | Format::Xmi)
+        !matches!(
+            self,
+            Format::Conllulex | Format::Markdown | Format::Parquet | Format::WebAnno | Format::Xmi
+        )
+    }
+
+    /// Whether it is running text, with no place for labels.
+    pub fn is_prose(self) -> bool {
+        matches!(self, Format::Text | Format::Markdown)
     }
 
     /// Whether a layer without any label is no surprise. Every CoNLL-U file has the same columns, and a treebank leaves

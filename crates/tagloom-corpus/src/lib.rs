@@ -19,6 +19,7 @@ mod comments;
 mod corpus;
 mod documents;
 mod error;
+mod excerpt;
 mod format;
 mod gold;
 mod hash_text;
@@ -34,6 +35,8 @@ mod record;
 mod schema;
 pub mod scheme;
 mod score;
+mod span_context;
+mod span_overlay;
 mod spans;
 mod stats;
 pub mod store;
@@ -46,6 +49,7 @@ pub use class_sets::{ClassSet, Classes, Indicator, NO_CLASS};
 pub use classes::{ClassPrediction, classes_of_labels, spelling_among};
 pub use corpus::Corpus;
 pub use error::{Error, ErrorKind, Place, Result, list, printable, quote};
+pub use excerpt::Excerpt;
 pub use format::Format;
 pub use gold::Agreement;
 pub use hash_text::{hash_from_text, hash_to_text};
@@ -57,7 +61,7 @@ pub use read::{
     Columns, Empty, OffsetUnit, ReadOptions, Reader, Source, StoredReader, UNANNOTATED, hide_parquet_panics,
     is_reading_parquet, read_phrases, read_values, uima_layer,
 };
-pub use read::{Rule, read_rules};
+pub use read::{Rule, Unit, read_rules};
 pub use record::{
     Annotation, Provenance, Record, Span, TableRow, Text, ToolMetadata, Word, clean, same_name,
 };

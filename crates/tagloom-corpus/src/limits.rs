@@ -2,9 +2,9 @@
 
 use crate::{Error, Place, Record, Result, quote};
 
-/// Bytes in a line, a JSON value, a row of a table or a sentence of a column file.
+/// Bytes in a line, a paragraph, a JSON value, a row of a table or a sentence of a column file.
 pub const RECORD_BYTES: usize = 32 << 20;
-/// Bytes in a file that must be read whole: XMI, brat or WebAnno TSV.
+/// Bytes in a file that must be read whole: Markdown, XMI, brat or WebAnno TSV.
 pub const DOCUMENT_BYTES: usize = 128 << 20;
 pub const SENTENCE_TOKENS: usize = 200_000;
 pub const RECORD_TOKENS: usize = 2_000_000;

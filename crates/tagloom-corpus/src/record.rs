@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::text::is_invisible;
-use crate::{ClassPrediction, Classes, Place, Result, UserFeatures, limits};
+use crate::{ClassPrediction, Classes, Excerpt, Place, Result, UserFeatures, limits};
 
 /// A token, tag, label or name: short text that needs no allocation.
 pub type Word = CompactString;
@@ -73,6 +73,8 @@ pub struct Provenance {
     pub token_lines: Vec<u32>,
     /// The lines of a CoNLL-U sentence.
     pub conllu: Vec<String>,
+    /// Set if the text came from a file of plain text or Markdown.
+    pub excerpt: Option<Box<Excerpt>>,
     /// Set if the record came from an annotation tool or a store, or has an annotator.
     pub tool: Option<Box<ToolMetadata>>,
     /// Set if the record is a row of a table of texts.

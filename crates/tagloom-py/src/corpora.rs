@@ -51,7 +51,7 @@ pub fn output_format(name: Option<&str>, path: Option<&Path>) -> tagloom_corpus:
     let Some(name) = name else {
         return Ok(path
             .and_then(Format::from_path)
-            .filter(|format| *format != Format::Text)
+            .filter(|format| !format.is_prose())
             .unwrap_or(Format::Jsonl));
     };
     Format::from_name(name).ok_or_else(|| {
@@ -73,7 +73,8 @@ pub fn write(
 ) -> PyResult<()> {
     let is_named = format.is_some();
     let format = output_format(format, Some(&path)).map_err(raise)?;
-    let options = ReadOptions { needs_all: true, ..Default::default() };
+    let options =
+        ReadOptions { needs_all: true, keeps_confidence: format == Format::Spans, ..Default::default() };
     let input = source.into_input()?;
     call.run_on_threads(1, py, move |monitor, notes| {
         let output = Output { path: &path, force };

@@ -23,6 +23,21 @@ const TOKENS_PER_THREAD: usize = 64;
 #[pyclass(frozen, module = "tagloom._native")]
 pub struct Model(pub Arc<Tagger>);
 
+/// The flags `--min-confidence`, `--precision` and `--recall`, of which at most one is set.
+#[derive(FromPyObject)]
+pub struct Demand(Option<f64>, Option<f64>, Option<f64>);
+
+impl From<Demand> for TagOptions {
+    fn from(demand: Demand) -> Self {
+        match demand {
+            Demand(Some(confidence), ..) => Self::new().min_confidence(confidence),
+            Demand(_, Some(precision), _) => Self::new().precision(precision),
+            Demand(.., Some(recall)) => Self::new().recall(recall),
+            _ => Self::new(),
+        }
+    }
+}
+
 impl Model {
     /// The reading `flags` as options, completed with what the model needs of its input.
     pub fn options(&self, flags: &Bound<PyAny>, reads_labels: bool) -> PyResult<ReadOptions> {
@@ -98,6 +113,12 @@ impl Model {
         self.0.info_json()
     }
 
+    /// The cuts that `demand` leads to, as JSON.
+    fn cuts(&self, call: &Call, demand: Demand) -> PyResult<String> {
+        let cuts = self.0.model().cuts(demand.into(), &call.notes).map_err(raise)?;
+        Ok(serde_json::json!(cuts).to_string())
+    }
+
     fn tag(
         &self,
         call: &Call,
@@ -105,8 +126,11 @@ impl Model {
         flags: &Bound<PyAny>,
         keep_known: bool,
         n_best: usize,
+        demand: Demand,
     ) -> PyResult<Vec<String>> {
         let tagger = self.0.clone();
+        let tag_options = TagOptions::from(demand).keep_known(keep_known).n_best(n_best);
+        tagger.model().cuts(tag_options, &call.notes).map_err(raise)?;
         let options = self.options(flags, keep_known)?;
         let input = source.into_input()?;
         let (input, records) = match input {
@@ -121,7 +145,7 @@ impl Model {
             tag_to_json(
                 tagger.model(),
                 input.map_or(Ok(records), |files| files.records(&options, notes))?,
-                TagOptions::new().keep_known(keep_known).n_best(n_best),
+                tag_options,
                 monitor,
                 notes,
             )

@@ -48,6 +48,7 @@ pub use api::{Comparison, compare};
 pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, TaggedBatch, Tagger, use_device};
 pub use decode::TagOptions;
 pub use error::{Error, ErrorKind, Result};
+pub use model::Cut;
 pub use settings::{Coupling, Settings};
 
 /// What a model says about itself. See [`Tagger::info`].

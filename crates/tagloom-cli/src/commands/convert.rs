@@ -16,6 +16,7 @@ use crate::writing::WriteArgs;
 #[command(after_help = "Examples:
   tagloom convert export.json --to columns --out train.tsv
   tagloom convert brat-folder/ --to jsonl
+  tagloom convert tagged.jsonl --to spans --out spans.csv
   tagloom convert workers.jsonl --merge vote --out merged.jsonl
   tagloom convert train.conll --columns token,pos,ner --to view")]
 pub struct ConvertCommand {
@@ -33,6 +34,7 @@ pub struct ConvertCommand {
 pub fn run(args: ConvertCommand, notes: &Notes) -> Result {
     let mut options = args.read.options()?;
     options.needs_all = true;
+    options.keeps_confidence = args.write.format(Format::Jsonl) == Some(Format::Spans);
     let corpus = Corpus::read(sources(&args.files), &options, notes)?;
     if corpus.records.is_empty() {
         notes.add(&corpus.place, "there are no records");

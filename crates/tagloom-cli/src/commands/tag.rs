@@ -9,10 +9,10 @@ use tagloom::internal::thread_pool;
 use tagloom::{TagOptions, Tagger};
 use tagloom_corpus::{Format, Notes, Reader, Record, Schema};
 
-use crate::Result;
 use crate::read_ahead::ReadAhead;
 use crate::reading::{ReadArgs, positive, sources};
 use crate::writing::WriteArgs;
+use crate::{Result, say, warn};
 
 /// Tag sentences or raw text, with a confidence for each answer
 ///
@@ -22,6 +22,7 @@ use crate::writing::WriteArgs;
 #[command(after_help = "Examples:
   echo 'Oda Brisk sailed to Velm.' | tagloom tag my.model
   tagloom tag my.model letters/ --to jsonl --out tagged.jsonl
+  tagloom tag my.model reports/ --to spans --precision 0.9 --out spans.csv
   tagloom tag my.model treebank.conllu --out tagged.conllu
   tagloom tag my.model half-done.tsv --keep-known --to columns
   tagloom tag my.model texts.txt --to label-studio --out tasks.json")]
@@ -35,6 +36,9 @@ pub struct TagCommand {
 
     #[command(flatten)]
     write: WriteArgs,
+
+    #[command(flatten)]
+    cut: CutArgs,
 
     /// Also list each layer's K likeliest sequences of tags, in jsonl
     #[arg(long, value_name = "K", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
@@ -52,7 +56,39 @@ pub struct TagCommand {
     read: ReadArgs,
 }
 
+// A doc comment here could become the help of the command.
+#[derive(clap::Args)]
+#[group(multiple = false)]
+struct CutArgs {
+    /// Leave out the spans and classes with less confidence than this
+    #[arg(long, value_name = "P", value_parser = fraction)]
+    min_confidence: Option<f64>,
+
+    /// Cut each layer where its held-out answers had this precision, such as 0.9
+    #[arg(long, value_name = "P", value_parser = fraction)]
+    precision: Option<f64>,
+
+    /// Cut each layer where its held-out answers had this recall
+    #[arg(long, value_name = "R", value_parser = fraction)]
+    recall: Option<f64>,
+}
+
+fn fraction(text: &str) -> std::result::Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|number| (0.0..=1.0).contains(number));
+    number.ok_or("give a fraction from 0 to 1, such as 0.9")
+}
+
 impl TagCommand {
+    fn tag_options(&self) -> TagOptions {
+        let options = TagOptions::new().keep_known(self.keep_known).n_best(self.n_best.unwrap_or(0));
+        match self.cut {
+            CutArgs { min_confidence: Some(confidence), .. } => options.min_confidence(confidence),
+            CutArgs { precision: Some(precision), .. } => options.precision(precision),
+            CutArgs { recall: Some(recall), .. } => options.recall(recall),
+            _ => options,
+        }
+    }
+
     /// Only JSON Lines can hold n-best lists, so with `--n-best` that is the default and any other is refused.
     fn output_format(&self, input: Format) -> Result<Format> {
         let format = match self.write.format(input) {
@@ -72,6 +108,10 @@ impl TagCommand {
 pub fn run(args: TagCommand, notes: &Notes) -> Result {
     let tagger = Arc::new(Tagger::load(&args.model)?);
     let model = tagger.model();
+    let tag_options = args.tag_options();
+    model.cuts(tag_options, notes)?.iter().filter(|cut| cut.reached).for_each(|cut| say(&format!("{cut}.")));
+    // A cut that falls short should be known before the work, and not after it.
+    warn(notes);
     let mut options = args.read.options()?;
     options.eager = true;
     model.prepare(&mut options, args.keep_known);
@@ -79,7 +119,6 @@ pub fn run(args: TagCommand, notes: &Notes) -> Result {
     let format = args.output_format(reader.format())?;
     let inputs = [sources(&args.files), vec![args.model.into()]].concat();
     let mut writer = args.write.predictions(format, &inputs, notes)?.like(reader.columns());
-    let tag_options = TagOptions::new().keep_known(args.keep_known).n_best(args.n_best.unwrap_or(0));
 
     let pool = thread_pool(args.threads)?;
     let input = ReadAhead::start(reader);

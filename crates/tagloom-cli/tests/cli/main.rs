@@ -8,6 +8,8 @@ mod class_sets;
 mod compare;
 mod continued;
 mod corpora;
+mod cuts;
+mod documents;
 mod experiment;
 mod held_out;
 mod hub;

@@ -43,7 +43,9 @@ fn anonymous_files(records: &[Record]) -> Vec<File> {
     let mut end = 0;
     for file in records.chunk_by(|a, b| a.place().file == b.place().file) {
         end += file.len();
-        if tool(&file[0]).is_none_or(|tool| tool.is_named_after_file) {
+        // Plain documents are nobody's work, however alike they are.
+        let is_document = file[0].origin.excerpt.is_some() && !file.iter().any(Record::is_labelled);
+        if !is_document && tool(&file[0]).is_none_or(|tool| tool.is_named_after_file) {
             let parts =
                 Path::new(&*file[0].place().file).components().filter(|part| *part != Component::CurDir);
             let path = parts.map(|part| part.as_os_str().to_string_lossy().into()).collect();

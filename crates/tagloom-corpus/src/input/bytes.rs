@@ -10,6 +10,8 @@ use super::stdin::TimedStdin;
 use crate::{Place, Result, limits};
 
 pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+/// What messages call standard input.
+pub(super) const STDIN: &str = "standard input";
 pub(super) const BUFFER_BYTES: usize = 1 << 16;
 
 /// An open input, with its name for messages. Gzip is known by its first bytes, and inflated as it is read.
@@ -38,7 +40,7 @@ impl Bytes {
     pub(crate) fn stdin(eager: bool) -> Result<Self> {
         let reader: Box<dyn Read + Send> =
             if eager { Box::new(TimedStdin::new()) } else { Box::new(io::stdin()) };
-        Ok(Self { is_live: eager, ..Self::new(reader, Place::file("standard input"))? })
+        Ok(Self { is_live: eager, ..Self::new(reader, Place::file(STDIN))? })
     }
 
     pub(crate) fn new(reader: Box<dyn Read + Send>, place: Place) -> Result<Self> {

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, ErrorKind, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
 use super::Bytes;
+use super::bytes::STDIN;
 use crate::{Error, Place, ReadOptions, Result, limits};
 
 /// How much text the format of a file is guessed from.
@@ -39,6 +40,12 @@ pub(crate) struct Stream {
     /// Set once nothing more can be decoded.
     end_of_input: Option<End>,
     line: usize,
+    /// How many code points have been read.
+    position: usize,
+    /// Whether a line end was read that [`Stream::finish_line`] has not given yet.
+    has_line_end: bool,
+    /// Whether the sample ends where standard input paused.
+    has_paused: bool,
     /// Whether the last byte read was a carriage return, so that a line feed after it ends no further line.
     after_return: bool,
     /// Whether bytes that cannot be decoded become a [`BAD_BYTES`] mark, so that reading can go on after their record.
@@ -68,6 +75,8 @@ impl Stream {
 
     fn open(mut bytes: Bytes, encoding: Option<&'static Encoding>, marks_bad_bytes: bool) -> Result<Self> {
         let had_byte_order_mark = Encoding::for_bom(bytes.start()?).is_some();
+        // Python's `utf-8` codec keeps the mark as a character, and its `utf-16` does not.
+        let position = usize::from(bytes.start()?.starts_with("\u{feff}".as_bytes()));
         let decoder = encoding.unwrap_or(UTF_8).new_decoder();
         let mut stream = Self {
             bytes,
@@ -76,6 +85,9 @@ impl Stream {
             read: 0,
             end_of_input: None,
             line: 1,
+            position,
+            has_line_end: false,
+            has_paused: false,
             after_return: false,
             marks_bad_bytes,
             has_marks: false,
@@ -88,7 +100,10 @@ impl Stream {
                     return Err(stream.file().cannot_read(error));
                 }
                 // Standard input has paused after a whole line, so its writer may be waiting for an answer.
-                Err(_) if stream.text.ends_with('\n') && !stream.text.trim().is_empty() => break,
+                Err(_) if stream.text.ends_with('\n') && !stream.text.trim().is_empty() => {
+                    stream.has_paused = true;
+                    break;
+                }
                 _ => {}
             }
         }
@@ -107,6 +122,20 @@ impl Stream {
 
     pub(crate) fn place(&self) -> Place {
         self.file().at(self.line)
+    }
+
+    /// How many code points of the file have been read, with any byte order mark of UTF-8.
+    pub(crate) fn position(&self) -> usize {
+        self.position
+    }
+
+    pub(crate) fn is_stdin(&self) -> bool {
+        &*self.file().file == STDIN
+    }
+
+    /// Whether standard input paused before the sample was full, so that its writer may be waiting for answers.
+    pub(crate) fn has_paused(&self) -> bool {
+        self.has_paused
     }
 
     /// Whether the decoder has taken a byte order mark off the start.
@@ -138,11 +167,24 @@ impl Stream {
         cut.map_or(&self.text, |last| &self.text[..=last])
     }
 
-    /// The next line, without its line end.
-    pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
+    /// Reads the rest of the last line's end, and returns all of that end. After a carriage return this has to wait for
+    /// the next byte, which is why [`Stream::next_line`] leaves it until the next line is asked for.
+    pub(crate) fn finish_line(&mut self) -> Result<&'static str> {
+        let has_line_end = std::mem::take(&mut self.has_line_end);
         if self.after_return && self.buffer()?.starts_with(b"\n") {
             self.consume(1);
+            return Ok("\r\n");
         }
+        Ok(match (has_line_end, self.after_return) {
+            (false, _) => "",
+            (true, true) => "\r",
+            (true, false) => "\n",
+        })
+    }
+
+    /// The next line, without its line end.
+    pub(crate) fn next_line(&mut self) -> Result<Option<Line>> {
+        self.finish_line()?;
         let number = self.line;
         let mut text = String::new();
         loop {
@@ -163,6 +205,7 @@ impl Stream {
                 ));
             }
             if end.is_some() {
+                self.has_line_end = true;
                 self.check_decoded()?;
                 return Ok(Some(Line { number, text }));
             }
@@ -229,6 +272,8 @@ impl Stream {
             }
             self.line += usize::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
             self.after_return = byte == b'\r';
+            // Each code point has one byte that does not continue another.
+            self.position += usize::from(byte & 0xC0 != 0x80);
         }
         self.read += count;
     }

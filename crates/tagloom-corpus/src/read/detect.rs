@@ -81,9 +81,15 @@ pub(super) fn format(stream: &Stream, context: &Context) -> Result<Format> {
         let fix = "if it is UTF-16 without a byte order mark, add --encoding utf-16le or utf-16be";
         return Err(stream.file().at(1).error("this is not UTF-8 text: it is full of NUL bytes", fix));
     }
-    let format = context.options.format.map_or_else(|| shown_format(stream, context), Ok)?;
-    let is_known_by_content = matches!(format, Format::Brat | Format::WebAnno) || is_xmi(sample.trim_start());
-    if context.options.format != Some(Format::Text) && !is_known_by_content {
+    let format = match context.options.format {
+        // As any other CSV, its contexts would be lost and its labels read as classes.
+        Some(Format::Csv) if table::spans::Header::find(sample).is_some() => Format::Spans,
+        Some(format) => format,
+        None => shown_format(stream, context)?,
+    };
+    let is_known_by_content =
+        matches!(format, Format::Brat | Format::WebAnno | Format::Spans) || is_xmi(sample.trim_start());
+    if !context.options.format.is_some_and(Format::is_prose) && !is_known_by_content {
         foreign::refuse_text(sample, format, stream.file())?;
     }
     Ok(format)
@@ -110,9 +116,11 @@ fn shown_format(stream: &Stream, context: &Context) -> Result<Format> {
         _ if start.starts_with("#FORMAT=WebAnno") => Format::WebAnno,
         Some(Format::Brat) => Format::Brat,
         _ if start.starts_with("__label__") => Format::Text,
+        Some(Format::Markdown) if context.options.columns.is_empty() => Format::Markdown,
         _ if context.file.as_ref().and_then(brat::annotations_of).is_some() => Format::Brat,
         _ if is_json => Format::Jsonl,
         _ if is_xmi(start) => Format::Xmi,
+        _ if table::spans::Header::find(sample).is_some() => Format::Spans,
         _ if conllu_plus::declared_columns(start).is_some() => Format::Conllu,
         _ if is_numbered && fields == conllulex::FIELDS => Format::Conllulex,
         Some(format @ (Format::Jsonl | Format::Conllu | Format::Conllulex | Format::Xmi)) => format,

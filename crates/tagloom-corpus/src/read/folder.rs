@@ -1,11 +1,11 @@
 //! Finds the corpus files in a folder or a zip.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use super::inception::{Projects, Version};
-use super::{brat, foreign};
+use super::{ReadOptions, Source, brat, foreign};
 use crate::input::{Archive, Bytes, InputFile};
 use crate::{Format, Notes, Place, Result};
 
@@ -21,12 +21,41 @@ pub(super) struct Member {
     pub(super) version: Option<Version>,
 }
 
+impl Member {
+    /// Whether its name is that of a format which exists to hold labels. CSV and JSON may hold anything.
+    fn is_named_for_labels(&self) -> bool {
+        use Format::{Brat, Columns, Conllu, Conllulex, Xmi};
+        let format = Format::from_path(&self.file.path);
+        self.version.is_some() || matches!(format, Some(Brat | Columns | Conllu | Conllulex | Xmi))
+    }
+}
+
+/// The deepest path that all the folders and zips among `sources` lie in.
+pub(super) fn common_root(sources: &[Source]) -> PathBuf {
+    let folders = sources.iter().filter_map(|source| match source {
+        Source::Path(path) if Format::from_path(path).is_none() => Some(path.clone()),
+        Source::Memory { name, .. } => Some(name.into()),
+        _ => None,
+    });
+    let shared =
+        |a: PathBuf, b: PathBuf| a.iter().zip(&b).take_while(|(a, b)| a == b).map(|(a, _)| a).collect();
+    folders.reduce(shared).unwrap_or_default()
+}
+
+/// The path of a `file` below the `root`, without its extension. Markdown keeps that, to differ from the `.txt` beside it.
+pub(super) fn document_id(file: &Path, root: &Path) -> String {
+    let path = file.strip_prefix(root).unwrap_or(file).to_string_lossy();
+    let path = Path::new(path.trim_end_matches(".gz"));
+    let is_markdown = Format::from_path(path) == Some(Format::Markdown);
+    if is_markdown { path.display().to_string() } else { path.with_extension("").display().to_string() }
+}
+
 fn is_hidden(name: &str) -> bool {
     name.starts_with(['.', '~']) || name == "__MACOSX"
 }
 
 /// The corpus files below `folder`, sorted by name.
-pub(super) fn of_folder(folder: &Path, format: Option<Format>, notes: &Notes) -> Result<Vec<Member>> {
+pub(super) fn of_folder(folder: &Path, options: &ReadOptions, notes: &Notes) -> Result<Vec<Member>> {
     let place = Place::file(folder.display());
     let is_visible =
         |entry: &DirEntry| entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy());
@@ -37,14 +66,14 @@ pub(super) fn of_folder(folder: &Path, format: Option<Format>, notes: &Notes) ->
         let entry = entry.map_err(|error| place.cannot_read(error.into()))?;
         files.extend(entry.file_type().is_file().then(|| InputFile::on_disk(entry.into_path())));
     }
-    select(files, &place, format, notes)
+    select(files, &place, options, notes)
 }
 
 /// The corpus files in the zip that `bytes` are the start of, and that came from `file` if from any.
 pub(super) fn of_zip(
     bytes: Bytes,
     file: Option<&InputFile>,
-    format: Option<Format>,
+    options: &ReadOptions,
     notes: &Notes,
 ) -> Result<Vec<Member>> {
     let place = bytes.place.clone();
@@ -57,16 +86,12 @@ pub(super) fn of_zip(
         let mut names = file.path.strip_prefix(&*place.file).unwrap_or(&file.path).iter();
         !names.any(|name| name != "." && name != ".." && is_hidden(&name.to_string_lossy()))
     });
-    select(files, &place, format, notes)
+    select(files, &place, options, notes)
 }
 
 /// Those of `files` that hold the corpus at `place`. A brat document is listed once, by its `.ann` file.
-fn select(
-    files: Vec<InputFile>,
-    place: &Place,
-    format: Option<Format>,
-    notes: &Notes,
-) -> Result<Vec<Member>> {
+fn select(files: Vec<InputFile>, place: &Place, options: &ReadOptions, notes: &Notes) -> Result<Vec<Member>> {
+    let format = options.format;
     let projects = Projects::among(&files);
     let mut members =
         Vec::from_iter(files.into_iter().map(|file| Member { version: projects.version_of(&file), file }));
@@ -77,10 +102,17 @@ fn select(
             && !INCEPTIONS.iter().any(|start| file.name().starts_with(start))
             && (version.is_some() || !projects.contain(file))
     });
-    let is_companion = |file: &InputFile| COMPANIONS.iter().any(|start| file.name().starts_with(start));
+    let is_markdown = |file: &InputFile| Format::from_path(&file.path) == Some(Format::Markdown);
+    let has_labels = !format.is_some_and(Format::is_prose) && members.iter().any(Member::is_named_for_labels);
+    let is_companion = |file: &InputFile| {
+        COMPANIONS.iter().any(|start| file.name().starts_with(start)) || (has_labels && is_markdown(file))
+    };
     let is_known =
         |member: &Member| member.version.is_some() || Format::from_path(&member.file.path).is_some();
-    let any_is_known = members.iter().any(|member| is_known(member) && !is_companion(&member.file));
+    // Markdown has no labels, so where those are sought it does not rule out files with names such as `eng.train`.
+    let may_be_corpus =
+        |file: &InputFile| !(is_companion(file) || (options.seeks_labels() && is_markdown(file)));
+    let any_is_known = members.iter().any(|member| is_known(member) && may_be_corpus(&member.file));
     members.retain(|member| {
         let is_corpus = !is_companion(&member.file)
             && (is_known(member) || !any_is_known)

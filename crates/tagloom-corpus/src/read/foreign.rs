@@ -61,12 +61,16 @@ pub(super) fn refuse_text(sample: &str, format: Format, file: &Place) -> Result<
         let count = lines.iter().filter(|line| test(line)).count();
         count > 0 && 10 * count >= 3 * lines.len()
     };
-    let what = if top().any(|line| *line == "nlu:")
+    let what = if format != Format::Markdown
+        && top().any(|line| *line == "nlu:")
         && lines.iter().any(|line| line.trim_start().starts_with("- "))
     {
         "Rasa's NLU YAML".into()
     } else if top().any(|line| line.starts_with("## intent:")) {
         "Rasa's NLU Markdown".into()
+    } else if format == Format::Markdown {
+        // It may well quote any of the layouts below.
+        return Ok(());
     } else if top().take(3).any(|line| is_pubtator(line, "t")) && top().any(|line| is_pubtator(line, "a")) {
         "PubTator".into()
     } else if format != Format::Xmi && is_xml(sample.trim_start(), &lines) {

@@ -10,11 +10,11 @@ mod folder;
 mod foreign;
 mod inception;
 mod json;
-mod lines;
 mod names;
 mod offsets;
 mod options;
 mod parquet;
+mod prose;
 mod reader;
 mod signature;
 mod table;
@@ -34,8 +34,9 @@ pub use json::{StoredReader, UNANNOTATED};
 pub(crate) use names::{CONFIDENCE_SUFFIX, LABEL_PREFIX, is_class_name};
 pub(crate) use offsets::DEFAULT_LAYER;
 pub use offsets::OffsetUnit;
-pub use options::{Empty, ReadOptions};
+pub use options::{Empty, ReadOptions, Unit};
 pub use parquet::{hide_parquet_panics, is_reading_parquet};
+pub(crate) use prose::drop_notes_beside_labels;
 pub use reader::{Reader, read_values};
 use serde_json::Value;
 pub(crate) use signature::{ANNOTATOR, GROUND_TRUTH, signature};
@@ -83,7 +84,8 @@ impl Source {
         let Source::Path(path) = self else { return Vec::new() };
         let files = match path.is_dir() {
             true => {
-                let members = folder::of_folder(path, None, &Notes::default()).unwrap_or_default();
+                let members =
+                    folder::of_folder(path, &ReadOptions::default(), &Notes::default()).unwrap_or_default();
                 members.into_iter().map(|member| member.file).collect()
             }
             false => vec![InputFile::on_disk(path)],

@@ -16,6 +16,27 @@ pub enum Empty {
     Unknown,
 }
 
+/// What a record of plain text or Markdown is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Line,
+    /// What stands between blank lines, or in Markdown a block.
+    Paragraph,
+    File,
+}
+
+impl Unit {
+    pub const ALL: [Self; 3] = [Self::Line, Self::Paragraph, Self::File];
+
+    pub fn name(self) -> &'static str {
+        ["line", "paragraph", "file"][self as usize]
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|unit| unit.name().eq_ignore_ascii_case(name))
+    }
+}
+
 /// The flags that describe input files, and what a command or model needs from them.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
@@ -29,6 +50,8 @@ pub struct ReadOptions {
     /// The members or columns that have spans.
     pub spans: Vec<Word>,
     pub offsets: Option<OffsetUnit>,
+    /// Without one, each file of plain text shows whether its lines are records or were wrapped.
+    pub unit: Option<Unit>,
     pub map: LabelMap,
     /// Whether a record or a file that cannot be read is left out and listed.
     pub skips_bad: bool,
@@ -57,6 +80,8 @@ pub struct ReadOptions {
     /// Whether the `evidence` of predictions is read, to be scored. Otherwise it is dropped, as it would no longer fit
     /// the labels once they changed.
     pub keeps_evidence: bool,
+    /// The same for the confidence of spans in tagloom's JSON, which a table of spans shows.
+    pub keeps_confidence: bool,
     pub tokeniser: Tokeniser,
     /// Whether raw text will be split again, by rules that are learnt from it.
     pub is_for_training: bool,
@@ -94,6 +119,11 @@ impl ReadOptions {
             describes_other_files: true,
             ..self.clone()
         }
+    }
+
+    /// Whether the files are read for the sake of their labels.
+    pub(crate) fn seeks_labels(&self) -> bool {
+        !self.describes_other_files && (self.is_for_training || self.seeks_classes || !self.wanted.is_empty())
     }
 
     pub(crate) fn wants(&self, layer: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Opens one source after another, and streams their records.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -10,12 +11,12 @@ use super::folder::{self, Member};
 use super::inception::Version;
 use super::json::{self, AtHand, JsonFile, Origin};
 use super::{
-    Columns, Context, ReadOptions, Records, Source, brat, conllu, lines, parquet, records, signature, table,
-    webanno, xmi,
+    Columns, Context, ReadOptions, Records, Source, brat, conllu, parquet, prose, signature, table, webanno,
+    xmi,
 };
 use crate::gold::Annotators;
 use crate::input::{Bytes, InputFile, Stream};
-use crate::{Error, Format, Notes, Place, Record, Result, quote, store};
+use crate::{Error, Excerpt, Format, Notes, Place, Record, Result, quote, store};
 
 enum Waiting {
     Source(Source),
@@ -36,6 +37,8 @@ struct OpenFile {
 pub struct Reader {
     waiting: VecDeque<Waiting>,
     current: Option<OpenFile>,
+    /// What the ids of documents are relative to.
+    root: PathBuf,
     count: usize,
     /// The first fault that was gone past.
     first_skipped: Option<Error>,
@@ -80,6 +83,7 @@ impl Reader {
         let mut reader = Self {
             waiting: VecDeque::new(),
             current: None,
+            root: folder::common_root(&sources),
             count: 0,
             first_skipped: None,
             is_one_each,
@@ -93,7 +97,7 @@ impl Reader {
         for source in sources {
             match source {
                 Source::Path(path) if path.is_dir() && !store::is_store(&path) => {
-                    match folder::of_folder(&path, options.format, notes) {
+                    match folder::of_folder(&path, options, notes) {
                         Ok(members) => reader.waiting.extend(members.into_iter().map(Waiting::Member)),
                         Err(error) => reader.leave_out("the folder", error)?,
                     }
@@ -169,7 +173,7 @@ impl Reader {
         };
         let (records, format) = match detect::binary(&mut bytes, self.options.format)? {
             Some(Binary::Zip) => {
-                let members = folder::of_zip(bytes, context.file.as_ref(), self.options.format, &self.notes)?;
+                let members = folder::of_zip(bytes, context.file.as_ref(), &self.options, &self.notes)?;
                 for member in members.into_iter().rev() {
                     let version = member.version.or(version.clone());
                     self.waiting.push_front(Waiting::Member(Member { version, ..member }));
@@ -179,7 +183,8 @@ impl Reader {
             Some(Binary::Parquet) => (parquet::open(bytes, context)?, Format::Parquet),
             None => self.open_text(Stream::of_corpus(bytes, &self.options)?, is_member, context)?,
         };
-        self.format.get_or_insert(format);
+        // Markdown that comes first may be only the notes beside a corpus.
+        self.format = self.format.filter(|first| *first != Format::Markdown).or(Some(format));
         Ok(opened(records, version))
     }
 
@@ -199,8 +204,11 @@ impl Reader {
                 records
             }
             Format::Conllu | Format::Conllulex => conllu::open(stream, format, context),
-            Format::Text | Format::View => {
-                records(move || lines::next_record(&mut stream, is_member, &context))
+            Format::Spans => table::spans::open(stream, context)?,
+            Format::Text | Format::Markdown | Format::View => {
+                let member = context.file.as_ref().filter(|_| is_member);
+                let id = member.map(|file| folder::document_id(&file.path, &self.root));
+                prose::open(stream, format, id, context)?
             }
             Format::Brat => whole(brat::read(stream, &context))?,
             Format::WebAnno => whole(webanno::read(stream, &context))?,
@@ -221,6 +229,7 @@ impl Reader {
                     record.starts_document |= file.is_member && !file.has_given_any;
                     file.has_given_any = true;
                     file.version.iter().for_each(|version| version.mark(&mut record));
+                    Excerpt::restore(&mut record);
                     signature::sign(&mut record);
                     self.options.map.apply(&mut record);
                     record.origin.number = self.count;

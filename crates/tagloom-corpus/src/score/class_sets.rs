@@ -18,7 +18,13 @@ fn members(classes: &Classes, known: Known) -> BTreeMap<String, Word> {
 
 impl LayerScore {
     /// Counts the classes of a record of so many `tokens`. It is right if it has just the gold's classes, of those that are known.
-    pub(super) fn add_class_sets(&mut self, tokens: usize, gold: &Classes, predicted: Option<&Classes>, known: Known) {
+    pub(super) fn add_class_sets(
+        &mut self,
+        tokens: usize,
+        gold: &Classes,
+        predicted: Option<&Classes>,
+        known: Known,
+    ) {
         let wanted = members(gold, known);
         let mut found = predicted.map(|predicted| members(predicted, known)).unwrap_or_default();
         found.retain(|_, class| gold.has(class).is_some());

@@ -84,7 +84,8 @@ impl LayerScore {
     pub(super) fn add_class(&mut self, tokens: usize, gold: &Word, predicted: Option<&Word>) {
         self.known += 1;
         self.right += usize::from(predicted == Some(gold));
-        self.claims.extend(tag_counts(gold, predicted).map(|(class, counts)| Claim::new(0..tokens, class, counts)));
+        self.claims
+            .extend(tag_counts(gold, predicted).map(|(class, counts)| Claim::new(0..tokens, class, counts)));
     }
 
     /// Takes the claims of a record into the totals.

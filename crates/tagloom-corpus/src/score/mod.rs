@@ -78,6 +78,7 @@ impl Scores {
         notes: &Notes,
         mut visit: impl FnMut(&Self),
     ) -> Result<Self> {
+        let [gold, predicted] = &Corpus::with_same_texts(gold, predicted)?;
         let mut scores = Self::new(criteria.resolve(evidence::infer_criteria(predicted), gold, notes)?);
         for (wanted, found) in pairs(gold, predicted, notes)? {
             scores.add((wanted, &gold.schema), (found, &predicted.schema), criteria.strict)?;

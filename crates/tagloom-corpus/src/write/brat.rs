@@ -123,7 +123,10 @@ impl Folder {
         // A document is named after the file that it was read from, or else numbered. An id is never used as a name by
         // itself, since one such as `../x` would lead out of the folder.
         let source = stem(Path::new(&*record.place().file));
-        let is_source = |key: &str| record.extra.get(key).is_some_and(|name| *name == source.as_str());
+        let is_source = |key: &str| {
+            let name = record.extra.get(key).and_then(|name| name.as_str()?.rsplit('/').next());
+            name.is_some_and(|name| name.trim_end_matches(".md") == source)
+        };
         let preferred = self
             .single_name
             .clone()

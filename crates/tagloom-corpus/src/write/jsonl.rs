@@ -177,6 +177,9 @@ impl<'a> Serialize for JsonRecord<'a> {
         let has_confidence = record.layers.values().any(|layer| !layer.confidence.is_empty());
         let mut carried = Carried { new_document: record.starts_document, ..Carried::default() };
         let mut map = serializer.serialize_map(None)?;
+        for (key, value) in record.origin.excerpt.iter().flat_map(|excerpt| excerpt.members()) {
+            map.serialize_entry(key, &value)?;
+        }
         // Members pass through, unless this format uses their names.
         for (key, value) in &record.extra {
             if RESERVED.contains(&key.as_str())

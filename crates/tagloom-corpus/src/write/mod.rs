@@ -9,6 +9,7 @@ mod file;
 mod jsonl;
 mod losses;
 mod output;
+mod spans;
 mod stamp;
 mod text_rows;
 mod tools;
@@ -152,6 +153,10 @@ impl Writer {
                     table.write(out, losses, is_first && table.needs_header(self.input_columns.as_ref()))
                 }
             }
+            Format::Spans => {
+                out.write_all(if self.written == 1 { spans::HEADER.as_bytes() } else { b"" })?;
+                spans::write(out, losses, self.written)
+            }
             Format::Conllu => conllu::write(out, losses, self.written),
             Format::HfJsonl => json_line(out, &tools::hugging_face(losses)),
             Format::Doccano => json_line(out, &tools::doccano(losses)),
@@ -195,9 +200,13 @@ impl Writer {
         match self.target {
             Target::Folder(folder) => folder.finish(stamp),
             Target::Bytes(mut out) => {
-                if self.format == Format::LabelStudio {
-                    out.write_all(if self.written == 0 { b"[]\n" } else { b"\n]\n" })?;
-                }
+                let ending = match (self.format, self.written) {
+                    (Format::LabelStudio, 0) => "[]\n",
+                    (Format::LabelStudio, _) => "\n]\n",
+                    (Format::Spans, 0) => spans::HEADER,
+                    _ => "",
+                };
+                out.write_all(ending.as_bytes())?;
                 out.into_inner()?.finish()?;
                 if let Some(file) = self.file {
                     stamp.put_on(&file);

@@ -36,6 +36,8 @@ pub struct Data {
     spans: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     offsets: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<String>,
     #[serde(deserialize_with = "label_rules", skip_serializing_if = "IndexMap::is_empty")]
     map: IndexMap<String, String>,
     #[serde(alias = "skip_bad", skip_serializing_if = "std::ops::Not::not")]
@@ -131,6 +133,9 @@ impl Data {
         }
         if let Some(unit) = &self.offsets {
             options = options.offsets(unit)?;
+        }
+        if let Some(unit) = &self.unit {
+            options = options.unit(unit)?;
         }
         for (old, new) in &self.map {
             options = options.map(old, new)?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tagloom_corpus::{Empty, Format, Merge, Notes, OffsetUnit, Source, clean, list, quote};
+use tagloom_corpus::{Empty, Format, Merge, Notes, OffsetUnit, Source, Unit, clean, list, quote};
 
 use super::Sentence;
 use crate::{Error, Result};
@@ -53,6 +53,15 @@ impl ReadOptions {
             Error::new(format!("{} is not a unit of offsets", quote(unit)), format!("choose one of {names}"))
         };
         self.0.offsets = Some(OffsetUnit::from_name(unit).ok_or_else(unknown)?);
+        Ok(self)
+    }
+
+    /// What a record of plain text or Markdown is: a `line`, a `paragraph` or a `file`.
+    pub fn unit(mut self, unit: &str) -> Result<Self> {
+        let names = list(Unit::ALL.map(Unit::name));
+        let unknown =
+            || Error::new(format!("{} is not a unit of text", quote(unit)), format!("choose one of {names}"));
+        self.0.unit = Some(Unit::from_name(unit).ok_or_else(unknown)?);
         Ok(self)
     }
 

@@ -7,7 +7,7 @@ use tagloom_corpus::{Criteria, Notes, Output, OutputKind, Record};
 use super::{Corpus, Scores, Sentence};
 use crate::Result;
 use crate::decode::TagOptions;
-use crate::model::{Model, ModelInfo};
+use crate::model::{Cut, Model, ModelInfo};
 use crate::settings::Settings;
 use crate::suggest::suggest;
 use crate::train::{Monitor, TrainRequest, distil, train};
@@ -111,6 +111,7 @@ impl Tagger {
     /// ```
     pub fn tag_batch(&self, sentences: &[Sentence], options: TagOptions) -> Result<TaggedBatch> {
         let notes = Notes::default();
+        self.model.cuts(options, &notes)?;
         let mut records = records(sentences);
         self.model.tag_all(&mut records, options, &notes)?;
         let with_schema = |(record, sentence): (Record, &Sentence)| {
@@ -122,6 +123,12 @@ impl Tagger {
             sentences: records.into_iter().zip(sentences).map(with_schema).collect(),
             warnings: notes.take(),
         })
+    }
+
+    /// Where [`TagOptions::precision`] or [`TagOptions::recall`] cuts each layer, and what to expect there. It fails if
+    /// no layer had enough held-out labels in training.
+    pub fn cuts(&self, options: TagOptions) -> Result<Vec<Cut>> {
+        self.model.cuts(options, &Notes::default())
     }
 
     /// `sentence` with the tagger's layers predicted. Its other layers stay.

@@ -100,12 +100,28 @@ pub(crate) struct Calibration {
     /// For a sentence layer whose classes have evidence in the CRF.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "balance")]
     pub(crate) class_weights: Option<ClassWeights>,
+    /// An answer with less confidence is left out. It is set only for one call of tagging.
+    #[serde(skip)]
+    pub(crate) cut: f32,
+}
+
+impl Calibration {
+    /// Whether an answer with this `confidence` is left out.
+    pub(crate) fn cuts(&self, confidence: Option<f32>) -> bool {
+        confidence.is_some_and(|confidence| confidence < self.cut)
+    }
 }
 
 impl Default for Calibration {
     /// For a model without held-out sentences.
     fn default() -> Self {
-        Self { threshold: 0.25, spans: Platt::IDENTITY, tokens: Platt::IDENTITY, class_weights: None }
+        Self {
+            threshold: 0.25,
+            spans: Platt::IDENTITY,
+            tokens: Platt::IDENTITY,
+            class_weights: None,
+            cut: 0.0,
+        }
     }
 }
 

@@ -26,17 +26,15 @@ impl SetPrediction {
     /// Adds what the indicator of `class` says of each of a record's `sequences`. The record has the class if any of
     /// them has.
     pub(super) fn add(&mut self, class: &str, sequences: &[SequenceClass], calibration: &Calibration) {
-        let is_chosen = sequences.iter().any(|sequence| sequence.class == YES);
         let of_sequence = |sequence: &SequenceClass| match sequence.is_given {
             true => sequence.probabilities[YES],
             false => calibration.tokens.apply(sequence.probabilities[YES]),
         };
-        self.0.push(Answer {
-            class: class.into(),
-            is_chosen,
-            probability: sequences.iter().map(of_sequence).fold(0.0, f64::max),
-            evidence: if is_chosen { joined_evidence(sequences, YES) } else { Vec::new() },
-        });
+        let probability = sequences.iter().map(of_sequence).fold(0.0, f64::max);
+        let is_chosen = sequences.iter().any(|sequence| sequence.probabilities[YES] > calibration.threshold)
+            && !calibration.cuts(Some(probability as f32));
+        let evidence = if is_chosen { joined_evidence(sequences, YES) } else { Vec::new() };
+        self.0.push(Answer { class: class.into(), is_chosen, probability, evidence });
     }
 
     pub(super) fn write(mut self, record: &mut Record, layer: &str, options: TagOptions, notes: &Notes) {

@@ -9,7 +9,7 @@ use super::class_set::SetPrediction;
 use super::known::{UNPREDICTABLE, restore_known};
 use super::n_best::{Ranking, best_pairs, overlaid};
 use super::record_class::SequenceClass;
-use super::{Calibration, Marginals};
+use super::{Calibration, Demand, Marginals};
 use crate::labels::{Head, SentenceLayer, sentence_layers, token_layers};
 
 /// How to tag. The default predicts every label afresh, and lists no alternatives.
@@ -17,6 +17,7 @@ use crate::labels::{Head, SentenceLayer, sentence_layers, token_layers};
 pub struct TagOptions {
     pub(crate) keep_known: bool,
     pub(crate) n_best: usize,
+    pub(crate) demand: Option<Demand>,
 }
 
 impl TagOptions {
@@ -158,6 +159,13 @@ impl Decoder<'_> {
                     notes.add_example(record.place(), UNPREDICTABLE, || quote(&given));
                 }
                 record.set_label(layer.name(), given, Some(certain));
+            }
+            (_, Some((class, prediction)))
+                if self.calibrations[layer.head].cuts(prediction.confidence)
+                    && layer.neutral() != Some(&class) =>
+            {
+                record.set_label(layer.name(), class, Some(prediction));
+                record.labels.retain(|name, _| !same_name(name, layer.name()));
             }
             (_, Some((class, prediction))) => record.set_label(layer.name(), class, Some(prediction)),
             (_, None) => record.labels.retain(|name, _| !same_name(name, layer.name())),

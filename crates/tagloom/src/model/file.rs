@@ -16,7 +16,9 @@ use crate::decode::{Calibration, ClassWeights};
 use crate::encoders::neural::{Networks, NetworksHeader};
 use crate::encoders::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, UserFeature, Vocabulary};
 use crate::io::{FileKind, TensorReader, TensorWriter, read_file, require};
-use crate::labels::{Head, Lemmatiser, MAX_HEADS, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers};
+use crate::labels::{
+    Head, Lemmatiser, MAX_HEADS, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers,
+};
 use crate::{Error, Result};
 
 /// The format that is written. What an earlier one lacks has a default that keeps its answers.

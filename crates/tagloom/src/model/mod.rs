@@ -1,6 +1,7 @@
 //! A trained model: its stages, how it tags, what it says about itself, and its file.
 
 mod compare;
+mod cuts;
 mod evaluate;
 mod file;
 mod info;
@@ -16,6 +17,7 @@ mod stage;
 mod stored_stage;
 
 pub use compare::{CompareRequest, System};
+pub use cuts::Cut;
 pub use evaluate::Evaluated;
 pub(crate) use file::FORMAT_VERSION;
 pub use info::{HeadInfo, LayerInfo, LayerKind, ModelInfo, SentenceLayerInfo, TrainingInfo};

@@ -34,7 +34,7 @@ impl Model {
                 .flat_map(|(record, cuts)| cuts.iter().map(|tokens| record.part(tokens.clone()))),
         );
 
-        let decoder = Decoder { heads: &self.heads, calibrations: &self.calibrations, options };
+        let decoder = Decoder { heads: &self.heads, calibrations: &self.calibrations_for(options)?, options };
         let encoders = Vec::from_iter(self.stages().map(|stage| &stage.encoder));
         let mut labels = Vec::with_capacity(sequences.len());
         for batch in batches(&sequences, BATCH_SEQUENCES * most) {
@@ -71,7 +71,7 @@ impl Model {
     }
 
     fn tag_sequence(&self, sequence: &Record, encoded: Encoded, decoder: &Decoder) -> Result<SequenceLabels> {
-        let TagOptions { keep_known, n_best } = decoder.options;
+        let TagOptions { keep_known, n_best, .. } = decoder.options;
         let mut known = match keep_known {
             true => known_states(sequence, &self.heads)?,
             false => vec![Allowed::default(); self.heads.len()],

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Indicator, Word};
 
 use super::silver::SilverInfo;
+use crate::decode::Curve;
 use crate::encoders::sparse::Strongest;
 use crate::settings::{Coupling, RecordedSettings};
 
@@ -28,6 +29,9 @@ pub(crate) struct TrainingReport {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) diverged: bool,
     pub(crate) held_out: Option<HeldOut>,
+    /// For each layer with enough held-out labels in this training.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) curves: IndexMap<String, Curve>,
     /// For each head, the couplings that were tried.
     #[serde(rename = "candidates")]
     pub(crate) trials: Vec<Vec<CouplingTrial>>,

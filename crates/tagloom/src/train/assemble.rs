@@ -17,7 +17,7 @@ pub(super) fn model(
     calibrated: Calibrated,
     silver: Option<SilverInfo>,
 ) -> Result<Model> {
-    let Calibrated { stages, calibrations, held_out } = calibrated;
+    let Calibrated { stages, calibrations, held_out, curves } = calibrated;
     let networks = stages.first.encoder.networks().map_or(&[][..], |networks| &networks.members);
     let network_epochs = networks.iter().map(|network| network.trained_epochs());
     job.monitor.check_trained(network_epochs.clone().any(|epochs| epochs == 0))?;
@@ -40,6 +40,7 @@ pub(super) fn model(
             Some(parent) => HeldOut::updated(parent.report.held_out.as_ref(), held_out),
             None => held_out,
         },
+        curves,
         trials: stages.trials,
         strongest: strongest(&stages.first.encoder.sparse, &heads, &data.featuriser, features),
         unlabelled: data.unlabelled_size,

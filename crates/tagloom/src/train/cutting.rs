@@ -64,6 +64,7 @@ fn fit_segmenter(job: &Job, passages: IndexSet<Passage>) -> Result<Segmenter> {
         train: &examples,
         folds: &[],
         pseudo_labelled: &[],
+        joined: &[],
         warm_start: None,
         features: featuriser.vocabulary.len(),
         sparse_epochs: EPOCHS,

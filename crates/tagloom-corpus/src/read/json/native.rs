@@ -260,7 +260,10 @@ fn add_spans(
         }
         span.take("label");
         let copy = span.take("text").and_then(|copy| Some(copy.as_str()?.to_owned()));
-        let rest = Span { link, extra: other_members(span), ..Span::new(0..0, &label) };
+        let confidence =
+            span.get("confidence").and_then(Value::as_f64).filter(|_| context.options.keeps_confidence);
+        let confidence = confidence.map(|confidence| confidence as f32);
+        let rest = Span { link, confidence, extra: other_members(span), ..Span::new(0..0, &label) };
         match (tokens, chars) {
             (Some(tokens), _) if tokens.is_empty() || tokens.end > record.tokens.len() => {
                 let cause = format!(
@@ -311,6 +314,7 @@ fn reconcile(
     let tags_say_all = (spans.iter().map(|span| (&span.tokens, &span.label)))
         .eq(decoded.iter().map(|span| (&span.tokens, &span.label)))
         && spans.iter().all(|span| span.link.is_none() && span.chars.is_none() && span.extra.is_none())
+        && spans.iter().all(|span| span.confidence.is_none())
         && tags.tags.iter().flatten().any(|tag| Tag::parse(tag) != Some(Tag::Outside));
     let agrees = |(given, derived): (&Option<Word>, &Option<Word>)| given.is_none() || given == derived;
     if tags_say_all {

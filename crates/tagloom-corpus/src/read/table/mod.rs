@@ -9,6 +9,8 @@ mod phrases;
 mod reader;
 mod recognise;
 mod rows;
+mod span_row;
+pub(super) mod spans;
 mod structured;
 
 pub(crate) use dialect::DOCUMENT_START;

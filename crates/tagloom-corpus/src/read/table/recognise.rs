@@ -160,6 +160,16 @@ impl<'a> RoughRows<'a> {
     }
 }
 
+/// Whether `sample` is laid out for people, as Markdown is: a table with a rule under its header, or a list with bullets.
+fn is_for_people(sample: &str) -> bool {
+    let is_rule = |line: &str| {
+        line.contains("--") && line.contains('|') && line.chars().all(|mark| "|-:+ ".contains(mark))
+    };
+    let is_item = |line: &&str| ["- ", "* ", "• "].iter().any(|bullet| line.trim_start().starts_with(bullet));
+    let lines = data_lines(sample);
+    lines.clone().take(5).any(is_rule) || 2 * lines.clone().filter(is_item).count() > lines.count().max(2)
+}
+
 /// The kind of table that `sample` starts, if it is not running text.
 pub(crate) fn recognise(sample: &str) -> Option<Format> {
     let (is_table, format) = match Dialect::of(sample, Format::Columns) {
@@ -187,5 +197,5 @@ pub(crate) fn recognise(sample: &str) -> Option<Format> {
             (rows.width > 1 && (has_header || rows.has_tags()), Format::Csv)
         }
     };
-    is_table.then_some(format)
+    (is_table && !is_for_people(sample)).then_some(format)
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Source, Word, same_name};
+use tagloom_corpus::{Corpus, Format, Notes, Place, ReadOptions, Source, Word, same_name};
 
 use crate::Result;
 use crate::io::is_tensor_file;
@@ -81,6 +81,15 @@ pub(super) fn read<'a>(
     };
     let [old_model, new_model] = models;
     let systems = [complete(old_model, old)?, complete(new_model, new)?];
+    // A table of spans lacks the texts without any, and both systems must be scored on the same records.
+    if corpus.format == Format::Spans {
+        for system in &systems {
+            let Loaded::Predictions(predicted) = system else { continue };
+            let [completed, _] = Corpus::with_same_texts(&corpus, predicted)?;
+            corpus = completed.into_owned();
+        }
+        corpus.format = Format::Jsonl;
+    }
     Ok((SharedGold { corpus: Cow::Owned(corpus), features }, systems))
 }
 

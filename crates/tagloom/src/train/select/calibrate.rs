@@ -1,16 +1,17 @@
 //! Sets each head's threshold and confidence, from held-out sentences or from the parent model.
 
+use indexmap::IndexMap;
 use tagloom_crf::Allowed;
 
-use super::assessment::Assessment;
+use super::assessment::{Assessment, curves};
 use super::class_sets::calibrate_set;
 use super::held_out::HeldOutSet;
 use super::score::score;
 use super::stacking::{Choice, ChosenStages};
 use super::trainer::{Predictions, Trainer};
 use crate::Result;
-use crate::decode::{Calibration, ClassWeights};
-use crate::labels::{SentenceLayer, by_shown_layer};
+use crate::decode::{Calibration, ClassWeights, Curve};
+use crate::labels::{SentenceLayer, by_shown_layer, sentence_layers};
 use crate::model::HeldOut;
 use crate::train::data::Dataset;
 
@@ -25,6 +26,8 @@ pub(crate) struct Calibrated {
     pub(crate) calibrations: Vec<Calibration>,
     /// `None` if no sentence was held out.
     pub(crate) held_out: Option<HeldOut>,
+    /// For each layer with enough held-out labels.
+    pub(crate) curves: IndexMap<String, Curve>,
 }
 
 pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Result<Calibrated> {
@@ -42,8 +45,25 @@ pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Res
         inherited_calibration(trainer, &held_out, head, assessment).unwrap_or(assessment.calibration)
     };
     let calibrations = Vec::from_iter(assessments.iter().enumerate().map(of_head));
+    let curves = held_out_curves(trainer, &held_out, &calibrations, predictions.clone());
     let held_out = score(trainer.heads, &calibrations, &held_out, predictions)?;
-    Ok(Calibrated { stages, calibrations, held_out })
+    Ok(Calibrated { stages, calibrations, held_out, curves })
+}
+
+/// The curves of the marginals that tagging will cut, which are those that the classes have revised.
+fn held_out_curves(
+    trainer: Trainer,
+    held_out: &HeldOutSet,
+    calibrations: &[Calibration],
+    mut predictions: Predictions,
+) -> IndexMap<String, Curve> {
+    for layer in sentence_layers(trainer.heads) {
+        let weights = calibrations[layer.head].class_weights;
+        predictions
+            .iter_mut()
+            .for_each(|marginals| layer.decode_class(marginals, weights, &Allowed::default()));
+    }
+    curves(trainer.heads, calibrations, |head| held_out.trials(head, &predictions, head))
 }
 
 /// Fits the weights that decide the classes of `layer`. A class revises its evidence, so its heads are then assessed

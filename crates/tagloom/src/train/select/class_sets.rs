@@ -5,7 +5,7 @@ use tagloom_crf::Allowed;
 use super::assessment::{Assessment, MAX_THRESHOLD, maximise_expected_f1};
 use super::held_out::HeldOutSet;
 use super::trainer::Predictions;
-use crate::decode::{ClassWeights, Platt, YES};
+use crate::decode::{Calibration, ClassWeights, Platt, YES};
 use crate::labels::SentenceLayer;
 
 /// Fits the weights that decide whether a record has a class, and the confidence that it has, for all `indicators` of
@@ -34,6 +34,7 @@ pub(super) fn calibrate_set(
     let confidence = Platt::fit(&outcomes(weights));
     for layer in indicators {
         let calibration = &mut assessments[layer.head].calibration;
-        (calibration.class_weights, calibration.tokens) = (Some(weights), confidence);
+        *calibration =
+            Calibration { threshold: 0.5, tokens: confidence, class_weights: Some(weights), ..*calibration };
     }
 }

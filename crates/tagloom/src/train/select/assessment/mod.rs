@@ -1,9 +1,11 @@
 //! What held-out sentences say of one head: where to cut its spans, how far to trust it, and whether it beats another.
 
 mod comparison;
+mod curves;
 mod threshold;
 mod trial;
 
+pub(super) use curves::curves;
 use tagloom_corpus::Counts;
 pub(super) use threshold::{MAX_THRESHOLD, best_threshold, maximise_expected_f1};
 pub(super) use trial::Trial;

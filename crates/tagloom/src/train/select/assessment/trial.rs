@@ -78,7 +78,7 @@ impl Trial<'_> {
         starts.filter(|&start| last_token(start).is_some_and(|last| self.can_judge(start, last + 1))).count()
     }
 
-    fn is_known(self, token: usize) -> bool {
+    pub(super) fn is_known(self, token: usize) -> bool {
         !self.gold.at(token).is_empty()
     }
 
@@ -107,7 +107,11 @@ impl Trial<'_> {
 
     /// Each token that has a gold label, with its predicted state and the probability of that state's tag. A class
     /// counts once, at the first token.
-    fn judged_tokens(self, head: &Head, threshold: f64) -> impl Iterator<Item = (usize, usize, f64)> {
+    pub(super) fn judged_tokens(
+        self,
+        head: &Head,
+        threshold: f64,
+    ) -> impl Iterator<Item = (usize, usize, f64)> {
         let count = if head.is_class() { 1 } else { usize::MAX };
         let decoded = self.marginals.decode(head, threshold).into_iter().enumerate().take(count);
         decoded

@@ -1,20 +1,27 @@
 //! Raw text with a record on each line, which may start with fastText's `__label__` classes.
 
-use super::{Context, DEFAULT_CLASS_LAYER, json};
-use crate::input::Stream;
-use crate::{Error, Record, Result, Word};
+use super::Document;
+use crate::input::{Stream, split_lines};
+use crate::read::{DEFAULT_CLASS_LAYER, json};
+use crate::{Record, Result, Word};
 
-/// The lines of a file that is `in_folder` get its name as their `document_id`.
-pub(super) fn next_record(stream: &mut Stream, in_folder: bool, context: &Context) -> Result<Option<Record>> {
+pub(super) fn next_record(stream: &mut Stream, document: &Document) -> Result<Option<Record>> {
+    stream.finish_line()?;
+    let start = stream.position();
     let Some(line) = stream.next_line()? else { return Ok(None) };
-    let mut record = Record::at(stream.file().at(line.number));
-    record.extra.extend(in_folder.then(|| ("document_id".into(), context.stem().as_str().into())));
     let (classes, text) = fasttext_labels(&line.text);
+    let labels = &line.text[..line.text.len() - text.len()];
+    let mut excerpt = document.excerpt(line.number, start + labels.chars().count());
+    excerpt.keep(text);
+    let mut record = document.record(excerpt)?;
     if !classes.is_empty() {
         json::set_class(&mut record, DEFAULT_CLASS_LAYER, classes);
     }
-    record.set_text(text.into(), &context.options.tokeniser).map_err(Error::within_record)?;
     Ok(Some(record))
+}
+
+pub(super) fn is_fasttext(sample: &str) -> bool {
+    split_lines(sample).take(20).any(|line| line.starts_with("__label__"))
 }
 
 /// The classes that start a line of fastText's training format, and the rest of the line.

@@ -171,3 +171,42 @@ fn sets_are_learnt_from_sources_and_teachers_and_by_networks() {
     let first = dir.json("audit slip.csv -n 1 --to jsonl");
     assert_eq!((&first["id"], &first["suggested"]), (&json!("slip"), &json!({"topics": ["damage"]})));
 }
+
+#[test]
+fn a_table_of_mostly_one_word_messages_is_one_of_texts() {
+    let dir = trained();
+    dir.write("chat.csv", "text\nhello\nThe lid is cracked\nlate\nthanks\n")
+        .write("intents.csv", "text,intent\nhi,greet\nyes,agree\nI want my money back,refund\nno,deny\n");
+    assert_eq!(dir.ok("tag m chat.csv --to jsonl").records()[1]["labels"], json!({"topics": ["damage"]}));
+    assert_eq!(dir.ok("convert intents.csv --to jsonl").records()[2]["labels"], json!({"intent": "refund"}));
+}
+
+#[test]
+fn a_cut_applies_to_each_class_of_a_set() {
+    let dir = trained();
+    let text = "The screen is cracked and I was charged twice";
+    let confidence = answer(&dir, "m", text)["confidence"]["topics"].clone();
+    let mut ranked = ["billing", "damage"].map(|class| (confidence[class].as_f64().unwrap(), class));
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let between = ranked[0].0.midpoint(ranked[1].0);
+    let cut = answer(&dir, &format!("m --min-confidence {between}"), text);
+    assert_eq!(cut["labels"], json!({"topics": [ranked[1].1]}), "{confidence}");
+
+    let precise = dir.ok("tag m tickets.csv --precision 0.9 --out precise.jsonl");
+    assert_has(&precise.err, &["`topics` is cut at a confidence of"]);
+    assert!(f1(&dir.json("score tickets.csv precise.jsonl --json"), "topics") > 0.95);
+}
+
+#[test]
+fn comparisons_and_reports_go_class_by_class() {
+    let dir = trained();
+    dir.write("gold.csv", "text,topics\nThe box was crushed,billing;damage\nHello all is well,\n")
+        .write("old.csv", "text,topics\nThe box was crushed,billing;delay\nHello all is well,\n");
+    let layer = &dir.json("compare gold.csv old.csv m --json")["layers"]["topics"];
+    assert_eq!([&layer["won"], &layer["lost"], &layer["wrong_removed"]], [1, 1, 1]);
+    dir.ok("report m gold.csv --out report.html");
+    assert_has(
+        &dir.read("report.html"),
+        &["<bdi>damage</bdi></strong>, gold <strong><bdi>billing, damage</bdi>"],
+    );
+}

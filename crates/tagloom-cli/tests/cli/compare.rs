@@ -180,3 +180,28 @@ fn each_model_gets_its_own_features_and_its_own_tokens() {
         assert_eq!(json!([compared["layers"][layer]["old"], compared["layers"][layer]["new"]]), json!(alone));
     }
 }
+
+#[test]
+fn a_table_of_spans_may_be_the_gold_or_a_system() {
+    let dir = Workdir::new();
+    let nothing_in_every =
+        |nth| move |number: usize| if number.is_multiple_of(nth) { ["O"; 3] } else { RIGHT };
+    dir.write("gold.tsv", names(nothing_in_every(6))).write("old.tsv", names(nothing_in_every(2)));
+    dir.write("new.tsv", names(|_| RIGHT));
+    for name in ["gold", "old", "new"] {
+        dir.ok(&format!("convert {name}.tsv --to spans --out {name}.csv"));
+    }
+    for files in ["gold.tsv old.csv new.tsv", "gold.csv old.tsv new.tsv", "gold.csv old.csv new.csv"] {
+        let layer = &dir.json(&format!("compare {files} --json"))["layers"]["ner"];
+        assert_eq!([&layer["won"], &layer["lost"], &layer["wrong_added"]], [20, 0, 10], "{files}");
+    }
+}
+
+#[test]
+fn from_raw_text_each_model_scores_as_in_eval() {
+    let dir = Workdir::with_model();
+    dir.write("gold.tsv", "token\tpos\nWren Alder\tPROPN\nsailed\tVERB\n\nThe\tDET\ntide\tNOUN\n");
+    let raw = f1(&dir.json("eval m gold.tsv --raw --json"), "pos");
+    assert!(raw < f1(&dir.json("eval m gold.tsv --json"), "pos"));
+    assert_eq!(dir.json("compare gold.tsv m m --raw --json")["layers"]["pos"]["new"], raw);
+}

@@ -19,5 +19,6 @@ pub use boundaries::{Passage, WordBoundaries, shows_word_boundaries};
 pub(crate) use edges::cut_at_gold_seams;
 pub(crate) use invisible::{is_blank, is_invisible};
 pub use offsets::Offsets;
+pub(crate) use script::is_unspaced;
 pub use tokeniser::Tokeniser;
 pub use uncuttable::uncuttable_tokens;

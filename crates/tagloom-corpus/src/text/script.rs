@@ -1,7 +1,7 @@
 //! The scripts that are written without spaces between words.
 
 /// Whether `character` is of such a script. Their digits are not, since they make numbers as any others do.
-pub(super) fn is_unspaced(character: char) -> bool {
+pub(crate) fn is_unspaced(character: char) -> bool {
     match character {
         // Thai, Lao and Tibetan; Myanmar; Khmer; the Tai scripts; Balinese; Javanese.
         '\u{E00}'..='\u{FFF}'

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::rounded;
 use crate::carried::{self, Carried};
-use crate::{Annotation, ClassPrediction, Offsets, Record, Schema, Word};
+use crate::{Annotation, ClassPrediction, Classes, Offsets, Record, Schema, Word};
 
 /// `record` as one line of JSON Lines holds it. `schema` must have seen it.
 pub fn to_json(record: &Record, schema: &Schema) -> Value {
@@ -105,15 +105,12 @@ impl<'a> JsonRecord<'a> {
             map,
             "confidence",
             |_, layer| (!layer.confidence.is_empty()).then(|| confidence(layer)),
-            |name, prediction| match self.record.label(name) {
-                Some(_) => prediction.confidence.map(|confidence| json!(rounded(confidence))),
-                None => Some(
-                    prediction
-                        .by_class
-                        .iter()
-                        .map(|(class, &confidence)| (class.as_str(), rounded(confidence)))
-                        .collect(),
-                ),
+            |name, prediction| match self.record.classes(name) {
+                Some(Classes::Several(_)) => {
+                    let by_class = prediction.by_class.iter();
+                    Some(by_class.map(|(class, &confidence)| (class.as_str(), rounded(confidence))).collect())
+                }
+                _ => prediction.confidence.map(|confidence| json!(rounded(confidence))),
             },
         )?;
         let evidence = |_: &str, prediction: &'a ClassPrediction| {

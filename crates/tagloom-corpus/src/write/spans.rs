@@ -37,7 +37,7 @@ fn spans<'a>(losses: Losses<'a>, text: &Text) -> Vec<TextSpan<'a>> {
     schema
         .sentence_layers
         .iter()
-        .filter(|layer| record.label(layer).is_some())
+        .filter(|layer| record.classes(layer).is_some())
         .for_each(|layer| losses.note_lost_layer(layer));
     let has_unknown = |layer: &str| record.layer(layer).is_none_or(|layer| layer.tags.contains(&None));
     if !spans.is_empty() && schema.layers().any(|(layer, _)| schema.is_span(layer) && has_unknown(layer)) {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use tagloom::Result;
 use tagloom::internal::{Evaluated, Finding, Model};
-use tagloom_corpus::{Corpus, Criteria, Notes, Record, Schema, Scores};
+use tagloom_corpus::{Classes, Corpus, Criteria, Notes, Record, Schema, Scores};
 
 use super::findings::Findings;
 
@@ -37,9 +37,16 @@ fn compare(
 ) {
     for layer in model.layers() {
         if let Some(prediction) = predicted.class_prediction(layer) {
-            if let Some(classes) = record.label(layer).zip(predicted.label(layer)) {
+            if let Some(classes) = record.classes(layer).zip(predicted.classes(layer)) {
                 let findings = findings.entry(layer.to_string()).or_default();
-                findings.add_class(predicted, classes.into(), prediction);
+                match classes {
+                    (Classes::One(gold), Classes::One(found)) => {
+                        findings.add_class(predicted, [gold, found], prediction)
+                    }
+                    sets => {
+                        findings.add_class_sets(predicted, sets.into(), schema.class_set(layer), prediction)
+                    }
+                }
             }
         } else if let Some(gold_layer) = record.layer(layer)
             && !gold_layer.is_unknown()

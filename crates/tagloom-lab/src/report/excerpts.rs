@@ -78,7 +78,7 @@ impl ClassExcerpt {
         let end = (strongest.saturating_sub(MAX_RECORD_TOKENS / 2) + MAX_RECORD_TOKENS).min(count);
         let start = end.saturating_sub(MAX_RECORD_TOKENS);
         Self {
-            confidence: prediction.confidence.unwrap_or(1.0),
+            confidence: prediction.confidence_of(predicted).unwrap_or(1.0),
             place: record.place().clone(),
             gold: gold.clone(),
             predicted: predicted.clone(),

@@ -1,10 +1,10 @@
 //! What comparing a model's answers with gold labels shows of each layer.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use tagloom::internal::Matrix;
-use tagloom_corpus::{Annotation, ClassPrediction, Record, Span, Word};
+use tagloom_corpus::{Annotation, ClassPrediction, Classes, NO_CLASS, Record, Span, Word};
 
 use super::excerpts::{ClassExcerpt, ErrorExcerpt};
 
@@ -128,15 +128,61 @@ impl Findings {
         self.count_prediction(confidence, gold == predicted);
         if gold != predicted {
             self.count_confusion(Some(gold), Some(predicted));
-            let rank = self.wrong_classes.partition_point(|other| other.confidence >= confidence);
-            self.wrong_classes.insert(rank, ClassExcerpt::new(record, classes, prediction));
-            self.wrong_classes.truncate(MAX_ERRORS);
-        } else if prediction.evidence.contains_key(predicted) && self.right_classes.len() < MAX_EXAMPLES {
-            let of_this_class =
-                self.right_classes.iter().filter(|other| other.predicted == predicted).count();
-            if of_this_class < MAX_EXAMPLES_PER_CLASS {
-                self.right_classes.push(ClassExcerpt::new(record, classes, prediction));
+            self.keep_wrong_class(ClassExcerpt::new(record, classes, prediction));
+        } else {
+            self.keep_right_class(record, predicted, prediction);
+        }
+    }
+
+    /// The same in a layer of sets, whose classes are `known`. A wrong class is confused with a missed one while any is
+    /// left.
+    pub(super) fn add_class_sets(
+        &mut self,
+        record: &Record,
+        [gold, predicted]: [&Classes; 2],
+        known: Option<&BTreeSet<Word>>,
+        prediction: &ClassPrediction,
+    ) {
+        let is_known = |class: &str| known.is_some_and(|known| known.contains(class));
+        let [mut missed, found] = [gold, predicted].map(|classes| classes.members(is_known));
+        let mut wrong = Vec::new();
+        for class in found.iter().filter(|class| gold.has(class).is_some()) {
+            let is_right = missed.contains(class);
+            self.count_prediction(prediction.confidence_of(class).unwrap_or(1.0), is_right);
+            if is_right {
+                self.keep_right_class(record, class, prediction)
+            } else {
+                wrong.push(class.clone())
             }
+        }
+        missed.retain(|class| !found.contains(class));
+        let none = Word::from(NO_CLASS);
+        let pair = |index: usize| [&missed, &wrong].map(|classes| classes.get(index).unwrap_or(&none));
+        let errors = missed.len().max(wrong.len());
+        (0..errors).map(pair).for_each(|[gold, predicted]| self.count_confusion(Some(gold), Some(predicted)));
+        if errors > 0 {
+            let [gold, predicted] = [gold, predicted].map(|classes| classes.to_string().into());
+            self.keep_wrong_class(ClassExcerpt {
+                gold,
+                predicted,
+                ..ClassExcerpt::new(record, pair(0), prediction)
+            });
+        }
+    }
+
+    fn keep_wrong_class(&mut self, excerpt: ClassExcerpt) {
+        let rank = self.wrong_classes.partition_point(|other| other.confidence >= excerpt.confidence);
+        self.wrong_classes.insert(rank, excerpt);
+        self.wrong_classes.truncate(MAX_ERRORS);
+    }
+
+    fn keep_right_class(&mut self, record: &Record, class: &Word, prediction: &ClassPrediction) {
+        let of_this_class = self.right_classes.iter().filter(|other| other.predicted == class);
+        if prediction.evidence.contains_key(class)
+            && self.right_classes.len() < MAX_EXAMPLES
+            && of_this_class.count() < MAX_EXAMPLES_PER_CLASS
+        {
+            self.right_classes.push(ClassExcerpt::new(record, [class; 2], prediction));
         }
     }
 

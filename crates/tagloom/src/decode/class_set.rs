@@ -2,10 +2,9 @@
 
 use tagloom_corpus::{ClassPrediction, Classes, Notes, Record, Word, quote};
 
-use super::Calibration;
-use super::decoder::TagOptions;
 use super::known::UNPREDICTABLE;
 use super::record_class::{SequenceClass, joined_evidence};
+use super::{Calibration, TagOptions};
 
 /// The index of an indicator's class `yes`.
 pub(crate) const YES: usize = 1;

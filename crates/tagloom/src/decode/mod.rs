@@ -20,6 +20,7 @@ mod known;
 mod likely_states;
 mod marginals;
 mod n_best;
+mod options;
 mod ranked_spans;
 mod record_class;
 
@@ -27,8 +28,8 @@ pub(crate) use calibration::{Calibration, Platt, logit, sigmoid};
 pub(crate) use class_set::YES;
 pub(crate) use class_weights::ClassWeights;
 pub(crate) use cut::{Curve, Demand, Point};
-pub use decoder::TagOptions;
 pub(crate) use decoder::{Decoder, Details, SequenceLabels};
 pub(crate) use marginals::{Marginals, same_tag};
 pub(crate) use n_best::{Ranking, best_tags};
+pub use options::TagOptions;
 pub(crate) use ranked_spans::SPAN_FLOOR;

@@ -14,13 +14,11 @@ const CLOSERS: [char; 16] =
     ['"', '\'', '”', '’', '“', '»', '«', ')', ']', '）', '」', '』', '*', '_', '`', ' '];
 const FULL_STOPS: [char; 11] = ['.', '!', '?', '…', '。', '！', '？', '।', '؟', '۔', '።'];
 
-/// Whether `character` is of a script that puts no spaces between words, and so is wrapped anywhere.
+/// Whether `character` is of a script that puts no spaces between words, and so is wrapped anywhere. The punctuation
+/// and the full-width forms of Chinese and Japanese count too.
 pub(super) fn is_unspaced(character: char) -> bool {
-    matches!(
-        character,
-        '\u{E00}'..='\u{109F}' | '\u{1780}'..='\u{17FF}' | '\u{2E80}'..='\u{312F}' | '\u{3190}'..='\u{9FFF}'
-            | '\u{F900}'..='\u{FAFF}' | '\u{FF00}'..='\u{FF9F}' | '\u{20000}'..='\u{3FFFF}'
-    )
+    crate::text::is_unspaced(character)
+        || matches!(character, '\u{3000}'..='\u{303F}' | '\u{FF00}'..='\u{FF65}')
 }
 
 pub(super) fn last_word(text: &str) -> &str {

@@ -140,7 +140,12 @@ impl Layout {
             names.iter_mut().for_each(|name| *name = super::unguard(name).into());
         }
 
-        let is_long = |column: usize| rows.share(column, |cell| cell.contains(' ') || cell.len() > 30) > 0.5;
+        let has_tags = (0..names.len()).any(|column| rows.holds_span_tags(column));
+        // Most messages of a chat may be one word, but hardly any tokens are three.
+        let is_long = |column: usize| {
+            rows.share(column, |cell| cell.contains(' ') || cell.len() > 30) > 0.5
+                || (!has_tags && rows.share(column, |cell| cell.split_whitespace().count() > 2) > 0.1)
+        };
         let is_prose = |column: &usize| {
             let name = &names[*column];
             (names::is_text_name(name) && (is_long(*column) || (used == 1 && !names::is_token_name(name))))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use tagloom_corpus::{Corpus, Indicator, Word, clean, list, quote, same_name, spelling_among};
 
-use super::class_sets::indicators;
+use super::class_sets::new_indicators;
 use super::layer_names::{is_among, token_layer_names};
 use super::neutral::find_neutral_class;
 use crate::Result;
@@ -86,7 +86,10 @@ fn add_new_layers(job: &Job, layers: &mut Vec<ClassLayer>) -> Result<()> {
         let is_set = is_inherited_set || job.corpus.schema.class_set(name).is_some();
         let Some(fault) = why_unlearnable(job, name, is_named, is_set) else {
             match is_set {
-                true => layers.extend(indicators(job, name, classes_in(job.corpus, name))?),
+                true => {
+                    let names = new_indicators(job, name, classes_in(job.corpus, name))?;
+                    layers.extend(names.into_iter().map(|name| ClassLayer::indicator(name, &job.config)));
+                }
                 false => layers.push(ClassLayer::new(name, &job.config, job.corpus)?),
             }
             continue;
@@ -156,6 +159,11 @@ fn check_ties_are_distinct(layers: &[ClassLayer], corpus: &Corpus) -> Result<()>
 }
 
 impl ClassLayer {
+    fn indicator(name: Word, config: &Config) -> Self {
+        let neutral = Some(Indicator::answer(false).clone());
+        Self { name, options: ClassOptions { neutral, classifier: config.classifier }, tied_layer: None }
+    }
+
     /// Whether it stands for one class of the layer of sets with this `name`.
     pub(super) fn is_indicator_of(&self, name: &str) -> bool {
         Indicator::named(&self.name).is_some_and(|indicator| same_name(indicator.layer, name))
@@ -232,7 +240,7 @@ impl ClassLayer {
 }
 
 /// What a `setting` of the form `LAYER=VALUE` gives for `layer`.
-pub(super) fn value_for<'a>(setting: &'a IndexMap<String, String>, layer: &str) -> Option<&'a String> {
+fn value_for<'a>(setting: &'a IndexMap<String, String>, layer: &str) -> Option<&'a String> {
     setting.iter().find(|(name, _)| same_name(name, layer)).map(|(_, value)| value)
 }
 

@@ -8,16 +8,16 @@ use std::collections::BTreeSet;
 
 use tagloom_corpus::{Classes, Corpus, Indicator, NO_CLASS, Notes, Schema, Word, list, quote, same_name};
 
-use super::class_layers::{ClassLayer, value_for};
+use super::layer_names::is_among;
 use crate::Result;
-use crate::labels::{ClassOptions, Head, class_set, sentence_layers};
+use crate::labels::{Head, class_set, sentence_layers};
 use crate::train::job::Job;
 
-/// An indicator for each of the `classes` of `layer` that the parent model lacks.
-pub(super) fn indicators(job: &Job, layer: &Word, classes: BTreeSet<&Word>) -> Result<Vec<ClassLayer>> {
+/// The name of an indicator for each of the `classes` of `layer` that the parent model lacks.
+pub(super) fn new_indicators(job: &Job, layer: &Word, classes: BTreeSet<&Word>) -> Result<Vec<Word>> {
     let refuse = |cause: String, fix: &str| Err(job.corpus.place.error(cause, fix).into());
     for (key, setting) in [("neutral", &job.config.neutral), ("tie", &job.config.tie)] {
-        if value_for(setting, layer).is_some() {
+        if is_among(layer, setting.keys()) {
             let cause =
                 format!("a record has any number of classes in {}, so it can have no `{key}`", quote(layer));
             return refuse(cause, "leave that setting out: each class has evidence of its own");
@@ -35,14 +35,7 @@ pub(super) fn indicators(job: &Job, layer: &Word, classes: BTreeSet<&Word>) -> R
     // The parent's spelling of the layer is kept.
     let layer =
         job.parent_heads().iter().map(Head::shown_layer).find(|name| same_name(name, layer)).unwrap_or(layer);
-    let options =
-        ClassOptions { neutral: Some(Indicator::answer(false).clone()), classifier: job.config.classifier };
-    let indicator = |class: &Word| ClassLayer {
-        name: Indicator { layer, class }.name(),
-        options: options.clone(),
-        tied_layer: None,
-    };
-    Ok(new.into_iter().map(indicator).collect())
+    Ok(new.into_iter().map(|class| Indicator { layer, class }.name()).collect())
 }
 
 /// `corpus` with its classes as the training can take them, or `None` if it has them so already. Whether a layer has sets

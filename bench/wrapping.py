@@ -72,7 +72,9 @@ def share_right(texts: list[str], size: int, layout: Layout) -> float:
             lines, _ = files[str(path)] = layout(texts[start : start + size], chance)
             path.write_text("\n".join(lines) + "\n", "utf-8")
         output = run(TAGLOOM, "convert", folder, "--skip-bad", "--to", "jsonl").out
-    starts = {(record["file"], record["line"]) for record in map(json.loads, output.split("\n")[:-1])}
+    # A few lines of one word each are taken for a column of tokens, which has no place in its file.
+    records = map(json.loads, output.split("\n")[:-1])
+    starts = {(record["file"], record["line"]) for record in records if "file" in record}
     were_read = {file for file, _ in starts}
     breaks = [(file, line) for file, (_, inside) in files.items() for line in inside]
     if breaks:

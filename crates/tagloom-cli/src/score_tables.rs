@@ -33,16 +33,13 @@ pub fn scores(scores: &Scores, shows_all: bool) -> String {
         } else {
             Vec::new()
         };
-        if labels.len() < score.by_label.len() {
+        let count = score.by_label().len();
+        if labels.len() < count {
             let shown = match features {
                 Some(_) => "which are shown by their features".into(),
                 None => format!("and these are the {} with the most errors", labels.len()),
             };
-            remarks.push(format!(
-                "{} has {} labels, {shown}; --all shows all.",
-                list([layer]),
-                score.by_label.len()
-            ));
+            remarks.push(format!("{} has {count} labels, {shown}; --all shows all.", list([layer])));
         }
         rows.extend(labels);
         if let Some(features) = features {

@@ -165,12 +165,12 @@ impl Model {
         call.run(flags.py(), move |monitor, notes| {
             let gold = gold.corpus(&options, notes)?;
             monitor.plan(gold.records.len());
-            let evaluated = tagger.model().evaluate_each(&gold, &scoring.into(), notes, |_, _| {
+            let scores = tagger.model().evaluate_each(&gold, &scoring.into(), notes, |_, _, _| {
                 monitor.advance(1);
                 let stopped = || Place::default().error("interrupted", "run it again").into();
                 if monitor.is_stopped() { Err(stopped()) } else { Ok(()) }
             })?;
-            Ok(evaluated.scores.to_json().to_string())
+            Ok(scores.to_json().to_string())
         })
     }
 

@@ -68,7 +68,7 @@ pub mod internal {
     pub use crate::encoders::neural::CharLm;
     pub use crate::encoders::neural::transformer::{Download, watch_downloads};
     pub use crate::io::read_file;
-    pub use crate::model::{CompareRequest, Evaluated, Matrix, Model, System};
+    pub use crate::model::{CompareRequest, Matrix, Model, System};
     pub use crate::settings::{SETTINGS, Setting, SettingKind, SettingValue, find_setting};
     pub use crate::suggest::suggest;
     pub use crate::train::{

@@ -15,8 +15,7 @@ use crate::scheme::OUTSIDE;
 #[derive(Debug, Clone, Default)]
 pub struct LayerScore {
     pub is_span: bool,
-    pub by_label: BTreeMap<Word, Counts>,
-    /// The same counts by document, which give the intervals.
+    /// The counts of each label by document, which give the intervals.
     pub tally: Tally,
     /// The tokens, or sentences, whose gold label is known, and those that were predicted exactly.
     pub known: usize,
@@ -37,6 +36,10 @@ impl LayerScore {
         self.tally.all.total[0]
     }
 
+    pub fn by_label(&self) -> BTreeMap<&Word, Counts> {
+        self.tally.labels().into_iter().map(|(label, [counts])| (label, counts)).collect()
+    }
+
     pub fn accuracy(&self) -> f64 {
         ratio(self.right, self.known)
     }
@@ -54,7 +57,7 @@ impl LayerScore {
     /// The scores of each feature, if the layer's tags are a treebank's bundles of features.
     pub fn features(&self) -> Option<&Tally> {
         // A stray tag of another kind does not count, and neither does a stray `=` among lemmas.
-        let bundles = self.by_label.iter().filter(|(label, _)| features::is_bundle(label));
+        let bundles = self.by_label().into_iter().filter(|(label, _)| features::is_bundle(label));
         let bundled: usize = bundles.map(|(_, counts)| counts.gold).sum();
         (2 * bundled > self.total().gold && self.features.all.total[0].gold > 0).then_some(&self.features)
     }
@@ -91,10 +94,6 @@ impl LayerScore {
     /// Takes the claims of a record into the totals.
     pub(super) fn count_claims(&mut self, location: Location) {
         self.claims.sort_by_key(|claim| claim.tokens.start);
-        for Claim { label, counts: [counts], .. } in &self.claims {
-            let total = self.by_label.entry(label.clone()).or_default();
-            *total = *total + *counts;
-        }
         self.tally.add(location, &self.claims, self.neutral.as_ref());
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tagloom_corpus::{
-    Corpus, Counts, Criteria, Empty, Format, LabelMap, Merge, Notes, ReadOptions, Scores, Source,
+    Corpus, Counts, Criteria, Empty, Format, LabelMap, Merge, Notes, ReadOptions, Scores, Source, Word,
 };
 
 use crate::{assert_has, lines, read, read_with, try_read, write};
@@ -187,6 +187,6 @@ fn each_class_is_scored_by_itself_even_where_a_model_joins_them() {
         let scores = Scores::of_corpora(&gold, &predicted, &Criteria::default(), &Notes::default()).unwrap();
         let score = scores.layer("topics").unwrap();
         assert_eq!((score.total(), score.accuracy()), (Counts { gold: 6, predicted: 5, correct: 4 }, 0.4));
-        assert_eq!(score.by_label["damage"], Counts { gold: 3, predicted: 2, correct: 1 });
+        assert_eq!(score.by_label()[&Word::from("damage")], Counts { gold: 3, predicted: 2, correct: 1 });
     }
 }

@@ -40,27 +40,6 @@ impl fmt::Display for Cut {
     }
 }
 
-impl TagOptions {
-    /// Keeps only the answers with at least this confidence. A span or a tag below it becomes `O`, and a class is left
-    /// out. Layers of tags that have no `O`, such as parts of speech, keep them all.
-    ///
-    /// This, [`TagOptions::precision`] and [`TagOptions::recall`] each take the place of the others.
-    pub fn min_confidence(self, confidence: f64) -> Self {
-        Self { demand: Some(Demand::Confidence(confidence)), ..self }
-    }
-
-    /// Cuts each layer at the lowest confidence at which its held-out answers had this precision.
-    /// [`crate::Tagger::cuts`] says where that is.
-    pub fn precision(self, precision: f64) -> Self {
-        Self { demand: Some(Demand::Precision(precision)), ..self }
-    }
-
-    /// Cuts each layer at the highest confidence at which its held-out answers had this recall.
-    pub fn recall(self, recall: f64) -> Self {
-        Self { demand: Some(Demand::Recall(recall)), ..self }
-    }
-}
-
 impl Demand {
     fn name_and_value(self) -> (&'static str, f64) {
         match self {

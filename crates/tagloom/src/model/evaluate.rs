@@ -14,14 +14,6 @@ use crate::{Error, Result};
 /// How many records are tagged at once.
 const BATCH: usize = 1024;
 
-/// The outcome of scoring a model.
-pub struct Evaluated {
-    /// By layer and label.
-    pub scores: Scores,
-    /// A warning, if the model has learnt from some of the gold sentences. It is among the notes too.
-    pub overlap: Option<String>,
-}
-
 impl Model {
     /// Whether it gives evidence for the classes of `layer`.
     pub fn has_evidence(&self, layer: &str) -> bool {
@@ -37,17 +29,18 @@ impl Model {
 
     /// Tags `gold` and scores the result against it.
     pub fn evaluate(&self, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Scores> {
-        Ok(self.evaluate_each(gold, criteria, notes, |_, _| Ok(()))?.scores)
+        self.evaluate_each(gold, criteria, notes, |_, _, _| Ok(()))
     }
 
-    /// As [`Model::evaluate`], and shows `visit` each gold record and the predicted one, with their schemas.
+    /// As [`Model::evaluate`], and shows `visit` each gold record and the predicted one, with their schemas, and the
+    /// scores once those two are added.
     pub fn evaluate_each(
         &self,
         gold: &Corpus,
         criteria: &Criteria,
         notes: &Notes,
-        mut visit: impl FnMut((&Record, &Schema), (&Record, &Schema)) -> Result<()>,
-    ) -> Result<Evaluated> {
+        mut visit: impl FnMut((&Record, &Schema), (&Record, &Schema), &Scores) -> Result<()>,
+    ) -> Result<Scores> {
         let mut scores = Scores::new(self.criteria(gold, criteria, notes)?);
         if criteria.raw {
             scores = scores.with_tokens();
@@ -62,7 +55,7 @@ impl Model {
             self.tag_all(&mut predicted, TagOptions::default(), notes)?;
             for (wanted, found) in batch.iter().zip(&predicted) {
                 scores.add((wanted, &gold.schema), (found, &schema), criteria.strict)?;
-                visit((wanted, &gold.schema), (found, &schema))?;
+                visit((wanted, &gold.schema), (found, &schema), &scores)?;
             }
         }
         if scores.layers.is_empty() {
@@ -80,12 +73,11 @@ impl Model {
                 )
                 .into());
         }
-        let overlap = self.overlap(gold);
-        if let Some(overlap) = &overlap {
-            notes.add(&gold.place, overlap);
+        if let Some(overlap) = self.overlap(gold) {
+            notes.add(&gold.place, &overlap);
         }
         self.warn_of_labels(gold, &scores, notes);
-        Ok(Evaluated { scores, overlap })
+        Ok(scores)
     }
 
     /// Each `gold` record with its text, and that text alone, as the model cuts it.
@@ -123,8 +115,8 @@ impl Model {
                 continue;
             };
             let unseen: Vec<&Word> = score
-                .by_label
-                .keys()
+                .by_label()
+                .into_keys()
                 .filter(|label| !heads.clone().any(|head| head.predicts(label)))
                 .collect();
             if !unseen.is_empty() && score.features().is_some() {

@@ -18,7 +18,6 @@ mod stored_stage;
 
 pub use compare::{CompareRequest, System};
 pub use cuts::Cut;
-pub use evaluate::Evaluated;
 pub(crate) use file::FORMAT_VERSION;
 pub use info::{HeadInfo, LayerInfo, LayerKind, ModelInfo, SentenceLayerInfo, TrainingInfo};
 pub use inspect::Matrix;

@@ -25,8 +25,6 @@ pub enum ChangeKind {
 }
 
 impl ChangeKind {
-    pub const ALL: [Self; 4] = [Self::Won, Self::Lost, Self::WrongAdded, Self::WrongRemoved];
-
     /// As JSON has it.
     pub fn name(self) -> &'static str {
         match self {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use tagloom::Result;
-use tagloom::internal::{Evaluated, Model};
+use tagloom::internal::Model;
 use tagloom_corpus::{Corpus, Counts, Criteria, Notes, Scores};
 
 use crate::experiment::outcome::RecordCounts;
@@ -57,7 +57,7 @@ pub(super) fn score_by_record(
     let rows = token_rows.chain(model.layers().map(ToString::to_string));
     let mut counts: IndexMap<String, RecordCounts> = rows.map(|row| (row, Vec::new())).collect();
 
-    let Evaluated { scores, .. } = model.evaluate_each(test, &criteria, notes, |gold, predicted| {
+    let scores = model.evaluate_each(test, &criteria, notes, |gold, predicted, _| {
         let mut record_scores = Scores::new(resolved.clone());
         record_scores.add(gold, predicted, false)?;
         let totals = totals_by_row(&record_scores, scores_tagger_tokens);

@@ -72,12 +72,9 @@ impl CompareRequest<'_> {
         let own_notes = Notes::default();
         let mut answers = Answers::default();
         answers.learnt = gold.records.iter().map(|record| model.has_seen(record) == Some(true)).collect();
-        // Evaluating resolves the criteria again, and gives their warnings then.
-        let mut scores = Scores::new(model.criteria(gold, self.criteria, &Notes::default())?);
-        model.evaluate_each(gold, self.criteria, &own_notes, |wanted, found| {
-            if !wanted.0.tokens.is_empty() {
-                scores.add(wanted, found, self.criteria.strict)?;
-                answers.add(&scores);
+        model.evaluate_each(gold, self.criteria, &own_notes, |(record, _), _, scores| {
+            if !record.tokens.is_empty() {
+                answers.add(scores);
             }
             (self.on_record)()
         })?;

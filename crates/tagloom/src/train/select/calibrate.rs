@@ -1,5 +1,7 @@
 //! Sets each head's threshold and confidence, from held-out sentences or from the parent model.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use tagloom_crf::Allowed;
 
@@ -45,7 +47,7 @@ pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Res
         inherited_calibration(trainer, &held_out, head, assessment).unwrap_or(assessment.calibration)
     };
     let calibrations = Vec::from_iter(assessments.iter().enumerate().map(of_head));
-    let curves = held_out_curves(trainer, &held_out, &calibrations, predictions.clone());
+    let curves = held_out_curves(trainer, &held_out, &calibrations, &predictions);
     let held_out = score(trainer.heads, &calibrations, &held_out, predictions)?;
     Ok(Calibrated { stages, calibrations, held_out, curves })
 }
@@ -55,11 +57,13 @@ fn held_out_curves(
     trainer: Trainer,
     held_out: &HeldOutSet,
     calibrations: &[Calibration],
-    mut predictions: Predictions,
+    predictions: &Predictions,
 ) -> IndexMap<String, Curve> {
+    let mut predictions = Cow::Borrowed(predictions);
     for layer in sentence_layers(trainer.heads) {
         let weights = calibrations[layer.head].class_weights;
         predictions
+            .to_mut()
             .iter_mut()
             .for_each(|marginals| layer.decode_class(marginals, weights, &Allowed::default()));
     }

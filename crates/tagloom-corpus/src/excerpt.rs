@@ -82,7 +82,7 @@ impl Excerpt {
     }
 
     /// Takes [`Excerpt::members`] out of a record that was read, if it has them and they still fit its text.
-    pub(crate) fn restore(record: &mut Record) {
+    pub fn restore(record: &mut Record) {
         let parse = || {
             let excerpt = Self::deserialize(record.extra.get(MEMBER)?).ok()?;
             let file = Some(record.extra.get("file")?.as_str()?.into());

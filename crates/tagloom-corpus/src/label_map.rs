@@ -90,7 +90,7 @@ impl LabelMap {
 
     /// Maps the labels of `record` and of its other annotators' versions. A span that is dropped leaves `O`, and a tag
     /// or a class leaves an unknown label.
-    pub(crate) fn apply(&self, record: &mut Record) {
+    pub fn apply(&self, record: &mut Record) {
         if self.is_empty() {
             return;
         }

@@ -61,7 +61,7 @@ pub use read::{
     Columns, Empty, OffsetUnit, ReadOptions, Reader, Source, StoredReader, UNANNOTATED, hide_parquet_panics,
     is_reading_parquet, read_phrases, read_values, uima_layer,
 };
-pub use read::{Rule, Unit, read_rules};
+pub use read::{Rule, Unit, read_rules, rules_in};
 pub use record::{
     Annotation, Provenance, Record, Span, TableRow, Text, ToolMetadata, Word, clean, same_name,
 };

@@ -245,7 +245,7 @@ impl Record {
     }
 
     /// [`Record::identity`] as a number.
-    pub(crate) fn text_hash(&self) -> u64 {
+    pub fn text_hash(&self) -> u64 {
         // An invisible character counts whether or not the tokeniser has put it into a token.
         let text = self.text.as_ref().filter(|text| text.content.contains(is_invisible));
         let whole = text.map(|text| text.content.as_str());

@@ -39,7 +39,7 @@ impl Record {
 
     /// What `annotation` says of which tokens. A span counts as a whole, whether it was given as one or as tags. `O`
     /// claims nothing.
-    pub(crate) fn claims(&self, annotation: &Annotation, is_span: bool) -> IndexSet<(Range<usize>, Word)> {
+    pub fn claims(&self, annotation: &Annotation, is_span: bool) -> IndexSet<(Range<usize>, Word)> {
         if is_span {
             return self
                 .spans(annotation)
@@ -80,7 +80,7 @@ impl Record {
     }
 
     /// Sets a layer from spans whose tokens are known. Sentences that a span crosses are joined.
-    pub(crate) fn set_spans(&mut self, layer: &str, spans: Vec<Span>) -> Result<()> {
+    pub fn set_spans(&mut self, layer: &str, spans: Vec<Span>) -> Result<()> {
         // The depth is counted from where spans start and end, so that the time does not grow with their lengths.
         let mut opened = vec![0; self.tokens.len() + 1];
         let mut closed = vec![0; self.tokens.len() + 1];

@@ -17,5 +17,5 @@ mod tally;
 
 pub use layer::{Kind, Layer};
 pub use llm::{Llm, LlmSettings, Progress, Shortfall};
-pub use rules::Rules;
+pub use rules::{DEFAULT_LAYER, Rules};
 pub use tally::Tally;

@@ -1,17 +1,22 @@
 //! Imports the files of `--train` and `--pool` into the store, before the server starts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use tagloom_corpus::store::{Changes, Entry, Origin, SHARED, Store, When, project_name};
-use tagloom_corpus::{Corpus, Empty, Notes, ReadOptions, Reader, Record, Source, same_name};
+use serde_json::json;
+use tagloom_corpus::store::{Changes, Entry, Origin, SHARED, Store, When, project_name, stored_form};
+use tagloom_corpus::{Corpus, Empty, Notes, ReadOptions, Reader, Record, Schema, Source, same_name};
 
+use crate::http::Result;
 use crate::update::{keep_other_layers, labelled_layers};
 use crate::{Service, log};
 
 /// A line is logged for every so many texts of a pool.
 const PROGRESS_EVERY: usize = 50_000;
 
-type ImportResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+/// The key of the store's memo with a hash of each record that `--train` last brought.
+const IMPORTED: &str = "imported";
+
+type ImportResult<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 fn target_project(options: &ReadOptions) -> ImportResult<String> {
     Ok(project_name(options.project.as_deref().unwrap_or(SHARED))?)
@@ -24,15 +29,41 @@ fn has_spans(record: &Record, layer: Option<&str>) -> bool {
 }
 
 /// Turns the records of one import into entries of the store.
-struct Importer<'a> {
+pub(crate) struct Importer<'a> {
+    service: &'a Service,
     project: &'a str,
     options: &'a ReadOptions,
     notes: &'a Notes,
     /// How often each text has occurred with the same layers, so that duplicates get different ids.
     copies: HashMap<String, usize>,
+    /// A hash of each record of the last import, and of this one. A record that comes again is passed over, or each restart
+    /// of the server would undo what was done to it on the page.
+    known: HashSet<u64>,
+    seen: Vec<u64>,
 }
 
-impl Importer<'_> {
+impl<'a> Importer<'a> {
+    pub(crate) fn new(
+        service: &'a Service,
+        project: &'a str,
+        options: &'a ReadOptions,
+        notes: &'a Notes,
+    ) -> Self {
+        Self {
+            service,
+            project,
+            options,
+            notes,
+            copies: HashMap::new(),
+            known: HashSet::new(),
+            seen: Vec::new(),
+        }
+    }
+
+    pub(crate) fn entries(&mut self, store: &Store, records: Vec<Record>) -> Result<Vec<Entry>> {
+        records.into_iter().filter_map(|record| self.entry(store, record).transpose()).collect()
+    }
+
     /// An id made of the record's text and layers, which is the same when its file is imported again.
     fn content_id(&mut self, record: &Record) -> String {
         let names = record.layers.keys().chain(record.labels.keys());
@@ -44,7 +75,7 @@ impl Importer<'_> {
     }
 
     /// The entry for `record`, or `None` if it has nothing to add to the store.
-    fn entry(&mut self, store: &Store, mut record: Record) -> crate::http::Result<Option<Entry>> {
+    fn entry(&mut self, store: &Store, mut record: Record) -> Result<Option<Entry>> {
         let tool = record.origin.tool.take();
         // Some tools export a text that nobody has looked at just like one that was found to have no spans.
         let may_be_untouched = self.options.empty != Some(Empty::Negative)
@@ -59,6 +90,13 @@ impl Importer<'_> {
                 self.notes.add(record.place(), "a record without spans leaves those that the store has for its text; if they were removed on purpose, add --empty negative");
             }
         }
+        let json = stored_form(&record, &Schema::of([&record])?);
+        let hash = xxhash_rust::xxh3::xxh3_64(format!("{id} {json}").as_bytes());
+        self.seen.push(hash);
+        if self.known.contains(&hash) {
+            return Ok(None);
+        }
+        self.service.modernise(self.project, [&mut record].into_iter())?;
         let earlier = store.get(self.project, &id, self.options)?;
         let replaced = labelled_layers(&record);
         if replaced.is_empty() && (record.layers.is_empty() || !earlier.is_empty()) {
@@ -72,7 +110,11 @@ impl Importer<'_> {
 }
 
 /// The records of `sources` that have labels. It is an error if there are none.
-fn read_labelled(sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> ImportResult<Vec<Record>> {
+pub(crate) fn read_labelled(
+    sources: Vec<Source>,
+    options: &ReadOptions,
+    notes: &Notes,
+) -> Result<Vec<Record>> {
     let corpus = Corpus::read(sources, options, notes)?;
     options.check_annotator([&corpus].into_iter())?;
     let Corpus { mut records, place, .. } = corpus;
@@ -81,14 +123,17 @@ fn read_labelled(sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> 
         if !is_labelled {
             notes.add(
                 record.place(),
-                "a record without labels is not imported; --pool takes texts to be annotated",
+                "a record without labels is not imported; texts to be annotated belong in the pool",
             );
         }
         is_labelled
     });
     if records.is_empty() {
         return Err(place
-            .error("there are no labelled records to import", "give texts to be annotated to --pool")
+            .error(
+                "there are no labelled records to import",
+                "add texts to be annotated to the pool: with --pool, or on the page as texts",
+            )
             .into());
     }
     Ok(records)
@@ -96,7 +141,7 @@ fn read_labelled(sources: Vec<Source>, options: &ReadOptions, notes: &Notes) -> 
 
 impl Service {
     /// `options`, adapted to what the base model reads, if there is one.
-    fn prepared(&self, mut options: ReadOptions, reads_labels: bool) -> ReadOptions {
+    pub(crate) fn prepared(&self, mut options: ReadOptions, reads_labels: bool) -> ReadOptions {
         if let Some(base) = self.first_models().base_model() {
             base.prepare(&mut options, reads_labels);
         }
@@ -113,11 +158,11 @@ impl Service {
         self.settings.prepare(&mut options);
         let records = read_labelled(sources, &options, notes)?;
         let count = records.len();
-        let mut importer = Importer { project: &project, options: &options, notes, copies: HashMap::new() };
-        let entries = |store: &Store| {
-            records.into_iter().filter_map(|record| importer.entry(store, record).transpose()).collect()
-        };
-        let Changes { added, replaced, .. } = self.annotate_with(&project, entries)?;
+        let known = serde_json::from_value(self.store()?.memo(&project, IMPORTED)?).unwrap_or_default();
+        let mut importer = Importer { known, ..Importer::new(self, &project, &options, notes) };
+        let Changes { added, replaced, .. } =
+            self.annotate_with(&project, |store| importer.entries(store, records))?;
+        self.store()?.set_memo(&project, IMPORTED, &json!(importer.seen))?;
         log(&format!(
             "Imported into project {project}: {added} new records, {replaced} replaced, {} unchanged.",
             count - added - replaced
@@ -138,14 +183,14 @@ impl Service {
             if count % PROGRESS_EVERY == 0 {
                 log(&format!("Read {count} texts for the pool…"));
             }
-            record
+            Ok(record?)
         });
-        let added = self.add_to_pool(&project, records, |done, all| {
+        let pooled = self.add_to_pool(&project, records, |done, all| {
             if done % PROGRESS_EVERY == 0 {
                 log(&format!("Stored {done} of {all} texts in the pool…"));
             }
         })?;
-        log(&format!("Added {added} new texts to the pool of project {project}."));
+        log(&format!("Added {} new texts to the pool of project {project}.", pooled.added));
         Ok(())
     }
 }

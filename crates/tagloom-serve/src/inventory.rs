@@ -15,6 +15,8 @@ use tagloom_corpus::{
 pub(crate) struct LayerInfo {
     pub(crate) kind: LayerKind,
     pub(crate) labels: BTreeSet<Word>,
+    /// Whether a record has any number of its classes.
+    pub(crate) multi_label: bool,
     /// Where its annotations came from. A model's layers count as imported.
     #[serde(skip)]
     origins: BTreeSet<Origin>,
@@ -43,7 +45,11 @@ impl Inventory {
     pub(crate) fn of_model(info: &ModelInfo) -> Self {
         let layers = info.layers.iter().map(|(name, layer)| {
             let labels = layer.labels.iter().map(Word::from).collect();
-            (name.into(), LayerInfo { kind: layer.kind, labels, origins: [Origin::Import].into() })
+            let multi_label = layer.sentence.as_ref().is_some_and(|sentence| sentence.multi_label);
+            (
+                name.into(),
+                LayerInfo { kind: layer.kind, labels, multi_label, origins: [Origin::Import].into() },
+            )
         });
         Self(layers.collect())
     }
@@ -56,21 +62,23 @@ impl Inventory {
         self.0.get_key_value(name).or_else(|| self.0.iter().find(|(known, _)| same_name(known, name)))
     }
 
-    fn add<'a>(
+    pub(crate) fn add<'a>(
         &mut self,
         name: &Word,
         kind: LayerKind,
         labels: impl Iterator<Item = &'a str>,
         origins: &[Origin],
-    ) {
+    ) -> &mut LayerInfo {
         let name = self.get(name).map_or(name, |(known, _)| known).clone();
         let layer = self.0.entry(name).or_insert(LayerInfo {
             kind,
             labels: BTreeSet::new(),
+            multi_label: false,
             origins: BTreeSet::new(),
         });
         layer.labels.extend(labels.map(Word::from));
         layer.origins.extend(origins);
+        layer
     }
 
     /// Adds the layers and labels of `record`, which `schema` must have observed.
@@ -89,13 +97,15 @@ impl Inventory {
             }
         }
         for (name, classes) in &record.labels {
-            self.add(name, LayerKind::Sentence, classes.chosen().iter().map(Word::as_str), &[origin]);
+            self.add(name, LayerKind::Sentence, classes.chosen().iter().map(Word::as_str), &[origin])
+                .multi_label |= classes.only().is_none();
         }
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
-        for (name, LayerInfo { kind, labels, origins }) in &other.0 {
-            self.add(name, *kind, labels.iter().map(Word::as_str), &Vec::from_iter(origins.iter().copied()));
+        for (name, LayerInfo { kind, labels, multi_label, origins }) in &other.0 {
+            let origins = Vec::from_iter(origins.iter().copied());
+            self.add(name, *kind, labels.iter().map(Word::as_str), &origins).multi_label |= multi_label;
         }
     }
 

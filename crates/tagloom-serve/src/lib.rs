@@ -3,8 +3,13 @@
 //! **Internal to tagloom**: this crate's interface may change in any release. Its routes are public, and
 //! `openapi.json` and `docs/serving.md` describe them.
 
+mod action;
 mod api;
+mod assessment;
+mod catalog;
+mod changes;
 mod first_models;
+mod guidelines;
 mod http;
 mod import;
 mod inception;
@@ -15,11 +20,15 @@ mod metrics;
 mod projects;
 mod queue;
 mod reload;
+mod rename;
 mod rule_fill;
+mod second_opinions;
 mod served;
 mod service;
+mod setup;
 mod sources;
 mod storage;
+mod texts;
 mod update;
 
 use std::io::Write;

@@ -7,11 +7,14 @@ use std::time::{Duration, Instant};
 
 use tagloom_corpus::store::SHARED;
 
+use crate::assessment::Assessment;
+use crate::guidelines::Guidelines;
 use crate::inventory::Inventory;
 use crate::learning::ThoroughModel;
 use crate::lock;
 use crate::queue::Queue;
 use crate::served::ServedModel;
+use crate::setup::Setup;
 
 /// A thorough training waits until the project has not changed for `PAUSE`, but no longer than `OVERDUE`.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -46,6 +49,12 @@ pub(crate) struct Project {
     /// What cannot be served of the annotation tool's configuration.
     pub(crate) unserved: Vec<String>,
     pub(crate) queue: Queue,
+    pub(crate) guidelines: Arc<Guidelines>,
+    /// `None` while it adds nothing to the server's sources.
+    pub(crate) setup: Option<Arc<Setup>>,
+    /// The revision at which a name last changed. What was learnt before has the old one, and is not taken up.
+    pub(crate) renamed_at: u64,
+    pub(crate) assessment: Assessment,
 }
 
 impl Project {
@@ -91,6 +100,11 @@ impl Projects {
 
     /// Schedules the project's retraining. A change to the shared project affects all that have annotations.
     pub(crate) fn mark_changed(&self, name: &str) {
+        self.mark_changed_with(name, |_| ());
+    }
+
+    /// As [`Self::mark_changed`], and makes an `update` before any training can see the new revision.
+    pub(crate) fn mark_changed_with(&self, name: &str, update: impl FnOnce(&mut Project)) {
         let mut all = lock(&self.all);
         all.entry(name.into()).or_default().has_annotations = true;
         for (other_name, project) in all.iter_mut() {
@@ -98,6 +112,7 @@ impl Projects {
                 project.mark_changed();
             }
         }
+        update(all.entry(name.into()).or_default());
         self.changed.notify_all();
     }
 

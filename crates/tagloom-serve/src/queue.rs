@@ -1,28 +1,33 @@
 //! Which of a project's waiting texts to annotate next.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tagloom::internal::suggest;
-use tagloom_corpus::store::PoolImport;
-use tagloom_corpus::{Notes, Place, ReadOptions, Record, Schema, StoredReader, same_name};
+use tagloom_corpus::store::{PoolImport, Pooled};
+use tagloom_corpus::{Notes, ReadOptions, Record, Schema, StoredReader, same_name};
 
 use crate::Service;
-use crate::http::Result;
+use crate::http::{Failure, Result};
 use crate::served::ServedModel;
+use crate::texts::read_pooled;
 
 /// The most texts that one request can have, and so how many are ranked.
 pub(crate) const MAX_TEXTS: usize = 200;
 /// A ranking reads a sample of the pool, of at most this many texts and tokens. A network gets a tenth of the tokens.
 const SAMPLE_TEXTS: usize = 3000;
 const SAMPLE_TOKENS: usize = 50_000;
+/// While somebody waits for it, a ranking reads one in so many of those.
+const HASTE: usize = 10;
 /// A text that one annotator was given is kept from the others for this long.
 const LEASE: Duration = Duration::from_secs(300);
 
 /// A text that an annotator has been given.
 struct Lease {
-    annotator: String,
+    /// The annotator and the client.
+    holder: (String, String),
     since: Instant,
 }
 
@@ -38,13 +43,14 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    /// Leases a text to `annotator`, unless somebody has it. Returns whether it did.
-    fn try_lease(&mut self, id: String, annotator: &str) -> bool {
-        let is_free = !self.leases.contains_key(&id);
-        if is_free {
-            self.leases.insert(id, Lease { annotator: annotator.into(), since: Instant::now() });
-        }
-        is_free
+    /// Has the pool ranked again, since its texts are others now.
+    pub(crate) fn forget_ranking(&mut self) {
+        self.ranked_by = None;
+    }
+
+    /// Frees a text that has been annotated, for a second annotator.
+    pub(crate) fn release(&mut self, id: &str) {
+        self.leases.remove(id);
     }
 
     /// Whether the caller should rank again, because the model of this `version` has not and nobody else is at it.
@@ -68,8 +74,7 @@ impl Drop for Ranking {
 /// Those of the pool's `stored` records that are not damaged.
 fn read_texts(stored: &[String], options: &ReadOptions) -> Vec<Record> {
     let reader = StoredReader::new(options, &Notes::default());
-    let read = |json: &String| reader.read(serde_json::from_str(json).ok()?, Place::file("the pool")).ok();
-    stored.iter().filter_map(read).collect()
+    stored.iter().filter_map(|json| read_pooled(json, &reader)).collect()
 }
 
 /// Keeps the first `records`, up to about this `budget` of tokens.
@@ -80,67 +85,105 @@ fn keep_tokens(records: &mut Vec<Record>, mut budget: usize) {
     });
 }
 
+/// Who asks for texts.
+#[derive(Clone, Copy)]
+pub(crate) struct Asker<'a> {
+    pub(crate) annotator: &'a str,
+    /// Tells apart those who have no name, or the same one.
+    pub(crate) client: &'a str,
+}
+
+impl Asker<'_> {
+    fn key(self) -> (String, String) {
+        (self.annotator.into(), self.client.into())
+    }
+}
+
 impl Service {
-    /// Returns how many of the texts are new. Their labels are dropped, except in layers that the base model reads as inputs.
-    pub(crate) fn add_to_pool(
-        &self,
-        project: &str,
-        records: impl Iterator<Item = tagloom_corpus::Result<Record>>,
-        progress: impl Fn(usize, usize),
-    ) -> Result<usize> {
-        self.register(project)?;
+    /// Drops the labels of `record`, except in layers that the base model reads as inputs.
+    pub(crate) fn unlabel(&self, record: &mut Record) {
         let base = self.first_models().base;
-        let is_input =
-            |name: &str| base.iter().flat_map(|base| base.inputs()).any(|input| same_name(input, name));
+        record
+            .layers
+            .retain(|name, _| base.iter().flat_map(|base| base.inputs()).any(|input| same_name(input, name)));
+        record.labels.clear();
+    }
+
+    /// `records` without their labels, on their way into a pool.
+    pub(crate) fn spool(&self, records: impl Iterator<Item = Result<Record>>) -> Result<PoolImport> {
         let mut import = PoolImport::new(self.folder());
         let mut schema = Schema::default();
         for record in records {
             let mut record = record?;
-            record.layers.retain(|name, _| is_input(name));
-            record.labels.clear();
+            self.unlabel(&mut record);
             if !record.tokens.is_empty() {
                 schema.observe(&record)?;
                 import.add(&record, &schema)?;
             }
         }
-        let added = self.store()?.add_to_pool(project, import, progress)?;
-        self.projects.update(project, |project| project.queue.ranked_by = None);
-        Ok(added)
+        Ok(import)
     }
 
-    /// At most `count` texts for `annotator`, not yet tagged. An earlier model's ranking is used while the next is made.
+    pub(crate) fn add_to_pool(
+        &self,
+        project: &str,
+        records: impl Iterator<Item = Result<Record>>,
+        progress: impl Fn(usize, usize),
+    ) -> Result<Pooled> {
+        self.register(project)?;
+        let import = self.spool(records)?;
+        let pooled = self.store()?.add_to_pool(project, import, progress)?;
+        self.projects.update(project, |project| project.queue.forget_ranking());
+        Ok(pooled)
+    }
+
+    /// At most `count` texts for `asker`, without labels: first those that need a second annotator, and then waiting
+    /// ones. An earlier model's ranking is used while the next is made.
     pub(crate) fn next_texts(
         self: &Arc<Self>,
         project: &str,
-        annotator: &str,
+        asker: Asker,
         count: usize,
-    ) -> Result<Vec<Record>> {
+    ) -> Result<[Vec<Record>; 2]> {
         self.register(project)?;
-        let version = self.model(project).map(|served| served.version.clone()).unwrap_or_default();
-        let found = self.lease(project, annotator, count)?;
+        self.projects.update(project, |project| {
+            let holder = asker.key();
+            project.queue.leases.retain(|_, lease| lease.holder != holder && lease.since.elapsed() < LEASE);
+        });
+        let second_opinions = self.second_opinions(project, asker, count)?;
+        let count = count - second_opinions.len();
+        let mut found = self.lease(project, asker, count)?;
         if found.len() < count {
-            self.rank(project)?;
-            return self.lease(project, annotator, count);
+            self.rank(project, true)?;
+            found.extend(self.lease(project, asker, count - found.len())?);
         }
-        if self.projects.update(project, |project| project.queue.try_start_ranking(version)) {
+        let version = self.model(project).map(|served| served.version.clone()).unwrap_or_default();
+        if !found.is_empty()
+            && self.projects.update(project, |project| project.queue.try_start_ranking(version))
+        {
             let ranking = Ranking { service: self.clone(), project: project.into() };
             std::thread::spawn(move || {
                 let Ranking { service, project } = &ranking;
-                if let Err(error) = service.rank(project) {
+                if let Err(error) = service.rank(project, false) {
                     crate::log(&format!("warning: project {project}: {error}"));
                 }
             });
         }
-        Ok(found)
+        Ok([second_opinions, found])
     }
 
-    /// Gives up the earlier leases of `annotator`, and leases the best `count` texts that are waiting and free.
-    fn lease(&self, project: &str, annotator: &str, count: usize) -> Result<Vec<Record>> {
-        let ranked = self.projects.update(project, |project| {
-            let queue = &mut project.queue;
-            queue.leases.retain(|_, lease| lease.annotator != annotator && lease.since.elapsed() < LEASE);
-            queue.ranked.clone()
-        });
+    /// Leases a text to `asker`, unless somebody has it. Returns whether it did.
+    pub(crate) fn try_lease(&self, project: &str, id: String, asker: Asker) -> bool {
+        self.projects.update(project, |project| {
+            let Entry::Vacant(free) = project.queue.leases.entry(id) else { return false };
+            free.insert(Lease { holder: asker.key(), since: Instant::now() });
+            true
+        })
+    }
+
+    /// Leases the best `count` texts that are waiting and free.
+    fn lease(&self, project: &str, asker: Asker, count: usize) -> Result<Vec<Record>> {
+        let ranked = self.projects.update(project, |project| project.queue.ranked.clone());
         let store = self.store()?;
         let mut found = Vec::new();
         for record in ranked.iter() {
@@ -148,9 +191,7 @@ impl Service {
                 break;
             }
             let id = record.identity();
-            if store.is_waiting(project, &id)?
-                && self.projects.update(project, |project| project.queue.try_lease(id, annotator))
-            {
+            if store.is_waiting(project, &id)? && self.try_lease(project, id, asker) {
                 found.push(record.clone());
             }
         }
@@ -166,10 +207,10 @@ impl Service {
         Ok(records)
     }
 
-    /// A sample of the waiting texts, in random order. Junk that turns up is skipped for good.
-    fn sample(&self, project: &str, options: &ReadOptions) -> Result<Vec<Record>> {
+    /// A sample of about `size` waiting texts, in random order. Junk that turns up is skipped for good.
+    fn sample(&self, project: &str, options: &ReadOptions, size: usize) -> Result<Vec<Record>> {
         loop {
-            let stored = self.store()?.waiting(project, fastrand::u64(..), SAMPLE_TEXTS)?;
+            let stored = self.store()?.waiting(project, fastrand::u64(..), size)?;
             let (junk, mut records): (Vec<_>, Vec<_>) =
                 read_texts(&stored, options).into_iter().partition(Record::is_junk);
             let damaged = stored.len() - junk.len() - records.len();
@@ -198,30 +239,34 @@ impl Service {
     }
 
     /// Ranks a fresh sample of the pool with the project's model. Without a model, the order is random.
-    fn rank(&self, project: &str) -> Result<()> {
+    ///
+    /// If somebody is waiting for it, the sample is small, and is not compared with the annotations.
+    fn rank(&self, project: &str, is_awaited: bool) -> Result<()> {
         let served = self.model(project);
         let notes = Notes::default();
         let options = served.as_ref().map(|served| served.options.clone()).unwrap_or_default();
-        let mut records = self.sample(project, &options)?;
-        let snapshot = self.store()?.snapshot(project)?;
+        let haste = if is_awaited { HASTE } else { 1 };
+        let leased = self.projects.update(project, |project| project.queue.leases.len());
+        let records = self.sample(project, &options, SAMPLE_TEXTS / haste + leased)?;
         let mut ranked = Vec::new();
         if let Some(ServedModel { model: Some(model), .. }) =
             served.as_deref().filter(|_| !records.is_empty())
         {
-            keep_tokens(&mut records, if model.has_network() { SAMPLE_TOKENS / 10 } else { SAMPLE_TOKENS });
-            let annotated =
-                Vec::from_iter(snapshot.records(&options, &notes).into_iter().map(|(_, record)| record));
-            ranked = suggest(model, &records, &annotated, MAX_TEXTS, &notes)?
-                .into_iter()
-                .map(|index| records[index].clone())
-                .collect();
+            let mut sample = records.clone();
+            keep_tokens(&mut sample, SAMPLE_TOKENS / haste / if model.has_network() { 10 } else { 1 });
+            let snapshot =
+                (!is_awaited).then(|| Ok::<_, Failure>(self.store()?.snapshot(project)?)).transpose()?;
+            let annotated = snapshot.iter().flat_map(|snapshot| snapshot.records(&options, &notes));
+            let annotated = Vec::from_iter(annotated.map(|(_, record)| record));
+            let chosen = suggest(model, &sample, &annotated, MAX_TEXTS, &notes)?;
+            ranked.extend(chosen.into_iter().map(|index| sample[index].clone()));
         }
         // `suggest` leaves out near-duplicates. Random texts follow its choice, so that those are offered in the end.
-        ranked.extend(records.into_iter().take(2 * MAX_TEXTS));
+        ranked.extend(records.into_iter().take(2 * MAX_TEXTS + leased));
         let version = served.map(|served| served.version.clone()).unwrap_or_default();
         self.projects.update(project, |project| {
             project.queue.ranked = ranked.into();
-            project.queue.ranked_by = Some(version);
+            project.queue.ranked_by = (!is_awaited).then_some(version);
         });
         Ok(())
     }

@@ -26,7 +26,7 @@ pub(crate) fn ruled(rules: &Rules, record: &Record, is_kept: impl Fn(&str) -> bo
     copy
 }
 
-fn matches(rules: &Rules, record: &Record) -> Vec<Span> {
+pub(crate) fn matches(rules: &Rules, record: &Record) -> Vec<Span> {
     ruled(rules, record, |_| false).layers.pop().and_then(|(_, layer)| layer.spans).unwrap_or_default()
 }
 

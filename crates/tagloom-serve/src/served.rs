@@ -13,7 +13,7 @@ use crate::rule_fill::RuleFill;
 pub(crate) struct ServedModel {
     /// `None` if only rules answer.
     pub(crate) model: Option<Model>,
-    fill: Option<RuleFill>,
+    fills: Vec<RuleFill>,
     /// Label Studio asks for new predictions only when this changes. A model keeps its version over a restart.
     pub(crate) version: String,
     pub(crate) layers: Inventory,
@@ -30,12 +30,12 @@ pub(crate) fn version_of(parts: impl std::hash::Hash) -> String {
 
 impl ServedModel {
     pub(crate) fn new(model: Model, version: String) -> tagloom::Result<Self> {
-        Self::with_rules(Some(model), None, version)
+        Self::with_rules(Some(model), Vec::new(), version)
     }
 
     pub(crate) fn with_rules(
         model: Option<Model>,
-        fill: Option<RuleFill>,
+        fills: Vec<RuleFill>,
         version: String,
     ) -> tagloom::Result<Self> {
         let mut options = ReadOptions::default();
@@ -45,10 +45,10 @@ impl ServedModel {
             model.prepare(&mut options, true);
             layers = Inventory::of_model(&model.info());
         }
-        if let Some(fill) = &fill {
+        for fill in &fills {
             layers.add_rules(fill.rules.layer());
         }
-        Ok(Self { model, fill, version, layers, options })
+        Ok(Self { model, fills, version, layers, options })
     }
 
     /// The model in the `bytes` of the file at `path`. Its version is a hash of them.
@@ -80,29 +80,27 @@ impl ServedModel {
         n_best: usize,
         notes: &Notes,
     ) -> tagloom::Result<()> {
-        let mut is_filled = Vec::new();
-        if let Some(fill) = &self.fill {
+        let mut to_fill = Vec::new();
+        for fill in &self.fills {
             let layer = fill.rules.layer();
-            for record in records.iter_mut() {
+            for (index, record) in records.iter_mut().enumerate() {
                 let is_known = keep_known && record.is_labelled_in(&layer.name);
                 if !is_known {
                     record.layers.retain(|name, _| !same_name(name, &layer.name));
+                    to_fill.push((fill, index));
                 }
-                is_filled.push(!is_known);
             }
         }
         if let Some(model) = &self.model {
             model.tag_all(records, TagOptions::new().keep_known(keep_known).n_best(n_best), notes)?;
         }
-        for (record, _) in records.iter_mut().zip(is_filled).filter(|(_, is_filled)| *is_filled) {
-            self.fill.iter().for_each(|fill| fill.fill(record));
-        }
+        to_fill.into_iter().for_each(|(fill, index)| fill.fill(&mut records[index]));
         Ok(())
     }
 
     /// Adds the layers that it answers with to `schema`.
     pub(crate) fn declare(&self, schema: &mut Schema) {
-        self.fill.iter().for_each(|fill| fill.rules.layer().declare(schema));
+        self.fills.iter().for_each(|fill| fill.rules.layer().declare(schema));
         self.model.iter().for_each(|model| model.declare(schema));
     }
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use axum::http::StatusCode;
 use tagloom::Settings;
 use tagloom_corpus::store::{Changes, Entry, SHARED, Store};
-use tagloom_corpus::{Merge, Notes, ReadOptions, checksum};
+use tagloom_corpus::{Merge, Notes, ReadOptions, Record, checksum};
 
+use crate::catalog::Catalog;
 use crate::first_models::FirstModels;
+use crate::guidelines::Guidelines;
 use crate::http::{Failure, Result};
 use crate::inventory::Inventory;
 use crate::lock;
@@ -16,8 +17,9 @@ use crate::metrics::Metrics;
 use crate::projects::Projects;
 use crate::reload::ModelFile;
 use crate::served::ServedModel;
+use crate::setup::Setup;
 use crate::sources::Sources;
-use crate::storage::{MODELS, Storage};
+use crate::storage::{MODELS, SCRATCH, Storage};
 
 /// Projects are limited because each keeps a model in memory.
 const MAX_PROJECTS: usize = 1000;
@@ -50,7 +52,7 @@ pub struct Service {
 impl Service {
     pub fn open(Options { model, store, settings, merge }: Options) -> tagloom::Result<Self> {
         let (model_file, base) = model.map(ModelFile::open).transpose()?.unzip();
-        let first = FirstModels { base: base.map(Arc::new), starter: None };
+        let first = FirstModels { base: base.map(Arc::new), ..FirstModels::default() };
         settings.check(first.base_model())?;
         let named = settings.files().cloned().chain(settings.encoder_folders());
         Ok(Self {
@@ -73,14 +75,21 @@ impl Service {
     }
 
     pub(crate) fn store(&self) -> Result<MutexGuard<'_, Store>> {
+        Ok(lock(&self.storage()?.store))
+    }
+
+    fn storage(&self) -> Result<&Storage> {
         let refusal = || {
-            Failure::new(
-                StatusCode::CONFLICT,
-                "this server only tags, since it has no store",
-                "start it with --store FOLDER",
-            )
+            Failure::conflict("this server only tags, since it has no store", "start it with --store FOLDER")
         };
-        self.storage.as_ref().map(|storage| lock(&storage.store)).ok_or_else(refusal)
+        self.storage.as_ref().ok_or_else(refusal)
+    }
+
+    /// The summary of all that `store` has now. Drop it before the store.
+    pub(crate) fn catalog(&self, store: &Store) -> Result<MutexGuard<'_, Catalog>> {
+        let mut catalog = lock(&self.storage()?.catalog);
+        catalog.update(store)?;
+        Ok(catalog)
     }
 
     /// The store, for a change to `project`, which is created if it is new.
@@ -106,6 +115,11 @@ impl Service {
         self.storage.as_ref().map_or(Path::new(""), |storage| &storage.folder)
     }
 
+    /// A folder for files that are not needed after a restart.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.folder().join(SCRATCH)
+    }
+
     /// Where the project's last thorough model is kept.
     pub(crate) fn model_path(&self, project: &str) -> PathBuf {
         self.folder().join(MODELS).join(format!("{project}.model"))
@@ -127,20 +141,46 @@ impl Service {
     /// Makes `base` the model that all others go on from. After an error, nothing has changed.
     pub(crate) fn set_base(&self, base: Option<Arc<ServedModel>>, notes: &Notes) -> tagloom::Result<()> {
         let starter = self.starter(base.as_deref(), notes)?.map(Arc::new);
-        let replaced = std::mem::replace(&mut *lock(&self.first), FirstModels { base, starter });
+        let replaced = std::mem::replace(&mut *lock(&self.first), FirstModels { base, starter, names: None });
         // Freeing a large model takes a while, so it is done when the lock is free again.
         drop(replaced);
         Ok(())
     }
 
-    /// The project's model. Until it has one, that of the shared project stands in, or else the first model.
-    pub(crate) fn model(&self, project: &str) -> Option<Arc<ServedModel>> {
-        self.trained_model(project).or_else(|| self.first_models().answering().cloned())
+    pub(crate) fn setup(&self, project: &str) -> Arc<Setup> {
+        let own = self.projects.read(project, |project| project.setup.clone()).flatten();
+        own.unwrap_or_else(|| self.sources.setup.clone())
     }
 
-    fn trained_model(&self, project: &str) -> Option<Arc<ServedModel>> {
+    /// The project's guidelines as they were last saved.
+    pub(crate) fn saved_guidelines(&self, project: &str) -> Arc<Guidelines> {
+        self.projects.read(project, |project| project.guidelines.clone()).unwrap_or_default()
+    }
+
+    /// What answers in `project` before it has annotations. If its renamings do not fit a new MODEL, that answers as it
+    /// is, and the project's training says why.
+    pub(crate) fn first_model(&self, project: &str) -> Option<Arc<ServedModel>> {
+        let first = self.first_models();
+        self.setup(project).adapt(first.clone()).unwrap_or(first).answering().cloned()
+    }
+
+    /// The project's model. Until it has one, that of the shared project stands in, or else the first model.
+    pub(crate) fn model(&self, project: &str) -> Option<Arc<ServedModel>> {
+        self.trained_model(project).or_else(|| self.first_model(project))
+    }
+
+    pub(crate) fn trained_model(&self, project: &str) -> Option<Arc<ServedModel>> {
         let model_of = |name| self.projects.read(name, |project| project.served.clone()).flatten();
         model_of(project).or_else(|| model_of(SHARED))
+    }
+
+    /// The project whose training is that of `project`. One without annotations uses the shared project's model.
+    pub(crate) fn trained_as<'a>(&self, project: &'a str) -> &'a str {
+        if self.projects.read(project, |project| project.has_annotations) == Some(true) {
+            project
+        } else {
+            SHARED
+        }
     }
 
     /// How to read annotations.
@@ -148,27 +188,47 @@ impl Service {
         self.first_models().read_options(self.merge)
     }
 
-    /// The layers of the first model and of all annotations that the project learns from.
+    /// The layers of the first model, of all annotations that the project learns from, and of its guidelines.
     pub(crate) fn inventory(&self, project: &str) -> Inventory {
         self.model_and_inventory(project).1
     }
 
     /// The project's model and inventory, both from the same MODEL even if that is being replaced.
     pub(crate) fn model_and_inventory(&self, project: &str) -> (Option<Arc<ServedModel>>, Inventory) {
-        let first = self.first_models().answering().cloned();
+        let first = self.first_model(project);
         let mut inventory = first.as_ref().map(|first| first.layers.clone()).unwrap_or_default();
-        for name in [SHARED, project] {
-            self.projects.read(name, |project| inventory.merge(&project.inventory));
+        let mut shared = self.projects.read(SHARED, |shared| shared.inventory.clone()).unwrap_or_default();
+        if project != SHARED {
+            self.setup(project).renames.iter().for_each(|rename| rename.apply_to_inventory(&mut shared));
         }
+        inventory.merge(&shared);
+        self.projects.read(project, |project| {
+            inventory.merge(&project.inventory);
+            project.guidelines.add_to(&mut inventory);
+        });
         (self.trained_model(project).or(first), inventory)
     }
 
-    /// Stores `entries` and schedules a retraining. When this returns, they are on disk.
-    pub(crate) fn annotate(&self, project: &str, entries: Vec<Entry>) -> Result<Changes> {
-        self.annotate_with(project, |_| Ok(entries))
+    /// Gives records that have just arrived the names that the project has now.
+    pub(crate) fn modernise<'a>(
+        &self,
+        project: &str,
+        mut records: impl Iterator<Item = &'a mut Record>,
+    ) -> Result<()> {
+        let (setup, guidelines) = (self.setup(project), self.saved_guidelines(project));
+        records.try_for_each(|record| setup.modernise(record, &guidelines))
     }
 
-    /// As [`Self::annotate`], for entries that depend on what the store has. It stays locked in between.
+    /// Stores `entries` and schedules a retraining. When this returns, they are on disk.
+    pub(crate) fn annotate(&self, project: &str, mut entries: Vec<Entry>) -> Result<Changes> {
+        self.annotate_with(project, |_| {
+            self.modernise(project, entries.iter_mut().flat_map(|entry| &mut entry.records))?;
+            Ok(entries)
+        })
+    }
+
+    /// As [`Self::annotate`], for entries that depend on what the store has. It stays locked in between. The entries
+    /// must have [the project's present names](Self::modernise).
     pub(crate) fn annotate_with(
         &self,
         project: &str,
@@ -180,7 +240,7 @@ impl Service {
         let schema =
             self.inventory(project).conform(entries.iter_mut().flat_map(|entry| &mut entry.records))?;
         let changes = store.put(project, &entries, &schema)?;
-        if changes.added + changes.replaced > 0 {
+        if changes.added + changes.replaced > 0 || entries.iter().any(|entry| entry.supersedes.is_some()) {
             let mut seen = Inventory::default();
             for Entry { records, origin, .. } in &entries {
                 for record in records {

@@ -4,11 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tagloom::internal::{Model, Monitor, TrainRequest, train};
-use tagloom_corpus::{Corpus, Notes, Place, ReadOptions, Record, Source, checksum, same_name};
-use tagloom_prelabel::Rules;
+use tagloom_corpus::{
+    Corpus, Notes, Place, ReadOptions, Record, Schema, Source, checksum, read_rules, same_name,
+};
+use tagloom_prelabel::DEFAULT_LAYER;
 
-use crate::rule_fill::{RuleFill, ruled};
+use crate::rule_fill::ruled;
 use crate::served::{ServedModel, version_of};
+use crate::setup::{RuleList, Setup};
 use crate::{Service, log};
 
 /// The flags of `tagloom serve` that name sources, beside the setting `silver`.
@@ -21,27 +24,38 @@ pub struct SourceOptions {
 
 #[derive(Default)]
 pub(crate) struct Sources {
-    pub(crate) rules: Option<Arc<Rules>>,
+    /// Those of `--rules`.
+    pub(crate) rules: Option<RuleList>,
+    /// That of a project which adds nothing to them.
+    pub(crate) setup: Arc<Setup>,
     pub(crate) silver: Vec<Corpus>,
     /// How they are read, before a model adds its own ways.
     options: ReadOptions,
 }
 
 impl Service {
-    /// Reads the rules and the setting `silver`, and trains a first model on those sources.
+    /// Reads the rules and the setting `silver`, trains a first model on those sources, and reads what the store's
+    /// projects add to them.
     pub fn open_sources(
         &mut self,
         given: SourceOptions,
         options: &ReadOptions,
         notes: &Notes,
-    ) -> tagloom::Result<()> {
+    ) -> std::result::Result<(), Box<dyn std::error::Error + Send + Sync>> {
         if !given.rules.is_empty() {
-            let rules = Rules::read(&given.rules, options, notes)?.ignoring_case(given.ignores_case);
-            self.sources.rules =
-                Some(Arc::new(given.layer.iter().fold(rules, |rules, name| rules.with_layer(name))));
+            let layer = given.layer.as_deref().unwrap_or(DEFAULT_LAYER).into();
+            let mut list = RuleList {
+                rules: Vec::new(),
+                files: given.rules.clone(),
+                layer,
+                ignores_case: given.ignores_case,
+            };
             for path in &given.rules {
+                list.rules.extend(read_rules(path, options, notes)?);
                 self.file_checksums.push(checksum(path)?);
             }
+            self.sources.setup = Setup::of_rules(Some(&list), notes)?.into();
+            self.sources.rules = Some(list);
             self.file_checksums.push(xxhash_rust::xxh3::xxh3_64(
                 format!("{:?}", (given.layer, given.ignores_case)).as_bytes(),
             ));
@@ -52,7 +66,11 @@ impl Service {
         for path in self.settings.take_silver() {
             self.sources.silver.push(Corpus::read(vec![Source::from(&path)], &options, notes)?);
         }
-        self.set_base(first.base, notes)
+        self.set_base(first.base, notes)?;
+        if self.learns() {
+            self.load_projects()?;
+        }
+        Ok(())
     }
 
     fn source_options(&self, base: Option<&Model>) -> ReadOptions {
@@ -76,7 +94,7 @@ impl Service {
             let (no_gold, monitor) = (Corpus::new(Vec::new(), notes)?, Monitor::default());
             let options = self.source_options(parent);
             let request = TrainRequest::new(&no_gold, &self.settings, &options, &monitor, notes);
-            let silver = self.silver_on([].into_iter(), parent)?;
+            let silver = self.silver_on([].into_iter(), &self.sources.setup, parent)?;
             Some(train(TrainRequest { silver: &silver, parent, ..request })?)
         } else if self.sources.rules.is_some() {
             parent.cloned()
@@ -85,29 +103,34 @@ impl Service {
         };
         let base_version = base.map(|base| base.version.as_str());
         let version = version_of((base_version, format!("{:?}", self.settings), &self.file_checksums));
-        ServedModel::with_rules(model, self.rule_fill([].into_iter()), version).map(Some)
+        ServedModel::with_rules(model, self.sources.setup.fills([].into_iter()), version).map(Some)
     }
 
-    /// For a model of these `annotated` records; `None` without rules.
-    pub(crate) fn rule_fill<'a>(&self, annotated: impl Iterator<Item = &'a Record>) -> Option<RuleFill> {
-        self.sources.rules.as_ref().map(|rules| RuleFill::new(rules, annotated))
-    }
-
-    /// The sources of a training. The rules are one of them, on the text of the others and on these `texts`.
+    /// The sources of a training in a project with this `setup`. Each of its rules is one of them, on the text of the
+    /// others and on these `texts`.
     pub(crate) fn silver_on<'a>(
         &'a self,
-        texts: impl Iterator<Item = &'a Record>,
+        texts: impl Iterator<Item = &'a Record> + Clone,
+        setup: &Setup,
         base: Option<&Model>,
     ) -> tagloom::Result<Vec<Corpus>> {
         let mut sources = self.sources.silver.clone();
-        let Some(rules) = &self.sources.rules else { return Ok(sources) };
+        for source in sources.iter_mut().filter(|_| !setup.renames.is_empty()) {
+            for rename in &setup.renames {
+                source.records.iter_mut().try_for_each(|record| rename.apply(record))?;
+            }
+            source.schema = Schema::of(&source.records)?;
+        }
         let inputs = self.settings.input_layers(base);
         let is_input = |name: &str| inputs.iter().any(|input| same_name(input, name));
-        let all = texts.chain(self.sources.silver.iter().flat_map(|source| &source.records));
-        let mut records = Vec::from_iter(all.map(|record| ruled(rules, record, is_input)));
-        if let Some(first) = records.first_mut() {
-            rules.cite(first, None, &Notes::default());
-            sources.push(Corpus { place: Place::file("rules"), ..Corpus::new(records, &Notes::default())? });
+        for (rules, number) in setup.rules.iter().zip(1..) {
+            let all = texts.clone().chain(self.sources.silver.iter().flat_map(|source| &source.records));
+            let mut records = Vec::from_iter(all.map(|record| ruled(rules, record, is_input)));
+            if let Some(first) = records.first_mut() {
+                rules.cite(first, None, &Notes::default());
+                let place = Place::file(if number == 1 { "rules".into() } else { format!("rules {number}") });
+                sources.push(Corpus { place, ..Corpus::new(records, &Notes::default())? });
+            }
         }
         Ok(sources)
     }

@@ -7,11 +7,18 @@ use std::sync::Mutex;
 use tagloom_corpus::Place;
 use tagloom_corpus::store::Store;
 
+use crate::catalog::Catalog;
+
 /// The store's folder of model files.
 pub(crate) const MODELS: &str = "models";
 
+/// Its folder of files that matter only while the server runs.
+pub(crate) const SCRATCH: &str = ".scratch";
+
 pub(crate) struct Storage {
     pub(crate) store: Mutex<Store>,
+    /// Locked only by whoever holds the `store`.
+    pub(crate) catalog: Mutex<Catalog>,
     pub(crate) folder: PathBuf,
     /// Keeps a second server out, which would not learn of this one's changes.
     _lock: File,
@@ -45,9 +52,16 @@ impl Storage {
                 let _ = fs::remove_file(entry.path());
             }
         }
+        let _ = fs::remove_dir_all(folder.join(SCRATCH));
+        fs::create_dir_all(folder.join(SCRATCH)).map_err(unusable)?;
         if !Store::is_in(folder) {
             crate::log(&format!("Starting a new store in {}.", folder.display()));
         }
-        Ok(Self { store: Store::open(folder)?.into(), folder: folder.into(), _lock: file })
+        Ok(Self {
+            store: Store::open(folder)?.into(),
+            catalog: Mutex::default(),
+            folder: folder.into(),
+            _lock: file,
+        })
     }
 }

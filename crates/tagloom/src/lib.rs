@@ -55,9 +55,9 @@ pub use settings::{Coupling, Settings};
 pub mod info {
     pub use crate::encoders::neural::{CharLmInfo, NetworkInfo, NetworksInfo, PretrainedInfo, VectorsInfo};
     pub use crate::model::{
-        Ancestry, CorpusSize, HeadInfo, HeldOut, HeldOutMethod, InheritedScores, LabelScores, LayerInfo,
-        LayerKind, LayerScores, ModelInfo, SentenceLayerInfo, SilverGain, SilverInfo, SourceMethod,
-        SourceScores, TrainingInfo,
+        Ancestry, CorpusSize, HeadInfo, HeldOut, HeldOutLabel, HeldOutMethod, InheritedScores, LabelScores,
+        LayerInfo, LayerKind, LayerScores, ModelInfo, SentenceLayerInfo, SilverGain, SilverInfo,
+        SourceMethod, SourceScores, TrainingInfo,
     };
     pub use crate::settings::{Classifier, RecordedSettings};
 }
@@ -73,7 +73,7 @@ pub mod internal {
     pub use crate::suggest::suggest;
     pub use crate::train::{
         AnnotatedTypes, Finding, MAX_THREADS, Monitor, PretrainedCharLm, Pretraining, TrainRequest,
-        apply_corrections, audit, correction_options, distil, divide_into_folds, remove_checkpoints,
-        thread_pool, train,
+        apply_corrections, audit, correction_options, distil, divide_into_folds, relabelled,
+        remove_checkpoints, thread_pool, train,
     };
 }

@@ -40,7 +40,7 @@ pub(crate) use prose::drop_notes_beside_labels;
 pub use reader::{Reader, read_values};
 use serde_json::Value;
 pub(crate) use signature::{ANNOTATOR, GROUND_TRUTH, signature};
-pub use table::{Columns, Rule, read_phrases, read_rules};
+pub use table::{Columns, Rule, read_phrases, read_rules, rules_in};
 pub(crate) use table::{DOCUMENT_START, is_formula};
 pub use uima::layer_of as uima_layer;
 pub(crate) use unread::report_unread_labels;

@@ -4,6 +4,7 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::rows::INHERITED;
 use super::{SHARED, Store, history, json_cell, snapshot};
 use crate::{Notes, ReadOptions, Record, Result, Schema, Span, to_json};
 
@@ -14,15 +15,18 @@ pub enum Origin {
     Api,
     LabelStudio,
     Inception,
+    /// A decision between the versions of a text.
+    Review,
 }
 
 impl Origin {
     pub fn name(self) -> &'static str {
-        ["import", "api", "label-studio", "inception"][self as usize]
+        ["import", "api", "label-studio", "inception", "review"][self as usize]
     }
 
     pub(super) fn named(name: &str) -> Self {
-        [Self::Import, Self::LabelStudio, Self::Inception]
+        let name = name.trim_start_matches(INHERITED);
+        [Self::Import, Self::LabelStudio, Self::Inception, Self::Review]
             .into_iter()
             .find(|origin| origin.name() == name)
             .unwrap_or(Self::Api)
@@ -50,6 +54,8 @@ pub struct Entry {
     pub is_ground_truth: bool,
     pub when: When,
     pub records: Vec<Record>,
+    /// The id of another annotation, which is deleted with the same write.
+    pub supersedes: Option<String>,
 }
 
 impl Entry {
@@ -62,6 +68,7 @@ impl Entry {
             annotator: String::new(),
             is_ground_truth: false,
             when: When::Now,
+            supersedes: None,
         }
     }
 }
@@ -124,7 +131,10 @@ fn put_entry(
     const WRITE: &str = "INSERT INTO annotations VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
         SET source = ?3, task = ?4, annotator = ?5, ground_truth = ?6, time = max(time, ?7), text = ?8, records = ?9";
 
-    let Entry { id, origin, task, annotator, is_ground_truth, when, records } = entry;
+    let Entry { id, origin, task, annotator, is_ground_truth, when, records, supersedes } = entry;
+    if let Some(other) = supersedes.as_ref().filter(|other| *other != id) {
+        delete_entry(transaction, project, other)?;
+    }
     let values = Vec::from_iter(records.iter().map(|record| stored_form(record, schema)));
     let json = json!(values).to_string();
     let (timestamp, rank) = match when {
@@ -161,6 +171,14 @@ fn put_entry(
     Ok(())
 }
 
+fn delete_entry(transaction: &Transaction, project: &str, id: &str) -> rusqlite::Result<()> {
+    const DELETE: &str =
+        "INSERT INTO annotations (project, id, source, time) VALUES (?, ?, 'api', julianday('now'))
+        ON CONFLICT DO UPDATE SET time = max(time, excluded.time), records = NULL WHERE records IS NOT NULL";
+    history::keep(transaction, project, id, &[])?;
+    transaction.prepare_cached(DELETE)?.execute([project, id]).map(drop)
+}
+
 impl Store {
     /// Stores all `entries` or none. `schema` must have seen their records.
     pub fn put(&mut self, project: &str, entries: &[Entry], schema: &Schema) -> Result<Changes> {
@@ -177,14 +195,7 @@ impl Store {
     /// delivery cannot bring one back.
     pub fn delete(&mut self, project: &str, ids: &[String]) -> Result<()> {
         self.in_transaction(|transaction| {
-            let mut delete = transaction.prepare_cached(
-                "INSERT INTO annotations (project, id, source, time) VALUES (?, ?, 'api', julianday('now'))
-                 ON CONFLICT DO UPDATE SET time = max(time, excluded.time), records = NULL WHERE records IS NOT NULL",
-            )?;
-            ids.iter().try_for_each(|id| {
-                history::keep(transaction, project, id, &[])?;
-                delete.execute([project, id]).map(drop)
-            })
+            ids.iter().try_for_each(|id| delete_entry(transaction, project, id))
         })
     }
 
@@ -222,16 +233,9 @@ impl Store {
         )
     }
 
-    /// How many annotations the project has of its own.
-    pub fn count(&self, project: &str) -> Result<usize> {
-        let query =
-            "SELECT count(*) FROM annotations WHERE project = ? AND records IS NOT NULL AND text != ''";
-        Ok(self.column::<u32>(query, [project])?[0] as usize)
-    }
-
     /// At most `count` of the project's own annotations, in the order of their arrival, from after number `after`.
     pub fn page(&self, project: &str, after: i64, count: u32) -> Result<Vec<Value>> {
-        let query = "SELECT json_object('number', number, 'id', id, 'source', source, 'annotator', annotator), records
+        let query = "SELECT json_object('number', number, 'id', id, 'source', replace(source, 'shared:', ''), 'annotator', annotator), records
                      FROM annotations WHERE +project = ? AND number > ? AND records IS NOT NULL ORDER BY number LIMIT ?";
         self.list_with_records(query, params![project, after, count])
     }

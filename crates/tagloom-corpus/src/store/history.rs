@@ -5,8 +5,17 @@ use std::collections::HashSet;
 use rusqlite::{OptionalExtension, Transaction, params};
 use serde_json::Value;
 
-use super::{Entry, Origin, Store, When, json_cell, snapshot};
+use super::{Entry, Origin, Store, json_cell, snapshot};
 use crate::{Notes, ReadOptions, Result};
+
+/// Copies a row into the history, with the given records or else with all.
+const KEEP: &str = "INSERT INTO history
+    SELECT NULL, project, id, source, task, annotator, ground_truth, julianday('now'), text, coalesce(?, records), ?
+    FROM annotations WHERE project = ? AND id = ?";
+
+/// The columns of a listed version.
+const LISTED: &str = "json_object('number', number, 'id', id, 'source', replace(source, 'shared:', ''), 'annotator', annotator,
+    'replaced_at', strftime('%Y-%m-%dT%H:%M:%fZ', time)), records";
 
 /// Copies into the history the records that the annotation `id` has and its `next` version lacks. Call it before that
 /// version is written.
@@ -32,9 +41,12 @@ pub(super) fn keep(
         // Someone may yet mend a damaged one by hand.
         Err(_) => (stored, true),
     };
-    let insert = "INSERT INTO history SELECT NULL, project, id, source, task, annotator, ground_truth, julianday('now'), ?, ?
-                  FROM annotations WHERE project = ? AND id = ?";
-    transaction.prepare_cached(insert)?.execute(params![lost, is_whole, project, id]).map(drop)
+    transaction.prepare_cached(KEEP)?.execute(params![lost, is_whole, project, id]).map(drop)
+}
+
+/// Copies all of the annotation `id` into the history, and returns its number there.
+pub(super) fn keep_whole(transaction: &Transaction, project: &str, id: &str) -> rusqlite::Result<i64> {
+    transaction.prepare_cached(KEEP)?.insert(params![None::<String>, true, project, id])
 }
 
 /// `now`, with each of the `earlier` records in place of the one that has its text.
@@ -53,10 +65,21 @@ fn restore_records(mut now: Vec<Value>, earlier: Vec<Value>) -> Vec<Value> {
 impl Store {
     /// At most `count` earlier versions, of one annotation or of all, the oldest first, from after number `after`.
     pub fn history(&self, project: &str, id: Option<&str>, after: i64, count: u32) -> Result<Vec<Value>> {
-        let query = "SELECT json_object('number', number, 'id', id, 'source', source, 'annotator', annotator,
-                                        'replaced_at', strftime('%Y-%m-%dT%H:%M:%fZ', time)), records
-                     FROM history WHERE +project = ?1 AND number > ?2 AND (?3 IS NULL OR id = ?3) ORDER BY number LIMIT ?4";
-        self.list_with_records(query, params![project, after, id, count])
+        let query = format!(
+            "SELECT {LISTED} FROM history WHERE +project = ?1 AND number > ?2 AND (?3 IS NULL OR id = ?3) ORDER BY number LIMIT ?4"
+        );
+        self.list_with_records(&query, params![project, after, id, count])
+    }
+
+    /// The last `count` earlier versions that start with this `text` or have one of the `ids`, the newest first.
+    pub fn history_of_text(&self, project: &str, text: &str, ids: &[&str], count: u32) -> Result<Vec<Value>> {
+        let query = format!(
+            "SELECT {LISTED} FROM history WHERE number IN (
+                SELECT number FROM history WHERE project = ?1 AND text = ?2
+                UNION SELECT number FROM history WHERE project = ?1 AND id IN (SELECT value FROM json_each(?3))
+            ) ORDER BY number DESC LIMIT ?4"
+        );
+        self.list_with_records(&query, params![project, text, serde_json::json!(ids).to_string(), count])
     }
 
     /// The annotation as it is once the version with this `number` is brought back; `None` if there is no such version.
@@ -73,13 +96,10 @@ impl Store {
             restore_records(snapshot::parse(&now, &self.place)?, snapshot::parse(&earlier, &self.place)?);
         let records = snapshot::read(values, &self.place, options, &Notes::default())?;
         Ok(Some(Entry {
-            id,
-            origin: Origin::named(&source),
             task,
             annotator,
             is_ground_truth,
-            when: When::Now,
-            records,
+            ..Entry::new(id, Origin::named(&source), records)
         }))
     }
 

@@ -11,9 +11,11 @@ CREATE TABLE history (
     ground_truth INTEGER NOT NULL,
     -- The Julian day on which it was replaced.
     time REAL NOT NULL,
+    text TEXT NOT NULL,
     -- A JSON array of its records that the next version lacks, since a long document is sent again for every edit.
     records TEXT NOT NULL,
     -- Whether those are all that it had.
     is_whole INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX history_by_id ON history (project, id);
+CREATE INDEX history_by_text ON history (project, text);

@@ -1,8 +1,10 @@
 //! The annotation store: a folder with an SQLite file. `tagloom serve` writes it, and any reader takes it for a corpus.
 
 mod annotations;
+mod changes;
 mod history;
 mod pool;
+mod rows;
 mod salvage;
 mod snapshot;
 
@@ -12,10 +14,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use annotations::{Changes, Entry, Origin, When, stored_form};
-pub use pool::PoolImport;
+pub use changes::{Applied, LoggedChange, NewChange, Rewrite, Undone};
+pub use pool::{PoolImport, Pooled};
+pub use rows::{Rank, StoredAnnotation};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, Transaction, TransactionBehavior};
 use serde_json::Value;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, StoredRecord, counting};
 
 use crate::{Error, ErrorKind, Notes, Place, ReadOptions, Record, Result, list, quote};
 
@@ -26,17 +30,19 @@ const FILE: &str = "annotations.sqlite";
 /// "tglm", which tells a store from another program's database.
 const APPLICATION_ID: i32 = 0x7467_6c6d;
 /// Each takes the schema from one version to the next.
-const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("history.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("schema.sql"), concat!(include_str!("history.sql"), include_str!("changes.sql"))];
 const NO_ROOM_FIX: &str = "make room on its disk, and send the change again";
 const DAMAGED_FIX: &str =
     "restore the store from a copy, or rescue what is left of it with `tagloom convert`";
 
-/// An open store. `schema.sql` and `history.sql` describe its tables.
+/// An open store. The `.sql` files beside this one describe its tables.
 pub struct Store {
     connection: Connection,
     place: Place,
     /// Counting a large pool takes too long for every request.
     pool_sizes: HashMap<String, usize>,
+    written: rows::Written,
 }
 
 /// The id of a Label Studio annotation or task, whether it comes by a webhook or in an export.
@@ -110,6 +116,7 @@ impl Store {
         let (mut store, version) = Self::connect(folder)?;
         store.check()?;
         store.upgrade(version)?;
+        store.watch_writes()?;
         Ok(store)
     }
 
@@ -134,7 +141,7 @@ impl Store {
     }
 
     fn of(connection: Connection, place: Place) -> Self {
-        Self { connection, place, pool_sizes: HashMap::new() }
+        Self { connection, place, pool_sizes: HashMap::new(), written: rows::Written::default() }
     }
 
     /// The store, and the version of its schema.
@@ -230,12 +237,12 @@ impl Store {
         if self.memo(project, name)? == *value {
             return Ok(false);
         }
-        self.in_transaction(|transaction| {
-            transaction
-                .execute("REPLACE INTO memos VALUES (?, ?, ?)", [project, name, &value.to_string()])
-                .map(|_| true)
-        })
+        self.in_transaction(|transaction| write_memo(transaction, project, name, value).map(|()| true))
     }
+}
+
+fn write_memo(transaction: &Transaction, project: &str, name: &str, value: &Value) -> rusqlite::Result<()> {
+    transaction.execute("REPLACE INTO memos VALUES (?, ?, ?)", [project, name, &value.to_string()]).map(drop)
 }
 
 fn failure(place: &Place, error: &rusqlite::Error) -> Error {

@@ -3,10 +3,11 @@
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use rusqlite::params;
+use rusqlite::{Statement, Transaction, params};
+use serde::Serialize;
 use tempfile::SpooledTempFile;
 
-use super::{SHARED, Store, file_failure, stored_form};
+use super::{SHARED, Store, file_failure, json_cell, stored_form};
 use crate::{Place, Record, Result, Schema};
 
 /// Whether the text of the row `pool` still waits in project `?1`, where `?2` is the shared one.
@@ -19,10 +20,18 @@ const IS_WAITING: &str = "NOT EXISTS (SELECT 1 FROM skips WHERE project IN (?1, 
 /// Instead they wait in a temporary file, and go in by the order of their hashes, which writes each page once.
 pub struct PoolImport {
     spool: BufWriter<SpooledTempFile>,
-    /// Each text's hash, and the start and the length of its record in the spool.
-    keys: Vec<(u64, u64, usize)>,
+    keys: Vec<Key>,
     size: u64,
     place: Place,
+}
+
+/// A text's hash, where its record is in the spool, and its place among the texts of its import.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    hash: u64,
+    start: u64,
+    length: u32,
+    position: u32,
 }
 
 impl PoolImport {
@@ -33,43 +42,155 @@ impl PoolImport {
         Self { spool, keys: Vec::new(), size: 0, place: Place::file(folder.display()) }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
     /// `schema` has seen `record`.
     pub fn add(&mut self, record: &Record, schema: &Schema) -> Result<()> {
         let json = stored_form(record, schema).to_string();
         self.spool.write_all(json.as_bytes()).map_err(|error| file_failure(&self.place, &error))?;
-        self.keys.push((record.text_hash(), self.size, json.len()));
+        self.keys.push(Key {
+            hash: record.text_hash(),
+            start: self.size,
+            length: json.len() as u32,
+            position: 0,
+        });
         self.size += json.len() as u64;
         Ok(())
     }
 }
 
+/// What became of the different texts of an import.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Pooled {
+    /// Those that are new, and now wait.
+    pub added: usize,
+    /// Those that were waiting, annotated or skipped already.
+    pub waiting: usize,
+    pub annotated: usize,
+    pub skipped: usize,
+    /// The rows that were written. An annotated text may be new to the pool.
+    #[serde(skip)]
+    pub inserted: usize,
+}
+
+/// An import whose texts are all in its spool, in the order in which they go in.
+pub(super) struct SortedImport {
+    spool: SpooledTempFile,
+    keys: Vec<Key>,
+}
+
+impl SortedImport {
+    /// `progress` is told how many texts it has dealt with, and how many there are.
+    pub(super) fn insert(
+        mut self,
+        transaction: &Transaction,
+        project: &str,
+        change: Option<i64>,
+        progress: impl Fn(usize, usize),
+    ) -> rusqlite::Result<Pooled> {
+        let mut add = transaction.prepare_cached("INSERT OR IGNORE INTO pool VALUES (?, ?, ?, ?, ?)")?;
+        // Each lookup costs as much as the insert, so those that cannot find anything are left out.
+        let lookup = |rows: &str| -> rusqlite::Result<_> {
+            let has_any = transaction.prepare(&format!("SELECT 1 FROM {rows}"))?.exists([project, SHARED])?;
+            has_any.then(|| transaction.prepare(&format!("SELECT 1 FROM {rows} AND text = ?3"))).transpose()
+        };
+        let mut annotated = lookup("annotations WHERE project IN (?1, ?2) AND records IS NOT NULL")?;
+        let mut skipped = lookup("skips WHERE project IN (?1, ?2)")?;
+        let mut shared = lookup("pool WHERE project = ?2 AND ?1 != ?2")?;
+        let first: i64 =
+            transaction.query_row("SELECT coalesce(max(rowid), 0) FROM pool", [], |row| row.get(0))?;
+        let mut pooled = Pooled::default();
+        for (done, &Key { hash, start, length, position }) in (1..).zip(&self.keys) {
+            let mut json = String::with_capacity(length as usize + 1);
+            let read = (self.spool.seek(SeekFrom::Start(start)))
+                .and_then(|_| (&mut self.spool).take(length.into()).read_to_string(&mut json));
+            read.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+            let text = format!("{hash:016x}");
+            let inserted = add.execute(params![project, text, json, change, first + i64::from(position)])?;
+            let has = |rows: &mut Option<Statement>| {
+                rows.as_mut().map_or(Ok(false), |rows| rows.exists([project, SHARED, &text]))
+            };
+            pooled.inserted += inserted;
+            *if has(&mut annotated)? {
+                &mut pooled.annotated
+            } else if has(&mut skipped)? {
+                &mut pooled.skipped
+            } else if inserted == 0 || has(&mut shared)? {
+                &mut pooled.waiting
+            } else {
+                &mut pooled.added
+            } += 1;
+            progress(done, self.keys.len());
+        }
+        Ok(pooled)
+    }
+}
+
 impl Store {
-    /// Adds all of `import` or nothing, and returns how many of its texts are new. `progress` is told how many it has
-    /// dealt with, and how many there are.
+    pub(super) fn prepare_import(&mut self, import: PoolImport) -> Result<SortedImport> {
+        let PoolImport { spool, mut keys, place, .. } = import;
+        let spool = spool.into_inner().map_err(|error| file_failure(&place, error.error()))?;
+        keys.sort_unstable();
+        keys.dedup_by_key(|key| key.hash);
+        // Without gaps, one import's positions end where the next one's start.
+        let mut in_order = Vec::from_iter(keys.iter_mut());
+        in_order.sort_unstable_by_key(|key| key.start);
+        (1..).zip(in_order).for_each(|(position, key)| key.position = position);
+        self.pool_sizes.clear();
+        Ok(SortedImport { spool, keys })
+    }
+
+    /// Adds all of `import` or nothing. `progress` is told how many texts it has dealt with, and how many there are.
     pub fn add_to_pool(
         &mut self,
         project: &str,
         import: PoolImport,
         progress: impl Fn(usize, usize),
-    ) -> Result<usize> {
-        let PoolImport { spool, mut keys, place, .. } = import;
-        let mut spool = spool.into_inner().map_err(|error| file_failure(&place, error.error()))?;
-        keys.sort_unstable();
-        keys.dedup_by_key(|(hash, ..)| *hash);
-        self.pool_sizes.clear();
+    ) -> Result<Pooled> {
+        let import = self.prepare_import(import)?;
+        self.in_transaction(|transaction| import.insert(transaction, project, None, progress))
+    }
+
+    /// The JSON of a text of the project's pool, or else of the shared one.
+    pub fn pooled(&self, project: &str, text: &str) -> Result<Option<String>> {
+        let query =
+            "SELECT record FROM pool WHERE project IN (?1, ?2) AND text = ?3 ORDER BY project = ?2 LIMIT 1";
+        Ok(self.json_column(query, [project, SHARED, text])?.pop())
+    }
+
+    /// The hash and the JSON of the next `count` texts that `owner` itself has in its pool, by their hashes from `after`.
+    pub fn pool_page(&self, owner: &str, after: &str, count: u32) -> Result<Vec<(String, String)>> {
+        let query = "SELECT text, record FROM pool WHERE project = ? AND text > ? ORDER BY text LIMIT ?";
+        self.query_with(|connection| {
+            let mut select = connection.prepare_cached(query)?;
+            select
+                .query_map(params![owner, after, count], |row| Ok((row.get(0)?, json_cell(row, 1)?)))?
+                .collect()
+        })
+    }
+
+    /// The hashes of the texts of the project's pool and the shared one, in the order in which they came.
+    pub fn pool_in_order(&self, project: &str) -> Result<Vec<String>> {
+        let query = "SELECT text FROM pool WHERE project IN (?, ?) GROUP BY text ORDER BY min(coalesce(position, rowid))";
+        self.column(query, [project, SHARED])
+    }
+
+    /// The hashes of the texts that are not to be offered again.
+    pub fn skipped(&self, project: &str) -> Result<Vec<String>> {
+        self.column("SELECT text FROM skips WHERE project IN (?, ?)", [project, SHARED])
+    }
+
+    pub fn is_skipped(&self, project: &str, text: &str) -> Result<bool> {
+        let query = "SELECT EXISTS (SELECT 1 FROM skips WHERE project IN (?, ?) AND text = ?)";
+        Ok(self.column(query, [project, SHARED, text])?[0])
+    }
+
+    /// Takes back the project's own skip of a text.
+    pub fn unskip(&mut self, project: &str, text: &str) -> Result<()> {
         self.in_transaction(|transaction| {
-            let mut add = transaction.prepare_cached("INSERT OR IGNORE INTO pool VALUES (?, ?, ?)")?;
-            let mut added = 0;
-            for (done, &(hash, start, length)) in (1..).zip(&keys) {
-                let mut json = String::with_capacity(length + 1);
-                let read = spool
-                    .seek(SeekFrom::Start(start))
-                    .and_then(|_| (&mut spool).take(length as u64).read_to_string(&mut json));
-                read.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
-                added += add.execute([project, &format!("{hash:016x}"), &json])?;
-                progress(done, keys.len());
-            }
-            Ok(added)
+            transaction.execute("DELETE FROM skips WHERE project = ? AND text = ?", [project, text]).map(drop)
         })
     }
 

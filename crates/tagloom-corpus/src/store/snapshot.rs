@@ -6,20 +6,14 @@ use std::hash::Hash;
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Origin, SHARED, Store, json_cell};
+use super::rows::{COLUMNS, INHERITED};
+use super::{Origin, Rank, SHARED, Store, StoredAnnotation};
 use crate::read::StoredReader;
 use crate::{ErrorKind, Notes, Place, ReadOptions, Record, Result, ToolMetadata, Word};
 
-/// A row of the `annotations` table.
-struct StoredAnnotation {
-    number: i64,
-    project: String,
-    source: String,
-    annotator: String,
-    is_ground_truth: bool,
-    /// Its records, as a JSON array.
-    json: String,
-}
+/// Whose work a decision is read as. Under its reviewer's name, it would seem to be a second occurrence of a text that
+/// the reviewer has also annotated.
+const REVIEWER: &str = "(review)";
 
 /// A copy of a project's rows, which can be parsed without holding the store.
 pub struct Snapshot {
@@ -51,27 +45,36 @@ pub(super) fn read(
 impl Store {
     /// The project's annotations and the shared ones, but for those whose ids it has replaced or deleted.
     pub fn snapshot(&self, project: &str) -> Result<Snapshot> {
-        let query = "SELECT number, project, source, annotator, ground_truth, records FROM annotations AS candidate
-            WHERE records IS NOT NULL AND (project = ?1
-                OR (project = ?2 AND NOT EXISTS (SELECT 1 FROM annotations WHERE project = ?1 AND id = candidate.id)))
-            ORDER BY number";
-        let cells = |row: &rusqlite::Row| {
-            Ok(StoredAnnotation {
-                number: row.get(0)?,
-                project: row.get(1)?,
-                source: row.get(2)?,
-                annotator: row.get(3)?,
-                is_ground_truth: row.get(4)?,
-                json: json_cell(row, 5)?,
-            })
-        };
-        let rows = self.query_with(|connection| {
-            connection.prepare_cached(query)?.query_map([project, SHARED], cells)?.collect()
+        // A changed copy of a shared annotation stands where that one did, so that documents stay in order.
+        let query = format!(
+            "SELECT {COLUMNS}, CASE WHEN source GLOB '{INHERITED}*'
+                THEN (SELECT number FROM annotations WHERE project = ?2 AND id = candidate.id) END
+            FROM annotations AS candidate WHERE records IS NOT NULL AND (+project = ?1
+                OR (+project = ?2 AND NOT EXISTS (SELECT 1 FROM annotations WHERE project = ?1 AND id = candidate.id)))"
+        );
+        let cells = |row: &rusqlite::Row| Ok((StoredAnnotation::of_row(row)?, row.get(8)?));
+        let mut rows: Vec<(StoredAnnotation, Option<i64>)> = self.query_with(|connection| {
+            connection.prepare_cached(&query)?.query_map([project, SHARED], cells)?.collect()
         })?;
+        rows.sort_by_key(|(row, original)| original.unwrap_or(row.number));
         let differs_from_shared =
             self.column("SELECT EXISTS (SELECT 1 FROM annotations WHERE project = ?)", [project])?[0];
+        let rows = rows.into_iter().map(|(row, _)| row).collect();
         Ok(Snapshot { rows, place: self.place.clone(), differs_from_shared })
     }
+
+    /// Just the annotations with these `numbers`.
+    pub fn snapshot_of(&self, numbers: impl Iterator<Item = i64>) -> Result<Snapshot> {
+        let rows = numbers.filter_map(|number| self.row(number).transpose()).collect::<Result<_>>()?;
+        Ok(Snapshot { rows, place: self.place.clone(), differs_from_shared: false })
+    }
+}
+
+/// One record of a stored annotation.
+pub struct StoredRecord<'a> {
+    pub row: &'a StoredAnnotation,
+    pub text: u64,
+    pub record: Record,
 }
 
 impl Snapshot {
@@ -79,57 +82,89 @@ impl Snapshot {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = Xxh3::new();
         for row in &self.rows {
-            (&row.project, &row.source, &row.annotator, row.is_ground_truth, &row.json).hash(&mut hasher);
+            let json = row.json.as_deref().unwrap_or_default();
+            (&row.project, row.origin.name(), &row.annotator, row.is_ground_truth, json).hash(&mut hasher);
         }
         hasher.digest()
     }
 
-    /// The records, each placed at `STORE/PROJECT/SOURCE`, with its annotation's number for a line.
-    ///
-    /// Where several have one text, a layer is taken from the project's own before the shared ones, and from an
-    /// annotator's before an imported one. A damaged annotation is noted, and costs no other.
-    pub fn records(&self, options: &ReadOptions, notes: &Notes) -> Vec<(Origin, Record)> {
+    /// Every record as it was stored, placed at `STORE/PROJECT/SOURCE`, with its annotation's number for a line. A
+    /// damaged annotation is noted, and costs no other.
+    pub fn stored_records(&self, options: &ReadOptions, notes: &Notes) -> Vec<StoredRecord<'_>> {
         let reader = StoredReader::new(options, notes);
-        let mut ranked = Vec::new();
-        // For each text and layer, the highest rank of any record that has it.
-        let mut best_ranks: HashMap<(String, Word), (bool, bool)> = HashMap::new();
-        for StoredAnnotation { number, project, source, annotator, is_ground_truth, json } in &self.rows {
-            let place = Place::file(format!("{}/{project}/{source}", self.place.file.trim_end_matches('/')))
-                .at(*number as usize);
-            let origin = Origin::named(source);
-            let rank = (project != SHARED, origin != Origin::Import);
-            let read = parse::<Vec<Value>>(json, &place).map_or_else(
-                |error| vec![Err(error)],
-                |values| values.into_iter().map(|value| reader.read(value, place.clone())).collect(),
-            );
-            for record in read {
-                let note = |error: &crate::Error| {
-                    notes.add_example(&place, "a damaged annotation is left out", || error.cause.clone());
-                };
-                let Ok(mut record) = record.inspect_err(note) else { continue };
-                let tool = ToolMetadata {
-                    annotator: annotator.into(),
-                    is_ground_truth: *is_ground_truth,
-                    is_submitted: true,
-                    ..ToolMetadata::default()
-                };
-                record.origin.tool = (origin != Origin::Import).then(|| tool.into());
-                let text = record.identity();
-                for layer in record.layers.keys().chain(record.labels.keys()) {
-                    let best = best_ranks.entry((text.clone(), layer.to_lowercase())).or_default();
-                    *best = rank.max(*best);
+        let folder = self.place.file.trim_end_matches('/');
+        let mut stored = Vec::new();
+        for row in &self.rows {
+            let place = Place::file(format!("{folder}/{}/{}", row.project, row.origin.name()))
+                .at(row.number as usize);
+            for record in row.records(&reader, &place) {
+                match record {
+                    Ok(record) => stored.push(StoredRecord { row, text: record.text_hash(), record }),
+                    Err(error) => {
+                        notes.add_example(&place, "a damaged annotation is left out", || error.cause)
+                    }
                 }
-                ranked.push((origin, rank, text, record));
             }
         }
-        let mut records = Vec::new();
-        for (origin, rank, text, mut record) in ranked {
-            let has_best_rank = |layer: &Word| best_ranks[&(text.clone(), layer.to_lowercase())] == rank;
-            record.layers.retain(|layer, _| has_best_rank(layer));
-            record.labels.retain(|layer, _| has_best_rank(layer));
-            record.origin.number = records.len();
-            records.extend((record.layers.len() + record.labels.len() > 0).then_some((origin, record)));
-        }
-        records
+        stored
     }
+
+    /// The records that a corpus is made of.
+    pub fn records(&self, options: &ReadOptions, notes: &Notes) -> Vec<(Origin, Record)> {
+        counting(self.stored_records(options, notes))
+    }
+}
+
+/// What counts of the `stored` records, each with its annotator. Where several have one text, each layer is taken from
+/// those of the highest [`Rank`].
+pub fn counting(mut stored: Vec<StoredRecord>) -> Vec<(Origin, Record)> {
+    let mut best_ranks: HashMap<(u64, Word), Rank> = HashMap::new();
+    for StoredRecord { row, text, record } in &stored {
+        for layer in record.layers.keys().chain(record.labels.keys()) {
+            let best = best_ranks.entry((*text, layer.to_lowercase())).or_default();
+            *best = row.rank().max(*best);
+        }
+    }
+    stored.retain_mut(|StoredRecord { row, text, record }| {
+        let has_best_rank = |layer: &Word| best_ranks[&(*text, layer.to_lowercase())] == row.rank();
+        record.layers.retain(|layer, _| has_best_rank(layer));
+        record.labels.retain(|layer, _| has_best_rank(layer));
+        record.layers.len() + record.labels.len() > 0
+    });
+
+    let occurrences = occurrences_of_decided(&stored);
+    let mut records = Vec::new();
+    for StoredRecord { row, text, mut record } in stored {
+        let is_decision = row.origin == Origin::Review;
+        let tool = ToolMetadata {
+            annotator: if is_decision { REVIEWER } else { &row.annotator }.into(),
+            // A decision overrules what a tool has marked as ground truth.
+            is_ground_truth: row.is_ground_truth && (is_decision || !occurrences.contains_key(&text)),
+            is_submitted: true,
+            ..ToolMetadata::default()
+        };
+        record.origin.tool = (row.origin != Origin::Import).then(|| tool.into());
+        for mut record in std::iter::repeat_n(record, if is_decision { occurrences[&text] } else { 1 }) {
+            record.origin.number = records.len();
+            records.push((row.origin, record));
+        }
+    }
+    records
+}
+
+/// For each text that has a decision, the most often that one annotator has labelled it. The decision holds each time.
+fn occurrences_of_decided(stored: &[StoredRecord]) -> HashMap<u64, usize> {
+    let decided = stored.iter().filter(|stored| stored.row.origin == Origin::Review);
+    let mut occurrences = HashMap::from_iter(decided.map(|decision| (decision.text, 1)));
+    let mut copies: HashMap<(u64, &str), usize> = HashMap::new();
+    for StoredRecord { row, text, .. } in stored {
+        if let Some(most) = occurrences.get_mut(text)
+            && !matches!(row.origin, Origin::Import | Origin::Review)
+        {
+            let count = copies.entry((*text, &row.annotator)).or_default();
+            *count += 1;
+            *most = usize::max(*most, *count);
+        }
+    }
+    occurrences
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use tagloom_corpus::{
-    Notes, Offsets, Place, ReadOptions, Record, Result, Span, Text, Word, clean, read_rules,
+    Notes, Offsets, Place, ReadOptions, Record, Result, Rule, Span, Text, Word, clean, read_rules,
 };
 
 use self::pattern::{Pattern, Scratch};
@@ -17,7 +17,7 @@ use crate::spelling::Spelling;
 use crate::{Kind, Layer, Tally, citation};
 
 /// The layer that a file's only list of spans is read as.
-const DEFAULT_LAYER: &str = "ner";
+pub const DEFAULT_LAYER: &str = "ner";
 /// The most memory that all compiled patterns may take.
 const MOST_PATTERN_BYTES: usize = 256 << 20;
 
@@ -33,26 +33,30 @@ pub struct Rules {
 impl Rules {
     /// Reads and compiles the rules of all `paths`. Of the `options`, only the encoding counts.
     pub fn read(paths: &[PathBuf], options: &ReadOptions, notes: &Notes) -> Result<Self> {
+        let files = paths.iter().map(|path| read_rules(path, options, notes)).collect::<Result<Vec<_>>>()?;
+        Self::new(files.into_iter().flatten(), paths, notes)
+    }
+
+    /// Compiles `rules`. A model of their labels learns the phrases of the files at `paths`.
+    pub fn new(rules: impl Iterator<Item = Rule>, paths: &[PathBuf], notes: &Notes) -> Result<Self> {
         let mut layer = Layer { name: DEFAULT_LAYER.into(), kind: Kind::Spans, labels: Default::default() };
         let (mut phrases, mut patterns, mut bytes) = (Vec::new(), Vec::new(), 0);
-        for path in paths {
-            for rule in read_rules(path, options, notes)? {
-                layer.labels.entry(rule.label.clone()).or_default();
-                let Some((pattern, ignores_case)) = rule.pattern() else {
-                    phrases.push(rule);
-                    continue;
-                };
-                let pattern = Pattern::new(pattern, ignores_case, &rule)?;
-                bytes += pattern.bytes();
-                if bytes > MOST_PATTERN_BYTES {
-                    let cause = format!(
-                        "the patterns up to here take more than the limit of {} MiB",
-                        MOST_PATTERN_BYTES >> 20
-                    );
-                    return Err(rule.place.error(cause, "list plain names as phrases, without slashes"));
-                }
-                patterns.push(pattern);
+        for rule in rules {
+            layer.labels.entry(rule.label.clone()).or_default();
+            let Some((pattern, ignores_case)) = rule.pattern() else {
+                phrases.push(rule);
+                continue;
+            };
+            let pattern = Pattern::new(pattern, ignores_case, &rule)?;
+            bytes += pattern.bytes();
+            if bytes > MOST_PATTERN_BYTES {
+                let cause = format!(
+                    "the patterns up to here take more than the limit of {} MiB",
+                    MOST_PATTERN_BYTES >> 20
+                );
+                return Err(rule.place.error(cause, "list plain names as phrases, without slashes"));
             }
+            patterns.push(pattern);
         }
         Ok(Self {
             files: paths.into(),

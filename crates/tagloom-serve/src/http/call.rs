@@ -25,6 +25,10 @@ impl Call {
         self.project.as_deref().unwrap_or(DEFAULT_PROJECT)
     }
 
+    pub(crate) fn body(&self) -> &[u8] {
+        &self.body
+    }
+
     /// Parses the body. An error shows the `example` of what is expected.
     pub(crate) fn json<T: DeserializeOwned>(&self, example: &str) -> Result<T> {
         let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body);

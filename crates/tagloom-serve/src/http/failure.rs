@@ -22,6 +22,14 @@ impl Failure {
         Self::new(StatusCode::BAD_REQUEST, cause, fix)
     }
 
+    pub(crate) fn not_found(cause: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, cause, fix)
+    }
+
+    pub(crate) fn conflict(cause: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+        Self::new(StatusCode::CONFLICT, cause, fix)
+    }
+
     /// What the caller is told after a panic.
     pub(crate) fn internal() -> Self {
         Self::new(

@@ -13,6 +13,7 @@ use super::{Failure, Result};
 
 /// The most bytes of a body. An annotation tool may send a whole project in one.
 pub(super) const MAX_BODY: usize = 8 << 20;
+pub(super) const MAX_UPLOAD: usize = 64 << 20;
 pub(super) const MAX_TOOL_BODY: usize = 256 << 20;
 /// The most requests that are under way, and the most bytes of all their bodies.
 const MAX_REQUESTS: usize = 128;

@@ -5,6 +5,7 @@ mod connections;
 mod failure;
 mod guard;
 mod limits;
+mod page;
 mod routes;
 
 use std::net::{TcpListener, ToSocketAddrs};

@@ -11,23 +11,42 @@ use percent_encoding::percent_decode_str;
 
 use super::guard::{Reached, Target, guard};
 use super::limits::{self, Limits};
-use super::{Call, Failure, Result};
+use super::{Call, Failure, Result, page};
 use crate::{Service, api, inception, label_studio, metrics};
 
 type Handler = fn(&Arc<Service>, &Call) -> Result<Response>;
 
-const ROUTES: [(MethodFilter, &str, Handler); 17] = [
-    (MethodFilter::POST, "/v1/tag", api::tag),
-    (MethodFilter::GET, "/v1/status", api::status),
-    (MethodFilter::POST, "/v1/annotations", api::annotate),
-    (MethodFilter::GET, "/v1/annotations", api::annotations),
-    (MethodFilter::DELETE, "/v1/annotations/{id}", api::delete),
-    (MethodFilter::GET, "/v1/history", api::history),
-    (MethodFilter::POST, "/v1/history/{number}", api::restore),
-    (MethodFilter::DELETE, "/v1/history/{number}", api::forget),
-    (MethodFilter::POST, "/v1/pool", api::add_to_pool),
-    (MethodFilter::DELETE, "/v1/pool/{id}", api::skip),
-    (MethodFilter::GET, "/v1/next", api::next),
+const ROUTES: [(MethodFilter, &str, Handler); 36] = [
+    (MethodFilter::POST, "/v1/tag", api::tag::tag),
+    (MethodFilter::GET, "/v1/status", api::status::status),
+    (MethodFilter::POST, "/v1/annotations", api::annotations::annotate),
+    (MethodFilter::GET, "/v1/annotations", api::annotations::annotations),
+    (MethodFilter::DELETE, "/v1/annotations/{id}", api::annotations::delete),
+    (MethodFilter::GET, "/v1/history", api::annotations::history),
+    (MethodFilter::POST, "/v1/history/{number}", api::annotations::restore),
+    (MethodFilter::DELETE, "/v1/history/{number}", api::annotations::forget),
+    (MethodFilter::POST, "/v1/pool", api::pool::add),
+    (MethodFilter::DELETE, "/v1/pool/{id}", api::pool::skip),
+    (MethodFilter::POST, "/v1/pool/{id}", api::pool::unskip),
+    (MethodFilter::GET, "/v1/next", api::pool::next),
+    (MethodFilter::GET, "/v1/texts", api::texts::search),
+    (MethodFilter::GET, "/v1/texts/{id}", api::texts::read),
+    (MethodFilter::PUT, "/v1/texts/{id}", api::texts::label),
+    (MethodFilter::GET, "/v1/layers", api::layers::list),
+    (MethodFilter::POST, "/v1/layers", api::layers::set_layer),
+    (MethodFilter::POST, "/v1/labels", api::layers::set_label),
+    (MethodFilter::POST, "/v1/renames", api::changes::rename),
+    (MethodFilter::POST, "/v1/phrases", api::changes::label_phrase),
+    (MethodFilter::GET, "/v1/changes", api::changes::list),
+    (MethodFilter::DELETE, "/v1/changes/{number}", api::changes::undo),
+    (MethodFilter::POST, "/v1/uploads", api::uploads::upload),
+    (MethodFilter::GET, "/v1/downloads/annotations", api::downloads::annotations),
+    (MethodFilter::GET, "/v1/downloads/model", api::downloads::model),
+    (MethodFilter::GET, "/v1/downloads/spans", api::downloads::spans),
+    (MethodFilter::GET, "/v1/review", api::review::queue),
+    (MethodFilter::POST, "/v1/settings", api::review::set),
+    (MethodFilter::GET, "/v1/annotators", api::overview::annotators),
+    (MethodFilter::GET, "/v1/overview", api::overview::overview),
     (MethodFilter::POST, "/label-studio/setup", label_studio::setup),
     (MethodFilter::POST, "/label-studio/predict", label_studio::predict),
     (MethodFilter::POST, "/label-studio/webhook", label_studio::webhook),
@@ -40,18 +59,13 @@ const ROUTES: [(MethodFilter, &str, Handler); 17] = [
 const METRICS: &str = "/metrics";
 
 const JSON: &str = "application/json";
-const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// The path, content type and content of each answer that never changes. No limit holds these up.
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 4] = [
     ("/health", JSON, r#"{"status":"ok"}"#),
     ("/label-studio/health", JSON, r#"{"status":"UP"}"#),
     ("/openapi.json", JSON, include_str!("../../openapi.json")),
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
-    ("/page.css", "text/css; charset=utf-8", include_str!("../../page/page.css")),
-    ("/page.js", SCRIPT, include_str!("../../page/page.js")),
-    ("/editor.js", SCRIPT, include_str!("../../page/editor.js")),
-    ("/sentence.js", SCRIPT, include_str!("../../page/sentence.js")),
 ];
 
 /// `path`, if it is that of a route.
@@ -59,7 +73,7 @@ pub(super) fn known(path: &str) -> Option<&'static str> {
     ROUTES
         .iter()
         .map(|route| route.1)
-        .chain(FILES.map(|file| file.0))
+        .chain(FILES.iter().chain(page::FILES).map(|file| file.0))
         .chain([METRICS])
         .find(|known| *known == path)
 }
@@ -77,7 +91,7 @@ pub(super) fn router(service: Arc<Service>, token: Option<String>) -> Router {
         };
         routes = routes.route(path, on(method, endpoint));
     }
-    for (path, content_type, content) in FILES {
+    for (path, content_type, content) in FILES.into_iter().chain(page::FILES.iter().copied()) {
         routes =
             routes.route(path, get(move || async move { ([(header::CONTENT_TYPE, content_type)], content) }));
     }
@@ -112,7 +126,11 @@ async fn answer(
     limits: &Limits,
 ) -> Result<Response> {
     let (mut head, mut body) = request.into_parts();
-    let max_bytes = if path.starts_with("/v1/") { limits::MAX_BODY } else { limits::MAX_TOOL_BODY };
+    let max_bytes = match path {
+        "/v1/uploads" => limits::MAX_UPLOAD,
+        _ if path.starts_with("/v1/") => limits::MAX_BODY,
+        _ => limits::MAX_TOOL_BODY,
+    };
     let read = limits.read(&mut body, max_bytes).await;
     let (body, permits) = read.inspect_err(|_| limits::discard(body))?;
     let id = percent_decode_str(head.uri.path().rsplit('/').next().unwrap_or_default())
@@ -143,8 +161,7 @@ mod tests {
                 .map(|name| name.to_uppercase().parse::<axum::http::Method>().unwrap());
             described.extend(methods.map(|method| (MethodFilter::try_from(method).unwrap(), path.as_str())));
         }
-        let files =
-            FILES[..4].iter().map(|file| file.0).chain([METRICS]).map(|path| (MethodFilter::GET, path));
+        let files = FILES.iter().map(|file| file.0).chain([METRICS]).map(|path| (MethodFilter::GET, path));
         let routes = Vec::from_iter(ROUTES.map(|route| (route.0, route.1)).into_iter().chain(files));
         assert_eq!(described.len(), routes.len());
         for route in &routes {

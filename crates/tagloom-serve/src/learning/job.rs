@@ -1,6 +1,7 @@
 //! One training of one project: the annotations that it reads from the store, and the settings that it trains with.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use tagloom::Settings;
 use tagloom::info::LayerKind;
@@ -15,33 +16,37 @@ use crate::inventory::Inventory;
 use crate::label_studio::OFFERED;
 use crate::projects::TrainingKind;
 use crate::served::{ServedModel, version_of};
+use crate::setup::Setup;
 
 /// A snapshot of all that a project learns from. It does not hold the store's lock.
-pub(super) struct TrainingJob {
+pub(crate) struct TrainingJob {
     project: String,
     /// As they were when it began.
-    pub(super) first: FirstModels,
+    pub(crate) first: FirstModels,
+    pub(super) setup: Arc<Setup>,
     records: Vec<(Origin, Record)>,
     /// The labels that Label Studio offers in each layer.
     offered: BTreeMap<Word, Vec<Word>>,
-    options: ReadOptions,
+    pub(crate) options: ReadOptions,
     notes: Notes,
     pub(super) inventory: Inventory,
-    /// Whether the project has annotations beside the shared ones.
+    /// Whether the project has annotations beside the shared ones, or names or rules of its own.
     pub(super) has_annotations: bool,
     /// A hash of all that the model depends on.
     pub(super) fingerprint: String,
 }
 
 impl TrainingJob {
-    pub(super) fn read(service: &Service, project: &str) -> Result<Self> {
-        let first = service.first_models();
-        let mut options = first.read_options(service.merge);
+    pub(crate) fn read(service: &Service, project: &str) -> Result<Self> {
         let notes = Notes::default();
         let store = service.store()?;
+        // It changes only while the store is locked, so its names are those of the snapshot.
+        let setup = service.setup(project);
         let snapshot = store.snapshot(project)?;
         let offered = store.memo(project, OFFERED)?;
         drop(store);
+        let first = setup.adapt(service.first_models())?;
+        let mut options = first.read_options(service.merge);
         if first.base.is_none() {
             service.settings.prepare(&mut options);
         }
@@ -51,26 +56,32 @@ impl TrainingJob {
         for (origin, record) in &records {
             inventory.observe(record, &schema, *origin);
         }
-        let settings =
-            format!("{} {:?} {:?} {offered}", env!("CARGO_PKG_VERSION"), service.settings, service.merge);
+        let added = setup.version.as_deref().unwrap_or_default();
+        let settings = format!(
+            "{} {:?} {:?} {offered}{added}",
+            env!("CARGO_PKG_VERSION"),
+            service.settings,
+            service.merge
+        );
         let fingerprint =
             version_of((snapshot.fingerprint(), first.base_version(), settings, &service.file_checksums));
         let offered = serde_json::from_value(offered).unwrap_or_default();
         Ok(Self {
             project: project.into(),
+            has_annotations: snapshot.differs_from_shared || setup.version.is_some(),
             first,
+            setup,
             records,
             offered,
             options,
             notes,
             inventory,
-            has_annotations: snapshot.differs_from_shared,
             fingerprint,
         })
     }
 
     /// The gold among its records.
-    pub(super) fn corpus(&self) -> Result<Corpus> {
+    pub(crate) fn corpus(&self) -> Result<Corpus> {
         Ok(Corpus::of_gold(
             self.records.iter().map(|(_, record)| record.clone()).collect(),
             &self.options,
@@ -79,32 +90,32 @@ impl TrainingJob {
     }
 
     /// `model`, with the rules that it has not yet had the chance to learn.
-    pub(super) fn serve(&self, service: &Service, model: Model, version: String) -> Result<ServedModel> {
-        let fill = service.rule_fill(self.records.iter().map(|(_, record)| record));
-        Ok(ServedModel::with_rules(Some(model), fill, version)?)
+    pub(super) fn serve(&self, model: Model, version: String) -> Result<ServedModel> {
+        let fills = self.setup.fills(self.records.iter().map(|(_, record)| record));
+        Ok(ServedModel::with_rules(Some(model), fills, version)?)
     }
 
     /// The sources of a training. A quick one has none, since the model that it goes on from has learnt them.
     fn silver(&self, service: &Service, corpus: &Corpus, kind: TrainingKind) -> Result<Vec<Corpus>> {
-        let pool = match (kind, &service.sources.rules) {
-            (TrainingKind::Quick, _) => return Ok(Vec::new()),
-            (_, Some(_)) => service.texts_to_learn_from(&self.project, &self.options)?,
-            (_, None) => Vec::new(),
+        let pool = match kind {
+            TrainingKind::Quick => return Ok(Vec::new()),
+            _ if self.setup.rules.is_empty() => Vec::new(),
+            _ => service.texts_to_learn_from(&self.project, &self.options)?,
         };
-        Ok(service.silver_on(corpus.records.iter().chain(&pool), self.first.base_model())?)
+        Ok(service.silver_on(corpus.records.iter().chain(&pool), &self.setup, self.first.base_model())?)
     }
 
     /// Trains on `corpus`, starting from `parent` if there is one. Returns the model and the training's warnings.
-    pub(super) fn train(
+    pub(crate) fn train(
         &self,
         service: &Service,
         corpus: &Corpus,
         parent: Option<&ServedModel>,
         kind: TrainingKind,
     ) -> Result<(Model, Vec<String>)> {
-        let settings = match parent {
-            Some(parent) if self.first.base.is_some() => {
-                self.with_new_layers(service.settings.clone(), &parent.layers, &parent.options)
+        let settings = match parent.and_then(|parent| Some((parent.model.as_ref()?, &parent.options))) {
+            Some((parent, options)) if self.first.base.is_some() => {
+                self.with_new_layers(service.settings.clone(), parent, options)
             }
             _ => service.settings.clone(),
         };
@@ -114,6 +125,7 @@ impl TrainingJob {
             silver: &self.silver(service, corpus, kind)?,
             annotated: &parent.map(|parent| self.coverage(&parent.layers, corpus)).unwrap_or_default(),
             skip_cv: kind == TrainingKind::Quick,
+            scores_labels: true,
             ..TrainRequest::new(corpus, &settings, &self.options, &monitor, &self.notes)
         })?;
         if monitor.has_diverged() {
@@ -127,7 +139,7 @@ impl TrainingJob {
 
     /// Asks explicitly for the layers that the base model lacks. Training might otherwise take them for layers that
     /// were left out of that model on purpose.
-    fn with_new_layers(&self, settings: Settings, old: &Inventory, options: &ReadOptions) -> Settings {
+    fn with_new_layers(&self, settings: Settings, old: &Model, options: &ReadOptions) -> Settings {
         let is_new =
             |name: &Word| !options.wanted.iter().any(|wanted| same_name(wanted, name)) && !holds_words(name);
         // A token layer needs a label to be learnt, and a sentence layer needs two classes.
@@ -136,7 +148,9 @@ impl TrainingJob {
             .0
             .iter()
             .filter(|(_, layer)| layer.labels.len() > usize::from(layer.kind == LayerKind::Sentence));
-        settings.layers(old.0.keys().chain(learnable.map(|(name, _)| name).filter(|name| is_new(name))))
+        settings.layers(
+            old.layers().chain(learnable.map(|(name, _)| name).filter(|name| is_new(name)).map(Word::as_str)),
+        )
     }
 
     /// Which of the `old` span types each source was annotated for.

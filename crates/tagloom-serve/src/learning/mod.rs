@@ -7,11 +7,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
-use job::TrainingJob;
 use serde_json::{Value, json};
 use tagloom::internal::Model;
 use tagloom_corpus::Corpus;
 
+pub(crate) use job::TrainingJob;
 pub(crate) use thorough::ThoroughModel;
 
 use crate::http::{Failure, Result};
@@ -32,16 +32,26 @@ struct Outcome {
     warnings: Option<Vec<String>>,
 }
 
+/// Has this thread, and those that it starts, give way to others. Only on Linux does `nice` apply to a single thread.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn lower_priority(steps: i32) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(steps);
+}
+
 impl Project {
     /// Takes over the `outcome` of a training that read this `revision`.
     fn install(&mut self, outcome: Outcome, revision: u64, kind: TrainingKind) {
         let quick_revision = self.learnt[TrainingKind::Quick as usize];
         let thorough_revision = self.learnt[TrainingKind::Thorough as usize];
+        self.learnt[kind as usize] = revision;
+        if revision < self.renamed_at {
+            return;
+        }
         // The other thread may have finished first, with later changes or a thorough model of the same ones.
         if quick_revision <= revision && thorough_revision < revision {
             self.served = outcome.served;
         }
-        self.learnt[kind as usize] = revision;
         // After a restart, the quick thread may be the first to find that the saved model is still up to date.
         if kind == TrainingKind::Thorough || (outcome.thorough.is_some() && thorough_revision == 0) {
             self.thorough = outcome.thorough;
@@ -56,6 +66,7 @@ impl Service {
     /// Serves the models that the store has, and starts the threads that keep them up to date.
     pub(crate) fn start_learning(self: &Arc<Self>) -> Result<()> {
         let projects = self.store()?.projects()?;
+        drop(self.catalog(&*self.store()?)?);
         for project in &projects {
             let job = TrainingJob::read(self, project);
             let inventory = job.as_ref().map(|job| job.inventory.clone()).unwrap_or_default();
@@ -78,13 +89,13 @@ impl Service {
     /// Serves the project's saved thorough model, unless that was trained from another base model.
     fn load_saved_model(&self, project: &str, job: Option<&TrainingJob>) -> Result<()> {
         let memo = self.store()?.memo(project, SAVED)?;
-        let first = self.first_models();
+        let first = self.setup(project).adapt(self.first_models())?;
         if let Some(version) =
             memo["version"].as_str().filter(|_| memo["base"].as_str() == first.base_version())
         {
             let model = Model::load(&self.model_path(project))?;
             let served = Arc::new(match job {
-                Some(job) => job.serve(self, model, version.into())?,
+                Some(job) => job.serve(model, version.into())?,
                 None => ServedModel::new(model, version.into())?,
             });
             let thorough = ThoroughModel::new(served.clone(), first.base_version(), None);
@@ -98,9 +109,7 @@ impl Service {
 
     /// The loop of one training thread.
     fn keep_learning(&self, kind: TrainingKind) {
-        // Only on Linux does `nice` apply to a single thread, and to the threads that it starts.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::nice(if kind == TrainingKind::Thorough { 12 } else { 0 });
+        lower_priority(if kind == TrainingKind::Thorough { 12 } else { 0 });
         loop {
             let (project, revision) = self.projects.next_to_train(kind);
             let outcome = catch_unwind(AssertUnwindSafe(|| self.learn(&project, revision, kind)));
@@ -128,6 +137,7 @@ impl Service {
             if project.revision == revision {
                 project.inventory = job.inventory.clone();
             }
+            project.assessment.note_annotators(&corpus, revision);
             // Going on from the model of a replaced MODEL would keep that one in use.
             project.thorough.clone().filter(|last| last.base_version.as_deref() == base_version)
         });
@@ -154,12 +164,12 @@ impl Service {
             let model = self.learn_quickly(&job, &corpus, last.as_deref())?;
             saved = self.save_first(project, &model);
             let version = version_of((&job.fingerprint, last.as_ref().map(|last| &last.served.version)));
-            report("quickly", job.serve(self, model, version)?)
+            report("quickly", job.serve(model, version)?)
         } else {
             let (model, notes) = job.train(self, &corpus, job.first.base.as_deref(), kind)?;
             warnings = Some(notes);
             saved = self.save(project, &model, &thorough_version, base_version);
-            report("thoroughly", job.serve(self, model, thorough_version)?)
+            report("thoroughly", job.serve(model, thorough_version)?)
         };
         // A thorough model that is up to date has learnt just this corpus. After a restart, that was not yet known.
         let is_thorough = kind == TrainingKind::Thorough || up_to_date.is_some();
@@ -181,14 +191,10 @@ impl Service {
         corpus: &Corpus,
         last: Option<&ThoroughModel>,
     ) -> Result<Model> {
+        let has_sources = !self.sources.silver.is_empty() || !job.setup.rules.is_empty();
         let continued = last.and_then(|last| {
-            job.train(
-                self,
-                &last.new_records(corpus, job.first.starter.is_some())?,
-                Some(&last.served),
-                TrainingKind::Quick,
-            )
-            .ok()
+            job.train(self, &last.new_records(corpus, has_sources)?, Some(&last.served), TrainingKind::Quick)
+                .ok()
         });
         let first = job.first.answering().filter(|first| first.model.is_some()).map(Arc::as_ref);
         let (mut model, _) =

@@ -202,7 +202,7 @@ mod tests {
             record.set_label(layer, class.into(), None);
             record
         }));
-        let mut served = ServedModel::with_rules(None, None, String::new()).unwrap();
+        let mut served = ServedModel::with_rules(None, Vec::new(), String::new()).unwrap();
         let schema = Schema::of(&records).unwrap();
         records.iter().for_each(|record| served.layers.observe(record, &schema, Origin::Api));
         answers.count(project, &served, &records);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tagloom_corpus::Indicator;
 
 use super::{Ancestry, CorpusSize, HeldOut, Model, Segmenter, SilverInfo};
@@ -45,7 +45,7 @@ pub struct ModelInfo {
 }
 
 /// What a layer's labels are attached to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum LayerKind {

@@ -21,7 +21,7 @@ pub use cuts::Cut;
 pub(crate) use file::FORMAT_VERSION;
 pub use info::{HeadInfo, LayerInfo, LayerKind, ModelInfo, SentenceLayerInfo, TrainingInfo};
 pub use inspect::Matrix;
-pub use report::{Ancestry, CorpusSize, HeldOut, HeldOutMethod, InheritedScores, LayerScores};
+pub use report::{Ancestry, CorpusSize, HeldOut, HeldOutLabel, HeldOutMethod, InheritedScores, LayerScores};
 pub(crate) use report::{CouplingTrial, TrainingReport};
 pub(crate) use seen::SeenSentences;
 pub(crate) use segmenter::Segmenter;

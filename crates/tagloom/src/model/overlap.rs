@@ -18,7 +18,8 @@ impl Model {
         }
     }
 
-    pub(crate) fn may_have_seen(&self, sequence: &Record) -> bool {
+    /// Whether it has learnt from `sequence`, or cannot tell.
+    pub fn may_have_seen(&self, sequence: &Record) -> bool {
         self.has_seen(sequence) != Some(false)
     }
 

@@ -134,9 +134,28 @@ pub struct LayerScores {
     pub accuracy: f64,
     /// How many gold spans, tags or classes there were.
     pub support: usize,
+    /// The scores of each label. Only a server's models have them, for layers of at most 200 labels.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub by_label: IndexMap<String, HeldOutLabel>,
     /// Set if the scores are those of a model that this one went on from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<InheritedScores>,
+}
+
+/// The held-out scores of one label, as those of its layer are defined.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HeldOutLabel {
+    /// The share of its predictions that are right.
+    pub precision: f64,
+    /// The share of its gold that was found.
+    pub recall: f64,
+    /// The harmonic mean of those two.
+    pub f1: f64,
+    /// Its 95% interval.
+    pub f1_interval: [f64; 2],
+    /// How often the gold has it.
+    pub support: usize,
 }
 
 /// How the scores of an earlier model were found.
@@ -183,6 +202,7 @@ mod tests {
                     f1_interval: None,
                     accuracy: f1,
                     support,
+                    by_label: IndexMap::new(),
                     inherited: None,
                 },
             )

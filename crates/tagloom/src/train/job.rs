@@ -30,6 +30,8 @@ pub struct TrainRequest<'a> {
     pub annotated: &'a [AnnotatedTypes],
     /// Whether to do without cross-validation and new stacked stages, for a model that is needed at once.
     pub skip_cv: bool,
+    /// Whether the held-out scores are also given for each label, whose intervals take some time.
+    pub scores_labels: bool,
     /// Is told of progress, and may stop the training.
     pub monitor: &'a Monitor,
     /// Collects the warnings.
@@ -55,6 +57,7 @@ impl<'a> TrainRequest<'a> {
             parent: None,
             annotated: &[],
             skip_cv: false,
+            scores_labels: false,
             monitor,
             notes,
         }

@@ -61,3 +61,4 @@ pub use fit::{PretrainedCharLm, Pretraining, remove_checkpoints};
 pub use job::{AnnotatedTypes, TrainRequest};
 pub use monitor::{MAX_THREADS, Monitor, thread_pool};
 pub use pipeline::train;
+pub use warm_start::relabelled;

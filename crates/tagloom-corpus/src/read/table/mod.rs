@@ -18,7 +18,7 @@ use dialect::{Dialect, RowKind, SAMPLE_LINES};
 use header::FirstRows;
 pub use layout::Columns;
 use layout::{Layout, Naming};
-pub use phrases::{Rule, read_phrases, read_rules};
+pub use phrases::{Rule, read_phrases, read_rules, rules_in};
 use reader::TableReader;
 pub(crate) use recognise::recognise;
 use rows::{Rows, is_separator_hint};

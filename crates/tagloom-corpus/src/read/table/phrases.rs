@@ -48,7 +48,7 @@ pub fn read_phrases(
     notes: &Notes,
 ) -> Result<Vec<(String, Word)>> {
     let mut phrases = Vec::new();
-    for rule in read(path, Some(known), options, notes)? {
+    for rule in read(Bytes::open(path)?, path, Some(known), options, notes)? {
         if rule.pattern().is_some() {
             let message =
                 "a regular expression is passed over, since a model learns only a gazetteer's phrases";
@@ -62,11 +62,22 @@ pub fn read_phrases(
 
 /// The phrases and the regular expressions of the gazetteer at `path`, in their order.
 pub fn read_rules(path: &Path, options: &ReadOptions, notes: &Notes) -> Result<Vec<Rule>> {
-    read(path, None, options, notes)
+    read(Bytes::open(path)?, path, None, options, notes)
 }
 
-fn read(path: &Path, known: Option<&[Word]>, options: &ReadOptions, notes: &Notes) -> Result<Vec<Rule>> {
-    let mut bytes = Bytes::open(path)?;
+/// The same for the `contents` of a file called `name`.
+pub fn rules_in(name: &str, contents: Vec<u8>, options: &ReadOptions, notes: &Notes) -> Result<Vec<Rule>> {
+    let bytes = Bytes::new(Box::new(std::io::Cursor::new(contents)), Place::file(name))?;
+    read(bytes, Path::new(name), None, options, notes)
+}
+
+fn read(
+    mut bytes: Bytes,
+    path: &Path,
+    known: Option<&[Word]>,
+    options: &ReadOptions,
+    notes: &Notes,
+) -> Result<Vec<Rule>> {
     foreign::refuse_binary(&mut bytes, true)?;
     let mut stream = Stream::new(bytes, options.encoding)?;
     let file = stream.file().clone();

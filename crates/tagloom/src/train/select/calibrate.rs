@@ -48,7 +48,7 @@ pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Res
     };
     let calibrations = Vec::from_iter(assessments.iter().enumerate().map(of_head));
     let curves = held_out_curves(trainer, &held_out, &calibrations, &predictions);
-    let held_out = score(trainer.heads, &calibrations, &held_out, predictions)?;
+    let held_out = score(trainer.heads, &calibrations, &held_out, predictions, trainer.job.scores_labels)?;
     Ok(Calibrated { stages, calibrations, held_out, curves })
 }
 

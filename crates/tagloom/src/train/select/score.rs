@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use tagloom_corpus::{Annotation, Measured, Notes, Record, Schema, Scores, same_name};
+use indexmap::IndexMap;
+use tagloom_corpus::{
+    Annotation, LayerScore, Measured, Notes, Record, Schema, Scores, Word, holds_words, same_name,
+};
 use tagloom_crf::Allowed;
 
 use super::held_out::HeldOutSet;
@@ -10,8 +13,11 @@ use super::trainer::Predictions;
 use crate::Result;
 use crate::decode::{Calibration, Decoder, TagOptions};
 use crate::labels::{Head, criteria, declare, shown_layers, token_layers};
-use crate::model::{HeldOut, LayerScores};
+use crate::model::{HeldOut, HeldOutLabel, LayerScores};
 use crate::train::data::{Coverage, Example};
+
+/// The labels of a larger layer are not scored one by one.
+const MOST_LABELS: usize = 200;
 
 /// Decodes `predictions` as tagging does, and scores them. `None` if no sentence is held out.
 pub(super) fn score(
@@ -19,6 +25,7 @@ pub(super) fn score(
     calibrations: &[Calibration],
     held_out: &HeldOutSet,
     predictions: Predictions,
+    scores_labels: bool,
 ) -> Result<Option<HeldOut>> {
     if held_out.examples.is_empty() {
         return Ok(None);
@@ -56,12 +63,30 @@ pub(super) fn score(
             f1_interval: Some(interval),
             accuracy: score.accuracy(),
             support: total.gold,
+            by_label: if scores_labels && !holds_words(layer) { by_label(score) } else { IndexMap::new() },
             inherited: None,
         };
         Some((layer.to_string(), scores))
     };
     let layers = shown_layers(heads).filter_map(of_layer).collect();
     Ok(Some(HeldOut { method: held_out.method, sentences: held_out.examples.len(), layers }))
+}
+
+fn by_label(score: &LayerScore) -> IndexMap<String, HeldOutLabel> {
+    if score.by_label().len() > MOST_LABELS {
+        return IndexMap::new();
+    }
+    let of_label = |(label, Measured { counts, interval }): (&Word, Measured)| {
+        let scores = HeldOutLabel {
+            precision: counts.precision(),
+            recall: counts.recall(),
+            f1: counts.f1(),
+            f1_interval: interval,
+            support: counts.gold,
+        };
+        (label.to_string(), scores)
+    };
+    score.tally.measure_all().into_iter().map(of_label).collect()
 }
 
 /// A span of a type that `gold` was not annotated for is neither right nor wrong.

@@ -8,5 +8,5 @@ mod weights;
 
 pub(super) use config::{inherit_config, takes_gazetteer};
 pub(super) use frozen::FrozenStates;
-pub(super) use relabel::relabelled;
+pub use relabel::relabelled;
 pub(super) use weights::{SparseStart, WarmStart};

@@ -11,8 +11,8 @@ use crate::labels::{Head, Relabelling, Sources, by_layer, merged, neutral_crf};
 use crate::model::{Ancestry, Model, Stage};
 use crate::{Error, Result};
 
-/// `None` if `map` names none of the `parent`'s labels.
-pub(crate) fn relabelled(parent: &Model, map: &LabelMap) -> Result<Option<Model>> {
+/// `parent` with its labels mapped; `None` if `map` names none of them.
+pub fn relabelled(parent: &Model, map: &LabelMap) -> Result<Option<Model>> {
     let changes = Vec::from_iter(parent.heads.iter().map(|head| Relabelling::new(head, map)));
     let is_same = |(old, change): (&Head, &Relabelling)| {
         change.keeps_order() && change.head.labels == old.labels && change.head.layer == old.layer
@@ -52,6 +52,12 @@ pub(crate) fn relabelled(parent: &Model, map: &LabelMap) -> Result<Option<Model>
                 report.init.get_or_insert(Ancestry { sentences: 0, tokens: 0, calibrated: Vec::new() });
             ancestry.calibrated.push(layer.into());
         }
+    }
+    for (layer, scores) in report.held_out.iter_mut().flat_map(|held_out| &mut held_out.layers) {
+        let renamed = |(label, scores): (String, _)| {
+            (map.get(layer, &label).map_or(label, ToString::to_string), scores)
+        };
+        scores.by_label = std::mem::take(&mut scores.by_label).into_iter().map(renamed).collect();
     }
     report.held_out.take_if(|held_out| held_out.layers.is_empty());
     report.settings.relabel(|name, label| {

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from page import Tab
 from playwright.sync_api import sync_playwright
-from server import Server
+from server import Server, spans_of
 
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "debug/tagloom"
@@ -51,8 +53,8 @@ def serve(tmp_path):
     """Starts servers in `tmp_path`, and kills those that are left."""
     servers = []
 
-    def start(*arguments, prefix=(), **options):
-        servers.append(Server([*prefix, BINARY, "serve", *arguments, "--port", 0], tmp_path, **options))
+    def start(*arguments, prefix=(), port=0, **options):
+        servers.append(Server([*prefix, BINARY, "serve", *arguments, "--port", port], tmp_path, **options))
         return servers[-1]
 
     yield start
@@ -71,3 +73,32 @@ def browser():
 def page(browser):
     with browser.new_context() as context:
         yield context.new_page()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens tabs of the server's page. A test fails if one has an error, or calls another address."""
+    faults = []
+    contexts = {}
+
+    def open_tab(url, **options):
+        if (key := str(options)) not in contexts:
+            contexts[key] = browser.new_context(**options)
+        page = contexts[key].new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.on(
+            "request", lambda sent: re.match("(blob:)?http://127.0.0.1:", sent.url) or faults.append(sent.url)
+        )
+        return Tab(page, url)
+
+    yield open_tab
+    for context in contexts.values():
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def stored(records, tmp_path):
+    """The spans of each record of the store `s`."""
+    return lambda *flags, layer="ner": [spans_of(record, layer) for record in records(tmp_path / "s", *flags)]

@@ -8,6 +8,9 @@ import re
 import subprocess
 import tempfile
 import time
+from urllib.parse import urlencode
+
+import jsonschema
 
 
 def until(find, seconds=120):
@@ -105,6 +108,31 @@ class Server:
         status = self.settled(project, ("assessing", "idle"))
         assert status["training"]["error"] is None
         return status
+
+    def annotate(self, *texts, annotator="", project="default"):
+        body = {"sentences": [sentence(text) for text in texts], "annotator": annotator}
+        return self.ok(f"/projects/{project}/v1/annotations", body)
+
+    def prepare(self, labels, *texts):
+        """Makes the span layer `ner`, and puts `texts` into the pool."""
+        self.ok("/v1/layers", {"name": "ner", "kind": "span"})
+        for label in labels:
+            self.ok("/v1/labels", {"layer": "ner", "name": label})
+        self.ok("/v1/pool", {"sentences": texts})
+        return self
+
+    def upload(self, kind, name, content, **options):
+        body = content.encode() if isinstance(content, str) else content
+        return self.ok(f"/v1/uploads?{urlencode({'kind': kind, 'name': name, **options})}", body)
+
+    def described(self, route, body=None, method="get", query="", **names):
+        """The answer of a route, which must be as `openapi.json` describes it."""
+        answer = self.ok(route.format(**names) + query, body, method.upper())
+        description = self.ok("/openapi.json")
+        response = description["paths"][route][method]["responses"]["200"]
+        schema = response["content"]["application/json"]["schema"]
+        jsonschema.validate(answer, {**schema, "components": description["components"]})
+        return answer
 
     def tag(self, text, project="default"):
         return self.ok(f"/projects/{project}/v1/tag", {"sentences": [text]})["sentences"][0]

@@ -9,7 +9,6 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
-import jsonschema
 import pytest
 from conftest import BINARY, ROOT
 from server import sentence, spans_of
@@ -59,15 +58,7 @@ def test_bad_requests_get_their_cause(serve, model):
 
 def test_it_learns_from_nothing_and_answers_as_described(serve, records, tmp_path):
     server = serve("--store", "s")
-    description = server.ok("/openapi.json")
-
-    def checked(path, body=None, method="get", **names):
-        answer = server.ok(path.format(**names), body, method.upper())
-        response = description["paths"][path][method]["responses"]["200"]
-        schema = response["content"]["application/json"]["schema"]
-        jsonschema.validate(answer, {**schema, "components": description["components"]})
-        return answer
-
+    checked = server.described
     server.refuses(503, ["no model yet"], "/v1/tag", {"sentences": ["Oda"]})
     texts = [boat["text"] for boat in BOATS] + ["The Fulmar left at noon.", "Rain is due."]
     assert checked("/v1/pool", {"sentences": texts[:5]}, "post")["added"] == 5
@@ -176,6 +167,14 @@ def test_a_failed_training_keeps_the_model_and_says_why(serve):
     assert status["model_version"] == version and spans_of(server.tag("The Tern left")) == [("Tern", "BOAT")]
     server.ok(f"/v1/annotations/{id}", method="DELETE")
     assert server.settled()["training"]["error"] is None
+
+
+def test_first_texts_with_nothing_to_learn_are_no_failure(serve):
+    server = serve("--store", "s")
+    server.ok("/v1/annotations", {"sentences": [sentence("It rained.", labels={"mood": "sad"})]})
+    assert server.settled()["training"]["error"] is None and server.learnt()["model_version"] is None
+    server.annotate("The [Tern|BOAT] left.")
+    assert server.learnt()["model_version"]
 
 
 def check_one_correction(serve, tagloom, folder, train, test):

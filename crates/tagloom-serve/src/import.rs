@@ -119,7 +119,7 @@ pub(crate) fn read_labelled(
     options.check_annotator([&corpus].into_iter())?;
     let Corpus { mut records, place, .. } = corpus;
     records.retain(|record| {
-        let is_labelled = record.layers.len() + record.labels.len() > 0;
+        let is_labelled = record.is_labelled();
         if !is_labelled {
             notes.add(
                 record.place(),

@@ -35,6 +35,11 @@ pub(crate) struct LayerQuery<'a> {
 }
 
 impl LayerInfo {
+    /// A layer needs a label to be learnt, and one that gives each record one class needs two.
+    pub(crate) fn is_learnable(&self) -> bool {
+        self.labels.len() > usize::from(self.kind == LayerKind::Sentence && !self.multi_label)
+    }
+
     /// The layer's spelling of `label`, if it has that label.
     pub(crate) fn spelling(&self, label: &str) -> Option<&Word> {
         self.labels.get(label).or_else(|| spelling_among(self.labels.iter(), label))

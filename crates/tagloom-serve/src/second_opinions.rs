@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use tagloom_corpus::Record;
 use tagloom_corpus::store::Store;
+use tagloom_corpus::{Record, same_name};
 
 use crate::Service;
 use crate::catalog::{Text, Texts};
@@ -42,7 +42,7 @@ impl Service {
         let texts = catalog.texts(project);
         let due = awaiting_second(&store, project, &texts)?
             .into_iter()
-            .filter(|(_, first)| *first != asker.annotator);
+            .filter(|(_, first)| !same_name(first, asker.annotator));
         let mut records = Vec::new();
         for (text, _) in
             due.filter(|(text, _)| self.try_lease(project, text_id(text.hash()), asker)).take(count)

@@ -22,8 +22,9 @@ export class Palette {
   input = h("input", {
     size: 12,
     maxlength: 200,
+    enterkeyhint: "done",
     list: "known-labels",
-    placeholder: "type a label",
+    placeholder: "new label",
     "aria-label": "Type a label",
     dir: "auto",
     autocomplete: "off",

@@ -57,6 +57,11 @@ export class Editor extends EventTarget {
     );
   }
 
+  /** What a grid shows of it. */
+  get cursor() {
+    return { layer: this.row, ...this.range, span: this.span, picked: this.picked };
+  }
+
   /** The marks that `remove` would take. */
   get removable() {
     if (this.span) return [this.span];

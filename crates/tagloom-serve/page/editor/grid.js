@@ -7,7 +7,10 @@ import { drawLine, drawMark, drawnMarks, placed, runsOf } from "./line.js";
 /** @import {Mark, TextRecord} from "../types.js" */
 /** @import {MarkedLayer} from "./layers.js" */
 /** @import {Row} from "./layout.js" */
-/** @typedef {{layer: number, start: number, end: number, picked?: Mark}} Cursor */
+/** @typedef {{layer: number, start: number, end: number, span?: Mark, picked?: Mark}} Cursor The `span` is the one that an edit means. */
+
+/** A text of up to so many lines is drawn whole. */
+const FEW_LINES = 20;
 
 /** How far a point is from a range, along one axis. @type {(point: number, low: number, high: number) => number} */
 const distance = (point, low, high) => Math.max(low - point, point - high, 0);
@@ -80,8 +83,10 @@ export class Grid {
     // The observer is told only after the next paint, and the lines must not flicker until then.
     const before = [...this.#drawn];
     this.#drawn.clear();
-    for (const index of before.length ? before : [0, 1, 2, 3]) if (index < nodes.length) this.#draw(index);
-    for (const node of nodes) this.#inView.observe(node);
+    const isShort = nodes.length <= FEW_LINES;
+    const first = isShort || before.length === 0 ? [...nodes.keys()].slice(0, FEW_LINES) : before;
+    for (const index of first) if (index < nodes.length) this.#draw(index);
+    if (!isShort) for (const node of nodes) this.#inView.observe(node);
   }
 
   /** @param {number} index */
@@ -119,7 +124,7 @@ export class Grid {
   /** Shows the cursor on one line. @param {number} index */
   #paint(index) {
     if (!this.#cursor) return;
-    const { layer, start, end, picked } = this.#cursor;
+    const { layer, start, end, span, picked } = this.#cursor;
     const [node, line] = [this.#node(index), this.layout.lines[index]];
     const lane = line.lanes.findIndex(({ row }) => row.index === layer && row.role === "own");
     const isSelected = (/** @type {number} */ token) => lane >= 0 && start <= token && token < end;
@@ -127,14 +132,15 @@ export class Grid {
     for (const child of /** @type {HTMLCollectionOf<HTMLElement>} */ (node.children)) {
       if (child.matches(".word")) child.classList.toggle("selected", isSelected(Number(child.dataset.token)));
       if (child.matches(".name.own")) child.classList.toggle("active", child.dataset.layer === `${layer}`);
-      if (child.matches(".mark.own"))
-        child.classList.toggle("picked", drawnMarks.get(child)?.mark === picked);
     }
-    const ownLane = picked
-      ? line.lanes.findIndex(({ marks, row }) => row.role === "own" && marks.includes(picked))
+    const spanLane = span
+      ? line.lanes.findIndex(({ marks, row }) => row.role === "own" && marks.includes(span))
       : -1;
-    const at = (/** @type {number[]} */ run) => placed(line, run, ownLane >= 0 ? ownLane : lane);
-    node.append(...runsOf(line, isSelected).map((run) => h("div", { class: "selection", style: at(run) })));
+    const at = (/** @type {number[]} */ run) => placed(line, run, spanLane >= 0 ? spanLane : lane);
+    const ringed = span
+      ? runsOf(line, (token) => lane >= 0 && span.start <= token && token < span.end)
+      : runsOf(line, isSelected);
+    node.append(...ringed.map((run) => h("div", { class: "selection", style: at(run) })));
     for (const [edge, token] of /** @type {const} */ ([
       ["start", start],
       ["end", end - 1],

@@ -48,9 +48,9 @@ export function drawMark(mark, layer, style = {}) {
   const title = mark.confidence === undefined ? mark.label : `${mark.label} ${percent(mark.confidence)}`;
   const label = h(
     "span",
-    {},
+    { dir: "ltr" },
     h("bdi", {}, mark.label),
-    h("small", { dir: "ltr" }, shownConfidence(mark, layer)),
+    h("small", {}, shownConfidence(mark, layer)),
   );
   return h(
     "div",
@@ -122,7 +122,6 @@ export function drawLine({ tokens }, { levels }, line, unknown) {
       runsOf(line, (token) => mark.start <= token && token < mark.end).map((run) => {
         const piece = drawMark(mark, row.layer, placed(line, run, lane));
         piece.classList.add(row.role);
-        Object.assign(piece.dataset, { run: `${run}` });
         drawnMarks.set(piece, { row, mark });
         return piece;
       }),

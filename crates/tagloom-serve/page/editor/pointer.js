@@ -83,6 +83,6 @@ export function followPointer(editor, grid) {
   });
   surface.addEventListener("pointercancel", () => {
     [pending, drag] = [undefined, {}];
-    grid.select({ layer: editor.row, ...editor.range, picked: editor.picked });
+    grid.select(editor.cursor);
   });
 }

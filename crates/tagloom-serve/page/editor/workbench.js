@@ -113,7 +113,7 @@ export function workbench(
       remember("layer", editor.layer?.name);
     }
     shown = { layers: labelling.layers, row: editor.row };
-    grid.select({ layer: editor.row, ...editor.range, picked: editor.picked });
+    grid.select(editor.cursor);
     toolbar.update();
     cursor.textContent = describe(editor);
   };

@@ -41,6 +41,7 @@ function readingOptions() {
     chosen("unit", ["line", "paragraph", "file"]),
     typed("text", "the member with the text"),
     typed("columns", "token,pos,ner"),
+    typed("misc", "keys of CoNLL-U's MISC"),
     typed("spans", "the member with the spans"),
     chosen("offsets", ["code-points", "utf-16", "graphemes", "tokens", "tokens-inclusive"]),
     chosen("empty", ["negative", "unknown"]),

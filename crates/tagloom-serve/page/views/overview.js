@@ -165,7 +165,13 @@ function model({ training, quality, curve }) {
     "Model",
     h("p", {}, trainingState(training), " ", h("small", {}, project.status.model_version)),
     faint(`${quality ? method(quality) : "There is no estimate of its quality yet."} ${ofCurve}`),
-    warnings.length > 0 && h("ul", { class: "faint" }, warnings),
+    warnings.length > 0 &&
+      h(
+        "details",
+        {},
+        h("summary", {}, count(warnings.length, "warning")),
+        h("ul", { class: "faint" }, warnings),
+      ),
   );
 }
 

@@ -11,6 +11,12 @@ use crate::changes::Upload;
 use crate::http::{Call, Failure, Result};
 
 const MAX_NAME: usize = 255;
+/// The second row has the flags for reading.
+#[rustfmt::skip]
+const PARAMETERS: [&str; 17] = [
+    "kind", "name", "annotator", "layer", "label", "ignore_case",
+    "from", "text", "spans", "columns", "misc", "offsets", "unit", "empty", "encoding", "label_names", "skip_bad",
+];
 const FLAGS: [(&str, bool); 2] = [("true", true), ("false", false)];
 
 #[derive(Clone, Copy)]
@@ -24,19 +30,8 @@ fn names(list: Option<String>) -> Vec<Word> {
     list.iter().flat_map(|list| list.split(',')).map(clean).filter(|name| !name.is_empty()).collect()
 }
 
-/// `POST /v1/uploads`
-pub(crate) fn upload(service: &Arc<Service>, call: &Call) -> Result<Response> {
-    #[rustfmt::skip]
-    let [kind, name, annotator, layer, label, ignore_case, from, text, spans, columns, offsets, unit, empty, encoding, label_names, skip_bad] =
-        call.query(["kind", "name", "annotator", "layer", "label", "ignore_case", "from", "text", "spans", "columns", "offsets", "unit", "empty", "encoding", "label_names", "skip_bad"])?;
-    let kinds = [("texts", Kind::Texts), ("annotations", Kind::Annotations), ("words", Kind::Words)];
-    let (Some(kind), Some(name)) = (
-        parse_choice("kind", kind, &kinds)?,
-        name.filter(|name| (1..=MAX_NAME).contains(&name.chars().count())),
-    ) else {
-        let cause = format!("an upload needs a `kind`, and a `name` of at most {MAX_NAME} characters");
-        return Err(Failure::bad_request(cause, "as in /v1/uploads?kind=texts&name=letters.txt"));
-    };
+fn read_options(reading: [Option<String>; 11]) -> Result<ReadOptions> {
+    let [from, text, spans, columns, misc, offsets, unit, empty, encoding, label_names, skip_bad] = reading;
     let formats = Vec::from_iter(
         Format::all().filter(|format| format.is_readable()).map(|format| (format.name(), format)),
     );
@@ -46,6 +41,7 @@ pub(crate) fn upload(service: &Arc<Service>, call: &Call) -> Result<Response> {
         text: text.as_deref().map(clean),
         spans: names(spans),
         columns: names(columns),
+        misc: names(misc),
         offsets: parse_choice("offsets", offsets, &OffsetUnit::ALL.map(|unit| (unit.name(), unit)))?,
         unit: parse_choice("unit", unit, &Unit::ALL.map(|unit| (unit.name(), unit)))?,
         empty: parse_choice("empty", empty, &[("negative", Empty::Negative), ("unknown", Empty::Unknown)])?,
@@ -57,6 +53,21 @@ pub(crate) fn upload(service: &Arc<Service>, call: &Call) -> Result<Response> {
         ..ReadOptions::default()
     };
     encoding.iter().try_for_each(|name| options.set_encoding(name))?;
+    Ok(options)
+}
+
+/// `POST /v1/uploads`
+pub(crate) fn upload(service: &Arc<Service>, call: &Call) -> Result<Response> {
+    let [kind, name, annotator, layer, label, ignore_case, reading @ ..] = call.query(PARAMETERS)?;
+    let kinds = [("texts", Kind::Texts), ("annotations", Kind::Annotations), ("words", Kind::Words)];
+    let (Some(kind), Some(name)) = (
+        parse_choice("kind", kind, &kinds)?,
+        name.filter(|name| (1..=MAX_NAME).contains(&name.chars().count())),
+    ) else {
+        let cause = format!("an upload needs a `kind`, and a `name` of at most {MAX_NAME} characters");
+        return Err(Failure::bad_request(cause, "as in /v1/uploads?kind=texts&name=letters.txt"));
+    };
+    let options = read_options(reading)?;
     let ignore_case = parse_choice("ignore_case", ignore_case, &FLAGS)? == Some(true);
 
     let notes = Notes::default();

@@ -13,6 +13,8 @@ use crate::learning::TrainingJob;
 const FEWEST_RECORDS: usize = 20;
 /// Those that are decided make room for the next at the next audit.
 const MOST: usize = 200;
+/// The audit ranks every record. Only the first tenth of them count as likely mistakes, or else this many.
+const LEAST_CONSIDERED: usize = 10;
 
 pub(crate) struct Suspects {
     /// The most doubtful first.
@@ -48,7 +50,10 @@ impl Suspects {
         let catalog = service.catalog(&store)?;
         let texts = catalog.texts(project);
         let mut suspects = Self { all: Vec::new(), revision };
-        for finding in findings.into_iter().filter(|finding| finding.disagrees(&corpus.schema)) {
+        let considered = LEAST_CONSIDERED.max(corpus.records.len() / 10);
+        for finding in
+            findings.into_iter().filter(|finding| finding.disagrees(&corpus.schema)).take(considered)
+        {
             let text = finding.given.text_hash();
             let is_new = suspects.all.iter().all(|other| other.text != text);
             if is_new && texts.get(text).is_some_and(|text| suspects.applies_to(text)) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use axum::http::StatusCode;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 use tagloom::info::LayerKind;
 use tagloom_corpus::store::{NewChange, Origin, Rewrite};
@@ -69,12 +70,32 @@ impl Upload<'_> {
     }
 }
 
+/// The layers that a treebank's sentence has in its column MISC, as a download puts them there: a key in lower case, with a
+/// label on every word. The keys of Universal Dependencies start with a capital, and offsets are numbers.
+fn layers_in_misc(record: &Record) -> Vec<Word> {
+    let cells = record.origin.conllu.iter().filter_map(|line| line.split('\t').nth(9));
+    let mut counts: IndexMap<&str, usize> = IndexMap::new();
+    for (key, value) in cells.flat_map(|cell| cell.split('|')).filter_map(|pair| pair.split_once('=')) {
+        let is_label = key.starts_with(char::is_lowercase) && value.parse::<f64>().is_err();
+        *counts.entry(key).or_default() += usize::from(is_label);
+    }
+    counts.into_iter().filter(|(_, count)| *count == record.tokens.len()).map(|(key, _)| key.into()).collect()
+}
+
 impl Service {
     pub(crate) fn upload_texts(&self, upload: &Upload) -> Result<Value> {
         self.register(upload.project)?;
         let options =
             ReadOptions { describes_other_files: true, ..self.prepared(upload.options.clone(), false) };
-        let texts = self.spool(upload.records(&options, upload.notes, MAX_TEXTS)?)?;
+        let note_labels = |record: &Result<Record>| {
+            if let Some(record) = record.as_ref().ok().filter(|record| record.is_labelled()) {
+                upload.notes.add(
+                    record.place(),
+                    "the file's labels are left out; to keep them, upload it as annotations",
+                );
+            }
+        };
+        let texts = self.spool(upload.records(&options, upload.notes, MAX_TEXTS)?.inspect(note_labels))?;
         if texts.is_empty() {
             return Err(Place::file(upload.name)
                 .error("there is no text in it", "choose another file")
@@ -90,9 +111,14 @@ impl Service {
         let Upload { project, notes, .. } = *upload;
         let mut options = ReadOptions { merge: self.merge, ..self.prepared(upload.options.clone(), true) };
         self.settings.prepare(&mut options);
-        upload
-            .records(&options, &Notes::default(), MAX_ANNOTATIONS)?
-            .try_for_each(|record| record.map(drop))?;
+        // A first pass keeps nothing, so a file that is too large is refused before it fills the memory.
+        let mut misc = IndexSet::new();
+        for record in upload.records(&options, &Notes::default(), MAX_ANNOTATIONS)? {
+            misc.extend(layers_in_misc(&record?));
+        }
+        if options.misc.is_empty() {
+            options.misc = misc.into_iter().collect();
+        }
         let records = read_labelled(upload.sources(), &options, notes)?;
         let count = records.len();
 

@@ -114,7 +114,10 @@ pub(super) async fn guard(
     if let Some(token) = token.as_deref() {
         line = line.replace(token, "[token]");
     }
-    crate::log(&line);
+    // One visit to the page fetches dozens of these.
+    if !shown.starts_with("/page/") || !response.status().is_success() {
+        crate::log(&line);
+    }
     response
 }
 

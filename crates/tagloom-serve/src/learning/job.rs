@@ -12,7 +12,7 @@ use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Word, holds_wor
 use crate::Service;
 use crate::first_models::FirstModels;
 use crate::http::{Failure, Result};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, LayerInfo};
 use crate::label_studio::OFFERED;
 use crate::projects::TrainingKind;
 use crate::served::{ServedModel, version_of};
@@ -89,6 +89,16 @@ impl TrainingJob {
         )?)
     }
 
+    /// A project's first texts may have no span, or just one class. That is no failure: there is no model yet.
+    pub(super) fn has_anything_to_learn(&self, corpus: &Corpus) -> bool {
+        let has_first_model = self.first.answering().is_some_and(|first| first.model.is_some());
+        let mut merged = Inventory::default();
+        corpus.records.iter().any(|record| {
+            merged.observe(record, &corpus.schema, Origin::Api);
+            has_first_model || merged.0.values().any(LayerInfo::is_learnable)
+        })
+    }
+
     /// `model`, with the rules that it has not yet had the chance to learn.
     pub(super) fn serve(&self, model: Model, version: String) -> Result<ServedModel> {
         let fills = self.setup.fills(self.records.iter().map(|(_, record)| record));
@@ -142,12 +152,7 @@ impl TrainingJob {
     fn with_new_layers(&self, settings: Settings, old: &Model, options: &ReadOptions) -> Settings {
         let is_new =
             |name: &Word| !options.wanted.iter().any(|wanted| same_name(wanted, name)) && !holds_words(name);
-        // A token layer needs a label to be learnt, and a sentence layer needs two classes.
-        let learnable = self
-            .inventory
-            .0
-            .iter()
-            .filter(|(_, layer)| layer.labels.len() > usize::from(layer.kind == LayerKind::Sentence));
+        let learnable = self.inventory.0.iter().filter(|(_, layer)| layer.is_learnable());
         settings.layers(
             old.layers().chain(learnable.map(|(name, _)| name).filter(|name| is_new(name)).map(Word::as_str)),
         )

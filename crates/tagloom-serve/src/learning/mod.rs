@@ -153,7 +153,7 @@ impl Service {
         let up_to_date = last.as_ref().filter(|last| last.served.version == thorough_version);
         let mut warnings = None;
         let mut saved = Ok(());
-        let served = if corpus.records.is_empty() {
+        let served = if !job.has_anything_to_learn(&corpus) {
             if kind == TrainingKind::Thorough {
                 saved = self.remove_saved_model(project);
             }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests. The Python libraries that they need go into .venv.
+# If npm is there, axe-core goes into node_modules, to check the page's accessibility.
 # With --all, those include PyTorch and Ray, which take 6 GB; without it, their tests are skipped.
 set -euo pipefail
 cd "$(dirname "$0")"
@@ -13,6 +14,7 @@ esac
 [ -x .venv/bin/pip ] || python3 -m venv .venv
 .venv/bin/pip install --quiet --no-compile "${requirements[@]}" &
 installing=$!
+if command -v npm > /dev/null && [ ! -d node_modules/axe-core ]; then npm ci --silent; fi
 cargo test --locked --workspace --no-run
 wait $installing
 

@@ -36,17 +36,23 @@ class Client:
     def __init__(self, port: int) -> None:
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
 
-    def post(self, path: str, sentence: object) -> Any:
-        self.connection.request("POST", path, json.dumps({"sentences": [sentence]}).encode())
+    def send(self, method: str, path: str, body: object = None) -> bytes:
+        sent = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        self.connection.request(method, path, sent)
         response = self.connection.getresponse()
-        answer = json.load(response)
+        answer = response.read()
         if response.status != 200:
-            raise RuntimeError(answer["error"]["message"])
+            raise RuntimeError(json.loads(answer)["error"]["message"])
         return answer
 
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return json.loads(self.send(method, path, body))
+
+    def post(self, path: str, sentence: object) -> Any:
+        return self.call("POST", path, {"sentences": [sentence]})
+
     def state(self) -> Any:
-        self.connection.request("GET", "/v1/status")
-        return json.load(self.connection.getresponse())["training"]["state"]
+        return self.call("GET", "/v1/status")["training"]["state"]
 
     def milliseconds(self, record: Record) -> float:
         started = time.perf_counter()

@@ -143,6 +143,8 @@ def test_a_share_goes_to_a_second_annotator_and_their_disagreement_is_decided(se
     lead.follow("left")
     expect(lead.page.locator(".line .name")).to_have_text(["ner", "ann", "bob"])
     lead.mark("PER", "other").click()
+    lead.press("Enter")
+    lead.says("still open", "#error")
     lead.press("n", "2", "Enter")
     lead.says("Nothing needs a decision", "main")
     assert stored() == [[("Oda", "PER"), ("Velm", "LOC")]]

@@ -109,17 +109,18 @@ impl<'a> Importer<'a> {
     }
 }
 
-/// The records of `sources` that have labels. It is an error if there are none.
+/// The records of `sources` that count as labelled. It is an error if there are none.
 pub(crate) fn read_labelled(
     sources: Vec<Source>,
     options: &ReadOptions,
     notes: &Notes,
+    is_labelled: fn(&Record) -> bool,
 ) -> Result<Vec<Record>> {
     let corpus = Corpus::read(sources, options, notes)?;
     options.check_annotator([&corpus].into_iter())?;
     let Corpus { mut records, place, .. } = corpus;
     records.retain(|record| {
-        let is_labelled = record.is_labelled();
+        let is_labelled = is_labelled(record);
         if !is_labelled {
             notes.add(
                 record.place(),
@@ -156,7 +157,8 @@ impl Service {
         let project = target_project(options)?;
         let mut options = self.prepared(options.clone(), true);
         self.settings.prepare(&mut options);
-        let records = read_labelled(sources, &options, notes)?;
+        let records =
+            read_labelled(sources, &options, notes, |record| record.layers.len() + record.labels.len() > 0)?;
         let count = records.len();
         let known = serde_json::from_value(self.store()?.memo(&project, IMPORTED)?).unwrap_or_default();
         let mut importer = Importer { known, ..Importer::new(self, &project, &options, notes) };

@@ -192,7 +192,7 @@ export function tools(editor, refocus) {
       "Remove",
       "Remove the label here (Backspace)",
       () => editor.remove(),
-      () => editor.removable.length,
+      () => editor.canRemove,
     ),
     tool(
       "Undo",

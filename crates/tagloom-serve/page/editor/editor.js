@@ -70,6 +70,16 @@ export class Editor extends EventTarget {
     return inside.length > 0 ? inside : this.#around.length > 0 ? this.#around.slice(0, 1) : touched;
   }
 
+  /** At a tie between annotators, removing says that there is no span. */
+  get canRemove() {
+    const { layer, range } = this;
+    const isTied =
+      this.labelling.hasTies &&
+      layer?.kind === "span" &&
+      layer.unknown.some((token) => range.start <= token && token < range.end);
+    return isTied || this.removable.length > 0;
+  }
+
   changed() {
     this.row = Math.max(0, Math.min(this.labelling.layers.length - 1, this.row));
     const { picked } = this;
@@ -167,11 +177,13 @@ export class Editor extends EventTarget {
   }
 
   remove() {
-    const { layer, removable } = this;
-    if (!layer || removable.length === 0) return;
+    const { layer } = this;
+    const removable = new Set(this.removable);
+    if (!layer || !this.canRemove) return;
     this.labelling.setMarks(
       layer,
-      layer.marks.filter((mark) => !removable.includes(mark)),
+      layer.marks.filter((mark) => !removable.has(mark)),
+      [this.range],
     );
     this.changed();
   }

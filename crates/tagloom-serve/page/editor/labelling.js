@@ -2,7 +2,7 @@
 
 import { project, sameName } from "../project.js";
 import { recall, remember } from "../tab.js";
-import { allTokens, isUnknown, layerOf, recordOf, sameMark } from "./layers.js";
+import { allTokens, isUnknown, keyOf, layerOf, recordOf } from "./layers.js";
 
 /** @import {Mark, TextRecord} from "../types.js" */
 /** @import {MarkedLayer} from "./layers.js" */
@@ -10,6 +10,18 @@ import { allTokens, isUnknown, layerOf, recordOf, sameMark } from "./layers.js";
 
 /** @type {(a: Range, b: Range) => boolean} */
 export const overlap = (a, b) => a.start < b.end && b.start < a.end;
+
+/** The `tokens`, without each run of neighbours that any of the `ranges` touches. @type {(tokens: number[], ranges: Range[]) => number[]} */
+function untouchedRuns(tokens, ranges) {
+  /** @type {number[][]} */
+  const runs = [];
+  tokens.forEach((token, index) =>
+    tokens[index - 1] === token - 1 ? runs[runs.length - 1].push(token) : runs.push([token]),
+  );
+  return runs
+    .filter((run) => !ranges.some((range) => overlap(range, { start: run[0], end: run[0] + run.length })))
+    .flat();
+}
 
 export class Labelling {
   /** The layers that somebody has edited. They are never changed in place, so the stacks can share them. @type {MarkedLayer[]} */
@@ -22,6 +34,8 @@ export class Labelling {
   layers = [];
   /** Goes up with every edit. */
   revision = 0;
+  /** Whether its unknown words are ties between annotators. An edit then settles only the one that it touches. */
+  hasTies = false;
 
   /**
    * @param {string} id That of the text.
@@ -103,29 +117,27 @@ export class Labelling {
     remember(`draft ${this.id}`, undefined);
   }
 
-  /** Somebody who edits a layer has looked at it, so it is then complete. @param {MarkedLayer} layer @param {Mark[]} marks */
-  setMarks(layer, marks) {
-    const isKept = (/** @type {Mark} */ mark) => layer.marks.includes(mark);
+  /**
+   * Somebody who edits a layer has looked at it, so it is then complete.
+   * @param {MarkedLayer} layer
+   * @param {Mark[]} marks
+   * @param {Range[]} [cleared] Tokens that are said to have no span.
+   */
+  setMarks(layer, marks, cleared = []) {
+    const [before, after] = [new Set(layer.marks), new Set(marks)];
     const touched = [
-      ...marks.filter((mark) => !isKept(mark)),
-      ...layer.marks.filter((mark) => !marks.includes(mark)),
+      ...marks.filter((mark) => !before.has(mark)),
+      ...layer.marks.filter((mark) => !after.has(mark)),
     ];
     // The model's doubt is settled wherever somebody has had their say.
     const confidence = layer.confidence?.slice();
     for (const { start, end } of touched) confidence?.fill(1, start, end);
-    const distinct = marks.filter(
-      (mark) => isKept(mark) || marks.find((other) => sameMark(mark, other)) === mark,
-    );
+    const distinct = [...new Map(marks.map((mark) => [keyOf(mark), mark])).values()];
+    distinct.sort((a, b) => a.start - b.start || b.end - a.end);
+    const edited = checked({ ...layer, marks: distinct, confidence, evidence: undefined }, this.record);
+    const isTied = this.hasTies && layer.kind === "span";
     this.replace(
-      checked(
-        {
-          ...layer,
-          marks: distinct.toSorted((a, b) => a.start - b.start || b.end - a.end),
-          confidence,
-          evidence: undefined,
-        },
-        this.record,
-      ),
+      isTied ? { ...edited, unknown: untouchedRuns(layer.unknown, [...touched, ...cleared]) } : edited,
     );
   }
 

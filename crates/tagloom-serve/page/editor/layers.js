@@ -121,8 +121,8 @@ export function recordOf(record, layers) {
   };
 }
 
-/** @type {(a: Mark, b: Mark) => boolean} */
-export const sameMark = (a, b) => a.start === b.start && a.end === b.end && a.label === b.label;
+/** The same for two marks that say the same. @type {(mark: Mark) => string} */
+export const keyOf = ({ start, end, label }) => `${start} ${end} ${label}`;
 
 /** The words of some tokens, as the text spells them. @type {(record: TextRecord, range: {start: number, end: number}) => string} */
 export function wordsOf({ tokens, offsets }, { start, end }) {

@@ -9,7 +9,7 @@ import { Editor } from "./editor.js";
 import { Grid, rowsOf } from "./grid.js";
 import { guidelines, keys, legend } from "./guide.js";
 import { actionFor } from "./keys.js";
-import { isUnknown, layerOf, wordsOf } from "./layers.js";
+import { isUnknown, keyOf, layerOf, wordsOf } from "./layers.js";
 import { followPointer } from "./pointer.js";
 
 /** @import {Child} from "../dom.js" */
@@ -28,15 +28,13 @@ import { followPointer } from "./pointer.js";
 const DOUBLE_PRESS = 500;
 let lastPress = -Infinity;
 
-/** @type {(mark: Mark) => string} */
-const keyOf = ({ start, end, label }) => `${start} ${end} ${label}`;
-
 /** The `others`' rows under a layer, unless all agree there. Of tags, only the disputed ones are shown. @type {(layer: MarkedLayer, index: number, others: Other[], given: TextRecord) => {rows: Row[], disputed: Mark[]}} */
 function compare(layer, index, others, given) {
   const versions = others
     .filter(({ shows }) => shows?.(layer.name) ?? true)
     .map(({ title, record }) => ({ title, layer: layerOf(record, layer) }));
   const known = versions.filter((version) => !isUnknown(version.layer, given));
+  if (known.length === 0) return { rows: [], disputed: [] };
   const all = [layerOf(given, layer), ...known.map((version) => version.layer)].map(({ marks }) => marks);
   const sets = all.map((marks) => new Set(marks.map(keyOf)));
   const isDisputed = (/** @type {Mark} */ mark) => !sets.every((set) => set.has(keyOf(mark)));

@@ -12,7 +12,7 @@ import { versionsAndHistory } from "../parts/versions.js";
 import { layerNamed, refresh } from "../project.js";
 import { call, get } from "../server.js";
 import { recall } from "../tab.js";
-import { author, percent } from "../words.js";
+import { author, percent, quoted } from "../words.js";
 import { reviewAddress } from "./review.js";
 
 /** @import {Other} from "../editor/workbench.js" */
@@ -39,10 +39,23 @@ function othersOf({ record, versions, prediction, audit }) {
   return others;
 }
 
+/** Fails if a layer is still unknown where an annotator has said something, so that no tie is decided unseen. @type {(labelling: Labelling, text: Text) => void} */
+function checkSettled({ layers }, { versions }) {
+  for (const layer of layers.filter(({ unknown }) => unknown.length > 0)) {
+    const abstentions = versions.map(({ record }) => new Set(layerOf(record, layer).unknown));
+    if (layer.unknown.some((token) => abstentions.some((unknown) => !unknown.has(token)))) {
+      const none = layer.kind === "span" ? " If there is no span, select the words and press Remove." : "";
+      throw new Error(
+        `The layer ${quoted(layer.name)} is still open where the annotators are tied. Take one of their labels, or give your own.${none}`,
+      );
+    }
+  }
+}
+
 /** @type {(text: Text, decides: boolean) => string} */
 function advice({ state, audit }, decides) {
   if (state === "disputed")
-    return "The annotators disagree. Press a label in their rows to take it, or draw your own.";
+    return "The annotators disagree, and are tied where it is hatched. Press a label in their rows to take it, or draw your own.";
   if (audit)
     return `Models that have not seen this text doubt its labels by ${percent(audit.doubt)}. Theirs are in the row “audit”.`;
   if (state === "waiting" || state === "skipped") return "Nobody has annotated it yet.";
@@ -76,16 +89,15 @@ export async function text(root, { path: [id = ""], query, signal }) {
       queue !== null ||
       text.state === "decided" ||
       text.versions.some((version) => version !== own && version.source !== "import");
-    // Where annotators are tied, the record is unknown. A decision leaves nothing open in the layers that they dispute.
-    const isChecked = (/** @type {string} */ layer) =>
-      isNew || (text.state === "disputed" && text.versions.some((version) => knows(version.record, layer)));
-    const labelling = new Labelling(id, text.record, isChecked);
+    const labelling = new Labelling(id, text.record, () => isNew);
+    labelling.hasTies = text.state === "disputed";
 
     const step = once(async (/** @type {"save" | "later" | "skip" | "offer"} */ action) => {
       if (action === "later") return goOn(place + 1);
       if (action !== "save")
         return call(action === "skip" ? "DELETE" : "POST", `pool/${id}`).then(() => load());
       await applyTyped();
+      if (labelling.hasTies) checkSettled(labelling, text);
       if (!(await save(labelling, decides))) return notify(EDITED_MEANWHILE);
       await refresh();
       await (queue === null ? load(decides ? "Saved as ground truth." : "Saved.") : goOn(place));

@@ -67,6 +67,11 @@ pub(crate) fn fold(text: &str) -> String {
     folded
 }
 
+/// The longest run of letters and digits in `text`. Tokenising, spacing and JSON's escapes all leave it whole.
+pub(crate) fn longest_word(text: &str) -> &str {
+    text.split(|letter: char| !letter.is_alphanumeric()).max_by_key(|word| word.len()).unwrap_or_default()
+}
+
 /// One letter stays one letter, so that a match is as long in the text as in the query.
 pub(crate) fn fold_letter(letter: char) -> char {
     if letter == 'ς' { 'σ' } else { letter.to_lowercase().next().unwrap_or(letter) }

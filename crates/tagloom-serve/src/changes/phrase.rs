@@ -13,7 +13,7 @@ use tagloom_prelabel::Rules;
 use super::schema_of;
 use crate::Service;
 use crate::action::{Action, Phrase};
-use crate::catalog::{State, Text, Version, fold, visible_offsets};
+use crate::catalog::{State, Text, Version, fold, longest_word, visible_offsets};
 use crate::guidelines::Guidelines;
 use crate::http::{Failure, Result};
 use crate::rule_fill::matches;
@@ -81,9 +81,7 @@ struct Labeller<'a> {
 /// Some letters that every text with the phrase has, so that the others need not be read.
 fn needle(rules: &RuleList) -> String {
     let rule = &rules.rules[0];
-    let folded = if rule.pattern().is_some() { String::new() } else { fold(&rule.text) };
-    let words = folded.split(|letter: char| !letter.is_alphanumeric());
-    words.max_by_key(|word| word.len()).unwrap_or_default().into()
+    if rule.pattern().is_some() { String::new() } else { longest_word(&fold(&rule.text)).into() }
 }
 
 fn outcome(spans: &[Span], found: &Span, may_replace: bool) -> Outcome {

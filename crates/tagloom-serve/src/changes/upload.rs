@@ -119,7 +119,7 @@ impl Service {
         if options.misc.is_empty() {
             options.misc = misc.into_iter().collect();
         }
-        let records = read_labelled(upload.sources(), &options, notes)?;
+        let records = read_labelled(upload.sources(), &options, notes, Record::is_labelled)?;
         let count = records.len();
 
         let mut store = self.store_of(project)?;

@@ -10,7 +10,7 @@ use tagloom_corpus::{Record, StoredReader};
 
 use super::{parse_text_id, read_pooled};
 use crate::Service;
-use crate::catalog::{State, fold};
+use crate::catalog::{State, fold, longest_word};
 use crate::http::Result;
 
 /// The store is locked for this many texts at a time, so that a search of a large pool holds nobody up.
@@ -40,7 +40,9 @@ fn contains(json: &str, needle: &str) -> bool {
     }
     let has_it =
         |Bare { text, tokens }| fold(&text.unwrap_or_else(|| tokens.join(" ").into())).contains(needle);
-    needle.is_empty() || serde_json::from_str(json).is_ok_and(has_it)
+    // Most records lack even one word of it, which shows without parsing them.
+    needle.is_empty()
+        || (fold(json).contains(longest_word(needle)) && serde_json::from_str(json).is_ok_and(has_it))
 }
 
 impl Service {

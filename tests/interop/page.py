@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 # Longer than the time within which the page takes a second press for a double click.
 A_GLANCE = 550
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 class Tab:

@@ -109,7 +109,9 @@ def test_classes_are_added_to_a_set_and_taken_from_it(serve, visit, records, tag
     server.ok("/v1/pool", {"sentences": ["The lid is cracked and I was charged twice."]})
     tab = visit(server.url)
     expect(tab.page.locator(".classes .mark")).to_contain_text(["billing", "damage"])
-    tab.press("1", "3", "Enter")
+    tab.press("1")
+    expect(tab.page.locator(".classes .maybe").first).to_contain_text("billing? ")
+    tab.press("3", "Enter")
     assert records(tmp_path / "s")[0]["labels"] == {"topics": ["damage", "delay"]}
 
 

@@ -58,10 +58,16 @@ export function fill(parent, ...children) {
 export const button = (text, onclick, attributes = {}) =>
   h("button", { type: "button", onclick, ...attributes }, text);
 
-/** A key, which is shown but is no part of its button's name. @type {(key: string) => HTMLElement} */
+/**
+ * A key, which is shown but is no part of its button's name.
+ * @type {(key: string) => HTMLElement}
+ */
 export const hint = (key) => h("kbd", { "aria-hidden": "true" }, key);
 
-/** A name that a user gave, which may run from right to left. @type {(text: string) => HTMLElement} */
+/**
+ * A name that a user gave, which may run from right to left.
+ * @type {(text: string) => HTMLElement}
+ */
 export const named = (text) => h("bdi", {}, text);
 
 /** @type {(text: string, control: HTMLElement) => HTMLElement} */
@@ -89,13 +95,19 @@ export function form(onsubmit, attributes, ...children) {
   return node;
 }
 
-/** The text fields of a form, by name. @type {(form: HTMLFormElement) => Record<string, string>} */
+/**
+ * The text fields of a form, by name.
+ * @type {(form: HTMLFormElement) => Record<string, string>}
+ */
 export const valuesOf = (form) =>
   Object.fromEntries(
     [...new FormData(form)].flatMap(([name, value]) => (typeof value === "string" ? [[name, value]] : [])),
   );
 
-/** A table whose first column names its rows. @type {(caption: string, header: string[], rows: (Child | Child[])[][]) => HTMLElement} */
+/**
+ * A table whose first column names its rows.
+ * @type {(caption: string, header: string[], rows: (Child | Child[])[][]) => HTMLElement}
+ */
 export function table(caption, header, rows) {
   const row = (/** @type {(Child | Child[])[]} */ [first, ...cells]) =>
     h(

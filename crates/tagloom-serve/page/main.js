@@ -15,7 +15,10 @@ import { tryIt } from "./views/try.js";
 
 /** @import {View} from "./types.js" */
 
-/** Each view's part of the address, its title, and what draws it. The last is not in the menu. @type {[string, string, View][]} */
+/**
+ * Each view's part of the address, its title, and what draws it. The last is not in the menu.
+ * @type {[string, string, View][]}
+ */
 const VIEWS = [
   ["annotate", "Annotate", annotate],
   ["browse", "Browse", browse],

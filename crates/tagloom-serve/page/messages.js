@@ -33,7 +33,10 @@ export function notify(text, { warnings = [], action } = {}) {
   show("notice", text, " ", action, items.length > 0 && h("ul", {}, items));
 }
 
-/** Shows that the page is busy until `work` is done. @type {<T>(work: Promise<T>) => Promise<T>} */
+/**
+ * Shows that the page is busy until `work` is done.
+ * @type {<T>(work: Promise<T>) => Promise<T>}
+ */
 export async function busy(work) {
   document.body.ariaBusy = `${++underWay > 0}`;
   try {
@@ -43,7 +46,10 @@ export async function busy(work) {
   }
 }
 
-/** Does something that the user asked for, and shows its error. @type {(action: () => Promise<unknown>) => Promise<void>} */
+/**
+ * Does something that the user asked for, and shows its error.
+ * @type {(action: () => Promise<unknown>) => Promise<void>}
+ */
 export async function act(action) {
   clearMessages();
   await busy(action().catch(complain));

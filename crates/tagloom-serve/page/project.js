@@ -47,7 +47,10 @@ export async function refresh() {
   events.dispatchEvent(new Event("status"));
 }
 
-/** Keeps refreshing, for as long as the page is open. It resolves at the first answer. @type {() => Promise<void>} */
+/**
+ * Keeps refreshing, for as long as the page is open. It resolves at the first answer.
+ * @type {() => Promise<void>}
+ */
 export function follow() {
   const look = async () => {
     const isHidden = document.hidden && project.status;
@@ -85,7 +88,10 @@ export const layerNamed = (name) => project.layers.find((layer) => sameName(laye
 /** @type {(layer: string, name: string) => Label | undefined} */
 export const labelNamed = (layer, name) => layerNamed(layer)?.labels.find((label) => label.name === name);
 
-/** The style that gives an element a label's colour. One that the project lacks is grey. @type {(layer: string, label: string) => Record<string, number>} */
+/**
+ * The style that gives an element a label's colour. One that the project lacks is grey.
+ * @type {(layer: string, label: string) => Record<string, number>}
+ */
 export function colourOf(layer, label) {
   const hue = labelNamed(layer, label)?.hue;
   return { "--hue": hue ?? 0, "--colourful": hue === undefined ? 0 : 1 };

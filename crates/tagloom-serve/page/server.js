@@ -80,7 +80,10 @@ export async function get(route, options = {}) {
   }
 }
 
-/** Has the browser save a file, and returns its name and its warnings. @type {(route: string, query?: Options["query"]) => Promise<{name: string, warnings: string[]}>} */
+/**
+ * Has the browser save a file, and returns its name and its warnings.
+ * @type {(route: string, query?: Options["query"]) => Promise<{name: string, warnings: string[]}>}
+ */
 export const download = (route, query) =>
   request("GET", `downloads/${route}`, { query, patience: 0 }, async (response) => {
     const name = response.headers.get("content-disposition")?.split('"')[1] ?? route;

@@ -1,6 +1,9 @@
 // What this tab remembers over a reload. Other tabs may be other people, so they share none of it.
 
-/** A copy of what was saved. It is all there is of a value that the browser had no room for. @type {Map<string, any>} */
+/**
+ * A copy of what was saved. It is all there is of a value that the browser had no room for.
+ * @type {Map<string, any>}
+ */
 const memory = new Map();
 /** @type {Set<string>} */
 const unsaved = new Set();
@@ -39,5 +42,8 @@ export function setAnnotator(name) {
   sessionStorage.annotator = localStorage.annotator = name.trim();
 }
 
-/** Tells apart the browsers of people who have given no name. @type {() => string | undefined} */
+/**
+ * Tells apart the browsers of people who have given no name.
+ * @type {() => string | undefined}
+ */
 export const client = () => (annotator() ? undefined : localStorage.client);

@@ -16,6 +16,7 @@
  * @property {Record<string, string | string[] | Record<string, boolean | null> | null>} [labels]
  * @property {Record<string, any>} [confidence]
  * @property {Record<string, Record<string, number[]>>} [evidence]
+ * @property {Record<string, {label: string, probability: number}[]>} [n_best]
  */
 
 /** @typedef {{name: string, description: string, key: string | null, hue: number, texts: number}} Label */

@@ -20,7 +20,10 @@ export const count = (number, one, several = `${one}s`) =>
 export const when = (time) =>
   time === null ? "" : new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** In quotes, and kept from changing the direction of what follows. @type {(name: string) => string} */
+/**
+ * In quotes, and kept from changing the direction of what follows.
+ * @type {(name: string) => string}
+ */
 export const quoted = (name) => `“\u2068${name}\u2069”`;
 
 /** @type {(annotator: string) => string} */

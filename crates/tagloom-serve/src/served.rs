@@ -72,6 +72,18 @@ impl ServedModel {
         self.tag_with(records, false, 0, &Notes::default())
     }
 
+    /// Tags for an annotator. A set of classes says nothing of those that it lacks, so the likeliest come as `n_best`.
+    pub(crate) fn suggest(&self, records: &mut [Record]) -> tagloom::Result<()> {
+        const LIKELIEST_CLASSES: usize = 8;
+        let has_sets = self.layers.0.values().any(|layer| layer.multi_label);
+        self.tag_with(records, false, if has_sets { LIKELIEST_CLASSES } else { 0 }, &Notes::default())?;
+        records
+            .iter_mut()
+            .flat_map(|record| record.layers.values_mut())
+            .for_each(|layer| layer.n_best.clear());
+        Ok(())
+    }
+
     /// Where known labels are kept, rules add nothing to a layer that has any.
     pub(crate) fn tag_with(
         &self,

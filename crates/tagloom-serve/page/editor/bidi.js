@@ -17,7 +17,10 @@ function kindOf(token) {
 /** A number runs with the right-to-left text around it. @type {(kind: Kind) => Kind} */
 const pull = (kind) => (kind === "number" ? "right" : kind);
 
-/** Rule N0: both brackets of a pair go the same way. @type {(tokens: string[], kinds: Kind[], base: Kind) => void} */
+/**
+ * Rule N0: both brackets of a pair go the same way.
+ * @type {(tokens: string[], kinds: Kind[], base: Kind) => void}
+ */
 function resolveBrackets(tokens, kinds, base) {
   /** @type {{token: number, before: Kind, inside: Set<Kind>}[]} */
   const open = [];
@@ -66,7 +69,10 @@ export function directionsOf(tokens) {
   return { isRightToLeft, levels };
 }
 
-/** Rule L2: the tokens start..end of one line, from left to right. @type {(levels: number[], start: number, end: number) => number[]} */
+/**
+ * Rule L2: the tokens start..end of one line, from left to right.
+ * @type {(levels: number[], start: number, end: number) => number[]}
+ */
 export function leftToRight(levels, start, end) {
   const order = Array.from({ length: end - start }, (_, index) => start + index);
   for (const level of [2, 1]) {

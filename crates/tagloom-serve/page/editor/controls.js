@@ -142,7 +142,10 @@ export class Palette {
   }
 }
 
-/** The tools for the selection, and what brings them up to date. @type {(editor: Editor, refocus: () => void) => {element: HTMLElement, update: () => void}} */
+/**
+ * The tools for the selection, and what brings them up to date.
+ * @type {(editor: Editor, refocus: () => void) => {element: HTMLElement, update: () => void}}
+ */
 export function tools(editor, refocus) {
   /** @type {(() => void)[]} */
   const updates = [];

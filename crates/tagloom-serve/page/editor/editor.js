@@ -19,7 +19,10 @@ export class Editor extends EventTarget {
   /** The selection runs from the token `anchor`, where it began, to the token `head`, which the keys move. */
   anchor = 0;
   head = 0;
-  /** The span that is selected as a whole, and can be resized. @type {Mark | undefined} */
+  /**
+   * The span that is selected as a whole, and can be resized.
+   * @type {Mark | undefined}
+   */
   picked;
   /** Whether a new span leaves those that it overlaps. */
   keepsOverlaps = false;
@@ -49,7 +52,10 @@ export class Editor extends EventTarget {
     return spans.sort((a, b) => a.end - a.start - (b.end - b.start));
   }
 
-  /** The span that an edit means: the picked one, the one that is just the selection, or the innermost at a single word. */
+  /**
+   * The span that an edit means: the picked one, the one that is just the selection, or the innermost at a
+   * single word.
+   */
   get span() {
     const [inner] = this.#around;
     return (
@@ -121,7 +127,10 @@ export class Editor extends EventTarget {
     else this.moveTo(this.head);
   }
 
-  /** Goes to the next place that needs a look, in any layer: a span, a doubt, or one of the `others`. @param {{row: number, start: number}[]} others */
+  /**
+   * Goes to the next place that needs a look, in any layer: a span, a doubt, or one of the `others`.
+   * @param {{row: number, start: number}[]} others
+   */
   goOn(others) {
     const stops = this.labelling.layers.flatMap((layer, row) => {
       const marks = layer.marks.filter(
@@ -170,7 +179,11 @@ export class Editor extends EventTarget {
     this.pick(resized);
   }
 
-  /** Moves one edge of the span at the cursor. @param {"start" | "end"} edge @param {number} step */
+  /**
+   * Moves one edge of the span at the cursor.
+   * @param {"start" | "end"} edge
+   * @param {number} step
+   */
   nudge(edge, step) {
     const { span } = this;
     if (span) this.resize(span, { ...span, [edge]: span[edge] + step });
@@ -228,7 +241,11 @@ export class Editor extends EventTarget {
     this.changed();
   }
 
-  /** As `label`, for a name that was typed. A new one is added to the project, which gives it its key. @param {string} typed @param {boolean} [isAdded] */
+  /**
+   * As `label`, for a name that was typed. A new one is added to the project, which gives it its key.
+   * @param {string} typed
+   * @param {boolean} [isAdded]
+   */
   labelAs(typed, isAdded) {
     const { layer } = this;
     if (!layer) return;
@@ -248,7 +265,11 @@ export class Editor extends EventTarget {
     return declared.then(() => saveLabel({ layer: layer.name, name })).catch(complain);
   }
 
-  /** Copies a mark from somebody else's version of the layer with this `row`. @param {number} row @param {Mark} mark */
+  /**
+   * Copies a mark from somebody else's version of the layer with this `row`.
+   * @param {number} row
+   * @param {Mark} mark
+   */
   adopt(row, { start, end, label }) {
     [this.row, this.anchor, this.head, this.picked] = [row, start, end - 1, undefined];
     const { layer } = this;

@@ -1,8 +1,9 @@
 // A text with its layers. However long it is, only the lines near the window are drawn.
 
-import { fill, h } from "../dom.js";
+import { fill, h, named } from "../dom.js";
+import { percent } from "../words.js";
 import { Layout } from "./layout.js";
-import { drawLine, drawMark, drawnMarks, placed, runsOf } from "./line.js";
+import { MAYBE_MISSED, drawLine, drawMark, drawnMarks, placed, runsOf } from "./line.js";
 
 /** @import {Mark, TextRecord} from "../types.js" */
 /** @import {MarkedLayer} from "./layers.js" */
@@ -12,7 +13,10 @@ import { drawLine, drawMark, drawnMarks, placed, runsOf } from "./line.js";
 /** A text of up to so many lines is drawn whole. */
 const FEW_LINES = 20;
 
-/** How far a point is from a range, along one axis. @type {(point: number, low: number, high: number) => number} */
+/**
+ * How far a point is from a range, along one axis.
+ * @type {(point: number, low: number, high: number) => number}
+ */
 const distance = (point, low, high) => Math.max(low - point, point - high, 0);
 
 /** @type {<T>(items: Iterable<T>, cost: (item: T) => number) => T | undefined} */
@@ -151,7 +155,11 @@ export class Grid {
     }
   }
 
-  /** The token nearest to a point of the window, and the layer there if it is in a lane. @param {number} x @param {number} y */
+  /**
+   * The token nearest to a point of the window, and the layer there if it is in a lane.
+   * @param {number} x
+   * @param {number} y
+   */
   locate(x, y) {
     const across = (/** @type {Element} */ node) =>
       ((box) => distance(x, box.left, box.right))(node.getBoundingClientRect());
@@ -186,11 +194,17 @@ function drawClasses(row) {
     drawnMarks.set(node, { row, mark });
     return node;
   });
+  const isMissed = (/** @type {{label: string, probability: number}} */ { label, probability }) =>
+    probability > MAYBE_MISSED && !row.layer.marks.some((mark) => mark.label === label);
+  const missed = row.layer.likeliest
+    ?.filter(isMissed)
+    .map(({ label, probability }) => h("div", { class: "maybe" }, named(label), `? ${percent(probability)}`));
   const none = h("span", { class: "faint" }, row.layer.unknown.length ? "unknown" : "none");
   return h(
     "div",
     { class: row.role, "data-layer": row.index },
     h("bdi", { class: "name" }, row.title),
     marks.length ? marks : none,
+    missed,
   );
 }

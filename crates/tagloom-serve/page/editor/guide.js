@@ -55,7 +55,10 @@ export const legend = (isOpen, hasOthers = false) =>
         "The model's suggestion, and how sure it is. A person's label has no figure.",
       ],
       [sample("mark doubtful", "PER 48%"), `The model is less than ${percent(LOW_CONFIDENCE)} sure.`],
-      [sample("maybe", "?"), `It marked nothing, but gives a span here more than ${percent(MAYBE_MISSED)}.`],
+      [
+        sample("maybe", "?"),
+        `It marked nothing, but gives a span or a class here more than ${percent(MAYBE_MISSED)}.`,
+      ],
       [sample("unknown"), "Unknown: nobody has said, and nothing is learnt here."],
       [sample("evidence"), "The darker, the more this word speaks for the text's class."],
       ...(hasOthers

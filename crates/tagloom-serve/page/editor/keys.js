@@ -17,7 +17,10 @@ export const KEYS = [
   ["Ctrl Z", "undo; with Shift, redo"],
 ];
 
-/** A digit or a Latin letter. On a keyboard that has none there, it is the one that an American keyboard has. @type {(event: KeyboardEvent) => string} */
+/**
+ * A digit or a Latin letter. On a keyboard that has none there, it is the one that an American keyboard has.
+ * @type {(event: KeyboardEvent) => string}
+ */
 function keyOf({ key, code }) {
   const digit = code.match(/^Digit(\d)$/)?.[1];
   const letter = /^\P{ASCII}$/u.test(key) ? code.match(/^Key([A-Z])$/)?.[1] : undefined;

@@ -11,7 +11,10 @@ import { allTokens, isUnknown, keyOf, layerOf, recordOf } from "./layers.js";
 /** @type {(a: Range, b: Range) => boolean} */
 export const overlap = (a, b) => a.start < b.end && b.start < a.end;
 
-/** The `tokens`, without each run of neighbours that any of the `ranges` touches. @type {(tokens: number[], ranges: Range[]) => number[]} */
+/**
+ * The `tokens`, without each run of neighbours that any of the `ranges` touches.
+ * @type {(tokens: number[], ranges: Range[]) => number[]}
+ */
 function untouchedRuns(tokens, ranges) {
   /** @type {number[][]} */
   const runs = [];
@@ -24,7 +27,10 @@ function untouchedRuns(tokens, ranges) {
 }
 
 export class Labelling {
-  /** The layers that somebody has edited. They are never changed in place, so the stacks can share them. @type {MarkedLayer[]} */
+  /**
+   * The layers that somebody has edited. They are never changed in place, so the stacks can share them.
+   * @type {MarkedLayer[]}
+   */
   #edited = [];
   /** @type {MarkedLayer[][]} */
   #undone = [];
@@ -34,7 +40,9 @@ export class Labelling {
   layers = [];
   /** Goes up with every edit. */
   revision = 0;
-  /** Whether its unknown words are ties between annotators. An edit then settles only the one that it touches. */
+  /**
+   * Whether its unknown words are ties between annotators. An edit then settles only the one that it touches.
+   */
   hasTies = false;
 
   /**
@@ -88,7 +96,10 @@ export class Labelling {
     this.follow();
   }
 
-  /** Replaces the layers that have these names, as one edit. @param {MarkedLayer[]} layers */
+  /**
+   * Replaces the layers that have these names, as one edit.
+   * @param {MarkedLayer[]} layers
+   */
   replace(...layers) {
     this.#done.push(this.#edited);
     this.#undone = [];
@@ -141,7 +152,10 @@ export class Labelling {
     );
   }
 
-  /** Makes `layer` complete, or wholly unknown if it is complete. @param {MarkedLayer} layer */
+  /**
+   * Makes `layer` complete, or wholly unknown if it is complete.
+   * @param {MarkedLayer} layer
+   */
   toggleKnown(layer) {
     const unknown = {
       ...layer,

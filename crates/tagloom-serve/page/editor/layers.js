@@ -13,16 +13,21 @@ import { sameName } from "../project.js";
  * @property {number[]} unknown The tokens of which nobody has said what they are.
  * @property {boolean} isSaved Whether saving stores it as it is shown. If not, it stays as the record has it.
  * @property {number[]} [confidence] For each token, the model's in its tag.
+ * @property {{label: string, probability: number}[]} [likeliest] For a set, the classes that the model thinks likeliest.
  * @property {number[]} [evidence] For each token, how far it speaks for the class.
  */
 
-/** Reads a layer's member in any letter case, and never an inherited one, since a layer may be called `constructor`. @type {<T>(members: Record<string, T> | undefined, name: string) => T | undefined} */
+/**
+ * Reads a layer's member in any letter case, and never an inherited one, since a layer may be called
+ * `constructor`.
+ * @type {<T>(members: Record<string, T> | undefined, name: string) => T | undefined}
+ */
 const member = (members, name) => Object.entries(members ?? {}).find(([key]) => sameName(key, name))?.[1];
 
 /** @type {(record: TextRecord) => number[]} */
 export const allTokens = (record) => [...record.tokens.keys()];
 
-/** @type {(record: TextRecord, name: string) => Pick<MarkedLayer, "marks" | "isSet" | "unknown" | "evidence">} */
+/** @type {(record: TextRecord, name: string) => Pick<MarkedLayer, "marks" | "isSet" | "unknown" | "evidence" | "likeliest">} */
 function classesOf(record, name) {
   const given = member(record.labels, name);
   if (given === undefined || given === null) return { marks: [], isSet: false, unknown: allTokens(record) };
@@ -45,7 +50,7 @@ function classesOf(record, name) {
   const evidence = shown.length
     ? record.tokens.map((_, token) => Math.max(...shown.map(([, of]) => of[token])))
     : undefined;
-  return { marks, isSet, unknown: [], evidence };
+  return { marks, isSet, unknown: [], evidence, likeliest: isSet ? member(record.n_best, name) : undefined };
 }
 
 /** @type {(record: TextRecord, layer: {name: string, kind: Kind, multi_label?: boolean}) => MarkedLayer} */
@@ -82,7 +87,10 @@ export const layersOf = (record) => [
 /** @type {(layer: MarkedLayer, record: TextRecord) => boolean} */
 export const isUnknown = (layer, record) => layer.unknown.length === record.tokens.length;
 
-/** `record` with the labels of `other`, which has the same tokens. @type {(record: TextRecord, other?: TextRecord) => TextRecord} */
+/**
+ * `record` with the labels of `other`, which has the same tokens.
+ * @type {(record: TextRecord, other?: TextRecord) => TextRecord}
+ */
 export const withLabelsOf = (record, other) => ({
   ...record,
   tags: other?.tags,
@@ -90,7 +98,10 @@ export const withLabelsOf = (record, other) => ({
   labels: other?.labels,
 });
 
-/** `record` with those of the `layers` that are saved. @type {(record: TextRecord, layers: MarkedLayer[]) => TextRecord} */
+/**
+ * `record` with those of the `layers` that are saved.
+ * @type {(record: TextRecord, layers: MarkedLayer[]) => TextRecord}
+ */
 export function recordOf(record, layers) {
   const saved = layers.filter((layer) => layer.isSaved);
   /** @type {<T>(members?: Record<string, T>) => [string, T][]} */
@@ -115,6 +126,7 @@ export function recordOf(record, layers) {
     ...record,
     confidence: undefined,
     evidence: undefined,
+    n_best: undefined,
     tags: Object.fromEntries(tags),
     spans: Object.fromEntries(spans),
     labels: Object.fromEntries(labels),
@@ -124,7 +136,10 @@ export function recordOf(record, layers) {
 /** The same for two marks that say the same. @type {(mark: Mark) => string} */
 export const keyOf = ({ start, end, label }) => `${start} ${end} ${label}`;
 
-/** The words of some tokens, as the text spells them. @type {(record: TextRecord, range: {start: number, end: number}) => string} */
+/**
+ * The words of some tokens, as the text spells them.
+ * @type {(record: TextRecord, range: {start: number, end: number}) => string}
+ */
 export function wordsOf({ tokens, offsets }, { start, end }) {
   const touches = (/** @type {number} */ token) =>
     token === start || (offsets && offsets[token - 1][1] === offsets[token][0]);

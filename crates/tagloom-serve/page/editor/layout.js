@@ -36,7 +36,10 @@ const SURE_TAG = 0.9;
 const canvas = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 
-/** Gives the width in pixels that a text needs. @type {(style: typeof WORD) => (text: string) => number} */
+/**
+ * Gives the width in pixels that a text needs.
+ * @type {(style: typeof WORD) => (text: string) => number}
+ */
 function ruler({ size, padding }) {
   /** @type {Map<string, number>} */
   const widths = new Map();
@@ -58,7 +61,10 @@ export const shownConfidence = ({ confidence }, layer) =>
     ? ""
     : ` ${percent(confidence)}`;
 
-/** Distributes marks over lanes so that none overlap within one. @type {(marks: Mark[]) => Mark[][]} */
+/**
+ * Distributes marks over lanes so that none overlap within one.
+ * @type {(marks: Mark[]) => Mark[][]}
+ */
 function lanesOf(marks) {
   /** @type {Mark[][]} */
   const lanes = [[]];
@@ -96,7 +102,11 @@ export class Layout {
     }
   }
 
-  /** Widens the last word of each mark until its label fits. @param {Row[]} rows @param {number} room */
+  /**
+   * Widens the last word of each mark until its label fits.
+   * @param {Row[]} rows
+   * @param {number} room
+   */
   #fitLabels(rows, room) {
     const widths = this.wordWidths.slice();
     const widest = WIDEST_LABEL * rem();

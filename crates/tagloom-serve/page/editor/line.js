@@ -11,7 +11,10 @@ import { shownConfidence } from "./layout.js";
 
 /** The server's metrics count a label as of low confidence from the same value. */
 export const LOW_CONFIDENCE = 0.6;
-/** An unmarked word is doubtful already if something else is this likely, since a missed span is easily overlooked. */
+/**
+ * An unmarked word is doubtful already if something else is this likely, since a missed span is easily
+ * overlooked.
+ */
 export const MAYBE_MISSED = 0.2;
 
 /** What each drawn mark stands for. @type {WeakMap<Element, {row: Row, mark: Mark}>} */
@@ -20,13 +23,19 @@ export const drawnMarks = new WeakMap();
 /** @type {(mark: Mark) => boolean} */
 export const isDoubtful = ({ confidence = 1 }) => confidence < LOW_CONFIDENCE;
 
-/** Whether the model has left a `token` without a span, but is not sure. @type {(layer: MarkedLayer, marks: Mark[], token: number) => boolean} */
+/**
+ * Whether the model has left a `token` without a span, but is not sure.
+ * @type {(layer: MarkedLayer, marks: Mark[], token: number) => boolean}
+ */
 export const mayBeMissed = ({ kind, confidence }, marks, token) =>
   kind === "span" &&
   (confidence?.[token] ?? 1) < 1 - MAYBE_MISSED &&
   !marks.some(({ start, end }) => start <= token && token < end);
 
-/** The tokens that pass `test`, as runs of neighbouring columns. Mixed directions may part a span. @type {(line: Line, test: (token: number) => boolean) => number[][]} */
+/**
+ * The tokens that pass `test`, as runs of neighbouring columns. Mixed directions may part a span.
+ * @type {(line: Line, test: (token: number) => boolean) => number[][]}
+ */
 export function runsOf({ order }, test) {
   /** @type {number[][]} */
   const runs = [];
@@ -38,7 +47,10 @@ export function runsOf({ order }, test) {
   return runs;
 }
 
-/** The style that puts an element under a `run` of tokens. Lane -1 has the words. @type {(line: Line, run: number[], lane: number) => Record<string, string>} */
+/**
+ * The style that puts an element under a `run` of tokens. Lane -1 has the words.
+ * @type {(line: Line, run: number[], lane: number) => Record<string, string>}
+ */
 export const placed = ({ order }, run, lane) => ({
   "grid-area": `${lane + 2} / ${order.indexOf(run[0]) + 2} / span 1 / span ${run.length}`,
 });
@@ -77,7 +89,10 @@ function drawEvidence(line, lane) {
   });
 }
 
-/** What lies behind a layer's marks: where it is unknown, and where the model may have missed a span. @type {(line: Line, lane: number, unknown: Set<number>) => HTMLElement[]} */
+/**
+ * What lies behind a layer's marks: where it is unknown, and where the model may have missed a span.
+ * @type {(line: Line, lane: number, unknown: Set<number>) => HTMLElement[]}
+ */
 function drawGaps(line, lane, unknown) {
   const { row } = line.lanes[lane];
   const marks = line.lanes.flatMap((other) => (other.row === row ? other.marks : []));

@@ -10,7 +10,10 @@ const SLACK = 8;
 
 /** @typedef {{move?: (token: number) => void, end?: () => void}} Drag */
 
-/** Does what pressing at this place does, and returns what dragging from there does. @type {(editor: Editor, grid: Grid, event: PointerEvent, target: Element) => Drag} */
+/**
+ * Does what pressing at this place does, and returns what dragging from there does.
+ * @type {(editor: Editor, grid: Grid, event: PointerEvent, target: Element) => Drag}
+ */
 function press(editor, grid, { clientX, clientY, shiftKey }, target) {
   const edge = target.closest(".handle")?.getAttribute("data-edge");
   const span = editor.picked;
@@ -55,7 +58,10 @@ function press(editor, grid, { clientX, clientY, shiftKey }, target) {
 /** @type {(editor: Editor, grid: Grid) => void} */
 export function followPointer(editor, grid) {
   const surface = grid.element;
-  /** A finger's press waits here until it is known not to scroll. @type {{event: PointerEvent, target: Element} | undefined} */
+  /**
+   * A finger's press waits here until it is known not to scroll.
+   * @type {{event: PointerEvent, target: Element} | undefined}
+   */
   let pending;
   /** @type {Drag} */
   let drag = {};

@@ -6,7 +6,10 @@ import { annotator, recall, remember } from "../tab.js";
 /** @import {Text, Version} from "../types.js" */
 /** @import {Labelling} from "./labelling.js" */
 
-/** The version of `text` that this tab made, under whatever name, or else the one with its annotator's name. @type {(text: Text) => Version | undefined} */
+/**
+ * The version of `text` that this tab made, under whatever name, or else the one with its annotator's name.
+ * @type {(text: Text) => Version | undefined}
+ */
 export function ownVersion({ id, versions }) {
   const ofPage = versions.filter((version) => version.source === "api" && !version.shared);
   return (

@@ -28,7 +28,10 @@ import { followPointer } from "./pointer.js";
 const DOUBLE_PRESS = 500;
 let lastPress = -Infinity;
 
-/** The `others`' rows under a layer, unless all agree there. Of tags, only the disputed ones are shown. @type {(layer: MarkedLayer, index: number, others: Other[], given: TextRecord) => {rows: Row[], disputed: Mark[]}} */
+/**
+ * The `others`' rows under a layer, unless all agree there. Of tags, only the disputed ones are shown.
+ * @type {(layer: MarkedLayer, index: number, others: Other[], given: TextRecord) => {rows: Row[], disputed: Mark[]}}
+ */
 function compare(layer, index, others, given) {
   const versions = others
     .filter(({ shows }) => shows?.(layer.name) ?? true)
@@ -43,7 +46,7 @@ function compare(layer, index, others, given) {
     const marks = layer.marks.filter((mark) => layer.kind !== "tag" || isDisputed(mark));
     return /** @type {Row} */ ({
       title,
-      layer: { ...layer, marks, confidence: undefined },
+      layer: { ...layer, marks, confidence: undefined, likeliest: undefined },
       index,
       role: "other",
     });
@@ -60,7 +63,10 @@ function describe({ layer, range, labelling, removable }) {
   return layer ? [`${layer.name}: ${words}`, ...labels].join(", ") : words;
 }
 
-/** Whether a key that is pressed at `target` is meant for the editor. @type {(target: EventTarget | null, key: string) => boolean} */
+/**
+ * Whether a key that is pressed at `target` is meant for the editor.
+ * @type {(target: EventTarget | null, key: string) => boolean}
+ */
 function isForEditor(target, key) {
   if (!(target instanceof Element) || target.closest("input, textarea, select, dialog, .scrolls"))
     return false;

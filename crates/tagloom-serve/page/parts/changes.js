@@ -10,7 +10,10 @@ import { count, quoted, when, who } from "../words.js";
 
 const events = new EventTarget();
 
-/** Tells `listener` whenever this tab has made or undone a change. @type {(listener: () => void, signal: AbortSignal) => void} */
+/**
+ * Tells `listener` whenever this tab has made or undone a change.
+ * @type {(listener: () => void, signal: AbortSignal) => void}
+ */
 export const watchChanges = (listener, signal) => events.addEventListener("change", listener, { signal });
 
 async function follow() {
@@ -28,7 +31,10 @@ function undoButton(number, name) {
   return button("Undo", undo, { "aria-label": name });
 }
 
-/** Says what a change did, and offers to undo it. @type {(text: string, answer: {change: number | null, warnings?: string[]}) => Promise<void>} */
+/**
+ * Says what a change did, and offers to undo it.
+ * @type {(text: string, answer: {change: number | null, warnings?: string[]}) => Promise<void>}
+ */
 export async function announce(text, { change, warnings }) {
   await follow();
   notify(text, { warnings, action: change !== null && undoButton(change, "Undo this change") });
@@ -61,7 +67,10 @@ function drawChange(change) {
   return h("li", {}, h("div", {}, h("div", {}, describe(change)), facts), end);
 }
 
-/** A section that keeps itself up to date. @type {(signal: AbortSignal) => Promise<HTMLElement>} */
+/**
+ * A section that keeps itself up to date.
+ * @type {(signal: AbortSignal) => Promise<HTMLElement>}
+ */
 export async function changeLog(signal) {
   const section = h("section", { class: "card" });
   const load = async () => {

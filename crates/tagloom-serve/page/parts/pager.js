@@ -26,7 +26,10 @@ export const pager = (skip, total, hasMore, go) =>
     }),
   );
 
-/** Changes the address without drawing the view again, so that a reload or a link shows the same. @type {(view: string, query: Record<string, string | number | undefined>) => void} */
+/**
+ * Changes the address without drawing the view again, so that a reload or a link shows the same.
+ * @type {(view: string, query: Record<string, string | number | undefined>) => void}
+ */
 export function noteAddress(view, query) {
   const given = Object.entries(query).flatMap(([name, value]) => (value ? [[name, `${value}`]] : []));
   history.replaceState(null, "", `#/${view}${given.length ? "?" : ""}${new URLSearchParams(given)}`);

@@ -24,7 +24,10 @@ export function describePooled({ added, waiting, annotated, skipped }) {
   return `${[first, ...already].join("; ")}.${skipped ? " Browse can offer a skipped text again." : ""}`;
 }
 
-/** Empties the `box` once its lines are in the pool. @type {(box: HTMLTextAreaElement) => Promise<void>} */
+/**
+ * Empties the `box` once its lines are in the pool.
+ * @type {(box: HTMLTextAreaElement) => Promise<void>}
+ */
 export async function addToPool(box) {
   const sent = box.value;
   if (linesOf(sent).length === 0) throw new Error("There is no text to add. Paste some into the box first.");

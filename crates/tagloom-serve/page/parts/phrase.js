@@ -96,7 +96,10 @@ export function labelEverywhere(given) {
     fill(preview, h("p", { role: "status" }, summary(report)), items.length > 0 && list);
     main.disabled = false;
   };
-  /** Nothing can be applied until the preview is that of the fields as they are. @type {(pause: number) => void} */
+  /**
+   * Nothing can be applied until the preview is that of the fields as they are.
+   * @type {(pause: number) => void}
+   */
   const update = (pause) => {
     main.disabled = true;
     error.textContent = "";

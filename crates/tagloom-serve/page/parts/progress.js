@@ -42,7 +42,10 @@ function drawQuality(quality) {
   ];
 }
 
-/** A section that keeps itself up to date. @type {(signal: AbortSignal) => HTMLElement} */
+/**
+ * A section that keeps itself up to date.
+ * @type {(signal: AbortSignal) => HTMLElement}
+ */
 export function progress(signal) {
   const section = h("section", { class: "stack" });
   let shown = "";

@@ -10,7 +10,10 @@ import { ask } from "./dialog.js";
 
 /** @import {Label, Layer} from "../types.js" */
 
-/** The buttons for a `layer`, or for one `label` of it. @type {(layer: Layer, label?: Label) => HTMLElement} */
+/**
+ * The buttons for a `layer`, or for one `label` of it.
+ * @type {(layer: Layer, label?: Label) => HTMLElement}
+ */
 export function renamingButtons(layer, label) {
   const { name, texts } = label ?? layer;
   const what = `the ${label ? "label" : "layer"} ${quoted(name)}`;

@@ -17,7 +17,10 @@ const SOURCES = new Map([
   ["inception", "INCEpTION"],
 ]);
 
-/** A version's labels, in a line for each layer. @type {(labels: TextRecord, record: TextRecord) => HTMLElement[]} */
+/**
+ * A version's labels, in a line for each layer.
+ * @type {(labels: TextRecord, record: TextRecord) => HTMLElement[]}
+ */
 const summarise = (labels, record) =>
   layersOf(labels)
     .filter((layer) => !isUnknown(layer, record))

@@ -36,7 +36,10 @@ const fresh = (id, record, isBlind) => ({
   note: isBlind ? BLIND : undefined,
 });
 
-/** A text of the trail as it is now; undefined if it is gone, or somebody else has done it meanwhile. @type {(stop: Trail["stops"][0], signal: AbortSignal) => Promise<Offer | undefined>} */
+/**
+ * A text of the trail as it is now; undefined if it is gone, or somebody else has done it meanwhile.
+ * @type {(stop: Trail["stops"][0], signal: AbortSignal) => Promise<Offer | undefined>}
+ */
 async function reopen({ id, isBlind, isDone }, signal) {
   /** @type {Text | undefined} */
   const text = await get(`texts/${id}`, { signal }).catch((error) => {
@@ -54,7 +57,10 @@ async function reopen({ id, isBlind, isDone }, signal) {
   return { labelling: new Labelling(id, withLabelsOf(text.record, own.record), () => false), note };
 }
 
-/** The trail once it has gone to the stop `at`, or past its end to a new text, and what is offered there. @type {(trail: Trail, at: number, signal: AbortSignal) => Promise<[Trail, Offer | undefined]>} */
+/**
+ * The trail once it has gone to the stop `at`, or past its end to a new text, and what is offered there.
+ * @type {(trail: Trail, at: number, signal: AbortSignal) => Promise<[Trail, Offer | undefined]>}
+ */
 async function walk({ stops }, at, signal) {
   if (at < stops.length) {
     const offer = await reopen(stops[at], signal);
@@ -72,7 +78,10 @@ async function walk({ stops }, at, signal) {
   return [{ stops: longer, at: longer.length - 1 }, fresh(ids[0], sentences[0], second_opinions > 0)];
 }
 
-/** What is shown when there is no text to annotate. @type {(lookAgain: () => Promise<void>, back: (() => void) | undefined) => HTMLElement} */
+/**
+ * What is shown when there is no text to annotate.
+ * @type {(lookAgain: () => Promise<void>, back: (() => void) | undefined) => HTMLElement}
+ */
 function emptyPool(lookAgain, back) {
   const { pool = 0, waiting = 0 } = project.status.counts ?? {};
   const box = h("textarea", { rows: 6, dir: "auto" });

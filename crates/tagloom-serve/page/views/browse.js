@@ -24,7 +24,10 @@ const STATES = [
   ["skipped"],
 ];
 
-/** Its values are JSON lists of a layer, and maybe one of its labels. @type {(chosen: (string | null)[]) => HTMLElement} */
+/**
+ * Its values are JSON lists of a layer, and maybe one of its labels.
+ * @type {(chosen: (string | null)[]) => HTMLElement}
+ */
 function labelChoice(chosen) {
   const option = (/** @type {string} */ text, /** @type {string[]} */ ...names) =>
     new Option(text, JSON.stringify(names));

@@ -16,7 +16,10 @@ const PAUSE = 500;
 /** A longer list is shown only when somebody asks. */
 const MOST_LABELS = 100;
 
-/** A field that saves itself. @type {(name: string, value: string, save: (description: string) => Promise<void>) => HTMLElement} */
+/**
+ * A field that saves itself.
+ * @type {(name: string, value: string, save: (description: string) => Promise<void>) => HTMLElement}
+ */
 function description(name, value, save) {
   const box = h("textarea", {
     rows: 1,

@@ -12,7 +12,10 @@ import { count, digits, sentences } from "../words.js";
 /** @typedef {{is_running: boolean, has_result: boolean, error: string | null}} Audit */
 /** @typedef {{texts: Listed[], disagreements: number, mistakes: number, audit: Audit, overlap: number, awaiting_second: number}} Queue */
 
-/** The address of the text at a place of the queue of this `kind`. @type {(id: string, kind: string, at: number) => string} */
+/**
+ * The address of the text at a place of the queue of this `kind`.
+ * @type {(id: string, kind: string, at: number) => string}
+ */
 export const reviewAddress = (id, kind, at) => `#/text/${id}?review=${kind}&at=${at}`;
 
 /** @type {(audit: Audit) => string} */

@@ -18,7 +18,10 @@ import { reviewAddress } from "./review.js";
 /** @import {Other} from "../editor/workbench.js" */
 /** @import {Text, TextRecord, View} from "../types.js" */
 
-/** Whether `record` has any label in the layer `name`. @type {(record: TextRecord, name: string) => boolean} */
+/**
+ * Whether `record` has any label in the layer `name`.
+ * @type {(record: TextRecord, name: string) => boolean}
+ */
 function knows(record, name) {
   const layer = layerNamed(name);
   return layer !== undefined && !isUnknown(layerOf(record, layer), record);
@@ -39,7 +42,10 @@ function othersOf({ record, versions, prediction, audit }) {
   return others;
 }
 
-/** Fails if a layer is still unknown where an annotator has said something, so that no tie is decided unseen. @type {(labelling: Labelling, text: Text) => void} */
+/**
+ * Fails if a layer is still unknown where an annotator has said something, so that no tie is decided unseen.
+ * @type {(labelling: Labelling, text: Text) => void}
+ */
 function checkSettled({ layers }, { versions }) {
   for (const layer of layers.filter(({ unknown }) => unknown.length > 0)) {
     const abstentions = versions.map(({ record }) => new Set(layerOf(record, layer).unknown));
@@ -70,7 +76,10 @@ export async function text(root, { path: [id = ""], query, signal }) {
   const place = Number(query.get("at")) || 0;
   let shown = new AbortController();
 
-  /** Goes to the text at a place of the review queue. @type {(at: number) => Promise<void>} */
+  /**
+   * Goes to the text at a place of the review queue.
+   * @type {(at: number) => Promise<void>}
+   */
   async function goOn(at) {
     const { texts } = await get("review", { query: { kind: queue || undefined, skip: at, n: 1 }, signal });
     location.hash =

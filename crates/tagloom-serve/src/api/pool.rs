@@ -72,7 +72,7 @@ pub(crate) fn next(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let ids = Vec::from_iter(records.iter().chain(&waiting).map(Record::identity));
     let served = service.model(call.project());
     if let Some(served) = &served {
-        served.tag(&mut waiting).map_err(|error| Failure::from(error).blame_server())?;
+        served.suggest(&mut waiting).map_err(|error| Failure::from(error).blame_server())?;
     }
     records.extend(waiting);
     let sentences = as_json(&records, served.as_deref())?;

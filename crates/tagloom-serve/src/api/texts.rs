@@ -76,7 +76,7 @@ fn prediction(
     service.unlabel(&mut records[0]);
     records[0].text.iter_mut().filter(|_| !may_split).for_each(|text| text.split_by = None);
     // A text that lacks the model's inputs can still be read and corrected.
-    let Ok(()) = served.tag(&mut records) else { return Ok(None) };
+    let Ok(()) = served.suggest(&mut records) else { return Ok(None) };
     let json = as_json(&records, Some(&served))?.remove(0);
     let [record] = records;
     Ok(Some((record, json)))

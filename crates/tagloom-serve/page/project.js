@@ -53,14 +53,14 @@ export async function refresh() {
  */
 export function follow() {
   const look = async () => {
-    const isHidden = document.hidden && project.status;
-    const isAnswered =
-      isHidden ||
-      (await refresh().then(
-        () => true,
-        (error) => void (error instanceof NoAnswer || complain(error)),
-      ));
-    setTimeout(look, isAnswered && project.status.training.state === "idle" ? WHILE_IDLE : WHILE_CHANGING);
+    let pause = WHILE_CHANGING;
+    try {
+      if (!document.hidden || !project.status) await refresh();
+      if (project.status.training.state === "idle") pause = WHILE_IDLE;
+    } catch (error) {
+      if (!(error instanceof NoAnswer)) complain(error);
+    }
+    setTimeout(look, pause);
   };
   look();
   return new Promise((resolve) => events.addEventListener("status", () => resolve(), { once: true }));

@@ -4,10 +4,12 @@ import { complain } from "../messages.js";
 import { layerNamed, saveLabel, saveLayer, sameName } from "../project.js";
 import { quoted } from "../words.js";
 import { overlap } from "./labelling.js";
-import { isDoubtful, mayBeMissed } from "./line.js";
+import { keyOf } from "./layers.js";
+import { nextStop } from "./stops.js";
 
 /** @import {Mark} from "../types.js" */
 /** @import {Labelling, Range} from "./labelling.js" */
+/** @import {MarkedLayer} from "./layers.js" */
 
 /** @type {(outer: Range, inner: Range) => boolean} */
 const contains = (outer, inner) => outer.start <= inner.start && inner.end <= outer.end;
@@ -34,7 +36,7 @@ export class Editor extends EventTarget {
     this.size = labelling.record.tokens.length;
   }
 
-  /** @returns {import("./layers.js").MarkedLayer | undefined} */
+  /** @returns {MarkedLayer | undefined} */
   get layer() {
     return this.labelling.layers[this.row];
   }
@@ -89,11 +91,7 @@ export class Editor extends EventTarget {
   changed() {
     this.row = Math.max(0, Math.min(this.labelling.layers.length - 1, this.row));
     const { picked } = this;
-    this.picked =
-      picked &&
-      this.layer?.marks.find(
-        (mark) => contains(mark, picked) && contains(picked, mark) && mark.label === picked.label,
-      );
+    this.picked = picked && this.layer?.marks.find((mark) => keyOf(mark) === keyOf(picked));
     this.dispatchEvent(new Event("change"));
   }
 
@@ -127,32 +125,10 @@ export class Editor extends EventTarget {
     else this.moveTo(this.head);
   }
 
-  /**
-   * Goes to the next place that needs a look, in any layer: a span, a doubt, or one of the `others`.
-   * @param {{row: number, start: number}[]} others
-   */
-  goOn(others) {
-    const stops = this.labelling.layers.flatMap((layer, row) => {
-      const marks = layer.marks.filter(
-        (mark) => layer.kind === "span" || (layer.kind === "tag" && isDoubtful(mark)),
-      );
-      const missed = [...(layer.confidence?.keys() ?? [])].filter((token) =>
-        mayBeMissed(layer, layer.marks, token),
-      );
-      return [
-        ...marks.map((mark) => ({ row, start: mark.start, mark })),
-        ...missed.map((start) => ({ row, start })),
-      ];
-    });
-    /** @type {{row: number, start: number, mark?: Mark}[]} */
-    const all = [...stops, ...others].sort((a, b) => a.start - b.start || a.row - b.row);
-    const here = all.findIndex(({ mark }) => mark && mark === this.picked);
-    const { start } = this.range;
-    const isAhead = (/** @type {(typeof all)[0]} */ stop) =>
-      stop.start > start ||
-      (stop.start === start &&
-        (stop.row > this.row || (stop.row === this.row && stop.mark && this.layer?.kind === "span")));
-    const next = (here >= 0 ? all[here + 1] : all.find(isAhead)) ?? all[0];
+  /** @param {import("./stops.js").Stop[]} disputes */
+  goOn(disputes) {
+    const cursor = { row: this.row, start: this.range.start, mark: this.picked };
+    const next = nextStop(this.labelling.layers, disputes, cursor);
     if (!next) return;
     this.row = next.row;
     if (next.mark) this.pick(next.mark);
@@ -207,38 +183,39 @@ export class Editor extends EventTarget {
    * @param {boolean} [isAdded] Whether it goes on top of the spans that it overlaps, or beside the other classes.
    */
   label(label, isAdded = false) {
-    const { layer, range, span } = this;
-    if (!layer) return;
-    const keeps = isAdded || this.keepsOverlaps;
-    const apart = layer.marks.filter((mark) => !overlap(mark, range));
-    if (layer.kind === "tag") {
-      const tags = Array.from({ length: range.end - range.start }, (_, index) => ({
-        start: range.start + index,
-        end: range.start + index + 1,
-        label,
-      }));
-      this.labelling.setMarks(layer, [...apart, ...tags]);
-      return this.moveTo(range.end);
-    }
-    if (layer.kind === "sentence") {
-      const others = layer.marks.filter((mark) => mark.label !== label);
-      const isSet = layer.isSet || isAdded;
-      const leaves = layer.isSet && others.length < layer.marks.length;
-      this.labelling.setMarks({ ...layer, isSet }, [
-        ...(isSet ? others : []),
-        ...(leaves ? [] : [{ ...range, label }]),
-      ]);
-    } else if (span && (this.picked ? !isAdded : !keeps)) {
-      const relabelled = { ...span, label, confidence: undefined };
-      this.labelling.setMarks(
-        layer,
-        layer.marks.map((mark) => (mark === span ? relabelled : mark)),
-      );
-      this.picked &&= relabelled;
-    } else {
-      this.labelling.setMarks(layer, [...(keeps ? layer.marks : apart), { ...range, label }]);
-    }
+    const { layer } = this;
+    if (layer?.kind === "tag") this.#setTags(layer, label);
+    else if (layer?.kind === "sentence") this.#setClass(layer, label, isAdded);
+    else if (layer) this.#setSpan(layer, label, isAdded);
     this.changed();
+  }
+
+  /** @param {MarkedLayer} layer @param {string} label */
+  #setTags(layer, label) {
+    const { range } = this;
+    const marks = layer.marks.filter((mark) => !overlap(mark, range));
+    for (let start = range.start; start < range.end; start++) marks.push({ start, end: start + 1, label });
+    this.labelling.setMarks(layer, marks);
+    this.moveTo(range.end);
+  }
+
+  /** @param {MarkedLayer} layer @param {string} label @param {boolean} isAdded */
+  #setClass(layer, label, isAdded) {
+    const isSet = layer.isSet || isAdded;
+    const marks = layer.marks.filter((mark) => isSet && mark.label !== label);
+    const leaves = layer.isSet && marks.length < layer.marks.length;
+    this.labelling.setMarks({ ...layer, isSet }, leaves ? marks : [...marks, { ...this.range, label }]);
+  }
+
+  /** @param {MarkedLayer} layer @param {string} label @param {boolean} isAdded */
+  #setSpan(layer, label, isAdded) {
+    const { range, span } = this;
+    const goesOnTop = isAdded || (this.keepsOverlaps && !this.picked);
+    const old = goesOnTop ? undefined : span;
+    const made = { ...(old ?? range), label, confidence: undefined };
+    const kept = layer.marks.filter((mark) => (old ? mark !== old : goesOnTop || !overlap(mark, range)));
+    this.labelling.setMarks(layer, [...kept, made]);
+    this.picked &&= made;
   }
 
   /**

@@ -1,5 +1,6 @@
 // Stores a text's labels.
 
+import { project } from "../project.js";
 import { call } from "../server.js";
 import { annotator, recall, remember } from "../tab.js";
 
@@ -11,7 +12,8 @@ import { annotator, recall, remember } from "../tab.js";
  * @type {(text: Text) => Version | undefined}
  */
 export function ownVersion({ id, versions }) {
-  const ofPage = versions.filter((version) => version.source === "api" && !version.shared);
+  const isOfProject = (/** @type {Version} */ { shared }) => !shared || project.status.project === "shared";
+  const ofPage = versions.filter((version) => version.source === "api" && isOfProject(version));
   return (
     ofPage.find((version) => version.id === recall(`stored ${id}`)) ??
     ofPage.find((version) => version.annotator === annotator())

@@ -12,11 +12,40 @@ use tagloom_corpus::{quote, same_name};
 
 use super::ok;
 use crate::Service;
+use crate::catalog::Texts;
 use crate::guidelines::{Guidelines, Label, Layer, checked_description};
 use crate::http::{Call, Failure, Result};
 
-/// In how many texts each layer is known, and each of its labels stands. Layers are given by their places.
-type Usage<'a> = HashMap<(usize, Option<&'a str>), (usize, Option<u64>)>;
+/// In how many texts a layer is known, and each of its labels stands. The layer itself has the key `None`.
+fn usage<'a>(texts: &'a Texts, layer: &str) -> HashMap<Option<&'a str>, usize> {
+    let mut counts = HashMap::new();
+    let mut keys = Vec::new();
+    for text in texts.iter() {
+        for found in text.standing_layers().filter(|found| same_name(&found.name, layer)) {
+            keys.extend(found.labels.iter().map(|label| Some(label.as_str())).chain([None]));
+        }
+        keys.sort_unstable();
+        keys.dedup();
+        keys.drain(..).for_each(|key| *counts.entry(key).or_default() += 1);
+    }
+    counts
+}
+
+fn layer_json(layer: &Layer, texts: Option<&Texts>) -> Value {
+    let usage = texts.map(|texts| usage(texts, &layer.name)).unwrap_or_default();
+    let count = |label| usage.get(&label).copied().unwrap_or(0);
+    let labels = layer.labels.iter().map(|Label { name, description, key, hue, .. }| {
+        json!({"name": name, "description": description, "key": key, "hue": hue, "texts": count(Some(name))})
+    });
+    json!({
+        "name": layer.name,
+        "kind": layer.kind,
+        "multi_label": layer.multi_label,
+        "description": layer.description,
+        "texts": count(None),
+        "labels": Value::from_iter(labels),
+    })
+}
 
 fn answer(
     service: &Service,
@@ -26,26 +55,7 @@ fn answer(
 ) -> Result<Response> {
     let catalog = store.map(|store| service.catalog(store)).transpose()?;
     let texts = catalog.as_ref().map(|catalog| catalog.texts(project));
-    let mut usage = Usage::new();
-    for text in texts.iter().flat_map(|texts| texts.iter()) {
-        for layer in text.standing_layers() {
-            let Some(index) = guidelines.layers.iter().position(|known| same_name(&known.name, &layer.name))
-            else {
-                continue;
-            };
-            for label in layer.labels.iter().map(|label| Some(label.as_str())).chain([None]) {
-                let (count, last_text) = usage.entry((index, label)).or_default();
-                *count += usize::from(last_text.replace(text.hash()) != Some(text.hash()));
-            }
-        }
-    }
-    let layers = guidelines.layers.iter().enumerate().map(|(index, Layer { name, kind, multi_label, description, labels, .. })| {
-        let texts = |label| usage.get(&(index, label)).map_or(0, |(count, _)| *count);
-        let labels = Value::from_iter(labels.iter().map(|Label { name, description, key, hue, .. }| {
-            json!({"name": name, "description": description, "key": key, "hue": hue, "texts": texts(Some(name))})
-        }));
-        json!({"name": name, "kind": kind, "multi_label": multi_label, "description": description, "texts": texts(None), "labels": labels})
-    });
+    let layers = guidelines.layers.iter().map(|layer| layer_json(layer, texts.as_ref()));
     ok(json!({"layers": Value::from_iter(layers)}))
 }
 

@@ -11,8 +11,9 @@ use tagloom_corpus::store::Origin;
 use super::ok;
 use super::status::training_and_quality_of;
 use crate::Service;
-use crate::catalog::{State, Texts};
+use crate::catalog::{State, Text, Texts};
 use crate::http::{Call, Result};
+use crate::texts::parse_text_id;
 
 #[derive(Default, Serialize)]
 struct Work<'a> {
@@ -71,11 +72,9 @@ pub(crate) fn overview(service: &Arc<Service>, call: &Call) -> Result<Response> 
     let catalog = service.catalog(&store)?;
     let texts = catalog.texts(project);
     let in_state = |state| texts.iter().filter(|text| text.state() == state).count();
-    let is_unannotated =
-        |id: &&String| u64::from_str_radix(id, 16).is_ok_and(|hash| texts.get(hash).is_none());
-    let is_imported = |text: &crate::catalog::Text| {
-        text.versions().all(|version| version.row.stored.origin == Origin::Import)
-    };
+    let is_unannotated = |id: &&String| parse_text_id(id).is_ok_and(|hash| texts.get(hash).is_none());
+    let is_imported =
+        |text: &Text| text.versions().all(|version| version.row.stored.origin == Origin::Import);
     ok(json!({
         "texts": {
             "annotated": texts.iter().count(),

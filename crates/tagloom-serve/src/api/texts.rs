@@ -82,6 +82,19 @@ fn prediction(
     Ok(Some((record, json)))
 }
 
+/// The text with this `hash` as the pool has it, or else as an `earlier` version does. So a deleted annotation keeps its
+/// address, and can be brought back.
+fn unannotated_record(
+    hash: u64,
+    pooled: Option<String>,
+    earlier: &[Value],
+    reader: &StoredReader,
+) -> Option<Record> {
+    let deleted = earlier.iter().filter_map(|version| version["sentences"].as_array()).flatten();
+    let all = pooled.into_iter().chain(deleted.map(Value::to_string));
+    all.filter_map(|json| read_pooled(&json, reader)).find(|record| record.text_hash() == hash)
+}
+
 /// `GET /v1/texts/{id}`
 pub(crate) fn read(service: &Arc<Service>, call: &Call) -> Result<Response> {
     call.no_query()?;
@@ -120,13 +133,8 @@ pub(crate) fn read(service: &Arc<Service>, call: &Call) -> Result<Response> {
         }
         record
     } else {
-        // A deleted annotation whose text is in no pool still has its address, so that it can be brought back.
-        let deleted = earlier.iter().filter_map(|version| version["sentences"].as_array()).flatten();
-        let mut records = pooled
-            .into_iter()
-            .chain(deleted.map(Value::to_string))
-            .filter_map(|json| read_pooled(&json, &reader));
-        let mut record = records.find(|record| record.text_hash() == hash).ok_or_else(|| no_such_text(id))?;
+        let mut record =
+            unannotated_record(hash, pooled, &earlier, &reader).ok_or_else(|| no_such_text(id))?;
         service.unlabel(&mut record);
         let unlabelled = to_json(&record, &Schema::of([&record])?);
         (record, answer["record"]) =
@@ -195,12 +203,12 @@ pub(crate) fn label(service: &Arc<Service>, call: &Call) -> Result<Response> {
         let texts = catalog.text(project, hash);
         let versions = Vec::from_iter(texts.iter().flat_map(Text::versions));
         let mut entry = entry_for(&versions, record, &annotator, ground_truth);
-        let is_single = |other: &String| {
+        let is_of_this_text = |other: &String| {
             versions
                 .iter()
                 .any(|version| version.row.stored.id == *other && version.row.stored.origin == Origin::Api)
         };
-        entry.supersedes = replaces.filter(is_single).filter(|other| *other != entry.id);
+        entry.supersedes = replaces.filter(is_of_this_text).filter(|other| *other != entry.id);
         let earlier = store.get(project, &entry.id, &options)?;
         keep_other_layers(&mut entry, earlier, &replaced);
         id.clone_from(&entry.id);

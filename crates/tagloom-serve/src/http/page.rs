@@ -30,6 +30,7 @@ pub(super) const FILES: &[(&str, &str, &str)] = files![
         "editor/line.js",
         "editor/pointer.js",
         "editor/saving.js",
+        "editor/stops.js",
         "editor/workbench.js",
         "main.js",
         "messages.js",

@@ -248,14 +248,15 @@ export class Editor extends EventTarget {
    * @param {Mark} mark
    */
   adopt(row, { start, end, label }) {
-    [this.row, this.anchor, this.head, this.picked] = [row, start, end - 1, undefined];
+    this.row = row;
     const { layer } = this;
     if (!layer) return;
     const kept = layer.marks.filter(
       (mark) => layer.isSet || this.keepsOverlaps || !overlap(mark, { start, end }),
     );
-    this.labelling.setMarks(layer, [...kept, { start, end, label }]);
-    this.changed();
+    const adopted = { start, end, label };
+    this.labelling.setMarks(layer, [...kept, adopted]);
+    this.pick(adopted);
   }
 
   /** @param {"undo" | "redo"} direction */

@@ -8,9 +8,10 @@ use tagloom_corpus::{
     Answers, Comparison, Corpus, Criteria, Interval, Measured, Notes, Record, Schema, Scores, Word, same_name,
 };
 
+use super::NICENESS;
 use crate::Service;
 use crate::http::Result;
-use crate::learning::TrainingJob;
+use crate::learning::{TrainingJob, at_priority};
 use crate::projects::TrainingKind;
 
 const FEWEST_RECORDS: usize = 20;
@@ -145,12 +146,16 @@ fn cross_predict(
 impl Curve {
     pub(super) fn measure(service: &Service, project: &str) -> Result<Option<Self>> {
         let job = TrainingJob::read(service, project)?;
+        at_priority(NICENESS, || Self::of(service, &job))
+    }
+
+    fn of(service: &Service, job: &TrainingJob) -> Result<Option<Self>> {
         let mut corpus = job.corpus()?;
         corpus.records.retain(|record| !record.tokens.is_empty());
         if corpus.records.len() < FEWEST_RECORDS {
             return Ok(None);
         }
-        let Some((predictions, model)) = cross_predict(service, &job, &corpus)? else { return Ok(None) };
+        let Some((predictions, model)) = cross_predict(service, job, &corpus)? else { return Ok(None) };
         let mut indices = Vec::from_iter(predictions[0].1.keys().copied());
         indices.sort_unstable();
         let gold = part_of(&corpus, &indices)?;

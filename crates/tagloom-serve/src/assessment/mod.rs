@@ -3,7 +3,6 @@
 mod curve;
 mod suspects;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use curve::Curve;
@@ -12,9 +11,12 @@ use serde_json::{Map, Value, json};
 pub(crate) use suspects::Suspects;
 use tagloom_corpus::Corpus;
 
-use crate::http::{Failure, Result};
-use crate::learning::lower_priority;
+use crate::http::Result;
+use crate::learning::at_priority;
 use crate::{Service, lock};
+
+/// Once it has read the store, an assessment gives way to everything else.
+const NICENESS: i32 = 19;
 
 /// Each assessment holds a copy of its project's corpus, so they take turns.
 static TURN: Mutex<()> = Mutex::new(());
@@ -95,11 +97,9 @@ impl Service {
         if is_due {
             let (service, name) = (self.clone(), name.to_owned());
             std::thread::spawn(move || {
-                lower_priority(19);
                 let _turn = lock(&TURN);
                 let revision = service.projects.update(&name, |project| project.revision);
-                let outcome = catch_unwind(AssertUnwindSafe(|| work(&service, &name)));
-                let outcome = outcome.unwrap_or_else(|_| Err(Failure::internal()));
+                let outcome = at_priority(0, || work(&service, &name));
                 service.projects.update(&name, |project| {
                     let error = outcome.as_ref().err().map(ToString::to_string);
                     let result =

@@ -20,7 +20,7 @@ use crate::setup::Setup;
 
 /// A snapshot of all that a project learns from. It does not hold the store's lock.
 pub(crate) struct TrainingJob {
-    project: String,
+    pub(super) project: String,
     /// As they were when it began.
     pub(crate) first: FirstModels,
     pub(super) setup: Arc<Setup>,

@@ -3,7 +3,6 @@
 mod job;
 mod thorough;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -32,11 +31,17 @@ struct Outcome {
     warnings: Option<Vec<String>>,
 }
 
-/// Has this thread, and those that it starts, give way to others. Only on Linux does `nice` apply to a single thread.
+/// Does `work` on a thread that gives way to others by this `niceness`, as do those that it starts. It must not hold the
+/// store for long, since requests would then wait for a thread that hardly runs. A panic becomes an error.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-pub(crate) fn lower_priority(steps: i32) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(steps);
+pub(crate) fn at_priority<T: Send>(niceness: i32, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let run = || {
+        // Only on Linux does `nice` apply to a single thread.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::nice(niceness);
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|_| Err(Failure::internal()))
 }
 
 impl Project {
@@ -109,12 +114,14 @@ impl Service {
 
     /// The loop of one training thread.
     fn keep_learning(&self, kind: TrainingKind) {
-        lower_priority(if kind == TrainingKind::Thorough { 12 } else { 0 });
+        let niceness = if kind == TrainingKind::Thorough { 12 } else { 0 };
         loop {
             let (project, revision) = self.projects.next_to_train(kind);
-            let outcome = catch_unwind(AssertUnwindSafe(|| self.learn(&project, revision, kind)));
-            let error =
-                outcome.unwrap_or_else(|_| Err(Failure::internal())).err().map(|error| error.to_string());
+            let started = Instant::now();
+            let job = at_priority(0, || TrainingJob::read(self, &project));
+            let outcome =
+                job.and_then(|job| at_priority(niceness, || self.learn(&job, started, revision, kind)));
+            let error = outcome.err().map(|error| error.to_string());
             let has_changed = self.projects.update(&project, |project| {
                 project.learnt[kind as usize] = revision;
                 let is_latest = project.learnt.iter().all(|&learnt| learnt <= revision);
@@ -127,9 +134,8 @@ impl Service {
     }
 
     /// Trains the project as it is at `revision` or later, and swaps its model in, even if that cannot be saved.
-    fn learn(&self, project: &str, revision: u64, kind: TrainingKind) -> Result<()> {
-        let started = Instant::now();
-        let job = TrainingJob::read(self, project)?;
+    fn learn(&self, job: &TrainingJob, started: Instant, revision: u64, kind: TrainingKind) -> Result<()> {
+        let project = job.project.as_str();
         let corpus = job.corpus()?;
         let thorough_version = version_of((&job.fingerprint, TrainingKind::Thorough));
         let base_version = job.first.base_version();
@@ -161,7 +167,7 @@ impl Service {
         } else if let Some(thorough) = up_to_date {
             Some(thorough.served.clone())
         } else if kind == TrainingKind::Quick {
-            let model = self.learn_quickly(&job, &corpus, last.as_deref())?;
+            let model = self.learn_quickly(job, &corpus, last.as_deref())?;
             saved = self.save_first(project, &model);
             let version = version_of((&job.fingerprint, last.as_ref().map(|last| &last.served.version)));
             report("quickly", job.serve(model, version)?)

@@ -4,7 +4,7 @@ import io
 import json
 import shutil
 import zipfile
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import pytest
 from conftest import ROOT
@@ -35,6 +35,13 @@ def test_a_search_takes_any_case_and_spacing_and_pages_through_the_pool(serve):
     assert len(set(sum(pages, []))) == sum(map(len, pages)) == 2102
     server.refuses(400, ["`disputed`"], "/v1/texts?state=done")
     server.refuses(404, ["no text"], "/v1/texts/0123456789abcdef")
+
+
+def test_waiting_texts_are_found_in_any_script_and_however_accents_are_stored(serve):
+    texts = ["Zoe\u0308 left.", "To İZMİR.", "ΟΔΟΣ μία", 'Он сказал "ДА".', "東京に行く"]
+    server = serve("--store", "s").prepare([], *texts)
+    for text, words in zip(texts, ["zoë", "izmir", "οδος", 'сказал "да"', "京に"], strict=True):
+        assert found(server, f"q={quote(words)}") == [text]
 
 
 def test_a_decision_is_the_one_record_whoever_makes_it(serve, stored):

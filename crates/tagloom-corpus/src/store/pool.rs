@@ -7,7 +7,7 @@ use rusqlite::{Statement, Transaction, params};
 use serde::Serialize;
 use tempfile::SpooledTempFile;
 
-use super::{SHARED, Store, file_failure, json_cell, stored_form};
+use super::{SHARED, Store, file_failure, stored_form};
 use crate::{Place, Record, Result, Schema};
 
 /// Whether the text of the row `pool` still waits in project `?1`, where `?2` is the shared one.
@@ -160,14 +160,24 @@ impl Store {
         Ok(self.json_column(query, [project, SHARED, text])?.pop())
     }
 
-    /// The hash and the JSON of the next `count` texts that `owner` itself has in its pool, by their hashes from `after`.
-    pub fn pool_page(&self, owner: &str, after: &str, count: u32) -> Result<Vec<(String, String)>> {
+    /// Shows `visit` the hash and the JSON of the next `count` texts that `owner` itself has in its pool, by their hashes
+    /// from `after`. Returns the last hash, if there was any text.
+    pub fn visit_pool(
+        &self,
+        owner: &str,
+        after: &str,
+        count: u32,
+        mut visit: impl FnMut(&str, &[u8]),
+    ) -> Result<Option<String>> {
         let query = "SELECT text, record FROM pool WHERE project = ? AND text > ? ORDER BY text LIMIT ?";
         self.query_with(|connection| {
             let mut select = connection.prepare_cached(query)?;
-            select
-                .query_map(params![owner, after, count], |row| Ok((row.get(0)?, json_cell(row, 1)?)))?
-                .collect()
+            let mut rows = select.query(params![owner, after, count])?;
+            let mut last = None;
+            while let Some(row) = rows.next()? {
+                visit(last.insert(row.get::<_, String>(0)?), row.get_ref(1)?.as_bytes().unwrap_or_default());
+            }
+            Ok(last)
         })
     }
 

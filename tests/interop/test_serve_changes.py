@@ -162,7 +162,7 @@ def test_a_word_list_is_suggested_learnt_and_kept_over_a_restart(serve, tagloom,
     server = serve("--store", "s")
     answer = server.described(
         "/v1/uploads",
-        b"name;type\r\nTern;BOAT\r\n/Skua \\d+/;BOAT\r\nAuk;BOAT\r\n",
+        b"name;type\r\nTern;BOAT\r\n/Skua \\d+/;BOAT\r\nAuk;boat\r\n",
         "post",
         "?kind=words&name=a.csv",
     )

@@ -17,7 +17,7 @@ const KEYS: &str = "1234567890qwertyuiopadfghjkzxcvm";
 /// Each hue is this far from the one before, which keeps any number of them well apart.
 const GOLDEN_ANGLE: usize = 137;
 const FIRST_HUE: usize = 250;
-const MAX_LABELS: usize = 2000;
+pub(crate) const MAX_LABELS: usize = 2000;
 const MAX_NAME: usize = 200;
 const MAX_DESCRIPTION: usize = 10_000;
 

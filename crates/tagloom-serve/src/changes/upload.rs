@@ -7,11 +7,14 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 use tagloom::info::LayerKind;
 use tagloom_corpus::store::{NewChange, Origin, Rewrite};
-use tagloom_corpus::{Notes, Place, ReadOptions, Reader, Record, Source, Word, clean, quote, rules_in};
+use tagloom_corpus::{
+    Notes, Place, ReadOptions, Reader, Record, Source, Word, clean, quote, rules_in, spelling_among,
+};
 use tagloom_prelabel::DEFAULT_LAYER;
 
 use crate::Service;
 use crate::action::{Action, standing_actions};
+use crate::guidelines::MAX_LABELS;
 use crate::http::{Failure, Result};
 use crate::import::{Importer, read_labelled};
 use crate::setup::RuleList;
@@ -191,8 +194,12 @@ impl Service {
         let mut labels = BTreeSet::<Word>::new();
         for rule in &mut rules {
             let given = known.checked_label(label.unwrap_or(&rule.label))?;
-            rule.label = known.position(&given).map_or(given, |place| known.labels[place].name.clone());
-            labels.insert(rule.label.clone());
+            let of_project = known.position(&given).map(|place| &known.labels[place].name);
+            rule.label =
+                of_project.or_else(|| spelling_among(labels.iter(), &given)).unwrap_or(&given).clone();
+            if labels.insert(rule.label.clone()) && labels.len() > MAX_LABELS {
+                return Err(upload.too_large(&format!("{MAX_LABELS} labels")));
+            }
         }
         let list =
             RuleList { rules, files: Vec::new(), layer: known.name.clone(), ignores_case: ignore_case };

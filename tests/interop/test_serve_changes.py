@@ -6,6 +6,7 @@ import json
 import sqlite3
 import threading
 import time
+from urllib.parse import quote
 
 import pytest
 from server import sentence, spans_of, until
@@ -136,6 +137,39 @@ def test_a_phrase_goes_into_every_version_and_leaves_the_rest_of_an_unknown_laye
     assert server.ok("/v1/phrases", {**phrase, "phrase": "/Embers?/"})["counts"] == {"blocked": 3, "added": 1}
 
 
+@pytest.mark.parametrize(
+    "phrase, tokens",
+    [
+        ("Hamburg", ["Ham\u00adburg"]),
+        ("Sheffield", ["She\ufb03eld"]),
+        ("Işık", ["IŞIK"]),
+        ("IŞIK", ["Işık"]),
+        ("東京都", ["東京", "都"]),
+        ("O'Brien", ["O’Brien"]),
+    ],
+)
+def test_a_phrase_and_a_search_find_whatever_a_word_list_would(serve, phrase, tokens):
+    server = serve("--store", "s")
+    tags = {"ner": ["B-PER"] + ["O"] * len(tokens)}
+    server.ok("/v1/annotations", {"sentences": [{"tokens": ["Oda", *tokens], "tags": tags}]})
+    server.ok("/v1/pool", {"sentences": [{"tokens": ["Ivo", *tokens]}]})
+    request = {"phrase": phrase, "layer": "ner", "label": "LOC", "ignore_case": True, "suggest": True}
+    assert server.ok("/v1/phrases", request)["counts"] == {"added": 1, "suggested": 1}
+    texts = server.ok(f"/v1/texts?q={quote(phrase)}")["texts"]
+    assert [text["excerpt"]["found"] for text in texts] == [[4, 4 + len(" ".join(tokens))]] * 2
+
+
+def test_a_new_label_gets_no_key_that_is_taken_far_down_a_long_list(serve):
+    server = serve("--store", "s")
+    server.ok("/v1/layers", {"name": "ner", "kind": "span"})
+    for number in range(140):
+        server.ok("/v1/labels", {"layer": "ner", "name": f"L{number}"})
+    server.ok("/v1/labels", {"layer": "ner", "name": "L139", "key": "1"})
+    server.ok("/v1/labels", {"layer": "ner", "name": "NEW"})
+    labels = server.ok("/v1/layers")["layers"][0]["labels"]
+    assert [label["name"] for label in labels if label["key"] == "1"] == ["L139"]
+
+
 def test_an_upload_of_annotations_replaces_and_is_undone(serve, stored):
     server = serve("--store", "s")
 
@@ -189,6 +223,8 @@ def test_uploads_have_limits_and_a_bad_one_stores_nothing(serve):
     server.refuses(400, ["no labelled records"], route + "annotations", b'{"text": "Oda"}')
     server.refuses(400, ["no text"], route + "texts", b"\n")
     server.refuses(400, ["`texts`"], route + "pictures", b"a")
+    for names in "O,B-PER", "ner=O,,B-PER":
+        server.refuses(400, ["`label_names`"], f"{route}texts&label_names={names}", b'{"text": "Oda"}')
     assert server.ok("/v1/changes") == {"changes": []} and server.ok("/v1/texts")["total"] == 0
 
 

@@ -92,6 +92,8 @@ def test_a_damaged_annotation_costs_no_other(serve, store):
     server = serve("--store", "s")
     assert "damaged" in str(server.settled()["training"]["warnings"])
     assert len(server.ok("/v1/annotations?n=200")["annotations"]) == 110
+    for route in "annotations", "spans":
+        assert "damaged" in server.send(f"/v1/downloads/{route}").getheader("tagloom-warnings")
 
 
 @pytest.mark.parametrize("damage", ["page", "end"])

@@ -65,6 +65,19 @@ def test_a_decision_is_the_one_record_whoever_makes_it(serve, stored):
     )
 
 
+def test_annotators_agree_whether_or_not_their_tokens_have_an_invisible_character(serve):
+    server = serve("--store", "s")
+    for name, record in {
+        "ann": {
+            "text": "To \u200eVelm",
+            "spans": {"ner": [{"start_char": 4, "end_char": 8, "label": "LOC"}]},
+        },
+        "bob": {"tokens": ["To\u200e", "Velm"], "tags": {"ner": ["O", "B-LOC"]}},
+    }.items():
+        server.ok("/v1/annotations", {"sentences": [record], "annotator": name})
+    assert [text["state"] for text in server.ok("/v1/texts")["texts"]] == ["annotated"]
+
+
 def test_the_chosen_share_goes_to_one_other_annotator(serve):
     server = serve("--store", "s")
     server.annotate(*(f"[Boat {number}|BOAT] left." for number in range(400)), annotator="ann")

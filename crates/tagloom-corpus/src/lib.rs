@@ -71,7 +71,9 @@ pub use score::{Answers, Change, ChangeKind, Comparison, Difference, LayerCompar
 pub use score::{Counts, Criteria, Criterion, EvidenceScore, EvidenceSource, LayerScore, Scores};
 pub use score::{Interval, Measured, Tally};
 pub use stats::{LayerStats, Stats};
-pub use text::{Offsets, Passage, Tokeniser, WordBoundaries, shows_word_boundaries, uncuttable_tokens};
+pub use text::{
+    Offsets, Passage, Tokeniser, WordBoundaries, is_blank, shows_word_boundaries, uncuttable_tokens,
+};
 pub use user_features::UserFeatures;
 pub use vectors::{Ngrams, Vectors};
 pub use write::{

@@ -18,4 +18,5 @@ mod tally;
 pub use layer::{Kind, Layer};
 pub use llm::{Llm, LlmSettings, Progress, Shortfall};
 pub use rules::{DEFAULT_LAYER, Rules};
+pub use spelling::{find_spelling, folded_spelling};
 pub use tally::Tally;

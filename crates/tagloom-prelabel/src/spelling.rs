@@ -64,6 +64,30 @@ pub(crate) fn fold(spelt: &str) -> impl Iterator<Item = char> {
     })
 }
 
+/// The spelling of `text` in lower case, for a search that finds whatever a rule would.
+pub fn folded_spelling(text: &str) -> String {
+    fold(&spell(text)).collect()
+}
+
+/// The code points of the first place where `text` has `needle`, which is a [`folded_spelling`]. Characters are spelt one
+/// by one here, so an accent that is stored apart from its letter is not found.
+pub fn find_spelling(text: &str, needle: &str) -> Option<Range<usize>> {
+    let mut spelt = String::new();
+    // For each character of `spelt`, the code point of `text` that it comes from.
+    let mut positions = Vec::new();
+    let mut follows_space = false;
+    for (position, character) in text.chars().enumerate() {
+        let start = spelt.len();
+        append(&mut spelt, character.encode_utf8(&mut [0; 4]), follows_space);
+        positions.extend(spelt[start..].chars().map(|_| position));
+        follows_space = character.is_whitespace();
+    }
+    let folded = String::from_iter(fold(&spelt));
+    let first = folded[..folded.find(needle)?].chars().count();
+    let found = &positions[first..][..needle.chars().count()];
+    Some(*found.first()?..found.last()? + 1)
+}
+
 /// The spelling of a record's tokens.
 pub(crate) struct Spelling {
     cased: Tokens,

@@ -104,9 +104,7 @@ impl Layer {
     }
 
     fn free_key(&self) -> Option<char> {
-        // Only so many labels can have a key, and this spares a long list the search.
-        let labels = &self.labels[..self.labels.len().min(4 * KEYS.len())];
-        KEYS.chars().find(|&key| labels.iter().all(|label| label.key != Some(key)))
+        KEYS.chars().find(|&key| self.labels.iter().all(|label| label.key != Some(key)))
     }
 
     /// Puts `label` at `index`. It gets another key if its own is taken.

@@ -21,6 +21,6 @@ pub(super) fn only_shapes(character: char) -> bool {
 }
 
 /// Whether `character` may lie between the tokens of raw text.
-pub(crate) fn is_blank(character: char) -> bool {
+pub fn is_blank(character: char) -> bool {
     character.is_whitespace() || is_invisible(character) || only_shapes(character)
 }

@@ -17,7 +17,8 @@ mod written;
 
 pub use boundaries::{Passage, WordBoundaries, shows_word_boundaries};
 pub(crate) use edges::cut_at_gold_seams;
-pub(crate) use invisible::{is_blank, is_invisible};
+pub use invisible::is_blank;
+pub(crate) use invisible::is_invisible;
 pub use offsets::Offsets;
 pub(crate) use script::is_unspaced;
 pub use tokeniser::Tokeniser;

@@ -177,8 +177,8 @@ pub(crate) fn spans(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let (ids, skipped) =
         (store.pool_in_order(project)?, HashSet::<String>::from_iter(store.skipped(project)?));
     drop(store);
-    let Corpus { records, mut schema, .. } =
-        corpus(service, project, &service.read_options(), &Notes::default())?;
+    let notes = Notes::default();
+    let Corpus { records, mut schema, .. } = corpus(service, project, &service.read_options(), &notes)?;
     let mut annotated: HashMap<String, Vec<Record>> = HashMap::new();
     records.into_iter().for_each(|record| annotated.entry(record.identity()).or_default().push(record));
     served.declare(&mut schema);
@@ -209,7 +209,6 @@ pub(crate) fn spans(service: &Arc<Service>, call: &Call) -> Result<Response> {
         }
         Ok(records)
     };
-    let notes = Notes::default();
     download(service, &format!("{project}.pool.csv"), &notes, |file| {
         let mut writer =
             Writer::new(Format::Spans, Destination::Stream(Box::new(file.try_clone()?)), &notes)?

@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tagloom_corpus::store::{Entry, Origin, Store, StoredRecord};
 use tagloom_corpus::{Notes, Place, Record, Schema, StoredReader, quote, to_json};
+use tagloom_prelabel::folded_spelling;
 
 use super::{as_json, named_layers, ok, parse_choice, parse_page, read_sentences, reply_with_warnings};
 use crate::Service;
-use crate::catalog::{State, Text, Version, fold};
+use crate::catalog::{State, Text, Version};
 use crate::http::{Call, Failure, Result};
 use crate::texts::{Filter, merged, no_such_text, parse_text_id, read_pooled, versions_of};
 use crate::update::{keep_other_layers, labelled_layers};
@@ -29,7 +30,7 @@ const MOST_EARLIER_VERSIONS: u32 = 50;
 pub(crate) fn search(service: &Arc<Service>, call: &Call) -> Result<Response> {
     let [words, layer, label, annotator, state, skip, count] =
         call.query(["q", "layer", "label", "annotator", "state", "skip", "n"])?;
-    let needle = fold(&words.unwrap_or_default());
+    let needle = folded_spelling(&words.unwrap_or_default());
     let filter = Filter { needle, layer, label, annotator, state: parse_choice("state", state, &STATES)? };
     ok(service.search(call.project(), &filter, parse_page(skip, count)?)?)
 }

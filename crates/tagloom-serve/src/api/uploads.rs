@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::response::Response;
-use tagloom_corpus::{Empty, Format, Notes, OffsetUnit, ReadOptions, Unit, Word, clean, printable};
+use tagloom_corpus::{Empty, Format, Notes, OffsetUnit, ReadOptions, Unit, Word, clean, printable, quote};
 
 use super::{parse_choice, reply_with_warnings};
 use crate::Service;
@@ -30,12 +30,21 @@ fn names(list: Option<String>) -> Vec<Word> {
     list.iter().flat_map(|list| list.split(',')).map(clean).filter(|name| !name.is_empty()).collect()
 }
 
+/// Parses `LAYER=A,B`. A tag's place is its number, so none may be left out.
+fn parse_label_names(text: &str) -> Result<(Word, Vec<Word>)> {
+    let parsed =
+        text.split_once('=').map(|(layer, tags)| (clean(layer), Vec::from_iter(tags.split(',').map(clean))));
+    parsed.filter(|(layer, tags)| !layer.is_empty() && !tags.iter().any(Word::is_empty)).ok_or_else(|| {
+        let fix = "give a layer and each of its tags, as in ner=O,B-PER,I-PER";
+        Failure::bad_request(format!("`label_names` is {}", quote(text)), fix)
+    })
+}
+
 fn read_options(reading: [Option<String>; 11]) -> Result<ReadOptions> {
     let [from, text, spans, columns, misc, offsets, unit, empty, encoding, label_names, skip_bad] = reading;
     let formats = Vec::from_iter(
         Format::all().filter(|format| format.is_readable()).map(|format| (format.name(), format)),
     );
-    let label_names = label_names.as_ref().and_then(|given| given.split_once('='));
     let mut options = ReadOptions {
         format: parse_choice("from", from, &formats)?,
         text: text.as_deref().map(clean),
@@ -45,10 +54,7 @@ fn read_options(reading: [Option<String>; 11]) -> Result<ReadOptions> {
         offsets: parse_choice("offsets", offsets, &OffsetUnit::ALL.map(|unit| (unit.name(), unit)))?,
         unit: parse_choice("unit", unit, &Unit::ALL.map(|unit| (unit.name(), unit)))?,
         empty: parse_choice("empty", empty, &[("negative", Empty::Negative), ("unknown", Empty::Unknown)])?,
-        label_names: label_names
-            .map(|(layer, tags)| (clean(layer), names(Some(tags.into()))))
-            .into_iter()
-            .collect(),
+        label_names: label_names.as_deref().map(parse_label_names).into_iter().collect::<Result<_>>()?,
         skips_bad: parse_choice("skip_bad", skip_bad, &FLAGS)? == Some(true),
         ..ReadOptions::default()
     };

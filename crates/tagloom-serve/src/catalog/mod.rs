@@ -8,7 +8,8 @@ use std::hash::Hash;
 use tagloom::info::LayerKind;
 use tagloom_corpus::scheme::OUTSIDE;
 use tagloom_corpus::store::{SHARED, Store, StoredAnnotation};
-use tagloom_corpus::{Notes, Place, ReadOptions, Record, Schema, StoredReader, Word, clean, same_name};
+use tagloom_corpus::{Notes, Place, ReadOptions, Record, Schema, StoredReader, Word, is_blank, same_name};
+use tagloom_prelabel::folded_spelling;
 pub(crate) use text::{State, Text, Texts, Version};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -36,7 +37,7 @@ pub(crate) struct Row {
 pub(crate) struct Part {
     /// The hash of its text.
     pub(crate) text: u64,
-    /// Its text as [`fold`] spells it.
+    /// Its text as [`folded_spelling`] spells it.
     pub(crate) folded: Box<str>,
     pub(crate) tokens: usize,
     pub(crate) layers: Vec<PartLayer>,
@@ -52,39 +53,17 @@ pub(crate) struct PartLayer {
     digest: u64,
 }
 
-/// `text` as searches compare it: in lower case, with composed accents and single spaces.
-pub(crate) fn fold(text: &str) -> String {
-    let mut folded = String::with_capacity(text.len());
-    for word in clean(text).split_whitespace() {
-        folded.extend((!folded.is_empty()).then_some(' '));
-        if word.is_ascii() {
-            folded.push_str(word);
-        } else {
-            folded.extend(word.chars().map(fold_letter));
-        }
-    }
-    folded.make_ascii_lowercase();
-    folded
-}
-
 /// The longest run of letters and digits in `text`. Tokenising, spacing and JSON's escapes all leave it whole.
 pub(crate) fn longest_word(text: &str) -> &str {
     text.split(|letter: char| !letter.is_alphanumeric()).max_by_key(|word| word.len()).unwrap_or_default()
 }
 
-/// One letter stays one letter, so that a match is as long in the text as in the query.
-pub(crate) fn fold_letter(letter: char) -> char {
-    if letter == 'ς' { 'σ' } else { letter.to_lowercase().next().unwrap_or(letter) }
-}
-
-/// For each token of `record` and for its end, how many characters other than white space come before. All versions of a
-/// text agree on that, however they were cut into tokens.
+/// For each token of `record` and for its end, how many visible characters come before. All versions of a text agree on
+/// that, however they were cut into tokens.
 pub(crate) fn visible_offsets(record: &Record) -> Vec<usize> {
     let mut offsets = vec![0];
     for token in &record.tokens {
-        offsets.push(
-            offsets[offsets.len() - 1] + token.chars().filter(|letter| !letter.is_whitespace()).count(),
-        );
+        offsets.push(offsets[offsets.len() - 1] + token.chars().filter(|&letter| !is_blank(letter)).count());
     }
     offsets
 }
@@ -135,7 +114,7 @@ impl Part {
             let is_set = classes.only().is_none();
             layers.push(PartLayer { is_set, ..PartLayer::new(name, LayerKind::Sentence, claims) });
         }
-        let folded = fold(&record.text_or_joined().content).into();
+        let folded = folded_spelling(&record.text_or_joined().content).into();
         Some(Self { text: record.text_hash(), folded, tokens: record.tokens.len(), layers })
     }
 

@@ -8,12 +8,12 @@ use serde::Serialize;
 use tagloom::info::LayerKind;
 use tagloom_corpus::store::{NewChange, Rewrite, Store};
 use tagloom_corpus::{Annotation, Notes, Record, Span, Word, quote};
-use tagloom_prelabel::Rules;
+use tagloom_prelabel::{Rules, folded_spelling};
 
 use super::schema_of;
 use crate::Service;
 use crate::action::{Action, Phrase};
-use crate::catalog::{State, Text, Version, fold, longest_word, visible_offsets};
+use crate::catalog::{State, Text, Version, longest_word, visible_offsets};
 use crate::guidelines::Guidelines;
 use crate::http::{Failure, Result};
 use crate::rule_fill::matches;
@@ -81,7 +81,7 @@ struct Labeller<'a> {
 /// Some letters that every text with the phrase has, so that the others need not be read.
 fn needle(rules: &RuleList) -> String {
     let rule = &rules.rules[0];
-    if rule.pattern().is_some() { String::new() } else { longest_word(&fold(&rule.text)).into() }
+    if rule.pattern().is_some() { String::new() } else { longest_word(&folded_spelling(&rule.text)).into() }
 }
 
 fn outcome(spans: &[Span], found: &Span, may_replace: bool) -> Outcome {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 use tagloom_corpus::{Offsets, Record, Schema, Word, same_name};
+use tagloom_prelabel::find_spelling;
 
 use super::Filter;
-use crate::catalog::fold_letter;
 
 /// The most tokens that are shown, and how many of them come before what was looked for.
 const TOKENS: usize = 40;
@@ -35,20 +35,6 @@ struct Mark {
     label: Word,
 }
 
-/// The code points of the first place where `text` has `needle`, which is folded.
-fn find(text: &str, needle: &str) -> Option<Range<usize>> {
-    let mut folded = String::new();
-    let mut positions = Vec::new();
-    for (position, letter) in text.chars().enumerate() {
-        if !(letter.is_whitespace() && folded.ends_with(' ')) {
-            folded.push(if letter.is_whitespace() { ' ' } else { fold_letter(letter) });
-            positions.push(position);
-        }
-    }
-    let first = folded[..folded.find(needle)?].chars().count();
-    Some(positions[first]..positions[first + needle.chars().count() - 1] + 1)
-}
-
 impl Excerpt {
     /// The part of `record` that has what `filter` looks for. A plain tag is marked only if it is looked for.
     pub(crate) fn of(record: &Record, schema: &Schema, filter: &Filter) -> Self {
@@ -62,7 +48,7 @@ impl Excerpt {
         let text = record.text_or_joined();
         let found = Some(&filter.needle)
             .filter(|needle| !needle.is_empty())
-            .and_then(|needle| find(&text.content, needle));
+            .and_then(|needle| find_spelling(&text.content, needle));
         let at_found =
             found.as_ref().map(|chars| text.offsets.partition_point(|token| token.end <= chars.start));
         let labelled = claims.iter().find(|(_, layer, label)| filter.names(layer, label));

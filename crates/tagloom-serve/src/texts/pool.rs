@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use regex::bytes::Regex;
+use regex::Regex;
 use serde::Deserialize;
 use tagloom_corpus::store::SHARED;
 use tagloom_corpus::{Record, StoredReader, Word};
+use tagloom_prelabel::folded_spelling;
+use unicode_normalization::{IsNormalized, is_nfkc_quick};
 
 use super::read_pooled;
 use crate::Service;
-use crate::catalog::{State, fold, longest_word};
+use crate::catalog::{State, longest_word};
 use crate::http::Result;
 
 /// The store is locked for this many texts at a time, so that a search of a large pool holds nobody up.
@@ -29,13 +31,26 @@ impl PooledText {
     }
 }
 
-/// Matches the JSON of every record that has `needle`, and of few others, so that most need not be parsed. It also lets
-/// through the characters that folding changes by more than their case: accents apart, Korean letters apart, and `İ`.
-fn sieve(needle: &str) -> Regex {
-    const LONGEST: usize = 32;
-    let word = String::from_iter(longest_word(needle).chars().take(LONGEST));
-    Regex::new(&format!(r"(?i:{})|[\p{{M}}\x{{1100}}-\x{{11FF}}İ]", regex::escape(&word)))
-        .expect("the word is short, and escaped")
+/// Lets through the JSON of every record that has a needle, and of few others, so that most need not be parsed.
+struct Sieve(Regex);
+
+impl Sieve {
+    fn new(needle: &str) -> Self {
+        const LONGEST: usize = 32;
+        /// What may stand between two letters of a word: invisible characters, and in a script without spaces also white
+        /// space, its escapes, and the quotes and commas between tokens.
+        const GAP: &str = r#"(?:[\p{Cf}\s",]|\\.)*"#;
+        let letters = longest_word(needle).chars().take(LONGEST);
+        // A regex knows that `I` is `i`, but not that the Turkish `İ` and `ı` are.
+        let letters = letters.map(|letter| if letter == 'i' { "[iİı]".into() } else { letter.to_string() });
+        let pattern = format!("(?i){}", Vec::from_iter(letters).join(GAP));
+        Self(Regex::new(&pattern).expect("the word is short, and has only letters and digits"))
+    }
+
+    fn passes(&self, json: &str) -> bool {
+        // Spelling turns ligatures and the like into other letters, which the regex cannot foresee.
+        self.0.is_match(json) || !(json.is_ascii() || is_nfkc_quick(json.chars()) == IsNormalized::Yes)
+    }
 }
 
 /// Whether the record in `json` has `needle`. It is not cut into tokens, which would take most of the time.
@@ -46,7 +61,8 @@ fn contains(json: &str, needle: &str) -> bool {
         #[serde(default)]
         tokens: Vec<Word>,
     }
-    let has_it = |Bare { text, tokens }| fold(&text.unwrap_or_else(|| tokens.join(" "))).contains(needle);
+    let has_it =
+        |Bare { text, tokens }| folded_spelling(&text.unwrap_or_else(|| tokens.join(" "))).contains(needle);
     needle.is_empty() || serde_json::from_str(json).is_ok_and(has_it)
 }
 
@@ -62,16 +78,16 @@ impl Service {
         let skipped = HashSet::<String>::from_iter(store.skipped(project)?);
         let mut seen = HashSet::<u64>::from_iter(self.catalog(&store)?.hashes(project));
         drop(store);
-        let sieve = sieve(needle);
+        let sieve = Sieve::new(needle);
         for owner in [project, SHARED].into_iter().skip(usize::from(project == SHARED)) {
             let mut next = Some(String::new());
             while let Some(after) = next {
                 let mut page = Vec::new();
                 next = self.store()?.visit_pool(owner, &after, PAGE, |id, json| {
-                    let hash = u64::from_str_radix(id, 16).ok();
-                    if let Some(hash) = hash.filter(|hash| !seen.contains(hash) && sieve.is_match(json)) {
+                    let (hash, json) = (u64::from_str_radix(id, 16).ok(), String::from_utf8_lossy(json));
+                    if let Some(hash) = hash.filter(|hash| !seen.contains(hash) && sieve.passes(&json)) {
                         let state = if skipped.contains(id) { State::Skipped } else { State::Waiting };
-                        page.push(PooledText { hash, state, json: String::from_utf8_lossy(json).into() });
+                        page.push(PooledText { hash, state, json: json.into() });
                     }
                 })?;
                 for text in page.into_iter().filter(|text| contains(&text.json, needle)) {

@@ -86,7 +86,7 @@ export const sameName = (a, b) => a.toLowerCase() === b.toLowerCase();
 export const layerNamed = (name) => project.layers.find((layer) => sameName(layer.name, name));
 
 /** @type {(layer: string, name: string) => Label | undefined} */
-export const labelNamed = (layer, name) => layerNamed(layer)?.labels.find((label) => label.name === name);
+const labelNamed = (layer, name) => layerNamed(layer)?.labels.find((label) => label.name === name);
 
 /**
  * The style that gives an element a label's colour. One that the project lacks is grey.

@@ -81,14 +81,8 @@ pub(crate) struct Setup {
 
 impl Setup {
     /// That of a project which adds nothing to the `given` rules.
-    pub(crate) fn of_rules(given: Option<&RuleList>, notes: &Notes) -> tagloom_corpus::Result<Self> {
-        Ok(Self {
-            rules: given
-                .map(|list| list.compile(notes))
-                .into_iter()
-                .collect::<tagloom_corpus::Result<_>>()?,
-            ..Self::default()
-        })
+    pub(crate) fn of_rules(given: &RuleList, notes: &Notes) -> tagloom_corpus::Result<Self> {
+        Ok(Self { rules: vec![given.compile(notes)?], ..Self::default() })
     }
 
     /// Goes through the project's changes. `None` if none of them is more than a change to its annotations or its pool.

@@ -54,7 +54,7 @@ impl Service {
                 list.rules.extend(read_rules(path, options, notes)?);
                 self.file_checksums.push(checksum(path)?);
             }
-            self.sources.setup = Setup::of_rules(Some(&list), notes)?.into();
+            self.sources.setup = Setup::of_rules(&list, notes)?.into();
             self.sources.rules = Some(list);
             self.file_checksums.push(xxhash_rust::xxh3::xxh3_64(
                 format!("{:?}", (given.layer, given.ignores_case)).as_bytes(),

@@ -195,7 +195,7 @@ impl Store {
         project: &str,
         number: i64,
         fallbacks: &[Rewrite],
-        memo: Option<(&str, Value)>,
+        (memo, value): (&str, Value),
     ) -> Result<Undone> {
         self.pool_sizes.clear();
         self.in_transaction(|transaction| {
@@ -224,9 +224,7 @@ impl Store {
             }
             transaction
                 .execute("UPDATE changes SET is_undone = 1, words = NULL WHERE number = ?", [number])?;
-            if let Some((name, value)) = &memo {
-                write_memo(transaction, project, name, value)?;
-            }
+            write_memo(transaction, project, memo, &value)?;
             let kept = changed.iter().filter(|(id, ..)| !restored.contains(id)).count();
             Ok(Undone { restored: restored.len(), kept })
         })

@@ -71,6 +71,7 @@ impl Store {
 }
 
 /// One record of a stored annotation.
+#[derive(Clone)]
 pub struct StoredRecord<'a> {
     pub row: &'a StoredAnnotation,
     pub text: u64,

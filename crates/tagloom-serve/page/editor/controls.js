@@ -151,7 +151,11 @@ export function tools(editor, refocus) {
   const updates = [];
   /** @type {(text: string, title: string, action: () => void, isEnabled: () => unknown, isPressed?: () => boolean) => HTMLElement} */
   const tool = (text, title, action, isEnabled, isPressed) => {
-    const node = button(text, () => (refocus(), action()), {
+    const press = () => {
+      refocus();
+      action();
+    };
+    const node = button(text, press, {
       title,
       "aria-label": /\p{L}/u.test(text) ? undefined : title,
     });

@@ -161,10 +161,14 @@ export class Grid {
    * @param {number} y
    */
   locate(x, y) {
-    const across = (/** @type {Element} */ node) =>
-      ((box) => distance(x, box.left, box.right))(node.getBoundingClientRect());
-    const down = (/** @type {Element} */ node) =>
-      ((box) => distance(y, box.top, box.bottom))(node.getBoundingClientRect());
+    const across = (/** @type {Element} */ node) => {
+      const { left, right } = node.getBoundingClientRect();
+      return distance(x, left, right);
+    };
+    const down = (/** @type {Element} */ node) => {
+      const { top, bottom } = node.getBoundingClientRect();
+      return distance(y, top, bottom);
+    };
     const line = nearest(
       [...this.#drawn].map((index) => this.#node(index)),
       down,

@@ -43,11 +43,11 @@ export function guidelines(name) {
 const sample = (kind, text) =>
   h("div", { class: `sample ${kind}`, style: { "--hue": 250, "--colourful": 1, "--score": 0.8 } }, text);
 
-/** @type {(isOpen: boolean, hasOthers?: boolean) => HTMLElement} */
-export const legend = (isOpen, hasOthers = false) =>
+/** @type {(hasOthers?: boolean) => HTMLElement} */
+export const legend = (hasOthers = false) =>
   h(
     "details",
-    { open: isOpen },
+    { open: true },
     h("summary", {}, "What the marks mean"),
     definitions([
       [

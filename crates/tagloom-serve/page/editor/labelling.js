@@ -48,7 +48,7 @@ export class Labelling {
   /**
    * @param {string} id That of the text.
    * @param {TextRecord} record
-   * @param {(layer: string) => boolean} isChecked Whether saving says that a layer is complete, even if nobody edits it.
+   * @param {boolean} isChecked Whether saving says that each layer is complete, even if nobody edits it.
    */
   constructor(id, record, isChecked) {
     this.id = id;
@@ -70,7 +70,7 @@ export class Labelling {
       const given = layerOf(this.record, layer);
       return (
         this.#edited.find(({ name }) => sameName(name, layer.name)) ??
-        (this.isChecked(layer.name) ? checked(given) : given)
+        (this.isChecked ? checked(given) : given)
       );
     });
     this.layers = [...layers, ...this.#edited.filter((layer) => !layers.includes(layer))];

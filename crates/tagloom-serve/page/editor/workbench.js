@@ -168,7 +168,7 @@ export function workbench(
     cursor,
     bar,
   );
-  const aside = h("aside", { class: "stack" }, guide, beside, legend(true, others.length > 0), keys());
+  const aside = h("aside", { class: "stack" }, guide, beside, legend(others.length > 0), keys());
   const wasTyping = document.activeElement?.matches("header input");
   fill(root, h("div", { class: "columns" }, h("div", { class: "stack" }, above, bench, below), aside));
 

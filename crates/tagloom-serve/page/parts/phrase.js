@@ -105,8 +105,11 @@ export function labelEverywhere(given) {
     error.textContent = "";
     asking.abort();
     const { signal } = (asking = new AbortController());
-    const fail = (/** @type {Error} */ { message }) =>
-      signal.aborted || (fill(preview), (error.textContent = message));
+    const fail = (/** @type {Error} */ { message }) => {
+      if (signal.aborted) return;
+      fill(preview);
+      error.textContent = message;
+    };
     clearTimeout(timer);
     timer = setTimeout(() => busy(showPreview().catch(fail)), pause);
   };

@@ -32,7 +32,7 @@ const DECIDED =
 
 /** @type {(id: string, record: TextRecord, isBlind: boolean) => Offer} */
 const fresh = (id, record, isBlind) => ({
-  labelling: new Labelling(id, record, () => true),
+  labelling: new Labelling(id, record, true),
   note: isBlind ? BLIND : undefined,
 });
 
@@ -54,7 +54,7 @@ async function reopen({ id, isBlind, isDone }, signal) {
     text.state === "decided"
       ? DECIDED
       : "You have annotated this text. Accept it again to store a correction.";
-  return { labelling: new Labelling(id, withLabelsOf(text.record, own.record), () => false), note };
+  return { labelling: new Labelling(id, withLabelsOf(text.record, own.record), false), note };
 }
 
 /**

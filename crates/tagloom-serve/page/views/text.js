@@ -98,7 +98,7 @@ export async function text(root, { path: [id = ""], query, signal }) {
       queue !== null ||
       text.state === "decided" ||
       text.versions.some((version) => version !== own && version.source !== "import");
-    const labelling = new Labelling(id, text.record, () => isNew);
+    const labelling = new Labelling(id, text.record, isNew);
     labelling.hasTies = text.state === "disputed";
 
     const step = once(async (/** @type {"save" | "later" | "skip" | "offer"} */ action) => {

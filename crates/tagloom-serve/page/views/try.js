@@ -93,7 +93,7 @@ export function tryIt(root, { signal }) {
   );
   fill(
     root,
-    h("div", { class: "columns" }, card, h("aside", { class: "stack" }, progress(signal), legend(true))),
+    h("div", { class: "columns" }, card, h("aside", { class: "stack" }, progress(signal), legend())),
   );
   box.focus();
 }

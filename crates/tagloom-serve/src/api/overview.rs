@@ -85,7 +85,7 @@ pub(crate) fn overview(service: &Arc<Service>, call: &Call) -> Result<Response> 
             "waiting": waiting,
         },
         "annotators": work(&texts),
-        "agreement": agreement.as_deref().filter(|agreement| agreement.is_object()).unwrap_or(&json!({})),
+        "agreement": *agreement.unwrap_or_default(),
         "training": training,
         "quality": quality,
         "curve": curve,

@@ -122,8 +122,8 @@ pub(crate) fn read(service: &Arc<Service>, call: &Call) -> Result<Response> {
 
     let (options, reader) = (service.read_options(), service.stored_reader());
     let mut answer = json!({"id": id, "state": state, "versions": [], "prediction": null, "audit": null});
-    let record = if let Some((record, schema)) = merged(versions_of(&snapshot, hash, &options), &options)? {
-        let versions = versions_of(&snapshot, hash, &options);
+    let versions = versions_of(&snapshot, hash, &options);
+    let record = if let Some((record, schema)) = merged(versions.clone(), &options)? {
         answer["record"] = to_json(&record, &schema);
         answer["versions"] =
             versions.iter().map(|version| version_json(version, &record)).collect::<Result<_>>()?;

@@ -8,13 +8,12 @@ use tagloom_corpus::{
     Answers, Comparison, Corpus, Criteria, Interval, Measured, Notes, Record, Schema, Scores, Word, same_name,
 };
 
-use super::NICENESS;
+use super::{FEWEST_RECORDS, NICENESS};
 use crate::Service;
 use crate::http::Result;
 use crate::learning::{TrainingJob, at_priority};
 use crate::projects::TrainingKind;
 
-const FEWEST_RECORDS: usize = 20;
 const FOLDS: usize = 5;
 /// Each point has learnt from one in so many of the records outside its fold.
 const DIVISORS: [usize; 4] = [8, 4, 2, 1];

@@ -15,6 +15,8 @@ use crate::http::Result;
 use crate::learning::at_priority;
 use crate::{Service, lock};
 
+/// With fewer records, models know too little to draw a curve or to doubt anybody.
+const FEWEST_RECORDS: usize = 20;
 /// Once it has read the store, an assessment gives way to everything else.
 const NICENESS: i32 = 19;
 
@@ -26,7 +28,7 @@ pub(crate) struct Assessment {
     curve: Estimate<Curve>,
     pub(crate) suspects: Estimate<Suspects>,
     /// For each layer that several have labelled, their agreement and each one's quality.
-    pub(crate) agreement: Arc<Value>,
+    pub(crate) agreement: Arc<Map<String, Value>>,
     agreement_revision: u64,
 }
 
@@ -62,7 +64,7 @@ impl Assessment {
                 json!({"records": agreement.records, "f1": agreement.f1(), "annotators": annotators}),
             )
         });
-        self.agreement = Value::from(Map::from_iter(layers)).into();
+        self.agreement = Map::from_iter(layers).into();
         self.agreement_revision = revision;
     }
 

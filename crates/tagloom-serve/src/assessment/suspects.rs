@@ -6,14 +6,12 @@ use tagloom::Settings;
 use tagloom::internal::{Monitor, TrainRequest, audit};
 use tagloom_corpus::{Notes, Record};
 
-use super::NICENESS;
+use super::{FEWEST_RECORDS, NICENESS};
 use crate::Service;
 use crate::catalog::{State, Text};
 use crate::http::Result;
 use crate::learning::{TrainingJob, at_priority};
 
-/// With fewer records, the models know too little to doubt anybody.
-const FEWEST_RECORDS: usize = 20;
 /// Those that are decided make room for the next at the next audit.
 const MOST: usize = 200;
 /// The audit ranks every record. Only the first tenth of them count as likely mistakes, or else this many.

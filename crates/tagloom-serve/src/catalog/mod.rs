@@ -94,20 +94,17 @@ impl Part {
         for (name, annotation) in record.layers.iter().filter(|(_, layer)| !layer.is_unknown()) {
             // Nothing but `O` is the same in both kinds of layer.
             let is_span = schema.is_span(name) || annotation.tags.iter().flatten().all(|tag| tag == OUTSIDE);
-            let spans = if is_span { record.spans(annotation) } else { Default::default() };
-            let claims =
-                spans.iter().map(|span| (offsets[span.tokens.start], offsets[span.tokens.end], &span.label));
-            layers.push(match is_span {
-                true => PartLayer::new(name, LayerKind::Span, claims),
-                false => {
-                    let tags = annotation.tags.iter().zip(offsets.windows(2));
-                    PartLayer::new(
-                        name,
-                        LayerKind::Tag,
-                        tags.filter_map(|(tag, edges)| Some((edges[0], edges[1], tag.as_ref()?))),
-                    )
-                }
-            });
+            if is_span {
+                let spans = record.spans(annotation);
+                let claims = spans
+                    .iter()
+                    .map(|span| (offsets[span.tokens.start], offsets[span.tokens.end], &span.label));
+                layers.push(PartLayer::new(name, LayerKind::Span, claims));
+            } else {
+                let tags = annotation.tags.iter().zip(offsets.windows(2));
+                let claims = tags.filter_map(|(tag, edges)| Some((edges[0], edges[1], tag.as_ref()?)));
+                layers.push(PartLayer::new(name, LayerKind::Tag, claims));
+            }
         }
         for (name, classes) in &record.labels {
             let claims = classes.chosen().iter().map(|class| (0, 0, class));

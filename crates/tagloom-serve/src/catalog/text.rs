@@ -1,13 +1,13 @@
 //! The annotations of one text, and what they amount to.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tagloom_corpus::same_name;
 use tagloom_corpus::store::Origin;
 
 use super::{Part, PartLayer, Row};
 
 /// How far a text has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum State {
     Waiting,

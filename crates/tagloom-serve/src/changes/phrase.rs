@@ -59,7 +59,7 @@ struct Occurrence {
     excerpt: Excerpt,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub(crate) struct PhraseReport {
     change: Option<i64>,
     counts: BTreeMap<Outcome, usize>,
@@ -182,6 +182,7 @@ impl Service {
             let cause = format!("the phrase is empty, or longer than the limit of {MAX_PHRASE} bytes");
             return Err(Failure::bad_request(cause, "give the words to label"));
         }
+        phrase.phrase = phrase.phrase.trim().into();
         let mut guidelines = self.guidelines(project);
         let index = guidelines.find(&phrase.layer)?;
         if guidelines.layers[index].kind != LayerKind::Span {
@@ -247,7 +248,7 @@ impl Service {
         let mut store = self.store_of(project)?;
         let guidelines = self.guidelines_with(project, &mut request.phrase)?;
         let Phrase { phrase, layer, label, ignore_case, suggest } = request.phrase.clone();
-        let list = RuleList::of_pairs(vec![(phrase.trim().into(), label)], layer, ignore_case);
+        let list = RuleList::of_pairs(vec![(phrase, label)], layer, ignore_case);
         let rules = list.compile(&Notes::default())?;
         let needle = needle(&list);
         let mut labeller =
@@ -255,8 +256,7 @@ impl Service {
         let rewrites = self.label_annotations(&store, project, &needle, &guidelines, &mut labeller)?;
         let mut change = None;
         if !request.is_preview && (suggest || !rewrites.is_empty()) {
-            let action =
-                Action::Phrase { phrase: Phrase { phrase: phrase.trim().into(), ..request.phrase.clone() } };
+            let action = Action::Phrase { phrase: request.phrase.clone() };
             let new = NewChange { annotator: &request.annotator, rewrites, ..NewChange::default() };
             change = self.commit(&mut store, project, &action, Some(guidelines), new)?.number;
         }

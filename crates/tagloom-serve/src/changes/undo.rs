@@ -65,7 +65,7 @@ impl Service {
             rename_in(&mut guidelines, inverse, false)?;
             fallbacks = self.renamed_annotations(&store, project, inverse, &guidelines)?;
         }
-        let undone = store.undo(project, number, &fallbacks, Some((GUIDELINES, json!(guidelines))))?;
+        let undone = store.undo(project, number, &fallbacks, (GUIDELINES, json!(guidelines)))?;
         self.follow_change(&store, project, action, Some(guidelines), inverse.as_ref())?;
         Ok(undone)
     }

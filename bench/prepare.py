@@ -1,4 +1,4 @@
-"""Derives the two corpora of DATA that stand in for the paper's FAMULUS documents."""
+"""Derives two corpora in DATA that stand in for the paper's FAMULUS documents, and text for its character model."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ Sentence = list[list[str]]
 
 SENTENCES_PER_DOCUMENT = 10
 TYPES = ("PER", "LOC", "ORG", "OTH")
+ENGLISH = ("streusle", "sst", "conll2000", "wnut17", "realec", "snips")
 
 
 def read(path: Path) -> list[Sentence]:
@@ -38,12 +39,19 @@ def derive(source: Path, target: Path, change: Callable[[list[Sentence]], Iterat
         (target / name).write_text("\n".join(blocks), "utf-8")
 
 
+def plain_text(data: Path) -> str:
+    """The words of the English training sets, a sentence on each line."""
+    sentences = (sentence for name in ENGLISH for sentence in read(data / name / "train.conll"))
+    return "".join(" ".join(row[0] for row in sentence) + "\n" for sentence in sentences)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="has the folders bioscope and germeval2014")
+    parser.add_argument("data", type=Path, help="has a folder for each corpus")
     data = parser.parse_args().data
     derive(data / "bioscope", data / "bioscope-documents", documents)
     derive(data / "germeval2014", data / "germeval-types", types)
+    (data / "english.txt").write_text(plain_text(data), "utf-8")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from tagloom._sources import Source
 _Path: TypeAlias = str | PathLike[str]
 _Table: TypeAlias = Mapping[str, Any]
 _Scoring: TypeAlias = tuple[bool, bool, dict[str, str], dict[str, str]]
-_Demand: TypeAlias = tuple[float | None, float | None, float | None]
+_Demand: TypeAlias = tuple[float | None, float | None, float | None, str | None]
 _Arrays: TypeAlias = Sequence[NDArray[Any]]
 
 VERSION: str
@@ -35,7 +35,7 @@ class Model:
     def tag(
         self, call: Call, source: Source, flags: _Table, keep_known: bool, n_best: int, demand: _Demand
     ) -> list[str]: ...
-    def evaluate(self, call: Call, gold: Source, flags: _Table, scoring: _Scoring) -> str: ...
+    def evaluate(self, call: Call, gold: Source, flags: _Table, scoring: _Scoring, demand: _Demand) -> str: ...
     def suggest(
         self, call: Call, sources: tuple[Source, Source], flags: _Table, count: int, /
     ) -> tuple[list[int], list[str]]: ...

@@ -29,15 +29,15 @@ MAX_N_BEST = 1000
 
 
 def demand(
-    min_confidence: float | None, precision: float | None, recall: float | None
-) -> tuple[float | None, float | None, float | None]:
-    """The three ways to choose a cut, of which only one may be given."""
+    min_confidence: float | None = None, precision: float | None = None, recall: float | None = None, decode: str | None = None
+) -> tuple[float | None, float | None, float | None, str | None]:
+    """The three ways to choose a cut, of which only one may be given, and the way to decode."""
     given = min_confidence, precision, recall
     if sum(value is not None for value in given) > 1:
         raise ValueError(
             "`min_confidence`, `precision` and `recall` each choose the cut\nhelp: give one of them"
         )
-    return given
+    return (*given, decode)
 
 
 class Tagger:
@@ -100,6 +100,7 @@ class Tagger:
         *,
         keep_known: bool = False,
         n_best: int | None = None,
+        decode: str | None = None,
         min_confidence: float | None = None,
         precision: float | None = None,
         recall: float | None = None,
@@ -111,13 +112,14 @@ class Tagger:
 
         A lone string or dict is one sentence, and a file is named by a `pathlib.Path`. `keep_known` keeps the
         labels that a sentence has and tags around them. `n_best` also lists that many likeliest sequences.
+        `decode` is `"marginals"` or `"viterbi"`; by default it is as in training.
 
         `min_confidence` leaves out the spans and classes that have less. `precision` or `recall` chooses that
         cut for each layer from held-out data, and warns if it cannot be reached; see `cuts`.
         """
         check_count("n_best", n_best, MAX_N_BEST)
         given = source("sentences", sentences, strings_are_paths=False)
-        cut = demand(min_confidence, precision, recall)
+        cut = demand(min_confidence, precision, recall, decode)
         with calling("tagging", progress, threads) as call:
             lines = self._model.tag(call, given, reading_flags(options), keep_known, n_best or 0, cut)
         return Sentences(map(self._record, lines, given.sentences or [None] * len(lines)))
@@ -148,6 +150,7 @@ class Tagger:
         gold: Data,
         *,
         raw: bool = False,
+        decode: str | None = None,
         strict: bool = False,
         neutral: Mapping[str, str] | None = None,
         evidence: Mapping[str, str] | None = None,
@@ -162,7 +165,8 @@ class Tagger:
         given = source("gold", gold, strings_are_paths=True)
         scoring = strict, raw, dict(neutral or {}), dict(evidence or {})
         with calling("scoring", progress, threads) as call:
-            return dict(json.loads(self._model.evaluate(call, given, reading_flags(options), scoring)))
+            scores = self._model.evaluate(call, given, reading_flags(options), scoring, demand(decode=decode))
+        return dict(json.loads(scores))
 
     def suggest(
         self,

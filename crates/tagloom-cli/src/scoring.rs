@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::Value;
+use tagloom::{Decoding, TagOptions};
 use tagloom_corpus::{Criteria, Scores, clean};
 
 use crate::reading::{ReadArgs, pair, positive};
@@ -25,6 +26,19 @@ impl ScoreArgs {
         let [evidence, neutral] = [&self.evidence, &self.neutral]
             .map(|pairs| pairs.iter().map(|(layer, value)| (clean(layer), clean(value))).collect());
         Criteria { strict, neutral, evidence, raw: false }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct DecodeArgs {
+    /// Answer by `marginals`, or with the best path (`viterbi`) [default: as the model was trained]
+    #[arg(long, value_name = "HOW")]
+    decode: Option<Decoding>,
+}
+
+impl DecodeArgs {
+    pub fn options(&self) -> TagOptions {
+        self.decode.into_iter().fold(TagOptions::new(), TagOptions::decode)
     }
 }
 

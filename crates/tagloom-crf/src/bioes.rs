@@ -62,6 +62,11 @@ impl Bioes {
         Some((Role::ALL[2 * half + within % 2], within / 2))
     }
 
+    /// The one of `state` and its twin that ends a span. Twins are the same tag in BIO: `B` and `S`, or `I` and `E`.
+    pub fn twin(self, state: usize) -> usize {
+        state.next_multiple_of(2)
+    }
+
     /// Transition scores in the layout of [`Transitions`]: 0 where well-formed, else `-inf`.
     pub fn well_formed(self) -> Vec<f64> {
         // A transition is well-formed if the span that `from` leaves open is the one that `to` continues.

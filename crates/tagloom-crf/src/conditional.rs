@@ -24,9 +24,28 @@ use crate::{Allowed, Coupling, Crf, Gradient, NoPath, Target};
 /// How often [`infer_weighted`] updates each layer.
 const ROUNDS: usize = 4;
 
-fn softmax_rows(mut emissions: Vec<f64>, states: usize) -> Vec<f64> {
-    emissions.chunks_exact_mut(states).for_each(softmax);
+/// How many states stand for each label of `layer` but its first.
+fn copies(crf: &Crf, layer: usize) -> f64 {
+    if crf.has_twin_states.get(layer) == Some(&true) { 2.0 } else { 1.0 }
+}
+
+/// The softmax of each token's `emissions`, in which twin states share their label's probability.
+fn shared_softmax(crf: &Crf, layer: usize, mut emissions: Vec<f64>) -> Vec<f64> {
+    let lead = copies(crf, layer).ln();
+    for row in emissions.chunks_exact_mut(crf.states(layer)) {
+        row[0] += lead;
+        softmax(row);
+    }
     emissions
+}
+
+/// `q`, from what [`shared_softmax`] gives: each state has the whole probability of its label.
+fn likelihood(crf: &Crf, layer: usize, mut shares: Vec<f64>) -> Vec<f64> {
+    let copies = copies(crf, layer);
+    for row in shares.chunks_exact_mut(crf.states(layer)) {
+        row[1..].iter_mut().for_each(|share| *share *= copies);
+    }
+    shares
 }
 
 /// `a ⊙ b`
@@ -61,14 +80,15 @@ pub(crate) fn loss(
     let (mut messages, mut softmaxes) = (Vec::new(), Vec::new());
     for (layer, emissions) in emissions.iter().enumerate() {
         let states = crf.states(layer);
-        let among_allowed = softmax_rows(targets[layer].allowed.mask(emissions.clone(), states), states);
+        let among_allowed =
+            shared_softmax(crf, layer, targets[layer].allowed.mask(emissions.clone(), states));
         if crf.coupling == Coupling::Factorial {
             messages.push(among_allowed.clone());
             softmaxes.push(vec![among_allowed]);
         } else {
-            let likelihood = softmax_rows(emissions.clone(), states);
-            messages.push(product(&among_allowed, &likelihood));
-            softmaxes.push(vec![among_allowed, likelihood]);
+            let among_all = shared_softmax(crf, layer, emissions.clone());
+            messages.push(product(&among_allowed, &likelihood(crf, layer, among_all.clone())));
+            softmaxes.push(vec![among_allowed, among_all]);
         }
     }
     let totals: Vec<_> =
@@ -120,8 +140,9 @@ pub(crate) fn infer_weighted<'a>(
     emissions: &[Vec<f64>],
     allowed: &[Allowed],
 ) -> Result<Vec<Chain<'a>>, NoPath> {
-    let likelihoods: Vec<_> =
-        (0..crf.layers()).map(|layer| softmax_rows(emissions[layer].clone(), crf.states(layer))).collect();
+    let of_layer =
+        |layer: usize| likelihood(crf, layer, shared_softmax(crf, layer, emissions[layer].clone()));
+    let likelihoods = Vec::from_iter((0..crf.layers()).map(of_layer));
     let mut messages: Vec<Vec<f64>> = emissions.iter().map(|emissions| vec![0.0; emissions.len()]).collect();
     let mut chains = Vec::new();
     for _ in 0..ROUNDS {
@@ -152,7 +173,8 @@ pub(crate) fn infer_cascaded<'a>(
         for (token, state) in path.into_iter().enumerate() {
             one_hot[token * states + state] = 1.0;
         }
-        messages.push(product(&one_hot, &softmax_rows(emissions[layer].clone(), states)));
+        let among_all = shared_softmax(crf, layer, emissions[layer].clone());
+        messages.push(product(&one_hot, &likelihood(crf, layer, among_all)));
         chains.push(Chain::new(total, transitions)?);
     }
     Ok(chains)

@@ -49,6 +49,8 @@ pub struct Crf {
     /// The most combinations of states that `Joint` considers at one token.
     pub(crate) budget: usize,
     pub(crate) pruning: Pruning,
+    /// See [`Crf::with_twin_states`]. Empty if no layer has them.
+    pub(crate) has_twin_states: Vec<bool>,
 }
 
 /// The gradient of a loss.
@@ -74,7 +76,20 @@ impl Crf {
         let shaped = coupling_matrices.into_iter().zip(layer_pairs(states.len()));
         let coupling_matrices =
             shaped.map(|(matrix, (_, k))| DirectedMatrix::both_ways(matrix, states[k])).collect();
-        Self { coupling, transitions, coupling_matrices, budget: STATE_BUDGET, pruning: Pruning::DEFAULT }
+        Self {
+            coupling,
+            transitions,
+            coupling_matrices,
+            budget: STATE_BUDGET,
+            pruning: Pruning::DEFAULT,
+            has_twin_states: Vec::new(),
+        }
+    }
+
+    /// Says of each layer whether all its states but the first come in pairs that stand for one label, which `q` must
+    /// then count once. A BIOES chain in which [twins](crate::Bioes::twin) have equal scores is exactly a BIO chain.
+    pub fn with_twin_states(self, has_twin_states: Vec<bool>) -> Self {
+        Self { has_twin_states, ..self }
     }
 
     /// The size of each matrix that `coupling` needs between layers with these numbers of states.

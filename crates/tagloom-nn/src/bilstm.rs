@@ -57,6 +57,8 @@ pub struct Dropout {
     pub values: f32,
     /// For whole words, which lose their trained embedding.
     pub words: f32,
+    /// Whether all tokens of a sentence lose the same values of an LSTM layer's output.
+    pub is_locked: bool,
 }
 
 impl BiLstm {
@@ -122,7 +124,10 @@ impl BiLstm {
         for layer in 0..self.depth {
             let weights = ctx.weights(&format!("lstm{layer}"))?;
             states = bilstm(fixed.take().as_ref(), &states, &weights, &lengths)?;
-            states = ctx.dropout(states, dropout.values)?;
+            states = match dropout.is_locked {
+                true => ctx.locked_dropout(states, dropout.values, &lengths)?,
+                false => ctx.dropout(states, dropout.values)?,
+            };
             first_layer_states.get_or_insert_with(|| states.clone());
         }
         let class_logits =

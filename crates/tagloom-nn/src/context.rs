@@ -74,6 +74,20 @@ impl<'a> ForwardCtx<'a> {
         }
     }
 
+    /// As [`Self::dropout`], with one mask for all the rows of each sentence, which have these `lengths`.
+    pub(crate) fn locked_dropout(&mut self, input: Tensor, rate: f32, lengths: &[usize]) -> Result<Tensor> {
+        if !self.is_training() {
+            return Ok(input);
+        }
+        let width = input.dim(1)?;
+        let masks = self.dropout(matrix(vec![1.0; lengths.len() * width], [lengths.len(), width])?, rate)?;
+        let mut factors = Vec::with_capacity(input.elem_count());
+        for (mask, &length) in values(&masks)?.chunks_exact(width).zip(lengths) {
+            (0..length).for_each(|_| factors.extend_from_slice(mask));
+        }
+        &input * matrix(factors, input.dims2()?.into())?
+    }
+
     /// True with probability `rate` in training, and never outside it.
     pub(crate) fn drops(&mut self, rate: f32) -> bool {
         self.random.as_mut().is_some_and(|random| random.f32() < rate)
@@ -93,5 +107,20 @@ impl<'a> ForwardCtx<'a> {
             }
         }
         Ok(Gradients(gradients))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn locked_dropout_has_one_mask_for_each_sentence() {
+        let parameters = Parameters::default();
+        let ones = matrix(vec![1.0; 4 * 64], [4, 64]).unwrap();
+        let dropped = ForwardCtx::training(&parameters, 1).locked_dropout(ones, 0.5, &[3, 1]).unwrap();
+        let rows = dropped.to_vec2::<f32>().unwrap();
+        assert!(rows[0] == rows[1] && rows[1] == rows[2] && rows[2] != rows[3]);
+        assert!(rows[0].contains(&0.0) && rows[0].contains(&2.0));
     }
 }

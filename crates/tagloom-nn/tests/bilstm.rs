@@ -45,7 +45,9 @@ fn parameters() -> Parameters {
 fn forward(ctx: &mut ForwardCtx, batch: &[&Example]) -> (Tensor, Option<Tensor>) {
     let sentences: Vec<&SentenceIds> = batch.iter().map(|example| &example.0).collect();
     let fixed = batch.iter().flat_map(|example| example.1.clone()).collect();
-    let output = NETWORK.forward(ctx, &sentences, fixed, Dropout { values: 0.2, words: 0.1 }).unwrap();
+    let output = NETWORK
+        .forward(ctx, &sentences, fixed, Dropout { values: 0.2, words: 0.1, is_locked: true })
+        .unwrap();
     (output.emissions, output.character_model_loss)
 }
 

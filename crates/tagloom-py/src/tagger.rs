@@ -23,18 +23,20 @@ const TOKENS_PER_THREAD: usize = 64;
 #[pyclass(frozen, module = "tagloom._native")]
 pub struct Model(pub Arc<Tagger>);
 
-/// The flags `--min-confidence`, `--precision` and `--recall`, of which at most one is set.
+/// The flags `--min-confidence`, `--precision` and `--recall`, of which at most one is set, and `--decode`.
 #[derive(FromPyObject)]
-pub struct Demand(Option<f64>, Option<f64>, Option<f64>);
+pub struct Demand(Option<f64>, Option<f64>, Option<f64>, Option<String>);
 
-impl From<Demand> for TagOptions {
-    fn from(demand: Demand) -> Self {
-        match demand {
-            Demand(Some(confidence), ..) => Self::new().min_confidence(confidence),
-            Demand(_, Some(precision), _) => Self::new().precision(precision),
-            Demand(.., Some(recall)) => Self::new().recall(recall),
-            _ => Self::new(),
-        }
+impl Demand {
+    fn options(self) -> PyResult<TagOptions> {
+        let decoding = self.3.as_deref().map(str::parse).transpose().map_err(raise)?;
+        let options = decoding.into_iter().fold(TagOptions::new(), TagOptions::decode);
+        Ok(match self {
+            Self(Some(confidence), ..) => options.min_confidence(confidence),
+            Self(_, Some(precision), ..) => options.precision(precision),
+            Self(.., Some(recall), _) => options.recall(recall),
+            _ => options,
+        })
     }
 }
 
@@ -115,7 +117,7 @@ impl Model {
 
     /// The cuts that `demand` leads to, as JSON.
     fn cuts(&self, call: &Call, demand: Demand) -> PyResult<String> {
-        let cuts = self.0.model().cuts(demand.into(), &call.notes).map_err(raise)?;
+        let cuts = self.0.model().cuts(demand.options()?, &call.notes).map_err(raise)?;
         Ok(serde_json::json!(cuts).to_string())
     }
 
@@ -129,7 +131,7 @@ impl Model {
         demand: Demand,
     ) -> PyResult<Vec<String>> {
         let tagger = self.0.clone();
-        let tag_options = TagOptions::from(demand).keep_known(keep_known).n_best(n_best);
+        let tag_options = demand.options()?.keep_known(keep_known).n_best(n_best);
         tagger.model().cuts(tag_options, &call.notes).map_err(raise)?;
         let options = self.options(flags, keep_known)?;
         let input = source.into_input()?;
@@ -158,18 +160,21 @@ impl Model {
         gold: PySource,
         flags: &Bound<PyAny>,
         scoring: Scoring,
+        demand: Demand,
     ) -> PyResult<String> {
         let tagger = self.0.clone();
+        let tag_options = demand.options()?;
         let options = self.options(flags, true)?;
         let gold = gold.into_input()?;
         call.run(flags.py(), move |monitor, notes| {
             let gold = gold.corpus(&options, notes)?;
             monitor.plan(gold.records.len());
-            let scores = tagger.model().evaluate_each(&gold, &scoring.into(), notes, |_, _, _| {
-                monitor.advance(1);
-                let stopped = || Place::default().error("interrupted", "run it again").into();
-                if monitor.is_stopped() { Err(stopped()) } else { Ok(()) }
-            })?;
+            let scores =
+                tagger.model().evaluate_each(&gold, &scoring.into(), tag_options, notes, |_, _, _| {
+                    monitor.advance(1);
+                    let stopped = || Place::default().error("interrupted", "run it again").into();
+                    if monitor.is_stopped() { Err(stopped()) } else { Ok(()) }
+                })?;
             Ok(scores.to_json().to_string())
         })
     }

@@ -49,7 +49,7 @@ pub use api::{Corpus, ReadOptions, Scores, Sentence, Span, TaggedBatch, Tagger, 
 pub use decode::TagOptions;
 pub use error::{Error, ErrorKind, Result};
 pub use model::Cut;
-pub use settings::{Coupling, Settings};
+pub use settings::{Coupling, Decoding, Settings};
 
 /// What a model says about itself. See [`Tagger::info`].
 pub mod info {

@@ -8,7 +8,7 @@ use tagloom_corpus::{Corpus, Notes};
 
 use crate::Result;
 use crate::reading::sources;
-use crate::scoring::EvalArgs;
+use crate::scoring::{DecodeArgs, EvalArgs};
 
 /// Tag labelled sentences and score the result
 #[derive(clap::Args)]
@@ -24,15 +24,19 @@ pub struct EvalCommand {
     gold: Vec<PathBuf>,
 
     #[command(flatten)]
+    decode: DecodeArgs,
+
+    #[command(flatten)]
     eval: EvalArgs,
 }
 
-pub fn run(EvalCommand { model, gold, eval }: EvalCommand, notes: &Notes) -> Result {
+pub fn run(EvalCommand { model, gold, decode, eval }: EvalCommand, notes: &Notes) -> Result {
     let tagger = Tagger::load(&model)?;
     let model = tagger.model();
     let mut options = eval.read.options()?;
     model.prepare(&mut options, true);
     let gold = Corpus::read(sources(&gold), &options, notes)?;
-    let scores = thread_pool(eval.threads)?.install(|| model.evaluate(&gold, &eval.criteria(), notes))?;
+    let evaluate = || model.evaluate_each(&gold, &eval.criteria(), decode.options(), notes, |_, _, _| Ok(()));
+    let scores = thread_pool(eval.threads)?.install(evaluate)?;
     eval.print.print_scores(&scores)
 }

@@ -11,6 +11,7 @@ use tagloom_corpus::{Format, Notes, Reader, Record, Schema};
 
 use crate::read_ahead::ReadAhead;
 use crate::reading::{ReadArgs, positive, sources};
+use crate::scoring::DecodeArgs;
 use crate::writing::WriteArgs;
 use crate::{Result, say, warn};
 
@@ -39,6 +40,9 @@ pub struct TagCommand {
 
     #[command(flatten)]
     cut: CutArgs,
+
+    #[command(flatten)]
+    decode: DecodeArgs,
 
     /// Also list each layer's K likeliest sequences of tags, in jsonl
     #[arg(long, value_name = "K", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
@@ -80,7 +84,7 @@ fn fraction(text: &str) -> std::result::Result<f64, &'static str> {
 
 impl TagCommand {
     fn tag_options(&self) -> TagOptions {
-        let options = TagOptions::new().keep_known(self.keep_known).n_best(self.n_best.unwrap_or(0));
+        let options = self.decode.options().keep_known(self.keep_known).n_best(self.n_best.unwrap_or(0));
         match self.cut {
             CutArgs { min_confidence: Some(confidence), .. } => options.min_confidence(confidence),
             CutArgs { precision: Some(precision), .. } => options.precision(precision),

@@ -2,6 +2,7 @@
 //!
 //! The seeded problems have unknown and partly known labels, forbidden transitions, costs and length 1.
 
+mod bio;
 mod problem;
 mod sentences;
 mod single_precision;

@@ -65,15 +65,21 @@ fn compare(
 impl Evaluation {
     pub(super) fn new(model: &Model, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Self> {
         let mut findings: IndexMap<String, Findings> = IndexMap::new();
-        let scores = model.evaluate_each(gold, criteria, notes, |(record, _), (predicted, schema), _| {
-            // Gold spans that are given as character offsets are drawn on the model's tokens.
-            let mut record = Cow::Borrowed(record);
-            if record.tokens != predicted.tokens {
-                record.to_mut().split_again(model.tokeniser())?;
-            }
-            compare(model, &record, predicted, schema, &mut findings);
-            Ok(())
-        })?;
+        let scores = model.evaluate_each(
+            gold,
+            criteria,
+            tagloom::TagOptions::new(),
+            notes,
+            |(record, _), (predicted, schema), _| {
+                // Gold spans that are given as character offsets are drawn on the model's tokens.
+                let mut record = Cow::Borrowed(record);
+                if record.tokens != predicted.tokens {
+                    record.to_mut().split_again(model.tokeniser())?;
+                }
+                compare(model, &record, predicted, schema, &mut findings);
+                Ok(())
+            },
+        )?;
         let with_errors = |Finding { doubt, given, suggested, .. }: Finding| {
             let mut findings = IndexMap::new();
             compare(model, &given, &suggested, &gold.schema, &mut findings);

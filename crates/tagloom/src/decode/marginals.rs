@@ -50,12 +50,19 @@ impl Marginals {
             let spans = match (head.spans(), head.background()) {
                 (Some(bioes), _) => {
                     let chain = SpanChain { posterior, layer, states: bioes, table: &table, known };
-                    RankedSpans::of_chain(chain, scale, head.keeps_sure_spans)
+                    match head.answers_with_best_path() {
+                        true => RankedSpans::of_best_path(chain, head),
+                        false => RankedSpans::of_chain(chain, scale, head.keeps_sure_spans),
+                    }
+                }
+                (None, _) if head.answers_with_best_path() => {
+                    tags_of_path(&posterior.viterbi(layer), &table, head)
                 }
                 (None, Some(background)) => tags_against_background(&states, &table, background),
                 (None, None) => RankedSpans::default(),
             };
-            let tags_are_spans = !head.is_span() && head.background().is_some();
+            let tags_are_spans =
+                !head.is_span() && (head.background().is_some() || head.answers_with_best_path());
             Self { states, spans, tags_are_spans, ..Self::default() }
         };
 
@@ -144,10 +151,11 @@ impl Marginals {
     }
 
     fn tag_path(&self, head: &Head, threshold: f64) -> Vec<usize> {
-        let Some(negative) = head.negative_state().filter(|_| self.tags_are_spans) else {
+        if !self.tags_are_spans {
             return (0..self.tokens()).map(|token| self.best(token)).collect();
-        };
-        let mut path = vec![negative; self.tokens()];
+        }
+        // Without a negative state, `spans` has a tag for every token.
+        let mut path = vec![head.negative_state().unwrap_or_default(); self.tokens()];
         self.spans_above(threshold).iter().for_each(|tag| path[tag.start] = tag.kind);
         path
     }
@@ -167,6 +175,18 @@ fn tags_against_background(states: &LikelyStates, table: &[f64], background: usi
     let mut tags = RankedSpans::of_tags(states, Some(background));
     tags.force_where(|tag| table[tag.start * width + tag.kind] >= table[tag.start * width + background]);
     tags
+}
+
+/// The tags of `path` that are not the negative state of `head`. `table` is its `[tokens, states]` marginals.
+fn tags_of_path(path: &[usize], table: &[f64], head: &Head) -> RankedSpans {
+    let tags = path.iter().enumerate().filter(|&(_, &tag)| Some(tag) != head.negative_state());
+    let as_span = |(token, &kind): (usize, &usize)| SpanProbability {
+        start: token,
+        end: token + 1,
+        kind,
+        probability: table[token * head.states() + kind],
+    };
+    RankedSpans::all_forced(tags.map(as_span).collect())
 }
 
 /// Sums the `[tokens, states]` marginals of `head` into `[tokens, labels]`, leaving out `O`.
@@ -202,6 +222,7 @@ mod tests {
     use super::*;
     use crate::decode::SPAN_FLOOR;
     use crate::labels::{Evidence, HeadKind};
+    use crate::settings::Decoding;
 
     /// A span's start, end and type.
     type SpanKey = (usize, usize, usize);
@@ -319,6 +340,32 @@ mod tests {
                 // One of the tag's two states may have been dropped.
                 assert!((probability - expected).abs() < 0.0021, "seed {seed}, token {token}");
             }
+        }
+    }
+
+    #[test]
+    fn viterbi_answers_with_the_likeliest_path_at_any_threshold() {
+        let head = Head { decoding: Decoding::Viterbi, ..span_head(&["X", "Y"]) };
+        let mut differences = 0;
+        for seed in 0..30 {
+            let weights = random_weights(seed, head.states());
+            let paths = enumerate(&weights, head.spans().unwrap());
+            let (best, _) = paths.iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
+            for threshold in [0.01, 0.9] {
+                assert_eq!(&path(&unconstrained(&head, &weights), &head, threshold), best);
+            }
+            let by_marginals = span_head(&["X", "Y"]);
+            differences += usize::from(&path(&unconstrained(&by_marginals, &weights), &head, 0.25) != best);
+        }
+        assert!(differences > 0);
+
+        let tags = Head {
+            decoding: Decoding::Viterbi,
+            ..Head::for_test("kind", HeadKind::Tag, &["a", "b", "none"])
+        };
+        let weights = [[0.3, 0.1, 0.6], [0.25, 0.4, 0.35]];
+        for head in [Head { background: Some("none".into()), ..tags.clone() }, tags] {
+            assert_eq!(path(&unconstrained(&head, &weights), &head, 0.1), [2, 1]);
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a caller may ask of tagging.
 
 use super::Demand;
+use crate::settings::Decoding;
 
 /// How to tag. The default predicts every label afresh, and lists no alternatives.
 #[derive(Debug, Clone, Copy, Default)]
@@ -8,6 +9,7 @@ pub struct TagOptions {
     pub(crate) keep_known: bool,
     pub(crate) n_best: usize,
     pub(crate) demand: Option<Demand>,
+    pub(crate) decoding: Option<Decoding>,
 }
 
 impl TagOptions {
@@ -19,6 +21,11 @@ impl TagOptions {
     /// Whether to keep the labels that the input has, and tag around them.
     pub fn keep_known(self, keep_known: bool) -> Self {
         Self { keep_known, ..self }
+    }
+
+    /// Decodes this way, whatever the model was trained with.
+    pub fn decode(self, decoding: Decoding) -> Self {
+        Self { decoding: Some(decoding), ..self }
     }
 
     /// Also lists this many of each layer's likeliest sequences of tags, or of its classes.

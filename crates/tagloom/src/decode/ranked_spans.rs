@@ -3,6 +3,7 @@
 use tagloom_crf::{Allowed, Bioes, Posterior, SpanProbability};
 
 use super::likely_states::LikelyStates;
+use crate::labels::Head;
 
 /// Spans less likely than this are dropped, so no threshold may be lower.
 pub(crate) const SPAN_FLOOR: f64 = 0.01;
@@ -39,10 +40,17 @@ pub(super) struct SpanChain<'a> {
 impl SpanChain<'_> {
     /// The spans of the best path that cover a token which is known to be in a span.
     fn demanded_spans(self) -> Vec<SpanProbability> {
-        let Self { posterior, layer, states, known, .. } = self;
-        if known.is_unconstrained() {
+        if self.known.is_unconstrained() {
             return Vec::new();
         }
+        let mut spans = self.best_spans();
+        spans.retain(|span| (span.start..span.end).any(|token| !self.known.permits(token, Bioes::OUTSIDE)));
+        spans
+    }
+
+    /// The spans of the best path.
+    fn best_spans(self) -> Vec<SpanProbability> {
+        let Self { posterior, layer, states, .. } = self;
         let path = posterior.viterbi(layer);
         let mut spans = Vec::new();
         let mut start = 0;
@@ -51,7 +59,7 @@ impl SpanChain<'_> {
             if role.starts() {
                 start = token;
             }
-            if role.ends() && (start..=token).any(|token| !known.permits(token, Bioes::OUTSIDE)) {
+            if role.ends() {
                 let probability = posterior.probability(layer, start, &path[start..=token]);
                 spans.push(SpanProbability { start, end: token + 1, kind, probability });
             }
@@ -92,6 +100,17 @@ impl RankedSpans {
             });
         }
         ranked
+    }
+
+    /// Just the spans of the best path, other than those of `head`'s dropped types.
+    pub(super) fn of_best_path(chain: SpanChain, head: &Head) -> Self {
+        let mut spans = chain.best_spans();
+        spans.retain(|span| !head.dropped.contains(&head.labels[span.kind]));
+        Self::all_forced(spans)
+    }
+
+    pub(super) fn all_forced(spans: Vec<SpanProbability>) -> Self {
+        Self { forced: spans.len(), spans }
     }
 
     /// Each token's likeliest tag other than the `negative` one, as a span of one token.

@@ -7,7 +7,7 @@ use tagloom_corpus::scheme::{self, OUTSIDE};
 use tagloom_corpus::{Indicator, Word};
 use tagloom_crf::{Bioes, Coupling, Crf, Role, Transitions};
 
-use crate::settings::Classifier;
+use crate::settings::{Classifier, Decoding};
 
 /// The most labels of a tag layer. Time grows with their square.
 pub(crate) const MAX_TAGS: usize = 2000;
@@ -47,6 +47,9 @@ pub(crate) struct Head {
     pub(crate) background: Option<Word>,
     /// Whether a span that is surely there is kept, however doubtful its type is. Models of format 5 do not.
     pub(crate) keeps_sure_spans: bool,
+    /// Whether a network scores `S` as `B` and `E` as `I`, which makes this span head a BIO chain.
+    pub(crate) is_bio: bool,
+    pub(crate) decoding: Decoding,
 }
 
 /// What the states of a head stand for.
@@ -102,6 +105,8 @@ impl Head {
             evidence: None,
             background: None,
             keeps_sure_spans: true,
+            is_bio: false,
+            decoding: Decoding::Marginals,
         }
     }
 
@@ -137,6 +142,16 @@ impl Head {
 
     pub(crate) fn states(&self) -> usize {
         self.spans().map_or(self.labels.len(), Bioes::states)
+    }
+
+    /// The state whose weights a network scores `state` by.
+    pub(crate) fn scored_as(&self, state: usize) -> usize {
+        self.spans().filter(|_| self.is_bio).map_or(state, |spans| spans.twin(state))
+    }
+
+    /// Whether its answer is its best path. A class revises the marginals of its evidence, so neither ever is.
+    pub(crate) fn answers_with_best_path(&self) -> bool {
+        self.decoding == Decoding::Viterbi && !self.is_class() && self.evidence.is_none()
     }
 
     /// The state `O`, or the neutral class, if the head has it.
@@ -240,6 +255,7 @@ pub(crate) fn neutral_crf(coupling: Coupling, heads: &[&Head]) -> Crf {
     let coupling_matrices =
         Crf::coupling_matrix_sizes(coupling, &states).into_iter().map(|size| vec![0.0; size]);
     Crf::new(coupling, transitions.collect(), coupling_matrices.collect())
+        .with_twin_states(heads.iter().map(|head| head.is_bio).collect())
 }
 
 #[cfg(test)]

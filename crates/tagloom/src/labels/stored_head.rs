@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tagloom_corpus::Word;
 
 use super::head::{ClassOptions, Evidence, Head, HeadKind};
+use crate::settings::Decoding;
 
 /// The fields of a [`Head`], with `is_span` and `class` in place of its kind. Their names and their order are part of
 /// the file format.
@@ -30,6 +31,14 @@ struct StoredHead {
     background: Option<Word>,
     #[serde(default)]
     keeps_sure_spans: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_bio: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    decoding: Decoding,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Serialize for Head {
@@ -48,6 +57,8 @@ impl Serialize for Head {
             evidence: self.evidence.clone(),
             background: self.background.clone(),
             keeps_sure_spans: self.keeps_sure_spans,
+            is_bio: self.is_bio,
+            decoding: self.decoding,
         };
         stored.serialize(serializer)
     }
@@ -75,6 +86,8 @@ impl<'de> Deserialize<'de> for Head {
             evidence: stored.evidence,
             background: stored.background,
             keeps_sure_spans: stored.keeps_sure_spans,
+            is_bio: stored.is_bio && stored.is_span,
+            decoding: stored.decoding,
         })
     }
 }

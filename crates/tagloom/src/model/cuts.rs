@@ -77,6 +77,10 @@ impl Model {
         if matches!(demand, Demand::Confidence(_)) {
             return Ok(Vec::new());
         }
+        if options.decoding.is_some_and(|decoding| self.heads.iter().any(|head| head.decoding != decoding)) {
+            let cause = format!("the model's {name} was measured with another way to decode");
+            return Err(Error::new(cause, "leave --decode out, or train with it"));
+        }
         let cuts = Vec::from_iter(self.layers_to_cut().filter_map(|layer| self.cut(layer, demand)));
         if cuts.is_empty() {
             let cause = format!("this model cannot choose a cut for a {name}: {}", self.why_no_curve());

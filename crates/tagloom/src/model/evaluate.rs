@@ -29,15 +29,16 @@ impl Model {
 
     /// Tags `gold` and scores the result against it.
     pub fn evaluate(&self, gold: &Corpus, criteria: &Criteria, notes: &Notes) -> Result<Scores> {
-        self.evaluate_each(gold, criteria, notes, |_, _, _| Ok(()))
+        self.evaluate_each(gold, criteria, TagOptions::default(), notes, |_, _, _| Ok(()))
     }
 
-    /// As [`Model::evaluate`], and shows `visit` each gold record and the predicted one, with their schemas, and the
+    /// As [`Model::evaluate`] with `options`, and shows `visit` each gold record and the predicted one, with their schemas, and the
     /// scores once those two are added.
     pub fn evaluate_each(
         &self,
         gold: &Corpus,
         criteria: &Criteria,
+        options: TagOptions,
         notes: &Notes,
         mut visit: impl FnMut((&Record, &Schema), (&Record, &Schema), &Scores) -> Result<()>,
     ) -> Result<Scores> {
@@ -52,7 +53,7 @@ impl Model {
                 true => self.cut_afresh(batch, notes)?,
                 false => (batch.iter().map(Cow::Borrowed).collect(), batch.to_vec()),
             };
-            self.tag_all(&mut predicted, TagOptions::default(), notes)?;
+            self.tag_all(&mut predicted, options, notes)?;
             for (wanted, found) in batch.iter().zip(&predicted) {
                 scores.add((wanted, &gold.schema), (found, &schema), criteria.strict)?;
                 visit((wanted, &gold.schema), (found, &schema), &scores)?;

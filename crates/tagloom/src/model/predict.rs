@@ -10,7 +10,7 @@ use super::{Model, Stage};
 use crate::Result;
 use crate::decode::{Decoder, Details, Marginals, Ranking, SequenceLabels, TagOptions, best_tags};
 use crate::encoders::{Encoded, encode_records, first_error};
-use crate::labels::{known_states, max_sequence_tokens, sentence_layers, sequences_to_tag};
+use crate::labels::{Head, known_states, max_sequence_tokens, sentence_layers, sequences_to_tag};
 
 /// A batch has at most the tokens of this many longest sequences, which bounds its memory on any number of threads.
 const BATCH_SEQUENCES: usize = 4;
@@ -34,7 +34,11 @@ impl Model {
                 .flat_map(|(record, cuts)| cuts.iter().map(|tokens| record.part(tokens.clone()))),
         );
 
-        let decoder = Decoder { heads: &self.heads, calibrations: &self.calibrations_for(options)?, options };
+        let decoder = Decoder {
+            heads: &self.heads_for(options),
+            calibrations: &self.calibrations_for(options)?,
+            options,
+        };
         let encoders = Vec::from_iter(self.stages().map(|stage| &stage.encoder));
         let mut labels = Vec::with_capacity(sequences.len());
         for batch in batches(&sequences, BATCH_SEQUENCES * most) {
@@ -50,6 +54,14 @@ impl Model {
             self.write_lemmas(record, options.keep_known, |record| decoder.write(record, labels, notes))
         });
         Ok(())
+    }
+
+    /// The heads, with the decoding that `options` ask for.
+    fn heads_for(&self, options: TagOptions) -> Cow<'_, [Head]> {
+        match options.decoding {
+            Some(decoding) => self.heads.iter().map(|head| Head { decoding, ..head.clone() }).collect(),
+            None => self.heads.as_slice().into(),
+        }
     }
 
     /// The first stage, and then the stacked ones.
@@ -88,7 +100,7 @@ impl Model {
             let rank =
                 |(layer, &head): (usize, &usize)| best_tags(&posterior, layer, &self.heads[head], n_best);
             Ok((
-                stage.marginals(&posterior, &self.heads, &known),
+                stage.marginals(&posterior, decoder.heads, &known),
                 stage.heads().iter().enumerate().map(rank).collect(),
             ))
         };

@@ -85,7 +85,8 @@ pub(super) fn unpack_stage(
     let neural = networks.zip(header.network_share).map(|(networks, share)| NetworkShare { networks, share });
     Ok(Stage {
         encoder: Encoder { heads: header.heads.clone(), sparse, neural },
-        crf: Crf::new(coupling, transitions, coupling_matrices),
+        crf: Crf::new(coupling, transitions, coupling_matrices)
+            .with_twin_states(header.heads.iter().map(|&head| heads[head].is_bio).collect()),
     })
 }
 

@@ -117,6 +117,35 @@ choice! {
 }
 
 choice! {
+    /// The states of a network's span layers.
+    pub(crate) enum SpanStates called "scheme of states" {
+        #[default]
+        Bioes = "bioes",
+        Bio = "bio",
+    }
+}
+
+choice! {
+    /// How a layer's answer is read from the CRF.
+    #[non_exhaustive]
+    pub enum Decoding called "way to decode" {
+        /// The likeliest spans down to a threshold, or each token's likeliest tag.
+        #[default]
+        Marginals = "marginals",
+        /// The single best path.
+        Viterbi = "viterbi",
+    }
+}
+
+impl std::str::FromStr for Decoding {
+    type Err = crate::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::from_name(name)
+    }
+}
+
+choice! {
     /// What decides a sentence's class.
     #[non_exhaustive]
     pub enum Classifier called "classifier" {

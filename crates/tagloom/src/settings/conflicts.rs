@@ -1,6 +1,6 @@
 //! Settings that are each allowed, but cannot hold together.
 
-use super::choices::{Characters, Classifier, TrainingMethod, Tune};
+use super::choices::{Characters, Classifier, SpanStates, TrainingMethod, Tune};
 use super::coupling::Coupling;
 use super::encoder_name::EncoderKind;
 use super::table::Config;
@@ -86,6 +86,11 @@ pub(super) fn check_network(config: &Config, has_vectors: bool) -> Result<()> {
             config.patience.is_some() && config.training != TrainingMethod::Paper,
             "`patience` is for stopping on dev loss, which this training does not do",
             "add --training paper, or leave it out",
+        ),
+        (
+            config.states == SpanStates::Bio && (config.training != TrainingMethod::Paper || blend > 0.0),
+            "margins and the sparse model need BIOES states",
+            "add --training paper and --blend 0, or leave --states out",
         ),
         (
             config.max_vectors.is_some() && !has_vectors,

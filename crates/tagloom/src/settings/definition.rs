@@ -53,6 +53,8 @@ pub(super) enum When {
     Encoder(EncoderKind),
     /// The setting with the first name resolves to the choice with the second.
     Is(&'static str, &'static str),
+    /// The setting with this name resolves to 0.
+    IsZero(&'static str),
     /// The setting with this name is given.
     Given(&'static str),
 }
@@ -193,6 +195,7 @@ impl Setting {
                 When::Encoder(kind) => Some(format!(" for a {} encoder", kind.name())),
                 When::Is(key, name) => Some(format!(" with --{key} {name}")),
                 When::Given(key) => Some(format!(" with --{key}")),
+                When::IsZero(key) => Some(format!(" with --{key} 0")),
             });
             Some(format!("{value}{}", conditions.collect::<Option<String>>()?))
         };

@@ -20,8 +20,8 @@ mod resolve;
 mod table;
 mod value;
 
-pub use choices::Classifier;
-pub(crate) use choices::{Characters, TrainingMethod, Tune};
+pub(crate) use choices::{Characters, SpanStates, TrainingMethod, Tune};
+pub use choices::{Classifier, Decoding};
 pub(crate) use conflicts::MAX_DEPTH;
 pub use coupling::Coupling;
 pub use definition::Setting;

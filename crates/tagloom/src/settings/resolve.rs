@@ -45,6 +45,7 @@ impl Settings {
             When::Is(key, name) => {
                 self.typed::<String>(key).is_some_and(|value| value.eq_ignore_ascii_case(name))
             }
+            When::IsZero(key) => self.typed::<f64>(key) == Some(0.0),
             When::Given(key) => self.is_given(key),
         }
     }
@@ -174,7 +175,7 @@ mod tests {
                 for condition in *conditions {
                     match *condition {
                         When::Is(key, name) => find_setting(key).unwrap().check(&name.into()).unwrap(),
-                        When::Given(key) => assert!(find_setting(key).is_some(), "{key}"),
+                        When::Given(key) | When::IsZero(key) => assert!(find_setting(key).is_some(), "{key}"),
                         When::Preset(_) | When::Encoder(_) => {}
                     }
                 }

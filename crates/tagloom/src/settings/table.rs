@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::choices::{Characters, Classifier, Preset, SplitUnit, TrainingMethod, Tune};
+use super::choices::{Characters, Classifier, Decoding, Preset, SpanStates, SplitUnit, TrainingMethod, Tune};
 use super::coupling::Coupling;
 use super::definition::{BILSTM, Bounds, Inheritance, NETWORKS, PRETRAINED, Recording, Setting, When};
 use super::encoder_name::{EncoderChoice, EncoderKind};
@@ -125,6 +125,11 @@ settings! {
     coupling: Coupling, recorded Always, on init Fixed,
         default_if(&[PFEIFFER], Coupling::Weighted), default_if(&[REI_AND_SOGAARD], Coupling::MultiHead),
         default(Coupling::Auto);
+
+    /// How answers are read from the CRF: by their `marginals`, which also finds rare spans, or as the best path
+    /// (`viterbi`). Tagging does the same unless it is told otherwise.
+    decode: Decoding, recorded UnlessDefault, on init Default, placeholder("HOW"),
+        default_if(&[PFEIFFER], Decoding::Viterbi), default(Decoding::Marginals);
 
     /// The layers to learn, in order.
     layers: Names, recorded Always, on init Ignored, otherwise("all");
@@ -255,6 +260,10 @@ settings! {
         default_if(&[PFEIFFER], 0.0), default_if(&[When::Is("classifier", "last")], 0.0),
         default_if(&[When::Is("classifier", "attention")], 0.0), default_if(&[HAS_PRETRAINED], 0.2), default(0.5);
 
+    /// The states of span layers: `bioes`, or `bio` for a network with `--training paper` and `--blend 0`.
+    states: SpanStates, recorded UnlessDefault, on init Fixed, only_for(NETWORKS), placeholder("SCHEME"),
+        default_if(&[PFEIFFER, PAPER_TRAINING, When::IsZero("blend")], SpanStates::Bio), default(SpanStates::Bioes);
+
     /// What decides a sentence's class: the `crf`, Rei and Søgaard's `attention`, or a BiLSTM's `last` states.
     classifier: Classifier, recorded UnlessDefault, on init Fixed, only_for(NETWORKS),
         default_if(&[When::Preset(&[Preset::Last])], Classifier::Last),
@@ -295,6 +304,13 @@ impl Config {
     /// Whether training changes weights that several layers depend on. A sparse model and a frozen encoder have none.
     pub(crate) fn trains_shared_weights(&self) -> bool {
         self.has_network() && self.tuning() != Some(Tune::Frozen)
+    }
+
+    /// Whether the network is trained as Rei and Søgaard's is, where that differs from Pfeiffer et al.
+    pub(crate) fn follows_rei_and_sogaard(&self) -> bool {
+        self.encoder.kind == EncoderKind::BiLstm
+            && self.training == TrainingMethod::Paper
+            && !self.classifier.is_crf()
     }
 
     pub(crate) fn splits_sentences(&self) -> bool {

@@ -57,16 +57,17 @@ pub(super) fn score_by_record(
     let rows = token_rows.chain(model.layers().map(ToString::to_string));
     let mut counts: IndexMap<String, RecordCounts> = rows.map(|row| (row, Vec::new())).collect();
 
-    let scores = model.evaluate_each(test, &criteria, notes, |gold, predicted, _| {
-        let mut record_scores = Scores::new(resolved.clone());
-        record_scores.add(gold, predicted, false)?;
-        let totals = totals_by_row(&record_scores, scores_tagger_tokens);
-        for (row, records) in &mut counts {
-            let total = totals.get(&row.to_lowercase()).copied().unwrap_or_default();
-            records.push([total.gold, total.predicted, total.correct].map(|count| count as u32));
-        }
-        Ok(())
-    })?;
+    let scores =
+        model.evaluate_each(test, &criteria, tagloom::TagOptions::new(), notes, |gold, predicted, _| {
+            let mut record_scores = Scores::new(resolved.clone());
+            record_scores.add(gold, predicted, false)?;
+            let totals = totals_by_row(&record_scores, scores_tagger_tokens);
+            for (row, records) in &mut counts {
+                let total = totals.get(&row.to_lowercase()).copied().unwrap_or_default();
+                records.push([total.gold, total.predicted, total.correct].map(|count| count as u32));
+            }
+            Ok(())
+        })?;
 
     // A token row means nothing for a layer whose gold has no `O`, such as parts of speech.
     if scores_tagger_tokens {

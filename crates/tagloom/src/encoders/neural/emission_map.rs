@@ -36,6 +36,7 @@ impl EmissionMap {
             let mut of_head = WeightLayout::new(head).terms();
             of_head.retain(|([column, _], _)| shares_weights || *column < head.states());
             for &([column, state], weight) in &of_head {
+                let column = if column == state { head.scored_as(state) } else { column };
                 terms.push(([outputs + column, states + state], gain(head) * weight));
             }
             outputs += of_head.iter().map(|([column, _], _)| column + 1).max().unwrap_or(0);

@@ -13,7 +13,7 @@ use tagloom_corpus::{
 };
 
 use super::Model;
-use crate::Result;
+use crate::{Result, TagOptions};
 
 /// A gate that lets a loss of this much F1 pass says so.
 const LARGE_LOSS: f64 = 0.05;
@@ -72,12 +72,18 @@ impl CompareRequest<'_> {
         let own_notes = Notes::default();
         let mut answers = Answers::default();
         answers.learnt = gold.records.iter().map(|record| model.has_seen(record) == Some(true)).collect();
-        model.evaluate_each(gold, self.criteria, &own_notes, |(record, _), _, scores| {
-            if !record.tokens.is_empty() {
-                answers.add(scores);
-            }
-            (self.on_record)()
-        })?;
+        model.evaluate_each(
+            gold,
+            self.criteria,
+            TagOptions::default(),
+            &own_notes,
+            |(record, _), _, scores| {
+                if !record.tokens.is_empty() {
+                    answers.add(scores);
+                }
+                (self.on_record)()
+            },
+        )?;
         // A warning speaks of "the model", and there may be two.
         own_notes
             .take()

@@ -10,7 +10,7 @@ use super::evidence::bind_evidence;
 use super::layer_heads::{background_tag, label_limit, token_heads, with_new_labels};
 use super::layer_names::{resolve_token_layer, resolve_token_layers, token_layer_names};
 use crate::labels::{Head, HeadKind, MAX_HEADS, by_layer};
-use crate::settings::Classifier;
+use crate::settings::{Classifier, SpanStates};
 use crate::train::job::Job;
 use crate::train::sequences::Sequence;
 use crate::{Error, Result};
@@ -32,6 +32,8 @@ pub(crate) fn plan_heads(
     }
     bind_evidence(job, class_layers, sequences, &mut heads)?;
     for head in &mut heads {
+        head.decoding = job.config.decode;
+        head.is_bio = head.is_span() && job.config.states == SpanStates::Bio;
         if matches!(head.kind, HeadKind::Tag) && head.background.is_none() {
             head.background = background_tag(head, sequences);
         }

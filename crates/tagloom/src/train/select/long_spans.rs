@@ -43,7 +43,7 @@ pub(crate) fn discount_long_spans(job: &Job, heads: &mut [Head], data: &Dataset)
 
 /// The weight to try for `head`, which has this `index`, if its spans are long.
 fn discount(head: &Head, index: usize, train: &[Example]) -> Option<f32> {
-    let states = head.spans()?;
+    let states = head.spans().filter(|_| !head.is_bio)?;
     let (mut tokens, mut spans) = (0_usize, 0_usize);
     for example in train {
         let gold_states = (0..example.tokens()).filter_map(|token| example.gold[index].at(token).first());

@@ -1,5 +1,6 @@
 //! Turns sentences into a BiLSTM's input.
 
+use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 
 use indexmap::IndexSet;
@@ -35,6 +36,8 @@ pub(crate) struct BiLstmInputs {
     alphabet: Alphabet,
     vectors: Option<WordVectors>,
     char_lm: Option<CharLm>,
+    /// Whether a word is looked up with 0 for each of its digits. Its characters are always read as they are written.
+    zeroes_digits: bool,
 }
 
 /// The members of [`BiLstm`] that its inputs decide.
@@ -51,14 +54,25 @@ pub(crate) struct BiLstmInputsHeader {
     alphabet: Alphabet,
     vectors: Option<WordVectorsHeader>,
     char_lm: Option<CharLmHeader>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    zeroes_digits: bool,
 }
 
 fn all_tokens<'a>(sentences: &[&'a Record]) -> impl Iterator<Item = &'a str> {
     sentences.iter().flat_map(|sentence| &sentence.tokens).map(Word::as_str)
 }
 
-fn word_hash(token: &str) -> u64 {
-    xxh3_64(normalise(token).as_bytes())
+/// The form in which `token` is looked up among the words.
+fn word_form(token: &str, zeroes_digits: bool) -> Cow<'_, str> {
+    if zeroes_digits {
+        token.replace(|character: char| character.is_ascii_digit(), "0").into()
+    } else {
+        token.into()
+    }
+}
+
+fn word_hash(token: &str, zeroes_digits: bool) -> u64 {
+    xxh3_64(normalise(&word_form(token, zeroes_digits)).as_bytes())
 }
 
 impl BiLstmInputs {
@@ -68,19 +82,21 @@ impl BiLstmInputs {
         featuriser: &Featuriser,
         vectors: Option<Vectors>,
         char_lm: Option<CharLm>,
+        zeroes_digits: bool,
     ) -> Result<Self> {
         Ok(Self {
-            words: all_tokens(sentences).map(word_hash).collect(),
+            words: all_tokens(sentences).map(|token| word_hash(token, zeroes_digits)).collect(),
             side_features: SideFeatures::learn(sentences, featuriser)?,
             alphabet: Alphabet::of(all_tokens(sentences)),
             vectors: vectors.map(|table| WordVectors::new(table, all_tokens(sentences))),
             char_lm,
+            zeroes_digits,
         })
     }
 
     /// Adds the new words and side features of `sentences`. The alphabet stays as it is.
     pub(crate) fn extend(&mut self, sentences: &[&Record], featuriser: &Featuriser) -> Result<()> {
-        self.words.extend(all_tokens(sentences).map(word_hash));
+        self.words.extend(all_tokens(sentences).map(|token| word_hash(token, self.zeroes_digits)));
         // A BiLSTM that was trained without side features has no input for them.
         if self.side_features.count() > 0 {
             self.side_features.extend(sentences, featuriser)?;
@@ -99,7 +115,9 @@ impl BiLstmInputs {
     }
 
     pub(crate) fn ids(&self, sentence: &Record, featuriser: &Featuriser) -> Result<SentenceIds> {
-        let word_id = |token: &Word| self.words.get_index_of(&word_hash(token)).map(|index| index as u32);
+        let word_id = |token: &Word| {
+            self.words.get_index_of(&word_hash(token, self.zeroes_digits)).map(|index| index as u32)
+        };
         Ok(SentenceIds {
             words: sentence.tokens.iter().map(word_id).collect(),
             side_features: self.side_features.ids(sentence, featuriser)?,
@@ -114,7 +132,7 @@ impl BiLstmInputs {
         let mut fixed = vec![0.0; tokens().count() * width];
         if let Some(vectors) = &self.vectors {
             for (token, row) in tokens().zip(fixed.chunks_exact_mut(width)) {
-                vectors.write(token, &mut row[..vectors.width()]);
+                vectors.write(&word_form(token, self.zeroes_digits), &mut row[..vectors.width()]);
             }
         }
         if let Some(char_lm) = &self.char_lm {
@@ -206,6 +224,7 @@ impl BiLstmInputs {
             alphabet: self.alphabet.clone(),
             vectors: self.vectors.as_ref().map(|vectors| vectors.pack(tensors)),
             char_lm: self.char_lm.as_ref().map(|char_lm| char_lm.pack(tensors)).transpose()?,
+            zeroes_digits: self.zeroes_digits,
         })
     }
 
@@ -225,6 +244,7 @@ impl BiLstmInputs {
             alphabet: header.alphabet,
             vectors: header.vectors.map(|header| WordVectors::unpack(header, tensors)).transpose()?,
             char_lm: header.char_lm.map(|header| CharLm::unpack(header, tensors)).transpose()?,
+            zeroes_digits: header.zeroes_digits,
         })
     }
 

@@ -7,13 +7,10 @@ use tagloom_nn::{Adam, ForwardCtx, Gradients, Parameters, Tensor, values};
 
 use super::checkpoint::Checkpoint;
 use super::progress::Progress;
-use super::schedule::Schedule;
+use super::schedule::{PLATEAU, Schedule};
 use crate::encoders::neural::{BatchSize, EpochCounts, by_length, is_sound_weight};
 use crate::train::monitor::Monitor;
 use crate::{Error, Result};
-
-/// A gradient with a larger norm is scaled down to it.
-const MAX_GRAD_NORM: f32 = 5.0;
 
 /// Some weights in training. Its methods give [`ControlFlow::Break`] when training should end.
 pub(super) struct Descent {
@@ -79,12 +76,12 @@ impl Descent {
             self.save()?;
         }
         let Some(gradients) = self.gradients(parts, loss)? else { return Ok(self.continue_if(false)) };
-        let rate = self.schedule.rate(self.adam.steps);
+        let rate = self.schedule.rate(self.adam.steps) * self.schedule.decay.powi(self.progress.decays);
         let rate_of = |name: &str| {
             let is_frozen = self.frozen.iter().any(|frozen| frozen == name);
             if is_frozen { 0.0 } else { rate * (self.schedule.lr_scale)(name) }
         };
-        let is_finite = self.adam.step(&self.parameters, &gradients, MAX_GRAD_NORM, rate_of)?;
+        let is_finite = self.adam.step(&self.parameters, &gradients, self.schedule.max_norm, rate_of)?;
         Ok(self.continue_if(is_finite))
     }
 
@@ -126,6 +123,7 @@ impl Descent {
             progress.kept_epoch = progress.epochs;
             progress.lowest_loss = dev_loss;
         }
+        progress.decays += i32::from(progress.epochs - progress.kept_epoch > PLATEAU);
         let has_patience = progress.epochs - progress.kept_epoch < self.schedule.patience;
         Ok(if has_patience { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
@@ -173,7 +171,15 @@ mod tests {
     fn descent() -> Descent {
         let parameters =
             Parameters::new(&[ParamSpec { name: "w".into(), shape: [1, 1], init: Init::Zero }], 1);
-        let schedule = Schedule { peak_rate: 0.5, warm_up: 4, end: None, patience: 2, lr_scale: |_| 1.0 };
+        let schedule = Schedule {
+            peak_rate: 0.5,
+            warm_up: 4,
+            end: None,
+            patience: 2,
+            decay: 1.0,
+            max_norm: 5.0,
+            lr_scale: |_| 1.0,
+        };
         Descent::new(parameters.unwrap(), schedule, 1, None).unwrap()
     }
 
@@ -191,6 +197,15 @@ mod tests {
         let (parameters, counts) = descent.finish(true, &Monitor::default()).unwrap();
         assert_eq!(parameters.snapshot().unwrap(), epochs[2].1);
         assert_eq!(counts, EpochCounts { trained: 5, kept: 3 });
+    }
+
+    #[test]
+    fn the_rate_decays_from_the_fourth_epoch_without_a_gain() {
+        let mut descent = descent();
+        descent.schedule = Schedule { warm_up: 0, patience: 9, decay: 0.5, ..descent.schedule };
+        let weights = [1.0; 7].map(|loss| epoch(&mut descent, Some(loss)).1[0]);
+        let steps = Vec::from_iter(weights.windows(2).map(|pair| (1000.0 * (pair[1] - pair[0])).round()));
+        assert_eq!(steps, [500.0, 500.0, 500.0, 500.0, 250.0, 125.0]);
     }
 
     #[test]

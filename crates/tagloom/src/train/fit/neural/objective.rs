@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use tagloom_corpus::Counts;
-use tagloom_crf::{Allowed, Coupling, Crf, Target};
+use tagloom_crf::{Allowed, Coupling, Crf, Target, Transitions, layer_pairs};
 use tagloom_nn::{
     CrfFailure, Dropout, ForwardCtx, Init, NetworkOutput, ParamSpec, Parameters, SparseMap, Tensor, crf_loss,
     values, with_crf_weights,
@@ -58,8 +58,24 @@ fn cells(crf: &Crf) -> impl Iterator<Item = &f64> {
         .chain(crf.coupling_matrices().flatten())
 }
 
-/// The map from the trained weights to the [`cells`] of a CRF. Each cell that is not forbidden has a weight, in order. If
-/// `shares_weights`, there follows one more for each class of transitions of a span head, which all its cells have in
+/// For each of the [`cells`] of a CRF, its matrix and the two states that it is scored as. `None` is a sentence's edge.
+fn cell_keys(heads: &[Head], neutral: &Crf) -> Vec<(usize, [Option<usize>; 2])> {
+    let mut keys = Vec::new();
+    for (layer, head) in heads.iter().enumerate() {
+        let scored =
+            |(from, to)| (layer, [from, to].map(|state: Option<usize>| Some(head.scored_as(state?))));
+        keys.extend(Transitions::layout(head.states()).map(scored));
+    }
+    for (pair, (j, k)) in layer_pairs(heads.len()).take(neutral.coupling_matrices().count()).enumerate() {
+        for (a, b) in (0..heads[j].states()).flat_map(|a| (0..heads[k].states()).map(move |b| (a, b))) {
+            keys.push((heads.len() + pair, [Some(heads[j].scored_as(a)), Some(heads[k].scored_as(b))]));
+        }
+    }
+    keys
+}
+
+/// The map from the trained weights to the [`cells`] of a CRF. Each cell that is not forbidden has a weight, in order,
+/// though cells that are one in BIO all read that of the first. If `shares_weights`, there follows one more for each class of transitions of a span head, which all its cells have in
 /// common. A tag head has none: all its transitions are of one class, so that weight would change nothing.
 fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
     let mut class_of_cell = Vec::new();
@@ -71,7 +87,10 @@ fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
     let allowed = Vec::from_iter(allowed.map(|(cell, _)| cell));
     let mut classes = IndexSet::new();
     let mut terms = Vec::new();
+    let keys = heads.iter().any(|head| head.is_bio).then(|| cell_keys(heads, neutral));
+    let mut first_weights = IndexMap::new();
     for (weight, &cell) in allowed.iter().enumerate() {
+        let weight = keys.as_ref().map_or(weight, |keys| *first_weights.entry(keys[cell]).or_insert(weight));
         terms.push(([weight, cell], 1.0));
         if let Some(&Some(class)) = class_of_cell.get(cell) {
             terms.push(([allowed.len() + classes.insert_full(class).0, cell], 1.0));
@@ -102,7 +121,11 @@ impl<'a> Objective<'a> {
             heads,
             first_head,
             has_margins: config.training == TrainingMethod::Margin,
-            dropout: Dropout { values: config.dropout as f32, words: config.word_dropout as f32 },
+            dropout: Dropout {
+                values: config.dropout as f32,
+                words: config.word_dropout as f32,
+                is_locked: config.follows_rei_and_sogaard(),
+            },
             emission_map: EmissionMap::new(heads, shares_weights(config), |head| spec.gain(head)),
             spec,
             crf_map: crf_map(heads, &neutral_crf, shares_weights(config)),
@@ -309,7 +332,8 @@ mod tests {
         let heads = [("pos", HeadKind::Tag, ["N", "V"]), ("ner", HeadKind::Span, ["X", "Y"])]
             .map(|(layer, kind, labels)| Head::new(&layer.into(), kind, labels.map(Into::into).into()));
         let featuriser = Featuriser { inputs: vec!["pos".into()], ..Featuriser::default() };
-        let inputs = BiLstmInputs::learn(&Vec::from_iter(&corpus.records), &featuriser, None, None).unwrap();
+        let inputs =
+            BiLstmInputs::learn(&Vec::from_iter(&corpus.records), &featuriser, None, None, false).unwrap();
         let inputs = NetworkInputs::BiLstm(Box::new(inputs));
         let examples = Vec::from_iter(corpus.records.iter().map(|record| {
             let mut example =

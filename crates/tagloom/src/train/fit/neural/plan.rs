@@ -10,7 +10,7 @@ use super::descent::{Descent, derived_seed};
 use super::inherited::{copy_parent_weights, parent_network};
 use super::learner::{EarlyStopping, NetworkLearner, lengths};
 use super::objective::Objective;
-use super::schedule::{Schedule, tagger_lr_scale};
+use super::schedule::{MAX_NORM, Schedule, tagger_lr_scale};
 use super::setup::NetworkSetup;
 use crate::encoders::neural::{BatchSize, Network, Networks, by_length};
 use crate::encoders::sparse::Weights;
@@ -162,7 +162,11 @@ impl<'a> NetworkPlan<'a> {
     fn schedule(&self, context: FitContext, epochs: usize, steps_per_epoch: u64) -> Schedule {
         let config = self.setup.config;
         let falls = config.training == TrainingMethod::Margin;
+        let (decay, max_norm) =
+            if config.follows_rei_and_sogaard() { (0.9, f32::INFINITY) } else { (1.0, MAX_NORM) };
         Schedule {
+            decay,
+            max_norm,
             peak_rate: config.learning_rate as f32
                 * context.warm_start.map_or(1.0, |warm_start| warm_start.lr_scale()),
             // A single epoch must not all be spent on warming up.

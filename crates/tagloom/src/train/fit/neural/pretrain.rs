@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::checkpoint::{Checkpoint, Checkpoints};
 use super::descent::Descent;
-use super::schedule::Schedule;
+use super::schedule::{MAX_NORM, Schedule};
 use crate::encoders::neural::{Alphabet, BatchSize, CharLm, by_length};
 use crate::settings::MAX_WIDTH;
 use crate::train::fit::epochs::{Learner, fit};
@@ -205,6 +205,8 @@ impl Pretraining {
             warm_up: (steps / 20).min(200),
             end: Some(steps),
             patience: usize::MAX,
+            decay: 1.0,
+            max_norm: MAX_NORM,
             lr_scale: |_| 1.0,
         }
     }

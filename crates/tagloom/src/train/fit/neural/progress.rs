@@ -15,6 +15,9 @@ pub(super) struct Progress {
     pub(super) kept_epoch: usize,
     /// Their dev loss.
     pub(super) lowest_loss: Option<f64>,
+    /// How often the rate has been lowered for want of a lower one.
+    #[serde(default)]
+    pub(super) decays: i32,
     /// Whether the loss or the weights stopped being finite.
     pub(super) has_diverged: bool,
     /// Whether training came to its end, and was not interrupted.

@@ -5,6 +5,10 @@ use tagloom_nn::{ADAPTER, PRETRAINED};
 use super::objective::CRF_WEIGHTS;
 use crate::settings::{TrainingMethod, Tune};
 
+/// The usual [`Schedule::max_norm`], which is that of Pfeiffer et al.
+pub(super) const MAX_NORM: f32 = 5.0;
+pub(super) const PLATEAU: usize = 3;
+
 /// A linear warm-up, and then a constant or linearly falling rate.
 #[derive(Clone, Copy)]
 pub(super) struct Schedule {
@@ -15,6 +19,10 @@ pub(super) struct Schedule {
     pub(super) end: Option<u64>,
     /// How many epochs may pass without a lower dev loss.
     pub(super) patience: usize,
+    /// What the rate is multiplied by after each epoch that is more than [`PLATEAU`] past the best.
+    pub(super) decay: f32,
+    /// A gradient with a larger norm is scaled down to it.
+    pub(super) max_norm: f32,
     /// What the rate of the matrix with this name is multiplied by.
     pub(super) lr_scale: fn(&str) -> f32,
 }
@@ -68,7 +76,15 @@ mod tests {
     #[test]
     fn the_rate_rises_over_the_warm_up_and_then_stays_or_falls() {
         let rates = |end| {
-            let schedule = Schedule { peak_rate: 0.5, warm_up: 4, end, patience: 2, lr_scale: |_| 1.0 };
+            let schedule = Schedule {
+                peak_rate: 0.5,
+                warm_up: 4,
+                end,
+                patience: 2,
+                decay: 1.0,
+                max_norm: MAX_NORM,
+                lr_scale: |_| 1.0,
+            };
             Vec::from_iter((0..8).map(|step| schedule.rate(step)))
         };
         assert_eq!(rates(None), [0.125, 0.25, 0.375, 0.5, 0.5, 0.5, 0.5, 0.5]);

@@ -74,7 +74,8 @@ fn bilstm_inputs(job: &Job, sentences: &[&Record], featuriser: &Featuriser) -> R
     let char_lm = config.char_lm.as_deref().map(CharLm::load).transpose()?;
     let read_vectors = |path| Vectors::read(path, config.max_vectors.unwrap_or(usize::MAX), job.notes);
     let vectors = config.vectors.as_deref().map(read_vectors).transpose()?;
-    let inputs = BiLstmInputs::learn(sentences, featuriser, vectors, char_lm)?;
+    let inputs =
+        BiLstmInputs::learn(sentences, featuriser, vectors, char_lm, config.follows_rei_and_sogaard())?;
     if let Some((path, share)) = config.vectors.as_ref().zip(inputs.vector_coverage(sentences))
         && share < LOW_COVERAGE
     {

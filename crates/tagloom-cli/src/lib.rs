@@ -1,5 +1,6 @@
 //! Internal to tagloom: the `tagloom` command, for its binary and for the Python package.
 
+mod advice;
 mod commands;
 mod comparison_tables;
 mod progress;

@@ -39,8 +39,13 @@ pub use device::{use_device, use_twins};
 pub use gradients::Gradients;
 pub use language_model::LanguageModel;
 pub use linear_head::{FUSION, LinearHead};
-pub use ops::{CrfBatch, CrfFailure, FrozenLinear, SparseMap, crf_loss, matrix, values, with_crf_weights};
+pub use ops::{
+    CrfBatch, CrfFailure, FrozenLinear, SparseMap, crf_loss, matrix, neighbours, values, with_crf_weights,
+};
 pub use optimiser::Adam;
 pub use parameters::{Init, ParamSpec, Parameters};
-pub use transformer::{ADAPTER, Adapters, Architecture, PRETRAINED, Sublayer, Transformer, Tuning, Windows};
+pub use transformer::{
+    ADAPTER, Activation, Adapters, Architecture, FrozenPart, PRETRAINED, Positions, Sublayer, Transformer,
+    Tuning, Variant, Windows,
+};
 pub use word_prediction::WordPrediction;

@@ -4,13 +4,30 @@
 use std::sync::Arc;
 
 use tagloom_nn::{
-    Adapters, Architecture, Error, ForwardCtx, LinearHead, Parameters, SentenceIds, Sublayer, Tensor,
-    Transformer, Tuning, Windows, matrix, values,
+    Activation, Adapters, Architecture, Error, ForwardCtx, LinearHead, Parameters, Positions, SentenceIds,
+    Sublayer, Tensor, Transformer, Tuning, Variant, Windows, matrix, values,
 };
 
-const ARCHITECTURE: Architecture =
-    Architecture { width: 6, heads: 2, ffn_width: 10, layers: 3, epsilon: 1e-5 };
+/// BERT, and between them every way to differ from it.
+const VARIANTS: [Variant; 4] = [
+    Variant::BERT,
+    Variant { positions: Positions::Biased, activation: Activation::Silu, ..Variant::BERT },
+    Variant {
+        positions: Positions::Disentangled { buckets: 4, max_distance: 8 },
+        activation: Activation::GeluTanh,
+        convolution: Some(Activation::Tanh),
+        ..Variant::BERT
+    },
+    Variant {
+        positions: Positions::Rotary { global_layers: 1, reach: 2, bases: [100.0, 10.0] },
+        is_pre_norm: true,
+        is_gated: true,
+        embedding_width: Some(4),
+        ..Variant::BERT
+    },
+];
 const ADAPTERS: Adapters = Adapters { sets: 2, layers: 2, width: 3 };
+const WIDTH: usize = 8;
 const WORDS: usize = 5;
 
 fn random(count: usize, seed: u64) -> Vec<f32> {
@@ -18,70 +35,69 @@ fn random(count: usize, seed: u64) -> Vec<f32> {
     (0..count).map(|_| 1.2 * random.f32() - 0.6).collect()
 }
 
-fn pretrained() -> impl FnMut(Sublayer, [usize; 2]) -> Result<[Vec<f32>; 2], Error> {
-    let mut seeds = 0..;
-    move |_, [inputs, outputs]| {
-        let mut next = |count| random(count, seeds.next().unwrap());
-        let weights = next(inputs * outputs).iter().map(|weight| weight + f32::from(inputs == 1)).collect();
-        Ok([weights, next(outputs)])
-    }
+fn pretrained(sublayer: Sublayer, [inputs, outputs]: [usize; 2]) -> Result<[Vec<f32>; 2], Error> {
+    let seed = format!("{sublayer:?}")
+        .bytes()
+        .fold(0, |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(byte.into()));
+    let weights =
+        random(inputs * outputs, seed).iter().map(|weight| weight + f32::from(inputs == 1)).collect();
+    Ok([weights, random(outputs, !seed)])
 }
 
-fn transformer() -> Transformer {
-    Transformer::new(ARCHITECTURE, pretrained()).unwrap()
+fn transformer(head: &LinearHead) -> Transformer {
+    Transformer::new(head.architecture, pretrained).unwrap()
 }
 
-fn head(tuning: Tuning) -> LinearHead {
+fn head(variant: Variant, tuning: Tuning) -> LinearHead {
     let outputs = if let Tuning::Adapters(Adapters { sets: 2, .. }) = tuning { vec![2, 1] } else { vec![3] };
+    let architecture =
+        Architecture { width: WIDTH, heads: 2, ffn_width: 10, layers: 3, epsilon: 1e-5, variant };
     LinearHead {
-        features: 12,
+        features: 2 * WIDTH,
         side_features: 2,
         outputs,
         tuning,
-        architecture: ARCHITECTURE,
+        architecture,
         classifiers: Vec::new(),
     }
 }
 
-fn vectors(ctx: &mut ForwardCtx, tuning: Tuning) -> Vec<Tensor> {
+fn vectors(ctx: &mut ForwardCtx, head: &LinearHead) -> Vec<Tensor> {
     // 9 stands for a special token.
     let word_ids = [9, 0, 1, 1, 2, 9, 9, 3, 4, 9].map(|word| (word < 9).then_some(word)).into();
-    let windows = Windows { embeddings: random(60, 99), lengths: vec![6, 4], word_ids, words: WORDS };
-    transformer().word_vectors(ctx, tuning, &windows, &[0..2, 2..4]).unwrap()
+    let embeddings = random(10 * head.architecture.embedding_width(), 99);
+    let windows = Windows { embeddings, lengths: vec![6, 4], word_ids, words: WORDS };
+    transformer(head).word_vectors(ctx, head.tuning, &windows, &[0..2, 2..4]).unwrap()
 }
 
 /// The loss of the first `outputs`, and the context that gave it. Dropout is the same every time.
-fn loss(parameters: &Parameters, tuning: Tuning, outputs: usize) -> (Tensor, ForwardCtx<'_>) {
+fn loss<'a>(parameters: &'a Parameters, head: &LinearHead, outputs: usize) -> (Tensor, ForwardCtx<'a>) {
     let mut ctx = ForwardCtx::training(parameters, 1);
     let sentence = SentenceIds {
         words: vec![None; WORDS],
         side_features: vec![(0, 1), (3, 0)],
         ..SentenceIds::default()
     };
-    let vectors = vectors(&mut ctx, tuning);
-    let moments = Arc::from(random(24, 7));
-    let emissions = head(tuning).forward(&mut ctx, &[&sentence], &vectors, &moments, 0.1).unwrap().emissions;
+    let vectors = vectors(&mut ctx, head);
+    let moments = Arc::from(random(4 * WIDTH, 7));
+    let emissions = head.forward(&mut ctx, &[&sentence], &vectors, &moments, 0.1).unwrap().emissions;
     let weights =
         (0..3 * WORDS).map(|cell| (cell as f32 + 1.0).sin() * f32::from(cell % 3 < outputs)).collect();
     ((emissions * matrix(weights, [WORDS, 3]).unwrap()).unwrap().sum_keepdim((0, 1)).unwrap(), ctx)
 }
 
 /// Random parameters. Unlike those that training starts from, none is zero, so every matrix has a gradient.
-fn parameters(tuning: Tuning) -> Parameters {
-    let parameters =
-        Parameters::from_values(&head(tuning).param_specs(), |spec| Ok(random(spec.size(), 3))).unwrap();
-    if tuning == Tuning::Full {
-        transformer().load_pretrained(&parameters, pretrained()).unwrap();
-    }
+fn parameters(head: &LinearHead) -> Parameters {
+    let parameters = Parameters::from_values(&head.param_specs(), |spec| Ok(random(spec.size(), 3))).unwrap();
+    transformer(head).load_pretrained(head.tuning, &parameters, pretrained).unwrap();
     parameters
 }
 
 /// Each matrix's name and gradient.
-fn gradients(parameters: &Parameters, tuning: Tuning, outputs: usize) -> Vec<(String, Vec<f32>)> {
-    let (total, ctx) = loss(parameters, tuning, outputs);
+fn gradients(parameters: &Parameters, head: &LinearHead, outputs: usize) -> Vec<(String, Vec<f32>)> {
+    let (total, ctx) = loss(parameters, head, outputs);
     let mut grads = ctx.gradients(&total).unwrap().to_dense(parameters).unwrap().into_iter();
-    head(tuning)
-        .param_specs()
+    head.param_specs()
         .iter()
         .map(|spec| (spec.name.clone(), grads.by_ref().take(spec.size()).collect()))
         .collect()
@@ -89,23 +105,34 @@ fn gradients(parameters: &Parameters, tuning: Tuning, outputs: usize) -> Vec<(St
 
 #[test]
 fn tuning_starts_from_the_frozen_encoder() {
-    let at_start = |tuning, parameters: Parameters| vectors(&mut ForwardCtx::inference(&parameters), tuning);
-    let frozen = at_start(Tuning::Frozen, Parameters::default()).remove(0);
-    let adapters = Tuning::Adapters(ADAPTERS);
-    let adapted = at_start(adapters, Parameters::new(&head(adapters).param_specs(), 1).unwrap());
-    assert_eq!(adapted.len(), 2);
-    for tuned in adapted.iter().chain(&at_start(Tuning::Full, parameters(Tuning::Full))) {
-        let (tuned, frozen) = (values(tuned).unwrap(), values(&frozen).unwrap());
-        assert!(tuned.iter().zip(frozen.iter()).all(|(a, b)| (a - b).abs() < 1e-5));
+    for variant in VARIANTS {
+        let at_start = |tuning| {
+            let head = head(variant, tuning);
+            let parameters = Parameters::new(&head.param_specs(), 1).unwrap();
+            transformer(&head).load_pretrained(tuning, &parameters, pretrained).unwrap();
+            vectors(&mut ForwardCtx::inference(&parameters), &head)
+        };
+        let frozen = at_start(Tuning::Frozen).remove(0);
+        let tuned =
+            [Tuning::Adapters(ADAPTERS), Tuning::Top(1), Tuning::Top(3), Tuning::Full].map(at_start).concat();
+        assert_eq!(tuned.len(), 5);
+        for tuned in &tuned {
+            let (tuned, frozen) = (values(tuned).unwrap(), values(&frozen).unwrap());
+            assert!(tuned.iter().zip(frozen.iter()).all(|(a, b)| (a - b).abs() < 1e-5), "{variant:?}");
+        }
     }
 }
 
 #[test]
 fn every_trainable_matrix_gets_the_gradient_that_finite_differences_give() {
     // With several sets, fusion cuts the gradient on purpose.
-    for tuning in [Tuning::Frozen, Tuning::Adapters(Adapters { sets: 1, ..ADAPTERS }), Tuning::Full] {
-        let parameters = parameters(tuning);
-        for (name, grads) in gradients(&parameters, tuning, 3) {
+    let tunings =
+        [Tuning::Frozen, Tuning::Adapters(Adapters { sets: 1, ..ADAPTERS }), Tuning::Top(2), Tuning::Full];
+    for head in
+        &Vec::from_iter(VARIANTS.into_iter().flat_map(|variant| tunings.map(|tuning| head(variant, tuning))))
+    {
+        let parameters = parameters(head);
+        for (name, grads) in gradients(&parameters, head, 3) {
             let norm = grads.iter().map(|grad| grad * grad).sum::<f32>().sqrt();
             let step = 0.005;
             assert!(norm > 1e-3, "{name} has no gradient");
@@ -114,7 +141,7 @@ fn every_trainable_matrix_gets_the_gradient_that_finite_differences_give() {
                     weights.iter_mut().zip(&grads).for_each(|(a, b)| *a += distance * b / norm)
                 };
                 parameters.edit(&name, shift).unwrap();
-                values(&loss(&parameters, tuning, 3).0).unwrap()[0]
+                values(&loss(&parameters, head, 3).0).unwrap()[0]
             };
             let [up, down, _] = [step, -2.0 * step, step].map(after);
             let measured = (up - down) / (2.0 * step);
@@ -125,9 +152,9 @@ fn every_trainable_matrix_gets_the_gradient_that_finite_differences_give() {
 
 #[test]
 fn each_set_of_adapters_learns_from_its_own_outputs_alone() {
-    let tuning = Tuning::Adapters(ADAPTERS);
+    let head = &head(Variant::BERT, Tuning::Adapters(ADAPTERS));
     for outputs in [2, 3] {
-        for (name, grads) in gradients(&parameters(tuning), tuning, outputs) {
+        for (name, grads) in gradients(&parameters(head), head, outputs) {
             let learns = grads.iter().any(|&grad| grad != 0.0);
             assert_eq!(learns, outputs == 3 || !name.starts_with("adapter.1"), "{name}");
         }
@@ -136,10 +163,10 @@ fn each_set_of_adapters_learns_from_its_own_outputs_alone() {
 
 #[test]
 fn gradients_add_up() {
-    let tuning = Tuning::Adapters(ADAPTERS);
-    let parameters = parameters(tuning);
+    let head = &head(Variant::BERT, Tuning::Adapters(ADAPTERS));
+    let parameters = parameters(head);
     let of = |outputs| {
-        let (total, ctx) = loss(&parameters, tuning, outputs);
+        let (total, ctx) = loss(&parameters, head, outputs);
         ctx.gradients(&total).unwrap()
     };
     let [first, second, both] =

@@ -66,7 +66,7 @@ pub mod info {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::encoders::neural::CharLm;
-    pub use crate::encoders::neural::transformer::{Download, watch_downloads};
+    pub use crate::encoders::neural::transformer::{Download, read_torch_weights, watch_downloads};
     pub use crate::io::read_file;
     pub use crate::model::{CompareRequest, Matrix, Model, System};
     pub use crate::settings::{SETTINGS, Setting, SettingKind, SettingValue, find_setting};
@@ -76,4 +76,8 @@ pub mod internal {
         apply_corrections, audit, correction_options, distil, divide_into_folds, relabelled,
         remove_checkpoints, thread_pool, train,
     };
+}
+
+pub(crate) fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use tagloom::info::ModelInfo;
 use tagloom::internal::{TrainRequest, train};
 use tagloom_corpus::Notes;
 
+use crate::advice::advice;
 use crate::reading::{ReadArgs, sources};
 use crate::training::{Gold, TrainingArgs};
 use crate::{Result, say};
@@ -26,6 +26,7 @@ use crate::{Result, say};
   tagloom train hedges.tsv --tie label=cue --neutral label=certain --out my.model
   tagloom train train.tsv --encoder small --out my.model
   tagloom train train.tsv --encoder base --unlabelled letters/ --out my.model
+  tagloom train train.tsv --encoder large --tune top --out my.model
   tagloom train gold.tsv --silver llm.jsonl --silver rules.jsonl --out my.model
   tagloom train ships.tsv --init my.model --annotated ner=SHIP --out more.model
   tagloom train train.tsv --encoder bilstm --vectors glove.6B.100d.txt --out my.model
@@ -60,22 +61,6 @@ pub fn run(args: TrainCommand, notes: &Notes) -> Result {
         say("The model finds words in text without spaces. These scores are on the corpus's own words; \
              `tagloom eval --raw` gives those on raw text.");
     }
-    if would_gain_from_encoder(&info) && !settings.is_given("encoder") {
-        say(
-            "With few sentences, a pretrained encoder is usually far more accurate: add --encoder small for English \
-             (it downloads 90 MB once), or --encoder multilingual.",
-        );
-    }
+    advice(&info, &settings, &corpus).iter().for_each(|line| say(line));
     Ok(())
-}
-
-/// Whether a model is sparse, trained on few sentences, and not known to be nearly perfect already.
-fn would_gain_from_encoder(info: &ModelInfo) -> bool {
-    info.networks.is_none()
-        && info.training.init.is_none()
-        && info.training.sentences <= 10_000
-        && info
-            .held_out
-            .as_ref()
-            .is_none_or(|held_out| held_out.layers.values().any(|scores| scores.f1 < 0.95))
 }

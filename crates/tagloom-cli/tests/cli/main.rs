@@ -9,10 +9,13 @@ mod compare;
 mod continued;
 mod corpora;
 mod cuts;
+mod decoding;
 mod documents;
+mod encoder_files;
 mod experiment;
 mod held_out;
 mod hub;
+mod hub_mock;
 mod lemmas;
 mod models;
 mod outputs;
@@ -85,10 +88,8 @@ impl Workdir {
     /// Copies one of the tiny random encoders.
     fn encoder(&self, name: &str) -> &Self {
         std::fs::create_dir(self.path(name)).unwrap();
-        for file in
-            ["config.json", "tokenizer.json", "model.safetensors"].map(|file| format!("{name}/{file}"))
-        {
-            self.write(&file, std::fs::read(root().join("tests/encoders").join(&file)).unwrap());
+        for file in std::fs::read_dir(root().join("tests/encoders").join(name)).unwrap().map(Result::unwrap) {
+            std::fs::copy(file.path(), self.path(name).join(file.file_name())).unwrap();
         }
         self
     }

@@ -6,7 +6,7 @@ use crate::{Workdir, assert_has, f1};
 fn every_way_to_tune_learns_under_every_coupling_and_its_file_gives_the_scores_that_training_reported() {
     let dir = Workdir::new();
     dir.encoder("bert");
-    for (tune, rate) in [("frozen", 0.02), ("adapters", 0.02), ("full", 0.002)] {
+    for (tune, rate) in [("frozen", 0.02), ("top", 0.005), ("adapters", 0.02), ("full", 0.002)] {
         for coupling in
             ["single", "multi-head", "factorial", "weighted", "cascaded", "joint", "stacked", "auto"]
         {
@@ -51,9 +51,16 @@ fn every_token_is_learnt_from_and_tagged_whatever_its_subwords_and_its_sentences
     let dir = Workdir::new();
     dir.copy("tests/cases/long_sentence.conll").copy("tests/cases/zero_word_pieces.conll");
     let files = "long_sentence.conll zero_word_pieces.conll";
-    for (encoder, tune) in
-        [("bert", "frozen"), ("distilbert", "adapters"), ("roberta", "full"), ("xlm-roberta", "frozen")]
-    {
+    for (encoder, tune) in [
+        ("bert", "frozen"),
+        ("distilbert", "adapters"),
+        ("roberta", "full"),
+        ("xlm-roberta", "frozen"),
+        ("deberta-v2", "full"),
+        ("electra", "top"),
+        ("modernbert", "adapters"),
+        ("mpnet", "top"),
+    ] {
         let flags = format!("--encoder {encoder} --tune {tune} --epochs 1 --coupling single");
         dir.encoder(encoder).ok(&format!("train {files} --columns token,ner {flags} --out m"));
         let records = dir.ok(&format!("tag m {files} --columns token,ner --to jsonl")).records();
@@ -76,23 +83,30 @@ fn inputs_and_gazetteers_reach_the_network() {
 }
 
 #[test]
-fn a_vocabulary_file_stands_for_a_tokenizer() {
+fn tuning_starts_from_the_frozen_model_and_tunes_no_fold() {
     let dir = Workdir::new();
-    let train = "train train.tsv --encoder distilbert --sample 9 --coupling single --out m";
-    dir.encoder("distilbert").ok(train);
-    let tagged = dir.ok("tag m test.tsv --to jsonl").out;
-    let file = "distilbert/tokenizer.json";
-    let tokenizer: serde_json::Value = serde_json::from_str(&dir.read(file)).unwrap();
-    let mut subwords = Vec::from_iter(tokenizer["model"]["vocab"].as_object().unwrap());
-    subwords.sort_by_key(|(_, number)| number.as_u64());
-    std::fs::remove_file(dir.path(file)).unwrap();
-    dir.refuses(train, &["no tokenizer.json or vocab.txt", "save_pretrained"]);
-    dir.write(
-        "distilbert/vocab.txt",
-        String::from_iter(subwords.iter().map(|(subword, _)| format!("{subword}\r\n"))),
-    )
-    .ok(train);
-    assert_eq!(dir.ok("tag m test.tsv --to jsonl").out, tagged);
+    let train = |flags: &str| {
+        dir.ok(&format!("train train.tsv --sample 30 --encoder roberta --out m --json {flags}"))
+    };
+    let tags = || {
+        Vec::from_iter(
+            dir.ok("tag m test.tsv --to jsonl").records().iter().map(|record| record["tags"]["pos"].clone()),
+        )
+    };
+    dir.encoder("roberta");
+    let (frozen, frozen_tags) = (train("").json(), tags());
+    for tune in ["top", "adapters", "full"] {
+        let tuned = train(&format!("--tune {tune} --epochs 1 --learning-rate 1e-9"));
+        assert_has(&tuned.err, &["those of the frozen encoder"]);
+        assert_eq!(f1(&tuned.json()["held_out"], "pos"), f1(&frozen["held_out"], "pos"));
+        let same = tags().iter().zip(&frozen_tags).filter(|(tuned, frozen)| tuned == frozen).count();
+        assert!(10 * same >= 9 * frozen_tags.len(), "{tune}: {same}");
+        dir.ok("train test.tsv --init m --epochs 1 --out more");
+    }
+    assert_eq!(
+        train("--tune top --epochs 1 --unlabelled test.tsv").json()["networks"]["members"][0]["epochs"],
+        1
+    );
 }
 
 #[test]
@@ -126,9 +140,12 @@ fn a_wrong_encoder_or_setting_gets_a_message() {
 }
 
 #[test]
-fn train_mentions_a_pretrained_encoder_unless_one_was_chosen() {
+fn train_says_what_would_help_most_next() {
     let dir = Workdir::new();
-    assert_has(&dir.ok("train train.tsv --sample 20 --out m").err, &["--encoder small"]);
+    assert_has(
+        &dir.ok("train train.tsv --sample 20 --out m").err,
+        &["most next: --encoder base (about", "500 MB", "--encoder small"],
+    );
     assert!(!dir.ok("train train.tsv --sample 20 --encoder sparse --out m").err.contains("--encoder small"));
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::variant::{BIAS_BUCKETS, Positions, Variant};
 use crate::{Init, ParamSpec};
 
 /// The sizes of a BERT-like encoder.
@@ -19,6 +20,8 @@ pub struct Architecture {
     pub layers: usize,
     /// What layer normalisation adds to the variance.
     pub epsilon: f32,
+    #[serde(default, skip_serializing_if = "Variant::is_bert")]
+    pub variant: Variant,
 }
 
 /// A set of pretrained weights, with the number of its layer. They are listed in the order in which they are
@@ -26,16 +29,25 @@ pub struct Architecture {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Sublayer {
     EmbeddingNorm,
+    EmbeddingProjection,
+    /// What all layers know of each bucket of distances. It has no bias.
+    DistanceTable,
+    DistanceNorm,
     /// The projections to queries, keys and values, side by side.
     Qkv(usize),
     /// The projection of the attention heads' outputs.
     AttentionOutput(usize),
     AttentionNorm(usize),
-    /// The first half of the feed-forward network, before GELU.
+    /// The first half of the feed-forward network, before its activation.
     FfnUp(usize),
     /// Its second half.
     FfnDown(usize),
     OutputNorm(usize),
+    /// Beside the first layer.
+    Convolution,
+    ConvolutionNorm,
+    /// That of a pre-norm encoder.
+    FinalNorm,
 }
 
 /// The names of the trainable copies of pretrained weights start with this.
@@ -48,6 +60,12 @@ impl Sublayer {
     pub(super) fn name(self) -> String {
         let (kind, layer) = match self {
             Self::EmbeddingNorm => ("embedding-norm", 0),
+            Self::EmbeddingProjection => ("embedding-projection", 0),
+            Self::DistanceTable => ("distances", 0),
+            Self::DistanceNorm => ("distance-norm", 0),
+            Self::Convolution => ("convolution", 0),
+            Self::ConvolutionNorm => ("convolution-norm", 0),
+            Self::FinalNorm => ("final-norm", 0),
             Self::Qkv(layer) => ("attend", layer),
             Self::AttentionOutput(layer) => ("attended", layer),
             Self::AttentionNorm(layer) => ("attention-norm", layer),
@@ -59,7 +77,28 @@ impl Sublayer {
     }
 
     pub(super) fn is_norm(self) -> bool {
-        matches!(self, Self::EmbeddingNorm | Self::AttentionNorm(_) | Self::OutputNorm(_))
+        matches!(
+            self,
+            Self::EmbeddingNorm
+                | Self::DistanceNorm
+                | Self::AttentionNorm(_)
+                | Self::OutputNorm(_)
+                | Self::ConvolutionNorm
+                | Self::FinalNorm
+        )
+    }
+
+    /// The layer that it is part of, if it is part of just one.
+    pub fn layer(self) -> Option<usize> {
+        match self {
+            Self::Qkv(layer)
+            | Self::AttentionOutput(layer)
+            | Self::AttentionNorm(layer)
+            | Self::FfnUp(layer)
+            | Self::FfnDown(layer)
+            | Self::OutputNorm(layer) => Some(layer),
+            _ => None,
+        }
     }
 }
 
@@ -80,30 +119,88 @@ pub struct Adapters {
 pub enum Tuning {
     Frozen,
     Adapters(Adapters),
+    /// All weights of so many of the last layers.
+    Top(usize),
     Full,
 }
 
 impl Architecture {
+    /// The width of a subword's embedding.
+    pub fn embedding_width(self) -> usize {
+        self.variant.embedding_width.unwrap_or(self.width)
+    }
+
     /// Each sublayer, with its `[inputs, outputs]`. A layer norm counts as one input, since it has one gain
     /// for each output.
     pub(super) fn sublayers(self) -> impl Iterator<Item = (Sublayer, [usize; 2])> {
-        let Self { width, ffn_width, layers, .. } = self;
+        let Self { width, heads, ffn_width, layers, variant, .. } = self;
         let of_layer = move |layer| {
             [
                 (Sublayer::Qkv(layer), [width, 3 * width]),
                 (Sublayer::AttentionOutput(layer), [width, width]),
                 (Sublayer::AttentionNorm(layer), [1, width]),
-                (Sublayer::FfnUp(layer), [width, ffn_width]),
+                (Sublayer::FfnUp(layer), [width, ffn_width << usize::from(variant.is_gated)]),
                 (Sublayer::FfnDown(layer), [ffn_width, width]),
                 (Sublayer::OutputNorm(layer), [1, width]),
             ]
         };
-        [(Sublayer::EmbeddingNorm, [1, width])].into_iter().chain((0..layers).flat_map(of_layer))
+        let mut all = vec![(Sublayer::EmbeddingNorm, [1, self.embedding_width()])];
+        all.extend(variant.embedding_width.map(|inputs| (Sublayer::EmbeddingProjection, [inputs, width])));
+        match variant.positions {
+            Positions::Biased => all.push((Sublayer::DistanceTable, [heads, BIAS_BUCKETS])),
+            Positions::Disentangled { buckets, .. } => all.extend([
+                (Sublayer::DistanceTable, [width, 2 * buckets]),
+                (Sublayer::DistanceNorm, [1, width]),
+            ]),
+            Positions::Absolute | Positions::Rotary { .. } => {}
+        }
+        all.extend((0..layers).flat_map(of_layer));
+        if variant.convolution.is_some() {
+            all.extend([
+                (Sublayer::Convolution, [3 * width, width]),
+                (Sublayer::ConvolutionNorm, [1, width]),
+            ]);
+        }
+        if variant.is_pre_norm {
+            all.retain(|&(sublayer, _)| sublayer != Sublayer::AttentionNorm(0));
+            all.push((Sublayer::FinalNorm, [1, width]));
+        }
+        all.into_iter()
     }
 
-    /// The layers that have an adapter.
-    pub(super) fn adapted_layers(self, adapters: Adapters) -> Range<usize> {
-        self.layers.saturating_sub(adapters.layers)..self.layers
+    /// How many weights a subword passes through.
+    pub fn weights_per_subword(self) -> usize {
+        self.sublayers().map(|(_, [inputs, outputs])| inputs * outputs).sum()
+    }
+
+    /// So many of the last layers, or all.
+    pub(super) fn last_layers(self, count: usize) -> Range<usize> {
+        self.layers.saturating_sub(count)..self.layers
+    }
+
+    /// How many layers lie below all that `tuning` trains. `None` if it trains everything or nothing.
+    pub fn layers_below(self, tuning: Tuning) -> Option<usize> {
+        match tuning {
+            Tuning::Adapters(Adapters { layers, .. }) | Tuning::Top(layers) => {
+                Some(self.last_layers(layers).start)
+            }
+            Tuning::Frozen | Tuning::Full => None,
+        }
+    }
+
+    /// Whether `tuning` trains a copy of `sublayer`.
+    pub(super) fn trains(self, tuning: Tuning, sublayer: Sublayer) -> bool {
+        match tuning {
+            Tuning::Frozen | Tuning::Adapters(_) => false,
+            Tuning::Top(layers) => {
+                sublayer.layer().is_some_and(|layer| self.last_layers(layers).contains(&layer))
+            }
+            Tuning::Full => true,
+        }
+    }
+
+    pub(super) fn trained_sublayers(self, tuning: Tuning) -> impl Iterator<Item = (Sublayer, [usize; 2])> {
+        self.sublayers().filter(move |&(sublayer, _)| self.trains(tuning, sublayer))
     }
 
     /// What `tuning` trains. An adapter's up-projection starts at zero, so that it changes nothing at first.
@@ -116,8 +213,10 @@ impl Architecture {
             init: Init::Zero,
         };
         match tuning {
-            Tuning::Frozen => Vec::new(),
-            Tuning::Full => self.sublayers().map(|(sublayer, shape)| zeros(sublayer.name(), shape)).collect(),
+            Tuning::Frozen | Tuning::Top(_) | Tuning::Full => self
+                .trained_sublayers(tuning)
+                .map(|(sublayer, shape)| zeros(sublayer.name(), shape))
+                .collect(),
             Tuning::Adapters(adapters) => {
                 let of_place = |(set, layer)| {
                     let [down, up] = adapter_names(set, layer);
@@ -126,7 +225,7 @@ impl Architecture {
                         zeros(up, [adapters.width, self.width]),
                     ]
                 };
-                let places = |set| self.adapted_layers(adapters).map(move |layer| (set, layer));
+                let places = |set| self.last_layers(adapters.layers).map(move |layer| (set, layer));
                 (0..adapters.sets).flat_map(places).flat_map(of_place).collect()
             }
         }

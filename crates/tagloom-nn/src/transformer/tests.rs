@@ -7,8 +7,14 @@ use crate::ops::{has_integer_products, record_integer_products};
 
 const WIDTH: usize = 192;
 const FFN_WIDTH: usize = 224;
-const ARCHITECTURE: Architecture =
-    Architecture { width: WIDTH, heads: 3, ffn_width: FFN_WIDTH, layers: 2, epsilon: 1e-5 };
+const ARCHITECTURE: Architecture = Architecture {
+    width: WIDTH,
+    heads: 3,
+    ffn_width: FFN_WIDTH,
+    layers: 2,
+    epsilon: 1e-5,
+    variant: Variant::BERT,
+};
 /// The first layer's adapter gets its gradient through the second layer's frozen weights.
 const ADAPTERS: Tuning = Tuning::Adapters(Adapters { sets: 1, layers: 2, width: 4 });
 /// The gradient of a matrix is a sum over the subwords, which must be this many to be quantised too.
@@ -58,9 +64,7 @@ impl Encoder {
         let specs = ARCHITECTURE.param_specs(tuning);
         let parameters =
             Parameters::from_values(&specs, |spec| Ok(scaled_random(spec.size(), 3, 0.5))).unwrap();
-        if tuning == Tuning::Full {
-            transformer.load_pretrained(&parameters, pretrained()).unwrap();
-        }
+        transformer.load_pretrained(tuning, &parameters, pretrained()).unwrap();
         Self { transformer, tuning, parameters }
     }
 

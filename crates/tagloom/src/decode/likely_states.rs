@@ -48,6 +48,15 @@ impl LikelyStates {
         scaled
     }
 
+    /// As `[tokens, states]`.
+    pub(super) fn to_table(&self, states: usize) -> Vec<f64> {
+        let mut table = vec![0.0; self.tokens() * states];
+        for (token, row) in table.chunks_exact_mut(states).enumerate() {
+            self.at(token).iter().for_each(|&(state, probability)| row[state as usize] = probability.into());
+        }
+        table
+    }
+
     /// Adds a token.
     fn push(&mut self, states: impl Iterator<Item = (u32, f64)>, remainder: Option<usize>) {
         let start = self.entries.len();

@@ -10,7 +10,7 @@ use crate::labels::Head;
 /// any threshold without the CRF.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Marginals {
-    states: LikelyStates,
+    pub(super) states: LikelyStates,
     pub(super) spans: RankedSpans,
     /// Whether `spans` holds the tags of a tag head, so that they too are cut at a threshold.
     tags_are_spans: bool,

@@ -23,6 +23,7 @@ mod n_best;
 mod options;
 mod ranked_spans;
 mod record_class;
+mod retyping;
 
 pub(crate) use calibration::{Calibration, Platt, logit, sigmoid};
 pub(crate) use class_set::YES;

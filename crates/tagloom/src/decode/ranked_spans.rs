@@ -136,6 +136,12 @@ impl RankedSpans {
         self
     }
 
+    /// Lets `change` give each span another type and probability.
+    pub(super) fn revise(&mut self, change: impl FnMut(&mut SpanProbability)) {
+        self.spans.iter_mut().for_each(change);
+        sort_likeliest_first(&mut self.spans[self.forced..]);
+    }
+
     /// Also forces the spans for which `is_sure` holds.
     pub(super) fn force_where(&mut self, is_sure: impl Fn(&SpanProbability) -> bool) {
         let (sure, others): (Vec<_>, Vec<_>) = self.spans.drain(self.forced..).partition(is_sure);

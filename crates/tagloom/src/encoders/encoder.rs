@@ -116,6 +116,17 @@ impl Encoder {
         }
     }
 
+    /// The encoder whose emissions are `share` of its own and the rest of `other`'s, if both are linear in their weights.
+    pub(crate) fn mixed_with(&self, other: &Self, share: f32) -> Result<Option<Self>> {
+        let mut neural = self.neural.clone();
+        if let Some((own, other)) = neural.as_mut().zip(other.networks()) {
+            let Some(mixed) = own.networks.mixed_with(other, share)? else { return Ok(None) };
+            own.networks = mixed.into();
+        }
+        let sparse = self.sparse.iter().zip(&other.sparse).map(|(own, other)| own.mixed_with(other, share));
+        Ok(Some(Self { heads: self.heads.clone(), sparse: sparse.collect(), neural }))
+    }
+
     /// Averages this encoder of one head with `first`, which has all heads: with its networks if it has any, and
     /// otherwise with its sparse weights, so that the average is one linear model again.
     pub(crate) fn average_with(&mut self, first: &Self) {
@@ -124,7 +135,7 @@ impl Encoder {
                 self.sparse[0].scale(0.5);
                 self.neural = Some(NetworkShare { networks: networks.clone(), share: 0.5 });
             }
-            None => self.sparse[0] = self.sparse[0].averaged_with(&first.sparse[self.heads[0]]),
+            None => self.sparse[0] = self.sparse[0].mixed_with(&first.sparse[self.heads[0]], 0.5),
         }
     }
 }

@@ -19,7 +19,7 @@ impl Head {
     }
 
     /// For each label, its index in `larger`, which has them all.
-    pub(super) fn labels_in(&self, larger: &Self) -> Vec<usize> {
+    pub(crate) fn labels_in(&self, larger: &Self) -> Vec<usize> {
         self.labels.iter().filter_map(|label| larger.label_index(label)).collect()
     }
 
@@ -35,7 +35,7 @@ impl Head {
     }
 
     /// The labels that it had before any were added, in the order that they had then.
-    pub(super) fn original_labels(&self) -> Cow<'_, [Word]> {
+    pub(crate) fn original_labels(&self) -> Cow<'_, [Word]> {
         match (self.original.is_empty(), self.added.is_empty()) {
             (false, _) => self.original.as_slice().into(),
             (true, true) => self.labels.as_slice().into(),

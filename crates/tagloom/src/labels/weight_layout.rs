@@ -58,7 +58,7 @@ impl WeightLayout {
     }
 
     /// The columns of a span head's roles, and the column of its first type.
-    pub(super) fn shared_columns(spans: Bioes) -> (std::ops::Range<usize>, usize) {
+    pub(crate) fn shared_columns(spans: Bioes) -> (std::ops::Range<usize>, usize) {
         let first_type = spans.states() + ROLES;
         (spans.states()..first_type, first_type)
     }

@@ -14,7 +14,9 @@ use super::stored_stage::{Checked, StageHeader, pack_segmenter, pack_stage, unpa
 use super::{Model, SeenSentences, TrainingReport};
 use crate::decode::{Calibration, ClassWeights};
 use crate::encoders::neural::{Networks, NetworksHeader};
-use crate::encoders::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, UserFeature, Vocabulary};
+use crate::encoders::sparse::{
+    FEATURES_VERSION, Featuriser, Gazetteer, SpanClassifier, UserFeature, Vocabulary,
+};
 use crate::io::{FileKind, TensorReader, TensorWriter, read_file, require};
 use crate::labels::{
     Head, Lemmatiser, MAX_HEADS, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers,
@@ -67,6 +69,9 @@ struct ModelHeader {
     boundaries: Option<StageHeader>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_lemmas: bool,
+    /// The heads that have a classifier of spans.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    span_classifiers: Vec<usize>,
 }
 
 impl Model {
@@ -103,6 +108,12 @@ impl Model {
         if let Some(lemmatiser) = &self.lemmatiser {
             pack_json("lemmas", lemmatiser, &mut tensors)?;
         }
+        let mut span_classifiers = Vec::new();
+        for (head, classifier) in self.span_classifiers.iter().enumerate() {
+            let Some(classifier) = classifier else { continue };
+            classifier.pack(&format!("spans{head}"), &mut tensors);
+            span_classifiers.push(head);
+        }
         let header = ModelHeader {
             format_version: FORMAT_VERSION,
             features_version: FEATURES_VERSION,
@@ -124,6 +135,7 @@ impl Model {
             unlisted_features: self.seen.unlisted_features,
             boundaries: self.tokeniser.boundaries().map(|segmenter| pack_segmenter(segmenter, &mut tensors)),
             has_lemmas: self.lemmatiser.is_some(),
+            span_classifiers,
         };
         Ok((tensors, header))
     }
@@ -161,7 +173,16 @@ impl Model {
         let lemmatiser: Option<Lemmatiser> =
             header.has_lemmas.then(|| unpack_json("lemmas", tensors)).transpose()?;
         require(lemmatiser.as_ref().is_none_or(|lemmatiser| lemmatiser.fits(&heads)), "lemmas")?;
+        let classifier_of = |(index, head): (usize, &Head)| {
+            let types = head.spans().map_or(0, |spans| spans.types);
+            header
+                .span_classifiers
+                .contains(&index)
+                .then(|| SpanClassifier::unpack(&format!("spans{index}"), types, tensors))
+                .transpose()
+        };
         Ok(Self {
+            span_classifiers: heads.iter().enumerate().map(classifier_of).collect::<Checked<_>>()?,
             heads,
             calibrations: header.calibrations,
             featuriser,

@@ -111,6 +111,9 @@ pub struct HeadInfo {
     pub tried: IndexMap<Coupling, Option<f64>>,
     /// The probability above which a span or a rare tag is kept.
     pub threshold: Option<f64>,
+    /// Whether a classifier of whole spans revises its types.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub span_classifier: bool,
 }
 
 /// What a model was trained on, and how that ended.
@@ -230,6 +233,7 @@ impl Model {
                 .collect(),
             threshold: (head.is_span() || head.background().is_some())
                 .then_some(self.calibrations[index].threshold),
+            span_classifier: self.span_classifiers[index].is_some(),
         }
     }
 }

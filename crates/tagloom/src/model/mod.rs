@@ -32,7 +32,7 @@ use tagloom_corpus::{ReadOptions, Schema, Tokeniser, Word};
 use crate::Result;
 use crate::decode::Calibration;
 use crate::encoders::neural::Networks;
-use crate::encoders::sparse::Featuriser;
+use crate::encoders::sparse::{Featuriser, SpanClassifier};
 use crate::labels::{self, Head, Lemmatiser, RecordLengths, shown_layers, token_layers};
 
 /// A trained model.
@@ -47,6 +47,8 @@ pub struct Model {
     pub(crate) first_stage: Stage,
     /// Each predicts one head again, with features of what the first stage predicted for the others.
     pub(crate) stacked_stages: Vec<Stage>,
+    /// For each head, what revises the types of its spans after the stages.
+    pub(crate) span_classifiers: Vec<Option<SpanClassifier>>,
     /// It holds any [`Segmenter`].
     pub(crate) tokeniser: Tokeniser,
     /// Set if a head's labels stand for the rules that make lemmas. In format 5 they are the lemmas themselves.

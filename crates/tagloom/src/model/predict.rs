@@ -114,6 +114,15 @@ impl Model {
                 rankings[stage.heads()[0]] = reranked.remove(0);
             }
         }
+        for (head, classifier) in self.span_classifiers.iter().enumerate() {
+            let Some(classifier) = classifier else { continue };
+            marginals[head].retype(
+                &decoder.heads[head],
+                &known[head],
+                &classifier.types,
+                classifier.scorer(&sequence.tokens),
+            );
+        }
         let emissions = &|head: usize| self.first_stage.emissions(head, encoded, &self.heads);
         Ok(decoder.decode(marginals, &known, Some(Details { rankings, emissions })))
     }

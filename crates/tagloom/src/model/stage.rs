@@ -49,6 +49,12 @@ impl Stage {
         self.heads().iter().enumerate().map(of_layer).collect()
     }
 
+    /// The stage whose scores are `share` of its own and the rest of `other`'s, if its encoder can be mixed.
+    pub(crate) fn mixed_with(&self, other: &Self, share: f32) -> crate::Result<Option<Self>> {
+        let crf = weighted_sum(&[(&self.crf, share.into()), (&other.crf, (1.0 - share).into())]);
+        Ok(self.encoder.mixed_with(&other.encoder, share)?.map(|encoder| Self { encoder, crf }))
+    }
+
     /// The mean of this stage, which has one head, and of what the `first` stage has for that head.
     pub(crate) fn averaged_with(mut self, first: &Self) -> Self {
         self.encoder.average_with(&first.encoder);

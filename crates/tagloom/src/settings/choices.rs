@@ -84,6 +84,7 @@ choice! {
     pub(crate) enum Tune called "way to tune" {
         #[default]
         Frozen = "frozen",
+        Top = "top",
         Adapters = "adapters",
         Full = "full",
     }

@@ -17,18 +17,24 @@ struct Recommended {
     layers: usize,
 }
 
-const RECOMMENDED: [Recommended; 3] = [
+const RECOMMENDED: [Recommended; 4] = [
     Recommended {
         name: "small",
-        repository: "sentence-transformers/all-MiniLM-L6-v2",
-        commit: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-        layers: 3,
+        repository: "intfloat/e5-small-v2",
+        commit: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+        layers: 6,
     },
     Recommended {
         name: "base",
         repository: "FacebookAI/roberta-base",
         commit: "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
         layers: 12,
+    },
+    Recommended {
+        name: "large",
+        repository: "FacebookAI/roberta-large",
+        commit: "722cf37b1afa9454edce342e7895e588b6ff1d59",
+        layers: 20,
     },
     Recommended {
         name: "multilingual",
@@ -169,7 +175,7 @@ impl PretrainedName {
         }
         Err(Error::new(
             format!("there is no encoder {}, and no such folder", quote(name)),
-            "choose one of `sparse`, `bilstm`, `small`, `base`, `multilingual`, a Hugging Face name such as \
+            "choose one of `sparse`, `bilstm`, `small`, `base`, `large`, `multilingual`, a Hugging Face name such as \
              google-bert/bert-base-cased, or the folder that holds a model's config.json",
         ))
     }

@@ -21,6 +21,9 @@ use super::value::{SettingType, SettingValue};
 /// The most units in one direction of a layer, or values in an embedding. Memory grows with its square.
 pub(crate) const MAX_WIDTH: usize = 4096;
 
+/// The learning rate of a linear head on a frozen encoder.
+const FROZEN_RATE: f64 = 0.0003;
+
 const PFEIFFER: When = When::Preset(&[Preset::Pfeiffer]);
 const REI_AND_SOGAARD: When = When::Preset(Preset::REI_AND_SOGAARD);
 const HAS_BILSTM: When = When::Encoder(EncoderKind::BiLstm);
@@ -117,7 +120,7 @@ settings! {
     preset: Option<Preset>, recorded Never, on init Ignored;
 
     /// What turns words into scores: `sparse`, `bilstm`, or a pretrained encoder. That is `small`, `base`,
-    /// `multilingual`, a Hugging Face name or a folder, or several of these with commas between them.
+    /// `large`, `multilingual`, a Hugging Face name or a folder, or several of these with commas between them.
     encoder: EncoderChoice, recorded Always, on init Fixed,
         default_if(&[When::Preset(Preset::ALL)], "bilstm"), default("sparse");
 
@@ -231,7 +234,7 @@ settings! {
 
     /// The share of each layer's input that training hides.
     dropout: f64, recorded Always, on init Default, only_for(NETWORKS), within(Bounds::ProperShare),
-        default_if(&[HAS_PRETRAINED], 0.3), default_if(&[REI_AND_SOGAARD], 0.5), default(0.4);
+        default_if(&[HAS_PRETRAINED], 0.5), default_if(&[REI_AND_SOGAARD], 0.5), default(0.4);
 
     /// The share of words whose trained embedding training hides.
     word_dropout: f64, recorded Always, on init Default, only_for(BILSTM), within(Bounds::ProperShare),
@@ -243,7 +246,8 @@ settings! {
 
     /// Adam's rate, at its highest.
     learning_rate: f64, recorded Always, on init Default, only_for(NETWORKS), within(Bounds::Rate),
-        placeholder("RATE"), default_if(&[When::Is("tune", "full")], 0.00005), default_if(&[HAS_PRETRAINED], 0.0003),
+        placeholder("RATE"), default_if(&[When::Is("tune", "full")], 0.00005),
+        default_if(&[When::Is("tune", "top")], 0.00003), default_if(&[HAS_PRETRAINED], FROZEN_RATE),
         default_if(&[PAPER_TRAINING], 0.001), default(0.004);
 
     /// `tuned` has margins and a falling rate; `paper` has the plain likelihood, and stops on dev loss.
@@ -276,8 +280,8 @@ settings! {
         default_if(&[When::Preset(&[Preset::Joint]), HAS_BILSTM], Losses { word: 0.1, character: 0.1, ..Losses::default() }),
         default(Losses::default());
 
-    /// What training changes in a pretrained encoder: nothing (`frozen`), small `adapters` for each layer of labels, or
-    /// the `full` encoder.
+    /// What training changes in a pretrained encoder: nothing (`frozen`), its `top` layers, small `adapters` for each
+    /// layer of labels, or the `full` encoder.
     tune: Tune, recorded Always, on init Fixed, only_for(PRETRAINED), placeholder("HOW"), default(Tune::Frozen);
 }
 
@@ -294,6 +298,11 @@ impl Config {
     /// What training changes in the pretrained encoder; `None` if there is none.
     pub(crate) fn tuning(&self) -> Option<Tune> {
         (self.encoder.kind == EncoderKind::Pretrained).then_some(self.tune)
+    }
+
+    /// The same with a frozen encoder, for the model that tuning starts from.
+    pub(crate) fn before_tuning(&self) -> Self {
+        Self { tune: Tune::Frozen, learning_rate: FROZEN_RATE, epochs: None, ..self.clone() }
     }
 
     /// Whether the first stage has sparse weights, alone or beside a network.

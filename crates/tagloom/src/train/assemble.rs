@@ -8,7 +8,10 @@ use super::select::Calibrated;
 use crate::Result;
 use crate::encoders::sparse::strongest;
 use crate::labels::Head;
-use crate::model::{Ancestry, CorpusSize, FORMAT_VERSION, HeldOut, Model, SilverInfo, TrainingReport};
+use crate::model::{
+    Ancestry, CorpusSize, FORMAT_VERSION, HeldOut, HeldOutMethod, Model, SilverInfo, TrainingReport,
+};
+use crate::settings::Tune;
 
 pub(super) fn model(
     job: &Job,
@@ -58,6 +61,7 @@ pub(super) fn model(
         featuriser: data.featuriser,
         first_stage: stages.first,
         stacked_stages: stages.stacked,
+        span_classifiers: stages.span_classifiers,
         tokeniser: job.tokeniser.clone(),
         lemmatiser,
         columns,
@@ -99,6 +103,15 @@ fn warn_of_flaws(job: &Job, model: &Model) {
     if report.diverged {
         warn(
             "the loss stopped being finite, so the model is that of the last good epoch; lower --learning-rate",
+        );
+    }
+    let is_first_tuning =
+        job.parent.is_none() && job.config.tuning().is_some_and(|tune| tune != Tune::Frozen);
+    if is_first_tuning
+        && report.held_out.as_ref().is_some_and(|held_out| held_out.method == HeldOutMethod::CrossValidation)
+    {
+        warn(
+            "no fold is tuned, so the held-out scores and the confidence are those of the frozen encoder; add --dev for the tuned one's",
         );
     }
     if model.first_stage.crf.prunes() {

@@ -129,7 +129,8 @@ fn run_steps(job: &Job, silver: Option<SilverInfo>) -> Result<Model> {
     let stacked = select::fit_stacked_stages(trainer, &mut data, &first)?;
 
     // Let the held-out sentences choose among them, and say how far to trust the choice.
-    let chosen = select::choose_stages(trainer, &data, first, stacked)?;
+    let mut chosen = select::choose_stages(trainer, &data, first, stacked)?;
+    select::add_span_classifiers(trainer, &data, &mut chosen);
     let calibrated = select::calibrate(trainer, &data, chosen)?;
     assemble::model(job, heads, data, calibrated, silver)
 }

@@ -1,17 +1,17 @@
 //! From a network's outputs to the emissions of its heads, in training and in tagging alike.
 
-use tagloom_nn::{SparseMap, Tensor, matrix};
+use tagloom_nn::{SparseMap, Tensor, matrix, neighbours};
 
+use super::Readout;
 use crate::Result;
-use crate::labels::{Head, WeightLayout, class_pooling};
+use crate::labels::{Head, class_pooling};
 
 /// Maps `[tokens, outputs]` to `[tokens, states]`. Both have the columns of one head after another.
 #[derive(Debug, Clone)]
 pub(crate) struct EmissionMap {
-    /// Whether a head has an output for each column of its [`WeightLayout`], so that related states have some in
-    /// common. Otherwise it has just one for each state.
-    pub(crate) shares_weights: bool,
+    pub(crate) readout: Readout,
     heads: Vec<HeadStates>,
+    /// From a token's outputs, and if any head reads them, those of the previous and of the next token.
     map: SparseMap,
 }
 
@@ -22,29 +22,24 @@ struct HeadStates {
     is_class: bool,
 }
 
-/// How many outputs a network has for `heads`.
-pub(crate) fn output_count(heads: &[Head], shares_weights: bool) -> usize {
-    EmissionMap::new(heads, shares_weights, |_| 1.0).outputs()
-}
-
 impl EmissionMap {
-    /// The outputs of each head are multiplied by its `gain`.
-    pub(crate) fn new(heads: &[Head], shares_weights: bool, gain: impl Fn(&Head) -> f32) -> Self {
+    pub(crate) fn new(heads: &[Head], readout: Readout) -> Self {
+        let outputs = readout.count(heads);
         let mut terms = Vec::new();
-        let (mut outputs, mut states) = (0, 0);
+        let (mut first_output, mut first_state) = (0, 0);
         for head in heads {
-            let mut of_head = WeightLayout::new(head).terms();
-            of_head.retain(|([column, _], _)| shares_weights || *column < head.states());
-            for &([column, state], weight) in &of_head {
-                let column = if column == state { head.scored_as(state) } else { column };
-                terms.push(([outputs + column, states + state], gain(head) * weight));
+            let of_head = readout.outputs(head);
+            for (output @ (source, _), state, weight) in readout.terms(head) {
+                let index = first_output + of_head.get_index_of(&output).unwrap_or_default();
+                terms.push(([source as usize * outputs + index, first_state + state], weight));
             }
-            outputs += of_head.iter().map(|([column, _], _)| column + 1).max().unwrap_or(0);
-            states += head.states();
+            first_output += of_head.len();
+            first_state += head.states();
         }
+        let reads_neighbours = terms.iter().any(|([input, _], _)| *input >= outputs);
+        let map = SparseMap::new([if reads_neighbours { 3 * outputs } else { outputs }, first_state], terms);
         let columns = |head: &Head| HeadStates { states: head.states(), is_class: head.is_class() };
-        let heads = heads.iter().map(columns).collect();
-        Self { shares_weights, heads, map: SparseMap::new([outputs, states], terms) }
+        Self { readout, heads: heads.iter().map(columns).collect(), map }
     }
 
     /// The same map, which gives no gradient to any output that a frozen state depends on.
@@ -56,14 +51,15 @@ impl EmissionMap {
         self.heads.len()
     }
 
-    pub(super) fn outputs(&self) -> usize {
-        self.map.inputs()
-    }
-
     /// The emissions of a batch of sentences with these `lengths`. Those of a class head are scaled by
     /// [`class_pooling`], since the CRF sums them over the sentence.
     pub(crate) fn apply(&self, outputs: &Tensor, lengths: &[usize]) -> Result<Tensor> {
-        let emissions = self.map.apply(outputs)?;
+        let emissions = if self.map.inputs() > outputs.dim(1)? {
+            let [previous, next] = neighbours(outputs, lengths)?;
+            self.map.apply(&Tensor::cat(&[outputs, &previous, &next], 1)?.contiguous()?)?
+        } else {
+            self.map.apply(outputs)?
+        };
         if self.heads.iter().all(|head| !head.is_class) {
             return Ok(emissions);
         }
@@ -107,7 +103,8 @@ mod tests {
     fn only_a_class_head_is_divided_by_the_root_of_its_sentences_length() {
         let heads = vec![HeadStates { states: 2, is_class: false }, HeadStates { states: 1, is_class: true }];
         let identity = SparseMap::new([3, 3], (0..3).map(|column| ([column, column], 1.0)));
-        let map = EmissionMap { shares_weights: false, heads, map: identity };
+        let map =
+            EmissionMap { readout: Readout { shares_weights: false, gains: None }, heads, map: identity };
         let lengths = [1, 4];
         let outputs = matrix((1..=15).map(|value| value as f32).collect(), [5, 3]).unwrap();
         let emissions = map.apply(&outputs, &lengths).unwrap();

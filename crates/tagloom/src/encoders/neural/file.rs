@@ -10,7 +10,7 @@ use super::parameters::{pack_parameters, unpack_parameters};
 use super::transformer::EncoderHeader;
 use super::{
     BiLstmInputs, ClassifierBinding, EmissionMap, EpochCounts, Gains, Network, NetworkInputs, NetworkSpec,
-    Networks, TransformerInputs, TransformerSpec, output_count,
+    Networks, Readout, TransformerInputs, TransformerSpec,
 };
 use crate::Result;
 use crate::io::{Damage, TensorReader, TensorWriter, require};
@@ -94,7 +94,7 @@ fn pack_member(index: usize, network: &Network, tensors: &mut TensorWriter) -> R
     Ok(MemberHeader {
         heads: network.emission_map.head_count(),
         spec,
-        shares_weights: network.emission_map.shares_weights,
+        shares_weights: network.emission_map.readout.shares_weights,
         epochs: network.epochs,
         gains: network.spec.gains(),
     })
@@ -108,7 +108,12 @@ fn unpack_member(
     bindings: &[ClassifierBinding],
     tensors: &TensorReader,
 ) -> std::result::Result<Network, Damage> {
-    let outputs = output_count(heads, header.shares_weights);
+    let gains = match &header.spec {
+        SpecHeader::BiLstm(_) => None,
+        SpecHeader::Transformer(head) => Some(header.gains.unwrap_or(Gains::of_format_5(head.features))),
+    };
+    let readout = Readout { shares_weights: header.shares_weights, gains };
+    let outputs = readout.count(heads);
     let classifiers = ClassifierBinding::classifiers(bindings, inputs.pretrained().is_some());
     let spec = match (header.spec, inputs) {
         (SpecHeader::BiLstm(bilstm), NetworkInputs::BiLstm(inputs)) => {
@@ -116,9 +121,8 @@ fn unpack_member(
         }
         (SpecHeader::Transformer(linear_head), NetworkInputs::Transformer(inputs)) => {
             let fits = inputs.can_feed(&linear_head, outputs, &classifiers);
-            let gains = header.gains.unwrap_or(Gains::of_format_5(linear_head.features));
-            let spec = TransformerSpec { encoders: inputs.encoders.clone(), linear_head, gains };
-            fits.then_some(NetworkSpec::Transformer(spec))
+            let spec = |gains| TransformerSpec { encoders: inputs.encoders.clone(), linear_head, gains };
+            gains.filter(|_| fits).map(spec).map(NetworkSpec::Transformer)
         }
         _ => None,
     };
@@ -126,7 +130,7 @@ fn unpack_member(
     require(header.gains.is_none_or(|gains| gains.is_sound() && spec.gains().is_some()), "network's gains")?;
     Ok(Network {
         parameters: unpack_parameters(&format!("network{index}"), &spec.param_specs(), tensors)?,
-        emission_map: EmissionMap::new(heads, header.shares_weights, |head| spec.gain(head)),
+        emission_map: EmissionMap::new(heads, readout),
         spec,
         bindings: bindings.to_vec(),
         epochs: header.epochs,

@@ -118,6 +118,29 @@ impl Networks {
         Ok(by_sentence)
     }
 
+    /// Networks whose emissions are `share` of these and the rest of `other`'s. There are such only if both are linear in
+    /// their weights.
+    pub(crate) fn mixed_with(&self, other: &Self, share: f32) -> Result<Option<Self>> {
+        let is_linear = self.pretrained().is_some_and(|encoders| encoders.is_frozen)
+            && self.members.iter().all(|network| network.bindings.is_empty());
+        let mix = |(network, other): (&Network, &Network)| {
+            let parameters = Parameters::from_values(&network.spec.param_specs(), |matrix| {
+                let [own, other] = [network, other]
+                    .map(|network| ForwardCtx::inference(&network.parameters).weights(&matrix.name));
+                let (own, other) = (own?, other?);
+                Ok(values(&own)?
+                    .iter()
+                    .zip(values(&other)?.iter())
+                    .map(|(own, other)| share * own + (1.0 - share) * other)
+                    .collect())
+            })?;
+            Ok(Network { parameters, ..network.clone() })
+        };
+        let members =
+            is_linear.then(|| self.members.iter().zip(&other.members).map(mix).collect::<Result<_>>());
+        Ok(members.transpose()?.map(|members| Self { inputs: self.inputs.clone(), members }))
+    }
+
     /// The pretrained transformers that they read, if they are not BiLSTMs.
     pub(crate) fn pretrained(&self) -> Option<&PretrainedEncoders> {
         self.inputs.pretrained()

@@ -1,7 +1,7 @@
 //! A sentence as a network reads it.
 
 use tagloom_corpus::Word;
-use tagloom_nn::SentenceIds;
+use tagloom_nn::{FrozenPart, SentenceIds};
 
 use super::disk_cache::DiskEntry;
 
@@ -12,6 +12,8 @@ pub(crate) struct EncodedSentence {
     pub(crate) ids: SentenceIds,
     /// What a frozen, pretrained network gives for it. Training computes that once, for all epochs and folds.
     pub(super) cached: Option<CachedFeatures>,
+    /// The same for the layers below those that are tuned.
+    pub(super) frozen_part: Option<FrozenPart>,
 }
 
 /// `[tokens, width]`.
@@ -23,7 +25,7 @@ pub(super) enum CachedFeatures {
 
 impl EncodedSentence {
     pub(super) fn new(tokens: &[Word], ids: SentenceIds) -> Self {
-        Self { tokens: tokens.to_vec(), ids, cached: None }
+        Self { tokens: tokens.to_vec(), ids, cached: None, frozen_part: None }
     }
 
     pub(super) fn tokens_of<'a>(sentences: &[&'a Self]) -> Vec<&'a [Word]> {

@@ -4,7 +4,6 @@ use tagloom_nn::{BiLstm, Dropout, FUSION, ForwardCtx, NetworkOutput, ParamSpec};
 
 use super::{EncodedSentence, Gains, TransformerSpec};
 use crate::Result;
-use crate::labels::Head;
 
 /// A network without its trained weights.
 #[derive(Debug, Clone)]
@@ -27,11 +26,6 @@ impl NetworkSpec {
             Self::BiLstm(_) => None,
             Self::Transformer(spec) => Some(spec.gains),
         }
-    }
-
-    /// What the outputs for `head` are multiplied by.
-    pub(crate) fn gain(&self, head: &Head) -> f32 {
-        self.gains().map_or(1.0, |gains| gains.of(head))
     }
 
     /// Whether the matrix with this name has a column for each of the network's outputs.

@@ -15,6 +15,7 @@ mod boundaries;
 mod class_features;
 mod featuriser;
 mod gazetteer;
+mod span_features;
 mod stacked;
 mod user_features;
 mod word_cover;
@@ -22,6 +23,7 @@ mod words;
 
 // Trained weights.
 mod kernels;
+mod span_classifier;
 mod strongest;
 mod weights;
 mod word_cache;
@@ -36,6 +38,7 @@ pub(crate) use featuriser::{FEATURES_VERSION, Featuriser};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use input::SparseInput;
 pub(crate) use learner::{ParentWeights, SparseLearner};
+pub(crate) use span_classifier::{SpanClassifier, TypedSpan};
 pub(crate) use strongest::{Strongest, strongest};
 pub(crate) use user_features::UserFeature;
 pub(crate) use vocabulary::Vocabulary;

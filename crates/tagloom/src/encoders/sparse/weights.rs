@@ -107,9 +107,9 @@ impl Weights {
         Ok(Self { layout: WeightLayout::new(head), unit, starts, cells })
     }
 
-    pub(crate) fn averaged_with(&self, other: &Self) -> Self {
+    pub(crate) fn mixed_with(&self, other: &Self, share: f32) -> Self {
         let columns = Vec::from_iter(0..self.layout.width);
-        Self::sum(&self.layout, &columns, &[(self, 0.5), (other, 0.5)], 1.0)
+        Self::sum(&self.layout, &columns, &[(self, share), (other, 1.0 - share)], 1.0)
     }
 
     /// The sum of `terms` as weights of `head`, each multiplied by its factor and by `scale`. A term's column

@@ -35,6 +35,13 @@ fn shape_symbol(character: char) -> char {
     }
 }
 
+/// The shape of `token` with runs collapsed.
+pub(super) fn short_shape(token: &str) -> Word {
+    let mut symbols = Vec::from_iter(token.nfc().take(MAX_CHARS).map(shape_symbol));
+    symbols.dedup();
+    symbols.into_iter().collect()
+}
+
 /// What the templates need of a token, whatever its context.
 pub(super) struct WordForm<K> {
     /// Its normalised text.

@@ -89,7 +89,7 @@ impl<'a> FirstStageTask<'a> {
             let tasks = Split::with_folds(self.network_folds)
                 .flat_map(|split| groups.iter().map(move |heads| (split, heads.clone())));
             let mut networks =
-                in_order(tasks, |(split, heads)| plan.train(context, split, heads, self.coupling))?
+                in_order(tasks, |(split, heads)| plan.train(context, split, heads, self.coupling, None))?
                     .into_iter();
             for sparse in sparse.by_ref().take(self.network_folds + 1) {
                 stages.push(plan.stage(

@@ -9,7 +9,7 @@ use super::trainer::{Predictions, Trainer};
 use super::{silver_choice, silver_training};
 use crate::Result;
 use crate::model::SilverGain;
-use crate::settings::{Coupling, Tune};
+use crate::settings::Coupling;
 use crate::train::data::{Dataset, Example, Split, size_of};
 use crate::train::fit::{FirstStageTask, FitContext, FoldModels, NetworkPlan};
 
@@ -35,7 +35,10 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
     let plan = |setup| {
         NetworkPlan::new(setup, FitContext { pseudo_labelled: &unlabelled, ..context }, data.dev_examples())
     };
-    let networks = trainer.networks.map(plan).transpose()?;
+    let before_tuning = trainer.networks.and_then(|setup| setup.before_tuning.as_deref());
+    let setup = before_tuning.or(trainer.networks);
+    let networks = setup.map(plan).transpose()?;
+    let tuning = before_tuning.and(trainer.networks).map(plan).transpose()?;
     let has_sources = !trainer.job.sources.is_empty();
     let task = FirstStageTask {
         coupling: trainer.job.config.coupling.of_crf(),
@@ -47,7 +50,9 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
     // Sources are judged against a prediction for every gold example, which a frozen encoder can afford to make.
     let all_folds = data.plan.cv_fold_count();
     let gold_task = match has_sources {
-        true if trainer.job.config.trains_shared_weights() => FirstStageTask { folds: all_folds, ..task },
+        true if setup.is_some_and(|setup| setup.config.trains_shared_weights()) => {
+            FirstStageTask { folds: all_folds, ..task }
+        }
         true => FirstStageTask { folds: all_folds, network_folds: all_folds, ..task },
         false => task,
     };
@@ -55,16 +60,23 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
     for split in Split::with_folds(scored_folds) {
         monitor.plan(context.sparse_epochs.saturating_mul(context.tokens(split) * stacked_heads));
     }
+    monitor.plan(tuning.as_ref().map_or(0, |plan| plan.work(with_text(context, &unlabelled), Split::All)));
     let mut silver_gains = IndexMap::new();
     let mut models = if has_sources {
         let mut models = gold_task.fit(context)?;
-        silver_gains = learn_silver(trainer, data, task, &mut models, &mut unlabelled)?;
+        let has_students;
+        (silver_gains, has_students) = learn_silver(trainer, data, task, &mut models, &mut unlabelled)?;
+        unlabelled.retain(|_| has_students);
         models
     } else if unlabelled.is_empty() {
         task.fit(context)?
     } else {
         self_train(trainer, task, context, &mut unlabelled)?
     };
+    if let Some(plan) = &tuning {
+        monitor.check_trained(monitor.is_stopped())?;
+        models.all = plan.tune(with_text(context, &unlabelled), models.all)?;
+    }
     drop(unlabelled);
 
     // The folds of a training that was stopped are not as good as its model, so they must not score it.
@@ -75,31 +87,35 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
     Ok(FirstStage { models, scored_folds, predictions, silver_gains })
 }
 
-/// Replaces the `models` of the gold alone with students of the silver `text`, where that helps. Returns what it gained.
-/// If training is stopped before the students are done, the models stay.
+/// For learning from the gold and from the targets of `text`.
+fn with_text<'a>(context: FitContext<'a>, text: &'a [Example]) -> FitContext<'a> {
+    let context = FitContext { pseudo_labelled: text, ..context };
+    // Where most of an epoch is gold, a student's few epochs would leave that half learnt.
+    if size_of(context.train).tokens > size_of(text).tokens { context } else { context.for_student() }
+}
+
+/// Replaces the `models` of the gold alone with students of the silver `text`, where that helps. Returns what it gained,
+/// and whether any was replaced. If training is stopped before the students are done, the models stay.
 fn learn_silver(
     trainer: Trainer,
     data: &Dataset,
     task: FirstStageTask,
     models: &mut FoldModels,
     text: &mut [Example],
-) -> Result<IndexMap<String, SilverGain>> {
+) -> Result<(IndexMap<String, SilverGain>, bool)> {
     let monitor = trainer.job.monitor;
     if monitor.is_stopped() {
-        return Ok(IndexMap::new());
+        return Ok(Default::default());
     }
     let lesson = silver_training::teach(trainer, data, models, task.folds, text)?;
     let mut students = None;
     if lesson.has_targets {
-        let context = FitContext { pseudo_labelled: text, ..trainer.context(data) };
-        // Where most of an epoch is gold, a student's few epochs would leave that half learnt.
-        let is_mostly_gold = size_of(&data.train).tokens > size_of(text).tokens;
-        let context = if is_mostly_gold { context } else { context.for_student() };
+        let context = with_text(trainer.context(data), text);
         monitor.plan(task.work(context));
         students = Some(task.fit(context)?);
     }
     if monitor.is_stopped() {
-        return Ok(IndexMap::new());
+        return Ok(Default::default());
     }
     silver_choice::choose(
         trainer,
@@ -136,17 +152,20 @@ fn self_train(
     pseudo_label(trainer, joint.as_ref().unwrap_or(&models), scored_folds, unlabelled)?;
     let students = student_task.fit(FitContext { pseudo_labelled: unlabelled, ..student_context })?;
     if !monitor.is_stopped() {
-        models.all = students.all;
-        models.without_fold.splice(..scored_folds, students.without_fold);
+        for (teacher, student) in
+            models.iter_mut().zip([students.all].into_iter().chain(students.without_fold))
+        {
+            *teacher = student.mixed_with(teacher, crate::knob("MIX", 0.5))?.unwrap_or(student);
+        }
     }
     Ok(models)
 }
 
-/// The layers of a `joint` teacher agree with each other, and its student learns that. Only on a frozen encoder is
-/// such a teacher cheap enough to be worth it.
+/// The layers of a `joint` teacher agree with each other, and its student learns that. Only on a pretrained encoder,
+/// which is frozen at this point, is such a teacher cheap enough to be worth it.
 fn has_joint_teachers(trainer: Trainer) -> bool {
     let config = &trainer.job.config;
-    config.tuning() == Some(Tune::Frozen)
+    config.tuning().is_some()
         && config.coupling == Coupling::Auto
         && trainer.heads.len() > 1
         && trainer.warm_start.is_none()

@@ -12,6 +12,7 @@ mod score;
 mod self_training;
 mod silver_choice;
 mod silver_training;
+mod span_types;
 mod stacking;
 mod trainer;
 
@@ -19,5 +20,6 @@ pub(super) use calibrate::{Calibrated, calibrate};
 pub(super) use cross_predictions::{CrossPrediction, cross_predictions};
 pub(super) use first_stage::fit_first_stage;
 pub(super) use long_spans::discount_long_spans;
+pub(super) use span_types::add_span_classifiers;
 pub(super) use stacking::{choose_stages, fit_stacked_stages};
 pub(super) use trainer::Trainer;

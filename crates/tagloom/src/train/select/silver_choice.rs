@@ -19,7 +19,7 @@ const MARGIN: f64 = 1.5;
 const FEWEST_LABELS: usize = 20;
 
 /// Puts `students` in the place of the `models` of the gold alone, for the heads that the sources have `taught` and do
-/// not harm. Returns what that gained in each layer that has held-out labels.
+/// not harm. Returns what that gained in each layer that has held-out labels, and whether any student was kept.
 pub(super) fn choose(
     trainer: Trainer,
     data: &Dataset,
@@ -27,7 +27,7 @@ pub(super) fn choose(
     models: &mut FoldModels,
     students: Option<FoldModels>,
     taught: &[bool],
-) -> Result<IndexMap<String, SilverGain>> {
+) -> Result<(IndexMap<String, SilverGain>, bool)> {
     let Trainer { job, heads, .. } = trainer;
     let assess = |models: &FoldModels| -> Result<Vec<Assessment>> {
         let predictions = trainer.predict_by_split(models, &held_out.examples)?;
@@ -74,7 +74,7 @@ pub(super) fn choose(
             gains.insert(layer_heads[0].layer.to_string(), gain);
         }
     }
-    Ok(gains)
+    Ok((gains, is_kept.contains(&true)))
 }
 
 /// Whether each head of `stage` has weights of its own and no others.

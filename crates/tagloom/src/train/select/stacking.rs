@@ -6,6 +6,7 @@ use super::held_out::HeldOutSet;
 use super::new_types::bias_new_types;
 use super::trainer::{Predictions, Trainer};
 use crate::Result;
+use crate::encoders::sparse::SpanClassifier;
 use crate::model::{CouplingTrial, Stage};
 use crate::settings::Coupling;
 use crate::train::data::{Dataset, Split};
@@ -18,6 +19,8 @@ const BATCH: usize = 4096;
 pub(crate) struct ChosenStages {
     pub(crate) first: Stage,
     pub(crate) stacked: Vec<Stage>,
+    /// For each head.
+    pub(crate) span_classifiers: Vec<Option<SpanClassifier>>,
     /// For each head, what was tried.
     pub(crate) trials: Vec<Vec<CouplingTrial>>,
     /// Whether training was stopped before all candidates were fitted.
@@ -107,6 +110,12 @@ pub(crate) fn choose_stages(
             kept.push(candidate.all);
         }
     }
-    let stages = ChosenStages { first: models.all, stacked: kept, trials, is_interrupted };
+    let stages = ChosenStages {
+        first: models.all,
+        stacked: kept,
+        span_classifiers: vec![None; heads.len()],
+        trials,
+        is_interrupted,
+    };
     Ok(Choice { stages, scored_folds, predictions, assessments })
 }

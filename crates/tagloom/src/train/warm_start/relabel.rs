@@ -6,7 +6,7 @@ use tagloom_corpus::{Indicator, LabelMap, quote, same_name, spelling_among};
 use tagloom_crf::{Crf, Transitions, layer_pairs};
 use tagloom_nn::{ForwardCtx, Parameters, values};
 
-use crate::encoders::neural::{ClassifierBinding, EmissionMap, Network, NetworkSpec, Networks, output_count};
+use crate::encoders::neural::{ClassifierBinding, EmissionMap, Network, NetworkSpec, Networks};
 use crate::labels::{Head, Relabelling, Sources, by_layer, merged, neutral_crf};
 use crate::model::{Ancestry, Model, Stage};
 use crate::{Error, Result};
@@ -34,6 +34,14 @@ pub fn relabelled(parent: &Model, map: &LabelMap) -> Result<Option<Model>> {
         if let Some((share, networks)) = stage.encoder.neural.as_mut().zip(networks.clone()) {
             share.networks = networks;
         }
+    }
+
+    for (classifier, change) in model.span_classifiers.iter_mut().zip(&changes) {
+        let Some(classifier) = classifier else { continue };
+        let sources = change.labels();
+        let types =
+            (0..sources.len()).filter(|&kind| sources[kind].iter().any(|old| classifier.types.contains(old)));
+        *classifier = classifier.with_types(types.collect(), |kind| sources[kind].clone());
     }
 
     let report = &mut model.report;
@@ -173,14 +181,15 @@ fn relabel_network(
     heads: &[Head],
     changes: &[Relabelling],
 ) -> Result<Network> {
-    let shares_weights = network.emission_map.shares_weights;
-    let width = |heads: &[Head]| output_count(heads, shares_weights);
+    let readout = network.emission_map.readout;
+    let width = |heads: &[Head]| readout.count(heads);
     let mut outputs = Sources::new();
     for (head, change) in changes.iter().enumerate() {
-        let columns = change.columns().into_iter().take(width(&heads[head..=head]));
-        outputs.extend(
-            columns.map(|sources| sources.iter().map(|column| width(&old[..head]) + column).collect()),
-        );
+        let (columns, before, first) = (change.columns(), readout.outputs(&old[head]), width(&old[..head]));
+        for (source, column) in readout.outputs(&heads[head]) {
+            let merged = columns[column].iter().filter_map(|&column| before.get_index_of(&(source, column)));
+            outputs.push(merged.map(|output| first + output).collect());
+        }
     }
     let mut spec = network.spec.clone();
     match &mut spec {
@@ -206,7 +215,7 @@ fn relabel_network(
             .collect())
     })?;
     Ok(Network {
-        emission_map: EmissionMap::new(heads, shares_weights, |head| spec.gain(head)),
+        emission_map: EmissionMap::new(heads, readout),
         bindings: ClassifierBinding::all(heads),
         epochs: network.epochs,
         spec,

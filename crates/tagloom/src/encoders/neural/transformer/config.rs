@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 use tagloom_corpus::{Place, printable, quote};
-use tagloom_nn::Architecture;
+use tagloom_nn::{Architecture, Positions};
 
-use super::families::{self, ConfigError, Dimensions, Family};
+use super::families::{self, ConfigError, Dimensions, EmbeddingTensors, Family};
 use crate::Result;
 
 const MAX_WIDTH: usize = 16_384;
@@ -20,16 +20,29 @@ pub(super) struct EncoderConfig {
     pub(super) architecture: Architecture,
     /// The rows of the position embeddings that are used.
     pub(super) positions: Range<usize>,
+    pub(super) tables: EmbeddingTensors,
 }
 
 /// Whether a transformer of these sizes can be built.
 pub(super) fn is_sound(architecture: Architecture) -> bool {
-    let Architecture { width, heads, ffn_width, layers, epsilon } = architecture;
-    [width, heads, ffn_width].iter().all(|size| (1..=MAX_WIDTH).contains(size))
+    let Architecture { width, heads, ffn_width, layers, epsilon, variant } = architecture;
+    let has_sound_positions = || match variant.positions {
+        Positions::Absolute | Positions::Biased => true,
+        Positions::Disentangled { buckets, max_distance } => {
+            (4..=MAX_WIDTH).contains(&buckets) && max_distance > buckets / 2 + 1
+        }
+        Positions::Rotary { bases, .. } => {
+            (width / heads).is_multiple_of(2) && bases.iter().all(|base| (1.0..1e12).contains(base))
+        }
+    };
+    [width, heads, ffn_width, architecture.embedding_width()]
+        .iter()
+        .all(|size| (1..=MAX_WIDTH).contains(size))
         && width % heads == 0
         && (1..=MAX_LAYERS).contains(&layers)
         && epsilon > 0.0
         && epsilon < 1.0
+        && has_sound_positions()
 }
 
 impl EncoderConfig {
@@ -56,11 +69,11 @@ impl EncoderConfig {
             what: "architecture",
             name: model_type.unwrap_or_default().into(),
         })?;
-        let Dimensions { architecture, positions } = family.read_config(&json)?;
+        let Dimensions { architecture, positions, tables } = family.read_config(&json)?;
         if !is_sound(architecture) || positions.len() < MIN_POSITIONS {
             return Err(ConfigError::Malformed("its sizes are out of range".into()));
         }
-        Ok(Self { family, architecture, positions })
+        Ok(Self { family, architecture, positions, tables })
     }
 }
 
@@ -96,9 +109,9 @@ mod tests {
     fn a_refusal_gives_its_cause_and_names_every_family() {
         for (member, value, cause) in [
             ("model_type", json!("gpt2"), "the architecture `gpt2` is not supported"),
-            ("hidden_act", json!("relu"), "the activation `relu` is not supported"),
+            ("hidden_act", json!("mish"), "the activation `mish` is not supported"),
             ("position_embedding_type", json!("relative_key"), "the kind of positions `relative_key`"),
-            ("is_decoder", json!(true), "the setting `is_decoder`"),
+            ("is_decoder", json!(true), "the setting `is_decoder: true`"),
             ("num_attention_heads", json!(3), "out of range"),
             ("max_position_embeddings", json!(2), "out of range"),
             ("hidden_size", json!("wide"), "malformed"),

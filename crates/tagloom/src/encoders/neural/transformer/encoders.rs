@@ -8,7 +8,7 @@ use half::slice::HalfFloatSliceExt;
 use half::vec::HalfFloatVecExt;
 use rayon::prelude::*;
 use tagloom_corpus::Word;
-use tagloom_nn::{Architecture, ForwardCtx, Parameters, Tensor, Tuning, values};
+use tagloom_nn::{ForwardCtx, FrozenPart, Parameters, Tensor, Tuning, values};
 
 use super::encoder::{EncoderHeader, PretrainedEncoder};
 use crate::Result;
@@ -21,6 +21,8 @@ use crate::io::{Damage, TensorReader, TensorWriter, require};
 const BATCH: BatchSize = BatchSize::items(384);
 /// How many batches are in memory at once on their way to the cache.
 const BATCHES_AT_ONCE: usize = 32;
+/// The memory that tuning may spend on keeping what the layers below give. Other sentences pass those in every epoch.
+const FROZEN_PART_BYTES: usize = 1 << 30;
 /// Each feature's variance is drawn towards this one, as if `PRIOR_TOKENS` more tokens had shown it.
 const PRIOR_VARIANCE: f64 = 0.1;
 const PRIOR_TOKENS: f64 = 10.0;
@@ -53,9 +55,7 @@ impl PretrainedEncoders {
 
     /// How many weights a subword passes through.
     pub(crate) fn weights_per_subword(&self) -> usize {
-        let count =
-            |Architecture { width, ffn_width, layers, .. }| layers * width * (4 * width + 2 * ffn_width);
-        self.members.iter().map(|encoder| count(encoder.architecture())).sum()
+        self.members.iter().map(|encoder| encoder.architecture().weights_per_subword()).sum()
     }
 
     /// Fetches and loads those that are not loaded yet.
@@ -125,6 +125,44 @@ impl PretrainedEncoders {
             }
         }
         Ok(())
+    }
+
+    /// `[tokens, width]` for `sentences`: one such matrix, or one for each set of adapters.
+    pub(super) fn tuned_vectors(
+        &self,
+        ctx: &mut ForwardCtx,
+        tuning: Tuning,
+        sentences: &[&EncodedSentence],
+    ) -> Result<Vec<Tensor>> {
+        let (encoder, tokens) = (self.first(), EncodedSentence::tokens_of(sentences));
+        let mut whole = FrozenPart::default();
+        for sentence in sentences {
+            let Some(part) = &sentence.frozen_part else { return encoder.word_vectors(ctx, tuning, &tokens) };
+            whole.vectors.extend_from_slice(&part.vectors);
+            whole.states.extend_from_slice(&part.states);
+        }
+        encoder.loaded()?.word_vectors_above(ctx, tuning, whole, &tokens, encoder.groups())
+    }
+
+    /// Runs the layers below those of `tuning` over as many of `sentences` as memory allows, once for all epochs.
+    pub(crate) fn cache_frozen_parts(
+        &self,
+        tuning: Tuning,
+        sentences: &mut [&mut EncodedSentence],
+        is_stopped: impl Fn() -> bool + Sync,
+    ) -> Result<()> {
+        let (encoder, loaded) = (self.first(), self.first().loaded()?);
+        // A word is taken to have two subwords, which few languages exceed.
+        let mut room =
+            FROZEN_PART_BYTES / size_of::<f32>() / (encoder.width() + 2 * encoder.architecture().width);
+        let fit = sentences
+            .iter()
+            .map_while(|sentence| room.checked_sub(sentence.tokens.len()).map(|left| room = left))
+            .count();
+        sentences[..fit].par_iter_mut().filter(|_| !is_stopped()).try_for_each(|sentence| {
+            sentence.frozen_part = loaded.frozen_part(tuning, &sentence.tokens, encoder.groups())?;
+            Ok(())
+        })
     }
 
     pub(crate) fn has_moments(&self) -> bool {

@@ -22,19 +22,45 @@ pub(crate) struct Gains {
     span: f32,
     /// For any other head.
     tag: f32,
+    /// Format 5 has none, and gives each state of a span head an output of its own instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) edges: Option<EdgeGains>,
+}
+
+/// Scores a span by its edges, which all types share, and by its type, which all its words share.
+///
+/// A pretrained vector has thousands of features. With weights of its own, a state such as `E-PERSON` would fit its few
+/// examples before the shared weights had learnt anything, so it has none. The words on either side of a span often name
+/// its type, as in "directed by", so they have a say too.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EdgeGains {
+    /// For a word's own output for a type. Those for `O` and the roles have a gain of 1.
+    pub(crate) kind: f32,
+    /// For its neighbours' outputs for `O` and the roles.
+    pub(crate) neighbour_role: f32,
+    /// For the outputs for a type of the words just outside a span.
+    pub(crate) neighbour_kind: f32,
 }
 
 impl Gains {
     /// For a new network whose word vectors have so many `features`.
     pub(crate) fn new(features: usize) -> Self {
         let span = BASE_FEATURES / features as f32;
-        Self { span, tag: span * TAG_GAIN }
+        Self {
+            span,
+            tag: span * TAG_GAIN,
+            edges: Some(EdgeGains {
+                kind: crate::knob("GT", 1.5),
+                neighbour_role: crate::knob("NB", 0.3),
+                neighbour_kind: crate::knob("NBT", 0.2),
+            }),
+        }
     }
 
     /// Those of a network from a file of format 5.
     pub(crate) fn of_format_5(features: usize) -> Self {
         let span = FORMAT_5_BASE_FEATURES / features as f32;
-        Self { span, tag: span * FORMAT_5_TAG_GAIN }
+        Self { span, tag: span * FORMAT_5_TAG_GAIN, edges: None }
     }
 
     pub(crate) fn of(self, head: &Head) -> f32 {
@@ -43,7 +69,9 @@ impl Gains {
 
     /// Whether they are positive, and small enough that every emission is finite.
     pub(crate) fn is_sound(self) -> bool {
-        [self.span, self.tag].into_iter().all(|gain| gain > 0.0 && is_sound_weight(gain))
+        let edges =
+            self.edges.into_iter().flat_map(|edges| [edges.kind, edges.neighbour_role, edges.neighbour_kind]);
+        edges.chain([self.span, self.tag]).all(|gain| gain > 0.0 && is_sound_weight(gain))
     }
 }
 
@@ -63,7 +91,12 @@ mod tests {
 
     /// On a tiny encoder with 48 features.
     fn new_model() -> Tagger {
-        train(Settings::new().encoder(&format!("{ROOT}/tests/encoders/bert")).coupling(Coupling::MultiHead))
+        train(
+            Settings::new()
+                .layers(["pos"])
+                .encoder(&format!("{ROOT}/tests/encoders/bert"))
+                .coupling(Coupling::MultiHead),
+        )
     }
 
     /// Loads the file of `tagger` with `old` replaced by `new`, which is as long.
@@ -84,7 +117,7 @@ mod tests {
     fn a_files_gains_are_checked_and_without_any_it_has_those_of_format_5() {
         let tagger = new_model();
         let without = load_edited(&tagger, r#""gains":"#, r#""other":"#).unwrap();
-        assert_eq!(gains(&without), Gains { span: 48.0, tag: 144.0 });
+        assert_eq!(gains(&without), Gains { span: 48.0, tag: 144.0, edges: None });
         for unsound in [r#""span":-4.0"#, r#""span":0.00"#, r#""span":1e30"#] {
             let message = load_edited(&tagger, r#""span":48.0"#, unsound).err().unwrap().to_string();
             assert!(message.contains("gains"), "{message}");
@@ -97,6 +130,6 @@ mod tests {
         let path = folder.path().join("parent");
         load_edited(&new_model(), r#""span":48.0"#, r#""span":12.5"#).unwrap().save(&path).unwrap();
         let child = train(Settings::new().seed(2).init(&path));
-        assert_eq!(gains(child.model()), Gains { span: 12.5, tag: 144.0 });
+        assert_eq!(gains(child.model()), Gains { span: 12.5, ..Gains::new(48) });
     }
 }

@@ -80,6 +80,7 @@ impl TransformerInputs {
             Tuning::Adapters(adapters) => {
                 adapters.sets == sets && adapters.layers > 0 && (1..=MAX_WIDTH).contains(&adapters.width)
             }
+            Tuning::Top(layers) => sets == 1 && layers > 0,
             Tuning::Frozen | Tuning::Full => sets == 1,
         };
         // A transformer has no last state to pool.

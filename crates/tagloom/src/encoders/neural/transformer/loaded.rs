@@ -5,10 +5,12 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use tagloom_corpus::Word;
-use tagloom_nn::{Architecture, ForwardCtx, Parameters, Sublayer, Tensor, Transformer, Tuning, Windows};
+use tagloom_nn::{
+    Architecture, ForwardCtx, FrozenPart, Parameters, Sublayer, Tensor, Transformer, Tuning, Windows,
+};
 
 use super::sources::{Bundle, Sources};
-use super::subwords::{SubwordTokenizer, Subwords};
+use super::subwords::{MAX_WINDOW, SubwordTokenizer, Subwords};
 use crate::Result;
 
 /// Only the embeddings of subwords stay in its `sources`, to be read as they occur.
@@ -17,7 +19,7 @@ pub(super) struct LoadedEncoder {
     pub(super) architecture: Architecture,
     sources: Sources,
     tokenizer: SubwordTokenizer,
-    /// `[positions, width]`. The embedding of the first token type, which every subword has, is added in already.
+    /// `[positions, embedding width]`. The embedding of the first token type, which every subword has, is added in already.
     position_embeddings: Vec<f32>,
     transformer: Transformer,
     /// The names of the tensors that it needs.
@@ -32,14 +34,19 @@ fn read_sublayer(
     used_tensors: &mut Vec<String>,
 ) -> Result<[Vec<f32>; 2]> {
     let modules = sources.config.family.modules(sublayer);
+    let has_bias = sources.config.family.has_biases() && sublayer != Sublayer::DistanceTable;
     let (mut weights, mut bias) = (Vec::new(), Vec::new());
     for module in &modules {
-        for (values, suffix, width) in [(&mut weights, "weight", inputs), (&mut bias, "bias", 1)] {
+        for (values, suffix, width) in [(&mut weights, "weight", inputs), (&mut bias, "bias", 1)]
+            .into_iter()
+            .take(1 + usize::from(has_bias))
+        {
             let name = format!("{module}.{suffix}");
             values.append(&mut sources.weights.rows(&name, 0..outputs / modules.len(), width)?);
             used_tensors.push(name);
         }
     }
+    bias.resize(outputs, 0.0);
     Ok([weights, bias])
 }
 
@@ -56,16 +63,18 @@ impl LoadedEncoder {
         let architecture = Architecture { layers, ..config.architecture };
         let tokenizer = SubwordTokenizer::new(&sources.tokenizer_json, config.positions.len(), place)?;
 
-        let names = config.family.embedding_tensors();
-        let mut used_tensors = vec![names.subwords.to_owned(), names.positions.to_owned()];
-        let mut position_embeddings =
-            weights.rows(names.positions, config.positions.clone(), architecture.width)?;
+        let (names, width) = (&config.tables, architecture.embedding_width());
+        let tables = [Some(names.subwords), names.positions, names.token_types];
+        let mut used_tensors = Vec::from_iter(tables.into_iter().flatten().map(String::from));
+        let mut position_embeddings = match names.positions {
+            Some(table) => weights.rows(table, config.positions.clone(), width)?,
+            None => vec![0.0; MAX_WINDOW * width],
+        };
         if let Some(token_types) = names.token_types {
-            let first_type = weights.rows(token_types, 0..1, architecture.width)?;
+            let first_type = weights.rows(token_types, 0..1, width)?;
             for (value, of_type) in position_embeddings.iter_mut().zip(first_type.iter().cycle()) {
                 *value += of_type;
             }
-            used_tensors.push(token_types.into());
         }
         let transformer = Transformer::new(architecture, |sublayer, shape| {
             read_sublayer(&sources, sublayer, shape, &mut used_tensors)
@@ -81,9 +90,9 @@ impl LoadedEncoder {
         })
     }
 
-    /// Gives the `parameters` that full tuning trains their pretrained values.
-    pub(super) fn copy_weights_to(&self, parameters: &Parameters) -> Result<()> {
-        self.transformer.load_pretrained(parameters, |sublayer, shape| {
+    /// Gives the `parameters` that `tuning` trains their pretrained values.
+    pub(super) fn copy_weights_to(&self, tuning: Tuning, parameters: &Parameters) -> Result<()> {
+        self.transformer.load_pretrained(tuning, parameters, |sublayer, shape| {
             read_sublayer(&self.sources, sublayer, shape, &mut Vec::new())
         })
     }
@@ -96,20 +105,41 @@ impl LoadedEncoder {
         sentences: &[&[Word]],
         groups: &[Range<usize>],
     ) -> Result<Vec<Tensor>> {
+        Ok(self.transformer.word_vectors(ctx, tuning, &self.embedded(sentences)?, groups)?)
+    }
+
+    /// As [`Transformer::frozen_part`], for the words of one `sentence`.
+    pub(super) fn frozen_part(
+        &self,
+        tuning: Tuning,
+        sentence: &[Word],
+        groups: &[Range<usize>],
+    ) -> Result<Option<FrozenPart>> {
+        Ok(self.transformer.frozen_part(tuning, &self.embedded(&[sentence])?, groups)?)
+    }
+
+    /// As [`Transformer::word_vectors_above`], for the words of `sentences`.
+    pub(super) fn word_vectors_above(
+        &self,
+        ctx: &mut ForwardCtx,
+        tuning: Tuning,
+        part: FrozenPart,
+        sentences: &[&[Word]],
+        groups: &[Range<usize>],
+    ) -> Result<Vec<Tensor>> {
+        let windows = self.tokenizer.tokenize(sentences)?.into_windows();
+        Ok(self.transformer.word_vectors_above(ctx, tuning, part, &windows, groups)?)
+    }
+
+    fn embedded(&self, sentences: &[&[Word]]) -> Result<Windows> {
         let subwords = self.tokenizer.tokenize(sentences)?;
-        let windows = Windows {
-            embeddings: self.embed(&subwords)?,
-            lengths: subwords.window_lengths,
-            word_ids: subwords.word_ids,
-            words: subwords.words,
-        };
-        Ok(self.transformer.word_vectors(ctx, tuning, &windows, groups)?)
+        Ok(Windows { embeddings: self.embed(&subwords)?, ..subwords.into_windows() })
     }
 
     /// `[subwords, width]`: the sum of each subword's embedding and that of its position in its window.
     fn embed(&self, subwords: &Subwords) -> Result<Vec<f32>> {
-        let width = self.architecture.width;
-        let table = self.sources.config.family.embedding_tensors().subwords;
+        let width = self.architecture.embedding_width();
+        let table = self.sources.config.tables.subwords;
         let positions = subwords.window_lengths.iter().flat_map(|&length| 0..length);
         let mut rows_read = IndexMap::new();
         let mut embeddings = Vec::with_capacity(subwords.ids.len() * width);

@@ -16,10 +16,12 @@ pub(crate) struct TransformerSpec {
 }
 
 impl TransformerSpec {
-    /// If the whole encoder is tuned, gives its part of `parameters` the pretrained values.
+    /// Gives the encoder's part of `parameters` its pretrained values.
     pub(crate) fn init_pretrained(&self, parameters: &Parameters) -> Result<()> {
         match self.linear_head.tuning {
-            Tuning::Full => self.encoders.first().copy_weights_to(parameters),
+            tuning @ (Tuning::Top(_) | Tuning::Full) => {
+                self.encoders.first().loaded()?.copy_weights_to(tuning, parameters)
+            }
             Tuning::Frozen | Tuning::Adapters(_) => Ok(()),
         }
     }
@@ -38,7 +40,7 @@ impl TransformerSpec {
                 let tokens = frozen_vectors.len() / linear_head.features;
                 vec![matrix(frozen_vectors, [tokens, linear_head.features])?]
             }
-            tuning => encoders.first().word_vectors(ctx, tuning, &EncodedSentence::tokens_of(batch))?,
+            tuning => encoders.tuned_vectors(ctx, tuning, batch)?,
         };
         Ok(linear_head.forward(ctx, &EncodedSentence::ids_of(batch), &vectors, &encoders.moments, dropout)?)
     }

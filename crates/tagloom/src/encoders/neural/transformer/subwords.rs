@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use tagloom_corpus::{Place, Word, printable};
+use tagloom_nn::Windows;
 use tokenizers::Tokenizer;
 
 use crate::{Error, Result};
 
 /// Attention's time grows with the square of a window's length, so an encoder's positions past this are not used.
-const MAX_WINDOW: usize = 512;
+pub(super) const MAX_WINDOW: usize = 512;
 
 pub(super) struct SubwordTokenizer {
     tokenizer: Tokenizer,
@@ -125,6 +126,16 @@ impl SubwordTokenizer {
 }
 
 impl Subwords {
+    /// Without their embeddings.
+    pub(super) fn into_windows(self) -> Windows {
+        Windows {
+            embeddings: Vec::new(),
+            lengths: self.window_lengths,
+            word_ids: self.word_ids,
+            words: self.words,
+        }
+    }
+
     fn push(&mut self, id: u32, word_id: Option<u32>) {
         self.ids.push(id);
         self.word_ids.push(word_id);

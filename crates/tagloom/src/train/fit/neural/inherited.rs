@@ -1,11 +1,11 @@
-//! Starts a network from the weights of the parent model's network.
+//! Starts a network from the weights of the parent model's network, or of the frozen one that it tunes.
 
 use std::ops::Range;
 
 use tagloom_nn::{ForwardCtx, Parameters, values};
 
 use crate::Result;
-use crate::encoders::neural::{Network, output_count};
+use crate::encoders::neural::Network;
 use crate::labels::WeightLayout;
 use crate::train::warm_start::WarmStart;
 
@@ -24,14 +24,19 @@ pub(super) fn parent_network<'a>(warm_start: &WarmStart<'a>, first_head: usize) 
 /// For each output of the `parent` network, the output of the new network for `heads` that means the same. They differ
 /// where a head has gained labels.
 fn moved_outputs(warm_start: &WarmStart, heads: Range<usize>, parent: &Network) -> Vec<usize> {
-    let width = |head| output_count(std::slice::from_ref(head), parent.emission_map.shares_weights);
+    let readout = parent.emission_map.readout;
     let mut outputs = Vec::new();
     let mut first = 0;
     for head in heads.take(parent.emission_map.head_count()) {
         let (before, after) = (&warm_start.parent.heads[head], &warm_start.heads[head]);
         let columns = WeightLayout::columns_in(before, after);
-        outputs.extend(columns[..width(before)].iter().map(|column| first + column));
-        first += width(after);
+        let now = readout.outputs(after);
+        let moved = readout
+            .outputs(before)
+            .into_iter()
+            .filter_map(|(source, column)| now.get_index_of(&(source, columns[column])));
+        outputs.extend(moved.map(|output| first + output));
+        first += now.len();
     }
     outputs
 }
@@ -58,6 +63,15 @@ pub(super) fn copy_parent_weights(
                 }
             }
         })?;
+    }
+    Ok(())
+}
+
+/// Copies all weights of a `frozen` encoder's network into the `parameters` of the one that tunes the encoder.
+pub(super) fn copy_frozen_weights(frozen: &Network, parameters: &Parameters) -> Result<()> {
+    for (name, source) in frozen.parameters.iter() {
+        let source = values(source)?;
+        parameters.edit(name, |weights, _| weights.copy_from_slice(&source))?;
     }
     Ok(())
 }

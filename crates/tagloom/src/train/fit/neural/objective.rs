@@ -11,7 +11,7 @@ use tagloom_nn::{
 };
 
 use super::multitask::Multitask;
-use super::specs::{network_spec, shares_weights};
+use super::specs::{network_spec, readout, shares_weights};
 use crate::Result;
 use crate::encoders::neural::{
     ClassifierBinding, EmissionMap, EncodedSentence, EpochCounts, Network, NetworkInputs, NetworkSpec,
@@ -126,7 +126,7 @@ impl<'a> Objective<'a> {
                 words: config.word_dropout as f32,
                 is_locked: config.follows_rei_and_sogaard(),
             },
-            emission_map: EmissionMap::new(heads, shares_weights(config), |head| spec.gain(head)),
+            emission_map: EmissionMap::new(heads, readout(config, spec.gains())),
             spec,
             crf_map: crf_map(heads, &neutral_crf, shares_weights(config)),
             neutral_crf,
@@ -320,6 +320,24 @@ mod tests {
             (matrix, zeros)
         };
         objective.param_specs().into_iter().map(with_zeros).collect()
+    }
+
+    #[test]
+    fn a_bio_head_has_one_weight_for_each_transition_and_each_coupling_of_its_tags() {
+        let heads = [
+            Head::for_test("pos", HeadKind::Tag, &["N"]),
+            Head { is_bio: true, ..Head::for_test("ner", HeadKind::Span, &["X"]) },
+        ];
+        let neutral = neutral_crf(Coupling::Weighted, &Vec::from_iter(&heads));
+        let map = crf_map(&heads, &neutral, false);
+        let weights =
+            tagloom_nn::matrix((1..=map.inputs()).map(|weight| weight as f32).collect(), [1, map.inputs()]);
+        let cells = map.apply(&weights.unwrap()).unwrap();
+        let used = IndexSet::<u32>::from_iter(
+            values(&cells).unwrap().iter().filter(|&&cell| cell > 0.0).map(|&cell| cell as u32),
+        );
+        // Of the 15 transitions of `O`, `B` and `I`, those to `I` from `O` and from the start are ill-formed.
+        assert_eq!(used.len(), 3 + 13 + 3);
     }
 
     #[test]

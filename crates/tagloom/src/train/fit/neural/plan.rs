@@ -7,7 +7,7 @@ use tagloom_crf::Crf;
 
 use super::checkpoint::Checkpoints;
 use super::descent::{Descent, derived_seed};
-use super::inherited::{copy_parent_weights, parent_network};
+use super::inherited::{copy_frozen_weights, copy_parent_weights, parent_network};
 use super::learner::{EarlyStopping, NetworkLearner, lengths};
 use super::objective::Objective;
 use super::schedule::{MAX_NORM, Schedule, tagger_lr_scale};
@@ -43,7 +43,7 @@ fn default_epochs(tune: Option<Tune>, tokens: usize) -> usize {
     let (at_10_000_tokens, fewest) = match tune {
         None => (22.0, 8.0),
         Some(Tune::Frozen) => (14.0, 5.0),
-        Some(Tune::Adapters | Tune::Full) => (8.0, 3.0),
+        Some(Tune::Top | Tune::Adapters | Tune::Full) => (8.0, 3.0),
     };
     (at_10_000_tokens * (10_000.0 / tokens.max(1) as f64).powf(0.3)).clamp(fewest, 50.0).round() as usize
 }
@@ -81,13 +81,30 @@ impl<'a> NetworkPlan<'a> {
         self.epochs(context, !self.dev.is_empty()).saturating_mul(epoch)
     }
 
-    /// Trains the network for `heads` on the sentences of `split`.
+    /// Tunes the encoder of a `frozen` stage on all the sentences, starting from its weights. Its sparse share stays.
+    pub(crate) fn tune(&self, context: FitContext<'a>, frozen: Stage) -> Result<Stage> {
+        let members = frozen.encoder.networks().map_or(&[][..], |networks| &networks.members);
+        let coupling = frozen.crf.coupling();
+        let start = weighted_sum(&[(&frozen.crf, self.temperature().into())]);
+        let tune = |(heads, network): (Range<usize>, &Network)| {
+            let crf = match members {
+                [_] => start.clone(),
+                _ => Crf::new(coupling, start.transitions()[heads.clone()].to_vec(), Vec::new()),
+            };
+            self.train(context, Split::All, heads, coupling, Some((network, &crf)))
+        };
+        let trained = self.groups(context.heads).into_iter().zip(members).map(tune).collect::<Result<_>>()?;
+        Ok(self.joined(trained, Some(&frozen.crf), frozen.encoder.sparse))
+    }
+
+    /// Trains the network for `heads` on the sentences of `split`, from the weights of any `frozen` one.
     pub(crate) fn train(
         &self,
         context: FitContext<'a>,
         split: Split,
         heads: Range<usize>,
         coupling: tagloom_crf::Coupling,
+        frozen: Option<(&Network, &Crf)>,
     ) -> Result<(Network, Crf)> {
         let NetworkSetup { config, inputs, .. } = self.setup;
         let parent = context.warm_start.and_then(|warm_start| parent_network(warm_start, heads.start));
@@ -113,7 +130,7 @@ impl<'a> NetworkPlan<'a> {
 
         let name = self.network_name(context, split, heads.start, coupling);
         let mut learner = NetworkLearner {
-            descent: self.start_descent(context, &objective, heads, schedule, &name)?,
+            descent: self.start_descent(context, &objective, heads, schedule, &name, frozen)?,
             loss_scale: steps_per_epoch as f64 / instances.len().max(1) as f64,
             work_per_token: self.setup.work_per_token(),
             objective,
@@ -139,7 +156,7 @@ impl<'a> NetworkPlan<'a> {
     /// The most epochs that a network trains for. It goes by the size of all the data, so that a fold's network is like
     /// the final one.
     fn epochs(&self, context: FitContext, stops_early: bool) -> usize {
-        let config = self.setup.config;
+        let config = &self.setup.config;
         match config.epochs {
             Some(epochs) => epochs,
             None if stops_early => MAX_EPOCHS,
@@ -160,7 +177,7 @@ impl<'a> NetworkPlan<'a> {
 
     /// The rate warms up for an epoch. Then it stays in the papers' training, and otherwise falls to zero.
     fn schedule(&self, context: FitContext, epochs: usize, steps_per_epoch: u64) -> Schedule {
-        let config = self.setup.config;
+        let config = &self.setup.config;
         let falls = config.training == TrainingMethod::Margin;
         let (decay, max_norm) =
             if config.follows_rei_and_sogaard() { (0.9, f32::INFINITY) } else { (1.0, MAX_NORM) };
@@ -194,7 +211,7 @@ impl<'a> NetworkPlan<'a> {
         format!("{role}fold{}-head{first_head}", split.index())
     }
 
-    /// Starts from new weights, from the parent's where there are any, or from the network's checkpoint.
+    /// Starts from new weights, from those of the parent or of the `frozen` network, or from the network's checkpoint.
     fn start_descent(
         &self,
         context: FitContext,
@@ -202,12 +219,17 @@ impl<'a> NetworkPlan<'a> {
         heads: Range<usize>,
         schedule: Schedule,
         name: &str,
+        frozen: Option<(&Network, &Crf)>,
     ) -> Result<Descent> {
         let seed = derived_seed(context.seed, name, 0);
         let parameters = objective.initial_parameters(seed)?;
         if let Some(warm_start) = context.warm_start {
             objective.copy_crf(&warm_start.crf(heads.clone(), self.temperature()), &parameters)?;
             copy_parent_weights(warm_start, heads, &parameters)?;
+        }
+        if let Some((network, crf)) = frozen {
+            objective.copy_crf(crf, &parameters)?;
+            copy_frozen_weights(network, &parameters)?;
         }
         let checkpoint = self.checkpoints.as_ref().map(|checkpoints| checkpoints.file(name));
         Ok(Descent::new(parameters, schedule, seed, checkpoint)?.with_frozen(objective.frozen_matrices()))
@@ -220,6 +242,16 @@ impl<'a> NetworkPlan<'a> {
 
     /// Joins the networks of one split into a stage, blended with that split's `sparse` stage.
     pub(crate) fn stage(&self, heads: &[Head], trained: Vec<(Network, Crf)>, sparse: Option<Stage>) -> Stage {
+        let Some(Stage { encoder: Encoder { sparse: mut weights, .. }, crf }) = sparse else {
+            return self.joined(trained, None, heads.iter().map(Weights::zeros).collect());
+        };
+        weights.iter_mut().for_each(|of_head| of_head.scale(self.blend() as f32));
+        self.joined(trained, Some(&crf), weights)
+    }
+
+    /// The stage of the `trained` networks, and of sparse `weights` that have been scaled to their share. `sparse_crf`
+    /// has not.
+    fn joined(&self, trained: Vec<(Network, Crf)>, sparse_crf: Option<&Crf>, weights: Vec<Weights>) -> Stage {
         let (members, crfs): (Vec<Network>, Vec<Crf>) = trained.into_iter().unzip();
         let network_crf = match &crfs[..] {
             [whole] => whole.clone(),
@@ -231,16 +263,13 @@ impl<'a> NetworkPlan<'a> {
         };
         let blend = self.blend();
         let share = (1.0 - blend) / f64::from(self.temperature());
-        let (crf, mut weights) = match sparse {
-            Some(sparse) => {
-                (weighted_sum(&[(&network_crf, share), (&sparse.crf, blend)]), sparse.encoder.sparse)
-            }
-            None => (weighted_sum(&[(&network_crf, share)]), heads.iter().map(Weights::zeros).collect()),
+        let crf = match sparse_crf.filter(|_| blend > 0.0) {
+            Some(sparse_crf) => weighted_sum(&[(&network_crf, share), (sparse_crf, blend)]),
+            None => weighted_sum(&[(&network_crf, share)]),
         };
-        weights.iter_mut().for_each(|of_head| of_head.scale(blend as f32));
         let networks = Arc::new(Networks { inputs: self.setup.inputs.clone(), members });
         let neural = Some(NetworkShare { networks, share });
-        Stage { encoder: Encoder { heads: (0..heads.len()).collect(), sparse: weights, neural }, crf }
+        Stage { encoder: Encoder { heads: (0..weights.len()).collect(), sparse: weights, neural }, crf }
     }
 }
 

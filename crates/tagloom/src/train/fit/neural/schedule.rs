@@ -44,9 +44,13 @@ pub(super) fn tagger_lr_scale(tune: Option<Tune>, training: TrainingMethod) -> f
         (None, TrainingMethod::Paper) => |_| 1.0,
         (None, TrainingMethod::Margin) => of_bilstm,
         (Some(Tune::Frozen | Tune::Adapters), _) => of_new_weights_on_encoder,
-        (Some(Tune::Full), _) => {
-            |name| if name.starts_with(PRETRAINED) { 1.0 } else { 6.0 * of_new_weights_on_encoder(name) }
-        }
+        (Some(Tune::Top | Tune::Full), _) => |name| {
+            if name.starts_with(PRETRAINED) {
+                1.0
+            } else {
+                crate::knob("HL", 1.0) * of_new_weights_on_encoder(name)
+            }
+        },
     }
 }
 
@@ -62,8 +66,9 @@ fn of_bilstm(name: &str) -> f32 {
 
 fn of_new_weights_on_encoder(name: &str) -> f32 {
     match name {
-        // The second is the table of side features.
-        CRF_WEIGHTS | "clues" => 20.0,
+        CRF_WEIGHTS => crate::knob("CL", 100.0),
+        // This is the table of side features.
+        "clues" => 20.0,
         _ if name.starts_with(ADAPTER) => 6.0,
         _ => 1.0,
     }

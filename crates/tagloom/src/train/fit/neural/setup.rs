@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tagloom_corpus::{Place, Record, Vectors};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::specs::tuning;
 use crate::Result;
 use crate::encoders::neural::transformer::PretrainedEncoder;
 use crate::encoders::neural::{
@@ -18,7 +19,6 @@ use crate::settings::{Config, TrainingMethod, Tune};
 use crate::train::data::{Dataset, Example, records};
 use crate::train::fit::context::FitContext;
 use crate::train::job::Job;
-use crate::train::monitor::Monitor;
 
 /// Word vectors that list a smaller share of the training tokens are likely the wrong ones.
 const LOW_COVERAGE: f64 = 0.5;
@@ -32,12 +32,15 @@ const MEASURED_SENTENCES: usize = 300;
 
 /// What all networks of a training share.
 pub(crate) struct NetworkSetup<'a> {
-    pub(super) config: &'a Config,
+    pub(crate) config: Config,
     /// The folder in which networks save their progress.
     pub(super) checkpoints: Option<&'a Path>,
     pub(super) inputs: Arc<NetworkInputs>,
     /// For each head, whether it is of an auxiliary layer.
     pub(super) is_aux: Vec<bool>,
+    /// Set if the encoder is tuned for the first time. Folds, teachers and students then all have a frozen one, and only
+    /// the model that comes of those is tuned.
+    pub(crate) before_tuning: Option<Box<Self>>,
 }
 
 /// What encoding a token counts for in the monitor's units.
@@ -89,12 +92,14 @@ fn bilstm_inputs(job: &Job, sentences: &[&Record], featuriser: &Featuriser) -> R
 }
 
 /// Gives each example of `data` its input for the networks, and computes once what training does not change.
-fn prepare_examples(inputs: &mut NetworkInputs, data: &mut Dataset, monitor: &Monitor) -> Result<()> {
+fn prepare_examples(inputs: &mut NetworkInputs, data: &mut Dataset, job: &Job) -> Result<()> {
+    let monitor = job.monitor;
     let train_size = data.train.len();
+    let learnt = train_size + data.unlabelled.len();
     let dev = data.dev.iter_mut().flat_map(|dev| &mut dev.examples);
     let mut sentences = Vec::new();
     let mut tokens = 0;
-    for example in data.train.iter_mut().chain(dev).chain(&mut data.unlabelled) {
+    for example in data.train.iter_mut().chain(&mut data.unlabelled).chain(dev) {
         tokens += example.tokens();
         example.prepared.network_input =
             data.featuriser.hiding_gazetteer(example.hides_gazetteer, |featuriser| {
@@ -106,7 +111,7 @@ fn prepare_examples(inputs: &mut NetworkInputs, data: &mut Dataset, monitor: &Mo
         NetworkInputs::BiLstm(inputs) => return inputs.cache_char_lm_features(&mut sentences),
         NetworkInputs::Transformer(inputs) => &mut inputs.encoders,
     };
-    if encoders.is_frozen {
+    if encoders.is_frozen || job.parent.is_none() {
         let work_per_token = encoding_work(encoders);
         monitor.plan(tokens * work_per_token);
         encoders.cache_vectors(&mut sentences, |batch_tokens| {
@@ -115,6 +120,10 @@ fn prepare_examples(inputs: &mut NetworkInputs, data: &mut Dataset, monitor: &Mo
         })?;
         // If it was stopped here, nothing has been learnt, so there is no model to keep.
         monitor.check_trained(true)?;
+    }
+    if !encoders.is_frozen {
+        let tuning = tuning(job.config.tune, encoders.first().architecture(), 1);
+        encoders.cache_frozen_parts(tuning, &mut sentences[..learnt], || monitor.is_stopped())?;
     }
     // A parent's moments stay, since its weights were trained for them.
     if !encoders.has_moments() {
@@ -139,20 +148,44 @@ impl<'a> NetworkSetup<'a> {
                 "the paper's training stops on dev loss; without --dev it runs a set number of epochs";
             job.notes.add(&Place::default(), message);
         }
-        prepare_examples(&mut inputs, data, job.monitor)?;
-        Ok(Some(Self {
-            config,
+        prepare_examples(&mut inputs, data, job)?;
+        let setup = Self {
+            config: config.clone(),
             checkpoints: job.settings.checkpoints.as_deref(),
             inputs: Arc::new(inputs),
             is_aux: heads.iter().map(|head| job.is_aux(head)).collect(),
+            before_tuning: None,
+        };
+        Ok(Some(Self {
+            before_tuning: setup.frozen().filter(|_| job.parent.is_none()).map(Box::new),
+            ..setup
         }))
+    }
+
+    /// The same with a frozen encoder, if its own is tuned. That is quick to train again, and has no checkpoints.
+    fn frozen(&self) -> Option<Self> {
+        let NetworkInputs::Transformer(inputs) = self.inputs.as_ref() else { return None };
+        let mut inputs = Some(inputs).filter(|inputs| !inputs.encoders.is_frozen)?.clone();
+        inputs.encoders.is_frozen = true;
+        Some(Self {
+            config: self.config.before_tuning(),
+            checkpoints: None,
+            inputs: Arc::new(NetworkInputs::Transformer(inputs)),
+            is_aux: self.is_aux.clone(),
+            before_tuning: None,
+        })
     }
 
     /// What one network's learning of a token counts for in the monitor's units.
     pub(super) fn work_per_token(&self) -> usize {
         // An encoder that is tuned runs forwards, and then backwards at twice the cost. A frozen one has run already.
         let tuned = self.inputs.pretrained().filter(|encoders| !encoders.is_frozen);
-        NETWORK_WORK + 3 * tuned.map_or(0, encoding_work)
+        let of_tuned_layers = |encoders: &PretrainedEncoders| {
+            let architecture = encoders.first().architecture();
+            let below = architecture.layers_below(tuning(self.config.tune, architecture, 1)).unwrap_or(0);
+            encoding_work(encoders) * (architecture.layers - below) / architecture.layers
+        };
+        NETWORK_WORK + 3 * tuned.map_or(0, of_tuned_layers)
     }
 
     /// A hash of all that the networks depend on, by which a checkpoint is known to be of this training.

@@ -1,10 +1,10 @@
 //! The sizes of the network that a config asks for.
 
-use tagloom_nn::{Adapters, BiLstm, LinearHead, Tuning};
+use tagloom_nn::{Adapters, Architecture, BiLstm, LinearHead, Tuning};
 
 use crate::encoders::neural::{
-    BiLstmInputs, ClassifierBinding, Gains, NetworkInputs, NetworkSpec, TransformerInputs, TransformerSpec,
-    output_count,
+    BiLstmInputs, ClassifierBinding, Gains, NetworkInputs, NetworkSpec, Readout, TransformerInputs,
+    TransformerSpec,
 };
 use crate::labels::{Head, by_layer};
 use crate::settings::{Characters, Config, TrainingMethod, Tune};
@@ -26,6 +26,24 @@ pub(super) fn shares_weights(config: &Config) -> bool {
     config.training == TrainingMethod::Margin
 }
 
+pub(super) fn readout(config: &Config, gains: Option<Gains>) -> Readout {
+    Readout { shares_weights: shares_weights(config), gains }
+}
+
+/// What `tune` trains of an encoder, with so many `sets` of any adapters.
+pub(super) fn tuning(tune: Tune, architecture: Architecture, sets: usize) -> Tuning {
+    match tune {
+        Tune::Frozen => Tuning::Frozen,
+        Tune::Top => Tuning::Top(crate::knob("TOP", architecture.layers.div_ceil(2) as f32) as usize),
+        Tune::Full => Tuning::Full,
+        Tune::Adapters => Tuning::Adapters(Adapters {
+            sets,
+            layers: ADAPTED_LAYERS.min(architecture.layers),
+            width: architecture.width.div_ceil(ADAPTER_REDUCTION),
+        }),
+    }
+}
+
 /// The network for `heads`, with a classifier for each of `bindings`. If it will start from the weights of a `parent`
 /// network, it has the gains that those were trained for.
 pub(super) fn network_spec(
@@ -37,11 +55,15 @@ pub(super) fn network_spec(
 ) -> NetworkSpec {
     match inputs {
         NetworkInputs::BiLstm(inputs) => NetworkSpec::BiLstm(bilstm(config, inputs, heads, bindings)),
-        NetworkInputs::Transformer(inputs) => NetworkSpec::Transformer(TransformerSpec {
-            encoders: inputs.encoders.clone(),
-            linear_head: linear_head(config, inputs, heads, bindings),
-            gains: parent.and_then(NetworkSpec::gains).unwrap_or(Gains::new(inputs.encoders.width())),
-        }),
+        NetworkInputs::Transformer(inputs) => {
+            let gains = parent.and_then(NetworkSpec::gains).unwrap_or(Gains::new(inputs.encoders.width()));
+            let linear_head = linear_head(config, inputs, heads, bindings, gains);
+            NetworkSpec::Transformer(TransformerSpec {
+                encoders: inputs.encoders.clone(),
+                linear_head,
+                gains,
+            })
+        }
     }
 }
 
@@ -66,7 +88,7 @@ fn bilstm(config: &Config, inputs: &BiLstmInputs, heads: &[Head], bindings: &[Cl
         language_model: if trains_char_lm { CHAR_LM_HIDDEN } else { 0 },
         hidden: config.hidden,
         depth: config.depth.unwrap_or(1),
-        outputs: output_count(heads, shares_weights(config)),
+        outputs: readout(config, None).count(heads),
         classifiers: ClassifierBinding::classifiers(bindings, false),
     }
 }
@@ -76,6 +98,7 @@ fn linear_head(
     inputs: &TransformerInputs,
     heads: &[Head],
     bindings: &[ClassifierBinding],
+    gains: Gains,
 ) -> LinearHead {
     // Each layer of labels has a set of adapters to itself. Without adapters, all heads are in one set.
     let has_adapters = config.tune == Tune::Adapters;
@@ -83,20 +106,11 @@ fn linear_head(
     let set_of =
         |binding: &ClassifierBinding| if has_adapters { by_layer(&heads[..binding.head]).count() } else { 0 };
     let architecture = inputs.encoders.first().architecture();
-    let tuning = match config.tune {
-        Tune::Frozen => Tuning::Frozen,
-        Tune::Full => Tuning::Full,
-        Tune::Adapters => Tuning::Adapters(Adapters {
-            sets: sets.len(),
-            layers: ADAPTED_LAYERS.min(architecture.layers),
-            width: architecture.width.div_ceil(ADAPTER_REDUCTION),
-        }),
-    };
     LinearHead {
         features: inputs.encoders.width(),
         side_features: inputs.side_feature_count(),
-        outputs: sets.iter().map(|heads| output_count(heads, shares_weights(config))).collect(),
-        tuning,
+        outputs: sets.iter().map(|heads| readout(config, Some(gains)).count(heads)).collect(),
+        tuning: tuning(config.tune, architecture, sets.len()),
         architecture,
         classifiers: bindings
             .iter()

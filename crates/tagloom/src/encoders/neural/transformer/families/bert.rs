@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use tagloom_nn::{Architecture, Sublayer};
+use tagloom_nn::{Architecture, Sublayer, Variant};
 
-use super::family::{ConfigError, Dimensions, EmbeddingTensors, Family};
+use super::family::{ConfigError, Dimensions, EmbeddingTensors, Family, activation, require_setting};
 
 pub(super) struct Bert;
 
@@ -19,7 +19,6 @@ struct BertConfig {
     hidden_act: Option<String>,
     layer_norm_eps: Option<f32>,
     position_embedding_type: Option<String>,
-    is_decoder: Option<bool>,
 }
 
 impl Family for Bert {
@@ -38,35 +37,31 @@ impl Family for Bert {
 
     fn read_config(&self, json: &Value) -> Result<Dimensions, ConfigError> {
         let config = BertConfig::deserialize(json)?;
-        if let Some(name) = config.hidden_act.filter(|name| name != "gelu") {
-            return Err(ConfigError::Unsupported { what: "activation", name });
-        }
         if let Some(name) = config.position_embedding_type.filter(|name| name != "absolute") {
             return Err(ConfigError::Unsupported { what: "kind of positions", name });
         }
-        if config.is_decoder == Some(true) {
-            return Err(ConfigError::Unsupported { what: "setting", name: "is_decoder".into() });
-        }
+        require_setting(json, "is_decoder", false)?;
         let architecture = Architecture {
             width: config.hidden_size,
             heads: config.num_attention_heads,
             ffn_width: config.intermediate_size,
             layers: config.num_hidden_layers,
             epsilon: config.layer_norm_eps.unwrap_or(1e-12),
+            variant: Variant {
+                activation: activation(config.hidden_act.as_deref().unwrap_or("gelu"))?,
+                ..Variant::BERT
+            },
         };
-        Ok(Dimensions { architecture, positions: 0..config.max_position_embeddings })
+        let tables = EmbeddingTensors {
+            subwords: "embeddings.word_embeddings.weight",
+            positions: Some("embeddings.position_embeddings.weight"),
+            token_types: Some("embeddings.token_type_embeddings.weight"),
+        };
+        Ok(Dimensions { architecture, positions: 0..config.max_position_embeddings, tables })
     }
 
     fn tensor_prefix(&self) -> &'static str {
         "bert."
-    }
-
-    fn embedding_tensors(&self) -> EmbeddingTensors {
-        EmbeddingTensors {
-            subwords: "embeddings.word_embeddings.weight",
-            positions: "embeddings.position_embeddings.weight",
-            token_types: Some("embeddings.token_type_embeddings.weight"),
-        }
     }
 
     fn modules(&self, sublayer: Sublayer) -> Vec<String> {
@@ -80,6 +75,7 @@ impl Family for Bert {
             Sublayer::FfnUp(layer) => (layer, &["intermediate.dense"]),
             Sublayer::FfnDown(layer) => (layer, &["output.dense"]),
             Sublayer::OutputNorm(layer) => (layer, &["output.LayerNorm"]),
+            _ => return Vec::new(),
         };
         names.iter().map(|name| format!("encoder.layer.{layer}.{name}")).collect()
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tagloom_nn::Sublayer;
 
 use super::bert::Bert;
-use super::family::{ConfigError, Dimensions, EmbeddingTensors, Family};
+use super::family::{ConfigError, Dimensions, Family};
 
 /// Members of its `config.json`, each with BERT's name for the same thing.
 const CONFIG_NAMES: [(&str, &str); 5] = [
@@ -33,15 +33,13 @@ impl Family for DistilBert {
                 as_bert[bert_name] = value.clone();
             }
         }
-        Bert.read_config(&as_bert)
+        let mut dimensions = Bert.read_config(&as_bert)?;
+        dimensions.tables.token_types = None;
+        Ok(dimensions)
     }
 
     fn tensor_prefix(&self) -> &'static str {
         "distilbert."
-    }
-
-    fn embedding_tensors(&self) -> EmbeddingTensors {
-        EmbeddingTensors { token_types: None, ..Bert.embedding_tensors() }
     }
 
     fn modules(&self, sublayer: Sublayer) -> Vec<String> {
@@ -53,6 +51,7 @@ impl Family for DistilBert {
             Sublayer::FfnUp(layer) => (layer, &["ffn.lin1"]),
             Sublayer::FfnDown(layer) => (layer, &["ffn.lin2"]),
             Sublayer::OutputNorm(layer) => (layer, &["output_layer_norm"]),
+            _ => return Vec::new(),
         };
         names.iter().map(|name| format!("transformer.layer.{layer}.{name}")).collect()
     }

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use serde_json::Value;
-use tagloom_nn::{Architecture, Sublayer};
+use tagloom_nn::{Activation, Architecture, Sublayer};
 
 /// Transformers that the `transformers` library configures and saves in the same way.
 ///
-/// All families so far share one forward pass, [`tagloom_nn::Transformer`]. If a new one differs there, say by relative
-/// positions, it gets a member of [`Architecture`] or a method here, with a default that describes the others. Their
-/// files then stay as they are.
+/// All families share one forward pass, [`tagloom_nn::Transformer`]. Where one differs there from BERT, its
+/// [`tagloom_nn::Variant`] says so.
 pub(crate) trait Family: Sync {
     /// What messages call its members.
     fn names(&self) -> &'static [&'static str];
@@ -34,9 +33,12 @@ pub(crate) trait Family: Sync {
     /// are without it.
     fn tensor_prefix(&self) -> &'static str;
 
-    fn embedding_tensors(&self) -> EmbeddingTensors;
+    /// Whether its linear layers and norms have a `bias` beside their `weight`.
+    fn has_biases(&self) -> bool {
+        true
+    }
 
-    /// The PyTorch modules whose outputs, side by side, are those of `sublayer`. Each has a `weight` and a `bias`.
+    /// The PyTorch modules whose outputs, side by side, are those of `sublayer`; none if the family lacks it.
     fn modules(&self, sublayer: Sublayer) -> Vec<String>;
 }
 
@@ -46,12 +48,14 @@ pub(crate) struct Dimensions {
     pub(crate) architecture: Architecture,
     /// The rows of the position embeddings that are used. The first is that of a window's first subword.
     pub(crate) positions: Range<usize>,
+    pub(crate) tables: EmbeddingTensors,
 }
 
 /// The names of the tables whose rows are summed into a subword's embedding.
+#[derive(Debug, Clone)]
 pub(crate) struct EmbeddingTensors {
     pub(crate) subwords: &'static str,
-    pub(crate) positions: &'static str,
+    pub(crate) positions: Option<&'static str>,
     /// The table that tells the two sentences of a pair apart, if there is one. Only its first row is used.
     pub(crate) token_types: Option<&'static str>,
 }
@@ -65,6 +69,37 @@ pub(crate) enum ConfigError {
         what: &'static str,
         name: String,
     },
+}
+
+/// The activation that the `transformers` library has under this name.
+pub(super) fn activation(name: &str) -> Result<Activation, ConfigError> {
+    match name {
+        "gelu" | "gelu_python" => Ok(Activation::Gelu),
+        "gelu_new" | "gelu_fast" | "gelu_accurate" | "gelu_pytorch_tanh" | "gelu_python_tanh" => {
+            Ok(Activation::GeluTanh)
+        }
+        "relu" => Ok(Activation::Relu),
+        "silu" | "swish" => Ok(Activation::Silu),
+        "tanh" => Ok(Activation::Tanh),
+        _ => Err(ConfigError::Unsupported { what: "activation", name: name.into() }),
+    }
+}
+
+pub(super) fn unsupported_setting(json: &Value, name: &str) -> ConfigError {
+    ConfigError::Unsupported { what: "setting", name: format!("{name}: {}", json[name]) }
+}
+
+/// Fails unless the member `name` is absent, or has the library's `default`.
+pub(super) fn require_setting(
+    json: &Value,
+    name: &str,
+    default: impl Into<Value>,
+) -> Result<(), ConfigError> {
+    if json[name].is_null() || json[name] == default.into() {
+        Ok(())
+    } else {
+        Err(unsupported_setting(json, name))
+    }
 }
 
 impl From<serde_json::Error> for ConfigError {

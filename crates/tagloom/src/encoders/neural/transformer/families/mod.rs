@@ -4,17 +4,25 @@
 //! as `tests/encoders/README.md` says. No code outside a family's file asks which family it has.
 
 mod bert;
+mod deberta;
 mod distilbert;
+mod electra;
 mod family;
+mod modernbert;
+mod mpnet;
 mod roberta;
 
-pub(super) use family::{ConfigError, Dimensions, Family};
+pub(super) use family::{ConfigError, Dimensions, EmbeddingTensors, Family};
 
 /// In the order in which messages name them.
 #[rustfmt::skip]
 pub(super) const FAMILIES: &[&dyn Family] = &[
     &bert::Bert,
+    &deberta::Deberta,
     &distilbert::DistilBert,
+    &electra::Electra,
+    &modernbert::ModernBert,
+    &mpnet::MpNet,
     &roberta::Roberta,
 ];
 

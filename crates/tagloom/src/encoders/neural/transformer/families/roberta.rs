@@ -6,7 +6,7 @@ use serde_json::Value;
 use tagloom_nn::Sublayer;
 
 use super::bert::Bert;
-use super::family::{ConfigError, Dimensions, EmbeddingTensors, Family};
+use super::family::{ConfigError, Dimensions, Family};
 
 pub(super) struct Roberta;
 
@@ -29,10 +29,6 @@ impl Family for Roberta {
 
     fn tensor_prefix(&self) -> &'static str {
         "roberta."
-    }
-
-    fn embedding_tensors(&self) -> EmbeddingTensors {
-        Bert.embedding_tensors()
     }
 
     fn modules(&self, sublayer: Sublayer) -> Vec<String> {

@@ -1,16 +1,22 @@
 //! A pretrained encoder as a model holds it: by name or bundled, and loaded when it is first used.
 
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Place, Word, printable};
-use tagloom_nn::{Architecture, ForwardCtx, Parameters, Tensor, Tuning};
+use tagloom_nn::{Architecture, ForwardCtx, Tensor, Tuning};
 
 use super::config;
+use super::files::{Files, Origin};
 use super::hub::{Repository, is_commit};
 use super::loaded::LoadedEncoder;
 use super::sources::{Bundle, Sources};
+use super::tokenizer_files::Purpose;
 use crate::Result;
 use crate::encoders::neural::PretrainedInfo;
 use crate::io::{Damage, TensorReader, TensorWriter, require};
@@ -26,6 +32,9 @@ pub(crate) struct EncoderHeader {
     /// `None` for a folder.
     commit: Option<String>,
     is_bundled: bool,
+    /// The files that training looked for on the hub, and did without. Format 5 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lacked: Option<BTreeSet<String>>,
     architecture: Architecture,
     /// A word's vector has the mean of each of these ranges of hidden states, side by side. State 0 is the embeddings.
     groups: Vec<Range<usize>>,
@@ -51,21 +60,37 @@ fn group_states(layers: usize) -> Vec<Range<usize>> {
     (0..groups).map(|group| group * states / groups..(group + 1) * states / groups).collect()
 }
 
+/// Does the `work` of loading an encoder at a `commit` of its `repository`. If that fails, the cache may hold a proxy's
+/// page or a false record of an absent file, so it is tried once more, with each file checked against the hub.
+fn from_hub<T>(repository: Repository, commit: &str, work: impl Fn(Origin) -> Result<T>) -> Result<T> {
+    work(Origin::Hub(&repository, commit)).or_else(|error| match repository.checking_cache() {
+        Some(repository) => work(Origin::Hub(&repository, commit)).map_err(|_| error),
+        None => Err(error),
+    })
+}
+
 impl PretrainedEncoder {
     /// Fetches and loads the first `layers` of an encoder. One from a folder is bundled whatever `bundles` says, since a
     /// path would not say which weights a model was trained on.
     pub(crate) fn open(name: &PretrainedName, layers: Option<usize>, bundles: bool) -> Result<Self> {
-        let (sources, recorded_name, commit) = match &name.location {
-            Location::Folder(folder) => (Sources::in_folder(folder)?, &name.recorded, None),
-            Location::Hub { repository, revision } => {
-                let commit = Repository::new(repository).commit(revision)?;
-                (Sources::on_hub(repository, &commit)?, repository, Some(commit))
+        let load = |origin: Origin| {
+            let files = Files::new(origin, None);
+            let loaded =
+                LoadedEncoder::new(Sources::in_files(&files, Purpose::NewModel)?, layers.or(name.layers))?;
+            Ok((loaded, files.missed.into_inner()))
+        };
+        let ((loaded, lacked), recorded_name, commit) = match &name.location {
+            Location::Folder(folder) => (load(Origin::Folder(folder))?, &name.recorded, None),
+            Location::Hub { repository: name, revision } => {
+                let repository = Repository::new(name);
+                let commit = repository.commit(revision)?;
+                (from_hub(repository, &commit, load)?, name, Some(commit))
             }
         };
-        let loaded = LoadedEncoder::new(sources, layers.or(name.layers))?;
         let header = EncoderHeader {
             name: recorded_name.clone(),
             is_bundled: bundles || commit.is_none(),
+            lacked: commit.is_some().then_some(lacked),
             commit,
             architecture: loaded.architecture,
             groups: group_states(loaded.architecture.layers),
@@ -88,17 +113,19 @@ impl PretrainedEncoder {
 
     /// No lock is held while it loads, so two threads may both load it. Loading runs on rayon's threads, and one that
     /// waits there may take up another task that needs this encoder; with a lock, that would be a deadlock.
-    fn loaded(&self) -> Result<Arc<LoadedEncoder>> {
+    pub(super) fn loaded(&self) -> Result<Arc<LoadedEncoder>> {
         if let Some(loaded) = self.loaded.get() {
             return Ok(loaded.clone());
         }
-        let EncoderHeader { name, commit, architecture, .. } = &self.header;
+        let EncoderHeader { name, commit, lacked, architecture, .. } = &self.header;
         let place = Place::file(printable(name));
-        let sources = match &self.bundle {
-            Some(bundle) => Sources::in_bundle(bundle, place.clone())?,
-            None => Sources::on_hub(name, commit.as_deref().unwrap_or_default())?,
+        let load = |sources| LoadedEncoder::new(sources, Some(architecture.layers));
+        let loaded = match &self.bundle {
+            Some(bundle) => load(Sources::in_bundle(bundle, place.clone())?)?,
+            None => from_hub(Repository::new(name), commit.as_deref().unwrap_or_default(), |origin| {
+                load(Sources::in_files(&Files::new(origin, lacked.as_ref()), Purpose::TrainedModel)?)
+            })?,
         };
-        let loaded = LoadedEncoder::new(sources, Some(architecture.layers))?;
         if loaded.architecture != *architecture {
             let cause = "this is not the encoder that the model was trained on";
             return Err(place.error(cause, "remove it from the Hugging Face cache, or train again").into());
@@ -115,9 +142,8 @@ impl PretrainedEncoder {
         self.header.groups.len() * self.header.architecture.width
     }
 
-    /// Gives the `parameters` that full tuning trains their pretrained values.
-    pub(super) fn copy_weights_to(&self, parameters: &Parameters) -> Result<()> {
-        self.loaded()?.copy_weights_to(parameters)
+    pub(super) fn groups(&self) -> &[Range<usize>] {
+        &self.header.groups
     }
 
     /// `[tokens, width]` for all `sentences`: one such matrix, or one for each set of adapters.
@@ -155,7 +181,7 @@ impl PretrainedEncoder {
         header: EncoderHeader,
         tensors: &TensorReader,
     ) -> std::result::Result<Self, Damage> {
-        let EncoderHeader { name, commit, is_bundled, architecture, groups } = &header;
+        let EncoderHeader { name, commit, is_bundled, architecture, groups, .. } = &header;
         let is_sound = config::is_sound(*architecture)
             && (*is_bundled || (is_plain(name, 2) && commit.as_deref().is_some_and(is_commit)))
             && (1..=MAX_GROUPS).contains(&groups.len())
@@ -172,113 +198,5 @@ impl PretrainedEncoder {
             None
         };
         Ok(Self { header, bundle, loaded: OnceLock::new() })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-    use std::path::{Path, PathBuf};
-
-    use indexmap::IndexMap;
-    use tagloom_nn::values;
-
-    use super::*;
-    use crate::encoders::neural::transformer::families::FAMILIES;
-
-    /// A sentence, with the hidden states that the `transformers` library gives for its words.
-    #[derive(Deserialize)]
-    struct Reference {
-        words: Vec<Word>,
-        states: Vec<f32>,
-    }
-
-    fn fixtures() -> PathBuf {
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/encoders")
-    }
-
-    /// The names of the folders of the tiny models.
-    fn tiny_models() -> Vec<String> {
-        let entries = fs::read_dir(fixtures()).unwrap().map(|entry| entry.unwrap());
-        let folders = entries.filter(|entry| entry.path().join("config.json").is_file());
-        folders.map(|entry| entry.file_name().into_string().unwrap()).collect()
-    }
-
-    /// By the name of their model.
-    fn references(file: &Path) -> IndexMap<String, Vec<Reference>> {
-        serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
-    }
-
-    /// A tiny model or a real one, with each hidden state in a group by itself.
-    fn open(name: &str) -> PretrainedEncoder {
-        let folder = fixtures().join(name);
-        let names =
-            PretrainedName::list(folder.to_str().filter(|_| folder.is_dir()).unwrap_or(name)).unwrap();
-        let mut encoder = PretrainedEncoder::open(&names[0], None, false).unwrap();
-        encoder.header.groups = (0..=encoder.architecture().layers).map(|layer| layer..layer + 1).collect();
-        encoder
-    }
-
-    fn vectors(encoder: &PretrainedEncoder, sentences: &[&[Word]]) -> Vec<f32> {
-        let vectors = encoder.word_vectors(
-            &mut ForwardCtx::inference(&Parameters::default()),
-            Tuning::Frozen,
-            sentences,
-        );
-        values(&vectors.unwrap()[0]).unwrap().to_vec()
-    }
-
-    #[test]
-    fn hidden_states_are_divided_into_up_to_three_groups() {
-        assert_eq!(group_states(1), [0..1, 1..2]);
-        assert_eq!(group_states(6), [0..2, 2..4, 4..7]);
-        assert_eq!(group_states(12), [0..4, 4..8, 8..13]);
-    }
-
-    #[test]
-    fn every_family_has_a_tiny_model_and_every_tiny_model_has_reference_states() {
-        let references = references(&fixtures().join("states.json"));
-        let mut covered = Vec::new();
-        for name in tiny_models() {
-            assert!(references.contains_key(&name), "states.json lacks {name}; run tests/encoders/make.py");
-            covered.push(Sources::in_folder(&fixtures().join(name)).unwrap().config.family.names());
-        }
-        for names in FAMILIES.iter().map(|family| family.names()) {
-            assert!(covered.contains(&names), "{names:?} has no tiny model; see tests/encoders/README.md");
-        }
-    }
-
-    /// `tests/encoders/README.md` says how to check real models too.
-    #[test]
-    fn hidden_states_are_those_of_the_transformers_library() {
-        let file = std::env::var_os("TAGLOOM_STATES").map_or(fixtures().join("states.json"), PathBuf::from);
-        let references = references(&file);
-        assert!(!references.is_empty());
-        for (name, sentences) in references {
-            let found =
-                vectors(&open(&name), &Vec::from_iter(sentences.iter().map(|sentence| &sentence.words[..])));
-            let wanted: Vec<f32> = sentences.into_iter().flat_map(|sentence| sentence.states).collect();
-            let error = found.iter().zip(&wanted).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
-            println!("{name}: {error:e}");
-            assert!(found.len() == wanted.len() && error < 1e-4, "{name}: {error}");
-        }
-    }
-
-    #[test]
-    fn every_word_gets_a_vector_at_any_length_and_in_any_batch() {
-        let long = "ab-".repeat(300);
-        let odd = ["\u{200b}", "", &long, "[SEP]", "</s>", "\u{fffd}", "Velm"].map(Word::from);
-        let sentence: Vec<Word> = odd.iter().cycle().take(100).cloned().collect();
-        for name in tiny_models() {
-            let encoder = open(&name);
-            let found = vectors(&encoder, &[&sentence]);
-            assert_eq!(found.len(), sentence.len() * encoder.width());
-            let is_sound = |vector: &[f32]| {
-                vector.iter().all(|x| x.is_finite()) && vector.iter().any(|x| x.abs() > 0.01)
-            };
-            assert!(found.chunks_exact(encoder.width()).all(is_sound), "{name}");
-            let with_others = vectors(&encoder, &[&odd, &sentence]);
-            assert_eq!(with_others[odd.len() * encoder.width()..], found, "{name}");
-        }
     }
 }

@@ -77,7 +77,3 @@ pub mod internal {
         remove_checkpoints, thread_pool, train,
     };
 }
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}

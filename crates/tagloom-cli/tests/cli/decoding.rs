@@ -37,6 +37,8 @@ fn the_papers_preset_has_bio_states_and_viterbi_until_it_is_blended() {
     assert!(f1(&scores, "ner") > 0.1 && f1(&scores, "ner") == f1(&trained["held_out"], "ner"), "{scores}");
     dir.ok("train test.tsv --init m --epochs 1 --out more");
     assert!(dir.json(&format!("{train} --blend 0.5"))["settings"]["states"].is_null());
+    dir.ok(&format!("{train} --states bioes"));
+    assert!(dir.json("train test.tsv --init m --preset pfeiffer --epochs 1 --out more --json")["settings"]["states"].is_null());
     dir.refuses(&format!("{train} --blend 0.5 --states bio"), &["need BIOES states"]);
 }
 

@@ -58,6 +58,7 @@ fn a_missing_repository_gets_a_message_and_the_token_is_sent_but_not_shown() {
     let mut dir = Workdir::new();
     let hub = serve(&mut dir);
     dir.refuses(&format!("{TRAIN} tiny/nothing"), &["no encoder tiny/nothing", "HF_TOKEN"]);
+    std::fs::create_dir(dir.path("hf")).unwrap();
     dir.write("hf/token", "secret\n");
     assert!(!dir.ok(&format!("{TRAIN} tiny/bert")).err.contains("secret"));
     assert!(hub.lock().unwrap().requests.iter().any(|head| head.contains("Bearer secret")));

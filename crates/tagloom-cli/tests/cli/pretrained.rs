@@ -96,7 +96,7 @@ fn tuning_starts_from_the_frozen_model_and_tunes_no_fold() {
     dir.encoder("roberta");
     let (frozen, frozen_tags) = (train("").json(), tags());
     for tune in ["top", "adapters", "full"] {
-        let tuned = train(&format!("--tune {tune} --epochs 1 --learning-rate 1e-9"));
+        let tuned = train(&format!("--tune {tune} --learning-rate 1e-9"));
         assert_has(&tuned.err, &["those of the frozen encoder"]);
         assert_eq!(f1(&tuned.json()["held_out"], "pos"), f1(&frozen["held_out"], "pos"));
         let same = tags().iter().zip(&frozen_tags).filter(|(tuned, frozen)| tuned == frozen).count();

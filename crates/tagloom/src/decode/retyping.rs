@@ -15,6 +15,56 @@ const FLOOR: f64 = 0.003;
 const CRF_POWER: f64 = 0.3;
 const SHARPNESS: f64 = 6.0;
 
+/// Names in a list, and to a lesser degree in a sentence, tend to be of one type. So a span's weight for a type is multiplied
+/// by 1 plus the probability of that type in the spans around it, each times the first of these if at most `LIST_GAP` tokens
+/// lie between the two, and else times the second.
+const LIKENESS: [f64; 2] = [1.5, 0.45];
+const LIST_GAP: usize = 2;
+/// How many spans on each side count.
+const NEIGHBOURS: usize = 8;
+
+/// A span whose type is open.
+struct Candidate {
+    span: SpanProbability,
+    /// The probability of its edges, with any type.
+    edges: f64,
+    /// For each of the head's types, its probability given the edges.
+    by_type: Vec<f64>,
+}
+
+impl Candidate {
+    /// Lets `types` share anew the probability that they have together, by `weights`.
+    fn reweigh(&mut self, types: &[usize], weights: Vec<f64>) {
+        let scale = types.iter().map(|&kind| self.by_type[kind]).sum::<f64>() / weights.iter().sum::<f64>();
+        types.iter().zip(weights).for_each(|(&kind, weight)| self.by_type[kind] = scale * weight);
+    }
+
+    /// The weight of each of `types` by the CRF and by these `scores`. A dropped type has none.
+    fn weights(&self, head: &Head, types: &[usize], scores: Vec<f32>) -> Vec<f64> {
+        let weight = |(&kind, score): (&usize, f32)| match head.dropped.contains(&head.labels[kind]) {
+            true => 0.0,
+            false => {
+                (self.by_type[kind] + FLOOR).powf(CRF_POWER)
+                    * (SHARPNESS * f64::from(score)).clamp(-99.0, 99.0).exp()
+            }
+        };
+        types.iter().zip(scores).map(weight).collect()
+    }
+}
+
+/// The weight of each of `types` in the one of `candidates` with this `index`, given the others. They are in order.
+fn weights_among(candidates: &[Candidate], index: usize, types: &[usize]) -> Vec<f64> {
+    let Candidate { span, by_type, .. } = &candidates[index];
+    let mut support = vec![1.0; types.len()];
+    let (before, after) = (candidates[..index].iter().rev(), candidates[index + 1..].iter());
+    for other in before.take(NEIGHBOURS).chain(after.take(NEIGHBOURS)) {
+        let gap = other.span.start.saturating_sub(span.end).max(span.start.saturating_sub(other.span.end));
+        let likeness = LIKENESS[usize::from(gap > LIST_GAP)] * other.edges;
+        support.iter_mut().zip(types).for_each(|(support, &kind)| *support += likeness * other.by_type[kind]);
+    }
+    support.into_iter().zip(types).map(|(support, &kind)| support * by_type[kind]).collect()
+}
+
 impl Marginals {
     /// `score` gives a span a score for each of `types`, which share anew the probability that they have together. A span
     /// over a token with a `known` label stays as it is, and so does a best path.
@@ -26,34 +76,35 @@ impl Marginals {
         score: impl Fn(Range<usize>) -> Vec<f32>,
     ) {
         let Some(bioes) = head.spans().filter(|_| !head.answers_with_best_path()) else { return };
+        let is_open = |span: &&SpanProbability| {
+            types.contains(&span.kind) && (span.start..span.end).all(|token| known.at(token).is_empty())
+        };
+        let mut candidates = Vec::new();
+        for &span in self.spans.all().iter().filter(is_open) {
+            let (by_type, edges) = type_probabilities(&self.states, bioes, &span);
+            let mut candidate = Candidate { span, edges, by_type };
+            candidate.reweigh(types, candidate.weights(head, types, score(span.start..span.end)));
+            candidates.push(candidate);
+        }
+        candidates.sort_by_key(|candidate| candidate.span.start);
+        let weights =
+            Vec::from_iter((0..candidates.len()).map(|index| weights_among(&candidates, index, types)));
+        candidates.iter_mut().zip(weights).for_each(|(candidate, weights)| candidate.reweigh(types, weights));
+
         let mut table = self.states.to_table(bioes.states());
         self.spans.revise(|span| {
-            if !types.contains(&span.kind) || (span.start..span.end).any(|token| !known.at(token).is_empty())
-            {
+            let Ok(index) = candidates.binary_search_by_key(&span.start, |candidate| candidate.span.start)
+            else {
                 return;
-            }
-            let (before, edges) = type_probabilities(&self.states, bioes, span);
-            let mut after = before.clone();
-            let mut weights =
-                Vec::from_iter(types.iter().zip(score(span.start..span.end)).map(|(&kind, score)| {
-                    CRF_POWER * (before[kind] + FLOOR).ln() + SHARPNESS * f64::from(score)
-                }));
-            let dropped = Vec::from_iter(head.dropped.iter().filter_map(|label| head.label_index(label)));
-            let highest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-            for (weight, kind) in weights.iter_mut().zip(types) {
-                *weight = if dropped.contains(kind) {
-                    0.0
-                } else {
-                    (*weight - highest).exp().max(f64::MIN_POSITIVE)
-                };
-            }
-            let scale = types.iter().map(|&kind| before[kind]).sum::<f64>() / weights.iter().sum::<f64>();
-            types.iter().zip(weights).for_each(|(&kind, weight)| after[kind] = scale * weight);
-
-            span.kind = (0..after.len()).max_by(|&a, &b| after[a].total_cmp(&after[b])).unwrap_or(span.kind);
-            span.probability = edges * after[span.kind];
-            for row in table.chunks_exact_mut(bioes.states()).take(span.end).skip(span.start) {
-                share_among_types(row, bioes, &after);
+            };
+            let Candidate { edges, by_type, .. } = &candidates[index];
+            span.kind =
+                (0..by_type.len()).max_by(|&a, &b| by_type[a].total_cmp(&by_type[b])).unwrap_or(span.kind);
+            span.probability = edges * by_type[span.kind];
+            for row in
+                table[span.start * bioes.states()..span.end * bioes.states()].chunks_exact_mut(bioes.states())
+            {
+                share_among_types(row, bioes, by_type);
             }
         });
         self.states = LikelyStates::new(&table, bioes.states(), 1.0, None);
@@ -116,6 +167,15 @@ mod tests {
                 assert!(kind == 1 && (probability - wanted).abs() < 1e-6, "{kind}, {probability}");
             }
         }
+    }
+
+    #[test]
+    fn a_span_in_doubt_takes_the_type_of_the_one_beside_it() {
+        let head = Head::for_test("ner", HeadKind::Span, &["X", "Y"]);
+        let single = |x: f64| [0.0, 0.0, x, 0.0, 1.0 - x, 0.0, 0.0, 0.0, 0.0];
+        let mut marginals = Marginals::for_test(&head, &[single(0.6), single(0.001)], &Allowed::default());
+        marginals.retype(&head, &Allowed::default(), &[0, 1], |_| vec![0.0; 2]);
+        assert!(marginals.spans_above(0.0).iter().map(|span| span.kind).eq([1, 1]));
     }
 
     #[test]

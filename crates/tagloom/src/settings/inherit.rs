@@ -63,6 +63,8 @@ impl Settings {
                     }
                 }
                 given.values.remove(&setting.key);
+                // A default is not always recorded, and must still hold against that of a preset.
+                inherited.values.extend(earlier.value(setting).map(|value| (setting.key.clone(), value)));
             }
             if let Some(value) = earlier.values.get(&setting.key) {
                 inherited = inherited.with(&setting.key, value.clone());

@@ -233,7 +233,7 @@ mod tests {
         assert_eq!(
             help,
             "Adam's rate, at its highest [default: 0.004; 0.001 with --training paper; \
-             0.0003 for a pretrained encoder; 0.00005 with --tune full]"
+             0.0003 for a pretrained encoder; 0.00003 with --tune top; 0.00005 with --tune full]"
         );
     }
 }

@@ -234,7 +234,7 @@ settings! {
 
     /// The share of each layer's input that training hides.
     dropout: f64, recorded Always, on init Default, only_for(NETWORKS), within(Bounds::ProperShare),
-        default_if(&[HAS_PRETRAINED], 0.5), default_if(&[REI_AND_SOGAARD], 0.5), default(0.4);
+        default_if(&[HAS_PRETRAINED, When::Is("classifier", "attention")], 0.3), default_if(&[HAS_PRETRAINED], 0.5), default_if(&[REI_AND_SOGAARD], 0.5), default(0.4);
 
     /// The share of words whose trained embedding training hides.
     word_dropout: f64, recorded Always, on init Default, only_for(BILSTM), within(Bounds::ProperShare),

@@ -225,15 +225,6 @@ impl HeadGroup {
             let (rate, default_squares) = hyperparameters(head);
             let columns = rates.len()..rates.len() + layout.width;
             rates.resize(columns.end, rate);
-            if head.is_span() {
-                rates[columns.clone()].iter_mut().for_each(|rate| *rate *= crate::knob("SR", 1.0));
-                rates[columns.start + 1..columns.start + layout.states]
-                    .iter_mut()
-                    .for_each(|rate| *rate *= crate::knob("SS", 1.0));
-                rates[columns.start + layout.states + 4..]
-                    .iter_mut()
-                    .for_each(|rate| *rate *= crate::knob("ST", 1.0));
-            }
             let mut of_head = HeadColumns {
                 head: index,
                 layout,

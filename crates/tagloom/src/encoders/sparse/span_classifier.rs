@@ -203,6 +203,10 @@ mod tests {
         let second = first.fitted(&[typed(3, 0), typed(1, 2)], 1);
         assert_eq!([1, 2, 3].map(|sentence| best(&second, sentence)), [2, 4, 0]);
         let merged = second.with_types(vec![0, 1], |kind| [vec![4], vec![0, 2]][kind].clone());
-        assert_eq!([1, 2, 3].map(|sentence| best(&merged, sentence)), [1, 0, 1]);
+        let [before, after] = [second, merged].map(|classifier| classifier.scorer(&sentences[4])(1..3));
+        assert!(
+            after[0] == before[2] && (after[1] - before[0] - before[1]).abs() < 1e-5,
+            "{before:?}, {after:?}"
+        );
     }
 }

@@ -109,13 +109,19 @@ impl<'a> SpanFeaturiser<'a> {
         add(1.0, right.map(|token| key!("right", stems[token])).collect());
         let (left, right) = around(TOPIC);
         // The shortest words are seldom those that say what a text is about.
+        let is_long = |token: &usize| normalised[*token].len() > 3;
+        // A name in a list is far from the words that introduce the list, but only other names lie between.
+        let is_plain = |token: &usize| is_long(token) && !tokens[*token].starts_with(char::is_uppercase);
         add(
-            1.3,
-            left.chain(right)
-                .filter(|&token| normalised[token].len() > 3)
-                .map(|token| key!("topic", stems[token]))
+            1.0,
+            left.clone()
+                .rev()
+                .filter(is_plain)
+                .take(3)
+                .map(|token| key!("introduction", stems[token]))
                 .collect(),
         );
+        add(1.3, left.chain(right).filter(is_long).map(|token| key!("topic", stems[token])).collect());
         features
     }
 }

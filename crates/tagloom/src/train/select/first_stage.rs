@@ -13,6 +13,10 @@ use crate::settings::Coupling;
 use crate::train::data::{Dataset, Example, Split, size_of};
 use crate::train::fit::{FirstStageTask, FitContext, FoldModels, NetworkPlan};
 
+/// A student's share of the model that self-training leaves, where that can be a mix. It learns its teacher's lean towards
+/// common types along with the rest, and the teacher's share holds that in check.
+const STUDENT_SHARE: f32 = 0.7;
+
 pub(crate) struct FirstStage {
     pub(super) models: FoldModels,
     /// How many folds are held out for scoring. See [`HeldOutSet::new`].
@@ -127,7 +131,7 @@ fn learn_silver(
     )
 }
 
-/// Each split that is scored has a teacher, whose student takes its place. No student then learns from a teacher who
+/// Each split that is scored has a teacher, whose student joins or replaces it. No student then learns from a teacher who
 /// saw its held-out sentences. If training is stopped before the students are done, the teachers stay.
 fn self_train(
     trainer: Trainer,
@@ -155,7 +159,7 @@ fn self_train(
         for (teacher, student) in
             models.iter_mut().zip([students.all].into_iter().chain(students.without_fold))
         {
-            *teacher = student.mixed_with(teacher, crate::knob("MIX", 0.5))?.unwrap_or(student);
+            *teacher = student.mixed_with(teacher, STUDENT_SHARE)?.unwrap_or(student);
         }
     }
     Ok(models)

@@ -10,8 +10,9 @@ use crate::labels::Head;
 const BASE_FEATURES: f32 = 2304.0;
 /// The emission of a span's state is the sum of three outputs, and that of a plain tag is only one.
 const TAG_GAIN: f32 = 3.0;
+const EDGE_GAINS: EdgeGains = EdgeGains { kind: 1.5, neighbour_role: 0.3, neighbour_kind: 0.2 };
 
-/// What the two above were when format 5 was written. Its files hold no gains, so these may never change.
+/// What the first two were when format 5 was written. Its files hold no gains, so these may never change.
 const FORMAT_5_BASE_FEATURES: f32 = 2304.0;
 const FORMAT_5_TAG_GAIN: f32 = 3.0;
 
@@ -46,15 +47,7 @@ impl Gains {
     /// For a new network whose word vectors have so many `features`.
     pub(crate) fn new(features: usize) -> Self {
         let span = BASE_FEATURES / features as f32;
-        Self {
-            span,
-            tag: span * TAG_GAIN,
-            edges: Some(EdgeGains {
-                kind: crate::knob("GT", 1.5),
-                neighbour_role: crate::knob("NB", 0.3),
-                neighbour_kind: crate::knob("NBT", 0.2),
-            }),
-        }
+        Self { span, tag: span * TAG_GAIN, edges: Some(EDGE_GAINS) }
     }
 
     /// Those of a network from a file of format 5.

@@ -190,7 +190,7 @@ impl<'a> NetworkPlan<'a> {
             warm_up: if falls && epochs == 1 { steps_per_epoch / 4 } else { steps_per_epoch },
             end: falls.then_some(steps_per_epoch.saturating_mul(epochs as u64)),
             patience: config.patience.filter(|_| config.epochs.is_none()).unwrap_or(usize::MAX),
-            lr_scale: tagger_lr_scale(config.tuning(), config.training),
+            lr_scale: tagger_lr_scale(config.tuning(), config.training, self.setup.before_tuning.is_some()),
         }
     }
 

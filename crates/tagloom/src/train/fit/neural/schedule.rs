@@ -39,19 +39,24 @@ impl Schedule {
 
 /// The [`Schedule::lr_scale`] of a tagger; `tune` is `None` for a BiLSTM. Tables of which a batch touches little must
 /// learn faster than dense layers, and new weights faster than pretrained ones.
-pub(super) fn tagger_lr_scale(tune: Option<Tune>, training: TrainingMethod) -> fn(&str) -> f32 {
+///
+/// The first tuning of an encoder `has_trained_head`. A later one may have new labels to learn.
+pub(super) fn tagger_lr_scale(
+    tune: Option<Tune>,
+    training: TrainingMethod,
+    has_trained_head: bool,
+) -> fn(&str) -> f32 {
     match (tune, training) {
         (None, TrainingMethod::Paper) => |_| 1.0,
         (None, TrainingMethod::Margin) => of_bilstm,
         (Some(Tune::Frozen | Tune::Adapters), _) => of_new_weights_on_encoder,
-        (Some(Tune::Top | Tune::Full), _) => |name| {
-            if name.starts_with(PRETRAINED) {
-                1.0
-            } else {
-                crate::knob("HL", 1.0) * of_new_weights_on_encoder(name)
-            }
-        },
+        (Some(Tune::Top), _) if has_trained_head => |name| of_tuned_encoder(name, 1.0),
+        (Some(Tune::Top | Tune::Full), _) => |name| of_tuned_encoder(name, 6.0),
     }
+}
+
+fn of_tuned_encoder(name: &str, head_scale: f32) -> f32 {
+    if name.starts_with(PRETRAINED) { 1.0 } else { head_scale * of_new_weights_on_encoder(name) }
 }
 
 fn of_bilstm(name: &str) -> f32 {
@@ -66,7 +71,7 @@ fn of_bilstm(name: &str) -> f32 {
 
 fn of_new_weights_on_encoder(name: &str) -> f32 {
     match name {
-        CRF_WEIGHTS => crate::knob("CL", 100.0),
+        CRF_WEIGHTS => 100.0,
         // This is the table of side features.
         "clues" => 20.0,
         _ if name.starts_with(ADAPTER) => 6.0,

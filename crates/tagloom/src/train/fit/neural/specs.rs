@@ -34,7 +34,7 @@ pub(super) fn readout(config: &Config, gains: Option<Gains>) -> Readout {
 pub(super) fn tuning(tune: Tune, architecture: Architecture, sets: usize) -> Tuning {
     match tune {
         Tune::Frozen => Tuning::Frozen,
-        Tune::Top => Tuning::Top(crate::knob("TOP", architecture.layers.div_ceil(2) as f32) as usize),
+        Tune::Top => Tuning::Top(architecture.layers.div_ceil(2)),
         Tune::Full => Tuning::Full,
         Tune::Adapters => Tuning::Adapters(Adapters {
             sets,

@@ -148,10 +148,9 @@ impl MatrixLearner {
         for (shared, adagrad) in shared.iter_mut().zip(&mut self.groups) {
             *shared = adagrad.step(1.0, *shared);
         }
-        let rate = RATE * f64::from(crate::knob("SC", 1.0));
         for TrainedCell { index, group, adagrad } in &mut self.cells {
             let grad = std::mem::take(&mut gradient[*index]);
-            self.scores[*index] -= rate * (adagrad.step(1.0, grad) + shared[*group]);
+            self.scores[*index] -= RATE * (adagrad.step(1.0, grad) + shared[*group]);
         }
         Some(self.scores.clone())
     }

@@ -189,9 +189,12 @@ impl Pickle {
             b'(' => self.marks.push(self.stack.len()),
             // BINPUT, LONG_BINPUT, MEMOIZE
             b'q' | b'r' => {
-                drop(self.memo.insert(number(input, if opcode == b'q' { 1 } else { 4 })?, self.top()?))
+                let slot = number(input, if opcode == b'q' { 1 } else { 4 })?;
+                self.memo.insert(slot, self.top()?);
             }
-            0x94 => drop(self.memo.insert(self.memo.len(), self.top()?)),
+            0x94 => {
+                self.memo.insert(self.memo.len(), self.top()?);
+            }
             // BINGET, LONG_BINGET
             b'h' | b'j' => {
                 let id = self.memo.get(&number(input, if opcode == b'h' { 1 } else { 4 })?);

@@ -18,9 +18,9 @@ const ENGLISH_SHARE: f64 = 0.05;
 /// The seconds of one core that a training on 4,000 tokens takes, and the power of the tokens by which they grow. Larger
 /// corpora get fewer epochs, so tuning grows more slowly than encoding does.
 type Cost = (f64, f64);
-const SMALL: Cost = (4.0, 0.9);
-const BASE: Cost = (12.0, 0.9);
-const LARGE: Cost = (25.0, 0.9);
+const SMALL: Cost = (5.0, 0.9);
+const BASE: Cost = (13.0, 0.9);
+const LARGE: Cost = (30.0, 0.9);
 const TUNED_BASE: Cost = (150.0, 0.7);
 const TUNED_LARGE: Cost = (400.0, 0.7);
 

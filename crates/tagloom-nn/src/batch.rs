@@ -46,6 +46,8 @@ pub struct NetworkOutput {
     pub first_layer_states: Option<Tensor>,
     /// `[tokens, 2 · char_hidden]`: the last states of the LSTM that reads each word's characters.
     pub char_states: Option<Tensor>,
+    /// `[tokens, features]`: the standardised vectors of a pretrained encoder, with its first set of any adapters.
+    pub word_vectors: Option<Tensor>,
 }
 
 /// The rows of each sequence in a batch of these `lengths`.

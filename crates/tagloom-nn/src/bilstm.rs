@@ -138,6 +138,7 @@ impl BiLstm {
             character_model_loss,
             first_layer_states,
             char_states,
+            word_vectors: None,
         })
     }
 

@@ -74,9 +74,12 @@ impl LinearHead {
         // Each set gives some columns of the emissions. Each of `addends` is then added to all columns.
         let (mut columns_by_set, mut addends) = (Vec::new(), Vec::new());
         let mut class_logits = Vec::new();
+        let mut word_vectors = None;
         let mut first_column = 0;
         for (set, (words, &outputs)) in vectors.iter().zip(&self.outputs).enumerate() {
-            let input = ctx.dropout(standardise(words, moments)?, dropout)?;
+            let standardised = standardise(words, moments)?;
+            word_vectors.get_or_insert_with(|| standardised.clone());
+            let input = ctx.dropout(standardised, dropout)?;
             columns_by_set.push(linear(&input, &weights.narrow(1, first_column, outputs)?.contiguous()?)?);
             first_column += outputs;
             for (_, classifier) in self.classifiers.iter().filter(|(input_set, _)| *input_set == set) {
@@ -99,6 +102,7 @@ impl LinearHead {
             character_model_loss: None,
             first_layer_states: None,
             char_states: None,
+            word_vectors,
         })
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tagloom_corpus::Record;
 
-use super::neural::{EncodedSentence, Networks};
+use super::neural::{EncodedSentence, NetworkReading, Networks};
 use super::sparse::{Features, Featuriser, SparseInput, Weights, WordCache};
 use crate::Result;
 
@@ -59,14 +59,18 @@ impl PreparedSentence {
 #[derive(Clone, Copy)]
 pub(crate) struct Encoded<'a> {
     sparse: SparseInput<'a>,
-    /// If there are networks, their `[tokens, states]` for each head of the model.
-    network_emissions: &'a [Vec<f32>],
+    networks: NetworkReading<'a>,
     word_cache: Option<&'a WordCache>,
 }
 
 impl<'a> Encoded<'a> {
     pub(crate) fn breaks(&self) -> &'a [usize] {
         self.sparse.breaks
+    }
+
+    /// `[tokens, width]` from a pretrained encoder, or else empty.
+    pub(crate) fn word_vectors(&self) -> &'a [f32] {
+        self.networks.word_vectors
     }
 
     /// The sentence as the encoder with this `index` among those of [`encode_records`] reads it, given the features of
@@ -86,7 +90,8 @@ impl Encoder {
     pub(crate) fn emissions(&self, index: usize, sentence: Encoded) -> Vec<f64> {
         let mut emissions = self.sparse[index].emissions(index, sentence.sparse);
         if let Some(NetworkShare { share, .. }) = self.neural {
-            for (sum, &of_network) in emissions.iter_mut().zip(&sentence.network_emissions[self.heads[index]])
+            for (sum, &of_network) in
+                emissions.iter_mut().zip(&sentence.networks.emissions[self.heads[index]])
             {
                 *sum += share * f64::from(of_network);
             }
@@ -101,14 +106,13 @@ impl Encoder {
         sentences: &[&PreparedSentence],
         visit: impl Fn(usize, Encoded) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let visit = |index: usize, network_emissions: &[Vec<f32>]| {
-            visit(
-                index,
-                Encoded { sparse: sentences[index].sparse_input(), network_emissions, word_cache: None },
-            )
+        let visit = |index: usize, networks: NetworkReading| {
+            visit(index, Encoded { sparse: sentences[index].sparse_input(), networks, word_cache: None })
         };
         match self.networks() {
-            None => first_error((0..sentences.len()).into_par_iter().map(|index| visit(index, &[]))),
+            None => first_error(
+                (0..sentences.len()).into_par_iter().map(|index| visit(index, NetworkReading::default())),
+            ),
             Some(networks) => networks.with_emissions(
                 &Vec::from_iter(sentences.iter().map(|sentence| &sentence.network_input)),
                 visit,
@@ -150,17 +154,19 @@ pub(crate) fn encode_records<T: Send>(
 ) -> Result<Vec<T>> {
     let weights = Vec::from_iter(encoders.iter().map(|encoder| &encoder.sparse[..]));
     let cache = WordCache::new(sentences.iter().map(AsRef::as_ref), featuriser, &weights);
-    let visit = |index: usize, network_emissions: &[Vec<f32>]| {
+    let visit = |index: usize, networks: NetworkReading| {
         let sparse = SparseInput {
             features: &cache.features(index, &sentences[index], featuriser)?,
             word_totals: cache.totals(0),
             stacked_features: &[],
             breaks: &sentences[index].breaks,
         };
-        visit(index, Encoded { sparse, network_emissions, word_cache: Some(&cache) })
+        visit(index, Encoded { sparse, networks, word_cache: Some(&cache) })
     };
     match encoders[0].networks() {
-        None => first_error((0..sentences.len()).into_par_iter().map(|index| visit(index, &[]))),
+        None => first_error(
+            (0..sentences.len()).into_par_iter().map(|index| visit(index, NetworkReading::default())),
+        ),
         Some(networks) => {
             let inputs =
                 first_error(sentences.par_iter().map(|sentence| networks.inputs.read(sentence, featuriser)))?;

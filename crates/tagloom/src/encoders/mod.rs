@@ -5,6 +5,7 @@
 mod encoder;
 pub(crate) mod neural;
 mod normalisation;
+pub(crate) mod spans;
 pub(crate) mod sparse;
 
 pub(crate) use encoder::{Encoded, Encoder, NetworkShare, PreparedSentence, encode_records, first_error};

@@ -14,9 +14,8 @@ use super::stored_stage::{Checked, StageHeader, pack_segmenter, pack_stage, unpa
 use super::{Model, SeenSentences, TrainingReport};
 use crate::decode::{Calibration, ClassWeights};
 use crate::encoders::neural::{Networks, NetworksHeader};
-use crate::encoders::sparse::{
-    FEATURES_VERSION, Featuriser, Gazetteer, SpanClassifier, UserFeature, Vocabulary,
-};
+use crate::encoders::spans::SpanClassifier;
+use crate::encoders::sparse::{FEATURES_VERSION, Featuriser, Gazetteer, UserFeature, Vocabulary};
 use crate::io::{FileKind, TensorReader, TensorWriter, read_file, require};
 use crate::labels::{
     Head, Lemmatiser, MAX_HEADS, MAX_TAGS, MAX_TYPES, RecordLengths, by_layer, sentence_layers,
@@ -173,12 +172,13 @@ impl Model {
         let lemmatiser: Option<Lemmatiser> =
             header.has_lemmas.then(|| unpack_json("lemmas", tensors)).transpose()?;
         require(lemmatiser.as_ref().is_none_or(|lemmatiser| lemmatiser.fits(&heads)), "lemmas")?;
+        let width = networks.as_deref().and_then(Networks::pretrained).map_or(0, |encoders| encoders.width());
         let classifier_of = |(index, head): (usize, &Head)| {
             let types = head.spans().map_or(0, |spans| spans.types);
             header
                 .span_classifiers
                 .contains(&index)
-                .then(|| SpanClassifier::unpack(&format!("spans{index}"), types, tensors))
+                .then(|| SpanClassifier::unpack(&format!("spans{index}"), types, width, tensors))
                 .transpose()
         };
         Ok(Self {

@@ -32,7 +32,8 @@ use tagloom_corpus::{ReadOptions, Schema, Tokeniser, Word};
 use crate::Result;
 use crate::decode::Calibration;
 use crate::encoders::neural::Networks;
-use crate::encoders::sparse::{Featuriser, SpanClassifier};
+use crate::encoders::spans::SpanClassifier;
+use crate::encoders::sparse::Featuriser;
 use crate::labels::{self, Head, Lemmatiser, RecordLengths, shown_layers, token_layers};
 
 /// A trained model.

@@ -116,11 +116,12 @@ impl Model {
         }
         for (head, classifier) in self.span_classifiers.iter().enumerate() {
             let Some(classifier) = classifier else { continue };
-            marginals[head].retype(
+            classifier.retype(
+                &mut marginals[head],
                 &decoder.heads[head],
                 &known[head],
-                &classifier.types,
-                classifier.scorer(&sequence.tokens),
+                &sequence.tokens,
+                encoded.word_vectors(),
             );
         }
         let emissions = &|head: usize| self.first_stage.emissions(head, encoded, &self.heads);

@@ -130,7 +130,7 @@ fn run_steps(job: &Job, silver: Option<SilverInfo>) -> Result<Model> {
 
     // Let the held-out sentences choose among them, and say how far to trust the choice.
     let mut chosen = select::choose_stages(trainer, &data, first, stacked)?;
-    select::add_span_classifiers(trainer, &data, &mut chosen);
+    select::add_span_classifiers(trainer, &data, &mut chosen)?;
     let calibrated = select::calibrate(trainer, &data, chosen)?;
     assemble::model(job, heads, data, calibrated, silver)
 }

@@ -27,7 +27,7 @@ pub(crate) use emission_map::EmissionMap;
 pub(crate) use file::NetworksHeader;
 pub use info::{CharLmInfo, NetworkInfo, NetworksInfo, PretrainedInfo, VectorsInfo};
 pub(crate) use inputs::NetworkInputs;
-pub(crate) use networks::{EpochCounts, Network, Networks};
+pub(crate) use networks::{EpochCounts, Network, NetworkReading, Networks};
 pub(crate) use parameters::is_sound_weight;
 pub(crate) use readout::Readout;
 pub(crate) use sentence::EncodedSentence;

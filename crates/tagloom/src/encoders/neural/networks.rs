@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tagloom_nn::{Dropout, ForwardCtx, Parameters, values};
+use tagloom_nn::{Dropout, ForwardCtx, Parameters, Tensor, values};
 
 use super::{
     BatchSize, ClassifierBinding, EmissionMap, EncodedSentence, NetworkInfo, NetworkInputs, NetworkSpec,
@@ -17,6 +17,15 @@ const BATCH: BatchSize = BatchSize::items(1024);
 
 /// `[tokens, states]` for each sentence and head.
 type BatchEmissions = Vec<Vec<Vec<f32>>>;
+
+/// What a model's networks make of one sentence. It is empty if there are none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct NetworkReading<'a> {
+    /// `[tokens, states]` for each head of the model.
+    pub(crate) emissions: &'a [Vec<f32>],
+    /// `[tokens, width]`: the first network's vectors from a pretrained encoder, if it has one.
+    pub(crate) word_vectors: &'a [f32],
+}
 
 /// How long a network trained. A model file has the two as a list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,8 +65,12 @@ impl Network {
         self.epochs.trained
     }
 
-    /// `fixed` is what [`NetworkInputs::fixed`] gives for `batch`.
-    fn emissions(&self, batch: &[&EncodedSentence], fixed: Vec<f32>) -> Result<BatchEmissions> {
+    /// `fixed` is what [`NetworkInputs::fixed`] gives for `batch`. Any word vectors come with the emissions.
+    fn emissions(
+        &self,
+        batch: &[&EncodedSentence],
+        fixed: Vec<f32>,
+    ) -> Result<(BatchEmissions, Option<Tensor>)> {
         let lengths = EncodedSentence::lengths_of(batch);
         let mut ctx = ForwardCtx::inference(&self.parameters);
         let output = self.spec.forward(&mut ctx, batch, fixed, Dropout::default())?;
@@ -66,7 +79,7 @@ impl Network {
         for (binding, logits) in self.bindings.iter().zip(&output.class_logits) {
             binding.write_emissions(logits, &lengths, &mut emissions)?;
         }
-        Ok(emissions)
+        Ok((emissions, output.word_vectors))
     }
 
     fn info(&self) -> NetworkInfo {
@@ -87,17 +100,24 @@ pub(crate) struct Networks {
 }
 
 impl Networks {
-    /// Calls `visit` on all threads with the index of each of `sentences` and its `[tokens, states]` for each
-    /// head. Returns the results in order.
+    /// Calls `visit` on all threads with the index of each of `sentences` and what they make of it.
+    /// Returns the results in order.
     pub(crate) fn with_emissions<T: Send>(
         &self,
         sentences: &[&EncodedSentence],
-        visit: impl Fn(usize, &[Vec<f32>]) -> Result<T> + Sync,
+        visit: impl Fn(usize, NetworkReading) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let visit_batch = |batch: Vec<usize>| {
-            let emissions = self.emissions(&Vec::from_iter(batch.iter().map(|&index| sentences[index])))?;
-            let results =
-                batch.into_iter().zip(emissions).map(|(index, by_head)| (index, visit(index, &by_head)));
+            let (emissions, vectors) =
+                self.emissions(&Vec::from_iter(batch.iter().map(|&index| sentences[index])))?;
+            let vectors = vectors.as_ref().map(values).transpose()?;
+            let mut rest = vectors.as_deref().unwrap_or_default();
+            let width = self.pretrained().map_or(0, PretrainedEncoders::width);
+            let results = batch.into_iter().zip(&emissions).map(|(index, emissions)| {
+                let word_vectors =
+                    rest.split_off(..sentences[index].tokens.len() * width).unwrap_or_default();
+                (index, visit(index, NetworkReading { emissions, word_vectors }))
+            });
             Ok(Vec::from_iter(results))
         };
         let batches = by_length(&EncodedSentence::lengths_of(sentences), BATCH, None);
@@ -107,15 +127,18 @@ impl Networks {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    fn emissions(&self, batch: &[&EncodedSentence]) -> Result<BatchEmissions> {
+    fn emissions(&self, batch: &[&EncodedSentence]) -> Result<(BatchEmissions, Option<Tensor>)> {
+        let mut first_vectors = None;
         let mut by_sentence = vec![Vec::new(); batch.len()];
         let fixed = std::iter::repeat_n(self.inputs.fixed(batch)?, self.members.len());
         for (network, fixed) in self.members.iter().zip(fixed) {
-            for (by_head, of_network) in by_sentence.iter_mut().zip(network.emissions(batch, fixed)?) {
+            let (emissions, vectors) = network.emissions(batch, fixed)?;
+            first_vectors = first_vectors.or(vectors);
+            for (by_head, of_network) in by_sentence.iter_mut().zip(emissions) {
                 by_head.extend(of_network);
             }
         }
-        Ok(by_sentence)
+        Ok((by_sentence, first_vectors))
     }
 
     /// Networks whose emissions are `share` of these and the rest of `other`'s. There are such only if both are linear in

@@ -23,7 +23,6 @@ mod words;
 
 // Trained weights.
 mod kernels;
-mod span_classifier;
 mod strongest;
 mod weights;
 mod word_cache;
@@ -38,7 +37,7 @@ pub(crate) use featuriser::{FEATURES_VERSION, Featuriser};
 pub(crate) use gazetteer::Gazetteer;
 pub(crate) use input::SparseInput;
 pub(crate) use learner::{ParentWeights, SparseLearner};
-pub(crate) use span_classifier::{SpanClassifier, TypedSpan};
+pub(crate) use span_features::SpanFeaturiser;
 pub(crate) use strongest::{Strongest, strongest};
 pub(crate) use user_features::UserFeature;
 pub(crate) use vocabulary::Vocabulary;

@@ -23,7 +23,7 @@ const TOPIC: usize = 30;
 const STEM: usize = 5;
 
 /// A sequence of tokens, ready to give the features of its spans.
-pub(super) struct SpanFeaturiser<'a> {
+pub(crate) struct SpanFeaturiser<'a> {
     tokens: &'a [Word],
     normalised: Vec<String>,
     stems: Vec<Key>,
@@ -40,7 +40,7 @@ fn ending(text: &str, size: usize) -> Key {
 }
 
 impl<'a> SpanFeaturiser<'a> {
-    pub(super) fn new(tokens: &'a [Word]) -> Self {
+    pub(crate) fn new(tokens: &'a [Word]) -> Self {
         let normalised = Vec::from_iter(tokens.iter().map(|token| normalise(token)));
         let stems = normalised
             .iter()
@@ -49,8 +49,24 @@ impl<'a> SpanFeaturiser<'a> {
         Self { tokens, normalised, stems }
     }
 
+    /// The id and the value of each feature of `span` to which `id_of` gives an id.
+    pub(crate) fn features(
+        &self,
+        span: Range<usize>,
+        mut id_of: impl FnMut(u64) -> Option<u32>,
+    ) -> Vec<(usize, f32)> {
+        let known =
+            self.keys(span).into_iter().filter_map(|(key, value)| Some((id_of(key)? as usize, value)));
+        let mut features = Vec::from_iter(known);
+        features.sort_by_key(|(id, _)| *id);
+        features
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|same| (same[0].0, same.iter().map(|(_, value)| value).sum()))
+            .collect()
+    }
+
     /// Each feature's key and value. A key may come more than once.
-    pub(super) fn features(&self, Range { start, end }: Range<usize>) -> Vec<(u64, f32)> {
+    fn keys(&self, Range { start, end }: Range<usize>) -> Vec<(u64, f32)> {
         let Self { tokens, normalised, stems } = self;
         let mut features = Vec::new();
         let mut add = |weight: f32, group: Vec<Key>| {

@@ -59,7 +59,7 @@ impl Vocabulary {
         first
     }
 
-    pub(super) fn id(&self, key: u64) -> Option<u32> {
+    pub(crate) fn id(&self, key: u64) -> Option<u32> {
         Some(self.slots[self.slot(key, self.first_slot(key))]).filter(|&id| id != UNKNOWN)
     }
 
@@ -79,7 +79,7 @@ impl Vocabulary {
     }
 
     /// The id of `key`, which is added if it is new.
-    pub(super) fn learn(&mut self, key: u64) -> u32 {
+    pub(crate) fn learn(&mut self, key: u64) -> u32 {
         let slot = self.slot(key, self.first_slot(key));
         let id = self.slots[slot].min(self.keys.len() as u32);
         if self.slots[slot] == UNKNOWN {

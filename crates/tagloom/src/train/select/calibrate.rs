@@ -33,7 +33,7 @@ pub(crate) struct Calibrated {
 }
 
 pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Result<Calibrated> {
-    let Choice { stages, scored_folds, predictions, mut assessments } = choice;
+    let Choice { stages, scored_folds, predictions, mut assessments, .. } = choice;
     let held_out = HeldOutSet::new(trainer, data, scored_folds);
     for layers in by_shown_layer(trainer.heads) {
         match layers[0].indicator() {

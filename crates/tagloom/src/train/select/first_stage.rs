@@ -15,7 +15,7 @@ use crate::train::fit::{FirstStageTask, FitContext, FoldModels, NetworkPlan};
 
 /// A student's share of the model that self-training leaves, where that can be a mix. It learns its teacher's lean towards
 /// common types along with the rest, and the teacher's share holds that in check.
-const STUDENT_SHARE: f32 = 0.7;
+const STUDENT_SHARE: f32 = 0.6;
 
 pub(crate) struct FirstStage {
     pub(super) models: FoldModels,

@@ -6,7 +6,7 @@ use super::held_out::HeldOutSet;
 use super::new_types::bias_new_types;
 use super::trainer::{Predictions, Trainer};
 use crate::Result;
-use crate::encoders::sparse::SpanClassifier;
+use crate::encoders::spans::SpanClassifier;
 use crate::model::{CouplingTrial, Stage};
 use crate::settings::Coupling;
 use crate::train::data::{Dataset, Split};
@@ -30,10 +30,21 @@ pub(crate) struct ChosenStages {
 pub(crate) struct Choice {
     pub(super) stages: ChosenStages,
     pub(super) scored_folds: usize,
+    /// The first stage of each of those folds.
+    folds: Vec<Stage>,
     /// For the held-out sentences, each head's marginals by the stage that was chosen for it.
     pub(super) predictions: Predictions,
     /// For each head, how good those are.
     pub(super) assessments: Vec<Assessment>,
+}
+
+impl Choice {
+    pub(super) fn first_stage_of(&self, split: Split) -> &Stage {
+        match split {
+            Split::All => &self.stages.first,
+            Split::Without(fold) => &self.folds[fold],
+        }
+    }
 }
 
 /// The candidates for each head that the plan stacks; none if training has been stopped.
@@ -117,5 +128,5 @@ pub(crate) fn choose_stages(
         trials,
         is_interrupted,
     };
-    Ok(Choice { stages, scored_folds, predictions, assessments })
+    Ok(Choice { stages, scored_folds, folds: models.without_fold, predictions, assessments })
 }

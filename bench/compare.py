@@ -16,7 +16,8 @@ from process import HERE, TAGLOOM, Outcome, header, peer, row, run
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
 COLUMNS = ("--columns", "token,pos,ssc,mwe")
-SMALL = ("--encoder", "small", "--coupling", "multi-head")
+MINILM = ("--encoder", "sentence-transformers/all-MiniLM-L6-v2", "--coupling", "multi-head")
+HALF_OF_MINILM = (*MINILM, "--depth", 3)
 #: The work, the peer's name, and the outcomes of the peer and of tagloom.
 Comparison = tuple[str, str, Outcome, Outcome]
 
@@ -100,11 +101,11 @@ def bilstm(bench: Bench) -> Iterator[Comparison]:
 
 
 def encoder(bench: Bench) -> Iterator[Comparison]:
-    whole = bench.model("whole", *SMALL, "--depth", 6, "--blend", 0, "--sample", 100)
-    small = bench.model("small", *SMALL)
+    whole = bench.model("whole", *MINILM, "--blend", 0, "--sample", 100)
+    half = bench.model("half", *HALF_OF_MINILM)
     onnx = bench.tagging(peer("onnx_encoder.py", bench.corpus, *COLUMNS, "--repeats", 1), "words_per_s")
     yield "tag with all six layers of MiniLM, fp32", "ONNX Runtime", onnx, bench.tag(whole, fp32=True)
-    yield "tag with `small`", "ONNX Runtime", onnx, bench.tag(small)
+    yield "tag with its first three", "ONNX Runtime", onnx, bench.tag(half)
 
 
 def adapters(bench: Bench) -> Iterator[Comparison]:
@@ -112,7 +113,7 @@ def adapters(bench: Bench) -> Iterator[Comparison]:
     pytorch = training(peer("torch_adapters.py", bench.corpus, *COLUMNS, "-n", count))
     flags: tuple[object, ...] = ("--tune", "adapters", "--blend", 0, "--batch", 32, "--epochs", 1)
     flags += ("--sample", count) if count else ()
-    yield "train adapters on `small`", "PyTorch", pytorch, bench.train("m", *SMALL, *flags)
+    yield "train adapters on those", "PyTorch", pytorch, bench.train("m", *HALF_OF_MINILM, *flags)
 
 
 def layer(_: Bench) -> Iterator[Comparison]:

@@ -26,7 +26,9 @@ def trial(folder: Path, flags: list[object], threads: int) -> tuple[float, float
     common = ("--columns", "token,entity", "--threads", threads)
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch) / "model"
-        training = run(TAGLOOM, "train", folder / "train.conll", "--sample", 100, "--out", model, *flags, *common)
+        training = run(
+            TAGLOOM, "train", folder / "train.conll", "--sample", 100, "--out", model, *flags, *common
+        )
         scores = run(TAGLOOM, "eval", model, folder / "test.conll", "--json", *common).json()
     return 100 * scores["layers"]["entity"]["f1"], training.seconds
 
@@ -45,7 +47,10 @@ def main() -> None:
         results = []
         for folder in (args.data / corpus for corpus in CORPORA):
             given = [*flags.split(), *(["--unlabelled", folder / "dev.conll"] if args.unlabelled else [])]
-            trials = (trial(folder, [*given, "--seed", seed + 1], args.threads) for seed in range(args.seeds or seeds))
+            trials = (
+                trial(folder, [*given, "--seed", seed + 1], args.threads)
+                for seed in range(args.seeds or seeds)
+            )
             results.append(means(trials))
         scores, seconds = zip(*results, strict=True)
         row(name, *(f"{score:.1f}" for score in (*scores, mean(scores))), f"{max(seconds):.0f} s")

@@ -1,4 +1,4 @@
-"""Derives two corpora in DATA that stand in for the paper's FAMULUS documents, and text for its character model."""
+"""Derives in DATA two stand-ins for the paper's FAMULUS documents, and text for its character model."""
 
 from __future__ import annotations
 

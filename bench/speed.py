@@ -97,7 +97,7 @@ def growth(corpus: Path) -> None:
 def pretrained(corpus: Path) -> None:
     """With the default settings and no dev set, once the encoder is in the cache."""
     header("encoder", "training", "peak memory", "tagging", "peak memory")
-    for encoder in ("small", "base"):
+    for encoder in ("small", "base", "large"):
         flags = (*COLUMNS, "--encoder", encoder, "--threads", 2, "--out", MODEL)
         run(TAGLOOM, "train", corpus / "train.conll", "--sample", 1, *flags)
         trained = run(TAGLOOM, "train", corpus / "train.conll", "--sample", 100, *flags)

@@ -29,7 +29,10 @@ MAX_N_BEST = 1000
 
 
 def demand(
-    min_confidence: float | None = None, precision: float | None = None, recall: float | None = None, decode: str | None = None
+    min_confidence: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    decode: str | None = None,
 ) -> tuple[float | None, float | None, float | None, str | None]:
     """The three ways to choose a cut, of which only one may be given, and the way to decode."""
     given = min_confidence, precision, recall

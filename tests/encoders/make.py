@@ -124,7 +124,13 @@ DEBERTA = {
 DEBERTA_PIECES = {"pad_id": 0, "bos_id": 1, "eos_id": 2, "unk_id": 3} | dict(
     zip(["bos_piece", "pad_piece", "eos_piece", "unk_piece"], BRACKETED_TOKENS, strict=True)
 )
-MODERNBERT = {"local_attention": 8, "bos_token_id": 0, "cls_token_id": 0, "eos_token_id": 2, "sep_token_id": 2}
+MODERNBERT = {
+    "local_attention": 8,
+    "bos_token_id": 0,
+    "cls_token_id": 0,
+    "eos_token_id": 2,
+    "sep_token_id": 2,
+}
 
 #: By the name of their folder. Between them they have every activation, and every kind of file.
 TINY_MODELS = {
@@ -141,8 +147,12 @@ TINY_MODELS = {
         DEBERTA | {"conv_kernel_size": 3, "type_vocab_size": 2, "max_relative_positions": 12},
         torch_files,
     ),
-    "deberta-v3": TinyModel("deberta-v2", partial(whole_tokenizer, unigram), DEBERTA | {"position_biased_input": False}),
-    "distilbert": TinyModel("distilbert", partial(whole_tokenizer, partial(word_piece, lowercase=True)), {"hidden_dim": 32}),
+    "deberta-v3": TinyModel(
+        "deberta-v2", partial(whole_tokenizer, unigram), DEBERTA | {"position_biased_input": False}
+    ),
+    "distilbert": TinyModel(
+        "distilbert", partial(whole_tokenizer, partial(word_piece, lowercase=True)), {"hidden_dim": 32}
+    ),
     "electra": TinyModel(
         "electra",
         partial(vocabulary_files, word_piece),
@@ -157,7 +167,9 @@ TINY_MODELS = {
         partial(safetensors_files, max_shard_size=30_000),
     ),
     "roberta": TinyModel("roberta", partial(whole_tokenizer, byte_level_bpe)),
-    "roberta-merges": TinyModel("roberta", partial(vocabulary_files, byte_level_bpe), {"hidden_act": "gelu_pytorch_tanh"}),
+    "roberta-merges": TinyModel(
+        "roberta", partial(vocabulary_files, byte_level_bpe), {"hidden_act": "gelu_pytorch_tanh"}
+    ),
     "xlm-roberta": TinyModel("xlm-roberta", partial(whole_tokenizer, unigram)),
 }
 
@@ -186,7 +198,9 @@ def load_tokenizer(source):
 def write_encoder(folder, tiny):
     folder.mkdir()
     tiny.write_tokenizer(folder)
-    config = transformers.AutoConfig.for_model(tiny.model_type, pad_token_id=1, intermediate_size=32, **SIZES, **tiny.config)
+    config = transformers.AutoConfig.for_model(
+        tiny.model_type, pad_token_id=1, intermediate_size=32, **SIZES, **tiny.config
+    )
     config.save_pretrained(folder)
     config.vocab_size = load_tokenizer(folder).get_vocab_size()
     loader = transformers.AutoModelForTokenClassification if tiny.has_head else transformers.AutoModel
@@ -207,7 +221,9 @@ def hidden_states(model, ids):
 def states(model, tokenizer, sentence, layers=slice(None), digits=6):
     """The words of a sentence, and the mean of each word's subwords in the hidden states of those layers."""
     words = sentence.replace("'", " '").replace(",", " ,").replace(".", " .").replace("!", " !").split()
-    encoding = tokenizer.encode([word if word[0] in "',.!" else " " + word for word in words], is_pretokenized=True)
+    encoding = tokenizer.encode(
+        [word if word[0] in "',.!" else " " + word for word in words], is_pretokenized=True
+    )
     hidden = torch.cat(hidden_states(model.eval(), encoding.ids)[layers], 2)[0]
     means = [hidden[[word_id == word for word_id in encoding.word_ids]].mean(0) for word in range(len(words))]
     return {"words": words, "states": [round(x, digits) for x in torch.cat(means).tolist()]}
@@ -230,7 +246,9 @@ def all_states(source, sentences):
 
 def formula_weights(name, shape):
     """Weights that the Rust test can make too, so that a wide model's need not be stored."""
-    mixed = (np.arange(shape.numel(), dtype=np.uint64) + np.uint64(zlib.adler32(name.encode()))) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (np.arange(shape.numel(), dtype=np.uint64) + np.uint64(zlib.adler32(name.encode()))) * np.uint64(
+        0x9E3779B97F4A7C15
+    )
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
     uniform = (mixed >> np.uint64(40)).astype(np.float32) / 2**24
     return torch.from_numpy(0.4 * (uniform - 0.5) + ("norm.weight" in name.lower())).reshape(shape)

@@ -313,3 +313,12 @@ def test_spacys_pairs_and_rows_of_spans_are_training_data():
     for data in [pairs, rows]:
         (read,) = tagloom.read(data, map=["LOC="])
         assert read["tags"] == {"ner": ["B-PER", "I-PER", "O", "O", "O", "O"]}
+
+
+def test_decode_chooses_the_best_path(train, test):
+    tagger = tagloom.train(train, sample=6, coupling="multi-head")
+    for record in tagger.tag(test, n_best=1, decode="viterbi"):
+        assert record["tags"]["ner"] == record["n_best"]["ner"][0]["tags"]
+    assert tagger.evaluate(test, decode="viterbi") != tagger.evaluate(test)
+    with pytest.raises(ValueError, match="viterbi"):
+        tagger.tag(test, decode="greedy")

@@ -17,6 +17,8 @@ use crate::train::data::{Dataset, Example, Split};
 
 /// With more spans than this the CRF has nearly caught up, and the classifier would make training and tagging slow.
 const MAX_SPANS: usize = 2000;
+/// A CRF that is this good leaves so few errors that a gain on them is mostly chance.
+const GOOD_F1: f64 = 0.9;
 /// With fewer types there is little to confuse, and with more its weights are too many.
 const TYPES: std::ops::RangeInclusive<usize> = 3..=100;
 
@@ -88,7 +90,8 @@ pub(crate) fn add_span_classifiers(trainer: Trainer, data: &Dataset, choice: &mu
         let is_frozen = trainer.context(data).frozen([head].into_iter()).any();
         let gold = if is_frozen { Vec::new() } else { gold_spans(&data.train, head, bioes) };
         let count: usize = gold.iter().map(|(_, spans)| spans.len()).sum();
-        if count > MAX_SPANS || (!is_inherited && choice.assessments[head].support() == 0) {
+        let has_room = choice.assessments[head].f1().is_some_and(|f1| f1 < GOOD_F1);
+        if count > MAX_SPANS || !(is_inherited || has_room) {
             continue;
         }
 

@@ -78,7 +78,9 @@ fn every_family_has_a_tiny_model_and_every_tiny_model_has_reference_states() {
 /// `tests/encoders/README.md` says how to check real models too.
 #[test]
 fn hidden_states_are_those_of_the_transformers_library() {
-    let file = std::env::var_os("TAGLOOM_STATES").map_or(fixtures().join("states.json"), PathBuf::from);
+    // Over a real model's twenty layers, the library's own rounding comes to 0.0003.
+    let (file, tolerance) = std::env::var_os("TAGLOOM_STATES")
+        .map_or((fixtures().join("states.json"), 1e-4), |file| (file.into(), 1e-3));
     let references = references(&file);
     assert!(!references.is_empty());
     for (name, sentences) in references {
@@ -87,7 +89,7 @@ fn hidden_states_are_those_of_the_transformers_library() {
         let wanted: Vec<f32> = sentences.into_iter().flat_map(|sentence| sentence.states).collect();
         let error = largest_error(&found, &wanted);
         println!("{name}: {error:e}");
-        assert!(error < 1e-4, "{name}: {error}");
+        assert!(error < tolerance, "{name}: {error}");
     }
 }
 

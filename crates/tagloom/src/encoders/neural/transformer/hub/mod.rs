@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub use download::{Download, watch_downloads};
 use download::{Transfer, is_whole};
+pub(super) use requests::is_commit;
 use requests::{Failure, Metadata, RETRIES, with_retries};
 use tagloom_corpus::{AtomicFile, Place, printable};
 use ureq::http::StatusCode;
@@ -20,11 +21,6 @@ use crate::{Error, Result};
 
 const WITHOUT_NETWORK: &str = "without a network, give --encoder a folder with the encoder's files, or use a model \
                                that was trained with --bundle";
-
-/// Whether `revision` is the full hash of a commit, and not a branch or a tag.
-pub(super) fn is_commit(revision: &str) -> bool {
-    revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
 
 /// What is known of one of an encoder's files.
 pub(super) enum Lookup {

@@ -7,7 +7,7 @@ use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Method, Request, Response, StatusCode};
 use ureq::{Agent, Body};
 
-use super::{environment, is_commit};
+use super::environment;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) const MAX_REDIRECTS: u32 = 5;
@@ -98,6 +98,11 @@ pub(super) fn send(method: Method, url: &str, start: u64, redirects: u32) -> Res
         .timeout_connect(Some(TIMEOUT))
         .timeout_per_read(environment::read_timeout().max(Some(TIMEOUT)));
     Agent::from(config.build()).run(request.body(()).map_err(Failure::passing)?).map_err(Failure::passing)
+}
+
+/// Whether `revision` is the full hash of a commit, and not a branch or a tag.
+pub(crate) fn is_commit(revision: &str) -> bool {
+    revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// What the hub says of a file.

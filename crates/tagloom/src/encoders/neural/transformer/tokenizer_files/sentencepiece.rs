@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
 use serde_json::{Value, json};
 
-use super::{Options, between};
+use super::options::{Options, between};
 
 /// The value of `model_type` for a unigram model.
 const UNIGRAM: i32 = 1;

@@ -1,5 +1,6 @@
 //! An encoder's weights, read as they are needed: most are embeddings of subwords that a text never uses.
 
+mod entry;
 mod pickle;
 mod safetensors_file;
 mod torch;
@@ -12,10 +13,11 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
+use entry::{Entry, Unusable, row_major_strides};
 use half::{bf16, f16};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
-use tagloom_corpus::{Place, printable, quote};
+use tagloom_corpus::Place;
 
 use crate::encoders::neural::is_sound_weight;
 use crate::{Error, Result};
@@ -24,44 +26,6 @@ use crate::{Error, Result};
 pub(super) enum Format {
     Safetensors,
     Torch,
-}
-
-/// Where a tensor's values are.
-struct Entry {
-    /// An index among the shards.
-    file: usize,
-    dtype: Dtype,
-    shape: Vec<usize>,
-    /// In values. Weights that came from TensorFlow were often saved as the transpose of their storage.
-    strides: Vec<usize>,
-    /// From its first value to its last.
-    bytes: Range<usize>,
-}
-
-/// Why a file's tensors cannot be found.
-enum Unusable {
-    Damaged(String),
-    /// Loading it in Python would run this function or class.
-    Code(String),
-}
-
-impl<T: std::fmt::Display> From<T> for Unusable {
-    fn from(why: T) -> Self {
-        Self::Damaged(why.to_string())
-    }
-}
-
-impl Unusable {
-    fn at(self, place: &Place) -> Error {
-        match self {
-            Self::Damaged(why) => place.error(format!("the encoder's weights cannot be used: {}", printable(&why)), "remove this file and fetch it again, or choose another --encoder"),
-            Self::Code(name) => place.error(
-                format!("these weights name the Python code {}, and are refused; nothing was run", quote(&name)),
-                "choose another --encoder, or if you trust this one, have its tensors saved as model.safetensors",
-            ),
-        }
-        .into()
-    }
 }
 
 enum Storage {
@@ -75,14 +39,6 @@ pub(super) struct Weights {
     files: Vec<(Storage, Place)>,
     /// By [`bare_name`].
     tensors: BTreeMap<String, Entry>,
-}
-
-fn row_major_strides(shape: &[usize]) -> Vec<usize> {
-    let mut strides = vec![1_usize; shape.len()];
-    for axis in (1..shape.len()).rev() {
-        strides[axis - 1] = strides[axis].saturating_mul(shape[axis]);
-    }
-    strides
 }
 
 /// The name of a tensor in an encoder that has no task's head, and so no `prefix`. Models that were converted from

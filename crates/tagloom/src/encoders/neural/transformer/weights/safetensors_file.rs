@@ -4,7 +4,7 @@ use std::io::Read;
 
 use safetensors::tensor::Metadata;
 
-use super::{Entry, Unusable, row_major_strides};
+use super::entry::{Entry, Unusable, row_major_strides};
 
 const LENGTH_BYTES: usize = size_of::<u64>();
 /// The format's own limit.

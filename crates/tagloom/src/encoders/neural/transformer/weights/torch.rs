@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use zip::{CompressionMethod, ZipArchive};
 
+use super::entry::{Entry, Unusable};
 use super::pickle::{Pickle, PickleError, View};
-use super::{Entry, Unusable};
 
 /// The pickle of a magic number, with which the older format starts.
 const LEGACY_START: &[u8] = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.";

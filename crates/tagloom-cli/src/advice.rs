@@ -10,7 +10,7 @@ use tagloom_corpus::Corpus;
 const FEW_SENTENCES: usize = 10_000;
 const GOOD_F1: f64 = 0.95;
 
-/// Words that are common in English and in no other language. Any English text is a twentieth these, or more.
+/// Function words of English. They make up far more than this share of its prose, and far less of other languages'.
 const ENGLISH: [&str; 15] =
     ["the", "of", "and", "to", "is", "with", "that", "for", "are", "this", "it", "you", "from", "what", "by"];
 const ENGLISH_SHARE: f64 = 0.05;
@@ -104,7 +104,7 @@ pub fn advice(info: &ModelInfo, settings: &Settings, corpus: &Corpus) -> Option<
             corpus.records.iter().flat_map(|record| &record.tokens).map(|word| word.as_str()),
         ),
         tokens: info.training.tokens,
-        threads: std::thread::available_parallelism().map_or(1, usize::from),
+        threads: settings.usable_threads(),
     };
     could_gain.then(|| format!("What would help most next: {}.", training.next_step()))
 }

@@ -34,4 +34,4 @@ pub(crate) use marginals::{Marginals, same_tag};
 pub(crate) use n_best::{Ranking, best_tags};
 pub use options::TagOptions;
 pub(crate) use ranked_spans::SPAN_FLOOR;
-pub(crate) use retyping::Trust;
+pub(crate) use retyping::Exponents;

@@ -11,7 +11,7 @@ use crate::labels::Head;
 
 /// A type's new probability is in proportion to `(old + FLOOR)^crf · exp(classifier · score)`.
 #[derive(Clone, Copy)]
-pub(crate) struct Trust {
+pub(crate) struct Exponents {
     pub(crate) crf: f64,
     pub(crate) classifier: f64,
 }
@@ -44,12 +44,12 @@ impl Candidate {
     }
 
     /// The weight of each of `types` by the CRF and by these `scores`. A dropped type has none.
-    fn weights(&self, head: &Head, types: &[usize], trust: Trust, scores: Vec<f32>) -> Vec<f64> {
+    fn weights(&self, head: &Head, types: &[usize], exponents: Exponents, scores: Vec<f32>) -> Vec<f64> {
         let weight = |(&kind, score): (&usize, f32)| match head.dropped.contains(&head.labels[kind]) {
             true => 0.0,
             false => {
-                (self.by_type[kind] + FLOOR).powf(trust.crf)
-                    * (trust.classifier * f64::from(score)).clamp(-99.0, 99.0).exp()
+                (self.by_type[kind] + FLOOR).powf(exponents.crf)
+                    * (exponents.classifier * f64::from(score)).clamp(-99.0, 99.0).exp()
             }
         };
         types.iter().zip(scores).map(weight).collect()
@@ -77,7 +77,7 @@ impl Marginals {
         head: &Head,
         known: &Allowed,
         types: &[usize],
-        trust: Trust,
+        exponents: Exponents,
         score: impl Fn(Range<usize>) -> Vec<f32>,
     ) {
         let Some(bioes) = head.spans().filter(|_| !head.answers_with_best_path()) else { return };
@@ -88,8 +88,11 @@ impl Marginals {
         for &span in self.spans.all().iter().filter(is_open) {
             let (by_type, edges) = type_probabilities(&self.states, bioes, &span);
             let mut candidate = Candidate { span, edges, by_type };
-            candidate.reweigh(types, candidate.weights(head, types, trust, score(span.start..span.end)));
+            candidate.reweigh(types, candidate.weights(head, types, exponents, score(span.start..span.end)));
             candidates.push(candidate);
+        }
+        if candidates.is_empty() {
+            return;
         }
         candidates.sort_by_key(|candidate| candidate.span.start);
         let weights =
@@ -150,7 +153,7 @@ mod tests {
     use super::*;
     use crate::labels::HeadKind;
 
-    const TRUST: Trust = Trust { crf: 0.3, classifier: 6.0 };
+    const EXPONENTS: Exponents = Exponents { crf: 0.3, classifier: 6.0 };
 
     /// The type and the probability of the span of one token, which is `O`, `S-X`, `S-Y` or `S-Z`, and those of its tag.
     fn retyped(known: &Allowed, types: &[usize], scores: &[f32]) -> [(usize, f64); 2] {
@@ -160,7 +163,7 @@ mod tests {
             .into_iter()
             .for_each(|(state, weight)| weights[0][state] = weight);
         let mut marginals = Marginals::for_test(&head, &weights, known);
-        marginals.retype(&head, known, types, TRUST, |_| scores.to_vec());
+        marginals.retype(&head, known, types, EXPONENTS, |_| scores.to_vec());
         let (span, (state, probability)) = (marginals.spans_above(0.0)[0], marginals.decode(&head, 0.0)[0]);
         [(span.kind, span.probability), (head.label_of(state).unwrap(), probability)]
     }
@@ -181,7 +184,7 @@ mod tests {
         let head = Head::for_test("ner", HeadKind::Span, &["X", "Y"]);
         let single = |x: f64| [0.0, 0.0, x, 0.0, 1.0 - x, 0.0, 0.0, 0.0, 0.0];
         let mut marginals = Marginals::for_test(&head, &[single(0.6), single(0.001)], &Allowed::default());
-        marginals.retype(&head, &Allowed::default(), &[0, 1], TRUST, |_| vec![0.0; 2]);
+        marginals.retype(&head, &Allowed::default(), &[0, 1], EXPONENTS, |_| vec![0.0; 2]);
         assert!(marginals.spans_above(0.0).iter().map(|span| span.kind).eq([1, 1]));
     }
 

@@ -20,8 +20,8 @@ pub(super) fn model(
     calibrated: Calibrated,
     silver: Option<SilverInfo>,
 ) -> Result<Model> {
-    let Calibrated { stages, calibrations, held_out, curves } = calibrated;
-    let networks = stages.first.encoder.networks().map_or(&[][..], |networks| &networks.members);
+    let Calibrated { first, stages, calibrations, held_out, curves } = calibrated;
+    let networks = first.encoder.networks().map_or(&[][..], |networks| &networks.members);
     let network_epochs = networks.iter().map(|network| network.trained_epochs());
     job.monitor.check_trained(network_epochs.clone().any(|epochs| epochs == 0))?;
 
@@ -45,7 +45,7 @@ pub(super) fn model(
         },
         curves,
         trials: stages.trials,
-        strongest: strongest(&stages.first.encoder.sparse, &heads, &data.featuriser, features),
+        strongest: strongest(&first.encoder.sparse, &heads, &data.featuriser, features),
         unlabelled: data.unlabelled_size,
         silver,
         init: job.parent.map(ancestry),
@@ -59,7 +59,7 @@ pub(super) fn model(
         heads,
         calibrations,
         featuriser: data.featuriser,
-        first_stage: stages.first,
+        first_stage: first,
         stacked_stages: stages.stacked,
         span_classifiers: stages.span_classifiers,
         tokeniser: job.tokeniser.clone(),

@@ -158,6 +158,16 @@ impl Settings {
         self.resolve_from(parent).map(|config| config.inputs).unwrap_or_default()
     }
 
+    /// How many threads a training with these settings can run at once.
+    #[doc(hidden)]
+    pub fn usable_threads(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.resolve_from(None)
+            .ok()
+            .and_then(|config| config.threads)
+            .map_or(cores, |threads| threads.min(cores))
+    }
+
     fn resolve_from(&self, parent: Option<&Model>) -> Result<Config> {
         parent.map_or_else(|| self.resolve(), |parent| self.resolve_after(&parent.report.settings))
     }

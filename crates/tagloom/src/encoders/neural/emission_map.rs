@@ -29,9 +29,9 @@ impl EmissionMap {
         let (mut first_output, mut first_state) = (0, 0);
         for head in heads {
             let of_head = readout.outputs(head);
-            for (output @ (source, _), state, weight) in readout.terms(head) {
+            for (output @ (position, _), state, weight) in readout.terms(head) {
                 let index = first_output + of_head.get_index_of(&output).unwrap_or_default();
-                terms.push(([source as usize * outputs + index, first_state + state], weight));
+                terms.push(([position as usize * outputs + index, first_state + state], weight));
             }
             first_output += of_head.len();
             first_state += head.states();

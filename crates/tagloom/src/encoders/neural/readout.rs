@@ -11,14 +11,14 @@ const FEWEST_TYPES_FOR_EDGES: usize = 3;
 
 /// Whose output counts towards a token's emission.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Source {
+pub(crate) enum Position {
     Own,
     Previous,
     Next,
 }
 
-/// An output stands for a column of its head's [`WeightLayout`], as one source gives it.
-pub(crate) type Output = (Source, usize);
+/// An output stands for a column of its head's [`WeightLayout`], as the token in one position gives it.
+pub(crate) type Output = (Position, usize);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Readout {
@@ -36,10 +36,10 @@ impl Readout {
         let mut outputs = match self.edges(head) {
             Some(_) => IndexSet::from_iter(columns),
             None => (0..=columns.map(|(_, column)| column).max().unwrap_or(0))
-                .map(|column| (Source::Own, column))
+                .map(|column| (Position::Own, column))
                 .collect(),
         };
-        outputs.sort_by_key(|&(source, column)| (source as usize, column));
+        outputs.sort_by_key(|&(position, column)| (position as usize, column));
         outputs
     }
 
@@ -57,40 +57,42 @@ impl Readout {
     /// Each output, with a state whose emission it is added to, and what it is multiplied by there.
     pub(super) fn terms(self, head: &Head) -> Vec<(Output, usize, f32)> {
         let gain = self.gains.map_or(1.0, |gains| gains.of(head));
+        let edges = self.edges(head);
         let mut terms = Vec::new();
         for ([column, state], weight) in WeightLayout::new(head).terms() {
-            let mut add =
-                |source, column, factor: f32| terms.push(((source, column), state, gain * weight * factor));
-            match self.edges(head) {
-                None if column == state => add(Source::Own, head.scored_as(state), 1.0),
-                None if self.shares_weights || column < head.states() => add(Source::Own, column, 1.0),
+            let mut add = |position, column, factor: f32| {
+                terms.push(((position, column), state, gain * weight * factor))
+            };
+            match edges {
+                None if column == state => add(Position::Own, head.scored_as(state), 1.0),
+                None if self.shares_weights || column < head.states() => add(Position::Own, column, 1.0),
                 None => {}
                 Some((spans, edges)) => edge_factors(edges, spans, column, state)
                     .into_iter()
-                    .for_each(|(source, factor)| add(source, column, factor)),
+                    .for_each(|(position, factor)| add(position, column, factor)),
             }
         }
         terms
     }
 }
 
-/// How much each source's output for `column` counts for `state`.
-fn edge_factors(gains: EdgeGains, spans: Bioes, column: usize, state: usize) -> Vec<(Source, f32)> {
+/// How much each position's output for `column` counts for `state`.
+fn edge_factors(gains: EdgeGains, spans: Bioes, column: usize, state: usize) -> Vec<(Position, f32)> {
     let (roles, first_type) = WeightLayout::shared_columns(spans);
     if column == Bioes::OUTSIDE || roles.contains(&column) {
         return vec![
-            (Source::Own, 1.0),
-            (Source::Previous, gains.neighbour_role),
-            (Source::Next, gains.neighbour_role),
+            (Position::Own, 1.0),
+            (Position::Previous, gains.neighbour_role),
+            (Position::Next, gains.neighbour_role),
         ];
     }
     let Some((role, _)) = spans.parts(state).filter(|_| column >= first_type) else { return Vec::new() };
-    let outside = [role.starts().then_some(Source::Previous), role.ends().then_some(Source::Next)];
+    let outside = [role.starts().then_some(Position::Previous), role.ends().then_some(Position::Next)];
     outside
         .into_iter()
         .flatten()
-        .map(|source| (source, gains.neighbour_kind))
-        .chain([(Source::Own, gains.kind)])
+        .map(|position| (position, gains.neighbour_kind))
+        .chain([(Position::Own, gains.kind)])
         .collect()
 }
 

@@ -7,7 +7,7 @@ use tagloom_crf::Allowed;
 
 use super::pooling::{PARTS, pooled, standardised};
 use super::ridge::{Input, Linear, add_scaled};
-use crate::decode::{Marginals, Trust};
+use crate::decode::{Exponents, Marginals};
 use crate::encoders::neural::is_sound_weight;
 use crate::encoders::sparse::{SpanFeaturiser, Vocabulary};
 use crate::io::{Damage, TensorReader, TensorWriter, require};
@@ -17,8 +17,8 @@ const EPOCHS: usize = 10;
 /// A file has each weight as a multiple of this, in 16 bits. No weight comes near their limit of 1/2.
 const UNIT: f32 = 1.0 / 65_536.0;
 /// On an encoder's vectors it is the better judge of the two, and on sparse features alone the CRF's equal.
-const WITH_VECTORS: Trust = Trust { crf: 0.15, classifier: 9.0 };
-const WITHOUT_VECTORS: Trust = Trust { crf: 0.3, classifier: 6.0 };
+const WITH_VECTORS: Exponents = Exponents { crf: 0.15, classifier: 9.0 };
+const WITHOUT_VECTORS: Exponents = Exponents { crf: 0.3, classifier: 6.0 };
 
 /// A span of some `tokens`, whose type has the index `kind` among its head's labels.
 pub(crate) struct TypedSpan<'a> {
@@ -111,8 +111,8 @@ impl SpanClassifier {
         tokens: &[Word],
         vectors: &[f32],
     ) {
-        let trust = if self.centre.is_empty() { WITHOUT_VECTORS } else { WITH_VECTORS };
-        marginals.retype(head, known, &self.types, trust, self.scorer(tokens, vectors));
+        let exponents = if self.centre.is_empty() { WITHOUT_VECTORS } else { WITH_VECTORS };
+        marginals.retype(head, known, &self.types, exponents, self.scorer(tokens, vectors));
     }
 
     /// A function that gives a span of `tokens` a score for each of [`Self::types`]. `vectors` are those of the tokens.

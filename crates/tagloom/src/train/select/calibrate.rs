@@ -14,7 +14,7 @@ use super::trainer::{Predictions, Trainer};
 use crate::Result;
 use crate::decode::{Calibration, ClassWeights, Curve};
 use crate::labels::{SentenceLayer, by_shown_layer, sentence_layers};
-use crate::model::HeldOut;
+use crate::model::{HeldOut, Stage};
 use crate::train::data::Dataset;
 
 /// A head keeps the calibration that it has in the parent model, unless this many of its labels are held out.
@@ -23,6 +23,7 @@ const ENOUGH_TO_RECALIBRATE: usize = 200;
 const ATTENTION_THRESHOLD: f64 = 0.5;
 
 pub(crate) struct Calibrated {
+    pub(crate) first: Stage,
     pub(crate) stages: ChosenStages,
     /// For each head.
     pub(crate) calibrations: Vec<Calibration>,
@@ -33,7 +34,7 @@ pub(crate) struct Calibrated {
 }
 
 pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Result<Calibrated> {
-    let Choice { stages, scored_folds, predictions, mut assessments, .. } = choice;
+    let Choice { stages, scored_folds, first, predictions, mut assessments } = choice;
     let held_out = HeldOutSet::new(trainer, data, scored_folds);
     for layers in by_shown_layer(trainer.heads) {
         match layers[0].indicator() {
@@ -49,7 +50,7 @@ pub(crate) fn calibrate(trainer: Trainer, data: &Dataset, choice: Choice) -> Res
     let calibrations = Vec::from_iter(assessments.iter().enumerate().map(of_head));
     let curves = held_out_curves(trainer, &held_out, &calibrations, &predictions);
     let held_out = score(trainer.heads, &calibrations, &held_out, predictions, trainer.job.scores_labels)?;
-    Ok(Calibrated { stages, calibrations, held_out, curves })
+    Ok(Calibrated { first: first.all, stages, calibrations, held_out, curves })
 }
 
 /// The curves of the marginals that tagging will cut, which are those that the classes have revised.

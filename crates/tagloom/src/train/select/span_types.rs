@@ -8,7 +8,7 @@ use tagloom_crf::{Allowed, Bioes};
 use super::assessment::{Assessment, Trial};
 use super::held_out::HeldOutSet;
 use super::stacking::Choice;
-use super::trainer::Trainer;
+use super::trainer::{Trainer, of_split};
 use crate::Result;
 use crate::decode::Marginals;
 use crate::encoders::spans::{SpanClassifier, TypedSpan, pooled};
@@ -21,6 +21,9 @@ const MAX_SPANS: usize = 2000;
 const GOOD_F1: f64 = 0.9;
 /// With fewer types there is little to confuse, and with more its weights are too many.
 const TYPES: std::ops::RangeInclusive<usize> = 3..=100;
+/// By how many standard errors the held-out F1 may fall. The classifier mostly helps, and a few held-out sentences would often
+/// reject it by chance, so it has the benefit of the doubt.
+const TOLERATED_LOSS: f64 = 1.5;
 
 /// The index of a training example, and the tokens and the type of each of its spans.
 type GoldSpans = (usize, Vec<(Range<usize>, usize)>);
@@ -79,7 +82,49 @@ fn with_vectors<'a>(
     })
 }
 
-/// Adds the classifiers to `choice`, and revises its predictions by them.
+/// One head's classifier, as it is tried on each split.
+struct Candidate<'a> {
+    head: usize,
+    start: SpanClassifier,
+    gold: Vec<GoldSpans>,
+    trainer: Trainer<'a>,
+    data: &'a Dataset<'a>,
+}
+
+impl Candidate<'_> {
+    /// The classifier of the examples in `split`, on the vectors of that split's `stage`.
+    fn fit(&self, split: Split, stage: &Stage) -> Result<SpanClassifier> {
+        let included =
+            self.gold.iter().filter(|(index, _)| split.includes(*index, self.data.plan.cv_folds()));
+        let spans = with_vectors(stage, &self.data.train, &Vec::from_iter(included.cloned()))?;
+        Ok(self.start.fitted(&Vec::from_iter(spans.iter().flatten()), self.trainer.job.config.seed))
+    }
+
+    /// The classifier of all the examples, and each held-out example's marginals as that of its own split revises them.
+    fn try_out(&self, held_out: &HeldOutSet, choice: &Choice) -> Result<(SpanClassifier, Vec<Marginals>)> {
+        let on_split = |split: Split| {
+            let stage = choice.first.get(split);
+            let classifier = self.fit(split, stage)?;
+            let (indices, examples) = of_split(&held_out.examples, split);
+            let sentences = Vec::from_iter(examples.iter().map(|example| &example.prepared));
+            let retyped = stage.encoder.encode_prepared(&sentences, |position, encoded| {
+                let mut marginals = choice.predictions[indices[position]][self.head].clone();
+                let (head, tokens) = (&self.trainer.heads[self.head], &examples[position].record.tokens);
+                classifier.retype(&mut marginals, head, &Allowed::default(), tokens, encoded.word_vectors());
+                Ok((indices[position], marginals))
+            })?;
+            Ok((classifier, retyped))
+        };
+        let splits = Vec::from_iter(Split::with_folds(choice.scored_folds));
+        let (mut classifiers, retyped): (Vec<_>, Vec<_>) =
+            splits.into_par_iter().map(on_split).collect::<Result<_>>()?;
+        let mut retyped = Vec::from_iter(retyped.into_iter().flatten());
+        retyped.sort_by_key(|(index, _)| *index);
+        Ok((classifiers.swap_remove(0), retyped.into_iter().map(|(_, marginals)| marginals).collect()))
+    }
+}
+
+/// Adds the classifiers to `choice`, and revises its predictions by them. A training that was stopped gets no new one.
 pub(crate) fn add_span_classifiers(trainer: Trainer, data: &Dataset, choice: &mut Choice) -> Result<()> {
     let Trainer { job, heads, .. } = trainer;
     let held_out = HeldOutSet::new(trainer, data, choice.scored_folds);
@@ -94,46 +139,21 @@ pub(crate) fn add_span_classifiers(trainer: Trainer, data: &Dataset, choice: &mu
         if count > MAX_SPANS || !(is_inherited || has_room) {
             continue;
         }
+        if !is_inherited && job.monitor.is_stopped() {
+            choice.stages.is_interrupted = true;
+            continue;
+        }
 
-        let fit = |split: Split| {
-            let stage = choice.first_stage_of(split);
-            let included = gold.iter().filter(|(index, _)| split.includes(*index, data.plan.cv_folds()));
-            let spans = with_vectors(stage, &data.train, &Vec::from_iter(included.cloned()))?;
-            let classifier = start.fitted(&Vec::from_iter(spans.iter().flatten()), job.config.seed);
-
-            let examples = held_out.examples.iter().zip(&choice.predictions).enumerate();
-            let examples = Vec::from_iter(examples.filter(|(_, ((_, of_example), _))| *of_example == split));
-            let sentences = Vec::from_iter(examples.iter().map(|(_, ((example, _), _))| &example.prepared));
-            let retyped = stage.encoder.encode_prepared(&sentences, |position, encoded| {
-                let (index, ((example, _), predicted)) = examples[position];
-                let mut marginals = predicted[head].clone();
-                classifier.retype(
-                    &mut marginals,
-                    &heads[head],
-                    &Allowed::default(),
-                    &example.record.tokens,
-                    encoded.word_vectors(),
-                );
-                Ok((index, marginals))
-            })?;
-            Ok((classifier, retyped))
-        };
-        let by_split = Vec::from_iter(Split::with_folds(choice.scored_folds))
-            .into_par_iter()
-            .map(fit)
-            .collect::<Result<Vec<_>>>()?;
-        let (mut classifiers, retyped): (Vec<_>, Vec<_>) = by_split.into_iter().unzip();
-        let mut retyped: Vec<(usize, Marginals)> = retyped.into_iter().flatten().collect();
-        retyped.sort_by_key(|(index, _)| *index);
-
-        let trials =
-            held_out.gold(head).zip(&retyped).map(|(gold, (_, marginals))| Trial { marginals, gold });
+        let (classifier, retyped) =
+            Candidate { head, start, gold, trainer, data }.try_out(&held_out, choice)?;
+        let trials = held_out.gold(head).zip(&retyped).map(|(gold, marginals)| Trial { marginals, gold });
         let assessment = Assessment::new(&heads[head], &Vec::from_iter(trials));
-        // It mostly helps, and by more on new text than a few held-out sentences show, so it has the benefit of the doubt.
-        if is_inherited || !choice.assessments[head].clearly_beats(&assessment) {
+        if is_inherited || !choice.assessments[head].beats_by(TOLERATED_LOSS, &assessment) {
             choice.assessments[head] = assessment;
-            retyped.into_iter().for_each(|(index, marginals)| choice.predictions[index][head] = marginals);
-            choice.stages.span_classifiers[head] = Some(classifiers.swap_remove(0));
+            for (predicted, marginals) in choice.predictions.iter_mut().zip(retyped) {
+                predicted[head] = marginals;
+            }
+            choice.stages.span_classifiers[head] = Some(classifier);
         }
     }
     Ok(())

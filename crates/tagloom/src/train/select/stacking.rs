@@ -15,9 +15,8 @@ use crate::train::fit::{FoldModels, fit_stacked};
 /// How many examples' marginals are in memory at once.
 const BATCH: usize = 4096;
 
-/// The stages that make a model.
+/// What a model has after its first stage.
 pub(crate) struct ChosenStages {
-    pub(crate) first: Stage,
     pub(crate) stacked: Vec<Stage>,
     /// For each head.
     pub(crate) span_classifiers: Vec<Option<SpanClassifier>>,
@@ -30,21 +29,12 @@ pub(crate) struct ChosenStages {
 pub(crate) struct Choice {
     pub(super) stages: ChosenStages,
     pub(super) scored_folds: usize,
-    /// The first stage of each of those folds.
-    folds: Vec<Stage>,
+    /// The first stage, of all the data and without each fold.
+    pub(super) first: FoldModels,
     /// For the held-out sentences, each head's marginals by the stage that was chosen for it.
     pub(super) predictions: Predictions,
     /// For each head, how good those are.
     pub(super) assessments: Vec<Assessment>,
-}
-
-impl Choice {
-    pub(super) fn first_stage_of(&self, split: Split) -> &Stage {
-        match split {
-            Split::All => &self.stages.first,
-            Split::Without(fold) => &self.folds[fold],
-        }
-    }
 }
 
 /// The candidates for each head that the plan stacks; none if training has been stopped.
@@ -121,12 +111,7 @@ pub(crate) fn choose_stages(
             kept.push(candidate.all);
         }
     }
-    let stages = ChosenStages {
-        first: models.all,
-        stacked: kept,
-        span_classifiers: vec![None; heads.len()],
-        trials,
-        is_interrupted,
-    };
-    Ok(Choice { stages, scored_folds, folds: models.without_fold, predictions, assessments })
+    let stages =
+        ChosenStages { stacked: kept, span_classifiers: vec![None; heads.len()], trials, is_interrupted };
+    Ok(Choice { stages, scored_folds, first: models, predictions, assessments })
 }

@@ -21,6 +21,17 @@ pub(crate) struct Trainer<'a> {
 /// For each of some examples, the marginals of each head of a stage.
 pub(super) type Predictions = Vec<Vec<Marginals>>;
 
+/// Those of `examples` that come with `split`, and their indices.
+pub(super) fn of_split<'a>(
+    examples: &[(&'a Example<'a>, Split)],
+    split: Split,
+) -> (Vec<usize>, Vec<&'a Example<'a>>) {
+    let with_indices = examples.iter().enumerate();
+    with_indices
+        .filter_map(|(index, &(example, wanted))| (wanted == split).then_some((index, example)))
+        .unzip()
+}
+
 impl<'a> Trainer<'a> {
     /// For fitting on the labelled examples of `data`.
     pub(super) fn context(self, data: &'a Dataset) -> FitContext<'a> {
@@ -53,9 +64,7 @@ impl<'a> Trainer<'a> {
     ) -> Result<Predictions> {
         let mut predictions = vec![Vec::new(); examples.len()];
         for split in Split::with_folds(models.without_fold.len()) {
-            let (indices, of_split): (Vec<usize>, Vec<&Example>) = (examples.iter().enumerate())
-                .filter_map(|(index, &(example, wanted))| (wanted == split).then_some((index, example)))
-                .unzip();
+            let (indices, of_split) = of_split(examples, split);
             for (index, marginals) in indices.into_iter().zip(self.predict(models.get(split), &of_split)?) {
                 predictions[index] = marginals;
             }

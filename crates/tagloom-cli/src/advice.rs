@@ -1,6 +1,6 @@
 //! The line after a training that says what would help most next, and what that costs.
 //!
-//! The steps are in the order of their gains in `docs/results.md`, and the times are those of `docs/performance.md`.
+//! The order of the steps, and their times, are from the table of entities in `docs/results.md`.
 
 use tagloom::Settings;
 use tagloom::info::ModelInfo;
@@ -18,11 +18,11 @@ const ENGLISH_SHARE: f64 = 0.05;
 /// The seconds of one core that a training on 4,000 tokens takes, and the power of the tokens by which they grow. Larger
 /// corpora get fewer epochs, so tuning grows more slowly than encoding does.
 type Cost = (f64, f64);
-const SMALL: Cost = (5.0, 0.9);
-const BASE: Cost = (13.0, 0.9);
-const LARGE: Cost = (30.0, 0.9);
-const TUNED_BASE: Cost = (150.0, 0.7);
-const TUNED_LARGE: Cost = (400.0, 0.7);
+const SMALL: Cost = (4.0, 0.9);
+const BASE: Cost = (11.0, 0.9);
+const LARGE: Cost = (20.0, 0.9);
+const TUNED_BASE: Cost = (180.0, 0.7);
+const TUNED_LARGE: Cost = (480.0, 0.7);
 
 /// What decides the advice.
 struct Training<'a> {
@@ -129,7 +129,7 @@ mod tests {
             (Training { is_encoder_chosen: true, ..first }, "--unlabelled"),
             (Training { encoder: "small", ..first }, "--encoder base ("),
             (Training { encoder: "base", ..first }, "--encoder large ("),
-            (Training { encoder: "large", ..first }, "--tune top (about 7 min"),
+            (Training { encoder: "large", ..first }, "--tune top (about 8 min"),
             (Training { encoder: "base,small", ..first }, "--unlabelled"),
             (Training { encoder: "large", is_frozen: false, has_text: true, ..first }, "more labelled"),
             (first, "--encoder base (about 15 s, and a download of 500 MB)"),

@@ -230,7 +230,7 @@ settings! {
 
     /// LSTM layers, from 1 to 3, or how many of a pretrained encoder's first layers are used.
     depth: Option<usize>, recorded Always, on init Fixed, only_for(NETWORKS), within(Bounds::Count),
-        default_if(&[HAS_BILSTM], 1), otherwise("3 of small, and all of other pretrained encoders");
+        default_if(&[HAS_BILSTM], 1), otherwise("6 of small, 20 of large, and all of other pretrained encoders");
 
     /// The share of each layer's input that training hides.
     dropout: f64, recorded Always, on init Default, only_for(NETWORKS), within(Bounds::ProperShare),

@@ -50,7 +50,9 @@ fn a_cut_gives_on_the_dev_set_what_it_says() {
 
 #[test]
 fn a_recall_out_of_reach_is_reported_and_still_beats_the_default() {
-    let dir = with_weak_model();
+    // This model is so weak that several right spans lie below its threshold.
+    let dir = Workdir::new();
+    dir.ok("train train.tsv --sample 4 --dev test.tsv --out m");
     assert_has(
         &dir.ok("tag m test.tsv --recall 1 --out cut.jsonl").err,
         &["a recall of 1 cannot be reached"],

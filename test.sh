@@ -18,6 +18,11 @@ if command -v npm > /dev/null && [ ! -d node_modules/axe-core ]; then npm ci --s
 cargo test --locked --workspace --no-run
 wait $installing
 
+# The tests keep their vectors out of the user's cache.
+TAGLOOM_CACHE_DIR=$(mktemp -d)
+export TAGLOOM_CACHE_DIR
+trap 'rm -r "$TAGLOOM_CACHE_DIR"' EXIT
+
 # The server's tests mostly wait, so the others run beside them.
 report=$(mktemp)
 .venv/bin/pytest -q -rs -p no:cacheprovider tests/interop > "$report" 2>&1 &

@@ -21,8 +21,8 @@ use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    audit, compare, convert, distil, eval, experiment, info, prelabel, pretrain, report, score, serve, stats,
-    suggest, tag, train,
+    audit, cache, compare, convert, distil, eval, experiment, info, prelabel, pretrain, report, score, serve,
+    stats, suggest, tag, train,
 };
 use running::Interrupted;
 use tagloom_corpus::Notes;
@@ -70,6 +70,7 @@ enum Command {
     Experiment(experiment::ExperimentCommand),
     Suggest(suggest::SuggestCommand),
     Serve(serve::ServeCommand),
+    Cache(cache::CacheCommand),
     /// Print a shell's completion script
     #[command(after_help = "Examples:
   tagloom completions bash > ~/.local/share/bash-completion/completions/tagloom
@@ -98,6 +99,7 @@ fn run(Cli { command, device }: Cli, notes: &Notes) -> Result {
         Command::Experiment(args) => experiment::run(args, notes),
         Command::Suggest(args) => suggest::run(args, notes),
         Command::Serve(args) => serve::run(args, notes),
+        Command::Cache(args) => cache::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tagloom", &mut script);

@@ -69,12 +69,23 @@ impl Bioes {
 
     /// Transition scores in the layout of [`Transitions`]: 0 where well-formed, else `-inf`.
     pub fn well_formed(self) -> Vec<f64> {
-        // A transition is well-formed if the span that `from` leaves open is the one that `to` continues.
-        let open_before = |state| self.parts(state).filter(|(role, _)| !role.starts()).map(|part| part.1);
-        let open_after = |state| self.parts(state).filter(|(role, _)| !role.ends()).map(|part| part.1);
-        Transitions::layout(self.states())
-            .map(|(from, to)| from.and_then(open_after) == to.and_then(open_before))
-            .map(|fits| if fits { 0.0 } else { f64::NEG_INFINITY })
-            .collect()
+        let states = self.states();
+        let mut scores = vec![f64::NEG_INFINITY; Transitions::size(states)];
+        let (edges, between_states) = scores.split_at_mut(2 * states);
+        edges[self.successors(Self::OUTSIDE)].fill(0.0);
+        for (from, row) in between_states.chunks_exact_mut(states).enumerate() {
+            row[self.successors(from)].fill(0.0);
+            // The sentence may end wherever `O` could follow.
+            edges[states + from] = row[Self::OUTSIDE];
+        }
+        scores
+    }
+
+    /// The states that may follow `from`: those that continue its span if it leaves one open, and otherwise those that do not.
+    pub(crate) fn successors(self, from: usize) -> std::ops::Range<usize> {
+        match self.parts(from).filter(|(role, _)| !role.ends()) {
+            Some((_, kind)) => self.state(Role::Inside, kind)..self.state(Role::End, kind) + 1,
+            None => 0..1 + 2 * self.types,
+        }
     }
 }

@@ -4,6 +4,7 @@ use multiversion::multiversion;
 
 use crate::kernels::{absorb, add_four, add_scaled, dot, exponentiate, exponentiate_roughly};
 use crate::step::Scratch;
+use crate::ties::{ROLES, Ties};
 use crate::{NoPath, Target, Transitions};
 
 /// The gradient leaves out the transitions from a state whose marginal is below this.
@@ -184,6 +185,9 @@ fn add_expected_counts(
 
     let mut ahead = vec![0.0; (tokens - 1) * states];
     multiply(&mut ahead, &chain.potentials[states..], &chain.beta[states..]);
+    if let Some(ties) = &transitions.ties {
+        return add_tied_counts(chain, ties, sign, &ahead, &mut grad_transitions[2 * states..]);
+    }
     let is_rough = !transitions.stepper.is_exact() && states > MANY_STATES;
     let min_marginal = if is_rough { MIN_MARGINAL_OF_MANY } else { MIN_MARGINAL };
     let mut sums = vec![0.0; states];
@@ -213,6 +217,35 @@ fn add_expected_counts(
             *count += weight * *sum;
         }
     }
+}
+
+/// The counts of [`add_expected_counts`] between states, in the layout of `ties`. That of a shared score is the count of all
+/// pairs between its two roles, less those of the own pairs among them.
+#[inline(always)]
+fn add_tied_counts(chain: &Chain<'_>, ties: &Ties, sign: f64, ahead: &[f64], counts: &mut [f64]) {
+    let states = chain.transitions.states();
+    let mut sums = vec![0.0; ties.pairs.len() + ROLES * ROLES];
+    let (own, shared) = sums.split_at_mut(ties.pairs.len());
+    for (alpha, ahead) in chain.alpha.chunks_exact(states).zip(ahead.chunks_exact(states)) {
+        own.iter_mut()
+            .zip(&ties.pairs)
+            .for_each(|(sum, &[from, to])| *sum += alpha[from as usize] * ahead[to as usize]);
+        let (sources, targets) = (ties.sums_by_role(0, alpha), ties.sums_by_role(1, ahead));
+        shared
+            .iter_mut()
+            .enumerate()
+            .for_each(|(cell, sum)| *sum += sources[cell / ROLES] * targets[cell % ROLES]);
+    }
+    for (sum, &[from, to]) in own.iter().zip(&ties.pairs) {
+        if let Some([from, to]) = ties.shared_by(from as usize, to as usize) {
+            shared[ROLES * from + to] -= sum;
+        }
+    }
+    let weights = &chain.transitions.weights()[2 * states..];
+    counts
+        .iter_mut()
+        .zip(weights.iter().zip(sums))
+        .for_each(|(count, (weight, sum))| *count += sign * weight * sum);
 }
 
 /// `ln Z(emissions + cost) - ln Z(allowed emissions)`. Adds its gradient to `grad_emissions`, which is

@@ -109,7 +109,13 @@ impl Crf {
 
     /// Replaces the transition scores of one layer.
     pub fn set_transitions(&mut self, layer: usize, scores: Vec<f64>) {
-        self.transitions[layer] = Transitions::new(self.states(layer), scores);
+        self.transitions[layer] = self.transitions[layer].with_scores(scores);
+    }
+
+    /// Replaces each layer's transitions with what `change` makes of its index and of them. They keep their states.
+    pub fn map_transitions(mut self, mut change: impl FnMut(usize, Transitions) -> Transitions) -> Self {
+        let layers = std::mem::take(&mut self.transitions).into_iter().enumerate();
+        Self { transitions: layers.map(|(layer, transitions)| change(layer, transitions)).collect(), ..self }
     }
 
     /// Replaces the matrix at `position` among [`layer_pairs`].

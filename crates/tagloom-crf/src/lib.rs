@@ -44,6 +44,7 @@ mod n_best;
 mod posterior;
 mod pruning;
 mod step;
+mod ties;
 mod transitions;
 mod viterbi;
 

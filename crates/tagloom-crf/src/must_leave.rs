@@ -42,7 +42,7 @@ impl AugmentedLayer {
     }
 
     /// The sources for the transitions, in the layout of [`Transitions`].
-    fn transition_sources(self) -> Sources {
+    fn transition_sources(self, original: &Transitions) -> Sources {
         let Self { states, to_leave } = self;
         let copy = states;
         let origin = |state: usize| if state == copy { to_leave } else { state };
@@ -52,8 +52,7 @@ impl AugmentedLayer {
             // state.
             let has_stayed = from.is_none_or(|from| from == copy);
             let is_possible = origin(to) != to_leave || has_stayed == (to == copy);
-            let row = from.map_or(0, |from| 2 + origin(from));
-            is_possible.then_some(row * states + origin(to))
+            is_possible.then(|| from.map_or(origin(to), |from| original.index(origin(from), origin(to))))
         };
         Transitions::layout(states + 1).map(source).collect()
     }
@@ -103,7 +102,7 @@ pub(crate) fn chain_loss(
 ) -> Result<f64, NoPath> {
     let augmented = AugmentedLayer::new(transitions, target);
     let emission_sources = augmented.column_sources(emissions);
-    let transition_sources = augmented.transition_sources();
+    let transition_sources = augmented.transition_sources(transitions);
     let mut grad_augmented_emissions = vec![0.0; emission_sources.len()];
     let mut grad_augmented_transitions = vec![0.0; transition_sources.len()];
     let loss = chain::loss(
@@ -132,7 +131,7 @@ impl CrfSources {
     fn new(crf: &Crf, emissions: &[Vec<f64>], layer: usize, augmented: AugmentedLayer) -> Self {
         let of_layer = |(index, emissions): (usize, &Vec<f64>)| {
             if index == layer {
-                (augmented.column_sources(emissions), augmented.transition_sources())
+                (augmented.column_sources(emissions), augmented.transition_sources(&crf.transitions[index]))
             } else {
                 (unchanged(emissions), unchanged(crf.transitions[index].scores()))
             }
@@ -151,10 +150,10 @@ impl CrfSources {
     fn augmented_crf(&self, crf: &Crf, layer: usize) -> Crf {
         let transitions =
             crf.transitions.iter().zip(&self.transitions).enumerate().map(|(index, (original, sources))| {
-                Transitions::new(
-                    original.states() + usize::from(index == layer),
-                    gather(original.scores(), sources),
-                )
+                match index == layer {
+                    true => Transitions::new(original.states() + 1, gather(original.scores(), sources)),
+                    false => original.clone(),
+                }
             });
         let matrices = crf
             .coupling_matrices()

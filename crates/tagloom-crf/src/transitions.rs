@@ -1,11 +1,13 @@
 //! One layer's transition scores, prepared for inference.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use multiversion::multiversion;
 
 use crate::kernels;
-use crate::step::Stepper;
+use crate::step::{Pattern, Stepper, TiedStepper};
+use crate::ties::{ROLES, Ties};
 
 /// The scores of starting in, ending in and going between the states of one layer.
 ///
@@ -19,10 +21,12 @@ pub struct Transitions {
     weights: Vec<f64>,
     /// The largest score.
     shift: f64,
-    /// The highest score of `transition[from, to]` minus the lowest; infinite if one is forbidden.
-    pub(crate) spread: f64,
-    /// For each state, the shortest range that holds all of its successors.
+    /// For each state, the shortest range that holds all of its successors. Empty if there are `ties`.
     successors: Vec<Range<usize>>,
+    /// See [`Transitions::spread`]. Only Viterbi needs it.
+    spread: OnceLock<f64>,
+    /// If set, `transition` has a score for each own pair, then one for each two roles, and last a `-inf`.
+    pub(crate) ties: Option<Arc<Ties>>,
     /// Multiplies a vector by the weights of `transition[from, to]`.
     pub(crate) stepper: Stepper,
 }
@@ -53,11 +57,103 @@ impl Transitions {
             .collect();
         let mut weights = scores.clone();
         let shift = exponentiate(&mut weights);
-        let stepper = Stepper::new(&weights[2 * states..], &successors, is_exact);
         let between_states = &scores[2 * states..];
-        let spread =
-            kernels::max(between_states) - between_states.iter().copied().fold(f64::INFINITY, f64::min);
-        Self { states, scores, weights, shift, spread, successors, stepper }
+        let tied = Pattern::of(&successors).filter(|_| !is_exact).and_then(|pattern| {
+            let (ties, shared) = Ties::find(states, pattern.spans(), between_states)?;
+            let own = Vec::from_iter(
+                ties.pairs.iter().map(|&[from, to]| weights[(from as usize + 2) * states + to as usize]),
+            );
+            let is_finite = own.iter().all(|&weight| weight > 0.0)
+                && shared.as_flattened().iter().all(|score| score.is_finite());
+            is_finite
+                .then(|| TiedStepper::new(ties.into(), shared, own.into_iter(), |score| weight(score, shift)))
+        });
+        let stepper =
+            tied.map_or_else(|| Stepper::new(&weights[2 * states..], &successors, is_exact), Stepper::Tied);
+        Self { states, scores, weights, shift, successors, spread: OnceLock::new(), ties: None, stepper }
+    }
+
+    /// Scores in the layout of `ties`.
+    fn with_ties(states: usize, scores: Vec<f64>, ties: Arc<Ties>) -> Self {
+        let shared_from = 2 * states + ties.pairs.len();
+        assert_eq!(scores.len(), shared_from + ROLES * ROLES + 1);
+        let mut weights = scores.clone();
+        let shift = exponentiate(&mut weights);
+        let shared =
+            std::array::from_fn(|from| std::array::from_fn(|to| scores[shared_from + ROLES * from + to]));
+        let own = weights[2 * states..shared_from].iter().copied();
+        let stepper =
+            Stepper::Tied(TiedStepper::new(ties.clone(), shared, own, |score| weight(score, shift)));
+        Self {
+            states,
+            scores,
+            weights,
+            shift,
+            successors: Vec::new(),
+            spread: OnceLock::new(),
+            ties: Some(ties),
+            stepper,
+        }
+    }
+
+    /// Other `scores` in the same layout.
+    pub fn with_scores(&self, scores: Vec<f64>) -> Self {
+        match &self.ties {
+            Some(ties) => Self::with_ties(self.states, scores, ties.clone()),
+            None => Self::new(self.states, scores),
+        }
+    }
+
+    /// The same transitions for training, in which only the pairs `[from, to]` that are `seen`, or that differ from the rest
+    /// already, have scores of their own. Its scores then have a shorter layout, which [`Transitions::cells`] describes.
+    ///
+    /// `None` if that would save no time.
+    pub fn tied(&self, seen: impl Iterator<Item = [usize; 2]>) -> Option<Self> {
+        let Stepper::Tied(tied) = &self.stepper else { return None };
+        let ties = tied.ties.with_pairs(seen)?;
+        let own = ties.pairs.iter().map(|&[from, to]| self.scores[self.index(from as usize, to as usize)]);
+        let edges = self.scores[..2 * self.states].iter().copied();
+        let scores =
+            edges.chain(own).chain(tied.shared_scores.into_iter().flatten()).chain([f64::NEG_INFINITY]);
+        Some(Self::with_ties(self.states, scores.collect(), ties.into()))
+    }
+
+    /// The same transitions with a score for every pair, as [`Transitions::new`] takes them.
+    pub fn untied(self) -> Self {
+        let Stepper::Tied(TiedStepper { ties, shared_scores, .. }) = &self.stepper else { return self };
+        if self.ties.is_none() {
+            return self;
+        }
+        let states = self.states;
+        let mut scores = Vec::with_capacity(Self::size(states));
+        scores.extend_from_slice(&self.scores[..2 * states]);
+        let shared = |[from, to]: [usize; 2]| shared_scores[from][to];
+        for from in 0..states {
+            scores.extend((0..states).map(|to| ties.shared_by(from, to).map_or(f64::NEG_INFINITY, shared)));
+        }
+        for (&[from, to], &score) in ties.pairs.iter().zip(&self.scores[2 * states..]) {
+            scores[(from as usize + 2) * states + to as usize] = score;
+        }
+        Self::new(states, scores)
+    }
+
+    /// The `(from, to)` of each of its scores, as in [`Transitions::layout`]. A score that several pairs share has the first
+    /// states of their two roles, and is among [`Transitions::shared_indices`].
+    pub fn cells(&self) -> impl Iterator<Item = (Option<usize>, Option<usize>)> {
+        let tied = self.ties.iter().flat_map(|ties| {
+            let own = ties.pairs.iter().map(|pair| pair.map(|state| state as usize));
+            let shared = (0..=ROLES * ROLES)
+                .map(|cell| [ties.example_of(0, cell / ROLES), ties.example_of(1, cell % ROLES)]);
+            own.chain(shared).map(|[from, to]| (Some(from), Some(to)))
+        });
+        Self::layout(self.states)
+            .take(if self.ties.is_some() { 2 * self.states } else { usize::MAX })
+            .chain(tied)
+    }
+
+    /// Where the scores lie that several pairs share. The last is the `-inf` of all ill-formed pairs.
+    pub fn shared_indices(&self) -> Range<usize> {
+        self.ties.as_ref().map_or(0..0, |ties| 2 * self.states + ties.pairs.len()..self.scores.len())
     }
 
     /// The number of scores for a layer with `states` states.
@@ -109,8 +205,11 @@ impl Transitions {
     }
 
     /// Where the score of the transition from `from` to `to` lies.
+    #[inline(always)]
     pub(crate) fn index(&self, from: usize, to: usize) -> usize {
-        (from + 2) * self.states + to
+        let Some(ties) = &self.ties else { return (from + 2) * self.states + to };
+        let shared = || ties.shared_by(from, to).map_or(ROLES * ROLES, |[from, to]| ROLES * from + to);
+        2 * self.states + ties.position(from, to).unwrap_or_else(|| ties.pairs.len() + shared())
     }
 
     /// As [`Transitions::index`], or where the score of ending in `from` lies if there is no `next` state.
@@ -119,7 +218,21 @@ impl Transitions {
         next.map_or(self.end_indices().start + from, |to| self.index(from, to))
     }
 
-    /// The states that may follow `from`, and where the scores of those transitions lie.
+    /// The highest score of `transition[from, to]` minus the lowest, among the states that have more than two successors.
+    pub(crate) fn spread(&self) -> f64 {
+        *self.spread.get_or_init(|| {
+            let rows = Vec::from_iter(
+                (0..self.states).map(|from| self.successors_of(from)).filter(|(to, _)| to.len() > 2),
+            );
+            let scores = || rows.iter().flat_map(|(_, indices)| &self.scores[indices.clone()]).copied();
+            match rows.windows(2).all(|pair| pair[0].0 == pair[1].0) {
+                true => scores().fold(f64::NEG_INFINITY, f64::max) - scores().fold(f64::INFINITY, f64::min),
+                false => f64::INFINITY,
+            }
+        })
+    }
+
+    /// The states that may follow `from`, and where the scores of those transitions lie. It needs a score for every pair.
     #[inline(always)]
     pub(crate) fn successors_of(&self, from: usize) -> (Range<usize>, Range<usize>) {
         let to = self.successors[from].clone();
@@ -133,6 +246,11 @@ impl Transitions {
             .into_iter()
             .chain(path.windows(2).map(|pair| self.index(pair[0] as usize, pair[1] as usize)))
     }
+}
+
+/// The weight of a finite `score`, as [`exponentiate`] gives it when the largest is `shift`.
+fn weight(score: f64, shift: f64) -> f64 {
+    (score - shift).max(-kernels::SCORE_RANGE).exp()
 }
 
 /// The kernel, compiled for each instruction set.

@@ -3,8 +3,9 @@
 use multiversion::multiversion;
 
 use crate::Transitions;
-use crate::kernels::{add_scaled, max, raise_to};
+use crate::kernels::{add_scaled, larger, raise_to};
 use crate::n_best::Trellis;
+use crate::step::{Stepper, TiedStepper};
 
 /// The best score of a path up to each token and state of one chain. Exact, in
 /// `O(tokens · allowed transitions)`.
@@ -32,14 +33,52 @@ fn maximise(emissions: &mut [f64], transitions: &Transitions) {
     for best in emissions.chunks_exact_mut(transitions.states()) {
         add_scaled(best, 1.0, &arriving);
         arriving.fill(f64::NEG_INFINITY);
-        // A state below this floor loses to the best state on the way to every successor, so it can be
-        // skipped.
-        let floor = max(best) - transitions.spread;
-        for (from, &score) in
-            best.iter().enumerate().filter(|(_, score)| score.is_finite() && **score >= floor)
+        if let Stepper::Tied(tied) = &transitions.stepper {
+            step_with_ties(best, transitions, tied, &mut arriving);
+            continue;
+        }
+        // In real layers, all states but those within a span have the same successors. One of them that lies below this floor
+        // loses to the best on the way to each, so it can be skipped.
+        let is_free = |from: usize| transitions.successors_of(from).0.len() > 2;
+        let best_free = (0..best.len())
+            .filter(|&from| is_free(from))
+            .map(|from| best[from])
+            .fold(f64::NEG_INFINITY, larger);
+        let floor = best_free - transitions.spread();
+        for (from, &score) in best.iter().enumerate() {
+            if score.is_finite() && !(is_free(from) && score < floor) {
+                let (to, indices) = transitions.successors_of(from);
+                raise_to(&mut arriving[to], score, &transitions.scores()[indices]);
+            }
+        }
+    }
+}
+
+/// Raises `arriving` to the best score by which each state can follow the `best` of a token. A target takes the shared score
+/// from the best source of each role with which it has no score of its own.
+fn step_with_ties(best: &[f64], transitions: &Transitions, tied: &TiedStepper, arriving: &mut [f64]) {
+    let ties = &tied.ties;
+    for [from, to] in ties.pairs.iter().map(|pair| pair.map(|state| state as usize)) {
+        arriving[to] = larger(arriving[to], best[from] + transitions.scores()[transitions.index(from, to)]);
+    }
+    for (role, shared) in tied.shared_scores.iter().enumerate() {
+        let mut sources =
+            Vec::from_iter((0..best.len()).filter(|&from| usize::from(ties.roles[0][from]) == role));
+        let mut waiting =
+            Vec::from_iter((0..best.len()).filter(|&to| usize::from(ties.roles[1][to]) < shared.len()));
+        // Few sources are ever needed, so sorting them all would take longer.
+        while !waiting.is_empty()
+            && let Some(top) =
+                (0..sources.len()).max_by(|&a, &b| best[sources[a]].total_cmp(&best[sources[b]]))
         {
-            let (to, indices) = transitions.successors_of(from);
-            raise_to(&mut arriving[to], score, &transitions.scores()[indices]);
+            let from = sources.swap_remove(top);
+            waiting.retain(|&to| {
+                let is_own = ties.position(from, to).is_some();
+                if !is_own {
+                    arriving[to] = larger(arriving[to], best[from] + shared[usize::from(ties.roles[1][to])]);
+                }
+                is_own
+            });
         }
     }
 }
@@ -60,6 +99,7 @@ impl Trellis for ChainTrellis<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kernels::max;
 
     #[test]
     fn skipping_hopeless_states_changes_no_maximum() {

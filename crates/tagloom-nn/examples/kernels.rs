@@ -1,12 +1,12 @@
 //! Prints the core's arithmetic peak and what the matrix kernels reach, in GFLOP/s, as JSON.
-//! `bench/compare.py` runs it.
+//! With the argument `int8`, the products are of bytes. `bench/compare.py` runs it.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
-use tagloom_nn::{FrozenLinear, Result, matrix};
+use tagloom_nn::{FrozenLinear, Quantisation, Result, matrix};
 
 /// Independent multiply-adds that touch no memory. It gives the number of operations.
 struct Peak;
@@ -42,11 +42,13 @@ fn gigaflops(mut work: impl FnMut() -> Result<usize>) -> Result<f64> {
 }
 
 fn main() -> Result<()> {
+    let is_int8 = std::env::args().any(|argument| argument == "int8");
+    let quantisation = if is_int8 { Quantisation::Int8 } else { Quantisation::None };
     print!("{{\"peak\": {:.0}", gigaflops(|| Ok(Peak.dispatch()))?);
     // MiniLM's widest layers, and a step of the BiLSTM.
     for [rows, inputs, outputs] in [[768, 384, 1536], [768, 1536, 384], [32, 256, 1024]] {
         let values = |count: usize| Vec::from_iter((0..count).map(|cell| (cell as f32).sin()));
-        let layer = FrozenLinear::new(&values(inputs * outputs), values(outputs));
+        let layer = FrozenLinear::new(&values(inputs * outputs), values(outputs), quantisation);
         let input = matrix(values(rows * inputs), [rows, inputs])?;
         let reached = gigaflops(|| layer.apply(&input).map(|_| 2 * rows * inputs * outputs))?;
         print!(", \"{rows} × {inputs} × {outputs}\": {reached:.0}");

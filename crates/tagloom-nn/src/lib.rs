@@ -26,6 +26,7 @@ mod linear_head;
 mod ops;
 mod optimiser;
 mod parameters;
+mod quantisation;
 mod transformer;
 mod word_prediction;
 
@@ -44,6 +45,7 @@ pub use ops::{
 };
 pub use optimiser::Adam;
 pub use parameters::{Init, ParamSpec, Parameters};
+pub use quantisation::Quantisation;
 pub use transformer::{
     ADAPTER, Activation, Adapters, Architecture, FrozenPart, PRETRAINED, Positions, Sublayer, Transformer,
     Tuning, Variant, Windows,

@@ -45,7 +45,7 @@ fn pretrained(sublayer: Sublayer, [inputs, outputs]: [usize; 2]) -> Result<[Vec<
 }
 
 fn transformer(head: &LinearHead) -> Transformer {
-    Transformer::new(head.architecture, pretrained).unwrap()
+    Transformer::new(head.architecture, tagloom_nn::Quantisation::None, pretrained).unwrap()
 }
 
 fn head(variant: Variant, tuning: Tuning) -> LinearHead {

@@ -8,7 +8,7 @@ use tagloom::info::{LayerKind, ModelInfo};
 use tagloom_corpus::scheme::OUTSIDE;
 use tagloom_corpus::store::Origin;
 use tagloom_corpus::{
-    Annotation, Record, Result, Schema, Scheme, Span, Word, quote, same_name, spelling_among,
+    Annotation, Record, Result, Schema, Scheme, Span, Word, holds_words, quote, same_name, spelling_among,
 };
 
 #[derive(Debug, Clone, Serialize)]
@@ -105,6 +105,13 @@ impl Inventory {
             self.add(name, LayerKind::Sentence, classes.chosen().iter().map(Word::as_str), &[origin])
                 .multi_label |= classes.only().is_none();
         }
+    }
+
+    /// Whether it has all layers and labels of `other`. Lemmas do not count as labels, since any sentence may have a new one.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        other.0.iter().all(|(name, layer)| {
+            self.get(name).is_some_and(|(_, own)| holds_words(name) || own.labels.is_superset(&layer.labels))
+        })
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {

@@ -10,7 +10,7 @@ use tagloom_corpus::store::SHARED;
 use crate::assessment::Assessment;
 use crate::guidelines::Guidelines;
 use crate::inventory::Inventory;
-use crate::learning::ThoroughModel;
+use crate::learning::TrainedModel;
 use crate::lock;
 use crate::queue::Queue;
 use crate::served::ServedModel;
@@ -20,7 +20,7 @@ use crate::setup::Setup;
 const PAUSE: Duration = Duration::from_secs(2);
 const OVERDUE: Duration = Duration::from_secs(30);
 
-/// Every change gets a quick training, so that it shows at once. A thorough one follows, with the cross-validation that
+/// Every change is learnt quickly, as a correction or by a short training, so that it shows at once. A thorough training follows, with the cross-validation that
 /// calibrates, chooses couplings and estimates quality. Each kind has a thread, so neither waits for the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum TrainingKind {
@@ -42,7 +42,9 @@ pub(crate) struct Project {
     pub(crate) inventory: Inventory,
     /// The latest model, which may be a quick one.
     pub(crate) served: Option<Arc<ServedModel>>,
-    pub(crate) thorough: Option<Arc<ThoroughModel>>,
+    pub(crate) thorough: Option<Arc<TrainedModel>>,
+    /// The last quick training, until a thorough one has caught up with it.
+    pub(crate) quick: Option<Arc<TrainedModel>>,
     /// Why the latest training failed.
     pub(crate) error: Option<String>,
     pub(crate) warnings: Vec<String>,

@@ -65,8 +65,8 @@ pub mod info {
 /// What tagloom's own front ends need beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::encoders::neural::CharLm;
     pub use crate::encoders::neural::transformer::{Download, read_torch_weights, watch_downloads};
+    pub use crate::encoders::neural::{CacheUsage, CharLm, VectorCache};
     pub use crate::io::read_file;
     pub use crate::model::{CompareRequest, Matrix, Model, System};
     pub use crate::settings::{SETTINGS, Setting, SettingKind, SettingValue, find_setting};

@@ -76,7 +76,8 @@ fn describe_networks(networks: &NetworksInfo) -> Vec<String> {
     for encoder in &networks.encoders {
         let revision = encoder.revision.as_ref().map(|commit| format!(" at {commit}")).unwrap_or_default();
         let place = if encoder.bundled { "bundled" } else { "from the Hugging Face cache" };
-        lines.push(format!("{} layers of {}{revision}, {place}", encoder.layers, encoder.name));
+        let arithmetic = if encoder.int8 { ", in 8-bit integers" } else { "" };
+        lines.push(format!("{} layers of {}{revision}, {place}{arithmetic}", encoder.layers, encoder.name));
     }
     for network in &networks.members {
         lines.push(format!(

@@ -1,6 +1,7 @@
 //! One module for each command, with its flags as `Args`, whose doc comments are its help, and a function `run`.
 
 pub mod audit;
+pub mod cache;
 pub mod compare;
 pub mod convert;
 pub mod distil;

@@ -3,18 +3,51 @@
 //!
 //! A tag layer or a span layer with enough states is multiplied in [`single`] precision, to a relative error
 //! of about 1e-6, unless exact sums are asked for. Any other layer is multiplied in [`double`] precision.
+//! Where most transitions of a large layer share a score, [`tied`] needs no matrix at all.
 
 mod double;
 mod single;
+mod tied;
 
 use std::ops::Range;
 
 use double::BlockMatrix;
 use single::DenseStepper;
 pub(crate) use single::Scratch;
+pub(crate) use tied::TiedStepper;
+
+use crate::Bioes;
 
 /// Fewer states gain nothing from single precision.
 const MIN_STATES_FOR_SINGLE: usize = 8;
+
+/// The two patterns of allowed transitions that real layers have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pattern {
+    Tags,
+    Spans(Bioes),
+}
+
+impl Pattern {
+    /// `successors` has for each state the shortest range that holds all that may follow it.
+    pub(crate) fn of(successors: &[Range<usize>]) -> Option<Self> {
+        let states = successors.len();
+        if successors.iter().all(|row| row.len() == states) {
+            return Some(Self::Tags);
+        }
+        let spans = Bioes { types: states / 4 };
+        let fits = states == spans.states()
+            && successors.iter().cloned().eq((0..states).map(|from| spans.successors(from)));
+        fits.then_some(Self::Spans(spans))
+    }
+
+    pub(crate) fn spans(self) -> Option<Bioes> {
+        match self {
+            Self::Tags => None,
+            Self::Spans(spans) => Some(spans),
+        }
+    }
+}
 
 /// One layer's transition weights, laid out for the steps. A step costs `O(allowed transitions)`.
 #[derive(Debug, Clone)]
@@ -22,6 +55,7 @@ pub(crate) enum Stepper {
     /// The matrices `[from, to]` and `[to, from]`.
     Double([BlockMatrix; 2]),
     Single(DenseStepper),
+    Tied(TiedStepper),
 }
 
 impl Stepper {
@@ -37,7 +71,7 @@ impl Stepper {
         Self::Double(BlockMatrix::both_ways(weights, successors))
     }
 
-    /// Whether the sums run in double precision.
+    /// Whether all its sums must run in double precision.
     pub(crate) fn is_exact(&self) -> bool {
         matches!(self, Self::Double(_))
     }
@@ -48,6 +82,7 @@ impl Stepper {
         match self {
             Self::Double([matrix, _]) => matrix.apply(before, after),
             Self::Single(dense) => dense.forward(before, after, scratch),
+            Self::Tied(tied) => tied.step::<0>(before, after),
         }
     }
 
@@ -57,6 +92,7 @@ impl Stepper {
         match self {
             Self::Double([_, transposed]) => transposed.apply(after, before),
             Self::Single(dense) => dense.backward(after, before, scratch),
+            Self::Tied(tied) => tied.step::<1>(after, before),
         }
     }
 }

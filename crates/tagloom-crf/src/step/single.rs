@@ -9,6 +9,7 @@ use std::ops::Range;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
+use super::Pattern;
 use crate::kernels::{larger, max};
 use crate::{Bioes, Role};
 
@@ -49,18 +50,9 @@ impl DenseStepper {
     /// `None` if the layer has neither pattern, or if its weights lie too far apart for single precision.
     pub(super) fn new(weights: &[f64], successors: &[Range<usize>]) -> Option<Self> {
         let states = successors.len();
-        let is_tag_layer = successors.iter().all(|row| row.len() == states);
-        let spans = Bioes { types: if is_tag_layer { 0 } else { states / 4 } };
-        let (size, stride) = if is_tag_layer { (states, 1) } else { (1 + 2 * spans.types, 2) };
-        let span_successors = |from: usize| match spans.parts(from).filter(|(role, _)| !role.ends()) {
-            Some((_, kind)) => spans.state(Role::Inside, kind)..spans.state(Role::End, kind) + 1,
-            None => 0..size,
-        };
-        let is_span_layer =
-            || states == spans.states() && successors.iter().cloned().eq((0..states).map(span_successors));
-        if !is_tag_layer && !is_span_layer() {
-            return None;
-        }
+        let pattern = Pattern::of(successors)?;
+        let spans = pattern.spans().unwrap_or(Bioes { types: 0 });
+        let (size, stride) = if pattern == Pattern::Tags { (states, 1) } else { (1 + 2 * spans.types, 2) };
         let rows = || weights.chunks_exact(states).step_by(stride).map(|row| &row[..size]);
         let largest = rows().map(max).fold(0.0, larger);
         // Unlike `any`, a fold vectorises.

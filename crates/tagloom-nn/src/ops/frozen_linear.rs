@@ -6,6 +6,7 @@ use candle_core::{Result, Tensor, bail};
 
 use super::fused::{Fused, values};
 use super::gemm::{PackedMatrix, rows};
+use crate::Quantisation;
 
 /// `input · weights + bias`, with a gradient for the input only.
 pub struct FrozenLinear {
@@ -18,14 +19,27 @@ pub struct FrozenLinear {
 
 impl FrozenLinear {
     /// `weights` is `[outputs, inputs]`, as PyTorch stores it.
-    pub fn new(weights: &[f32], bias: Vec<f32>) -> Arc<Self> {
-        let forward = PackedMatrix::new(rows(weights, weights.len() / bias.len()).transposed());
+    pub fn new(weights: &[f32], bias: Vec<f32>, quantisation: Quantisation) -> Arc<Self> {
+        let weights = rows(weights, weights.len() / bias.len()).transposed();
+        let forward = match quantisation {
+            Quantisation::None => PackedMatrix::new(weights),
+            Quantisation::Int8 => PackedMatrix::in_bytes(weights),
+        };
         Arc::new(Self { forward, backward: OnceLock::new(), bias })
     }
 
-    /// The output for the rows of `input`, outside candle's graph.
-    pub(super) fn product(&self, input: &[f32]) -> Vec<f32> {
-        self.forward.product_with_bias(rows(input, self.forward.shape()[0]), &self.bias)
+    pub(super) fn bias(&self) -> &[f32] {
+        &self.bias
+    }
+
+    /// Replaces `output` with `input · weights`, on this thread.
+    pub(super) fn block_product(&self, output: &mut Vec<f32>, input: &[f32]) {
+        self.forward.block_product(output, rows(input, self.forward.shape()[0]));
+    }
+
+    /// `total += input · weights`, on this thread.
+    pub(super) fn add_block_product(&self, total: &mut [f32], input: &[f32]) {
+        self.forward.add_block_product(total, rows(input, self.forward.shape()[0]));
     }
 
     /// The transposed weights.
@@ -47,7 +61,7 @@ impl FrozenLinear {
         if [inputs, outputs] != self.forward.shape() {
             bail!("{inputs} inputs do not fit weights of {:?}", self.forward.shape());
         }
-        let output = self.product(&values(input)?);
+        let output = self.forward.product_with_bias(rows(&values(input)?, inputs), &self.bias);
         let layer = self.clone();
         let backward = move |grad_output: &[f32]| Ok([layer.backward().product(rows(grad_output, outputs))]);
         input.apply_op1(Fused::new("frozen-linear", output, [items, outputs], backward))
@@ -68,7 +82,7 @@ mod tests {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
             let weights = flat(&random([512, 512], 1));
             for _ in 0..30 {
-                let layer = FrozenLinear::new(&weights, vec![0.0; 512]);
+                let layer = FrozenLinear::new(&weights, vec![0.0; 512], Quantisation::None);
                 pool.install(|| {
                     (0..64).into_par_iter().for_each(|_| assert_eq!(layer.backward().shape(), [512, 512]))
                 });
@@ -82,7 +96,7 @@ mod tests {
     fn equals_its_twin() {
         for [items, inputs, outputs] in [[1, 1, 1], [7, 3, 33], [20, 130, 70]] {
             let (weights, bias) = (random([outputs, inputs], 1), random([1, outputs], 2));
-            let layer = FrozenLinear::new(&flat(&weights), flat(&bias));
+            let layer = FrozenLinear::new(&flat(&weights), flat(&bias), Quantisation::None);
             let input = [random([items, inputs], 3)];
             let plain = |x: &[Tensor]| x[0].matmul(&weights.t()?)?.broadcast_add(&bias);
             assert_twins(&|x| layer.apply(&x[0]), &plain, &input);

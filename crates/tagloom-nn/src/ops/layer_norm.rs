@@ -3,7 +3,7 @@
 use candle_core::{Result, Tensor, bail};
 use multiversion::multiversion;
 use rten_simd::SimdOp;
-use rten_vecmath::{Sum, SumSquareSub};
+use rten_vecmath::Sum;
 
 use super::fused::{Fused, values};
 
@@ -23,6 +23,18 @@ pub(crate) fn layer_norm(input: &Tensor, weights: &Tensor, epsilon: f32) -> Resu
     input.apply_op2(weights, Fused::new("layer-norm", output, [items, width], backward))
 }
 
+/// The mean of a `term` for each of `values`. It is summed in fixed lanes, so that every instruction set gives the same bits.
+#[inline(always)]
+fn mean_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    const LANES: usize = 32;
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for chunk in chunks {
+        sums.iter_mut().zip(chunk).for_each(|(sum, &value)| *sum += term(value));
+    }
+    (sums.iter().sum::<f32>() + rest.iter().map(|&value| term(value)).sum::<f32>()) / values.len() as f32
+}
+
 /// The forward pass, in place. Returns each row's mean and its scale, which is the inverse of its standard
 /// deviation.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
@@ -30,8 +42,8 @@ pub(super) fn normalise(rows: &mut [f32], weights: &[f32], epsilon: f32) -> Vec<
     let (gains, biases) = weights.split_at(weights.len() / 2);
     let mut moments = Vec::new();
     for row in rows.chunks_exact_mut(gains.len()) {
-        let mean = Sum::new(row).dispatch() / row.len() as f32;
-        let scale = (SumSquareSub::new(row, mean).dispatch() / row.len() as f32 + epsilon).sqrt().recip();
+        let mean = mean_of(row, |value| value);
+        let scale = (mean_of(row, |value| (value - mean) * (value - mean)) + epsilon).sqrt().recip();
         for (value, (gain, bias)) in row.iter_mut().zip(gains.iter().zip(biases)) {
             *value = (*value - mean) * scale * gain + bias;
         }

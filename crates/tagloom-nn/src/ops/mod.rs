@@ -7,13 +7,14 @@
 //! The kernels choose between AMX, AVX-512, AVX2 and NEON when they run.
 
 pub(crate) mod adam;
-mod after_attention;
 mod attention;
 #[cfg(test)]
 pub(crate) mod check;
 mod crf_loss;
 mod cross_entropy;
 mod dropout;
+mod frozen_attention;
+mod frozen_layer;
 mod frozen_linear;
 mod fused;
 mod gelu;
@@ -28,18 +29,18 @@ mod sparse_map;
 mod standardise;
 mod tanh;
 
-pub(crate) use after_attention::after_attention;
 pub(crate) use attention::attention;
 pub use crf_loss::{CrfBatch, CrfFailure, crf_loss, with_crf_weights};
 pub(crate) use cross_entropy::cross_entropy;
 pub(crate) use dropout::dropout;
+pub(crate) use frozen_layer::FrozenLayer;
 pub use frozen_linear::FrozenLinear;
 pub(crate) use fused::{backward, edit_in_place};
 pub use fused::{matrix, values};
 pub(crate) use gelu::gelu;
-pub(crate) use gemm::add;
 #[cfg(test)]
 pub(crate) use gemm::recording::{has_integer_products, record_integer_products};
+pub(crate) use gemm::{add, is_fp32_forced};
 pub(crate) use layer_norm::layer_norm;
 pub(crate) use linear::linear;
 pub(crate) use lstm::{BACKWARD, FORWARD, bilstm, bilstm_spec, select_state_pairs, select_states};

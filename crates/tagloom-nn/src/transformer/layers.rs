@@ -16,9 +16,9 @@ use candle_core::{Result, Tensor};
 
 use super::architecture::adapter_names;
 use super::relative_attention::{Distances, LogBuckets};
-use super::{Activation, Positions, Sublayer, SublayerWeights, Transformer, Tuning};
+use super::{Activation, Architecture, Positions, Sublayer, SublayerWeights, Transformer, Tuning, Variant};
 use crate::ForwardCtx;
-use crate::ops::{after_attention, attention, gelu, layer_norm, linear, neighbours, plain};
+use crate::ops::{FrozenLayer, attention, gelu, layer_norm, linear, neighbours, plain};
 
 /// The dropout on each sublayer's output while tuning, which is that of pretraining.
 const DROPOUT: f32 = 0.1;
@@ -94,35 +94,40 @@ impl Pass<'_> {
         Ok(Stream { states: [&stream.states[..], &[state]].concat(), last })
     }
 
+    /// A `layer` as one operation without a gradient, if it is frozen and like BERT's.
+    fn fused(&self, layer: usize) -> Option<FrozenLayer<'_>> {
+        let Transformer { architecture, weights, .. } = self.transformer;
+        let Architecture { heads, epsilon, variant, .. } = *architecture;
+        let is_like_bert = Variant { embedding_width: None, convolution: None, ..variant }.is_bert();
+        if !is_like_bert || architecture.trains(self.tuning, Sublayer::Qkv(layer)) {
+            return None;
+        }
+        let packed = |sublayer: fn(usize) -> Sublayer| match &weights[&sublayer(layer)] {
+            SublayerWeights::Packed(linear) => Some(&**linear),
+            SublayerWeights::Plain(_) => None,
+        };
+        let SublayerWeights::Plain(norm) = &weights[&Sublayer::AttentionNorm(layer)] else { return None };
+        Some(FrozenLayer {
+            qkv: packed(Sublayer::Qkv)?,
+            heads,
+            attention_output: packed(Sublayer::AttentionOutput)?,
+            norm,
+            epsilon,
+            ffn_up: packed(Sublayer::FfnUp)?,
+            ffn_down: packed(Sublayer::FfnDown)?,
+        })
+    }
+
     /// One layer up to its last norm, which is `sum` in the formula at the top.
     fn layer_sum(&self, ctx: &mut ForwardCtx, layer: usize, input: &Tensor) -> Result<Tensor> {
-        let Transformer { architecture, weights, .. } = self.transformer;
-        let variant = architecture.variant;
+        if let Some(fused) = self.fused(layer).filter(|_| !ctx.is_training()) {
+            return fused.apply(input, self.lengths);
+        }
+        let variant = self.transformer.architecture.variant;
         // The embeddings are normalised already.
         let normalised =
             self.apply_if(variant.is_pre_norm && layer > 0, ctx, Sublayer::AttentionNorm(layer), input)?;
         let attended = self.attend(ctx, layer, &self.apply(ctx, Sublayer::Qkv(layer), &normalised)?)?;
-
-        // Where no gradient is needed, one fused operation does the rest of a layer like BERT's.
-        let rest = [Sublayer::AttentionOutput, Sublayer::FfnUp, Sublayer::FfnDown, Sublayer::AttentionNorm];
-        if (variant.activation, variant.is_pre_norm, variant.is_gated) == (Activation::Gelu, false, false)
-            && !architecture.trains(self.tuning, Sublayer::Qkv(layer))
-            && !ctx.is_training()
-            && let [
-                SublayerWeights::Packed(attention_output),
-                SublayerWeights::Packed(ffn_up),
-                SublayerWeights::Packed(ffn_down),
-                SublayerWeights::Plain(norm),
-            ] = rest.map(|sublayer| &weights[&sublayer(layer)])
-        {
-            return after_attention(
-                [attention_output, ffn_up, ffn_down],
-                (norm, architecture.epsilon),
-                input,
-                &attended,
-            );
-        }
-
         let projected =
             ctx.dropout(self.apply(ctx, Sublayer::AttentionOutput(layer), &attended)?, DROPOUT)?;
         let middle =

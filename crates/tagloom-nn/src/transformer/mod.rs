@@ -18,7 +18,7 @@ pub use variant::{Activation, Positions, Variant};
 
 use crate::batch::row_ranges;
 use crate::ops::{FrozenLinear, matrix, mean_pool, values};
-use crate::{ForwardCtx, Parameters};
+use crate::{ForwardCtx, Parameters, Quantisation};
 
 /// Windows are encoded in chunks of about this many subwords, which bounds the memory of a long sentence.
 const CHUNK_SUBWORDS: usize = 2048;
@@ -74,14 +74,16 @@ impl Transformer {
     /// outputs.
     pub fn new<E: From<Error>>(
         architecture: Architecture,
+        quantisation: Quantisation,
         read: impl FnMut(Sublayer, [usize; 2]) -> std::result::Result<[Vec<f32>; 2], E>,
     ) -> std::result::Result<Self, E> {
-        Self::on_device(crate::device::chosen(), architecture, read)
+        Self::on_device(crate::device::chosen(), architecture, quantisation.in_effect(), read)
     }
 
     fn on_device<E: From<Error>>(
         device: Option<Device>,
         architecture: Architecture,
+        quantisation: Quantisation,
         mut read: impl FnMut(Sublayer, [usize; 2]) -> std::result::Result<[Vec<f32>; 2], E>,
     ) -> std::result::Result<Self, E> {
         let mut by_sublayer = IndexMap::new();
@@ -94,7 +96,7 @@ impl Transformer {
                 let plain = matrix(from_torch_layout(&weights, &bias).collect(), [inputs + 1, outputs])?;
                 SublayerWeights::Plain(plain.to_device(device.as_ref().unwrap_or(&Device::Cpu))?)
             } else {
-                SublayerWeights::Packed(FrozenLinear::new(&weights, bias))
+                SublayerWeights::Packed(FrozenLinear::new(&weights, bias, quantisation))
             };
             by_sublayer.insert(sublayer, prepared);
         }

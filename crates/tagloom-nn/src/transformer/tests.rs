@@ -60,7 +60,8 @@ impl Encoder {
     }
 
     fn new(device: Option<Device>, tuning: Tuning) -> Self {
-        let transformer = Transformer::on_device(device, ARCHITECTURE, pretrained()).unwrap();
+        let transformer =
+            Transformer::on_device(device, ARCHITECTURE, Quantisation::None, pretrained()).unwrap();
         let specs = ARCHITECTURE.param_specs(tuning);
         let parameters =
             Parameters::from_values(&specs, |spec| Ok(scaled_random(spec.size(), 3, 0.5))).unwrap();

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use tagloom::TagOptions;
+use tagloom::internal::VectorCache;
 use tagloom::internal::{Model, divide_into_folds};
 use tagloom_corpus::{
     Answers, Comparison, Corpus, Criteria, Interval, Measured, Notes, Record, Schema, Scores, Word, same_name,
@@ -92,7 +92,8 @@ fn predict(model: Option<&Model>, mut records: Vec<Record>) -> Result<Vec<Record
         record.layers.retain(|name, _| inputs.iter().any(|input| same_name(input, name)));
         record.labels.clear();
     }
-    model.map(|model| model.tag_all(&mut records, TagOptions::default(), &Notes::default())).transpose()?;
+    let cache = VectorCache::open()?;
+    model.map(|model| model.tag_recurring(&mut records, &cache, &Notes::default())).transpose()?;
     Ok(records)
 }
 

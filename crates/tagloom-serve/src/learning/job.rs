@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use tagloom::Settings;
 use tagloom::info::LayerKind;
 use tagloom::internal::{AnnotatedTypes, Model, Monitor, TrainRequest, train};
-use tagloom_corpus::store::Origin;
+use tagloom_corpus::store::{Origin, counting};
 use tagloom_corpus::{Corpus, Notes, ReadOptions, Record, Schema, Word, holds_words, same_name};
 
+use super::trained::MAX_CORRECTED_TOKENS;
 use crate::Service;
 use crate::first_models::FirstModels;
 use crate::http::{Failure, Result};
@@ -18,6 +20,9 @@ use crate::projects::TrainingKind;
 use crate::served::{ServedModel, version_of};
 use crate::setup::Setup;
 
+/// How many of the latest annotations every model takes as corrections.
+const LATEST_RECORDS: usize = 30;
+
 /// A snapshot of all that a project learns from. It does not hold the store's lock.
 pub(crate) struct TrainingJob {
     pub(super) project: String,
@@ -25,6 +30,8 @@ pub(crate) struct TrainingJob {
     pub(crate) first: FirstModels,
     pub(super) setup: Arc<Setup>,
     records: Vec<(Origin, Record)>,
+    /// The hashes of the texts that people have annotated last, the very last first.
+    latest_texts: IndexSet<u64>,
     /// The labels that Label Studio offers in each layer.
     offered: BTreeMap<Word, Vec<Word>>,
     pub(crate) options: ReadOptions,
@@ -50,7 +57,11 @@ impl TrainingJob {
         if first.base.is_none() {
             service.settings.prepare(&mut options);
         }
-        let records = snapshot.records(&options, &notes);
+        let stored = snapshot.stored_records(&options, &notes);
+        let mut by_time = Vec::from_iter(stored.iter().filter(|stored| stored.row.origin != Origin::Import));
+        by_time.sort_by(|a, b| a.row.time.total_cmp(&b.row.time));
+        let latest_texts = by_time.iter().rev().take(LATEST_RECORDS).map(|stored| stored.text).collect();
+        let records = counting(stored);
         let schema = Schema::of(records.iter().map(|(_, record)| record))?;
         let mut inventory = Inventory::default();
         for (origin, record) in &records {
@@ -72,6 +83,7 @@ impl TrainingJob {
             first,
             setup,
             records,
+            latest_texts,
             offered,
             options,
             notes,
@@ -97,6 +109,42 @@ impl TrainingJob {
             merged.observe(record, &corpus.schema, Origin::Api);
             has_first_model || merged.0.values().any(LayerInfo::is_learnable)
         })
+    }
+
+    /// The records of `corpus` that people have annotated last, the very last at the end. Training may overrule any one
+    /// sentence, but an annotator expects a correction to hold.
+    fn latest(&self, corpus: &Corpus) -> Vec<Record> {
+        let rank = |record: &Record| self.latest_texts.get_index_of(&record.text_hash());
+        let mut ranked =
+            Vec::from_iter(corpus.records.iter().filter_map(|record| Some((rank(record)?, record))));
+        ranked.sort_by_key(|(rank, _)| *rank);
+        let mut room = MAX_CORRECTED_TOKENS;
+        ranked.retain(|(_, record)| {
+            room.checked_sub(record.tokens.len()).inspect(|left| room = *left).is_some()
+        });
+        ranked.into_iter().rev().map(|(_, record)| record.clone()).collect()
+    }
+
+    /// Has `model` take the `new` records of `corpus` and the latest ones as corrections.
+    pub(super) fn correct(&self, mut model: Model, corpus: &Corpus, mut new: Vec<Record>) -> Result<Model> {
+        let latest = self.latest(corpus);
+        new.retain(|record| latest.iter().all(|other| other.text_hash() != record.text_hash()));
+        new.extend(latest);
+        // A model without a parent has learnt every `O` as ruling out all types.
+        let coverage = match model.has_parent() {
+            true => self.coverage(&Inventory::of_model(&model.info()), corpus),
+            false => Vec::new(),
+        };
+        model.correct(&new, |record, layer, label| {
+            let is_about = |types: &&AnnotatedTypes| {
+                same_name(&types.layer, layer) && types.file.as_deref() == Some(&record.place().file)
+            };
+            coverage
+                .iter()
+                .find(is_about)
+                .is_none_or(|annotated| annotated.types.iter().any(|kind| kind == label))
+        })?;
+        Ok(model)
     }
 
     /// `model`, with the rules that it has not yet had the chance to learn.

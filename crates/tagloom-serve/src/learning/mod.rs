@@ -1,7 +1,7 @@
 //! Retrains projects in the background, and swaps their models in.
 
 mod job;
-mod thorough;
+mod trained;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,7 +11,7 @@ use tagloom::internal::Model;
 use tagloom_corpus::Corpus;
 
 pub(crate) use job::TrainingJob;
-pub(crate) use thorough::ThoroughModel;
+pub(crate) use trained::TrainedModel;
 
 use crate::http::{Failure, Result};
 use crate::projects::{Project, TrainingKind};
@@ -26,7 +26,9 @@ struct Outcome {
     /// `None` if there is nothing to learn from.
     served: Option<Arc<ServedModel>>,
     /// The same model, if it is a thorough one.
-    thorough: Option<Arc<ThoroughModel>>,
+    thorough: Option<Arc<TrainedModel>>,
+    /// The same model, if it comes from a quick training.
+    quick: Option<Arc<TrainedModel>>,
     /// `None` keeps the project's earlier warnings.
     warnings: Option<Vec<String>>,
 }
@@ -56,6 +58,7 @@ impl Project {
         // The other thread may have finished first, with later changes or a thorough model of the same ones.
         if quick_revision <= revision && thorough_revision < revision {
             self.served = outcome.served;
+            self.quick = outcome.quick.or(self.quick.take().filter(|_| kind == TrainingKind::Quick));
         }
         // After a restart, the quick thread may be the first to find that the saved model is still up to date.
         if kind == TrainingKind::Thorough || (outcome.thorough.is_some() && thorough_revision == 0) {
@@ -100,10 +103,10 @@ impl Service {
         {
             let model = Model::load(&self.model_path(project))?;
             let served = Arc::new(match job {
-                Some(job) => job.serve(model, version.into())?,
+                Some(job) => job.serve(job.correct(model, &job.corpus()?, Vec::new())?, version.into())?,
                 None => ServedModel::new(model, version.into())?,
             });
-            let thorough = ThoroughModel::new(served.clone(), first.base_version(), None);
+            let thorough = TrainedModel::new(served.clone(), first.base_version(), None);
             self.projects.update(project, |project| {
                 project.served = Some(served);
                 project.thorough = Some(thorough);
@@ -139,13 +142,14 @@ impl Service {
         let corpus = job.corpus()?;
         let thorough_version = version_of((&job.fingerprint, TrainingKind::Thorough));
         let base_version = job.first.base_version();
-        let last = self.projects.update(project, |project| {
+        let [last, last_quick] = self.projects.update(project, |project| {
             if project.revision == revision {
                 project.inventory = job.inventory.clone();
             }
             project.assessment.note_annotators(&corpus, revision);
             // Going on from the model of a replaced MODEL would keep that one in use.
-            project.thorough.clone().filter(|last| last.base_version.as_deref() == base_version)
+            [&project.thorough, &project.quick]
+                .map(|last| last.clone().filter(|last| last.base_version.as_deref() == base_version))
         });
         let report = |how: &str, served: ServedModel| {
             let count = corpus.records.len();
@@ -157,6 +161,16 @@ impl Service {
             Some(Arc::new(served))
         };
         let up_to_date = last.as_ref().filter(|last| last.served.version == thorough_version);
+        let has_sources = !self.sources.silver.is_empty() || !job.setup.rules.is_empty();
+        let correctable = || {
+            let mut trained = [&last, &last_quick].into_iter().flatten();
+            trained.find_map(|last| {
+                let new = last.corrections(&corpus, &job.inventory, has_sources)?;
+                Some((last.served.model.clone()?, &last.served.version, new))
+            })
+        };
+        let serve = |model, new, version| job.serve(job.correct(model, &corpus, new)?, version);
+        let mut is_quick_training = false;
         let mut warnings = None;
         let mut saved = Ok(());
         let served = if !job.has_anything_to_learn(&corpus) {
@@ -166,25 +180,30 @@ impl Service {
             None
         } else if let Some(thorough) = up_to_date {
             Some(thorough.served.clone())
+        } else if kind == TrainingKind::Quick
+            && let Some((model, version, new)) = correctable()
+        {
+            report("by corrections", serve(model, new, version_of((&job.fingerprint, version)))?)
         } else if kind == TrainingKind::Quick {
-            let model = self.learn_quickly(job, &corpus, last.as_deref())?;
+            let model = self.learn_quickly(job, &corpus, last.as_deref(), has_sources)?;
+            is_quick_training = true;
             saved = self.save_first(project, &model);
             let version = version_of((&job.fingerprint, last.as_ref().map(|last| &last.served.version)));
-            report("quickly", job.serve(model, version)?)
+            report("quickly", serve(model, Vec::new(), version)?)
         } else {
             let (model, notes) = job.train(self, &corpus, job.first.base.as_deref(), kind)?;
             warnings = Some(notes);
             saved = self.save(project, &model, &thorough_version, base_version);
-            report("thoroughly", job.serve(model, thorough_version)?)
+            report("thoroughly", serve(model, Vec::new(), thorough_version)?)
         };
         // A thorough model that is up to date has learnt just this corpus. After a restart, that was not yet known.
         let is_thorough = kind == TrainingKind::Thorough || up_to_date.is_some();
-        let thorough = served
-            .clone()
-            .filter(|_| is_thorough)
-            .map(|served| ThoroughModel::new(served, base_version, Some(&corpus)));
+        let [thorough, quick] = [is_thorough, is_quick_training].map(|is_of_kind| {
+            let served = served.clone().filter(|_| is_of_kind)?;
+            Some(TrainedModel::new(served, base_version, Some((&corpus, &job.inventory))))
+        });
         self.projects.update(project, |project| {
-            project.install(Outcome { served, thorough, warnings }, revision, kind)
+            project.install(Outcome { served, thorough, quick, warnings }, revision, kind)
         });
         saved
     }
@@ -195,9 +214,9 @@ impl Service {
         &self,
         job: &TrainingJob,
         corpus: &Corpus,
-        last: Option<&ThoroughModel>,
+        last: Option<&TrainedModel>,
+        has_sources: bool,
     ) -> Result<Model> {
-        let has_sources = !self.sources.silver.is_empty() || !job.setup.rules.is_empty();
         let continued = last.and_then(|last| {
             job.train(self, &last.new_records(corpus, has_sources)?, Some(&last.served), TrainingKind::Quick)
                 .ok()

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use tagloom_crf::{Allowed, Bioes, SpanProbability};
+use tagloom_crf::{Bioes, SpanProbability};
 
 use super::Marginals;
 use super::likely_states::LikelyStates;
@@ -71,19 +71,18 @@ fn weights_among(candidates: &[Candidate], index: usize, types: &[usize]) -> Vec
 
 impl Marginals {
     /// `score` gives a span a score for each of `types`, which share anew the probability that they have together. A span
-    /// over a token with a `known` label stays as it is, and so does a best path.
+    /// over a token that `is_settled` stays as it is, and so does a best path.
     pub(crate) fn retype(
         &mut self,
         head: &Head,
-        known: &Allowed,
+        is_settled: &dyn Fn(usize) -> bool,
         types: &[usize],
         exponents: Exponents,
         score: impl Fn(Range<usize>) -> Vec<f32>,
     ) {
         let Some(bioes) = head.spans().filter(|_| !head.answers_with_best_path()) else { return };
-        let is_open = |span: &&SpanProbability| {
-            types.contains(&span.kind) && (span.start..span.end).all(|token| known.at(token).is_empty())
-        };
+        let is_open =
+            |span: &&SpanProbability| types.contains(&span.kind) && !(span.start..span.end).any(is_settled);
         let mut candidates = Vec::new();
         for &span in self.spans.all().iter().filter(is_open) {
             let (by_type, edges) = type_probabilities(&self.states, bioes, &span);
@@ -150,6 +149,8 @@ fn share_among_types(row: &mut [f64], bioes: Bioes, shares: &[f64]) {
 
 #[cfg(test)]
 mod tests {
+    use tagloom_crf::Allowed;
+
     use super::*;
     use crate::labels::HeadKind;
 
@@ -163,7 +164,7 @@ mod tests {
             .into_iter()
             .for_each(|(state, weight)| weights[0][state] = weight);
         let mut marginals = Marginals::for_test(&head, &weights, known);
-        marginals.retype(&head, known, types, EXPONENTS, |_| scores.to_vec());
+        marginals.retype(&head, &|token| !known.at(token).is_empty(), types, EXPONENTS, |_| scores.to_vec());
         let (span, (state, probability)) = (marginals.spans_above(0.0)[0], marginals.decode(&head, 0.0)[0]);
         [(span.kind, span.probability), (head.label_of(state).unwrap(), probability)]
     }
@@ -184,7 +185,7 @@ mod tests {
         let head = Head::for_test("ner", HeadKind::Span, &["X", "Y"]);
         let single = |x: f64| [0.0, 0.0, x, 0.0, 1.0 - x, 0.0, 0.0, 0.0, 0.0];
         let mut marginals = Marginals::for_test(&head, &[single(0.6), single(0.001)], &Allowed::default());
-        marginals.retype(&head, &Allowed::default(), &[0, 1], EXPONENTS, |_| vec![0.0; 2]);
+        marginals.retype(&head, &|_| false, &[0, 1], EXPONENTS, |_| vec![0.0; 2]);
         assert!(marginals.spans_above(0.0).iter().map(|span| span.kind).eq([1, 1]));
     }
 

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tagloom_corpus::Record;
 
-use super::neural::{EncodedSentence, NetworkReading, Networks};
+use super::corrections::Offsets;
+use super::neural::{EncodedSentence, NetworkReading, Networks, VectorCache};
 use super::sparse::{Features, Featuriser, SparseInput, Weights, WordCache};
 use crate::Result;
 
@@ -19,6 +20,8 @@ use crate::Result;
 pub(crate) struct Encoder {
     /// The indices of the model's heads that it scores.
     pub(crate) heads: Vec<usize>,
+    /// In a stacked stage, the heads whose predictions by the first stage it reads.
+    pub(crate) informants: Vec<usize>,
     /// For each of its heads. They are all zero where networks work alone.
     pub(crate) sparse: Vec<Weights>,
     pub(crate) neural: Option<NetworkShare>,
@@ -61,6 +64,41 @@ pub(crate) struct Encoded<'a> {
     sparse: SparseInput<'a>,
     networks: NetworkReading<'a>,
     word_cache: Option<&'a WordCache>,
+    /// What corrections add to its emissions.
+    offsets: &'a [([usize; 3], f64)],
+}
+
+/// An [`Encoded`] that owns what it reads, so that its sentence can be tagged again and again without running any network.
+pub(crate) struct KeptEncoding {
+    prepared: PreparedSentence,
+    emissions: Vec<Vec<f32>>,
+    word_vectors: Vec<f32>,
+}
+
+impl KeptEncoding {
+    /// Those of `sentences`, for the `encoder` of a first stage.
+    pub(crate) fn all(
+        encoder: &Encoder,
+        featuriser: &Featuriser,
+        sentences: &[Cow<Record>],
+        cache: &VectorCache,
+    ) -> Result<Vec<Self>> {
+        read_with_networks(encoder, featuriser, sentences, Some(cache), |index, networks| {
+            let (features, breaks) =
+                (featuriser.features(&sentences[index])?, sentences[index].breaks.clone());
+            let prepared = PreparedSentence { features, breaks, ..PreparedSentence::default() };
+            Ok(Self {
+                prepared,
+                emissions: networks.emissions.to_vec(),
+                word_vectors: networks.word_vectors.to_vec(),
+            })
+        })
+    }
+
+    pub(crate) fn encoded(&self) -> Encoded<'_> {
+        let networks = NetworkReading { emissions: &self.emissions, word_vectors: &self.word_vectors };
+        Encoded { sparse: self.prepared.sparse_input(), networks, word_cache: None, offsets: &[] }
+    }
 }
 
 impl<'a> Encoded<'a> {
@@ -71,6 +109,10 @@ impl<'a> Encoded<'a> {
     /// `[tokens, width]` from a pretrained encoder, or else empty.
     pub(crate) fn word_vectors(&self) -> &'a [f32] {
         self.networks.word_vectors
+    }
+
+    pub(crate) fn corrected_by(self, offsets: &'a Offsets) -> Self {
+        Self { offsets, ..self }
     }
 
     /// The sentence as the encoder with this `index` among those of [`encode_records`] reads it, given the features of
@@ -88,13 +130,19 @@ impl Encoder {
 
     /// `[tokens, states]` for the head with this `index` among its own.
     pub(crate) fn emissions(&self, index: usize, sentence: Encoded) -> Vec<f64> {
-        let mut emissions = self.sparse[index].emissions(index, sentence.sparse);
+        let mut emissions = self.sparse[index].emissions(index, &self.informants, sentence.sparse);
         if let Some(NetworkShare { share, .. }) = self.neural {
             for (sum, &of_network) in
                 emissions.iter_mut().zip(&sentence.networks.emissions[self.heads[index]])
             {
                 *sum += share * f64::from(of_network);
             }
+        }
+        let states = emissions.len() / sentence.sparse.tokens().max(1);
+        for &([_, token, state], offset) in
+            sentence.offsets.iter().filter(|([head, ..], _)| *head == self.heads[index])
+        {
+            emissions[token * states + state] += offset;
         }
         emissions
     }
@@ -107,7 +155,10 @@ impl Encoder {
         visit: impl Fn(usize, Encoded) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let visit = |index: usize, networks: NetworkReading| {
-            visit(index, Encoded { sparse: sentences[index].sparse_input(), networks, word_cache: None })
+            visit(
+                index,
+                Encoded { sparse: sentences[index].sparse_input(), networks, word_cache: None, offsets: &[] },
+            )
         };
         match self.networks() {
             None => first_error(
@@ -115,6 +166,7 @@ impl Encoder {
             ),
             Some(networks) => networks.with_emissions(
                 &Vec::from_iter(sentences.iter().map(|sentence| &sentence.network_input)),
+                None,
                 visit,
             ),
         }
@@ -128,7 +180,12 @@ impl Encoder {
             own.networks = mixed.into();
         }
         let sparse = self.sparse.iter().zip(&other.sparse).map(|(own, other)| own.mixed_with(other, share));
-        Ok(Some(Self { heads: self.heads.clone(), sparse: sparse.collect(), neural }))
+        Ok(Some(Self {
+            heads: self.heads.clone(),
+            informants: self.informants.clone(),
+            sparse: sparse.collect(),
+            neural,
+        }))
     }
 
     /// Averages this encoder of one head with `first`, which has all heads: with its networks if it has any, and
@@ -150,6 +207,7 @@ pub(crate) fn encode_records<T: Send>(
     encoders: &[&Encoder],
     featuriser: &Featuriser,
     sentences: &[Cow<Record>],
+    vector_cache: Option<&VectorCache>,
     visit: impl Fn(usize, Encoded) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let weights = Vec::from_iter(encoders.iter().map(|encoder| &encoder.sparse[..]));
@@ -161,16 +219,27 @@ pub(crate) fn encode_records<T: Send>(
             stacked_features: &[],
             breaks: &sentences[index].breaks,
         };
-        visit(index, Encoded { sparse, networks, word_cache: Some(&cache) })
+        visit(index, Encoded { sparse, networks, word_cache: Some(&cache), offsets: &[] })
     };
-    match encoders[0].networks() {
+    read_with_networks(encoders[0], featuriser, sentences, vector_cache, visit)
+}
+
+/// Calls `visit` on all threads with the index of each of `sentences`, and what any networks of `encoder` make of it.
+fn read_with_networks<T: Send>(
+    encoder: &Encoder,
+    featuriser: &Featuriser,
+    sentences: &[Cow<Record>],
+    cache: Option<&VectorCache>,
+    visit: impl Fn(usize, NetworkReading) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    match encoder.networks() {
         None => first_error(
             (0..sentences.len()).into_par_iter().map(|index| visit(index, NetworkReading::default())),
         ),
         Some(networks) => {
             let inputs =
                 first_error(sentences.par_iter().map(|sentence| networks.inputs.read(sentence, featuriser)))?;
-            networks.with_emissions(&Vec::from_iter(&inputs), visit)
+            networks.with_emissions(&Vec::from_iter(&inputs), cache, visit)
         }
     }
 }

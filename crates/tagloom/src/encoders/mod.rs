@@ -2,11 +2,15 @@
 //!
 //! The rest of the crate gets emissions from an [`Encoder`] alone, and need not know what is inside one.
 
+mod corrections;
 mod encoder;
 pub(crate) mod neural;
 mod normalisation;
 pub(crate) mod spans;
 pub(crate) mod sparse;
 
-pub(crate) use encoder::{Encoded, Encoder, NetworkShare, PreparedSentence, encode_records, first_error};
+pub(crate) use corrections::{Contexts, Corrections, contexts};
+pub(crate) use encoder::{
+    Encoded, Encoder, KeptEncoding, NetworkShare, PreparedSentence, encode_records, first_error,
+};
 pub(crate) use normalisation::normalise;

@@ -225,16 +225,16 @@ impl Head {
         self.spans().map_or_else(|| vec![0.0; Transitions::size(self.states())], Bioes::well_formed)
     }
 
-    /// For each transition, a number that it shares with all transitions between the same two roles, whatever their
+    /// For each score of its `transitions`, a number that it shares with all transitions between the same two roles, whatever their
     /// span types. Training gives those an extra weight in common.
-    pub(crate) fn transition_groups(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn transition_groups(&self, transitions: &Transitions) -> impl Iterator<Item = usize> {
         // The edge of the sentence, a state outside spans, and the four roles within one.
         const POSITIONS: usize = 2 + Role::ALL.len();
         let position = |state: Option<usize>| {
             let Some(state) = state else { return 0 };
             self.spans().and_then(|spans| spans.parts(state)).map_or(1, |(role, _)| 2 + role as usize)
         };
-        Transitions::layout(self.states()).map(move |(from, to)| POSITIONS * position(from) + position(to))
+        transitions.cells().map(move |(from, to)| POSITIONS * position(from) + position(to))
     }
 
     /// The tag of `state`, in BIO for spans.

@@ -194,6 +194,7 @@ impl Model {
             lengths: header.lengths,
             seen,
             report: header.report,
+            corrections: Default::default(),
             format_version: header.format_version,
         })
     }

@@ -1,6 +1,7 @@
 //! A trained model: its stages, how it tags, what it says about itself, and its file.
 
 mod compare;
+mod correct;
 mod cuts;
 mod evaluate;
 mod file;
@@ -31,6 +32,7 @@ use tagloom_corpus::{ReadOptions, Schema, Tokeniser, Word};
 
 use crate::Result;
 use crate::decode::Calibration;
+use crate::encoders::Corrections;
 use crate::encoders::neural::Networks;
 use crate::encoders::spans::SpanClassifier;
 use crate::encoders::sparse::Featuriser;
@@ -50,6 +52,8 @@ pub struct Model {
     pub(crate) stacked_stages: Vec<Stage>,
     /// For each head, what revises the types of its spans after the stages.
     pub(crate) span_classifiers: Vec<Option<SpanClassifier>>,
+    /// What it has learnt from [`Model::correct`].
+    pub(crate) corrections: Corrections,
     /// It holds any [`Segmenter`].
     pub(crate) tokeniser: Tokeniser,
     /// Set if a head's labels stand for the rules that make lemmas. In format 5 they are the lemmas themselves.
@@ -78,6 +82,11 @@ impl Model {
     /// Whether it has a network, and so tags far more slowly than a sparse model.
     pub fn has_network(&self) -> bool {
         self.networks().is_some()
+    }
+
+    /// Whether it went on from another model.
+    pub fn has_parent(&self) -> bool {
+        self.report.init.is_some()
     }
 
     pub(crate) fn networks(&self) -> Option<&Networks> {

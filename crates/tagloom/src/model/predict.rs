@@ -9,7 +9,8 @@ use tagloom_crf::{Allowed, NoPath};
 use super::{Model, Stage};
 use crate::Result;
 use crate::decode::{Decoder, Details, Marginals, Ranking, SequenceLabels, TagOptions, best_tags};
-use crate::encoders::{Encoded, encode_records, first_error};
+use crate::encoders::neural::VectorCache;
+use crate::encoders::{Encoded, contexts, encode_records, first_error};
 use crate::labels::{Head, known_states, max_sequence_tokens, sentence_layers, sequences_to_tag};
 
 /// A batch has at most the tokens of this many longest sequences, which bounds its memory on any number of threads.
@@ -18,6 +19,21 @@ const BATCH_SEQUENCES: usize = 4;
 impl Model {
     /// Sets the model's layers in each of `records`, on the current thread pool. Their other layers and members stay.
     pub fn tag_all(&self, records: &mut [Record], options: TagOptions, notes: &Notes) -> Result<()> {
+        self.tag_with_cache(records, options, None, notes)
+    }
+
+    /// The same with the default options, for records that will be encoded again by a later job.
+    pub fn tag_recurring(&self, records: &mut [Record], cache: &VectorCache, notes: &Notes) -> Result<()> {
+        self.tag_with_cache(records, TagOptions::default(), Some(cache), notes)
+    }
+
+    fn tag_with_cache(
+        &self,
+        records: &mut [Record],
+        options: TagOptions,
+        cache: Option<&VectorCache>,
+        notes: &Notes,
+    ) -> Result<()> {
         self.prepare_records(records)?;
         // Left until they are first needed, the encoders would be loaded by every thread at once.
         self.load_encoders()?;
@@ -43,7 +59,7 @@ impl Model {
         let mut labels = Vec::with_capacity(sequences.len());
         for batch in batches(&sequences, BATCH_SEQUENCES * most) {
             let tag = |index: usize, encoded: Encoded| self.tag_sequence(&batch[index], encoded, &decoder);
-            labels.extend(encode_records(&encoders, &self.featuriser, batch, tag)?);
+            labels.extend(encode_records(&encoders, &self.featuriser, batch, cache, tag)?);
         }
         drop(sequences);
 
@@ -70,7 +86,7 @@ impl Model {
     }
 
     /// Splits raw text as the training data was split, and reads the features that the model was trained with.
-    fn prepare_records(&self, records: &mut [Record]) -> Result<()> {
+    pub(super) fn prepare_records(&self, records: &mut [Record]) -> Result<()> {
         let feature_names = self.featuriser.user_feature_names();
         first_error(records.par_iter_mut().map(|record| {
             record.split_again(&self.tokeniser)?;
@@ -90,17 +106,35 @@ impl Model {
         };
         let possible = self.possible_states(sequence, &mut known, keep_known);
         let possible = possible.as_deref().unwrap_or(&known);
+        let (marginals, rankings) =
+            self.predict(sequence, encoded, decoder.heads, [&known, possible], n_best)?;
+        let emissions = &|head: usize| self.first_stage.emissions(head, encoded, &self.heads);
+        Ok(decoder.decode(marginals, &known, Some(Details { rankings, emissions })))
+    }
+
+    /// The marginals of all `heads` after all stages, and the `n_best` sequences of each. It keeps to the `possible` states,
+    /// of which some are `known`.
+    pub(super) fn predict(
+        &self,
+        sequence: &Record,
+        encoded: Encoded,
+        heads: &[Head],
+        [known, possible]: [&[Allowed]; 2],
+        n_best: usize,
+    ) -> Result<(Vec<Marginals>, Vec<Ranking>)> {
+        let contexts = if self.corrections.is_empty() { Vec::new() } else { contexts(&sequence.tokens) };
+        let offsets = self.corrections.offsets(&contexts);
+        let encoded = encoded.corrected_by(&offsets);
         let predict = |stage: &Stage, encoded: Encoded| -> Result<(Vec<Marginals>, Vec<Ranking>)> {
-            let posterior = stage.posterior(encoded, &self.heads, possible).map_err(|NoPath| {
+            let posterior = stage.posterior(encoded, heads, possible).map_err(|NoPath| {
                 sequence.place().error(
                     "no well-formed sequence of tags fits the known labels",
                     "correct the tags, or mark more of them as unknown",
                 )
             })?;
-            let rank =
-                |(layer, &head): (usize, &usize)| best_tags(&posterior, layer, &self.heads[head], n_best);
+            let rank = |(layer, &head): (usize, &usize)| best_tags(&posterior, layer, &heads[head], n_best);
             Ok((
-                stage.marginals(&posterior, decoder.heads, &known),
+                stage.marginals(&posterior, heads, known),
                 stage.heads().iter().enumerate().map(rank).collect(),
             ))
         };
@@ -116,16 +150,22 @@ impl Model {
         }
         for (head, classifier) in self.span_classifiers.iter().enumerate() {
             let Some(classifier) = classifier else { continue };
+            // A span whose label is known or was corrected keeps its type.
+            let is_settled = |token: usize| {
+                !known[head].at(token).is_empty()
+                    || contexts
+                        .get(token)
+                        .is_some_and(|contexts| self.corrections.has_corrected(contexts, head))
+            };
             classifier.retype(
                 &mut marginals[head],
-                &decoder.heads[head],
-                &known[head],
+                &heads[head],
+                &is_settled,
                 &sequence.tokens,
                 encoded.word_vectors(),
             );
         }
-        let emissions = &|head: usize| self.first_stage.emissions(head, encoded, &self.heads);
-        Ok(decoder.decode(marginals, &known, Some(Details { rankings, emissions })))
+        Ok((marginals, rankings))
     }
 }
 

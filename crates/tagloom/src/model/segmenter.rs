@@ -41,7 +41,7 @@ impl WordBoundaries for Segmenter {
         let features =
             self.featuriser.features(&Vec::from_iter(pieces.iter().map(|piece| Piece::new(piece))));
         let input = SparseInput { features: &features, word_totals: &[], stacked_features: &[], breaks: &[] };
-        let emissions = self.stage.encoder.sparse[0].emissions(0, input);
+        let emissions = self.stage.encoder.sparse[0].emissions(0, &[], input);
         match self.stage.crf.decode(vec![emissions], &[Allowed::default()]) {
             Ok(paths) => paths[0].iter().map(|&state| state < FIRST_CONTINUING).collect(),
             // No state and no transition is forbidden, so there is always a path.

@@ -24,6 +24,9 @@ pub(super) type Checked<T> = std::result::Result<T, Damage>;
 pub(super) struct StageHeader {
     coupling: Coupling,
     pub(super) heads: Vec<usize>,
+    /// In format 5, a stacked stage reads all other heads.
+    #[serde(default)]
+    informants: Option<Vec<usize>>,
     /// What the networks' emissions are multiplied by, before they are added to the sparse ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) network_share: Option<f64>,
@@ -46,6 +49,7 @@ pub(super) fn pack_stage<'a>(
     StageHeader {
         coupling: Coupling::from_crf(crf.coupling()),
         heads: encoder.heads.clone(),
+        informants: Some(encoder.informants.clone()),
         network_share: encoder.neural.as_ref().map(|neural| neural.share),
     }
 }
@@ -83,8 +87,14 @@ pub(super) fn unpack_stage(
         coupling_matrices.push(matrix);
     }
     let neural = networks.zip(header.network_share).map(|(networks, share)| NetworkShare { networks, share });
+    let others = || (0..heads.len()).filter(|head| !header.heads.contains(head)).collect();
+    let informants = header.informants.clone().unwrap_or_else(others);
+    require(
+        informants.is_sorted_by(|a, b| a < b) && informants.iter().all(|&head| head < heads.len()),
+        "stages",
+    )?;
     Ok(Stage {
-        encoder: Encoder { heads: header.heads.clone(), sparse, neural },
+        encoder: Encoder { heads: header.heads.clone(), informants, sparse, neural },
         crf: Crf::new(coupling, transitions, coupling_matrices)
             .with_twin_states(header.heads.iter().map(|&head| heads[head].is_bio).collect()),
     })

@@ -91,6 +91,15 @@ choice! {
 }
 
 choice! {
+    /// What a pretrained encoder's matrix products are rounded to.
+    pub(crate) enum Quantise called "quantisation" {
+        #[default]
+        Int8 = "int8",
+        None = "none",
+    }
+}
+
+choice! {
     /// How a BiLSTM reads spelling.
     pub(crate) enum Characters called "kind of character input" {
         None = "none",

@@ -20,7 +20,7 @@ mod resolve;
 mod table;
 mod value;
 
-pub(crate) use choices::{Characters, SpanStates, TrainingMethod, Tune};
+pub(crate) use choices::{Characters, Quantise, SpanStates, TrainingMethod, Tune};
 pub use choices::{Classifier, Decoding};
 pub(crate) use conflicts::MAX_DEPTH;
 pub use coupling::Coupling;

@@ -10,7 +10,9 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::choices::{Characters, Classifier, Decoding, Preset, SpanStates, SplitUnit, TrainingMethod, Tune};
+use super::choices::{
+    Characters, Classifier, Decoding, Preset, Quantise, SpanStates, SplitUnit, TrainingMethod, Tune,
+};
 use super::coupling::Coupling;
 use super::definition::{BILSTM, Bounds, Inheritance, NETWORKS, PRETRAINED, Recording, Setting, When};
 use super::encoder_name::{EncoderChoice, EncoderKind};
@@ -283,6 +285,10 @@ settings! {
     /// What training changes in a pretrained encoder: nothing (`frozen`), its `top` layers, small `adapters` for each
     /// layer of labels, or the `full` encoder.
     tune: Tune, recorded Always, on init Fixed, only_for(PRETRAINED), placeholder("HOW"), default(Tune::Frozen);
+
+    /// `int8` runs a pretrained encoder in 8-bit integers, about twice as fast as `none`; the model keeps this choice.
+    quantise: Option<Quantise>, recorded Never, on init Ignored, only_for(PRETRAINED), placeholder("HOW"),
+        alias("quantize"), otherwise("int8 if it is frozen and on the CPU");
 }
 
 /// The setting that is called `name`.

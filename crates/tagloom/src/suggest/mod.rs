@@ -13,7 +13,7 @@ use greedy::Candidate;
 use tagloom_corpus::{Notes, Record, UNANNOTATED, Word};
 
 use crate::Result;
-use crate::decode::TagOptions;
+use crate::encoders::neural::VectorCache;
 use crate::encoders::normalise;
 use crate::labels::{by_shown_layer, token_layers};
 use crate::model::Model;
@@ -77,10 +77,11 @@ fn tag_pool(model: &Model, pool: &[Record], word_ids: &mut WordIds, notes: &Note
         tokens = if tokens < BATCH_TOKENS { tokens + record.tokens.len() + 1 } else { 0 };
         tokens > 0
     });
+    let cache = VectorCache::open()?;
     let mut candidates = Vec::new();
     for batch in batches {
         let mut batch = Vec::from_iter(batch.iter().map(|record| natural_language(model, record)));
-        model.tag_all(&mut batch, TagOptions::default(), notes)?;
+        model.tag_recurring(&mut batch, &cache, notes)?;
         for record in &batch {
             candidates
                 .push(Candidate { words: word_ids.of(record), uncertainties: uncertainties(model, record) });

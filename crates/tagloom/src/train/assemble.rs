@@ -68,6 +68,7 @@ pub(super) fn model(
         lengths: data.class_lengths,
         seen: data.seen,
         report,
+        corrections: Default::default(),
         format_version: FORMAT_VERSION,
     };
     hide_lemma_rules(&mut model);

@@ -73,13 +73,8 @@ fn fit_segmenter(job: &Job, passages: IndexSet<Passage>) -> Result<Segmenter> {
         monitor: &job.monitor.for_trial(),
     };
     let split = Split::All;
-    let task = SparseTask {
-        heads: vec![0],
-        coupling: Coupling::Independent,
-        stacked_head: None,
-        start: None,
-        split,
-    };
+    let task =
+        SparseTask { heads: vec![0], coupling: Coupling::Independent, informants: &[], start: None, split };
     let stage = fit_sparse(context, task, context.instances(split).collect())?;
     Ok(Segmenter { featuriser, stage })
 }

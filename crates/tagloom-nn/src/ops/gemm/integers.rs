@@ -22,7 +22,7 @@ use rten_simd::SimdOp;
 use rten_vecmath::SumSquare;
 
 use super::amx::{self, Amx, Bands};
-use super::{Destination, LINE, MatrixView, TILE_ROWS, transpose};
+use super::{Destination, LINE, MatrixView, TILE_ROWS, dequantise, is_fp32_forced, transpose};
 
 /// Quantising a smaller matrix takes longer than it saves.
 const MIN_CELLS: usize = 1 << 15;
@@ -221,11 +221,6 @@ fn quantise(lines: MatrixView<'_>, stride: usize, cells: &mut [Pair], scales: &m
     [1, stride]
 }
 
-/// Whether the user has asked for all products in single precision.
-pub(super) fn is_switched_off() -> bool {
-    std::env::var_os("TAGLOOM_FP32").is_some_and(|value| !value.is_empty() && value != "0")
-}
-
 /// A right-hand side, cut into panels of a tile's columns. Each is `[pairs, columns]`, and starts on a cache
 /// line.
 pub(super) struct PackedI16 {
@@ -242,7 +237,7 @@ impl PackedI16 {
     /// `None` if `right` is too small or too deep to gain from integers, or if no kernel may be used.
     pub(super) fn if_worthwhile(right: MatrixView) -> Option<Self> {
         static KERNEL: LazyLock<Option<Kernel>> =
-            LazyLock::new(|| Kernel::available().last().filter(|_| !is_switched_off()));
+            LazyLock::new(|| Kernel::available().last().filter(|_| !is_fp32_forced()));
         let [terms, width] = right.shape;
         KERNEL
             .filter(|_| TERMS.contains(&terms) && terms * width >= MIN_CELLS)
@@ -387,31 +382,6 @@ fn multiply(mut total: Destination<'_>, left: MatrixView<'_>, right: &PackedI16)
                 }
             }
         }
-    }
-}
-
-/// Turns one row of a tile into floats, and stores `join(old value, new value)` in the first of `cells`.
-#[inline(always)]
-fn dequantise<T: Copy>(
-    cells: &mut [T],
-    sums: &[i32],
-    scales: &[f32],
-    row_scale: f32,
-    join: impl Fn(T, f32) -> T,
-) {
-    let cells = &mut cells[..scales.len()];
-    if !scales.len().is_multiple_of(LINE) {
-        let products = sums.iter().zip(scales).map(|(&sum, scale)| sum as f32 * scale * row_scale);
-        return cells.iter_mut().zip(products).for_each(|(cell, new)| *cell = join(*cell, new));
-    }
-    for (cells, (sums, scales)) in cells
-        .as_chunks_mut::<LINE>()
-        .0
-        .iter_mut()
-        .zip(sums.as_chunks::<LINE>().0.iter().zip(scales.as_chunks::<LINE>().0))
-    {
-        let (old, scales) = (*cells, *scales);
-        *cells = std::array::from_fn(|lane| join(old[lane], sums[lane] as f32 * scales[lane] * row_scale));
     }
 }
 

@@ -6,10 +6,12 @@
 //! product in registers. The shared dimension is called the *depth*, or the number of *terms* in each sum.
 //!
 //! `floats.rs` multiplies in `f32`. On x86, `integers.rs` multiplies large matrices in 16-bit integers, with
-//! the help of `amx.rs` where the processor has a matrix unit.
+//! the help of `amx.rs` where the processor has a matrix unit. `bytes/` multiplies frozen weights in 8-bit
+//! integers.
 
 #[cfg(target_arch = "x86_64")]
 mod amx;
+mod bytes;
 mod floats;
 #[cfg(target_arch = "x86_64")]
 mod integers;
@@ -112,6 +114,36 @@ enum Destination<'a> {
     Uninit(&'a mut [MaybeUninit<f32>]),
 }
 
+/// Turns one row of a tile into floats, and stores `join(old value, new value)` in the first of `cells`.
+#[inline(always)]
+fn dequantise<T: Copy>(
+    cells: &mut [T],
+    sums: &[i32],
+    scales: &[f32],
+    row_scale: f32,
+    join: impl Fn(T, f32) -> T,
+) {
+    let cells = &mut cells[..scales.len()];
+    if !scales.len().is_multiple_of(LINE) {
+        let products = sums.iter().zip(scales).map(|(&sum, scale)| sum as f32 * scale * row_scale);
+        return cells.iter_mut().zip(products).for_each(|(cell, new)| *cell = join(*cell, new));
+    }
+    for (cells, (sums, scales)) in cells
+        .as_chunks_mut::<LINE>()
+        .0
+        .iter_mut()
+        .zip(sums.as_chunks::<LINE>().0.iter().zip(scales.as_chunks::<LINE>().0))
+    {
+        let (old, scales) = (*cells, *scales);
+        *cells = std::array::from_fn(|lane| join(old[lane], sums[lane] as f32 * scales[lane] * row_scale));
+    }
+}
+
+/// Whether the user has asked for all products in single precision.
+pub(crate) fn is_fp32_forced() -> bool {
+    std::env::var_os("TAGLOOM_FP32").is_some_and(|value| !value.is_empty() && value != "0")
+}
+
 /// A right-hand side `[depth, width]`, laid out for products.
 pub(super) struct PackedMatrix {
     shape: [usize; 2],
@@ -122,6 +154,7 @@ enum Precision {
     F32(PackedF32),
     #[cfg(target_arch = "x86_64")]
     I16(integers::PackedI16),
+    I8(bytes::PackedI8),
 }
 
 impl PackedMatrix {
@@ -135,6 +168,14 @@ impl PackedMatrix {
         Self { shape: right.shape, precision: Precision::F32(PackedF32::new(right)) }
     }
 
+    /// As [`Self::new`], but in 8-bit integers if `right` is of a shape that gains from them.
+    pub(super) fn in_bytes(right: MatrixView) -> Self {
+        match bytes::PackedI8::if_worthwhile(right) {
+            Some(packed) => Self { shape: right.shape, precision: Precision::I8(packed) },
+            None => Self::new(right),
+        }
+    }
+
     pub(super) fn shape(&self) -> [usize; 2] {
         self.shape
     }
@@ -143,6 +184,7 @@ impl PackedMatrix {
     pub(super) fn unpacked(&self) -> Vec<f32> {
         match &self.precision {
             Precision::F32(packed) => packed.unpacked(),
+            Precision::I8(packed) => packed.unpacked(),
             #[cfg(target_arch = "x86_64")]
             Precision::I16(packed) => packed.unpacked(),
         }
@@ -153,6 +195,7 @@ impl PackedMatrix {
         assert_eq!(left.shape[1], self.shape[0]);
         match &self.precision {
             Precision::F32(packed) => packed.multiply(total, left),
+            Precision::I8(packed) => packed.multiply(total, left),
             #[cfg(target_arch = "x86_64")]
             Precision::I16(packed) => {
                 #[cfg(test)]
@@ -192,6 +235,23 @@ impl PackedMatrix {
         );
         // SAFETY: each row of `left` was in a block.
         unsafe { output.set_len(output.len() + size) };
+    }
+
+    /// `total += left · self`, as one block on this thread.
+    pub(super) fn add_block_product(&self, total: &mut [f32], left: MatrixView) {
+        self.multiply(Destination::Accumulate(total), left);
+    }
+
+    /// Replaces `output` with `left · self`, as one block on this thread. There must be at least one term.
+    #[expect(unsafe_code, reason = "clearing its place first would be another sweep through memory")]
+    pub(super) fn block_product(&self, output: &mut Vec<f32>, left: MatrixView) {
+        assert!(self.shape[0] > 0);
+        let size = left.shape[0] * self.shape[1];
+        output.clear();
+        output.reserve(size);
+        self.multiply(Destination::Uninit(&mut output.spare_capacity_mut()[..size]), left);
+        // SAFETY: there is at least one term, so every cell has been written.
+        unsafe { output.set_len(size) };
     }
 
     /// `left · self + bias`

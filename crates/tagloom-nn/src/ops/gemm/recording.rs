@@ -22,7 +22,7 @@ pub(crate) fn record_integer_products<T: Send>(work: impl FnOnce() -> T + Send) 
 /// Whether large products should run in integers here.
 pub(crate) fn has_integer_products() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2") && !super::integers::is_switched_off();
+    return is_x86_feature_detected!("avx2") && !super::is_fp32_forced();
     #[cfg(not(target_arch = "x86_64"))]
     false
 }

@@ -60,4 +60,7 @@ pub struct PretrainedInfo {
     pub bundled: bool,
     /// How many of its first layers are used.
     pub layers: usize,
+    /// Whether it runs in 8-bit integers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub int8: bool,
 }

@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use tagloom_corpus::{Record, Vectors};
 
-use super::{BiLstmInputs, CharLm, EncodedSentence, PretrainedEncoders, TransformerInputs};
+use super::{BiLstmInputs, CharLm, EncodedSentence, PretrainedEncoders, TransformerInputs, VectorCache};
 use crate::Result;
 use crate::encoders::sparse::Featuriser;
 
@@ -34,10 +34,14 @@ impl NetworkInputs {
     }
 
     /// `[tokens, width]` for all `sentences`: the part of the input that no trained weight affects.
-    pub(crate) fn fixed(&self, sentences: &[&EncodedSentence]) -> Result<Vec<f32>> {
+    pub(crate) fn fixed(
+        &self,
+        sentences: &[&EncodedSentence],
+        cache: Option<&VectorCache>,
+    ) -> Result<Vec<f32>> {
         match self {
             Self::BiLstm(inputs) => inputs.fixed(sentences),
-            Self::Transformer(inputs) => inputs.fixed(sentences),
+            Self::Transformer(inputs) => inputs.fixed(sentences, cache),
         }
     }
 

@@ -6,7 +6,6 @@
 mod batches;
 mod bilstm;
 mod classifier_binding;
-mod disk_cache;
 mod emission_map;
 mod file;
 mod info;
@@ -17,7 +16,9 @@ mod readout;
 mod sentence;
 mod side_features;
 mod spec;
+mod spill_file;
 pub(crate) mod transformer;
+mod vector_cache;
 
 pub(crate) use batches::{BatchSize, by_length};
 pub use bilstm::CharLm;
@@ -33,3 +34,4 @@ pub(crate) use readout::Readout;
 pub(crate) use sentence::EncodedSentence;
 pub(crate) use spec::NetworkSpec;
 pub(crate) use transformer::{Gains, PretrainedEncoders, TransformerInputs, TransformerSpec};
+pub use vector_cache::{CacheUsage, VectorCache};

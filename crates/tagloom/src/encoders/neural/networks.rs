@@ -8,7 +8,7 @@ use tagloom_nn::{Dropout, ForwardCtx, Parameters, Tensor, values};
 
 use super::{
     BatchSize, ClassifierBinding, EmissionMap, EncodedSentence, NetworkInfo, NetworkInputs, NetworkSpec,
-    NetworksInfo, PretrainedEncoders, by_length,
+    NetworksInfo, PretrainedEncoders, VectorCache, by_length,
 };
 use crate::Result;
 
@@ -105,11 +105,12 @@ impl Networks {
     pub(crate) fn with_emissions<T: Send>(
         &self,
         sentences: &[&EncodedSentence],
+        cache: Option<&VectorCache>,
         visit: impl Fn(usize, NetworkReading) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let visit_batch = |batch: Vec<usize>| {
             let (emissions, vectors) =
-                self.emissions(&Vec::from_iter(batch.iter().map(|&index| sentences[index])))?;
+                self.emissions(&Vec::from_iter(batch.iter().map(|&index| sentences[index])), cache)?;
             let vectors = vectors.as_ref().map(values).transpose()?;
             let mut rest = vectors.as_deref().unwrap_or_default();
             let width = self.pretrained().map_or(0, PretrainedEncoders::width);
@@ -127,10 +128,14 @@ impl Networks {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    fn emissions(&self, batch: &[&EncodedSentence]) -> Result<(BatchEmissions, Option<Tensor>)> {
+    fn emissions(
+        &self,
+        batch: &[&EncodedSentence],
+        cache: Option<&VectorCache>,
+    ) -> Result<(BatchEmissions, Option<Tensor>)> {
         let mut first_vectors = None;
         let mut by_sentence = vec![Vec::new(); batch.len()];
-        let fixed = std::iter::repeat_n(self.inputs.fixed(batch)?, self.members.len());
+        let fixed = std::iter::repeat_n(self.inputs.fixed(batch, cache)?, self.members.len());
         for (network, fixed) in self.members.iter().zip(fixed) {
             let (emissions, vectors) = network.emissions(batch, fixed)?;
             first_vectors = first_vectors.or(vectors);

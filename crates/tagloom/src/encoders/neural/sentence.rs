@@ -3,7 +3,7 @@
 use tagloom_corpus::Word;
 use tagloom_nn::{FrozenPart, SentenceIds};
 
-use super::disk_cache::DiskEntry;
+use super::spill_file::SpilledVectors;
 
 /// A sentence's tokens, with the ids by which a network looks up their embeddings.
 #[derive(Debug, Clone, Default)]
@@ -20,7 +20,7 @@ pub(crate) struct EncodedSentence {
 #[derive(Debug, Clone)]
 pub(super) enum CachedFeatures {
     InMemory(Vec<f32>),
-    OnDisk(DiskEntry),
+    OnDisk(SpilledVectors),
 }
 
 impl EncodedSentence {
@@ -47,7 +47,7 @@ impl EncodedSentence {
         }
     }
 
-    pub(super) fn cached_on_disk(&self) -> Option<&DiskEntry> {
+    pub(super) fn cached_on_disk(&self) -> Option<&SpilledVectors> {
         match &self.cached {
             Some(CachedFeatures::OnDisk(entry)) => Some(entry),
             _ => None,

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use tagloom_corpus::Word;
-use tagloom_crf::Allowed;
 
 use super::pooling::{PARTS, pooled, standardised};
 use super::ridge::{Input, Linear, add_scaled};
@@ -107,12 +106,12 @@ impl SpanClassifier {
         &self,
         marginals: &mut Marginals,
         head: &Head,
-        known: &Allowed,
+        is_settled: &dyn Fn(usize) -> bool,
         tokens: &[Word],
         vectors: &[f32],
     ) {
         let exponents = if self.centre.is_empty() { WITHOUT_VECTORS } else { WITH_VECTORS };
-        marginals.retype(head, known, &self.types, exponents, self.scorer(tokens, vectors));
+        marginals.retype(head, is_settled, &self.types, exponents, self.scorer(tokens, vectors));
     }
 
     /// A function that gives a span of `tokens` a score for each of [`Self::types`]. `vectors` are those of the tokens.

@@ -102,6 +102,15 @@ impl Featuriser {
         Ok(features)
     }
 
+    /// From 0 for the commonest word to 1 for one that training never saw. Features are numbered as they first appeared, and
+    /// common words appear early. Without sparse features nothing is known, and every word counts as common.
+    pub(crate) fn novelty(&self, token: &str) -> f64 {
+        type K = Key;
+        let features = self.vocabulary.len();
+        let id = self.vocabulary.id(key!("word", Key::of(&normalise(token))).0);
+        id.map_or(features, |id| id as usize) as f64 / features.max(1) as f64
+    }
+
     /// Whether every bigram of `tokens` is among the first so many `features` of the vocabulary.
     pub(crate) fn knows_bigrams(&self, tokens: &[Word], features: usize) -> bool {
         words::bigrams(tokens).all(|key| self.vocabulary.id(key.0).is_some_and(|id| (id as usize) < features))

@@ -14,7 +14,11 @@ pub(crate) struct SparseInput<'a> {
     pub(crate) breaks: &'a [usize],
 }
 
-impl SparseInput<'_> {
+impl<'a> SparseInput<'a> {
+    pub(super) fn stacked_features_of(self, informants: &[usize]) -> impl Iterator<Item = &'a Features> {
+        informants.iter().filter_map(move |&head| self.stacked_features.get(head))
+    }
+
     pub(crate) fn tokens(self) -> usize {
         self.features.tokens()
     }

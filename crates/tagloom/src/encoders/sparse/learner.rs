@@ -37,8 +37,8 @@ pub(crate) struct ParentWeights<'a> {
 /// The sparse weights of one stage, in training.
 pub(crate) struct SparseLearner {
     groups: Vec<HeadGroup>,
-    /// In a stacked stage, the index of its head in the model. The first stage's prediction for that head is not read.
-    stacked_head: Option<usize>,
+    /// In a stacked stage, the heads whose predictions it reads.
+    informants: Vec<usize>,
     averaged_epochs: usize,
 }
 
@@ -86,21 +86,25 @@ impl SparseLearner {
         heads: &[&Head],
         features: usize,
         inputs: impl Iterator<Item = SparseInput<'a>> + Clone,
-        stacked_head: Option<usize>,
+        informants: &[usize],
         parent: Option<&ParentWeights>,
     ) -> Self {
         let group = |is_class: bool| {
             let heads = Vec::from_iter(
                 heads.iter().copied().enumerate().filter(|(_, head)| head.is_class() == is_class),
             );
-            let sets = inputs.clone().flat_map(|input| feature_sets(input, is_class, stacked_head));
+            let sets = inputs.clone().flat_map(|input| feature_sets(input, is_class, informants));
             (!heads.is_empty()).then(|| HeadGroup::new(&heads, features, sets, parent))
         };
         Self {
             groups: [false, true].into_iter().filter_map(group).collect(),
-            stacked_head,
+            informants: informants.to_vec(),
             averaged_epochs: 0,
         }
+    }
+
+    pub(crate) fn informants(&self) -> &[usize] {
+        &self.informants
     }
 
     /// Each head's emissions, `[tokens, states]`, under a new draw of dropout.
@@ -108,7 +112,7 @@ impl SparseLearner {
         let drop_below = (DROPOUT * 65536.0) as u16;
         let mut emissions = vec![Vec::new(); self.groups.iter().map(|group| group.heads.len()).sum()];
         for group in &mut self.groups {
-            let sets = Vec::from_iter(feature_sets(input, group.is_class(), self.stacked_head));
+            let sets = Vec::from_iter(feature_sets(input, group.is_class(), &self.informants));
             let HeadGroup { heads, table, active, .. } = group;
             active.clear();
             for token in 0..input.tokens() {
@@ -189,15 +193,13 @@ impl SparseLearner {
 ///
 /// Only the user's features are, and only their gradients are multiplied by their values. A template's value is meant
 /// to set how fast its features learn, and in the gradient AdaGrad would cancel a factor that never varies.
-fn feature_sets(
-    input: SparseInput<'_>,
+fn feature_sets<'a>(
+    input: SparseInput<'a>,
     is_class: bool,
-    stacked_head: Option<usize>,
-) -> impl Iterator<Item = (&Features, bool)> {
-    let stacked =
-        input.stacked_features.iter().enumerate().filter(move |(head, _)| Some(*head) != stacked_head);
+    informants: &[usize],
+) -> impl Iterator<Item = (&'a Features, bool)> {
     let built_in =
-        std::iter::once(input.features.for_head(is_class)).chain(stacked.map(|(_, features)| features));
+        std::iter::once(input.features.for_head(is_class)).chain(input.stacked_features_of(informants));
     let from_user = input.features.from_user.as_deref();
     built_in.map(|features| (features, false)).chain(from_user.map(|features| (features, true)))
 }

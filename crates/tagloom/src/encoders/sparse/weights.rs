@@ -177,8 +177,9 @@ impl Weights {
         by_label
     }
 
-    /// `[tokens, states]`. These weights are those of the head with this `index` in its encoder.
-    pub(crate) fn emissions(&self, index: usize, input: SparseInput) -> Vec<f64> {
+    /// `[tokens, states]`. These weights are those of the head with this `index` in its encoder, which reads the
+    /// predictions for these `informants`.
+    pub(crate) fn emissions(&self, index: usize, informants: &[usize], input: SparseInput) -> Vec<f64> {
         let WeightLayout { width, is_class, .. } = self.layout;
         let built_in = input.features.for_head(is_class);
         let mut totals = vec![0.0; input.tokens() * width];
@@ -186,7 +187,9 @@ impl Weights {
             self.write_cached_totals(cached, &input.word_totals[index], input.breaks, &mut totals);
         }
         let from_user = input.features.from_user.as_deref();
-        for features in std::iter::once(built_in).chain(input.stacked_features).chain(from_user) {
+        for features in
+            std::iter::once(built_in).chain(input.stacked_features_of(informants)).chain(from_user)
+        {
             self.add_totals(features, &mut totals);
         }
         emissions_from_totals(&self.layout, &totals, width, input.tokens())
@@ -345,7 +348,7 @@ mod tests {
                 stacked_features: &[],
                 breaks: &text.breaks,
             };
-            let found = weights.emissions(0, input);
+            let found = weights.emissions(0, &[], input);
             assert!(
                 found.len() == wanted.len() && found.iter().zip(&wanted).all(|(a, b)| (a - b).abs() < 2e-3)
             );

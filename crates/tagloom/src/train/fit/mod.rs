@@ -4,6 +4,7 @@ mod context;
 mod epochs;
 mod neural;
 mod predict;
+mod seen_pairs;
 mod sparse;
 mod stages;
 

@@ -73,7 +73,7 @@ impl<'a> FirstStageTask<'a> {
             let task = SparseTask {
                 heads: (0..context.heads.len()).collect(),
                 coupling: self.coupling,
-                stacked_head: None,
+                informants: &[],
                 start: start.as_ref(),
                 split,
             };
@@ -104,21 +104,21 @@ impl<'a> FirstStageTask<'a> {
     }
 }
 
-/// A stacked stage for each of `heads`, on all examples and without each of the first so many `folds`. Each is averaged
+/// A stacked stage for each of `heads`, which comes with those that it reads, on all examples and without each of the first so many `folds`. Each is averaged
 /// with the `first` stage of its split.
 pub(crate) fn fit_stacked(
     context: FitContext,
-    heads: &[usize],
+    heads: &[(usize, Vec<usize>)],
     first: &FoldModels,
     folds: usize,
 ) -> Result<Vec<FoldModels>> {
-    let tasks = heads.iter().flat_map(|&head| Split::with_folds(folds).map(move |split| (head, split)));
-    let fit = |(head, split)| {
+    let tasks = heads.iter().flat_map(|head| Split::with_folds(folds).map(move |split| (head, split)));
+    let fit = |(&(head, ref informants), split): (&(usize, Vec<usize>), Split)| {
         let start = context.warm_start.and_then(|warm_start| warm_start.stacked_start(head));
         let task = SparseTask {
             heads: vec![head],
             coupling: Coupling::Independent,
-            stacked_head: Some(head),
+            informants,
             start: start.as_ref(),
             split,
         };

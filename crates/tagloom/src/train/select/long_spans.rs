@@ -70,7 +70,7 @@ fn two_fold_f1(trainer: Trainer, data: &Dataset, head: usize) -> Result<Option<f
         let task = SparseTask {
             heads: vec![head],
             coupling: Coupling::Independent,
-            stacked_head: None,
+            informants: &[],
             start: None,
             split: Split::All,
         };

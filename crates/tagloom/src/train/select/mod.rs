@@ -6,6 +6,7 @@ mod class_sets;
 mod cross_predictions;
 mod first_stage;
 mod held_out;
+mod informants;
 mod long_spans;
 mod new_types;
 mod score;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tagloom_crf::{Allowed, Bioes};
+use tagloom_crf::Bioes;
 
 use super::assessment::{Assessment, Trial};
 use super::held_out::HeldOutSet;
@@ -110,7 +110,7 @@ impl Candidate<'_> {
             let retyped = stage.encoder.encode_prepared(&sentences, |position, encoded| {
                 let mut marginals = choice.predictions[indices[position]][self.head].clone();
                 let (head, tokens) = (&self.trainer.heads[self.head], &examples[position].record.tokens);
-                classifier.retype(&mut marginals, head, &Allowed::default(), tokens, encoded.word_vectors());
+                classifier.retype(&mut marginals, head, &|_| false, tokens, encoded.word_vectors());
                 Ok((indices[position], marginals))
             })?;
             Ok((classifier, retyped))

@@ -3,6 +3,7 @@
 use super::assessment::Assessment;
 use super::first_stage::FirstStage;
 use super::held_out::HeldOutSet;
+use super::informants::{informants, sample_states};
 use super::new_types::bias_new_types;
 use super::trainer::{Predictions, Trainer};
 use crate::Result;
@@ -46,16 +47,23 @@ pub(crate) fn fit_stacked_stages(
     if data.plan.stacked_heads.is_empty() || trainer.job.monitor.is_stopped() {
         return Ok(Vec::new());
     }
-    add_stacked_features(trainer, data, first)?;
-    fit_stacked(trainer.context(data), &data.plan.stacked_heads, &first.models, first.scored_folds)
+    let states = add_stacked_features(trainer, data, first)?;
+    let with_informants = |&head: &usize| {
+        let inherited = trainer.job.parent.and_then(|parent| parent.stacked_stage(head));
+        (head, informants(head, &states, inherited.map_or(&[], |stage| &stage.encoder.informants)))
+    };
+    let heads = Vec::from_iter(data.plan.stacked_heads.iter().map(with_informants));
+    fit_stacked(trainer.context(data), &heads, &first.models, first.scored_folds)
 }
 
 /// Gives every example the features of a first stage that has not seen it. A stacked stage then learns from
-/// predictions that are as often wrong as those that it will get in tagging.
-fn add_stacked_features(trainer: Trainer, data: &mut Dataset, first: &FirstStage) -> Result<()> {
+/// predictions that are as often wrong as those that it will get in tagging. Returns a sample of each head's predicted states.
+fn add_stacked_features(trainer: Trainer, data: &mut Dataset, first: &FirstStage) -> Result<Vec<Vec<usize>>> {
+    let mut states = None;
     for (batch, folds) in data.train.chunks_mut(BATCH).zip(data.plan.cv_folds().chunks(BATCH)) {
         let with_splits = Vec::from_iter(batch.iter().zip(folds.iter().copied().map(Split::Without)));
         let predictions = trainer.predict_by_split(&first.models, &with_splits)?;
+        states.get_or_insert_with(|| sample_states(&predictions, trainer.heads.len()));
         for (example, marginals) in batch.iter_mut().zip(predictions) {
             example.prepared.stacked_features =
                 data.featuriser.learn_stacked_features(&example.record.tokens, trainer.heads, &marginals);
@@ -67,7 +75,7 @@ fn add_stacked_features(trainer: Trainer, data: &mut Dataset, first: &FirstStage
         example.prepared.stacked_features =
             data.featuriser.stacked_features(&example.record.tokens, trainer.heads, marginals);
     }
-    Ok(())
+    Ok(states.unwrap_or_default())
 }
 
 /// Keeps each of the `stacked` candidates that was asked for, is inherited, or clearly beats the first stage.

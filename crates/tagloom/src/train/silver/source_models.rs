@@ -96,7 +96,7 @@ fn predict_fold(
     let task = SparseTask {
         heads: heads.into(),
         coupling: Coupling::Independent,
-        stacked_head: None,
+        informants: &[],
         start: None,
         split: Split::All,
     };

@@ -8,7 +8,7 @@ use tagloom_corpus::{Annotation, Notes, Record, Schema, Span, Word};
 use tagloom_crf::Allowed;
 
 use crate::Result;
-use crate::decode::TagOptions;
+use crate::encoders::neural::VectorCache;
 use crate::labels::{Head, SentenceLayer, by_layer, gold_states, sentence_layers};
 use crate::model::Model;
 use crate::train::data::{Coverage, Dataset, Example, Targets};
@@ -28,11 +28,12 @@ pub(super) fn apply(job: &Job, parent: &Model, heads: &[Head], data: &mut Datase
     };
     let has_gaps = |example: &Example| parent.heads.iter().any(|head| replay.has_gaps(&example.record, head));
     let mut examples = Vec::from_iter(data.train.iter_mut().filter(|example| has_gaps(example)));
+    let cache = VectorCache::open()?;
     for batch in examples.chunks_mut(BATCH) {
         // Without its text a record is not tokenised again, so the predictions are for the same tokens.
         let without_text = |record: &Record| Record { text: None, ..record.clone() };
         let mut predictions = Vec::from_iter(batch.iter().map(|example| without_text(&example.record)));
-        parent.tag_all(&mut predictions, TagOptions::default(), &Notes::default())?;
+        parent.tag_recurring(&mut predictions, &cache, &Notes::default())?;
         for (example, predicted) in batch.iter_mut().zip(predictions) {
             example.targets = Targets::Shared(replay.targets(&example.record, &predicted));
         }

@@ -56,7 +56,8 @@ impl FrozenStates {
     /// Whether each parameter of `crf` is frozen: a mask for the transitions of each head, and then one for each
     /// coupling matrix.
     pub(crate) fn crf_masks(&self, crf: &Crf) -> Vec<Vec<bool>> {
-        let transitions = self.0.iter().map(|of_head| frozen_transitions(of_head));
+        let transitions =
+            self.0.iter().zip(crf.transitions()).map(|(of_head, layer)| frozen_transitions(of_head, layer));
         let coupled = layer_pairs(self.0.len()).take(crf.coupling_matrices().count());
         transitions.chain(coupled.map(|(j, k)| frozen_couplings(&self.0[j], &self.0[k]))).collect()
     }
@@ -69,10 +70,12 @@ fn leaves_all_open(record: &Record, layer_heads: &[Head], coverage: &Coverage) -
     record.layer(layer).is_none() || types.all(|label| coverage.is_open(record, layer, label))
 }
 
-/// In the layout of [`Transitions`]. A transition is frozen unless it has a state that is trained.
-fn frozen_transitions(frozen: &[bool]) -> Vec<bool> {
+/// For each score of `transitions`. One is frozen unless all transitions that have it have a state that is trained.
+fn frozen_transitions(frozen: &[bool], transitions: &Transitions) -> Vec<bool> {
     let is_frozen = |state: Option<usize>| state.is_none_or(|state| frozen[state]);
-    Transitions::layout(frozen.len()).map(|(from, to)| is_frozen(from) && is_frozen(to)).collect()
+    let mut mask = Vec::from_iter(transitions.cells().map(|(from, to)| is_frozen(from) && is_frozen(to)));
+    mask[transitions.shared_indices()].fill(frozen.contains(&true));
+    mask
 }
 
 /// `[rows, columns]`, given the frozen states of two heads. If either head has any, only the cells of its new states are
@@ -128,7 +131,10 @@ mod tests {
     #[test]
     fn only_the_parameters_of_new_states_are_trained_beside_frozen_ones() {
         // The start, the end, and then a row for each state.
-        assert_eq!(frozen_transitions(&mask("#.#")), mask("#.# #.#  #.# ... #.#"));
+        assert_eq!(
+            frozen_transitions(&mask("#.#"), &Transitions::new(3, vec![0.0; 15])),
+            mask("#.# #.#  #.# ... #.#")
+        );
         assert_eq!(frozen_couplings(&mask("#."), &mask("...")), mask("### ..."));
         assert_eq!(frozen_couplings(&mask(".."), &mask("#.#")), mask("#.# #.#"));
         assert_eq!(frozen_couplings(&mask("#."), &mask("#.#")), mask("#.# ..."));

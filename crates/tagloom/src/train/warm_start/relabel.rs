@@ -21,7 +21,8 @@ pub fn relabelled(parent: &Model, map: &LabelMap) -> Result<Option<Model>> {
         return Ok(None);
     }
     check(parent, &changes)?;
-    let mut model = parent.clone();
+    // Corrections know states by their old numbers.
+    let mut model = Model { corrections: Default::default(), ..parent.clone() };
     model.heads = changes.iter().map(|change| change.head.clone()).collect();
     let networks =
         parent.networks().map(|networks| relabel_networks(networks, parent, &model.heads, &changes));

@@ -5,21 +5,22 @@ use std::sync::Arc;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
-use half::vec::HalfFloatVecExt;
 use rayon::prelude::*;
 use tagloom_corpus::Word;
-use tagloom_nn::{ForwardCtx, FrozenPart, Parameters, Tensor, Tuning, values};
+use tagloom_nn::{ForwardCtx, FrozenPart, Tensor, Tuning};
 
 use super::encoder::{EncoderHeader, PretrainedEncoder};
 use crate::Result;
-use crate::encoders::neural::disk_cache::DiskCache;
 use crate::encoders::neural::sentence::CachedFeatures;
-use crate::encoders::neural::{BatchSize, EncodedSentence, PretrainedInfo, by_length, is_sound_weight};
+use crate::encoders::neural::spill_file::SpillFile;
+use crate::encoders::neural::{
+    BatchSize, EncodedSentence, PretrainedInfo, VectorCache, by_length, is_sound_weight,
+};
 use crate::io::{Damage, TensorReader, TensorWriter, require};
 
 /// Enough tokens to fill the matrix products, and few enough to share 100 sentences between threads.
 const BATCH: BatchSize = BatchSize::items(384);
-/// How many batches are in memory at once on their way to the cache.
+/// How many batches are in memory at once on their way to the disk.
 const BATCHES_AT_ONCE: usize = 32;
 /// The memory that tuning may spend on keeping what the layers below give. Other sentences pass those in every epoch.
 const FROZEN_PART_BYTES: usize = 1 << 30;
@@ -71,29 +72,37 @@ impl PretrainedEncoders {
         Ok(())
     }
 
-    /// `[tokens, width]` with the weights that pretraining left. They are always rounded to half precision, as the cache
-    /// needs, so that tagging gives just what the held-out sentences were scored by.
-    fn encode(&self, sentences: &[&[Word]]) -> Result<Vec<f16>> {
-        let untrained = Parameters::default();
-        let mut by_encoder = Vec::new();
-        for encoder in &self.members {
-            by_encoder.extend(encoder.word_vectors(
-                &mut ForwardCtx::inference(&untrained),
-                Tuning::Frozen,
-                sentences,
-            )?);
+    /// `[tokens, width]` with the weights that pretraining left.
+    fn encode(&self, sentences: &[&[Word]], cache: Option<&VectorCache>) -> Result<Vec<f16>> {
+        let of_member = |encoder: &Arc<PretrainedEncoder>| {
+            encoder.loaded()?.frozen_vectors(sentences, encoder.groups(), cache)
+        };
+        let by_member = self.members.iter().map(of_member).collect::<Result<Vec<_>>>()?;
+        let mut vectors = Vec::with_capacity(by_member.iter().flatten().map(Vec::len).sum());
+        for (sentence, tokens) in sentences.iter().enumerate() {
+            for token in 0..tokens.len() {
+                for (encoder, of_member) in self.members.iter().zip(&by_member) {
+                    vectors.extend_from_slice(
+                        &of_member[sentence][token * encoder.width()..][..encoder.width()],
+                    );
+                }
+            }
         }
-        let vectors = Tensor::cat(&by_encoder, 1)?.contiguous()?;
-        Ok(Vec::from_f32_slice(&values(&vectors)?))
+        Ok(vectors)
     }
 
-    /// `[tokens, width]` with the weights that pretraining left: from the cache if it has all `sentences`.
-    pub(super) fn frozen_vectors(&self, sentences: &[&EncodedSentence]) -> Result<Vec<f32>> {
-        let cached: Option<Vec<_>> = sentences.iter().map(|sentence| sentence.cached_on_disk()).collect();
-        let Some(entries) = cached else {
-            return Ok(self.encode(&EncodedSentence::tokens_of(sentences))?.to_f32_vec());
+    /// The same in single precision, from the training's own file if that has all `sentences`.
+    pub(super) fn frozen_vectors(
+        &self,
+        sentences: &[&EncodedSentence],
+        cache: Option<&VectorCache>,
+    ) -> Result<Vec<f32>> {
+        let spilled: Option<Vec<_>> = sentences.iter().map(|sentence| sentence.cached_on_disk()).collect();
+        let Some(entries) = spilled else {
+            return Ok(self.encode(&EncodedSentence::tokens_of(sentences), cache)?.to_f32_vec());
         };
-        let mut vectors = Vec::new();
+        let mut vectors =
+            Vec::with_capacity(EncodedSentence::lengths_of(sentences).iter().sum::<usize>() * self.width());
         for entry in entries {
             entry.append_to(&mut vectors)?;
         }
@@ -108,19 +117,20 @@ impl PretrainedEncoders {
         advance: impl Fn(usize) -> bool + Sync,
     ) -> Result<()> {
         let lengths: Vec<usize> = sentences.iter().map(|sentence| sentence.tokens.len()).collect();
-        let mut cache = DiskCache::new()?;
+        // The shared cache may be off, full or emptied at any time, so the epochs read a file of their own.
+        let (cache, mut spill) = (VectorCache::open()?, SpillFile::new()?);
         for batches in by_length(&lengths, BATCH, None).chunks(BATCHES_AT_ONCE) {
             let encode = |batch: &Vec<usize>| {
                 let tokens: Vec<&[Word]> = batch.iter().map(|&index| &sentences[index].tokens[..]).collect();
                 let goes_on = advance(batch.iter().map(|&index| lengths[index]).sum());
-                goes_on.then(|| self.encode(&tokens)).transpose()
+                goes_on.then(|| self.encode(&tokens, Some(&cache))).transpose()
             };
             let encoded = batches.par_iter().map(encode).collect::<Result<Vec<_>>>()?;
             for (batch, vectors) in batches.iter().zip(&encoded) {
                 let Some(mut rest) = vectors.as_deref() else { return Ok(()) };
                 for &index in batch {
                     let of_sentence = rest.split_off(..lengths[index] * self.width()).unwrap_or_default();
-                    sentences[index].cached = Some(CachedFeatures::OnDisk(cache.add(of_sentence)?));
+                    sentences[index].cached = Some(CachedFeatures::OnDisk(spill.add(of_sentence)?));
                 }
             }
         }
@@ -176,7 +186,7 @@ impl PretrainedEncoders {
         let (mut sums, mut squares) = (vec![0.0; width], vec![0.0; width]);
         for batch in by_length(&EncodedSentence::lengths_of(sentences), BATCH, None) {
             let batch: Vec<&EncodedSentence> = batch.into_iter().map(|index| sentences[index]).collect();
-            for vector in self.frozen_vectors(&batch)?.chunks_exact(width) {
+            for vector in self.frozen_vectors(&batch, None)?.chunks_exact(width) {
                 tokens += 1.0;
                 for (feature, value) in vector.iter().copied().map(f64::from).enumerate() {
                     sums[feature] += value;

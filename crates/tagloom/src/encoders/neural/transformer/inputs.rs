@@ -6,8 +6,8 @@ use tagloom_nn::{CharSequence, Classifier, LinearHead, Pooling, SentenceIds, Tun
 use super::encoder::EncoderHeader;
 use super::encoders::PretrainedEncoders;
 use crate::Result;
-use crate::encoders::neural::EncodedSentence;
 use crate::encoders::neural::side_features::SideFeatures;
+use crate::encoders::neural::{EncodedSentence, VectorCache};
 use crate::encoders::sparse::Featuriser;
 use crate::io::{Damage, TensorReader, TensorWriter};
 use crate::settings::MAX_WIDTH;
@@ -48,8 +48,12 @@ impl TransformerInputs {
     }
 
     /// Each token's vector from frozen encoders. An encoder that is tuned has no fixed part: it runs in the forward pass.
-    pub(crate) fn fixed(&self, sentences: &[&EncodedSentence]) -> Result<Vec<f32>> {
-        if self.encoders.is_frozen { self.encoders.frozen_vectors(sentences) } else { Ok(Vec::new()) }
+    pub(crate) fn fixed(
+        &self,
+        sentences: &[&EncodedSentence],
+        cache: Option<&VectorCache>,
+    ) -> Result<Vec<f32>> {
+        if self.encoders.is_frozen { self.encoders.frozen_vectors(sentences, cache) } else { Ok(Vec::new()) }
     }
 
     pub(crate) fn pack<'a>(&'a self, tensors: &mut TensorWriter<'a>) -> Vec<EncoderHeader> {

@@ -1,17 +1,23 @@
 //! An encoder whose weights are in memory, so that it can be run.
 
+use std::hash::Hash;
 use std::ops::Range;
 
+use half::f16;
+use half::vec::HalfFloatVecExt;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use tagloom_corpus::Word;
 use tagloom_nn::{
-    Architecture, ForwardCtx, FrozenPart, Parameters, Sublayer, Tensor, Transformer, Tuning, Windows,
+    Architecture, ForwardCtx, FrozenPart, Parameters, Quantisation, Sublayer, Tensor, Transformer, Tuning,
+    Windows, values,
 };
+use xxhash_rust::xxh3::Xxh3;
 
 use super::sources::{Bundle, Sources};
 use super::subwords::{MAX_WINDOW, SubwordTokenizer, Subwords};
 use crate::Result;
+use crate::encoders::neural::VectorCache;
 
 /// Only the embeddings of subwords stay in its `sources`, to be read as they occur.
 pub(super) struct LoadedEncoder {
@@ -24,6 +30,8 @@ pub(super) struct LoadedEncoder {
     transformer: Transformer,
     /// The names of the tensors that it needs.
     used_tensors: Vec<String>,
+    /// A hash of the layers' weights, and of the arithmetic that they run in.
+    fingerprint: u128,
 }
 
 /// The weights and the bias of `sublayer`, as PyTorch stores them. Their names are added to `used_tensors`.
@@ -52,7 +60,7 @@ fn read_sublayer(
 
 impl LoadedEncoder {
     /// Loads the first so many `layers`, or all.
-    pub(super) fn new(sources: Sources, layers: Option<usize>) -> Result<Self> {
+    pub(super) fn new(sources: Sources, layers: Option<usize>, quantisation: Quantisation) -> Result<Self> {
         let Sources { config, weights, place, .. } = &sources;
         let pretrained_layers = config.architecture.layers;
         let layers = layers.unwrap_or(pretrained_layers);
@@ -76,10 +84,22 @@ impl LoadedEncoder {
                 *value += of_type;
             }
         }
-        let transformer = Transformer::new(architecture, |sublayer, shape| {
-            read_sublayer(&sources, sublayer, shape, &mut used_tensors)
+        let mut hasher = Xxh3::new();
+        (format!("{architecture:?}"), quantisation.fingerprint()).hash(&mut hasher);
+        let transformer = Transformer::new(architecture, quantisation, |sublayer, shape| {
+            let weights = read_sublayer(&sources, sublayer, shape, &mut used_tensors);
+            weights.iter().flatten().for_each(|values| hasher.update(bytemuck::cast_slice(values)));
+            weights
         })?;
-        Ok(Self { architecture, sources, tokenizer, position_embeddings, transformer, used_tensors })
+        Ok(Self {
+            fingerprint: hasher.digest128(),
+            architecture,
+            sources,
+            tokenizer,
+            position_embeddings,
+            transformer,
+            used_tensors,
+        })
     }
 
     pub(super) fn bundle(&self) -> Result<Bundle> {
@@ -106,6 +126,50 @@ impl LoadedEncoder {
         groups: &[Range<usize>],
     ) -> Result<Vec<Tensor>> {
         Ok(self.transformer.word_vectors(ctx, tuning, &self.embedded(sentences)?, groups)?)
+    }
+
+    /// `[words, groups · width]` for each of `sentences`, with the weights that pretraining left. Those that a `cache` has
+    /// are not encoded, and the others go into it.
+    ///
+    /// They are always rounded to half precision, so that an answer never depends on whether they were stored.
+    pub(super) fn frozen_vectors(
+        &self,
+        sentences: &[&[Word]],
+        groups: &[Range<usize>],
+        cache: Option<&VectorCache>,
+    ) -> Result<Vec<Vec<f16>>> {
+        let width = groups.len() * self.architecture.width;
+        let cache = cache.filter(|cache| cache.is_on());
+        let (mut vectors, mut missing) = (Vec::new(), Vec::new());
+        for (index, sentence) in sentences.iter().enumerate() {
+            let key = cache.map(|_| self.cache_key(sentence, groups)).transpose()?;
+            let cached = cache.zip(key).and_then(|(cache, key)| cache.get(key, sentence.len() * width));
+            missing.extend(cached.is_none().then_some((index, key)));
+            vectors.push(cached.unwrap_or_default());
+        }
+        if missing.is_empty() {
+            return Ok(vectors);
+        }
+        let untrained = Parameters::default();
+        let to_encode = Vec::from_iter(missing.iter().map(|&(index, _)| sentences[index]));
+        let encoded =
+            self.word_vectors(&mut ForwardCtx::inference(&untrained), Tuning::Frozen, &to_encode, groups)?;
+        let mut rest: &[f32] = &values(&encoded[0])?;
+        for (index, key) in missing {
+            vectors[index] =
+                Vec::from_f32_slice(rest.split_off(..sentences[index].len() * width).unwrap_or_default());
+            cache.zip(key).into_iter().for_each(|(cache, key)| cache.put(key, &vectors[index]));
+        }
+        Ok(vectors)
+    }
+
+    /// A hash of the layers and of their very input. No change to the tokenizer or the embeddings can then go unnoticed.
+    fn cache_key(&self, sentence: &[Word], groups: &[Range<usize>]) -> Result<u128> {
+        let Windows { embeddings, lengths, word_ids, .. } = self.embedded(&[sentence])?;
+        let mut hasher = Xxh3::new();
+        (self.fingerprint, groups, lengths, word_ids).hash(&mut hasher);
+        hasher.update(bytemuck::cast_slice(&embeddings));
+        Ok(hasher.digest128())
     }
 
     /// As [`Transformer::frozen_part`], for the words of one `sentence`.

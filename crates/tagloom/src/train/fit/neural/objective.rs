@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
 use tagloom_corpus::Counts;
-use tagloom_crf::{Allowed, Coupling, Crf, Target, Transitions, layer_pairs};
+use tagloom_crf::{Allowed, Crf, Target, Transitions, layer_pairs};
 use tagloom_nn::{
     CrfFailure, Dropout, ForwardCtx, Init, NetworkOutput, ParamSpec, Parameters, SparseMap, Tensor, crf_loss,
     values, with_crf_weights,
@@ -16,9 +16,10 @@ use crate::Result;
 use crate::encoders::neural::{
     ClassifierBinding, EmissionMap, EncodedSentence, EpochCounts, Network, NetworkInputs, NetworkSpec,
 };
-use crate::labels::{Head, neutral_crf};
+use crate::labels::Head;
 use crate::settings::{Config, TrainingMethod};
 use crate::train::data::Instance;
+use crate::train::fit::seen_pairs::tied_to_seen_pairs;
 use crate::train::margins::costs;
 use crate::train::warm_start::FrozenStates;
 
@@ -46,6 +47,8 @@ pub(super) struct Objective<'a> {
     crf_map: SparseMap,
     /// The CRF before training, which says which transitions are forbidden.
     neutral_crf: Crf,
+    /// What its cells that are not forbidden start from.
+    initial_scores: Vec<f32>,
     has_frozen_states: bool,
     multitask: Multitask,
 }
@@ -56,6 +59,15 @@ fn cells(crf: &Crf) -> impl Iterator<Item = &f64> {
         .iter()
         .flat_map(|transitions| transitions.scores())
         .chain(crf.coupling_matrices().flatten())
+}
+
+/// `crf` with 0 in all cells that are not forbidden.
+fn without_scores(mut crf: Crf) -> Crf {
+    for (pair, size) in Vec::from_iter(crf.coupling_matrices().map(<[f64]>::len)).into_iter().enumerate() {
+        crf.set_coupling_matrix(pair, vec![0.0; size]);
+    }
+    let zeroed = |&score: &f64| if score.is_finite() { 0.0 } else { score };
+    crf.map_transitions(|_, layer| layer.with_scores(layer.scores().iter().map(zeroed).collect()))
 }
 
 /// For each of the [`cells`] of a CRF, its matrix and the two states that it is scored as. `None` is a sentence's edge.
@@ -79,9 +91,10 @@ fn cell_keys(heads: &[Head], neutral: &Crf) -> Vec<(usize, [Option<usize>; 2])> 
 /// common. A tag head has none: all its transitions are of one class, so that weight would change nothing.
 fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
     let mut class_of_cell = Vec::new();
-    for (layer, head) in heads.iter().enumerate() {
+    for (layer, (head, transitions)) in heads.iter().zip(neutral.transitions()).enumerate() {
         let shares = shares_weights && head.is_span();
-        class_of_cell.extend(head.transition_groups().map(|class| shares.then_some((layer, class))));
+        class_of_cell
+            .extend(head.transition_groups(transitions).map(|class| shares.then_some((layer, class))));
     }
     let allowed = cells(neutral).enumerate().filter(|(_, score)| score.is_finite());
     let allowed = Vec::from_iter(allowed.map(|(cell, _)| cell));
@@ -100,22 +113,30 @@ fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
 }
 
 impl<'a> Objective<'a> {
-    /// For this `range` of a model's heads. `parent` is the network that it will start from, and `instances` are all
+    /// For this `range` of a model's heads. It will start from `crf` and any `parent` network, and `instances` are all
     /// that it will learn from.
     pub(super) fn new(
         config: &Config,
         inputs: &'a NetworkInputs,
         model_heads: &'a [Head],
         range: Range<usize>,
-        coupling: Coupling,
+        crf: Crf,
         parent: Option<&NetworkSpec>,
         instances: impl Iterator<Item = Instance<'a>>,
     ) -> Self {
         let first_head = range.start;
+        let instances = Vec::from_iter(instances);
+        let crf = match shares_weights(config) {
+            true => tied_to_seen_pairs(crf, &Vec::from_iter(range.clone()), &instances),
+            false => crf,
+        };
         let heads = &model_heads[range];
         let bindings = ClassifierBinding::all(heads);
         let spec = network_spec(config, inputs, heads, &bindings, parent);
-        let neutral_crf = neutral_crf(coupling, &Vec::from_iter(heads));
+        let initial_scores =
+            cells(&crf).filter(|score| score.is_finite()).map(|&score| score as f32).collect();
+        let neutral_crf =
+            without_scores(crf).with_twin_states(heads.iter().map(|head| head.is_bio).collect());
         Self {
             inputs,
             heads,
@@ -130,8 +151,9 @@ impl<'a> Objective<'a> {
             spec,
             crf_map: crf_map(heads, &neutral_crf, shares_weights(config)),
             neutral_crf,
+            initial_scores,
             has_frozen_states: false,
-            multitask: Multitask::new(config.loss, bindings, instances),
+            multitask: Multitask::new(config.loss, bindings, instances.into_iter()),
         }
     }
 
@@ -167,23 +189,19 @@ impl<'a> Objective<'a> {
         specs
     }
 
-    /// The weights that a training without a parent starts from.
+    /// The weights that a training starts from, but for those that it takes from another network.
     pub(super) fn initial_parameters(&self, seed: u64) -> Result<Parameters> {
         let specs = self.param_specs();
         let parameters = Parameters::new(&specs, seed)?;
         self.multitask.init_biases(&specs, &parameters)?;
+        // The weights that a class of transitions shares stay at zero.
+        parameters.edit(CRF_WEIGHTS, |weights, _| {
+            weights.iter_mut().zip(&self.initial_scores).for_each(|(weight, &score)| *weight = score)
+        })?;
         if let NetworkSpec::Transformer(spec) = &self.spec {
             spec.init_pretrained(&parameters)?;
         }
         Ok(parameters)
-    }
-
-    /// Makes initial `parameters` give `crf`. The shared weights stay at zero.
-    pub(super) fn copy_crf(&self, crf: &Crf, parameters: &Parameters) -> Result<()> {
-        let allowed = cells(crf).filter(|score| score.is_finite());
-        Ok(parameters.edit(CRF_WEIGHTS, |weights, _| {
-            weights.iter_mut().zip(allowed).for_each(|(weight, &score)| *weight = score as f32)
-        })?)
     }
 
     /// The targets of `instance` for each of the network's heads.
@@ -200,7 +218,7 @@ impl<'a> Objective<'a> {
     fn forward(&self, ctx: &mut ForwardCtx, instances: &[Instance]) -> Result<NetworkOutput> {
         let batch: Vec<&EncodedSentence> =
             instances.iter().map(|instance| &instance.example.prepared.network_input).collect();
-        self.spec.forward(ctx, &batch, self.inputs.fixed(&batch)?, self.dropout)
+        self.spec.forward(ctx, &batch, self.inputs.fixed(&batch, None)?, self.dropout)
     }
 
     /// How its classifiers do on `instances`, if it has any.
@@ -280,7 +298,8 @@ impl<'a> Objective<'a> {
     pub(super) fn finish(self, trained: &Parameters, epochs: EpochCounts) -> Result<(Network, Crf)> {
         let ctx = ForwardCtx::inference(trained);
         let cells = self.crf_map.apply(&ctx.weights(CRF_WEIGHTS)?)?;
-        let crf = with_crf_weights(&self.neutral_crf, &values(&cells)?);
+        let crf =
+            with_crf_weights(&self.neutral_crf, &values(&cells)?).map_transitions(|_, layer| layer.untied());
         let copy = |matrix: &ParamSpec| Ok(values(&ctx.weights(&matrix.name)?)?.to_vec());
         let network = Network {
             parameters: Parameters::from_values(&self.spec.param_specs(), copy)?,
@@ -299,11 +318,13 @@ mod tests {
 
     use tagloom_corpus::{Corpus, Notes, ReadOptions, Source};
 
+    use tagloom_crf::Coupling;
+
     use super::*;
     use crate::Settings;
     use crate::encoders::neural::BiLstmInputs;
     use crate::encoders::sparse::{Features, Featuriser};
-    use crate::labels::HeadKind;
+    use crate::labels::{HeadKind, neutral_crf};
     use crate::train::data::Example;
 
     /// For each matrix, how many of its weights get a gradient of zero from `instances`.
@@ -377,8 +398,15 @@ mod tests {
         for training in ["tuned", "paper"] {
             let config = settings.clone().training(training).resolve().unwrap();
             for coupling in couplings {
-                let objective =
-                    Objective::new(&config, &inputs, &heads, 0..2, coupling, None, [].into_iter());
+                let objective = Objective::new(
+                    &config,
+                    &inputs,
+                    &heads,
+                    0..2,
+                    neutral_crf(coupling, &heads.each_ref()),
+                    None,
+                    [].into_iter(),
+                );
                 for (ParamSpec { name, shape, .. }, zeros) in zero_gradients(&objective, &instances) {
                     // The LSTM over a word's characters never reads the embedding of the gap between words.
                     let unused = if name == "characters" { shape[1] } else { 0 };

@@ -15,6 +15,7 @@ use super::setup::NetworkSetup;
 use crate::encoders::neural::{BatchSize, Network, Networks, by_length};
 use crate::encoders::sparse::Weights;
 use crate::encoders::{Encoder, NetworkShare};
+use crate::labels::neutral_crf;
 use crate::labels::{Head, by_layer};
 use crate::model::{Stage, weighted_sum};
 use crate::settings::{TrainingMethod, Tune};
@@ -109,12 +110,17 @@ impl<'a> NetworkPlan<'a> {
         let NetworkSetup { config, inputs, .. } = self.setup;
         let parent = context.warm_start.and_then(|warm_start| parent_network(warm_start, heads.start));
         let parent = parent.map(|network| &network.spec);
+        let crf = match (frozen, context.warm_start) {
+            (Some((_, crf)), _) => crf.clone(),
+            (None, Some(warm_start)) => warm_start.crf(heads.clone(), self.temperature()),
+            (None, None) => neutral_crf(coupling, &Vec::from_iter(&context.heads[heads.clone()])),
+        };
         let objective = Objective::new(
             config,
             inputs,
             context.heads,
             heads.clone(),
-            coupling,
+            crf,
             parent,
             context.instances(split),
         )
@@ -130,7 +136,14 @@ impl<'a> NetworkPlan<'a> {
 
         let name = self.network_name(context, split, heads.start, coupling);
         let mut learner = NetworkLearner {
-            descent: self.start_descent(context, &objective, heads, schedule, &name, frozen)?,
+            descent: self.start_descent(
+                context,
+                &objective,
+                heads,
+                schedule,
+                &name,
+                frozen.map(|(network, _)| network),
+            )?,
             loss_scale: steps_per_epoch as f64 / instances.len().max(1) as f64,
             work_per_token: self.setup.work_per_token(),
             objective,
@@ -219,16 +232,14 @@ impl<'a> NetworkPlan<'a> {
         heads: Range<usize>,
         schedule: Schedule,
         name: &str,
-        frozen: Option<(&Network, &Crf)>,
+        frozen: Option<&Network>,
     ) -> Result<Descent> {
         let seed = derived_seed(context.seed, name, 0);
         let parameters = objective.initial_parameters(seed)?;
         if let Some(warm_start) = context.warm_start {
-            objective.copy_crf(&warm_start.crf(heads.clone(), self.temperature()), &parameters)?;
             copy_parent_weights(warm_start, heads, &parameters)?;
         }
-        if let Some((network, crf)) = frozen {
-            objective.copy_crf(crf, &parameters)?;
+        if let Some(network) = frozen {
             copy_frozen_weights(network, &parameters)?;
         }
         let checkpoint = self.checkpoints.as_ref().map(|checkpoints| checkpoints.file(name));
@@ -269,7 +280,15 @@ impl<'a> NetworkPlan<'a> {
         };
         let networks = Arc::new(Networks { inputs: self.setup.inputs.clone(), members });
         let neural = Some(NetworkShare { networks, share });
-        Stage { encoder: Encoder { heads: (0..weights.len()).collect(), sparse: weights, neural }, crf }
+        Stage {
+            encoder: Encoder {
+                heads: (0..weights.len()).collect(),
+                informants: Vec::new(),
+                sparse: weights,
+                neural,
+            },
+            crf,
+        }
     }
 }
 

@@ -5,20 +5,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tagloom_corpus::{Place, Record, Vectors};
+use tagloom_nn::Quantisation;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::specs::tuning;
-use crate::Result;
 use crate::encoders::neural::transformer::PretrainedEncoder;
 use crate::encoders::neural::{
     BiLstmInputs, CharLm, EncodedSentence, NetworkInputs, PretrainedEncoders, TransformerInputs,
 };
 use crate::encoders::sparse::Featuriser;
 use crate::labels::Head;
-use crate::settings::{Config, TrainingMethod, Tune};
+use crate::settings::{Config, Quantise, TrainingMethod, Tune};
 use crate::train::data::{Dataset, Example, records};
 use crate::train::fit::context::FitContext;
 use crate::train::job::Job;
+use crate::{Error, Result};
 
 /// Word vectors that list a smaller share of the training tokens are likely the wrong ones.
 const LOW_COVERAGE: f64 = 0.5;
@@ -52,7 +53,18 @@ pub(crate) fn encoding_work(encoders: &PretrainedEncoders) -> usize {
 /// files.
 fn network_inputs(job: &Job, sentences: &[&Record], featuriser: &Featuriser) -> Result<NetworkInputs> {
     let config = &job.config;
+    let quantisation = config.quantise.map(|quantise| match quantise {
+        Quantise::Int8 => Quantisation::Int8,
+        Quantise::None => Quantisation::None,
+    });
     if let Some(networks) = job.parent.and_then(|parent| parent.networks()) {
+        if quantisation
+            .zip(networks.pretrained())
+            .is_some_and(|(wanted, parent)| wanted != parent.first().quantisation())
+        {
+            let cause = "`quantise` is not as in the model of --init, which keeps the arithmetic that it was trained with";
+            return Err(Error::new(cause, "leave it out, or train without --init"));
+        }
         let mut inputs = NetworkInputs::clone(&networks.inputs);
         inputs.extend(sentences, featuriser)?;
         if let NetworkInputs::Transformer(inputs) = &mut inputs
@@ -65,7 +77,9 @@ fn network_inputs(job: &Job, sentences: &[&Record], featuriser: &Featuriser) -> 
     let Some(tune) = config.tuning() else {
         return Ok(NetworkInputs::BiLstm(Box::new(bilstm_inputs(job, sentences, featuriser)?)));
     };
-    let open = |name| PretrainedEncoder::open(name, config.depth, config.bundle);
+    let default = if tune == Tune::Frozen { Quantisation::Int8 } else { Quantisation::None };
+    let quantisation = quantisation.unwrap_or(default).in_effect();
+    let open = |name| PretrainedEncoder::open(name, config.depth, quantisation, config.bundle);
     let names = config.encoder.pretrained()?;
     let encoders =
         PretrainedEncoders::new(names.iter().map(open).collect::<Result<_>>()?, tune == Tune::Frozen);

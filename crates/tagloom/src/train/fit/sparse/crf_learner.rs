@@ -4,6 +4,7 @@ use tagloom_crf::{Crf, Gradient, NoPath, Target};
 
 use crate::labels::Head;
 use crate::train::adagrad::AdaGrad;
+use crate::train::warm_start::FrozenStates;
 
 /// A matrix is stepped once it has seen a token for every so many of its cells, so that a large one costs no more than
 /// the tokens do. Meanwhile its gradient accumulates.
@@ -27,7 +28,9 @@ impl CrfLearner {
     /// Starts from `crf`, which has a layer for each of `heads`.
     pub(super) fn new(crf: Crf, heads: &[&Head]) -> Self {
         let transitions = (heads.iter().zip(crf.transitions()))
-            .map(|(head, transitions)| MatrixLearner::new(transitions.scores(), head.transition_groups()))
+            .map(|(head, transitions)| {
+                MatrixLearner::new(transitions.scores(), head.transition_groups(transitions))
+            })
             .collect();
         let coupling_matrices =
             crf.coupling_matrices().map(|matrix| MatrixLearner::new(matrix, std::iter::repeat(0))).collect();
@@ -49,9 +52,10 @@ impl CrfLearner {
         }
     }
 
-    /// Stops training some cells. `frozen` has a flag for each cell of the transitions, and then of the coupling matrices.
-    pub(super) fn freeze(&mut self, frozen: &[Vec<bool>]) {
-        for (matrix, frozen) in self.matrices().zip(frozen) {
+    /// Stops training the cells of the `frozen` states.
+    pub(super) fn freeze(&mut self, frozen: &FrozenStates) {
+        let masks = frozen.crf_masks(&self.crf);
+        for (matrix, frozen) in self.matrices().zip(masks) {
             matrix.cells.retain(|cell| !frozen[cell.index]);
         }
     }
@@ -96,7 +100,7 @@ impl CrfLearner {
         for (pair, matrix) in self.coupling_matrices.iter().enumerate() {
             self.crf.set_coupling_matrix(pair, average(matrix));
         }
-        self.crf
+        self.crf.map_transitions(|_, transitions| transitions.untied())
     }
 }
 

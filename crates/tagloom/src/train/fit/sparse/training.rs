@@ -13,6 +13,7 @@ use crate::model::Stage;
 use crate::train::data::{Instance, Split};
 use crate::train::fit::context::FitContext;
 use crate::train::fit::epochs::{Learner, fit};
+use crate::train::fit::seen_pairs::tied_to_seen_pairs;
 use crate::train::margins::{TEMPERATURE, costs};
 use crate::train::warm_start::SparseStart;
 
@@ -24,8 +25,8 @@ pub(crate) struct SparseTask<'a> {
     /// The indices of its heads.
     pub(crate) heads: Vec<usize>,
     pub(crate) coupling: Coupling,
-    /// Set for a stacked stage, which reads the first stage's predictions for every head but this one.
-    pub(crate) stacked_head: Option<usize>,
+    /// For a stacked stage, the heads whose predictions by the first stage it reads.
+    pub(crate) informants: &'a [usize],
     /// The parent model's weights, if there are any.
     pub(crate) start: Option<&'a SparseStart>,
     /// It goes into the seed, so that each split has different random numbers.
@@ -76,7 +77,7 @@ struct SparseTraining<'a> {
 
 impl<'a> SparseTraining<'a> {
     fn new(context: FitContext<'a>, task: SparseTask, instances: Vec<Instance<'a>>) -> Self {
-        let SparseTask { heads: indices, coupling, stacked_head, start, split } = task;
+        let SparseTask { heads: indices, coupling, informants, start, split } = task;
         let heads: Vec<&Head> = indices.iter().map(|&index| &context.heads[index]).collect();
         let frozen = context.frozen(indices.iter().copied());
 
@@ -87,20 +88,17 @@ impl<'a> SparseTraining<'a> {
             new_share: start.share,
         });
         let inputs = instances.iter().map(|instance| instance.example.prepared.sparse_input());
-        let weights = SparseLearner::new(&heads, context.features, inputs, stacked_head, parent.as_ref());
+        let weights = SparseLearner::new(&heads, context.features, inputs, informants, parent.as_ref());
 
-        let crf = match start {
-            None => CrfLearner::new(neutral_crf(coupling, &heads), &heads),
-            Some(start) => {
-                let mut crf = CrfLearner::new(start.crf.clone(), &heads);
-                // Where the old states are frozen, the new sentences cannot undo them, however few they are.
-                crf.slow_down(if frozen.any() { 1.0 } else { f64::from(start.share) });
-                crf.freeze(&frozen.crf_masks(&start.crf));
-                crf
-            }
-        };
+        let crf = start.map_or_else(|| neutral_crf(coupling, &heads), |start| start.crf.clone());
+        let mut crf = CrfLearner::new(tied_to_seen_pairs(crf, &indices, &instances), &heads);
+        if let Some(start) = start {
+            // Where the old states are frozen, the new sentences cannot undo them, however few they are.
+            crf.slow_down(if frozen.any() { 1.0 } else { f64::from(start.share) });
+            crf.freeze(&frozen);
+        }
 
-        let stream = split.index() as u64 * 2 + u64::from(stacked_head.is_some());
+        let stream = split.index() as u64 * 2 + u64::from(!informants.is_empty());
         let random = fastrand::Rng::with_seed(context.seed.wrapping_add(stream << 32));
         Self { context, instances, heads: indices, weights, crf, random, is_complete: false }
     }
@@ -116,7 +114,9 @@ impl<'a> SparseTraining<'a> {
             self.add_to_average();
         }
         let scale = 1.0 / TEMPERATURE;
-        let encoder = Encoder { heads: self.heads, sparse: self.weights.finish(scale), neural: None };
+        let informants = self.weights.informants().to_vec();
+        let encoder =
+            Encoder { heads: self.heads, informants, sparse: self.weights.finish(scale), neural: None };
         Stage { encoder, crf: self.crf.finish(scale.into()) }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use tagloom_corpus::{Place, Word, printable};
-use tagloom_nn::{Architecture, ForwardCtx, Tensor, Tuning};
+use tagloom_nn::{Architecture, ForwardCtx, Quantisation, Tensor, Tuning};
 
 use super::config;
 use super::files::{Files, Origin};
@@ -36,6 +36,9 @@ pub(crate) struct EncoderHeader {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lacked: Option<BTreeSet<String>>,
     architecture: Architecture,
+    /// Format 5 has none.
+    #[serde(default)]
+    quantisation: Quantisation,
     /// A word's vector has the mean of each of these ranges of hidden states, side by side. State 0 is the embeddings.
     groups: Vec<Range<usize>>,
 }
@@ -72,11 +75,19 @@ fn from_hub<T>(repository: Repository, commit: &str, work: impl Fn(Origin) -> Re
 impl PretrainedEncoder {
     /// Fetches and loads the first `layers` of an encoder. One from a folder is bundled whatever `bundles` says, since a
     /// path would not say which weights a model was trained on.
-    pub(crate) fn open(name: &PretrainedName, layers: Option<usize>, bundles: bool) -> Result<Self> {
+    pub(crate) fn open(
+        name: &PretrainedName,
+        layers: Option<usize>,
+        quantisation: Quantisation,
+        bundles: bool,
+    ) -> Result<Self> {
         let load = |origin: Origin| {
             let files = Files::new(origin, None);
-            let loaded =
-                LoadedEncoder::new(Sources::in_files(&files, Purpose::NewModel)?, layers.or(name.layers))?;
+            let loaded = LoadedEncoder::new(
+                Sources::in_files(&files, Purpose::NewModel)?,
+                layers.or(name.layers),
+                quantisation,
+            )?;
             Ok((loaded, files.missed.into_inner()))
         };
         let ((loaded, lacked), recorded_name, commit) = match &name.location {
@@ -93,6 +104,7 @@ impl PretrainedEncoder {
             lacked: commit.is_some().then_some(lacked),
             commit,
             architecture: loaded.architecture,
+            quantisation,
             groups: group_states(loaded.architecture.layers),
         };
         let bundle = header.is_bundled.then(|| loaded.bundle()).transpose()?;
@@ -117,9 +129,9 @@ impl PretrainedEncoder {
         if let Some(loaded) = self.loaded.get() {
             return Ok(loaded.clone());
         }
-        let EncoderHeader { name, commit, lacked, architecture, .. } = &self.header;
+        let EncoderHeader { name, commit, lacked, architecture, quantisation, .. } = &self.header;
         let place = Place::file(printable(name));
-        let load = |sources| LoadedEncoder::new(sources, Some(architecture.layers));
+        let load = |sources| LoadedEncoder::new(sources, Some(architecture.layers), *quantisation);
         let loaded = match &self.bundle {
             Some(bundle) => load(Sources::in_bundle(bundle, place.clone())?)?,
             None => from_hub(Repository::new(name), commit.as_deref().unwrap_or_default(), |origin| {
@@ -135,6 +147,10 @@ impl PretrainedEncoder {
 
     pub(crate) fn architecture(&self) -> Architecture {
         self.header.architecture
+    }
+
+    pub(crate) fn quantisation(&self) -> Quantisation {
+        self.header.quantisation
     }
 
     /// The width of a word's vector.
@@ -163,6 +179,7 @@ impl PretrainedEncoder {
             revision: commit.clone(),
             bundled: *is_bundled,
             layers: architecture.layers,
+            int8: self.quantisation() == Quantisation::Int8,
         }
     }
 

@@ -38,7 +38,7 @@ fn references(file: &Path) -> IndexMap<String, Vec<Reference>> {
 fn open(name: &str) -> PretrainedEncoder {
     let folder = fixtures().join(name);
     let names = PretrainedName::list(folder.to_str().filter(|_| folder.is_dir()).unwrap_or(name)).unwrap();
-    let mut encoder = PretrainedEncoder::open(&names[0], None, false).unwrap();
+    let mut encoder = PretrainedEncoder::open(&names[0], None, Quantisation::None, false).unwrap();
     encoder.header.groups = (0..=encoder.architecture().layers).map(|layer| layer..layer + 1).collect();
     encoder
 }

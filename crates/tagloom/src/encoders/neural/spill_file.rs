@@ -1,4 +1,4 @@
-//! Keeps vectors that would not fit in memory in a temporary file, in half precision.
+//! Keeps the vectors of one training, which may not fit in memory, in a temporary file, in half precision.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -10,15 +10,15 @@ use half::slice::HalfFloatSliceExt;
 use crate::{Error, Result};
 
 /// The file has no name, so it disappears when its last entry is dropped or the process ends.
-pub(super) struct DiskCache {
+pub(super) struct SpillFile {
     file: Arc<Mutex<File>>,
     /// The bytes that have been written.
     size: u64,
 }
 
-/// Where some values lie in a [`DiskCache`].
+/// Where some values lie in a [`SpillFile`].
 #[derive(Debug, Clone)]
-pub(super) struct DiskEntry {
+pub(super) struct SpilledVectors {
     file: Arc<Mutex<File>>,
     offset: u64,
     values: usize,
@@ -31,14 +31,14 @@ fn cannot_cache(error: io::Error) -> Error {
     )
 }
 
-impl DiskCache {
+impl SpillFile {
     pub(super) fn new() -> Result<Self> {
         Ok(Self { file: Arc::new(Mutex::new(tempfile::tempfile().map_err(cannot_cache)?)), size: 0 })
     }
 
-    pub(super) fn add(&mut self, values: &[f16]) -> Result<DiskEntry> {
+    pub(super) fn add(&mut self, values: &[f16]) -> Result<SpilledVectors> {
         let bytes = Vec::from_iter(values.iter().map(|value| value.to_le_bytes())).into_flattened();
-        let entry = DiskEntry { file: self.file.clone(), offset: self.size, values: values.len() };
+        let entry = SpilledVectors { file: self.file.clone(), offset: self.size, values: values.len() };
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(self.size)).and_then(|_| file.write_all(&bytes)).map_err(cannot_cache)?;
         self.size += bytes.len() as u64;
@@ -46,7 +46,7 @@ impl DiskCache {
     }
 }
 
-impl DiskEntry {
+impl SpilledVectors {
     /// Reads its values onto the end of `values`.
     pub(super) fn append_to(&self, values: &mut Vec<f32>) -> Result<()> {
         let mut bytes = vec![0; size_of::<f16>() * self.values];
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn entries_are_read_back_in_any_order() {
-        let mut cache = DiskCache::new().unwrap();
+        let mut cache = SpillFile::new().unwrap();
         let first = cache.add(&[1.0, -0.5].map(f16::from_f32)).unwrap();
         let second = cache.add(&[3.0].map(f16::from_f32)).unwrap();
         let mut values = Vec::new();

@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from process import HERE, TAGLOOM, Outcome, header, peer, row, run
+from process import HERE, TAGLOOM, Outcome, header, hide_all_but_avx2, peer, row, run
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
 COLUMNS = ("--columns", "token,pos,ssc,mwe")
 MINILM = ("--encoder", "sentence-transformers/all-MiniLM-L6-v2", "--coupling", "multi-head")
+BASE = ("--encoder", "base", "--sample", 100)
 HALF_OF_MINILM = (*MINILM, "--depth", 3)
 #: The work, the peer's name, and the outcomes of the peer and of tagloom.
 Comparison = tuple[str, str, Outcome, Outcome]
@@ -34,9 +35,11 @@ class Bench:
     text: Path
     tokens: int
     adapter_sentences: int
+    #: An earlier build of tagloom.
+    earlier: Path | None
 
     @staticmethod
-    def of(streusle: Path, adapter_sentences: int) -> Bench:
+    def of(streusle: Path, adapter_sentences: int, earlier: Path | None) -> Bench:
         train, dev, test = (
             (streusle / f"{name}.conll").read_text("utf-8") for name in ("train", "dev", "test")
         )
@@ -48,22 +51,22 @@ class Bench:
         }.items():
             (FOLDER / f"{name}.conll").write_text("\n".join(parts), "utf-8")
         tokens = run(TAGLOOM, "stats", FOLDER / "all.conll", *COLUMNS, "--json").json()["tokens"]
-        return Bench(FOLDER, FOLDER / "all.conll", tokens, adapter_sentences)
+        return Bench(FOLDER, FOLDER / "all.conll", tokens, adapter_sentences, earlier)
 
     def train(self, model: str, *flags: object) -> Outcome:
         flags += ("--out", FOLDER / model)
         return run(TAGLOOM, "train", self.corpus / "train.conll", *COLUMNS, *flags, one_core=True)
 
-    def model(self, name: str, *flags: object) -> str:
+    def model(self, name: str, *flags: object, tagloom: object = TAGLOOM) -> str:
         """Trains a model once, without timing it."""
         if not (FOLDER / name).exists():
-            run(TAGLOOM, "train", self.corpus / "train.conll", *COLUMNS, "--out", FOLDER / name, *flags)
+            run(tagloom, "train", self.corpus / "train.conll", *COLUMNS, "--out", FOLDER / name, *flags)
         return name
 
-    def tag(self, model: str, output_format: str = "columns", *, fp32: bool = False) -> Outcome:
-        flags = (*COLUMNS, "--to", output_format, "--out", FOLDER / "tagged")
-        precision = f"TAGLOOM_FP32={int(fp32)}"
-        return run("env", precision, TAGLOOM, "tag", FOLDER / model, self.text, *flags, one_core=True)
+    def tag(self, model: str, *flags: object, to: str = "columns", tagloom: object = TAGLOOM) -> Outcome:
+        (FOLDER / "tagged").unlink(missing_ok=True)
+        flags += (*COLUMNS, "--to", to, "--out", FOLDER / "tagged")
+        return run(tagloom, "tag", FOLDER / model, self.text, *flags, one_core=True)
 
     def tagging(self, outcome: Outcome, rate: str = "tag_tokens_per_s") -> Outcome:
         """A peer's outcome with the time of its tagging alone, from the rate that it printed."""
@@ -84,8 +87,10 @@ def sparse(bench: Bench) -> Iterator[Comparison]:
         training(crfsuite),
         bench.train("m", "--coupling", "multi-head"),
     )
-    yield "tag `multi-head`, to columns", "CRFsuite", bench.tagging(crfsuite), bench.tag("m")
-    yield "tag `joint`, to JSON Lines", "CRFsuite", bench.tagging(crfsuite), bench.tag(joint, "jsonl")
+    viterbi = bench.tag("m", "--decode", "viterbi")
+    yield "tag `multi-head` with `--decode viterbi`", "CRFsuite", bench.tagging(crfsuite), viterbi
+    yield "the same by marginals", "CRFsuite", bench.tagging(crfsuite), bench.tag("m")
+    yield "tag `joint`, to JSON Lines", "CRFsuite", bench.tagging(crfsuite), bench.tag(joint, to="jsonl")
     yield "train with the defaults", "CRFsuite", training(crfsuite), bench.train("m")
 
 
@@ -102,10 +107,17 @@ def bilstm(bench: Bench) -> Iterator[Comparison]:
 
 def encoder(bench: Bench) -> Iterator[Comparison]:
     whole = bench.model("whole", *MINILM, "--blend", 0, "--sample", 100)
-    half = bench.model("half", *HALF_OF_MINILM)
-    onnx = bench.tagging(peer("onnx_encoder.py", bench.corpus, *COLUMNS, "--repeats", 1), "words_per_s")
-    yield "tag with all six layers of MiniLM, fp32", "ONNX Runtime", onnx, bench.tag(whole, fp32=True)
-    yield "tag with its first three", "ONNX Runtime", onnx, bench.tag(half)
+    onnx = peer("onnx_encoder.py", bench.corpus, *COLUMNS, "--backend", "int8", "--repeats", 1)
+    yield "tag with all six layers of MiniLM", "ONNX Runtime, int8", bench.tagging(onnx, "words_per_s"), bench.tag(whole)
+
+
+def base(bench: Bench) -> Iterator[Comparison]:
+    if bench.earlier:
+        name, model = bench.earlier.name, bench.model("earlier", *BASE, tagloom=bench.earlier)
+        baseline = bench.tag(model, tagloom=bench.earlier)
+    else:
+        name, baseline = "`--quantise none`", bench.tag(bench.model("unquantised", *BASE, "--quantise", "none"))
+    yield "tag with `base`", name, baseline, bench.tag(bench.model("base", *BASE))
 
 
 def adapters(bench: Bench) -> Iterator[Comparison]:
@@ -139,15 +151,16 @@ def print_comparisons(comparisons: list[Comparison]) -> None:
 def print_kernels() -> None:
     example = Path(TAGLOOM).parent / "examples/kernels"
     floats, integers = (run("env", f"TAGLOOM_FP32={fp32}", example, one_core=True).json() for fp32 in (1, 0))
-    peak = max(floats.pop("peak"), integers.pop("peak"))
-    header("rows × terms × columns", f"fp32, as a share of {peak} GFLOP/s", "16-bit integers")
+    in_bytes = run(example, "int8", one_core=True).json()
+    peak = max(rates.pop("peak") for rates in (floats, integers, in_bytes))
+    header("rows × terms × columns", f"fp32, as a share of {peak} GFLOP/s", "16-bit integers", "8-bit integers")
     for shape in floats:
-        row(shape, *(f"{rates[shape] / peak:.0%}" for rates in (floats, integers)))
+        row(shape, *(f"{rates[shape] / peak:.0%}" for rates in (floats, integers, in_bytes)))
 
 
 def main() -> None:
     benchmarks: dict[str, Callable[[Bench], Iterator[Comparison]]] = {
-        benchmark.__name__: benchmark for benchmark in (sparse, bilstm, encoder, adapters, layer)
+        benchmark.__name__: benchmark for benchmark in (base, encoder, sparse, bilstm, adapters, layer)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has the folder streusle")
@@ -158,9 +171,13 @@ def main() -> None:
     parser.add_argument(
         "--adapter-sentences", type=int, default=0, help="how many to train adapters on (0: all)"
     )
+    parser.add_argument("--avx2", action="store_true", help="hides AVX-512, VNNI and AMX from both sides")
+    parser.add_argument("--against", type=Path, help="an earlier build of tagloom, as the peer of `base`")
     arguments = parser.parse_args()
+    if arguments.avx2:
+        hide_all_but_avx2(FOLDER)
     os.environ["OMP_NUM_THREADS"] = "1"
-    bench = Bench.of(arguments.data / "streusle", arguments.adapter_sentences)
+    bench = Bench.of(arguments.data / "streusle", arguments.adapter_sentences, arguments.against)
     header("work", "peer", "its time and peak memory", "tagloom's", "times as fast")
     for name in filter(benchmarks.__contains__, arguments.only):
         print_comparisons(

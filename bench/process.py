@@ -17,6 +17,9 @@ from typing import Any
 HERE = Path(__file__).parent
 TAGLOOM = os.environ.get("TAGLOOM", str(HERE.parent / "target/release/tagloom"))
 
+# A benchmark would otherwise read the vectors that an earlier one had left.
+os.environ.setdefault("TAGLOOM_CACHE_MB", "0")
+
 
 @dataclass
 class Outcome:
@@ -53,6 +56,15 @@ def run(*command: object, one_core: bool = False, cap_megabytes: int = 0, check:
     if check and outcome.code:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{outcome.err}")
     return outcome
+
+
+def hide_all_but_avx2(folder: Path) -> None:
+    """From now on, every process that is run sees neither AVX-512, nor VNNI, nor AMX. It needs Linux on x86, and `cc`."""
+    library = folder / "avx2_only.so"
+    run("cc", "-O2", "-shared", "-fPIC", HERE / "avx2_only.c", "-o", library)
+    os.environ["LD_PRELOAD"] = str(library)
+    # The C library has chosen its own routines before that one is loaded.
+    os.environ["GLIBC_TUNABLES"] = "glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD"
 
 
 def peer(script: str, *arguments: object) -> Outcome:

@@ -112,7 +112,7 @@ mod tests {
         quantisation: Quantisation,
     ) -> [std::sync::Arc<FrozenLinear>; 4] {
         [[3 * width, width], [width, width], [ffn_width, width], [width, ffn_width]].map(|shape| {
-            let weights = (random(shape, shape[0] as u64) * (shape[1] as f64).powf(-0.5)).unwrap();
+            let weights = (random(shape, shape[0] as u64) / (shape[1] as f64).sqrt()).unwrap();
             FrozenLinear::new(&flat(&weights), flat(&random([1, shape[0]], 1)), quantisation)
         })
     }

@@ -156,18 +156,21 @@ pub(crate) fn softmax(scores: &mut [f64]) {
 }
 
 /// Visits the indices of the `values` above `floor`, which are expected to be few.
+#[inline]
 pub fn for_each_above(values: &[f64], floor: f64, mut visit: impl FnMut(usize)) {
-    let (chunks, rest) = values.as_chunks::<LANES>();
-    let mut search = |first: usize, chunk: &[f64]| {
-        (first..).zip(chunk).filter(|(_, value)| **value > floor).for_each(|(index, _)| visit(index))
-    };
-    for (number, chunk) in chunks.iter().enumerate() {
-        // Unlike `any`, a fold vectorises.
-        if chunk.iter().fold(false, |any, &value| any | (value > floor)) {
-            search(number * LANES, chunk);
+    for (number, chunk) in values.chunks(u64::BITS as usize).enumerate() {
+        let mut bits = bits_above(chunk, floor);
+        while bits != 0 {
+            visit(number * u64::BITS as usize + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
         }
     }
-    search(chunks.len() * LANES, rest);
+}
+
+/// A bit for each of up to 64 `values` that is above `floor`.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn bits_above(values: &[f64], floor: f64) -> u64 {
+    values.iter().enumerate().fold(0, |bits, (index, &value)| bits | u64::from(value > floor) << index)
 }
 
 /// Ends a forward step: multiplies `alpha` by the token's `potentials`, and rescales it to sum to 1. Returns
@@ -202,6 +205,10 @@ mod tests {
             let best = a.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             assert_eq!(max(&a), best);
             assert!((dot(&a, &b) - a.iter().zip(&b).map(|(x, y)| x * y).sum::<f64>()).abs() < 1e-9);
+
+            let (repeated, mut above) = (a.repeat(3), Vec::new());
+            for_each_above(&repeated, 9.0, |index| above.push(index));
+            assert!(above.into_iter().eq((0..3 * len).filter(|&index| repeated[index] > 9.0)));
 
             let mut total = a.clone();
             add_four(&mut total, [(1.0, &a), (2.0, &b), (-3.0, &a), (5.0, &b)]);

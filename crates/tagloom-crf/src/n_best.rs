@@ -9,6 +9,14 @@ pub(crate) trait Trellis {
     /// For each state of `token`, the best score of a path that reaches it and then goes on to the state
     /// `next` of the following token, or ends if there is none.
     fn scores_before(&self, token: usize, next: Option<usize>) -> Vec<f64>;
+
+    /// The first state with the highest of those scores, unless none is finite.
+    fn best_before(&self, token: usize, next: Option<usize>) -> Option<usize> {
+        let scores = self.scores_before(token, next);
+        let best =
+            (0..scores.len()).fold(0, |best, state| if scores[state] > scores[best] { state } else { best });
+        scores[best].is_finite().then_some(best)
+    }
 }
 
 /// A path that follows path `parent` from the end back to `token`, takes `state` there, and is the
@@ -36,16 +44,11 @@ pub(crate) fn best_paths(trellis: &impl Trellis, count: usize) -> Vec<Vec<usize>
     while paths.len() < count {
         let still_wanted = count - paths.len() - 1;
         for token in (0..fixed_from).rev() {
-            let scores = trellis.scores_before(token, path.get(token + 1).copied());
-            let best = (0..scores.len())
-                .fold(0, |best, state| if scores[state] > scores[best] { state } else { best });
-            if !scores[best].is_finite() {
-                return paths;
-            }
+            let next = path.get(token + 1).copied();
+            let Some(best) = trellis.best_before(token, next) else { return paths };
             path[token] = best;
-            for state in (0..scores.len())
-                .filter(|&state| still_wanted > 0 && state != best && scores[state].is_finite())
-            {
+            let scores = if still_wanted > 0 { trellis.scores_before(token, next) } else { Vec::new() };
+            for state in (0..scores.len()).filter(|&state| state != best && scores[state].is_finite()) {
                 let score = score + scores[state] - scores[best];
                 let rank = detours.partition_point(|detour| detour.score >= score);
                 if rank < still_wanted {

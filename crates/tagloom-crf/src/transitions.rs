@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use multiversion::multiversion;
 
-use crate::kernels;
 use crate::step::{Pattern, Stepper, TiedStepper};
 use crate::ties::{ROLES, Ties};
+use crate::{Bioes, kernels};
 
 /// The scores of starting in, ending in and going between the states of one layer.
 ///
@@ -23,10 +23,12 @@ pub struct Transitions {
     shift: f64,
     /// For each state, the shortest range that holds all of its successors. Empty if there are `ties`.
     successors: Vec<Range<usize>>,
-    /// See [`Transitions::spread`]. Only Viterbi needs it.
-    spread: OnceLock<f64>,
+    /// See [`Transitions::advantages_over`]. Only Viterbi needs them, and only for some leaders.
+    advantages: Vec<OnceLock<Vec<f64>>>,
     /// If set, `transition` has a score for each own pair, then one for each two roles, and last a `-inf`.
     pub(crate) ties: Option<Arc<Ties>>,
+    /// The span types, if it has the pattern of a span layer and a score for every pair.
+    pub(crate) spans: Option<Bioes>,
     /// Multiplies a vector by the weights of `transition[from, to]`.
     pub(crate) stepper: Stepper,
 }
@@ -58,7 +60,8 @@ impl Transitions {
         let mut weights = scores.clone();
         let shift = exponentiate(&mut weights);
         let between_states = &scores[2 * states..];
-        let tied = Pattern::of(&successors).filter(|_| !is_exact).and_then(|pattern| {
+        let pattern = Pattern::of(&successors);
+        let tied = pattern.filter(|_| !is_exact).and_then(|pattern| {
             let (ties, shared) = Ties::find(states, pattern.spans(), between_states)?;
             let own = Vec::from_iter(
                 ties.pairs.iter().map(|&[from, to]| weights[(from as usize + 2) * states + to as usize]),
@@ -70,7 +73,17 @@ impl Transitions {
         });
         let stepper =
             tied.map_or_else(|| Stepper::new(&weights[2 * states..], &successors, is_exact), Stepper::Tied);
-        Self { states, scores, weights, shift, successors, spread: OnceLock::new(), ties: None, stepper }
+        Self {
+            states,
+            scores,
+            weights,
+            shift,
+            successors,
+            advantages: vec![OnceLock::new(); states],
+            spans: pattern.and_then(Pattern::spans),
+            ties: None,
+            stepper,
+        }
     }
 
     /// Scores in the layout of `ties`.
@@ -90,7 +103,8 @@ impl Transitions {
             weights,
             shift,
             successors: Vec::new(),
-            spread: OnceLock::new(),
+            advantages: Vec::new(),
+            spans: None,
             ties: Some(ties),
             stepper,
         }
@@ -218,17 +232,21 @@ impl Transitions {
         next.map_or(self.end_indices().start + from, |to| self.index(from, to))
     }
 
-    /// The highest score of `transition[from, to]` minus the lowest, among the states that have more than two successors.
-    pub(crate) fn spread(&self) -> f64 {
-        *self.spread.get_or_init(|| {
-            let rows = Vec::from_iter(
-                (0..self.states).map(|from| self.successors_of(from)).filter(|(to, _)| to.len() > 2),
-            );
-            let scores = || rows.iter().flat_map(|(_, indices)| &self.scores[indices.clone()]).copied();
-            match rows.windows(2).all(|pair| pair[0].0 == pair[1].0) {
-                true => scores().fold(f64::NEG_INFINITY, f64::max) - scores().fold(f64::INFINITY, f64::min),
-                false => f64::INFINITY,
-            }
+    /// For each state, the most by which any of its transitions beats that of the `leader` to the same state. It is infinite if
+    /// the state has a successor that the leader lacks.
+    pub(crate) fn advantages_over(&self, leader: usize) -> &[f64] {
+        self.advantages[leader].get_or_init(|| {
+            let advantage = |from: usize| {
+                let (to, indices) = self.successors_of(from);
+                let rivals = &self.scores[self.index(leader, to.start)..];
+                // A transition that both forbid gives NaN, which this skips.
+                self.scores[indices]
+                    .iter()
+                    .zip(rivals)
+                    .map(|(own, rival)| own - rival)
+                    .fold(f64::NEG_INFINITY, f64::max)
+            };
+            (0..self.states).map(advantage).collect()
         })
     }
 

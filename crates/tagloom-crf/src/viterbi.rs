@@ -2,10 +2,13 @@
 
 use multiversion::multiversion;
 
-use crate::Transitions;
 use crate::kernels::{add_scaled, larger, raise_to};
 use crate::n_best::Trellis;
 use crate::step::{Stepper, TiedStepper};
+use crate::{Bioes, Role, Transitions};
+
+/// More than rounding can change a comparison of scores by.
+const ROUNDING: f64 = 1e-9;
 
 /// The best score of a path up to each token and state of one chain. Exact, in
 /// `O(tokens · allowed transitions)`.
@@ -37,19 +40,44 @@ fn maximise(emissions: &mut [f64], transitions: &Transitions) {
             step_with_ties(best, transitions, tied, &mut arriving);
             continue;
         }
-        // In real layers, all states but those within a span have the same successors. One of them that lies below this floor
-        // loses to the best on the way to each, so it can be skipped.
-        let is_free = |from: usize| transitions.successors_of(from).0.len() > 2;
-        let best_free = (0..best.len())
-            .filter(|&from| is_free(from))
-            .map(|from| best[from])
-            .fold(f64::NEG_INFINITY, larger);
-        let floor = best_free - transitions.spread();
-        for (from, &score) in best.iter().enumerate() {
-            if score.is_finite() && !(is_free(from) && score < floor) {
+        // A state can be skipped if even its best transition leaves it behind the leader. In a span layer, that is the best of
+        // the states that close a span, which have even numbers.
+        let stride = if transitions.spans.is_some() { 2 } else { 1 };
+        let leader = first_best(best.iter().copied().step_by(stride)) * stride;
+        let advantages = transitions.advantages_over(leader);
+        for from in (0..best.len()).step_by(stride) {
+            if best[from] + advantages[from] >= best[leader] - ROUNDING && best[from].is_finite() {
                 let (to, indices) = transitions.successors_of(from);
-                raise_to(&mut arriving[to], score, &transitions.scores()[indices]);
+                raise_to(&mut arriving[to], best[from], &transitions.scores()[indices]);
             }
+        }
+        if let Some(spans) = transitions.spans {
+            continue_spans(spans, best, transitions.scores(), &mut arriving);
+        }
+    }
+}
+
+/// The index of the first of the highest `scores`.
+#[inline(always)]
+fn first_best(scores: impl Iterator<Item = f64>) -> usize {
+    let (mut first, mut highest) = (0, f64::NEG_INFINITY);
+    for (index, score) in scores.enumerate() {
+        if score > highest {
+            (first, highest) = (index, score);
+        }
+    }
+    first
+}
+
+/// Sets `arriving` for the states that continue a span, which can only follow the `B` or the `I` of their type.
+#[inline(always)]
+fn continue_spans(spans: Bioes, best: &[f64], scores: &[f64], arriving: &mut [f64]) {
+    for kind in 0..spans.types {
+        let [begin, inside] = [Role::Begin, Role::Inside].map(|role| spans.state(role, kind));
+        let row = |from: usize| &scores[(from + 2) * spans.states() + inside..][..2];
+        let (from_begin, from_inside) = (row(begin), row(inside));
+        for to in 0..2 {
+            arriving[inside + to] = larger(best[begin] + from_begin[to], best[inside] + from_inside[to]);
         }
     }
 }
@@ -94,6 +122,23 @@ impl Trellis for ChainTrellis<'_> {
         let best = &self.best[token * transitions.states()..][..transitions.states()];
         best.iter().enumerate().map(|(from, best)| best + onward(from)).collect()
     }
+
+    fn best_before(&self, token: usize, next: Option<usize>) -> Option<usize> {
+        let transitions = self.transitions;
+        let best = &self.best[token * transitions.states()..][..transitions.states()];
+        // The first state that may come before `next`, and the distance to the others.
+        let (first, stride) =
+            match transitions.spans.map(|spans| (spans, next.and_then(|next| spans.parts(next)))) {
+                Some((spans, Some((role, kind)))) if !role.starts() => {
+                    (spans.state(Role::Begin, kind), 2 * spans.types)
+                }
+                Some(_) if next.is_some() => (0, 2),
+                _ => (0, 1),
+            };
+        let score = |from: usize| best[from] + transitions.scores()[transitions.index_or_end(from, next)];
+        let from = first + stride * first_best((first..best.len()).step_by(stride).map(score));
+        score(from).is_finite().then_some(from)
+    }
 }
 
 #[cfg(test)]
@@ -104,9 +149,16 @@ mod tests {
     #[test]
     fn skipping_hopeless_states_changes_no_maximum() {
         let mut random = fastrand::Rng::with_seed(1);
-        let states = 11;
-        for spread in [0.0, 0.1, 1.0, 9.0] {
-            let scores = Vec::from_iter((0..Transitions::size(states)).map(|_| spread * random.f64()));
+        let states = 13;
+        let patterns = [
+            vec![0.0; Transitions::size(states)],
+            Bioes { types: 3 }.well_formed(),
+            Transitions::constant(states),
+        ];
+        for (neutral, spread) in
+            patterns.iter().flat_map(|neutral| [0.0, 0.1, 1.0, 9.0].map(|spread| (neutral, spread)))
+        {
+            let scores = Vec::from_iter(neutral.iter().map(|score| score + spread * random.f64()));
             let transitions = Transitions::new(states, scores.clone());
             let emissions = Vec::from_iter((0..9 * states).map(|_| 3.0 * random.f64()));
             let mut plain = emissions.clone();
@@ -116,7 +168,14 @@ mod tests {
                 let arriving = |from: usize| before[from] + scores[transitions.index(from, cell % states)];
                 plain[cell] += max(&Vec::from_iter((0..states).map(arriving)));
             }
-            assert_eq!(ChainTrellis::new(emissions, &transitions).best, plain);
+            let trellis = ChainTrellis::new(emissions, &transitions);
+            assert_eq!(trellis.best, plain);
+            for next in (0..states).map(Some).chain([None]) {
+                assert_eq!(
+                    trellis.best_before(4, next),
+                    Some(first_best(trellis.scores_before(4, next).into_iter()))
+                );
+            }
         }
     }
 }

@@ -41,7 +41,8 @@ pub use gradients::Gradients;
 pub use language_model::LanguageModel;
 pub use linear_head::{FUSION, LinearHead};
 pub use ops::{
-    CrfBatch, CrfFailure, FrozenLinear, SparseMap, crf_loss, matrix, neighbours, values, with_crf_weights,
+    CrfBatch, CrfFailure, FrozenLinear, SparseMap, crf_loss, matrix, values, with_crf_weights,
+    with_neighbours,
 };
 pub use optimiser::Adam;
 pub use parameters::{Init, ParamSpec, Parameters};

@@ -121,6 +121,7 @@ pub fn run(args: TagCommand, notes: &Notes) -> Result {
     model.prepare(&mut options, args.keep_known);
     let reader = Reader::open(sources(&args.files), &options, notes)?;
     let format = args.output_format(reader.format())?;
+    let tag_options = tag_options.ignoring_confidence(format == Format::Columns);
     let inputs = [sources(&args.files), vec![args.model.into()]].concat();
     let mut writer = args.write.predictions(format, &inputs, notes)?.like(reader.columns());
 

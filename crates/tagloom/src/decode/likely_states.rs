@@ -30,6 +30,14 @@ impl LikelyStates {
         likely
     }
 
+    /// Each token is certain of its state in `path`.
+    pub(super) fn of_path(path: &[usize]) -> Self {
+        Self {
+            ends: (1..=path.len() as u32).collect(),
+            entries: path.iter().map(|&state| (state as u32, 1.0)).collect(),
+        }
+    }
+
     /// One token, with all its states however unlikely they are.
     pub(super) fn of_one_token(probabilities: &[f64]) -> Self {
         let mut likely = Self::default();

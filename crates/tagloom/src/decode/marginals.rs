@@ -3,7 +3,7 @@
 use tagloom_crf::{Allowed, Bioes, Posterior, Role, SpanProbability};
 
 use super::likely_states::LikelyStates;
-use super::ranked_spans::{RankedSpans, SpanChain};
+use super::ranked_spans::{RankedSpans, SpanChain, spans_along};
 use crate::labels::Head;
 
 /// One head's likely states and spans. It is small enough to keep for every held-out sentence, and can be decoded at
@@ -51,12 +51,14 @@ impl Marginals {
                 (Some(bioes), _) => {
                     let chain = SpanChain { posterior, layer, states: bioes, table: &table, known };
                     match head.answers_with_best_path() {
-                        true => RankedSpans::of_best_path(chain, head),
+                        true => RankedSpans::of_best_path(chain.best_spans(), head),
                         false => RankedSpans::of_chain(chain, scale, head.keeps_sure_spans),
                     }
                 }
                 (None, _) if head.answers_with_best_path() => {
-                    tags_of_path(&posterior.viterbi(layer), &table, head)
+                    tags_of_path(&posterior.viterbi(layer), head, |token, tag| {
+                        table[token * head.states() + tag]
+                    })
                 }
                 (None, Some(background)) => tags_against_background(&states, &table, background),
                 (None, None) => RankedSpans::default(),
@@ -79,6 +81,20 @@ impl Marginals {
                 Some(Box::new(EvidenceMarginals { no_label, any_label, labels, given_any_label }));
         }
         marginals
+    }
+
+    /// Those of a `head` that is certain of its `path`.
+    pub(crate) fn of_path(path: &[usize], head: &Head) -> Self {
+        let spans = match head.spans() {
+            Some(bioes) => RankedSpans::of_best_path(spans_along(path, bioes, |_| 1.0), head),
+            None => tags_of_path(path, head, |_, _| 1.0),
+        };
+        Self {
+            states: LikelyStates::of_path(path),
+            spans,
+            tags_are_spans: !head.is_span(),
+            ..Self::default()
+        }
     }
 
     /// Those of a class head, with one token that stands for all.
@@ -177,14 +193,14 @@ fn tags_against_background(states: &LikelyStates, table: &[f64], background: usi
     tags
 }
 
-/// The tags of `path` that are not the negative state of `head`. `table` is its `[tokens, states]` marginals.
-fn tags_of_path(path: &[usize], table: &[f64], head: &Head) -> RankedSpans {
+/// The tags of `path` that are not the negative state of `head`. `probability` gives that of a token's tag.
+fn tags_of_path(path: &[usize], head: &Head, probability: impl Fn(usize, usize) -> f64) -> RankedSpans {
     let tags = path.iter().enumerate().filter(|&(_, &tag)| Some(tag) != head.negative_state());
     let as_span = |(token, &kind): (usize, &usize)| SpanProbability {
         start: token,
         end: token + 1,
         kind,
-        probability: table[token * head.states() + kind],
+        probability: probability(token, kind),
     };
     RankedSpans::all_forced(tags.map(as_span).collect())
 }

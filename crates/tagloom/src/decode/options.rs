@@ -10,6 +10,7 @@ pub struct TagOptions {
     pub(crate) n_best: usize,
     pub(crate) demand: Option<Demand>,
     pub(crate) decoding: Option<Decoding>,
+    pub(crate) ignores_confidence: bool,
 }
 
 impl TagOptions {
@@ -26,6 +27,17 @@ impl TagOptions {
     /// Decodes this way, whatever the model was trained with.
     pub fn decode(self, decoding: Decoding) -> Self {
         Self { decoding: Some(decoding), ..self }
+    }
+
+    /// Says whether the caller will ignore the confidence of tags and spans. That of a best path is then not worked out.
+    #[doc(hidden)]
+    pub fn ignoring_confidence(self, ignores_confidence: bool) -> Self {
+        Self { ignores_confidence, ..self }
+    }
+
+    /// Whether nothing is asked for that needs probabilities.
+    pub(crate) fn needs_only_labels(self) -> bool {
+        self.ignores_confidence && self.n_best == 0 && self.demand.is_none()
     }
 
     /// Also lists this many of each layer's likeliest sequences of tags, or of its classes.

@@ -1,5 +1,7 @@
 //! One head's spans, ranked so that decoding at any threshold is a cut of one list.
 
+use std::ops::Range;
+
 use tagloom_crf::{Allowed, Bioes, Posterior, SpanProbability};
 
 use super::likely_states::LikelyStates;
@@ -49,27 +51,40 @@ impl SpanChain<'_> {
     }
 
     /// The spans of the best path.
-    fn best_spans(self) -> Vec<SpanProbability> {
+    pub(super) fn best_spans(self) -> Vec<SpanProbability> {
         let Self { posterior, layer, states, .. } = self;
         let path = posterior.viterbi(layer);
-        let mut spans = Vec::new();
-        let mut start = 0;
-        for (token, &state) in path.iter().enumerate() {
-            let Some((role, kind)) = states.parts(state) else { continue };
-            if role.starts() {
-                start = token;
-            }
-            if role.ends() {
-                let probability = posterior.probability(layer, start, &path[start..=token]);
-                spans.push(SpanProbability { start, end: token + 1, kind, probability });
-            }
-        }
-        spans
+        spans_along(&path, states, |tokens| posterior.probability(layer, tokens.start, &path[tokens]))
     }
 
     fn is_surely_in_a_span(self, token: usize) -> bool {
         self.table[token * self.states.states() + Bioes::OUTSIDE] < SURELY_NOT_OUTSIDE
     }
+}
+
+/// The spans of a well-formed `path`, each with the `probability` of its tokens.
+pub(super) fn spans_along(
+    path: &[usize],
+    states: Bioes,
+    probability: impl Fn(Range<usize>) -> f64,
+) -> Vec<SpanProbability> {
+    let mut spans = Vec::new();
+    let mut start = 0;
+    for (token, &state) in path.iter().enumerate() {
+        let Some((role, kind)) = states.parts(state) else { continue };
+        if role.starts() {
+            start = token;
+        }
+        if role.ends() {
+            spans.push(SpanProbability {
+                start,
+                end: token + 1,
+                kind,
+                probability: probability(start..token + 1),
+            });
+        }
+    }
+    spans
 }
 
 impl RankedSpans {
@@ -102,9 +117,8 @@ impl RankedSpans {
         ranked
     }
 
-    /// Just the spans of the best path, other than those of `head`'s dropped types.
-    pub(super) fn of_best_path(chain: SpanChain, head: &Head) -> Self {
-        let mut spans = chain.best_spans();
+    /// Just the `spans` of a best path, other than those of `head`'s dropped types.
+    pub(super) fn of_best_path(mut spans: Vec<SpanProbability>, head: &Head) -> Self {
         spans.retain(|span| !head.dropped.contains(&head.labels[span.kind]));
         Self::all_forced(spans)
     }

@@ -8,7 +8,7 @@ use tagloom_crf::{Allowed, Bioes, Role};
 
 use super::Model;
 use crate::Result;
-use crate::decode::{Marginals, logit};
+use crate::decode::{Marginals, TagOptions, logit};
 use crate::encoders::neural::VectorCache;
 use crate::encoders::{Contexts, Corrections, KeptEncoding, contexts};
 use crate::labels::{known_states, max_sequence_tokens, sentence_layers, sequences_to_tag};
@@ -135,8 +135,13 @@ impl Model {
         let mut unknown = vec![Allowed::default(); self.heads.len()];
         let possible = self.possible_states(lesson.sequence, &mut unknown, false);
         let possible = possible.as_deref().unwrap_or(&unknown);
-        let (mut marginals, _) =
-            self.predict(lesson.sequence, lesson.encoding.encoded(), &self.heads, [&unknown, possible], 0)?;
+        let (mut marginals, _) = self.predict(
+            lesson.sequence,
+            lesson.encoding.encoded(),
+            &self.heads,
+            [&unknown, possible],
+            TagOptions::default(),
+        )?;
         for layer in sentence_layers(&self.heads) {
             layer.decode_class(
                 &mut marginals,

@@ -99,7 +99,7 @@ impl Model {
     }
 
     fn tag_sequence(&self, sequence: &Record, encoded: Encoded, decoder: &Decoder) -> Result<SequenceLabels> {
-        let TagOptions { keep_known, n_best, .. } = decoder.options;
+        let keep_known = decoder.options.keep_known;
         let mut known = match keep_known {
             true => known_states(sequence, &self.heads)?,
             false => vec![Allowed::default(); self.heads.len()],
@@ -107,12 +107,12 @@ impl Model {
         let possible = self.possible_states(sequence, &mut known, keep_known);
         let possible = possible.as_deref().unwrap_or(&known);
         let (marginals, rankings) =
-            self.predict(sequence, encoded, decoder.heads, [&known, possible], n_best)?;
+            self.predict(sequence, encoded, decoder.heads, [&known, possible], decoder.options)?;
         let emissions = &|head: usize| self.first_stage.emissions(head, encoded, &self.heads);
         Ok(decoder.decode(marginals, &known, Some(Details { rankings, emissions })))
     }
 
-    /// The marginals of all `heads` after all stages, and the `n_best` sequences of each. It keeps to the `possible` states,
+    /// The marginals of all `heads` after all stages, and the best sequences of each that the `options` ask for. It keeps to the `possible` states,
     /// of which some are `known`.
     pub(super) fn predict(
         &self,
@@ -120,30 +120,42 @@ impl Model {
         encoded: Encoded,
         heads: &[Head],
         [known, possible]: [&[Allowed]; 2],
-        n_best: usize,
+        options: TagOptions,
     ) -> Result<(Vec<Marginals>, Vec<Ranking>)> {
         let contexts = if self.corrections.is_empty() { Vec::new() } else { contexts(&sequence.tokens) };
         let offsets = self.corrections.offsets(&contexts);
         let encoded = encoded.corrected_by(&offsets);
-        let predict = |stage: &Stage, encoded: Encoded| -> Result<(Vec<Marginals>, Vec<Ranking>)> {
-            let posterior = stage.posterior(encoded, heads, possible).map_err(|NoPath| {
-                sequence.place().error(
-                    "no well-formed sequence of tags fits the known labels",
-                    "correct the tags, or mark more of them as unknown",
-                )
-            })?;
-            let rank = |(layer, &head): (usize, &usize)| best_tags(&posterior, layer, &heads[head], n_best);
-            Ok((
-                stage.marginals(&posterior, heads, known),
-                stage.heads().iter().enumerate().map(rank).collect(),
-            ))
+        let no_path = |NoPath| {
+            sequence.place().error(
+                "no well-formed sequence of tags fits the known labels",
+                "correct the tags, or mark more of them as unknown",
+            )
         };
+        // The probabilities of a stage that `is_read` by later ones are always needed.
+        let predict =
+            |stage: &Stage, encoded: Encoded, is_read: bool| -> Result<(Vec<Marginals>, Vec<Ranking>)> {
+                let has_paths = || stage.heads().iter().all(|&head| heads[head].answers_with_best_path());
+                if options.needs_only_labels() && !is_read && has_paths() {
+                    let paths = stage.best_paths(encoded, heads, possible).map_err(no_path)?;
+                    return Ok((paths, vec![Ranking::new(); stage.heads().len()]));
+                }
+                let posterior = stage.posterior(encoded, heads, possible).map_err(no_path)?;
+                let rank = |(layer, &head): (usize, &usize)| {
+                    best_tags(&posterior, layer, &heads[head], options.n_best)
+                };
+                Ok((
+                    stage.marginals(&posterior, heads, known),
+                    stage.heads().iter().enumerate().map(rank).collect(),
+                ))
+            };
 
-        let (mut marginals, mut rankings) = predict(&self.first_stage, encoded)?;
+        let (mut marginals, mut rankings) =
+            predict(&self.first_stage, encoded, !self.stacked_stages.is_empty())?;
         if !self.stacked_stages.is_empty() {
             let features = self.featuriser.stacked_features(&sequence.tokens, &self.heads, &marginals);
             for (index, stage) in self.stages().enumerate().skip(1) {
-                let (mut restated, mut reranked) = predict(stage, encoded.for_stacked(index, &features))?;
+                let (mut restated, mut reranked) =
+                    predict(stage, encoded.for_stacked(index, &features), false)?;
                 marginals[stage.heads()[0]] = restated.remove(0);
                 rankings[stage.heads()[0]] = reranked.remove(0);
             }

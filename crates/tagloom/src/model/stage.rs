@@ -37,6 +37,24 @@ impl Stage {
         self.crf.infer(emissions, &Vec::from_iter(self.heads().iter().map(|&head| known[head].clone())))
     }
 
+    /// Each of its heads' best path, as if that were certain. For independent heads this saves summing over all paths.
+    pub(crate) fn best_paths(
+        &self,
+        sentence: Encoded,
+        heads: &[Head],
+        known: &[Allowed],
+    ) -> Result<Vec<Marginals>, NoPath> {
+        let emissions = (0..self.heads().len()).map(|layer| self.emissions(layer, sentence, heads)).collect();
+        let paths = self
+            .crf
+            .decode(emissions, &Vec::from_iter(self.heads().iter().map(|&head| known[head].clone())))?;
+        Ok(paths
+            .iter()
+            .zip(self.heads())
+            .map(|(path, &head)| Marginals::of_path(path, &heads[head]))
+            .collect())
+    }
+
     /// What its `posterior` says of each of its heads.
     pub(crate) fn marginals(
         &self,

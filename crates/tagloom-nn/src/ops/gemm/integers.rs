@@ -22,6 +22,7 @@ use rten_simd::SimdOp;
 use rten_vecmath::SumSquare;
 
 use super::amx::{self, Amx, Bands};
+use super::avx2::add_pair_products;
 use super::{Destination, LINE, MatrixView, TILE_ROWS, dequantise, is_fp32_forced, transpose};
 
 /// Quantising a smaller matrix takes longer than it saves.
@@ -146,9 +147,7 @@ macro_rules! kernel {
                     // SAFETY: the caller's.
                     let pair =
                         $splat(unsafe { rows[row].add(term * pair_stride).cast::<i32>().read_unaligned() });
-                    for vector in 0..$vectors {
-                        sums[row][vector] = $add_products(sums[row][vector], pair, right_pairs[vector]);
-                    }
+                    sums[row] = $add_products(sums[row], pair, right_pairs);
                 }
             }
             for row in 0..ROWS {
@@ -163,12 +162,21 @@ macro_rules! kernel {
     };
 }
 
+/// Makes the step of a row of four vectors from that of one.
+macro_rules! for_each_vector {
+    ($step:expr) => {
+        |[a, b, c, d]: [__m512i; 4], pair, [e, f, g, h]: [__m512i; 4]| {
+            [$step(a, pair, e), $step(b, pair, f), $step(c, pair, g), $step(d, pair, h)]
+        }
+    };
+}
+
 kernel!(avx2, "avx2", [2 x 8], _mm256_set1_epi32, _mm256_loadu_si256, _mm256_storeu_si256,
-    |sum, a, b| _mm256_add_epi32(sum, _mm256_madd_epi16(a, b)));
+    add_pair_products);
 kernel!(avx512, "avx512f,avx512bw", [4 x 16], _mm512_set1_epi32, _mm512_loadu_epi32, _mm512_storeu_epi32,
-    |sum, a, b| _mm512_add_epi32(sum, _mm512_madd_epi16(a, b)));
+    for_each_vector!(|sum, a, b| _mm512_add_epi32(sum, _mm512_madd_epi16(a, b))));
 kernel!(vnni, "avx512f,avx512bw,avx512vnni", [4 x 16], _mm512_set1_epi32, _mm512_loadu_epi32, _mm512_storeu_epi32,
-    _mm512_dpwssd_epi32);
+    for_each_vector!(_mm512_dpwssd_epi32));
 
 /// What an integer step stands for, in a line with this sum of squares. It is not finite unless the line is.
 #[inline(always)]

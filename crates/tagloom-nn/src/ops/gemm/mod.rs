@@ -11,6 +11,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod amx;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod bytes;
 mod floats;
 #[cfg(target_arch = "x86_64")]

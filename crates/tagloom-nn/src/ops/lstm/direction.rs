@@ -8,10 +8,10 @@
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use multiversion::multiversion;
-use rten_simd::SimdUnaryOp;
-use rten_vecmath::{Sigmoid, Tanh};
 
+use super::activation::{apply_sigmoid, apply_tanh};
 use super::schedule::Schedule;
 use crate::ops::gemm::{BLOCK_ROWS, PackedMatrix, columns, rows};
 
@@ -135,11 +135,42 @@ impl Direction {
     }
 }
 
+/// The inputs of a batch without their repeats. Those of a first layer often depend on the word or the character alone.
+pub(super) struct DistinctInputs {
+    /// `[x 1]` for each.
+    rows: Vec<f32>,
+    /// The row of each item.
+    by_item: Vec<usize>,
+}
+
+impl DistinctInputs {
+    /// `None` unless at most half of the `items` are distinct, and few enough for their gates to stay in the cache.
+    pub(super) fn if_few(parts: &[(&[f32], usize)], items: usize) -> Option<Self> {
+        const MOST: usize = 2048;
+        let mut seen = IndexSet::<Vec<&[u8]>, foldhash::fast::RandomState>::default();
+        let mut distinct = Self { rows: Vec::new(), by_item: Vec::with_capacity(items) };
+        for item in 0..items {
+            let bytes =
+                parts.iter().map(|(part, width)| bytemuck::cast_slice(&part[item * width..][..*width]));
+            let (row, is_new) = seen.insert_full(bytes.collect());
+            if row >= MOST.min(items / 2) {
+                return None;
+            }
+            if is_new {
+                append_input(parts, item, &mut distinct.rows);
+            }
+            distinct.by_item.push(row);
+        }
+        Some(distinct)
+    }
+}
+
 /// The `h` of each row, as [`Direction::forward`] gives it. It keeps nothing for a gradient, so its gates
 /// stay in the cache.
 pub(super) fn infer(
     schedule: &Schedule,
     parts: &[(&[f32], usize)],
+    distinct: Option<&DistinctInputs>,
     weights: &[f32],
     hidden: usize,
 ) -> Vec<f32> {
@@ -154,9 +185,17 @@ pub(super) fn infer(
     // `ready`.
     let (mut step_inputs, mut gates) = (Vec::new(), Vec::new());
     let mut ready = 0..0;
+    let distinct =
+        distinct.map(|distinct| (input_weights.product(rows(&distinct.rows, width)), &distinct.by_item));
     let mut previous_start = None;
     for (step, step_rows) in schedule.steps.iter().enumerate() {
-        if step_rows.start == ready.end {
+        if let Some((products, by_item)) = &distinct {
+            ready = step_rows.clone();
+            gates.clear();
+            for &item in &schedule.items[ready.clone()] {
+                gates.extend_from_slice(&products[by_item[item] * 4 * hidden..][..4 * hidden]);
+            }
+        } else if step_rows.start == ready.end {
             let ends = schedule.steps[step..].iter().map(|later| later.end);
             ready = step_rows.start
                 ..ends.take_while(|&end| end <= step_rows.start + BLOCK_ROWS).last().unwrap_or(step_rows.end);
@@ -219,15 +258,15 @@ fn split_gates(gates: &mut [f32], hidden: usize) -> [&mut [f32]; 4] {
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn cell_forward(gates: &mut [f32], previous: &[f32], cell: &mut [f32], state: &mut [f32]) {
     let hidden = previous.len();
-    Sigmoid {}.map_mut(&mut gates[..3 * hidden]);
+    apply_sigmoid(&mut gates[..3 * hidden]);
     let [input, forget, output, candidate] = split_gates(gates, hidden);
-    Tanh {}.map_mut(candidate);
+    apply_tanh(candidate);
     let (cell, tanh_cell) = cell[..2 * hidden].split_at_mut(hidden);
     for unit in 0..hidden {
         cell[unit] = forget[unit] * previous[unit] + input[unit] * candidate[unit];
     }
     tanh_cell.copy_from_slice(cell);
-    Tanh {}.map_mut(tanh_cell);
+    apply_tanh(tanh_cell);
     state
         .iter_mut()
         .zip(output.iter().zip(tanh_cell))

@@ -1,11 +1,12 @@
 //! A bidirectional LSTM layer.
 
+mod activation;
 mod direction;
 mod schedule;
 mod select;
 
 use candle_core::{Device, Result, Tensor, bail};
-use direction::Direction;
+use direction::{Direction, DistinctInputs};
 pub(super) use schedule::Schedule;
 pub(crate) use select::{BACKWARD, FORWARD, select_state_pairs, select_states};
 
@@ -56,8 +57,9 @@ pub(crate) fn bilstm(
         let (fixed, input, weights) = (fixed.map(values).transpose()?, values(input)?, values(weights)?);
         let parts = [(fixed.as_deref().unwrap_or_default(), fixed_width), (&*input, width)];
         if !needs_gradient {
+            let distinct = DistinctInputs::if_few(&parts, items);
             let by_row = both_ways(schedules, &weights, |schedule, weights, _| {
-                direction::infer(&schedule, &parts, weights, hidden)
+                direction::infer(&schedule, &parts, distinct.as_ref(), weights, hidden)
             });
             for (side, row) in in_output_order(&rows) {
                 states.extend_from_slice(&by_row[side][row * hidden..][..hidden]);

@@ -1,6 +1,6 @@
 //! From a network's outputs to the emissions of its heads, in training and in tagging alike.
 
-use tagloom_nn::{SparseMap, Tensor, matrix, neighbours};
+use tagloom_nn::{SparseMap, Tensor, matrix, with_neighbours};
 
 use super::Readout;
 use crate::Result;
@@ -55,8 +55,7 @@ impl EmissionMap {
     /// [`class_pooling`], since the CRF sums them over the sentence.
     pub(crate) fn apply(&self, outputs: &Tensor, lengths: &[usize]) -> Result<Tensor> {
         let emissions = if self.map.inputs() > outputs.dim(1)? {
-            let [previous, next] = neighbours(outputs, lengths)?;
-            self.map.apply(&Tensor::cat(&[outputs, &previous, &next], 1)?.contiguous()?)?
+            self.map.apply(&with_neighbours(outputs, lengths)?)?
         } else {
             self.map.apply(outputs)?
         };

@@ -13,7 +13,10 @@ use super::{
 use crate::Result;
 
 /// Enough tokens to fill the matrix products, and few enough to share a small input between threads.
-const BATCH: BatchSize = BatchSize::items(1024);
+const BATCH_TOKENS: usize = 1024;
+/// A BiLSTM packs its weights for each batch, and multiplies a word that the batch repeats only once. So it takes up to this
+/// many tokens, where that still leaves each thread a few batches.
+const BILSTM_BATCH_TOKENS: usize = 4096;
 
 /// `[tokens, states]` for each sentence and head.
 type BatchEmissions = Vec<Vec<Vec<f32>>>;
@@ -121,7 +124,10 @@ impl Networks {
             });
             Ok(Vec::from_iter(results))
         };
-        let batches = by_length(&EncodedSentence::lengths_of(sentences), BATCH, None);
+        let lengths = EncodedSentence::lengths_of(sentences);
+        let most = if self.pretrained().is_some() { BATCH_TOKENS } else { BILSTM_BATCH_TOKENS };
+        let share = lengths.iter().sum::<usize>() / (3 * rayon::current_num_threads() - 2);
+        let batches = by_length(&lengths, BatchSize::items(share.clamp(BATCH_TOKENS, most)), None);
         let by_batch = batches.into_par_iter().map(visit_batch).collect::<Result<Vec<_>>>()?;
         let mut results: Vec<_> = by_batch.into_iter().flatten().collect();
         results.sort_by_key(|(index, _)| *index);

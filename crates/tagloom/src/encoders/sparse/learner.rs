@@ -114,14 +114,13 @@ impl SparseLearner {
         for group in &mut self.groups {
             let sets = Vec::from_iter(feature_sets(input, group.is_class(), &self.informants));
             let HeadGroup { heads, table, active, .. } = group;
-            active.clear();
+            active.clear(sets.iter().map(|(features, _)| features.entries().len()).sum());
             for token in 0..input.tokens() {
                 for (features, is_real_valued) in &sets {
-                    for &(feature, value) in
-                        features.at(token).iter().filter(|_| random.u16(..) >= drop_below)
-                    {
+                    for &(feature, value) in features.at(token) {
                         let grad_scale = if *is_real_valued { value } else { 1.0 };
-                        active.add(table, feature as usize, value * (1.0 - DROPOUT).recip(), grad_scale);
+                        let factors = [value * (1.0 - DROPOUT).recip(), grad_scale];
+                        active.add(table, feature as usize, factors, random.u16(..) >= drop_below);
                     }
                 }
                 active.end_token();

@@ -45,6 +45,11 @@ pub(super) struct WeightTable {
     dense_sums: Vec<f32>,
     /// The cells of each feature; none for a common one.
     rare: Vec<Vec<RareCell>>,
+    /// In a step, the blocks of columns whose gradient is not negligible.
+    blocks: Vec<GradientBlock>,
+    /// In a step, the columns that rare features should have, and for each column its bit among those.
+    wanted: Vec<usize>,
+    bits: Vec<u64>,
 }
 
 /// The features that are active in one sentence, divided by their kind of row. The forward and the backward step both
@@ -56,11 +61,13 @@ pub(super) struct ActiveFeatures {
     /// What the gradient of each common feature is multiplied by.
     common_grad_scales: Vec<f32>,
     rare: Vec<RareFeature>,
+    /// How much of `common` and of `rare` is in use.
+    used: [usize; 2],
     /// For each token, where its features end in `common` and in `rare`.
     ends: Vec<[usize; 2]>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct RareFeature {
     feature: usize,
     value: f32,
@@ -68,27 +75,41 @@ struct RareFeature {
 }
 
 impl ActiveFeatures {
-    pub(super) fn clear(&mut self) {
-        self.common.clear();
-        self.common_grad_scales.clear();
-        self.rare.clear();
+    /// Starts a sentence that has at most so many `entries`.
+    pub(super) fn clear(&mut self, entries: usize) {
+        if self.common.len() <= entries {
+            self.common.resize(entries + 1, (0, 0.0));
+            self.common_grad_scales.resize(entries + 1, 0.0);
+            self.rare.resize(entries + 1, RareFeature::default());
+        }
+        self.used = [0, 0];
         self.ends.clear();
     }
 
-    /// Adds a feature to the current token. Its weights are multiplied by `value`, and its gradient by `grad_scale`.
+    /// Adds a feature to the current token, if it `is_kept`. Its weights are multiplied by `value`, and its gradient by
+    /// `grad_scale`.
+    ///
+    /// No branch could be predicted here. So it is written to both lists, and only the one that it belongs in grows.
     #[inline(always)]
-    pub(super) fn add(&mut self, table: &WeightTable, feature: usize, value: f32, grad_scale: f32) {
-        if table.offsets[feature] == RARE {
-            prefetch(&table.rare, feature);
-            self.rare.push(RareFeature { feature, value, grad_scale });
-        } else {
-            self.common.push((table.offsets[feature], value));
-            self.common_grad_scales.push(grad_scale);
-        }
+    pub(super) fn add(
+        &mut self,
+        table: &WeightTable,
+        feature: usize,
+        [value, grad_scale]: [f32; 2],
+        is_kept: bool,
+    ) {
+        let ([common, rare], offset) = (self.used, table.offsets[feature]);
+        self.common[common] = (offset, value);
+        self.common_grad_scales[common] = grad_scale;
+        self.rare[rare] = RareFeature { feature, value, grad_scale };
+        self.used = [
+            common + usize::from(is_kept & (offset != RARE)),
+            rare + usize::from(is_kept & (offset == RARE)),
+        ];
     }
 
     pub(super) fn end_token(&mut self) {
-        self.ends.push([self.common.len(), self.rare.len()]);
+        self.ends.push(self.used);
     }
 
     /// Where the features of `token` are in `common` and in `rare`.
@@ -119,7 +140,8 @@ impl WeightTable {
             dense.extend((0..width).map(|column| initial_squares(feature, column)));
         }
         let dense_sums = vec![0.0; capacity / 2];
-        Self { width, rates, offsets, dense, dense_sums, rare: vec![Vec::new(); counts.len()] }
+        let (rare, bits) = (vec![Vec::new(); counts.len()], vec![0; width]);
+        Self { width, rates, offsets, dense, dense_sums, rare, blocks: Vec::new(), wanted: Vec::new(), bits }
     }
 
     /// Sets a weight that is still zero. `squares` is for a rare feature's new cell; dense rows have had their sums of
@@ -134,14 +156,19 @@ impl WeightTable {
     /// `[tokens, width]`: for each token, the sum of its features' rows, each multiplied by its value.
     pub(super) fn totals(&self, active: &ActiveFeatures) -> Vec<f32> {
         let mut totals = vec![0.0; active.ends.len() * self.width];
+        // Rows lie far apart in memory, so each is asked for well before it is read: a rare one in two steps.
+        let rare_features = &active.rare[..active.used[1]];
+        rare_features.iter().for_each(|rare| prefetch(&self.rare, rare.feature));
+        active.common[..active.used[0]].iter().for_each(|&(offset, _)| prefetch(&self.dense, offset));
+        for cells in rare_features.iter().map(|rare| &self.rare[rare.feature]) {
+            // A cache line has four cells, and few rows have more than eight.
+            [0, 4].into_iter().for_each(|cell| prefetch(cells, cell));
+        }
         for (token, totals) in totals.chunks_exact_mut(self.width).enumerate() {
-            let [common, rare] = active.ranges(token);
-            // The rare rows arrive from memory while the dense ones are summed. A cache line has four cells.
-            for &RareFeature { feature, .. } in &active.rare[rare.clone()] {
-                (0..self.rare[feature].len()).step_by(4).for_each(|cell| prefetch(&self.rare[feature], cell));
-            }
-            add_rows(totals, &self.dense, &active.common[common]);
-            for &RareFeature { feature, value, .. } in &active.rare[rare] {
+            add_rows(totals, &self.dense, &active.common[active.ranges(token)[0].clone()]);
+        }
+        for (token, totals) in totals.chunks_exact_mut(self.width).enumerate() {
+            for &RareFeature { feature, value, .. } in &active.rare[active.ranges(token)[1].clone()] {
                 self.rare[feature]
                     .iter()
                     .for_each(|cell| totals[cell.column as usize] += value * cell.weight);
@@ -160,7 +187,8 @@ impl WeightTable {
         initial_squares: &dyn Fn(usize, usize) -> f32,
     ) {
         let [common, rare] = active.ranges(token);
-        let mut blocks = Vec::with_capacity(self.width / LANES);
+        let blocks = &mut self.blocks;
+        blocks.clear();
         for (block, (&gradient, &rates)) in
             gradient.as_chunks().0.iter().zip(self.rates.as_chunks().0).enumerate()
         {
@@ -172,7 +200,7 @@ impl WeightTable {
         for (&(offset, _), &grad_scale) in
             active.common[common.clone()].iter().zip(&active.common_grad_scales[common])
         {
-            adagrad_step(&mut self.dense[offset..][..2 * self.width], grad_scale, &blocks);
+            adagrad_step(&mut self.dense[offset..][..2 * self.width], grad_scale, blocks);
         }
         if !rare.is_empty() {
             self.step_rare(&active.rare[rare], gradient, initial_squares);
@@ -187,9 +215,10 @@ impl WeightTable {
         initial_squares: &dyn Fn(usize, usize) -> f32,
     ) {
         // Each column with a large gradient gets a bit, so one walk over a row finds which of them it has.
-        let mut wanted = Vec::with_capacity(64);
-        let mut bits = vec![0_u64; self.width];
-        for column in (0..self.width).filter(|&column| gradient[column].abs() > NEW_CELL_GRADIENT).take(64) {
+        let Self { wanted, bits, .. } = self;
+        wanted.drain(..).for_each(|column| bits[column] = 0);
+        let columns = self.blocks.iter().flat_map(|block| block.first..block.first + LANES);
+        for column in columns.filter(|&column| gradient[column].abs() > NEW_CELL_GRADIENT).take(64) {
             bits[column] = 1 << wanted.len();
             wanted.push(column);
         }
@@ -262,8 +291,10 @@ mod tests {
         let mut table = WeightTable::new(vec![0.1; WIDTH], &[1, 99], |_, _| 0.5);
         assert!(table.offsets[0] == RARE && table.offsets[1] != RARE);
         let mut active = ActiveFeatures::default();
+        active.clear(4);
         for feature in [0, 1] {
-            active.add(&table, feature, 2.0, -0.5);
+            active.add(&table, 1 - feature, [9.0, 9.0], false);
+            active.add(&table, feature, [2.0, -0.5], true);
             active.end_token();
         }
         let mut random = fastrand::Rng::with_seed(1);

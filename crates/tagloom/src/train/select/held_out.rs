@@ -7,12 +7,14 @@ use tagloom_crf::{Allowed, Coupling};
 
 use super::assessment::Trial;
 use super::trainer::{Predictions, Trainer};
-use crate::labels::sentence_layer_of;
+use crate::labels::{Head, sentence_layer_of};
 use crate::model::HeldOutMethod;
 use crate::train::data::{Coverage, Dataset, Example, Split};
 
 /// Cross-validation stops adding folds once it has held out this many tokens.
-const ENOUGH_TOKENS: usize = 60_000;
+const ENOUGH_TOKENS: usize = 20_000;
+/// The same with sentence layers, which have only one label for many tokens.
+const ENOUGH_FOR_CLASSES: usize = 60_000;
 /// The same for networks, whose folds cost far more.
 const ENOUGH_FOR_NETWORKS: usize = 5_000;
 
@@ -58,7 +60,11 @@ impl<'a> HeldOutSet<'a> {
         if data.dev.is_some() || trainer.job.skip_cv || tokens(all) == 0 {
             return 0;
         }
-        let enough = if trainer.networks.is_some() { ENOUGH_FOR_NETWORKS } else { ENOUGH_TOKENS };
+        let enough = match trainer.networks {
+            Some(_) => ENOUGH_FOR_NETWORKS,
+            None if trainer.heads.iter().any(Head::is_class) => ENOUGH_FOR_CLASSES,
+            None => ENOUGH_TOKENS,
+        };
         (1..all).find(|&folds| tokens(folds) >= enough && !trainer.job.audits).unwrap_or(all)
     }
 

@@ -9,6 +9,7 @@ use std::hint::black_box;
 use super::kernel::{MAX_PANELS, Sums};
 use super::quantise::{rotate_blocks_plain, round_plain, scale_of_squares, scale_plain};
 use super::{BLOCK, LeftBlock, PANEL, QUAD, RightBlock, TILE_ROWS};
+use crate::ops::gemm::avx2::add_byte_products;
 
 /// The first of `values` as a vector `V`.
 #[inline(always)]
@@ -44,10 +45,7 @@ pub(super) fn avx2(rows: &[LeftBlock], panel: &[RightBlock], totals: &mut [[i32;
             let columns: [__m256i; 2] = [load(&right.quads[quad]), load(&right.quads[quad][8..])];
             for row in 0..TILE_ROWS {
                 let terms = _mm256_set1_epi32(load(&left.0[row][QUAD * quad..]));
-                for vector in 0..2 {
-                    let products = _mm256_maddubs_epi16(terms, columns[vector]);
-                    halves[row][vector] = _mm256_add_epi16(halves[row][vector], products);
-                }
+                halves[row] = add_byte_products(halves[row], terms, columns);
             }
         }
         // The totals stay in memory, since the halves take all the registers.

@@ -9,15 +9,11 @@ use crate::error::error;
 pub(crate) fn png(svg: &str) -> Result<Vec<u8>> {
     const SCALE: f32 = 3.0;
     // DejaVu is built in because a server may have no fonts. The system's are added because they cover more scripts.
-    let fonts = usvg::FontdbResolver::new(|| {
-        let mut fonts = usvg::fontdb::Database::new();
-        fonts.load_font_data(dejavu::sans::regular().into());
-        fonts.load_system_fonts();
-        fonts
-    });
+    let mut options = usvg::Options::default();
+    options.fontdb_mut().load_font_data(dejavu::sans::regular().into());
+    options.fontdb_mut().load_system_fonts();
     let render = || {
-        let resolvers = usvg::Resolvers { font: &fonts, ..Default::default() };
-        let tree = usvg::Tree::from_str(svg, &Default::default(), &resolvers).ok()?;
+        let tree = usvg::Tree::from_str(svg, &options).ok()?;
         let scale = SCALE.min(10_000.0 / tree.size().height());
         let size = tree.size().to_int_size().scale_by(scale)?;
         let mut pixels = tiny_skia::Pixmap::new(size.width(), size.height())?;

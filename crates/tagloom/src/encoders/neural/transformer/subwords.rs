@@ -75,7 +75,9 @@ fn unusable(place: &Place, why: &dyn ToString) -> Error {
 impl SubwordTokenizer {
     /// From the text of a `tokenizer.json`, for an encoder with so many `positions`.
     pub(super) fn new(json: &[u8], positions: usize, place: &Place) -> Result<Self> {
-        let mut tokenizer = Tokenizer::from_bytes(json).map_err(|error| unusable(place, &error))?;
+        // Unlike `from_bytes`, this is not generic, so its large parser is not compiled into this crate again.
+        let json = std::str::from_utf8(json).map_err(|error| unusable(place, &error))?;
+        let mut tokenizer: Tokenizer = json.parse().map_err(|error| unusable(place, &error))?;
         // Some files ask for padding and truncation, which would add subwords to a word or lose some.
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| unusable(place, &error))?;
         // `[SEP]` in a user's text is plain text, and not the special token.

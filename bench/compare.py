@@ -108,7 +108,12 @@ def bilstm(bench: Bench) -> Iterator[Comparison]:
 def encoder(bench: Bench) -> Iterator[Comparison]:
     whole = bench.model("whole", *MINILM, "--blend", 0, "--sample", 100)
     onnx = peer("onnx_encoder.py", bench.corpus, *COLUMNS, "--backend", "int8", "--repeats", 1)
-    yield "tag with all six layers of MiniLM", "ONNX Runtime, int8", bench.tagging(onnx, "words_per_s"), bench.tag(whole)
+    yield (
+        "tag with all six layers of MiniLM",
+        "ONNX Runtime, int8",
+        bench.tagging(onnx, "words_per_s"),
+        bench.tag(whole),
+    )
 
 
 def base(bench: Bench) -> Iterator[Comparison]:
@@ -116,7 +121,10 @@ def base(bench: Bench) -> Iterator[Comparison]:
         name, model = bench.earlier.name, bench.model("earlier", *BASE, tagloom=bench.earlier)
         baseline = bench.tag(model, tagloom=bench.earlier)
     else:
-        name, baseline = "`--quantise none`", bench.tag(bench.model("unquantised", *BASE, "--quantise", "none"))
+        name, baseline = (
+            "`--quantise none`",
+            bench.tag(bench.model("unquantised", *BASE, "--quantise", "none")),
+        )
     yield "tag with `base`", name, baseline, bench.tag(bench.model("base", *BASE))
 
 
@@ -153,7 +161,9 @@ def print_kernels() -> None:
     floats, integers = (run("env", f"TAGLOOM_FP32={fp32}", example, one_core=True).json() for fp32 in (1, 0))
     in_bytes = run(example, "int8", one_core=True).json()
     peak = max(rates.pop("peak") for rates in (floats, integers, in_bytes))
-    header("rows × terms × columns", f"fp32, as a share of {peak} GFLOP/s", "16-bit integers", "8-bit integers")
+    header(
+        "rows × terms × columns", f"fp32, as a share of {peak} GFLOP/s", "16-bit integers", "8-bit integers"
+    )
     for shape in floats:
         row(shape, *(f"{rates[shape] / peak:.0%}" for rates in (floats, integers, in_bytes)))
 

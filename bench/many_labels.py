@@ -52,7 +52,9 @@ def write(path: Path, sentences: list[list[Token]], labeller: Labeller, count: i
     """Returns the names of the columns."""
     labels = [labeller(sentence, count) for sentence in sentences]
     blocks = (
-        "".join("\t".join([token[0], *cells]) + "\n" for token, cells in zip(sentence, of_sentence, strict=True))
+        "".join(
+            "\t".join([token[0], *cells]) + "\n" for token, cells in zip(sentence, of_sentence, strict=True)
+        )
         for sentence, of_sentence in zip(sentences, labels, strict=True)
     )
     path.write_text("\n".join(blocks), "utf-8")

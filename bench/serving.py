@@ -26,8 +26,7 @@ CLIENTS = 64
 SECONDS = 60
 SWAP_CLIENTS = 16
 SWAPS = 20
-STORED = 500
-CORRECTIONS = 20
+LEFT_OUT = 500
 POOLS = (100_000, 1_000_000)
 Record = dict[str, Any]
 
@@ -143,33 +142,6 @@ def swapping(models: list[Path], test: list[Record]) -> None:
         row("peak memory of that", f"{megabytes(pid, 'VmHWM'):.0f} MB")
 
 
-def correcting(name: str, test: list[Record], *arguments: object) -> None:
-    """Corrects sentences that the model gets wrong, each up to 3 s after the one before was learnt."""
-    with serving(*arguments) as (port, _):
-        client = Client(port)
-        delays: list[float] = []
-        times: list[float] = []
-        right = 0
-        while client.state() != "idle":
-            time.sleep(0.2)
-        for record in test:
-            before = client.post("/v1/tag", record["tokens"])["sentences"][0]["tags"]
-            if before == record["tags"] or len(delays) == CORRECTIONS:
-                continue
-            started = time.monotonic()
-            client.post("/v1/annotations", record)
-            while client.state() == "learning":
-                times.append(client.milliseconds(test[len(times) % len(test)]))
-                time.sleep(0.005)
-            delays.append(time.monotonic() - started)
-            right += client.post("/v1/tag", record["tokens"])["sentences"][0]["tags"] == record["tags"]
-            time.sleep(len(delays) % 4)
-        outcome = f"median {median(delays):.1f} s, longest {max(delays):.1f} s"
-        outcome += f"; {right} of {len(delays)} then tagged as corrected in every layer"
-        row(f"a correction, with {STORED} sentences stored and {name}", outcome)
-        row("one sentence, during that retraining", latencies(times))
-
-
 def import_once(pool: Path) -> tuple[float, float, float]:
     """The seconds and the megabytes written until the server listens, and its peak memory."""
     with tempfile.TemporaryDirectory() as name:
@@ -207,16 +179,13 @@ def main() -> None:
     if arguments.only_pool:
         return
     with tempfile.TemporaryDirectory() as name:
-        stored, rest, model = (Path(name) / file for file in ("stored.jsonl", "rest.jsonl", "model"))
-        stored.write_text("\n".join(train[:STORED]), "utf-8")
-        rest.write_text("\n".join(train[STORED:]), "utf-8")
+        rest, model = Path(name) / "rest.jsonl", Path(name) / "model"
+        rest.write_text("\n".join(train[LEFT_OUT:]), "utf-8")
         run(TAGLOOM, "train", rest, "--out", model)
         header("work", "result")
         tagging(model, records)
         run(TAGLOOM, "train", rest, "--seed", 2, "--out", model.with_name("other"))
         swapping([model, model.with_name("other")], records)
-        correcting("no MODEL", records, "--store", Path(name) / "a", "--train", stored)
-        correcting("a MODEL of the rest", records, model, "--store", Path(name) / "b", "--train", stored)
 
 
 if __name__ == "__main__":

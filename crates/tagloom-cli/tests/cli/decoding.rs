@@ -72,3 +72,21 @@ fn a_classifier_of_spans_is_kept_where_it_helps_and_follows_its_models_labels() 
     assert!(has_classifier(&dir.json(&format!("train few.tsv --init m {map} --out renamed --json"))));
     assert!(f1(&dir.json(&format!("eval renamed more.tsv {map} --json")), "ner") > score - 0.1);
 }
+
+#[test]
+fn columns_have_the_same_best_paths_although_no_confidence_is_worked_out_for_them() {
+    let dir = Workdir::new();
+    dir.write("partly.tsv", dir.read("test.tsv").replace("\tO\n", "\t_\n").replace("\tPROPN\t", "\t_\t"));
+    for coupling in ["multi-head", "stacked", "joint"] {
+        dir.ok(&format!("train train.tsv --sample 6 --coupling {coupling} --out m"));
+        for input in ["test.tsv", "partly.tsv --keep-known"] {
+            let tags = |format: &str| {
+                let tagged = dir.ok(&format!("tag m {input} --decode viterbi --to {format}")).out;
+                Vec::from_iter(
+                    dir.pipe(&tagged, "convert -").records().iter().map(|record| record["tags"].clone()),
+                )
+            };
+            assert!(!tags("columns").is_empty() && tags("columns") == tags("jsonl"), "{coupling}, {input}");
+        }
+    }
+}

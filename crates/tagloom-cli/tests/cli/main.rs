@@ -3,6 +3,7 @@
 mod answers;
 mod audit;
 mod bilstm;
+mod cache;
 mod checkpoints;
 mod class_sets;
 mod compare;
@@ -17,6 +18,7 @@ mod held_out;
 mod hub;
 mod hub_mock;
 mod lemmas;
+mod many_labels;
 mod models;
 mod outputs;
 mod prelabel;
@@ -113,11 +115,14 @@ impl Workdir {
         command.args(line.split_whitespace()).current_dir(self.folder.path());
         for (name, _) in std::env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
-            if ["HF_", "HUGGINGFACE_", "TRANSFORMERS_", "_PROXY"].iter().any(|part| upper.contains(part)) {
+            if ["HF_", "HUGGINGFACE_", "TRANSFORMERS_", "_PROXY", "TAGLOOM_CACHE"]
+                .iter()
+                .any(|part| upper.contains(part))
+            {
                 command.env_remove(name);
             }
         }
-        command.env("HF_HOME", self.path("hf"));
+        command.env("HF_HOME", self.path("hf")).env("TAGLOOM_CACHE_DIR", self.path("cache"));
         command.envs([self.hub.as_deref().map_or(("HF_HUB_OFFLINE", "1"), |hub| ("HF_ENDPOINT", hub))]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -158,3 +158,18 @@ fn a_plan_compares_an_encoders_folder_with_the_others() {
     dir.write("bert/config.json", dir.read("bert/config.json") + "\n");
     assert_has(&dir.ok("experiment plan.toml --out results").err, &["2 runs, and 1"]);
 }
+
+#[test]
+fn a_frozen_encoder_is_quantised_unless_it_is_told_otherwise_and_its_model_keeps_that() {
+    let dir = Workdir::new();
+    dir.encoder("bert");
+    let is_int8 = |flags: &str| {
+        dir.ok(&format!("train test.tsv --sample 4 --epochs 1 {flags} --out m"));
+        dir.json("info m --json")["networks"]["encoders"][0]["int8"] == true
+    };
+    assert!(is_int8("--encoder bert") && is_int8("--init m"));
+    assert_has(&dir.ok("info m").out, &["in 8-bit integers"]);
+    assert!(!is_int8("--encoder bert --tune top"));
+    assert!(!is_int8("--encoder bert --quantise none") && !is_int8("--init m"));
+    dir.refuses("train test.tsv --init m --quantise int8 --out more", &["keeps the arithmetic"]);
+}

@@ -36,7 +36,7 @@ const QUAD: usize = 4;
 /// The columns of a panel.
 const PANEL: usize = 16;
 /// Rounding errors average out over the terms. With fewer than this they stay large, and little time is saved.
-const MIN_TERMS: usize = 256;
+const MIN_TERMS: usize = 192;
 
 /// One block of terms of a tile's rows. Each value has the kernel's offset added.
 #[derive(Clone, Copy)]

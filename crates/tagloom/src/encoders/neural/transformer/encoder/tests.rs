@@ -156,5 +156,15 @@ fn the_states_of_models_that_are_wide_enough_for_integer_products_are_the_librar
         encoder.header.groups.drain(..encoder.architecture().layers);
         let error = largest_error(&vectors(&encoder, &[&last.words]), &last.states);
         assert!(encoder.width() == 192 && error < 0.01, "{name}: {error}");
+
+        encoder.header.quantisation = Quantisation::Int8;
+        encoder.loaded.take();
+        let in_bytes = vectors(&encoder, &[&last.words]);
+        let squares: f32 = in_bytes.iter().zip(&last.states).map(|(a, b)| (a - b).powi(2)).sum();
+        let error = (squares / last.states.iter().map(|value| value * value).sum::<f32>()).sqrt();
+        assert!(
+            (0.002..0.1).contains(&error) || Quantisation::Int8.in_effect() == Quantisation::None,
+            "{name}: {error}"
+        );
     }
 }

@@ -38,7 +38,7 @@ def tags(sentence: list[Token], count: int) -> list[list[str]]:
 
 
 def layers(sentence: list[Token], count: int) -> list[list[str]]:
-    """Layers that each merge the parts of speech into 8 tags, or the supersenses into 8 types, in a way of their own."""
+    """Each layer merges the parts of speech into 8 tags, or the supersenses into 8 types, in its own way."""
 
     def label(layer: int, pos: str, tag: str) -> str:
         if layer % 3 == 0:

@@ -59,7 +59,7 @@ def run(*command: object, one_core: bool = False, cap_megabytes: int = 0, check:
 
 
 def hide_all_but_avx2(folder: Path) -> None:
-    """From now on, every process that is run sees neither AVX-512, nor VNNI, nor AMX. It needs Linux on x86, and `cc`."""
+    """Hides AVX-512, VNNI and AMX from every process that is run. It needs Linux on x86, and `cc`."""
     library = folder / "avx2_only.so"
     run("cc", "-O2", "-shared", "-fPIC", HERE / "avx2_only.c", "-o", library)
     os.environ["LD_PRELOAD"] = str(library)

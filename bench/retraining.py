@@ -31,7 +31,7 @@ def main() -> None:
             return run(TAGLOOM, "train", folder / "train.jsonl", *flags, one_core=True).seconds
 
         for corpus in ("crossner-music", "streusle"):
-            columns = ("--columns", COLUMNS.get(corpus, "token,ner"))
+            columns = ("--columns", COLUMNS.get(corpus, "token,entity"))
             train, dev = (
                 run(TAGLOOM, "convert", arguments.data / corpus / f"{name}.conll", *columns).out
                 for name in ("train", "dev")

@@ -71,23 +71,32 @@ def main() -> None:
     arguments = parser.parse_args()
     blocks = (arguments.data / "streusle/train.conll").read_text("utf-8").strip().split("\n\n")
     sentences = [[line.split("\t") for line in block.splitlines() if "\t" in line] for block in blocks]
-    header("from", "to", "training", "times as long", "tagging", "times as long")
+    header("from", "to", "coupling", "training", "times as long", "tagging", "times as long")
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         text = folder / "text.txt"
         write(text, sentences, lambda sentence, _: [[] for _ in sentence], 0)
 
-        def seconds(labeller: Labeller, count: int) -> tuple[float, float]:
+        def seconds(labeller: Labeller, count: int, coupling: str) -> tuple[float, float]:
             corpus, model = (folder / f"{labeller.__name__}{count}.{kind}" for kind in ("tsv", "model"))
             columns = write(corpus, sentences[: arguments.sentences], labeller, count)
-            flags = ("--columns", columns, "--encoder", arguments.encoder, "--out", model)
-            training = run(TAGLOOM, "train", corpus, *flags, one_core=True)
+            flags = ("--columns", columns, "--encoder", arguments.encoder, "--coupling", coupling)
+            training = run(TAGLOOM, "train", corpus, *flags, "--out", model, one_core=True)
             flags = ("--from", "columns", "--columns", "token", "--out", folder / "tagged.tsv")
             return training.seconds, run(TAGLOOM, "tag", model, text, *flags, one_core=True).seconds
 
-        for labeller, few in ((layers, 3), (span_types, 5), (span_types, 50), (tags, 200)):
-            rounds = [(seconds(labeller, few), seconds(labeller, 10 * few)) for _ in range(arguments.rounds)]
-            cells = [f"{few} {labeller.__name__.replace('_', ' ')}", f"{10 * few}"]
+        cases = [(layers, 3, coupling) for coupling in ("multi-head", "stacked", "auto")]
+        for labeller, few, coupling in [
+            *cases,
+            (span_types, 5, "auto"),
+            (span_types, 50, "auto"),
+            (tags, 200, "auto"),
+        ]:
+            rounds = [
+                [seconds(labeller, count, coupling) for count in (few, 10 * few)]
+                for _ in range(arguments.rounds)
+            ]
+            cells = [f"{few} {labeller.__name__.replace('_', ' ')}", f"{10 * few}", f"`{coupling}`"]
             for work in (0, 1):
                 before, after = (median(times[side][work] for times in rounds) for side in (0, 1))
                 ratio = median(times[1][work] / times[0][work] for times in rounds)

@@ -29,6 +29,9 @@ pub fn clean(label: &str) -> Word {
 
 /// Whether two layer names mean the same layer. Letter case does not count.
 pub fn same_name(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
+    }
     a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 

@@ -12,11 +12,20 @@ pub(crate) trait Trellis {
 
     /// The first state with the highest of those scores, unless none is finite.
     fn best_before(&self, token: usize, next: Option<usize>) -> Option<usize> {
-        let scores = self.scores_before(token, next);
-        let best =
-            (0..scores.len()).fold(0, |best, state| if scores[state] > scores[best] { state } else { best });
-        scores[best].is_finite().then_some(best)
+        first_best(self.scores_before(token, next).into_iter().enumerate())
     }
+}
+
+/// The first of some states that has the highest of their scores, unless none is finite.
+#[inline(always)]
+pub(crate) fn first_best(scored: impl Iterator<Item = (usize, f64)>) -> Option<usize> {
+    let (mut first, mut highest) = (None, f64::NEG_INFINITY);
+    for (state, score) in scored {
+        if score > highest {
+            (first, highest) = (Some(state), score);
+        }
+    }
+    first.filter(|_| highest.is_finite())
 }
 
 /// A path that follows path `parent` from the end back to `token`, takes `state` there, and is the

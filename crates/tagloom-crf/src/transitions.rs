@@ -233,7 +233,7 @@ impl Transitions {
     }
 
     /// For each state, the most by which any of its transitions beats that of the `leader` to the same state. It is infinite if
-    /// the state has a successor that the leader lacks.
+    /// the state has a successor that the leader lacks. A state that leaves a span open never competes with the leader.
     pub(crate) fn advantages_over(&self, leader: usize) -> &[f64] {
         self.advantages[leader].get_or_init(|| {
             let advantage = |from: usize| {
@@ -246,7 +246,10 @@ impl Transitions {
                     .map(|(own, rival)| own - rival)
                     .fold(f64::NEG_INFINITY, f64::max)
             };
-            (0..self.states).map(advantage).collect()
+            let is_within_span = |from: usize| self.spans.is_some() && from % 2 == 1;
+            (0..self.states)
+                .map(|from| if is_within_span(from) { f64::NEG_INFINITY } else { advantage(from) })
+                .collect()
         })
     }
 

@@ -2,13 +2,13 @@
 
 use multiversion::multiversion;
 
-use crate::kernels::{add_scaled, larger, raise_to};
-use crate::n_best::Trellis;
+use crate::kernels::{add_scaled, for_each_above, larger, raise_to};
+use crate::n_best::{Trellis, first_best};
 use crate::step::{Stepper, TiedStepper};
 use crate::{Bioes, Role, Transitions};
 
-/// More than rounding can change a comparison of scores by.
-const ROUNDING: f64 = 1e-9;
+/// More than rounding can change a score by, as a share of its size.
+const ROUNDING: f64 = 1e-12;
 
 /// The best score of a path up to each token and state of one chain. Exact, in
 /// `O(tokens · allowed transitions)`.
@@ -20,53 +20,73 @@ pub(crate) struct ChainTrellis<'a> {
     transitions: &'a Transitions,
     /// `[tokens, states]`
     best: Vec<f64>,
+    contenders: Contenders,
+}
+
+/// For each token, the states from which a best path may go on, other than within a span. With ties there are no such lists.
+struct Contenders {
+    states: Vec<usize>,
+    /// Those of token `t` end at `states[ends[t]]`.
+    ends: Vec<usize>,
 }
 
 impl<'a> ChainTrellis<'a> {
     pub(crate) fn new(mut emissions: Vec<f64>, transitions: &'a Transitions) -> Self {
-        maximise(&mut emissions, transitions);
-        Self { transitions, best: emissions }
+        let contenders = maximise(&mut emissions, transitions);
+        Self { transitions, best: emissions, contenders }
     }
 }
 
 /// Turns `emissions` into `best`, in place.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn maximise(emissions: &mut [f64], transitions: &Transitions) {
+fn maximise(emissions: &mut [f64], transitions: &Transitions) -> Contenders {
+    let tokens = emissions.len() / transitions.states();
+    let mut contenders =
+        Contenders { states: Vec::with_capacity(4 * tokens), ends: Vec::with_capacity(tokens) };
     let mut arriving = transitions.scores()[transitions.start_indices()].to_vec();
     for best in emissions.chunks_exact_mut(transitions.states()) {
         add_scaled(best, 1.0, &arriving);
-        arriving.fill(f64::NEG_INFINITY);
         if let Stepper::Tied(tied) = &transitions.stepper {
+            arriving.fill(f64::NEG_INFINITY);
             step_with_ties(best, transitions, tied, &mut arriving);
             continue;
         }
-        // A state can be skipped if even its best transition leaves it behind the leader. In a span layer, that is the best of
-        // the states that close a span, which have even numbers.
-        let stride = if transitions.spans.is_some() { 2 } else { 1 };
-        let leader = first_best(best.iter().copied().step_by(stride)) * stride;
-        let advantages = transitions.advantages_over(leader);
-        for from in (0..best.len()).step_by(stride) {
-            if best[from] + advantages[from] >= best[leader] - ROUNDING && best[from].is_finite() {
-                let (to, indices) = transitions.successors_of(from);
-                raise_to(&mut arriving[to], best[from], &transitions.scores()[indices]);
-            }
+        // A state is no contender if even its best transition leaves it behind the leader.
+        let leader = leader(best, transitions.spans.is_some());
+        let bounds = &mut arriving;
+        bounds
+            .iter_mut()
+            .zip(best.iter().zip(transitions.advantages_over(leader)))
+            .for_each(|(bound, (a, b))| *bound = a + b);
+        let first = contenders.states.len();
+        for_each_above(bounds, best[leader] - ROUNDING * (1.0 + best[leader].abs()), |from| {
+            contenders.states.push(from)
+        });
+        contenders.ends.push(contenders.states.len());
+
+        arriving.fill(f64::NEG_INFINITY);
+        for &from in &contenders.states[first..] {
+            let (to, indices) = transitions.successors_of(from);
+            raise_to(&mut arriving[to], best[from], &transitions.scores()[indices]);
         }
         if let Some(spans) = transitions.spans {
             continue_spans(spans, best, transitions.scores(), &mut arriving);
         }
     }
+    contenders
 }
 
-/// The index of the first of the highest `scores`.
+/// The state with the `best` score. In a span layer it is among those that close a span, which have even numbers.
 #[inline(always)]
-fn first_best(scores: impl Iterator<Item = f64>) -> usize {
-    let (mut first, mut highest) = (0, f64::NEG_INFINITY);
-    for (index, score) in scores.enumerate() {
-        if score > highest {
-            (first, highest) = (index, score);
-        }
+fn leader(best: &[f64], is_span_layer: bool) -> usize {
+    let (chunks, rest) = best.as_chunks::<8>();
+    let mut lanes = [f64::NEG_INFINITY; 8];
+    for chunk in chunks {
+        lanes = std::array::from_fn(|lane| larger(lanes[lane], chunk[lane]));
     }
-    first
+    let stride = 1 + usize::from(is_span_layer);
+    let highest = lanes.iter().chain(rest).step_by(stride).copied().fold(f64::NEG_INFINITY, larger);
+    (0..best.len()).step_by(stride).find(|&state| best[state] == highest).unwrap_or(0)
 }
 
 /// Sets `arriving` for the states that continue a span, which can only follow the `B` or the `I` of their type.
@@ -124,20 +144,22 @@ impl Trellis for ChainTrellis<'_> {
     }
 
     fn best_before(&self, token: usize, next: Option<usize>) -> Option<usize> {
-        let transitions = self.transitions;
+        let Self { transitions, contenders: Contenders { states, ends }, .. } = self;
         let best = &self.best[token * transitions.states()..][..transitions.states()];
-        // The first state that may come before `next`, and the distance to the others.
-        let (first, stride) =
-            match transitions.spans.map(|spans| (spans, next.and_then(|next| spans.parts(next)))) {
-                Some((spans, Some((role, kind)))) if !role.starts() => {
-                    (spans.state(Role::Begin, kind), 2 * spans.types)
-                }
-                Some(_) if next.is_some() => (0, 2),
-                _ => (0, 1),
-            };
-        let score = |from: usize| best[from] + transitions.scores()[transitions.index_or_end(from, next)];
-        let from = first + stride * first_best((first..best.len()).step_by(stride).map(score));
-        score(from).is_finite().then_some(from)
+        let with_score =
+            |from: usize| (from, best[from] + transitions.scores()[transitions.index_or_end(from, next)]);
+        let Some(next) = next.filter(|_| !ends.is_empty()) else {
+            return first_best((0..best.len()).map(with_score));
+        };
+        match transitions.spans.and_then(|spans| Some((spans, spans.parts(next)?))) {
+            Some((spans, (role, kind))) if !role.starts() => first_best(
+                [Role::Begin, Role::Inside].into_iter().map(|role| with_score(spans.state(role, kind))),
+            ),
+            _ => {
+                let start = token.checked_sub(1).map_or(0, |before| ends[before]);
+                first_best(states[start..ends[token]].iter().copied().map(with_score))
+            }
+        }
     }
 }
 
@@ -173,7 +195,7 @@ mod tests {
             for next in (0..states).map(Some).chain([None]) {
                 assert_eq!(
                     trellis.best_before(4, next),
-                    Some(first_best(trellis.scores_before(4, next).into_iter()))
+                    first_best(trellis.scores_before(4, next).into_iter().enumerate())
                 );
             }
         }

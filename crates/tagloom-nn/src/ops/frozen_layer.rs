@@ -10,6 +10,7 @@ use rten_vecmath::Gelu;
 use super::frozen_attention::attend;
 use super::frozen_linear::FrozenLinear;
 use super::fused::{matrix, values};
+use super::gelu::RoughGelu;
 use super::gemm::{BLOCK_ROWS, add};
 use super::layer_norm::normalise;
 use crate::batch::row_ranges;
@@ -92,7 +93,11 @@ impl FrozenLayer<'_> {
             self.ffn_up.block_product(wide, rows);
             for row in wide.chunks_exact_mut(self.ffn_up.bias().len()) {
                 add_bias(row, self.ffn_up.bias());
-                Gelu {}.map_mut(row);
+                if self.ffn_down.is_in_bytes() {
+                    RoughGelu.map_mut(row)
+                } else {
+                    Gelu {}.map_mut(row)
+                };
             }
             add_bias(rows, self.ffn_down.bias());
             self.ffn_down.add_block_product(rows, wide);

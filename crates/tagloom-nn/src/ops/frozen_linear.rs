@@ -28,6 +28,10 @@ impl FrozenLinear {
         Arc::new(Self { forward, backward: OnceLock::new(), bias })
     }
 
+    pub(super) fn is_in_bytes(&self) -> bool {
+        self.forward.is_in_bytes()
+    }
+
     pub(super) fn bias(&self) -> &[f32] {
         &self.bias
     }

@@ -152,7 +152,10 @@ impl Model {
         let (mut marginals, mut rankings) =
             predict(&self.first_stage, encoded, !self.stacked_stages.is_empty())?;
         if !self.stacked_stages.is_empty() {
-            let features = self.featuriser.stacked_features(&sequence.tokens, &self.heads, &marginals);
+            let is_read =
+                |head| self.stacked_stages.iter().any(|stage| stage.encoder.informants.contains(&head));
+            let features =
+                self.featuriser.stacked_features(&sequence.tokens, &self.heads, &marginals, is_read);
             for (index, stage) in self.stages().enumerate().skip(1) {
                 let (mut restated, mut reranked) =
                     predict(stage, encoded.for_stacked(index, &features), false)?;

@@ -132,16 +132,19 @@ impl<'a> FirstRows<'a> {
                 || below.column(column).filter(|other| *other == cell).count() > copies
         };
         let is_known = others().any(|(_, cell)| is_known_name(cell));
-        let heads_span_tags = others()
-            .any(|cell| below.holds_span_tags(cell.0) && !is_value(cell) && !is_mistyped_tag(cell.1, below));
+        let heads_span_tags = || {
+            others().any(|cell| {
+                below.holds_span_tags(cell.0) && !is_value(cell) && !is_mistyped_tag(cell.1, below)
+            })
+        };
         let Some((_, token_name)) = cells().find(|(_, cell)| names_the_input(cell)) else {
             // No name is familiar, as in another language. It is a header if it cannot be a row of the span tags
             // below.
             let is_as_wide = below.0.iter().any(|other| other.len() >= cells().count());
             return row == 0
                 && is_as_wide
-                && heads_span_tags
                 && named.is_empty()
+                && heads_span_tags()
                 && !cells().skip(1).any(is_value);
         };
         if others().filter(|(_, cell)| !is_layer_name(cell) && !names_the_input(cell)).any(is_value) {
@@ -155,7 +158,7 @@ impl<'a> FirstRows<'a> {
             .all(|above| above.iter().filter(|cell| !cell.is_empty()).count() < cells().count());
         let is_known_here = is_known && (row == 0 || !others().all(is_value));
         is_known_here
-            || (heads_span_tags && (row == 0 || is_wider_than_titles))
+            || ((row == 0 || is_wider_than_titles) && heads_span_tags())
             || (is_wider_than_titles && named.is_empty() && (has_one_case || is_csv))
     }
 }

@@ -109,7 +109,7 @@ pub(super) fn open(stream: Stream, format: Format, context: Context) -> Result<(
     // Gaps between the rows' line numbers are blank lines or comments, which end sentences.
     let has_sentences =
         numbers.windows(2).filter(|pair| pair[1] > pair[0] + 1).count() * 2 > first.len() / 20;
-    let prose = FirstRows(&first).prose_column(has_sentences).filter(|_| options.columns.is_empty());
+    let prose = if options.columns.is_empty() { FirstRows(&first).prose_column(has_sentences) } else { None };
     let header = FirstRows(&first).header(&options.columns, is_csv);
     let header = header.or_else(|| {
         FirstRows(&first).header_with(options.text.as_ref()?).filter(|_| !has_sentences || is_csv)

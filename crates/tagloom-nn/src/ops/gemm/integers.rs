@@ -23,7 +23,7 @@ use rten_vecmath::SumSquare;
 
 use super::amx::{self, Amx, Bands};
 use super::avx2::add_pair_products;
-use super::{Destination, LINE, MatrixView, TILE_ROWS, dequantise, is_fp32_forced, transpose};
+use super::{Destination, LINE, MatrixView, TILE_ROWS, dequantise, is_fp32_forced, prefetch, transpose};
 
 /// Quantising a smaller matrix takes longer than it saves.
 const MIN_CELLS: usize = 1 << 15;
@@ -104,6 +104,7 @@ impl Kernel {
         // SAFETY: the processor has the features, and the assertion is of the last pair that is read.
         unsafe {
             match self {
+                Self::Avx2 if ROWS == TILE_ROWS => avx2_whole(left, strides, panel, tile),
                 Self::Avx2 => avx2::<ROWS>(left, strides, panel, tile),
                 Self::Avx512 => avx512::<ROWS>(left, strides, panel, tile),
                 Self::Vnni => vnni::<ROWS>(left, strides, panel, tile),
@@ -147,7 +148,9 @@ macro_rules! kernel {
                     // SAFETY: the caller's.
                     let pair =
                         $splat(unsafe { rows[row].add(term * pair_stride).cast::<i32>().read_unaligned() });
-                    sums[row] = $add_products(sums[row], pair, right_pairs);
+                    for vector in 0..$vectors {
+                        sums[row][vector] = $add_products(sums[row][vector], pair, right_pairs[vector]);
+                    }
                 }
             }
             for row in 0..ROWS {
@@ -162,21 +165,35 @@ macro_rules! kernel {
     };
 }
 
-/// Makes the step of a row of four vectors from that of one.
-macro_rules! for_each_vector {
-    ($step:expr) => {
-        |[a, b, c, d]: [__m512i; 4], pair, [e, f, g, h]: [__m512i; 4]| {
-            [$step(a, pair, e), $step(b, pair, f), $step(c, pair, g), $step(d, pair, h)]
-        }
-    };
-}
-
 kernel!(avx2, "avx2", [2 x 8], _mm256_set1_epi32, _mm256_loadu_si256, _mm256_storeu_si256,
-    add_pair_products);
+    |sum, a, b| _mm256_add_epi32(sum, _mm256_madd_epi16(a, b)));
 kernel!(avx512, "avx512f,avx512bw", [4 x 16], _mm512_set1_epi32, _mm512_loadu_epi32, _mm512_storeu_epi32,
-    for_each_vector!(|sum, a, b| _mm512_add_epi32(sum, _mm512_madd_epi16(a, b))));
+    |sum, a, b| _mm512_add_epi32(sum, _mm512_madd_epi16(a, b)));
 kernel!(vnni, "avx512f,avx512bw,avx512vnni", [4 x 16], _mm512_set1_epi32, _mm512_loadu_epi32, _mm512_storeu_epi32,
-    for_each_vector!(_mm512_dpwssd_epi32));
+    _mm512_dpwssd_epi32);
+
+/// As [`avx2`], which is slower, for all of a tile's rows.
+///
+/// # Safety
+/// As for that.
+#[target_feature(enable = "avx2")]
+#[expect(unsafe_code, reason = "to run the loop in assembly, and store its vectors")]
+unsafe fn avx2_whole(
+    left: &[Pair],
+    [row_stride, pair_stride]: [usize; 2],
+    panel: &[Pair],
+    tile: &mut TileSums,
+) {
+    let rows = std::array::from_fn(|row| left.as_ptr().wrapping_add(row * row_stride).cast());
+    let zeros = [[_mm256_setzero_si256(); 2]; TILE_ROWS];
+    // SAFETY: the caller's.
+    let sums =
+        unsafe { add_pair_products(zeros, rows, pair_stride * size_of::<Pair>(), panel.as_chunks().0) };
+    for (cells, sums) in tile.iter_mut().zip(sums) {
+        // SAFETY: a row of the tile is longer than two vectors.
+        unsafe { cells.as_mut_ptr().cast::<[__m256i; 2]>().write_unaligned(sums) };
+    }
+}
 
 /// What an integer step stands for, in a line with this sum of squares. It is not finite unless the line is.
 #[inline(always)]
@@ -355,12 +372,12 @@ fn multiply(mut total: Destination<'_>, left: MatrixView<'_>, right: &PackedI16)
                 // Prefetch where the next panel's product goes, but not into L1, where it would displace this
                 // panel.
                 let next = address.wrapping_add(top * width + first + 2 * LINE - 1);
-                (0..row_scales.len()).for_each(|row| prefetch::<_MM_HINT_T1>(next.wrapping_add(row * width)));
+                (0..row_scales.len()).for_each(|row| prefetch::<2, _>(next.wrapping_add(row * width)));
                 bands.multiply(band, panel).chunks_exact(amx::SIDE)
             } else {
                 for line in 0..scales.len().div_ceil(LINE) {
                     (0..TILE_ROWS).for_each(|row| {
-                        prefetch::<_MM_HINT_T0>(
+                        prefetch::<1, _>(
                             address.wrapping_add((top + row) * width + first + (line + 1) * LINE - 1),
                         )
                     });
@@ -391,13 +408,6 @@ fn multiply(mut total: Destination<'_>, left: MatrixView<'_>, right: &PackedI16)
             }
         }
     }
-}
-
-#[inline(always)]
-#[allow(unsafe_code, unused_unsafe, reason = "the product's rows lie far apart")]
-fn prefetch<const CACHE: i32>(address: *const f32) {
-    // SAFETY: a prefetch reads nothing, whatever the address, and every x86-64 processor has it.
-    unsafe { _mm_prefetch::<CACHE>(address.cast()) };
 }
 
 #[cfg(test)]

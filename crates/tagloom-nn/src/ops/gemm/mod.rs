@@ -141,6 +141,26 @@ fn dequantise<T: Copy>(
     }
 }
 
+/// Starts fetching `address` into the cache of this `LEVEL`, 1 or 2. ARM processors are left to find that out.
+#[inline(always)]
+#[allow(
+    unsafe_code,
+    unused_unsafe,
+    unused_variables,
+    reason = "the next rows and panels lie far from the last"
+)]
+fn prefetch<const LEVEL: u8, T>(address: *const T) {
+    // SAFETY: a prefetch reads nothing, whatever the address, and every x86-64 processor has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match LEVEL {
+            1 => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+            _ => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+        }
+    }
+}
+
 /// Whether the user has asked for all products in single precision.
 pub(crate) fn is_fp32_forced() -> bool {
     std::env::var_os("TAGLOOM_FP32").is_some_and(|value| !value.is_empty() && value != "0")
@@ -176,6 +196,10 @@ impl PackedMatrix {
             Some(packed) => Self { shape: right.shape, precision: Precision::I8(packed) },
             None => Self::new(right),
         }
+    }
+
+    pub(super) fn is_in_bytes(&self) -> bool {
+        matches!(self.precision, Precision::I8(_))
     }
 
     pub(super) fn shape(&self) -> [usize; 2] {

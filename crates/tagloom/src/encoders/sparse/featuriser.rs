@@ -66,14 +66,25 @@ impl Featuriser {
         result
     }
 
-    /// For each head, the known features of the `marginals` that the first stage gave it.
+    /// For each head, the features of the `marginals` that the first stage gave it, or none unless it `is_read`.
     pub(crate) fn stacked_features(
         &self,
         tokens: &[Word],
         heads: &[Head],
         marginals: &[Marginals],
+        is_read: impl Fn(usize) -> bool,
     ) -> Vec<Features> {
-        extract_stacked(|key| self.vocabulary.id(key.0), tokens, heads, marginals)
+        let (words, mut keys) = (word_keys(tokens), Vec::new());
+        let mut all = vec![Features::default(); heads.len()];
+        for (index, features) in all.iter_mut().enumerate().filter(|(index, _)| is_read(*index)) {
+            keys.clear();
+            *features =
+                FeaturesBuilder::build(defer_lookup(&mut keys), FEATURES_PER_TOKEN * words.len(), |out| {
+                    stacked::extract(&words, index, &heads[index], &marginals[index], out)
+                });
+            self.vocabulary.look_up_all(&keys, features.entries_mut());
+        }
+        all
     }
 
     /// As [`Featuriser::stacked_features`], adding new features to the vocabulary.
@@ -83,7 +94,12 @@ impl Featuriser {
         heads: &[Head],
         marginals: &[Marginals],
     ) -> Vec<Features> {
-        extract_stacked(|key| Some(self.vocabulary.learn(key.0)), tokens, heads, marginals)
+        let words = word_keys(tokens);
+        let of_head = |(index, (head, marginals))| {
+            let id_of = |key: Key| Some(self.vocabulary.learn(key.0));
+            FeaturesBuilder::build(id_of, 0, |out| stacked::extract(&words, index, head, marginals, out))
+        };
+        heads.iter().zip(marginals).enumerate().map(of_head).collect()
     }
 
     /// The features of the input layers and the gazetteer, for a network: pairs of a token's index and a key.
@@ -245,17 +261,8 @@ fn sentences<K: FeatureName>(
         .map(|range| (inputs.iter().map(|layer| layer[range.clone()].to_vec()).collect(), range))
 }
 
-fn extract_stacked(
-    mut id_of: impl FnMut(Key) -> Option<u32>,
-    tokens: &[Word],
-    heads: &[Head],
-    marginals: &[Marginals],
-) -> Vec<Features> {
-    let words: Vec<Key> = tokens.iter().map(|token| Key::of(&normalise(token))).collect();
-    let of_head = |(index, (head, marginals))| {
-        FeaturesBuilder::build(&mut id_of, 0, |out| stacked::extract(&words, index, head, marginals, out))
-    };
-    heads.iter().zip(marginals).enumerate().map(of_head).collect()
+fn word_keys(tokens: &[Word]) -> Vec<Key> {
+    tokens.iter().map(|token| Key::of(&normalise(token))).collect()
 }
 
 /// For each input layer, the key of each token's value.

@@ -16,6 +16,10 @@ const NEGLIGIBLE_GRADIENT: f64 = 0.002;
 /// about this many times the default to its initial sum of squares.
 const PARENT_DAMPING: f32 = 30.0;
 
+/// The wider a table, the fewer features have dense rows, and the more cells the slow rare rows have. So layers of tokens share
+/// one only up to this many columns. The classes of a set always do, since a sentence teaches few of them anything.
+const MAX_TABLE_WIDTH: usize = 256;
+
 /// AdaGrad's learning rate for `head`, and the sum of squared gradients that it starts from by default. Labels that are
 /// rare among `O` do better with short steps.
 fn hyperparameters(head: &Head) -> (f32, f32) {
@@ -42,7 +46,7 @@ pub(crate) struct SparseLearner {
     averaged_epochs: usize,
 }
 
-/// Heads that read the same features, and so share a table: either all the token heads, or all the class heads.
+/// Heads that read the same features, and so share a table: either token heads, or class heads.
 struct HeadGroup {
     heads: Vec<HeadColumns>,
     table: WeightTable,
@@ -89,18 +93,23 @@ impl SparseLearner {
         informants: &[usize],
         parent: Option<&ParentWeights>,
     ) -> Self {
-        let group = |is_class: bool| {
-            let heads = Vec::from_iter(
-                heads.iter().copied().enumerate().filter(|(_, head)| head.is_class() == is_class),
-            );
-            let sets = inputs.clone().flat_map(|input| feature_sets(input, is_class, informants));
-            (!heads.is_empty()).then(|| HeadGroup::new(&heads, features, sets, parent))
-        };
-        Self {
-            groups: [false, true].into_iter().filter_map(group).collect(),
-            informants: informants.to_vec(),
-            averaged_epochs: 0,
+        let mut groups = Vec::new();
+        for is_class in [false, true] {
+            let of_kind = heads.iter().copied().enumerate().filter(|(_, head)| head.is_class() == is_class);
+            let mut width = 0;
+            let fits = |(_, last): &(usize, &Head), (_, next): &(usize, &Head)| {
+                width += WeightLayout::new(last).width;
+                let fits = next.belongs_to_sentence_layer()
+                    || width + WeightLayout::new(next).width <= MAX_TABLE_WIDTH;
+                width *= usize::from(fits);
+                fits
+            };
+            for group in Vec::from_iter(of_kind).chunk_by(fits) {
+                let sets = inputs.clone().flat_map(|input| feature_sets(input, is_class, informants));
+                groups.push(HeadGroup::new(group, features, sets, parent));
+            }
         }
+        Self { groups, informants: informants.to_vec(), averaged_epochs: 0 }
     }
 
     pub(crate) fn informants(&self) -> &[usize] {

@@ -15,7 +15,7 @@ const NEW_CELL_GRADIENT: f32 = 0.05;
 /// In a dense row, a block of columns whose gradients are all below this is not worth a step.
 const NEGLIGIBLE_GRADIENT: f32 = 0.01;
 /// A feature is common if an epoch meets it at least once for every so many columns.
-const COLUMNS_PER_USE: usize = 8;
+const COLUMNS_PER_USE: usize = 16;
 /// The offset of a feature that has no dense row.
 const RARE: usize = usize::MAX;
 /// How many `f32` fill a cache line.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tagloom_crf::Role;
 
-use super::features::{CachedWords, Features};
+use super::features::Features;
 use super::input::SparseInput;
 use super::kernels::{add_rows, prefetch};
 use crate::io::{Damage, Shared, TensorReader, TensorWriter, require};
@@ -184,7 +184,8 @@ impl Weights {
         let built_in = input.features.for_head(is_class);
         let mut totals = vec![0.0; input.tokens() * width];
         if let Some(cached) = built_in.cached.as_deref().filter(|_| !self.cells.is_empty()) {
-            self.write_cached_totals(cached, &input.word_totals[index], input.breaks, &mut totals);
+            self.add_totals(&cached.window_changes, &mut totals);
+            sum_windows_and_words(&mut totals, width, &cached.rows, &input.word_totals[index], input.breaks);
         }
         let from_user = input.features.from_user.as_deref();
         for features in
@@ -195,38 +196,34 @@ impl Weights {
         emissions_from_totals(&self.layout, &totals, width, input.tokens())
     }
 
-    /// Writes the totals of each token's lexical features and context windows over the zeros of `totals`.
-    #[inline(always)]
-    fn write_cached_totals(
-        &self,
-        cached: &CachedWords,
-        word_totals: &[f32],
-        breaks: &[usize],
-        totals: &mut [f32],
-    ) {
-        let width = self.layout.width;
-        self.add_totals(&cached.window_changes, totals);
-        // The totals of the windows are the running sum of their changes, within a sentence.
-        let mut window_totals = vec![0.0; width];
-        let mut breaks = breaks.iter().peekable();
-        for (token, (totals, &row)) in totals.chunks_exact_mut(width).zip(&cached.rows).enumerate() {
-            if breaks.next_if_eq(&&token).is_some() {
-                window_totals.fill(0.0);
-            }
-            let lexical_totals = &word_totals[row as usize * width..];
-            for ((total, of_windows), lexical) in
-                totals.iter_mut().zip(&mut window_totals).zip(lexical_totals)
-            {
-                *of_windows += *total;
-                *total = *of_windows + lexical;
-            }
-        }
-    }
-
     /// Adds the rows of each token's `features`, multiplied by their values, to `totals`, which is `[tokens, columns]`.
     pub(super) fn add_totals(&self, features: &Features, totals: &mut [f32]) {
         if !self.cells.is_empty() {
             add_totals(self, features, totals);
+        }
+    }
+}
+
+/// Turns the `totals` of the changes to each token's context windows into those of the windows and of its lexical features.
+/// The first are a running sum, within a sentence. The second are the token's one of `rows` in `word_totals`.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn sum_windows_and_words(
+    totals: &mut [f32],
+    width: usize,
+    rows: &[u32],
+    word_totals: &[f32],
+    breaks: &[usize],
+) {
+    let mut window_totals = vec![0.0; width];
+    let mut breaks = breaks.iter().peekable();
+    for (token, (totals, &row)) in totals.chunks_exact_mut(width).zip(rows).enumerate() {
+        if breaks.next_if_eq(&&token).is_some() {
+            window_totals.fill(0.0);
+        }
+        let lexical_totals = &word_totals[row as usize * width..];
+        for ((total, of_windows), lexical) in totals.iter_mut().zip(&mut window_totals).zip(lexical_totals) {
+            *of_windows += *total;
+            *total = *of_windows + lexical;
         }
     }
 }

@@ -73,7 +73,7 @@ fn add_stacked_features(trainer: Trainer, data: &mut Dataset, first: &FirstStage
     for (example, marginals) in data.dev.iter_mut().flat_map(|dev| &mut dev.examples).zip(&first.predictions)
     {
         example.prepared.stacked_features =
-            data.featuriser.stacked_features(&example.record.tokens, trainer.heads, marginals);
+            data.featuriser.stacked_features(&example.record.tokens, trainer.heads, marginals, |_| true);
     }
     Ok(states.unwrap_or_default())
 }

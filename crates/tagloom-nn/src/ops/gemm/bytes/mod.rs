@@ -27,10 +27,10 @@ use multiversion::multiversion;
 use quantise::{LIMIT, Quantiser, rotation_size};
 use rayon::prelude::*;
 
-use super::{Destination, MatrixView, TILE_ROWS, dequantise};
+use super::{Destination, MatrixView, TILE_ROWS, dequantise, prefetch};
 
 /// The terms of a sum come in blocks of this many.
-const BLOCK: usize = 64;
+const BLOCK: usize = 128;
 /// One instruction multiplies this many successive terms, a *quad*, for each of several columns.
 const QUAD: usize = 4;
 /// The columns of a panel.
@@ -56,7 +56,7 @@ struct RightBlock {
 /// A right-hand side, in panels of [`PANEL`] columns.
 pub(super) struct PackedI8 {
     kernel: Kernel,
-    /// What each input is multiplied by before the rotation.
+    /// What each input is multiplied by before the rotation. Zeros pad the inputs to whole blocks.
     gains: Vec<f32>,
     /// `[panels, blocks]`, padded to a multiple of [`MAX_PANELS`] panels.
     blocks: Vec<RightBlock>,
@@ -82,15 +82,13 @@ fn gains(columns: MatrixView<'_>) -> Vec<f32> {
 }
 
 impl PackedI8 {
-    /// `None` unless `right` has contiguous columns of enough whole blocks.
+    /// `None` unless `right` has contiguous columns of enough terms.
     pub(super) fn if_worthwhile(right: MatrixView) -> Option<Self> {
-        let terms = right.shape[0];
-        let fits = right.strides[0] == 1 && terms >= MIN_TERMS && terms.is_multiple_of(BLOCK);
-        fits.then(|| Self::new(Kernel::fastest(), right))
+        (right.strides[0] == 1 && right.shape[0] >= MIN_TERMS).then(|| Self::new(Kernel::fastest(), right))
     }
 
     fn new(kernel: Kernel, right: MatrixView) -> Self {
-        let [terms, width] = right.shape;
+        let (terms, width) = (right.shape[0].next_multiple_of(BLOCK), right.shape[1]);
         let columns = right.transposed();
         let gains = gains(columns);
         let inverses =
@@ -118,9 +116,10 @@ impl PackedI8 {
     /// The matrix as it is multiplied, row by row.
     pub(super) fn unpacked(&self) -> Vec<f32> {
         let (terms, width) = (self.gains.len(), self.scales.len());
+        let depth = terms.div_ceil(BLOCK);
         let mut matrix = vec![0.0; terms * width];
         for (column, scale) in self.scales.iter().enumerate() {
-            let blocks = &self.blocks[column / PANEL * (terms / BLOCK)..][..terms / BLOCK];
+            let blocks = &self.blocks[column / PANEL * depth..][..depth];
             let quads = blocks.iter().flat_map(|block| &block.quads).flat_map(|quads| quads[column % PANEL]);
             let mut line = Vec::from_iter(quads.map(f32::from));
             quantise::rotate(&mut line);
@@ -156,7 +155,7 @@ impl RightBlock {
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn multiply(mut total: Destination<'_>, left: MatrixView<'_>, right: &PackedI8) {
     let [height, terms] = left.shape;
-    let (kernel, width, depth) = (right.kernel, right.scales.len(), terms / BLOCK);
+    let (kernel, width, depth) = (right.kernel, right.scales.len(), terms.div_ceil(BLOCK));
     let mut tiles =
         vec![LeftBlock([[kernel.offset(); BLOCK]; TILE_ROWS]); height.div_ceil(TILE_ROWS) * depth];
     let mut quantiser = Quantiser::new(&right.gains);
@@ -171,12 +170,18 @@ fn multiply(mut total: Destination<'_>, left: MatrixView<'_>, right: &PackedI8) 
 
     let mut sums: Sums = [[[0; PANEL]; TILE_ROWS]; MAX_PANELS];
     let strip_width = kernel.panels() * PANEL;
+    let lines_per_tile =
+        (kernel.panels() * depth * size_of::<RightBlock>() / 64).div_ceil(height.div_ceil(TILE_ROWS).max(1));
     let strips =
         right.blocks.chunks_exact(kernel.panels() * depth).zip(right.starts.chunks_exact(strip_width));
     for (number, ((panels, starts), scales)) in strips.zip(right.scales.chunks(strip_width)).enumerate() {
         for (tile, (rows, row_scales)) in
             tiles.chunks_exact(depth).zip(row_scales.chunks(TILE_ROWS)).enumerate()
         {
+            // The weights come from memory, so the tiles of these panels share the work of prefetching the next.
+            let next = panels.as_ptr_range().end.cast::<[u8; 64]>();
+            (tile * lines_per_tile..(tile + 1) * lines_per_tile)
+                .for_each(|line| prefetch::<2, _>(next.wrapping_add(line)));
             kernel.multiply(rows, panels, starts, &mut sums);
             for (panel, (sums, scales)) in sums.iter().zip(scales.chunks(PANEL)).enumerate() {
                 for (row, (sums, &row_scale)) in sums.iter().zip(row_scales).enumerate() {

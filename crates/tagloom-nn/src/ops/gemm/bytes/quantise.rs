@@ -3,7 +3,7 @@
 //! AVX2 multiplies bytes into 16-bit sums, and widening each of those would cost as much as the multiplying. So a line's
 //! scale is chosen such that a whole block can be summed in 16 bits. The first two terms of a block's quads make one sum, and
 //! the last two another. If no such *half* of either side is longer than √32,767, then by the Cauchy-Schwarz inequality no sum
-//! overflows. A rotated line looks normally distributed, and loses less than one of its 8 bits to this.
+//! overflows. A rotated line looks normally distributed, and loses about one of its 8 bits to this.
 
 use multiversion::multiversion;
 
@@ -12,16 +12,16 @@ use super::BLOCK;
 /// The largest size of a rounded value. The left side may have this added to make it unsigned, and two such products still
 /// fit in 16 bits.
 pub(super) const LIMIT: u8 = 90;
-/// The length of a half before rounding, which can add up to √32 / 2 to it.
-const MAX_HALF_LENGTH: f32 = 178.0;
-/// A larger rotation spreads outliers further, and takes longer.
-const MAX_ROTATION: usize = 256;
+/// The length of a half before rounding, which can add up to √64 / 2 to it.
+const MAX_HALF_LENGTH: f32 = 177.0;
+/// The first part of a rotation is done in runs of this many terms, which fit in registers.
+pub(super) const RUN: usize = 64;
 /// The lanes in which a block's squares are summed, whatever the instruction set.
 const LANES: usize = 8;
 
-/// How many successive terms of so many are rotated together.
+/// How many successive terms are rotated together, of so many in whole blocks. More would spread outliers little further.
 pub(super) fn rotation_size(terms: usize) -> usize {
-    (1 << terms.trailing_zeros()).min(MAX_ROTATION)
+    if terms.is_multiple_of(2 * BLOCK) { 2 * BLOCK } else { BLOCK }
 }
 
 /// `(a, b)` becomes `(a + b, a - b)`, for all values that lie `distance` apart.
@@ -33,24 +33,30 @@ fn butterflies(line: &mut [f32], distance: usize) {
     }
 }
 
-/// The Walsh-Hadamard transform of each block.
+/// The Walsh-Hadamard transform of each [`RUN`].
 #[inline(always)]
-pub(super) fn rotate_blocks_plain(line: &mut [f32]) {
-    for block in line.as_chunks_mut::<BLOCK>().0 {
-        [1, 2, 4, 8, 16, 32].into_iter().for_each(|distance| butterflies(block, distance));
+pub(super) fn rotate_runs_plain(line: &mut [f32]) {
+    for run in line.as_chunks_mut::<RUN>().0 {
+        [1, 2, 4, 8, 16, 32].into_iter().for_each(|distance| butterflies(run, distance));
     }
 }
 
-/// The Walsh-Hadamard transform of each run of [`rotation_size`] terms. Doing it twice multiplies `line` by that size.
+/// The Walsh-Hadamard transform of each [`rotation_size`] terms. Doing it twice multiplies `line` by that size.
 #[inline(always)]
 pub(super) fn rotate(line: &mut [f32]) {
     #[cfg(target_arch = "x86_64")]
-    super::x86::rotate_blocks(line);
+    super::x86::rotate_runs(line);
     #[cfg(not(target_arch = "x86_64"))]
-    rotate_blocks_plain(line);
-    for distance in [BLOCK, 2 * BLOCK] {
-        if distance < rotation_size(line.len()) {
-            butterflies(line, distance);
+    rotate_runs_plain(line);
+    if rotation_size(line.len()) == BLOCK {
+        return butterflies(line, RUN);
+    }
+    // Two rounds of butterflies in one sweep.
+    for [a, b, c, d] in line.as_chunks_mut::<RUN>().0.as_chunks_mut::<4>().0 {
+        for ((a, b), (c, d)) in a.iter_mut().zip(b).zip(c.iter_mut().zip(d)) {
+            let (sums, differences) = ([*a + *b, *c + *d], [*a - *b, *c - *d]);
+            (*a, *c) = (sums[0] + sums[1], sums[0] - sums[1]);
+            (*b, *d) = (differences[0] + differences[1], differences[0] - differences[1]);
         }
     }
 }
@@ -112,7 +118,8 @@ pub(super) struct Line<'a> {
 impl<'a> Quantiser<'a> {
     /// Each term is first multiplied by one of the `gains`.
     pub(super) fn new(gains: &'a [f32]) -> Self {
-        Self { gains, values: vec![0.0; gains.len()], bytes: vec![[0; BLOCK]; gains.len() / BLOCK] }
+        let blocks = gains.len().div_ceil(BLOCK);
+        Self { gains, values: vec![0.0; blocks * BLOCK], bytes: vec![[0; BLOCK]; blocks] }
     }
 
     /// Rounds the first of `values`, and adds `offset` to each.
@@ -131,6 +138,7 @@ fn quantise(quantiser: &mut Quantiser<'_>, line: &[f32], offset: u8) -> f32 {
 
     let Quantiser { gains, values, bytes } = quantiser;
     values.iter_mut().zip(line.iter().zip(*gains)).for_each(|(scaled, (value, gain))| *scaled = value * gain);
+    values[gains.len()..].fill(0.0);
     rotate(values);
     let scale = scale(values);
     round(values, scale.recip(), offset, bytes);

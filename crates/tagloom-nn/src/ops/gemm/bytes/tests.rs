@@ -1,4 +1,4 @@
-use super::quantise::{rotate, rotate_blocks_plain};
+use super::quantise::{RUN, rotate, rotate_runs_plain};
 use super::*;
 use crate::ops::check::{flat, random};
 use crate::ops::gemm::{PackedMatrix, Precision, rows};
@@ -28,17 +28,17 @@ fn relative_error(found: &[f32], wanted: &[f32]) -> f32 {
 fn every_kernel_here_equals_the_plain_one_and_is_near_the_true_product() {
     let mut sizes = fastrand::Rng::with_seed(1);
     for case in 0..16 {
-        let (height, terms, width) = (sizes.usize(1..20), BLOCK * sizes.usize(1..13), sizes.usize(30..150));
+        let (height, terms, width) = (sizes.usize(1..20), sizes.usize(100..800), sizes.usize(30..150));
         let [left, weights] = [height, width].map(|lines| flat(&random([lines, terms], lines as u64)));
         let wanted = product(Kernel::PLAIN, &left, &weights, terms);
-        assert!(relative_error(&wanted, &true_product(&left, &weights, terms)) < 0.025, "case {case}");
+        assert!(relative_error(&wanted, &true_product(&left, &weights, terms)) < 0.03, "case {case}");
         for kernel in Kernel::available() {
             assert_eq!(product(kernel, &left, &weights, terms), wanted, "case {case}, {kernel:?}");
         }
         let unpacked = PackedI8::new(Kernel::PLAIN, rows(&weights, terms).transposed()).unpacked();
         let transposed =
             Vec::from_iter((0..terms * width).map(|cell| weights[cell % width * terms + cell / width]));
-        assert!(relative_error(&unpacked, &transposed) < 0.02, "case {case}");
+        assert!(relative_error(&unpacked, &transposed) < 0.025, "case {case}");
     }
 }
 
@@ -49,7 +49,7 @@ fn an_outlying_dimension_does_not_drown_the_others() {
     left.iter_mut().step_by(terms).for_each(|value| *value += 500.0);
     weights.iter_mut().step_by(terms).for_each(|weight| *weight /= 500.0);
     let found = product(Kernel::fastest(), &left, &weights, terms);
-    assert!(relative_error(&found, &true_product(&left, &weights, terms)) < 0.025);
+    assert!(relative_error(&found, &true_product(&left, &weights, terms)) < 0.03);
 }
 
 #[test]
@@ -78,11 +78,12 @@ fn the_largest_sums_do_not_overflow_and_nothing_hides_a_nan() {
 
 #[test]
 fn the_rotation_is_the_hadamard_matrix() {
-    let line = flat(&random([1, 384], 1));
-    let (mut rotated, mut in_blocks) = (line.clone(), line.clone());
-    rotate(&mut rotated);
-    rotate_blocks_plain(&mut in_blocks);
-    for (found, size) in [(rotated, 128), (in_blocks, BLOCK)] {
+    for (terms, size, rotate) in
+        [(384, 128, rotate as fn(&mut [f32])), (512, 256, rotate), (384, RUN, rotate_runs_plain)]
+    {
+        let line = flat(&random([1, terms], 1));
+        let mut found = line.clone();
+        rotate(&mut found);
         for (index, found) in found.iter().enumerate() {
             let sign =
                 |term: usize| if (term & (index % size)).count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };
@@ -99,8 +100,8 @@ fn rounding_with_avx2_gives_the_bits_of_its_plain_twin() {
         let mut fast = flat(&random([1, 3 * BLOCK], seed));
         fast[seed as usize] *= seed as f32;
         let mut plain = fast.clone();
-        x86::rotate_blocks(&mut fast);
-        rotate_blocks_plain(&mut plain);
+        x86::rotate_runs(&mut fast);
+        rotate_runs_plain(&mut plain);
         assert_eq!(fast, plain);
         fast[0] *= seed as f32 / 4.0;
         let scale = quantise::scale_plain(&fast);

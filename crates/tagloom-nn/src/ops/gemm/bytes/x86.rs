@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 use std::hint::black_box;
 
 use super::kernel::{MAX_PANELS, Sums};
-use super::quantise::{rotate_blocks_plain, round_plain, scale_of_squares, scale_plain};
+use super::quantise::{RUN, rotate_runs_plain, round_plain, scale_of_squares, scale_plain};
 use super::{BLOCK, LeftBlock, PANEL, QUAD, RightBlock, TILE_ROWS};
 use crate::ops::gemm::avx2::add_byte_products;
 
@@ -37,17 +37,12 @@ fn quads_in_a_block() -> usize {
 #[target_feature(enable = "avx2")]
 pub(super) fn avx2(rows: &[LeftBlock], panel: &[RightBlock], totals: &mut [[i32; PANEL]; TILE_ROWS]) {
     *totals = [[0; PANEL]; TILE_ROWS];
-    let quads = quads_in_a_block();
     for (left, right) in rows.iter().zip(panel) {
-        let mut halves: [[__m256i; 2]; TILE_ROWS] =
-            [[load(&right.half_starts), load(&right.half_starts[8..])]; _];
-        for quad in 0..quads {
-            let columns: [__m256i; 2] = [load(&right.quads[quad]), load(&right.quads[quad][8..])];
-            for row in 0..TILE_ROWS {
-                let terms = _mm256_set1_epi32(load(&left.0[row][QUAD * quad..]));
-                halves[row] = add_byte_products(halves[row], terms, columns);
-            }
-        }
+        let starts = [[load(&right.half_starts), load(&right.half_starts[8..])]; TILE_ROWS];
+        // SAFETY: a row of a block has as many quads as a column.
+        let halves = unsafe {
+            add_byte_products(starts, left.0.each_ref().map(|row| row.as_ptr()), QUAD, &right.quads)
+        };
         // The totals stay in memory, since the halves take all the registers.
         let totals = black_box(&mut *totals);
         for row in 0..TILE_ROWS {
@@ -119,17 +114,17 @@ macro_rules! with_avx2 {
     };
 }
 
-with_avx2!(fn rotate_blocks(line: &mut [f32]) -> (), or rotate_blocks_plain, {
+with_avx2!(fn rotate_runs(line: &mut [f32]) -> (), or rotate_runs_plain, {
     // Within a vector, a lane adds its partner to itself, or subtracts itself from its partner.
     let signs = [
         _mm256_setr_ps(1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 1.0, -1.0),
         _mm256_setr_ps(1.0, 1.0, -1.0, -1.0, 1.0, 1.0, -1.0, -1.0),
         _mm256_setr_ps(1.0, 1.0, 1.0, 1.0, -1.0, -1.0, -1.0, -1.0),
     ];
-    for block in line.as_chunks_mut::<BLOCK>().0 {
+    for run in line.as_chunks_mut::<RUN>().0 {
         let mut vectors = [_mm256_setzero_ps(); 8];
         for index in 0..8 {
-            let mut x: __m256 = load(&block[8 * index..]);
+            let mut x: __m256 = load(&run[8 * index..]);
             x = _mm256_fmadd_ps(x, signs[0], _mm256_permute_ps::<0b10_11_00_01>(x));
             x = _mm256_fmadd_ps(x, signs[1], _mm256_permute_ps::<0b01_00_11_10>(x));
             vectors[index] = _mm256_fmadd_ps(x, signs[2], _mm256_permute2f128_ps::<1>(x, x));
@@ -142,7 +137,7 @@ with_avx2!(fn rotate_blocks(line: &mut [f32]) -> (), or rotate_blocks_plain, {
                 vectors[index] = if is_first { _mm256_add_ps(own, partner) } else { _mm256_sub_ps(partner, own) };
             }
         }
-        store(block, vectors);
+        store(run, vectors);
     }
 });
 
@@ -150,7 +145,8 @@ with_avx2!(fn scale(line: &[f32]) -> f32, or scale_plain, {
     let [mut largest, mut longest, mut total] = [_mm256_setzero_ps(); 3];
     for block in line.as_chunks::<BLOCK>().0 {
         let [mut sums, mut squares] = [_mm256_setzero_ps(); 2];
-        for values in load::<[__m256; 8], _>(block) {
+        for values in block.as_chunks::<8>().0 {
+            let values = load(values);
             let square = _mm256_mul_ps(values, values);
             (sums, squares) = (_mm256_add_ps(sums, square), _mm256_max_ps(square, squares));
         }

@@ -130,8 +130,8 @@ impl TrainingJob {
         let latest = self.latest(corpus);
         new.retain(|record| latest.iter().all(|other| other.text_hash() != record.text_hash()));
         new.extend(latest);
-        // A model without a parent has learnt every `O` as ruling out all types.
-        let coverage = match model.has_parent() {
+        // Without a first model, training takes every `O` to rule out all types.
+        let coverage = match self.first.answering().is_some() {
             true => self.coverage(&Inventory::of_model(&model.info()), corpus),
             false => Vec::new(),
         };

@@ -1,6 +1,7 @@
 //! Retrains projects in the background, and swaps their models in.
 
 mod job;
+mod quick;
 mod trained;
 
 use std::sync::Arc;
@@ -8,9 +9,9 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use tagloom::internal::Model;
-use tagloom_corpus::Corpus;
 
 pub(crate) use job::TrainingJob;
+use quick::Forerunners;
 pub(crate) use trained::TrainedModel;
 
 use crate::http::{Failure, Result};
@@ -142,14 +143,12 @@ impl Service {
         let corpus = job.corpus()?;
         let thorough_version = version_of((&job.fingerprint, TrainingKind::Thorough));
         let base_version = job.first.base_version();
-        let [last, last_quick] = self.projects.update(project, |project| {
+        let last = self.projects.update(project, |project| {
             if project.revision == revision {
                 project.inventory = job.inventory.clone();
             }
             project.assessment.note_annotators(&corpus, revision);
-            // Going on from the model of a replaced MODEL would keep that one in use.
-            [&project.thorough, &project.quick]
-                .map(|last| last.clone().filter(|last| last.base_version.as_deref() == base_version))
+            project.thorough.clone().filter(|last| last.suits(job))
         });
         let report = |how: &str, served: ServedModel| {
             let count = corpus.records.len();
@@ -161,14 +160,7 @@ impl Service {
             Some(Arc::new(served))
         };
         let up_to_date = last.as_ref().filter(|last| last.served.version == thorough_version);
-        let has_sources = !self.sources.silver.is_empty() || !job.setup.rules.is_empty();
-        let correctable = || {
-            let mut trained = [&last, &last_quick].into_iter().flatten();
-            trained.find_map(|last| {
-                let new = last.corrections(&corpus, &job.inventory, has_sources)?;
-                Some((last.served.model.clone()?, &last.served.version, new))
-            })
-        };
+        let forerunners = Forerunners::of(self, job);
         let serve = |model, new, version| job.serve(job.correct(model, &corpus, new)?, version);
         let mut is_quick_training = false;
         let mut warnings = None;
@@ -181,14 +173,17 @@ impl Service {
         } else if let Some(thorough) = up_to_date {
             Some(thorough.served.clone())
         } else if kind == TrainingKind::Quick
-            && let Some((model, version, new)) = correctable()
+            && let Some((model, version, new)) = forerunners.correctable(job, &corpus)
         {
             report("by corrections", serve(model, new, version_of((&job.fingerprint, version)))?)
         } else if kind == TrainingKind::Quick {
-            let model = self.learn_quickly(job, &corpus, last.as_deref(), has_sources)?;
+            let model = forerunners.train(self, job, &corpus)?;
             is_quick_training = true;
             saved = self.save_first(project, &model);
-            let version = version_of((&job.fingerprint, last.as_ref().map(|last| &last.served.version)));
+            let version = version_of((
+                &job.fingerprint,
+                forerunners.thorough.as_ref().map(|last| &last.served.version),
+            ));
             report("quickly", serve(model, Vec::new(), version)?)
         } else {
             let (model, notes) = job.train(self, &corpus, job.first.base.as_deref(), kind)?;
@@ -206,28 +201,6 @@ impl Service {
             project.install(Outcome { served, thorough, quick, warnings }, revision, kind)
         });
         saved
-    }
-
-    /// Continues the `last` thorough model with just the new records. If that fails or would save little time, it
-    /// trains on all records without cross-validation: from the model of the sources, if there is one.
-    fn learn_quickly(
-        &self,
-        job: &TrainingJob,
-        corpus: &Corpus,
-        last: Option<&TrainedModel>,
-        has_sources: bool,
-    ) -> Result<Model> {
-        let continued = last.and_then(|last| {
-            job.train(self, &last.new_records(corpus, has_sources)?, Some(&last.served), TrainingKind::Quick)
-                .ok()
-        });
-        let first = job.first.answering().filter(|first| first.model.is_some()).map(Arc::as_ref);
-        let (mut model, _) =
-            continued.map_or_else(|| job.train(self, corpus, first, TrainingKind::Quick), Ok)?;
-        if let Some(thorough) = last.and_then(|last| last.served.model.as_ref()) {
-            model.calibrate_like(thorough);
-        }
-        Ok(model)
     }
 
     /// Saves a quick model if the project has no file yet, in case the server stops before a thorough one is done.

@@ -7,6 +7,7 @@ use tagloom::info::HeldOut;
 use tagloom_corpus::store::stored_form;
 use tagloom_corpus::{Corpus, Notes, Record};
 
+use super::TrainingJob;
 use crate::inventory::Inventory;
 use crate::served::ServedModel;
 
@@ -20,7 +21,7 @@ pub(crate) struct TrainedModel {
     /// Its held-out scores.
     pub(crate) quality: Option<HeldOut>,
     /// The version of the MODEL that it went on from.
-    pub(super) base_version: Option<String>,
+    base_version: Option<String>,
     /// A hash of each record that it has learnt. It is empty while those are unknown, just after a restart.
     learnt: HashSet<u64>,
     /// The layers and labels of those records.
@@ -54,6 +55,11 @@ impl TrainedModel {
         })
     }
 
+    /// Whether `job` may build on it. Going on from the model of a replaced MODEL would keep that one in use.
+    pub(super) fn suits(&self, job: &TrainingJob) -> bool {
+        self.base_version.as_deref() == job.first.base_version()
+    }
+
     /// The records of `corpus` that it has not learnt, if it can take them as corrections: they are few, and no label has
     /// come or gone in the corpus's `inventory`. Corrections teach little of other sentences, so where a whole training takes
     /// no longer, that is better.
@@ -61,7 +67,7 @@ impl TrainedModel {
         &self,
         corpus: &Corpus,
         inventory: &Inventory,
-        has_sources: bool,
+        is_slow: bool,
     ) -> Option<Vec<Record>> {
         let model = self.served.model.as_ref()?;
         let mut known = self.served.layers.clone();
@@ -69,7 +75,7 @@ impl TrainedModel {
         if !known.includes(inventory) || !inventory.includes(&self.inventory) {
             return None;
         }
-        let is_slow = has_sources || model.has_network() || model.has_parent();
+        let is_slow = is_slow || model.has_network();
         Some(self.new_records(corpus, is_slow)?.records)
             .filter(|records| tokens(records) <= MAX_CORRECTED_TOKENS)
     }

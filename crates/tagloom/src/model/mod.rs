@@ -84,11 +84,6 @@ impl Model {
         self.networks().is_some()
     }
 
-    /// Whether it went on from another model.
-    pub fn has_parent(&self) -> bool {
-        self.report.init.is_some()
-    }
-
     pub(crate) fn networks(&self) -> Option<&Networks> {
         self.first_stage.encoder.networks()
     }

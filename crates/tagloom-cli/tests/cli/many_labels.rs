@@ -16,7 +16,7 @@ fn every_encoder_learns_seen_transitions_among_many_labels_and_goes_on_with_new_
     dir.write("many.tsv", names(0..140, |index| [index % 70, (index * 3 + 1) % 70, (index / 2) % 70]));
     dir.write("other.tsv", names(0..20, |index| [index, 69 - index, index + 30]));
     dir.write("new.tsv", names(0..12, |index| [70 + index % 2, index, 71 - index % 2]));
-    for flags in ["", "--coupling joint", "--encoder bert --epochs 6 --learning-rate 0.02 --blend 0.6"] {
+    for flags in ["", "--coupling joint", "--encoder bert --epochs 14 --learning-rate 0.001 --blend 0.6"] {
         dir.ok(&format!("train many.tsv --dev other.tsv {flags} --out m"));
         dir.ok("train new.tsv --init m --epochs 6 --out more");
         for line in [

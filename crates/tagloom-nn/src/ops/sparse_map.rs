@@ -29,7 +29,13 @@ impl SparseMap {
     /// The same map, which gives no gradient to any input of an output that `is_frozen`.
     pub fn with_frozen_outputs(self, is_frozen: &[bool]) -> Self {
         let terms = self.terms.iter().filter(|([_, output], _)| is_frozen[*output as usize]);
-        Self { frozen_inputs: terms.map(|([input, _], _)| *input as usize).collect(), ..self }
+        let inputs = Vec::from_iter(terms.map(|([input, _], _)| *input as usize));
+        self.with_frozen_inputs(inputs)
+    }
+
+    /// The same map, which gives no gradient to these `inputs` either.
+    pub fn with_frozen_inputs(self, inputs: Vec<usize>) -> Self {
+        Self { frozen_inputs: self.frozen_inputs.iter().copied().chain(inputs).collect(), ..self }
     }
 
     pub fn inputs(&self) -> usize {

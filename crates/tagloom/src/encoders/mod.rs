@@ -9,7 +9,7 @@ mod normalisation;
 pub(crate) mod spans;
 pub(crate) mod sparse;
 
-pub(crate) use corrections::{Contexts, Corrections, contexts};
+pub(crate) use corrections::{Contexts, Corrections, Offsets, contexts};
 pub(crate) use encoder::{
     Encoded, Encoder, KeptEncoding, NetworkShare, PreparedSentence, encode_records, first_error,
 };

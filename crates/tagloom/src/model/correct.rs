@@ -10,8 +10,8 @@ use super::Model;
 use crate::Result;
 use crate::decode::{Marginals, TagOptions, logit};
 use crate::encoders::neural::VectorCache;
-use crate::encoders::{Contexts, Corrections, KeptEncoding, contexts};
-use crate::labels::{known_states, max_sequence_tokens, sentence_layers, sequences_to_tag};
+use crate::encoders::{Contexts, Corrections, KeptEncoding, Offsets, contexts};
+use crate::labels::{SentenceLayer, known_states, max_sequence_tokens, sentence_layers, sequences_to_tag};
 
 /// A given label is learnt once it is the answer, and has this probability.
 const SURE: f64 = 0.6;
@@ -29,6 +29,8 @@ struct Lesson<'a> {
     sequence: &'a Record,
     encoding: KeptEncoding,
     contexts: Vec<Contexts>,
+    /// For each token, how new its word is to the model.
+    novelties: Vec<f64>,
     /// For each head.
     gold: Vec<Allowed>,
 }
@@ -65,7 +67,14 @@ impl Model {
         for (sequence, encoding) in sequences.iter().zip(encodings) {
             // A class that contradicts its tied layer is left for training to report.
             if let Ok(gold) = self.gold_of(sequence, &is_annotated) {
-                lessons.push(Lesson { sequence, encoding, contexts: contexts(&sequence.tokens), gold });
+                let novelties = sequence.tokens.iter().map(|token| self.featuriser.novelty(token)).collect();
+                lessons.push(Lesson {
+                    sequence,
+                    encoding,
+                    contexts: contexts(&sequence.tokens),
+                    novelties,
+                    gold,
+                });
             }
         }
         for _ in 0..MAX_PASSES {
@@ -114,11 +123,8 @@ impl Model {
         }
         let before = self.corrections.clone();
         for _ in 0..MAX_ROUNDS {
-            for &([head, token], step) in &steps {
-                let novelty = self.featuriser.novelty(&lesson.sequence.tokens[token]);
-                for &state in lesson.gold[head].at(token) {
-                    self.corrections.raise(&lesson.contexts[token], novelty, [head, state as usize], step);
-                }
+            for &([head, token, state], step) in &steps {
+                self.corrections.raise(&lesson.contexts[token], lesson.novelties[token], [head, state], step);
             }
             steps = self.steps(lesson)?;
             if steps.is_empty() {
@@ -126,12 +132,12 @@ impl Model {
             }
         }
         self.corrections = before;
-        steps.iter().for_each(|&([head, _], _)| lesson.gold[head] = Allowed::default());
+        steps.iter().for_each(|&([head, ..], _)| lesson.gold[head] = Allowed::default());
         self.learn(lesson)
     }
 
-    /// Each head and token whose gold is not learnt yet, with how far to raise it.
-    fn steps(&self, lesson: &Lesson) -> Result<Vec<([usize; 2], f64)>> {
+    /// How far to raise the states whose gold is not learnt yet.
+    fn steps(&self, lesson: &Lesson) -> Result<Offsets> {
         let mut unknown = vec![Allowed::default(); self.heads.len()];
         let possible = self.possible_states(lesson.sequence, &mut unknown, false);
         let possible = possible.as_deref().unwrap_or(&unknown);
@@ -142,30 +148,53 @@ impl Model {
             [&unknown, possible],
             TagOptions::default(),
         )?;
+        let mut steps = Offsets::new();
         for layer in sentence_layers(&self.heads) {
             layer.decode_class(
                 &mut marginals,
                 self.calibrations[layer.head].class_weights,
                 &unknown[layer.head],
             );
+            let (of_class, gold) = (&marginals[layer.head], &lesson.gold[layer.head]);
+            if let Some(step) = step_at(of_class, gold, 0, of_class.best(0)) {
+                gold.at(0)
+                    .iter()
+                    .for_each(|&class| lesson.add_class_steps(&layer, class as usize, step, &mut steps));
+            }
         }
-        let tokens = lesson.contexts.len();
-        let mut steps = Vec::new();
-        for (index, (head, gold)) in self.heads.iter().zip(&lesson.gold).enumerate() {
-            let marginals = &marginals[index];
-            if head.is_class() {
-                // A class's score is the sum of its emissions over the tokens.
-                let step = step_at(marginals, gold, 0, marginals.best(0));
-                steps.extend((0..tokens).filter_map(|token| Some(([index, token], step? / tokens as f64))));
-            } else {
-                let answers =
-                    marginals.decode(head, self.calibrations[index].threshold).into_iter().enumerate();
-                steps.extend(answers.filter_map(|(token, (state, _))| {
-                    Some(([index, token], step_at(marginals, gold, token, state)?))
-                }));
+        for (index, head) in self.heads.iter().enumerate().filter(|(_, head)| !head.is_class()) {
+            let (marginals, gold) = (&marginals[index], &lesson.gold[index]);
+            for (token, (answer, _)) in
+                marginals.decode(head, self.calibrations[index].threshold).into_iter().enumerate()
+            {
+                if let Some(step) = step_at(marginals, gold, token, answer) {
+                    steps.extend(gold.at(token).iter().map(|&state| ([index, token, state as usize], step)));
+                }
             }
         }
         Ok(steps)
+    }
+}
+
+impl Lesson<'_> {
+    /// Adds the `steps` that raise a `class` of `layer`. Its evidence may outweigh it, so that is raised too.
+    fn add_class_steps(&self, layer: &SentenceLayer, class: usize, step: f64, steps: &mut Offsets) {
+        let tokens = 0..self.contexts.len();
+        // A class's score is the sum of its emissions over the tokens.
+        steps.extend(tokens.clone().map(|token| ([layer.head, token, class], step / tokens.len() as f64)));
+        for head in layer.evidence_heads.clone() {
+            if let Some(outside) =
+                layer.heads[head].outside().filter(|_| layer.neutral_index() == Some(class))
+            {
+                steps.extend(tokens.clone().map(|token| ([head, token, outside], step)));
+                continue;
+            }
+            // Where the evidence is not marked, it is taken to be the rarest word.
+            let unmarked = tokens.clone().filter(|&token| self.gold[head].at(token).is_empty());
+            if let Some(token) = unmarked.max_by(|&a, &b| self.novelties[a].total_cmp(&self.novelties[b])) {
+                steps.extend(layer.states_for(head, class).map(|state| ([head, token, state], step)));
+            }
+        }
     }
 }
 

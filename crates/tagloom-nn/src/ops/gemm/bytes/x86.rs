@@ -1,7 +1,6 @@
 //! The kernels for x86. Each has a plain twin in `kernel.rs` or `quantise.rs`, which gives the same bits.
 
 #![expect(unsafe_code, reason = "vectors are loaded from arrays of their own size, and stored to them")]
-#![expect(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
 
 use std::arch::x86_64::*;
 use std::hint::black_box;

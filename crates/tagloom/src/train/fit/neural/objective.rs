@@ -90,9 +90,10 @@ fn cell_keys(heads: &[Head], neutral: &Crf) -> Vec<(usize, [Option<usize>; 2])> 
 /// though cells that are one in BIO all read that of the first. If `shares_weights`, there follows one more for each class of transitions of a span head, which all its cells have in
 /// common. A tag head has none: all its transitions are of one class, so that weight would change nothing.
 fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
-    let mut class_of_cell = Vec::new();
+    let (mut class_of_cell, mut tied_cells) = (Vec::new(), Vec::new());
     for (layer, (head, transitions)) in heads.iter().zip(neutral.transitions()).enumerate() {
         let shares = shares_weights && head.is_span();
+        tied_cells.extend(transitions.shared_indices().map(|index| class_of_cell.len() + index));
         class_of_cell
             .extend(head.transition_groups(transitions).map(|class| shares.then_some((layer, class))));
     }
@@ -109,7 +110,10 @@ fn crf_map(heads: &[Head], neutral: &Crf, shares_weights: bool) -> SparseMap {
             terms.push(([allowed.len() + classes.insert_full(class).0, cell], 1.0));
         }
     }
+    // As in sparse training, a tied score moves only with its class.
+    let tied_weights = tied_cells.iter().filter_map(|cell| allowed.binary_search(cell).ok()).collect();
     SparseMap::new([allowed.len() + classes.len(), cells(neutral).count()], terms)
+        .with_frozen_inputs(tied_weights)
 }
 
 impl<'a> Objective<'a> {

@@ -1,5 +1,7 @@
 //! Trains the CRF's parameters beside sparse weights: the transitions and the coupling matrices.
 
+use std::ops::Range;
+
 use tagloom_crf::{Crf, Gradient, NoPath, Target};
 
 use crate::labels::Head;
@@ -30,6 +32,7 @@ impl CrfLearner {
         let transitions = (heads.iter().zip(crf.transitions()))
             .map(|(head, transitions)| {
                 MatrixLearner::new(transitions.scores(), head.transition_groups(transitions))
+                    .with_tied(transitions.shared_indices())
             })
             .collect();
         let coupling_matrices =
@@ -124,6 +127,7 @@ struct TrainedCell {
     index: usize,
     group: usize,
     adagrad: AdaGrad,
+    is_tied: bool,
 }
 
 impl MatrixLearner {
@@ -133,10 +137,18 @@ impl MatrixLearner {
         let cells: Vec<TrainedCell> = (0..scores.len())
             .zip(groups)
             .filter(|&(index, _)| scores[index].is_finite())
-            .map(|(index, group)| TrainedCell { index, group, adagrad })
+            .map(|(index, group)| TrainedCell { index, group, adagrad, is_tied: false })
             .collect();
         let groups = vec![adagrad; cells.iter().map(|cell| cell.group + 1).max().unwrap_or(0)];
         Self { scores: scores.to_vec(), sums: vec![0.0; scores.len()], cells, groups, pending_tokens: 0 }
+    }
+
+    /// Lets the `tied` scores move only with their groups. Training never has a pair that is tied, so by themselves they would
+    /// learn that such pairs never occur, which new sentences disprove.
+    fn with_tied(mut self, tied: Range<usize>) -> Self {
+        let cells = self.cells.iter_mut().filter(|cell| tied.contains(&cell.index));
+        cells.for_each(|cell| cell.is_tied = true);
+        self
     }
 
     /// Counts `tokens` more. If it is time for a step, it takes one, clears `gradient` and returns the new scores.
@@ -152,9 +164,10 @@ impl MatrixLearner {
         for (shared, adagrad) in shared.iter_mut().zip(&mut self.groups) {
             *shared = adagrad.step(1.0, *shared);
         }
-        for TrainedCell { index, group, adagrad } in &mut self.cells {
+        for TrainedCell { index, group, adagrad, is_tied } in &mut self.cells {
             let grad = std::mem::take(&mut gradient[*index]);
-            self.scores[*index] -= RATE * (adagrad.step(1.0, grad) + shared[*group]);
+            let own = if *is_tied { 0.0 } else { adagrad.step(1.0, grad) };
+            self.scores[*index] -= RATE * (own + shared[*group]);
         }
         Some(self.scores.clone())
     }

@@ -80,7 +80,14 @@ def main() -> None:
         def seconds(labeller: Labeller, count: int, coupling: str) -> tuple[float, float]:
             corpus, model = (folder / f"{labeller.__name__}{count}.{kind}" for kind in ("tsv", "model"))
             columns = write(corpus, sentences[: arguments.sentences], labeller, count)
-            flags: tuple[object, ...] = ("--columns", columns, "--encoder", arguments.encoder, "--coupling", coupling)
+            flags: tuple[object, ...] = (
+                "--columns",
+                columns,
+                "--encoder",
+                arguments.encoder,
+                "--coupling",
+                coupling,
+            )
             training = run(TAGLOOM, "train", corpus, *flags, "--out", model, one_core=True)
             flags = ("--from", "columns", "--columns", "token", "--out", folder / "tagged.tsv")
             return training.seconds, run(TAGLOOM, "tag", model, text, *flags, one_core=True).seconds

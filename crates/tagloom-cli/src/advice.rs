@@ -18,9 +18,9 @@ const ENGLISH_SHARE: f64 = 0.05;
 /// The seconds of one core that a training on 4,000 tokens takes, and the power of the tokens by which they grow. Larger
 /// corpora get fewer epochs, so tuning grows more slowly than encoding does.
 type Cost = (f64, f64);
-const SMALL: Cost = (4.0, 0.9);
-const BASE: Cost = (11.0, 0.9);
-const LARGE: Cost = (20.0, 0.9);
+const SMALL: Cost = (5.0, 0.9);
+const BASE: Cost = (10.0, 0.9);
+const LARGE: Cost = (19.0, 0.9);
 const TUNED_BASE: Cost = (180.0, 0.7);
 const TUNED_LARGE: Cost = (480.0, 0.7);
 
@@ -132,7 +132,7 @@ mod tests {
             (Training { encoder: "large", ..first }, "--tune top (about 8 min"),
             (Training { encoder: "base,small", ..first }, "--unlabelled"),
             (Training { encoder: "large", is_frozen: false, has_text: true, ..first }, "more labelled"),
-            (first, "--encoder base (about 15 s, and a download of 500 MB)"),
+            (first, "--encoder base (about 10 s, and a download of 500 MB)"),
         ] {
             assert!(training.next_step().starts_with(wanted), "{}", training.next_step());
         }

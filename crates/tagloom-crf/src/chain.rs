@@ -2,7 +2,9 @@
 
 use multiversion::multiversion;
 
-use crate::kernels::{absorb, add_four, add_scaled, dot, exponentiate, exponentiate_roughly};
+use crate::kernels::{
+    absorb, add_four, add_scaled, dot, exponentiate, exponentiate_roughly, for_each_above, for_each_bit,
+};
 use crate::step::Scratch;
 use crate::ties::{ROLES, Ties};
 use crate::{NoPath, Target, Transitions};
@@ -190,15 +192,22 @@ fn add_expected_counts(
     }
     let is_rough = !transitions.stepper.is_exact() && states > MANY_STATES;
     let min_marginal = if is_rough { MIN_MARGINAL_OF_MANY } else { MIN_MARGINAL };
+    // For each state, a bit for each token at which it is likely enough.
+    let words = tokens.div_ceil(64);
+    let mut likely = vec![0_u64; states * words];
+    for (token, row) in marginals.chunks_exact(states).take(tokens - 1).enumerate() {
+        for_each_above(row, min_marginal, |state| likely[state * words + token / 64] |= 1 << (token % 64));
+    }
     let mut sums = vec![0.0; states];
     let mut terms = Vec::with_capacity(tokens);
-    for from in 0..states {
+    for (from, likely) in likely.chunks_exact(words).enumerate() {
         let (to, indices) = transitions.successors_of(from);
         terms.clear();
-        for row in (0..tokens - 1).map(|token| token * states) {
-            if marginals[row + from] > min_marginal {
+        for (word, &bits) in likely.iter().enumerate() {
+            for_each_bit(bits, |bit| {
+                let row = (64 * word + bit) * states;
                 terms.push((sign * chain.alpha[row + from], &ahead[row..][to.clone()]));
-            }
+            });
         }
         if terms.is_empty() {
             continue;

@@ -159,11 +159,16 @@ pub(crate) fn softmax(scores: &mut [f64]) {
 #[inline]
 pub fn for_each_above(values: &[f64], floor: f64, mut visit: impl FnMut(usize)) {
     for (number, chunk) in values.chunks(u64::BITS as usize).enumerate() {
-        let mut bits = bits_above(chunk, floor);
-        while bits != 0 {
-            visit(number * u64::BITS as usize + bits.trailing_zeros() as usize);
-            bits &= bits - 1;
-        }
+        for_each_bit(bits_above(chunk, floor), |bit| visit(number * u64::BITS as usize + bit));
+    }
+}
+
+/// Visits the positions of the set `bits`, from the lowest.
+#[inline(always)]
+pub(crate) fn for_each_bit(mut bits: u64, mut visit: impl FnMut(usize)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros() as usize);
+        bits &= bits - 1;
     }
 }
 

@@ -13,8 +13,15 @@ struct Recommended {
     name: &'static str,
     repository: &'static str,
     commit: &'static str,
-    /// How many of its first layers are used by default.
-    layers: usize,
+    depths: Depths,
+}
+
+/// How many of an encoder's first layers are used by default. The last ones serve its pretraining task, and a frozen encoder
+/// may do as well without them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Depths {
+    frozen: usize,
+    tuned: usize,
 }
 
 const RECOMMENDED: [Recommended; 4] = [
@@ -22,25 +29,25 @@ const RECOMMENDED: [Recommended; 4] = [
         name: "small",
         repository: "intfloat/e5-small-v2",
         commit: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
-        layers: 6,
+        depths: Depths { frozen: 6, tuned: 6 },
     },
     Recommended {
         name: "base",
         repository: "FacebookAI/roberta-base",
         commit: "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
-        layers: 12,
+        depths: Depths { frozen: 10, tuned: 12 },
     },
     Recommended {
         name: "large",
         repository: "FacebookAI/roberta-large",
         commit: "722cf37b1afa9454edce342e7895e588b6ff1d59",
-        layers: 20,
+        depths: Depths { frozen: 20, tuned: 20 },
     },
     Recommended {
         name: "multilingual",
         repository: "FacebookAI/xlm-roberta-base",
         commit: "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
-        layers: 12,
+        depths: Depths { frozen: 12, tuned: 12 },
     },
 ];
 
@@ -120,8 +127,7 @@ pub(crate) struct PretrainedName {
     /// As a model records it: without the path of a folder.
     pub(crate) recorded: String,
     pub(crate) location: Location,
-    /// How many of its layers are used, unless `depth` says; `None` is all.
-    pub(crate) layers: Option<usize>,
+    depths: Option<Depths>,
 }
 
 /// Where the files of a pretrained encoder are.
@@ -150,28 +156,33 @@ impl PretrainedName {
         names.split(',').map(|name| Self::new(name.trim())).collect()
     }
 
+    /// How many of its layers are used, unless `depth` says; `None` is all.
+    pub(crate) fn default_depth(&self, is_frozen: bool) -> Option<usize> {
+        self.depths.map(|depths| if is_frozen { depths.frozen } else { depths.tuned })
+    }
+
     /// A short name comes before a folder of that name, and a folder before a repository.
     fn new(name: &str) -> Result<Self> {
         let hub = |repository: &str, revision: &str| Location::Hub {
             repository: repository.into(),
             revision: revision.into(),
         };
-        if let Some(&Recommended { name, repository, commit, layers }) = recommended(name) {
+        if let Some(&Recommended { name, repository, commit, depths }) = recommended(name) {
             return Ok(Self {
                 recorded: name.into(),
                 location: hub(repository, commit),
-                layers: Some(layers),
+                depths: Some(depths),
             });
         }
         if let Some(folder) = Path::new(name).canonicalize().ok().filter(|path| path.is_dir()) {
             let recorded = format!("{}/", folder.file_name().unwrap_or_default().display());
-            return Ok(Self { recorded, location: Location::Folder(name.into()), layers: None });
+            return Ok(Self { recorded, location: Location::Folder(name.into()), depths: None });
         }
         let id = name.strip_prefix("https://huggingface.co/").map_or(name, |id| id.trim_end_matches('/'));
         let (repository, revision) = id.split_once('@').unwrap_or((id, "main"));
         // The repositories without an owner all have hyphens, so a single word is a typing mistake.
         if is_plain(repository, 2) && is_plain(revision, 3) && repository.contains(['/', '-']) {
-            return Ok(Self { recorded: id.into(), location: hub(repository, revision), layers: None });
+            return Ok(Self { recorded: id.into(), location: hub(repository, revision), depths: None });
         }
         Err(Error::new(
             format!("there is no encoder {}, and no such folder", quote(name)),
@@ -194,4 +205,17 @@ pub(super) fn relative_to(encoder: &str, root: &Path) -> String {
     let each = encoder.split(',').map(str::trim).map(|name| path_of(name).unwrap_or_else(|| name.into()));
     // The name of one folder may itself hold a comma.
     path_of(encoder).unwrap_or_else(|| Vec::from_iter(each).join(","))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_short_name_leaves_layers_out() {
+        let depths =
+            |name| [true, false].map(|is_frozen| PretrainedName::new(name).unwrap().default_depth(is_frozen));
+        assert_eq!(depths("Base"), [Some(10), Some(12)]);
+        assert_eq!(depths("FacebookAI/roberta-base"), [None, None]);
+    }
 }

@@ -18,6 +18,8 @@ const NEGLIGIBLE_GRADIENT: f32 = 0.01;
 const COLUMNS_PER_USE: usize = 16;
 /// The offset of a feature that has no dense row.
 const RARE: usize = usize::MAX;
+/// In a sweep over all features, a row is asked for this many rows before it is read.
+const ROWS_AHEAD: usize = 16;
 /// How many `f32` fill a cache line.
 const CACHE_LINE: usize = 16;
 
@@ -157,15 +159,12 @@ impl WeightTable {
     pub(super) fn totals(&self, active: &ActiveFeatures) -> Vec<f32> {
         let mut totals = vec![0.0; active.ends.len() * self.width];
         // Rows lie far apart in memory, so each is asked for well before it is read: a rare one in two steps.
-        let rare_features = &active.rare[..active.used[1]];
-        rare_features.iter().for_each(|rare| prefetch(&self.rare, rare.feature));
+        active.rare[..active.used[1]].iter().for_each(|rare| prefetch(&self.rare, rare.feature));
         active.common[..active.used[0]].iter().for_each(|&(offset, _)| prefetch(&self.dense, offset));
-        for cells in rare_features.iter().map(|rare| &self.rare[rare.feature]) {
-            // A cache line has four cells, and few rows have more than eight.
-            [0, 4].into_iter().for_each(|cell| prefetch(cells, cell));
-        }
         for (token, totals) in totals.chunks_exact_mut(self.width).enumerate() {
-            add_rows(totals, &self.dense, &active.common[active.ranges(token)[0].clone()]);
+            let [common, rare] = active.ranges(token);
+            active.rare[rare].iter().for_each(|rare| self.prefetch_cells(rare.feature));
+            add_rows(totals, &self.dense, &active.common[common]);
         }
         for (token, totals) in totals.chunks_exact_mut(self.width).enumerate() {
             for &RareFeature { feature, value, .. } in &active.rare[active.ranges(token)[1].clone()] {
@@ -175,6 +174,14 @@ impl WeightTable {
             }
         }
         totals
+    }
+
+    /// Starts fetching the cells of `feature`, which need not exist.
+    fn prefetch_cells(&self, feature: usize) {
+        if let Some(cells) = self.rare.get(feature) {
+            // A cache line has four cells, and few rows have more than sixteen.
+            [0, 4, 8, 12].into_iter().for_each(|cell| prefetch(cells, cell.min(cells.len())));
+        }
     }
 
     /// One AdaGrad step for the features of `token`, given the `gradient` of its totals. `initial_squares` is as for
@@ -254,7 +261,10 @@ impl WeightTable {
 
     /// Adds the present weights to the sums that will be averaged.
     pub(super) fn add_to_average(&mut self) {
-        self.rare.iter_mut().flatten().for_each(|cell| cell.sum += cell.weight);
+        for feature in 0..self.rare.len() {
+            self.prefetch_cells(feature + ROWS_AHEAD);
+            self.rare[feature].iter_mut().for_each(|cell| cell.sum += cell.weight);
+        }
         for &offset in self.offsets.iter().filter(|&&offset| offset != RARE) {
             let sums = &mut self.dense_sums[offset / 2..][..self.width];
             sums.iter_mut().zip(&self.dense[offset..]).for_each(|(sum, weight)| *sum += weight);
@@ -270,6 +280,7 @@ impl WeightTable {
             row.iter_mut().zip(sums).for_each(|(weight, sum)| *weight = factor * sum);
             return true;
         }
+        self.prefetch_cells(feature + ROWS_AHEAD);
         let mut has_any = false;
         for cell in &self.rare[feature] {
             if let Some(weight) = row.get_mut((cell.column as usize).wrapping_sub(first)) {

@@ -24,6 +24,8 @@ pub(crate) struct TrainingPlan {
     pub(crate) needs_features: bool,
     /// The epochs of a sparse model on the labelled sequences.
     pub(crate) sparse_epochs: usize,
+    /// Those of a stacked stage.
+    pub(crate) stacked_epochs: usize,
 }
 
 impl TrainingPlan {
@@ -64,12 +66,14 @@ impl TrainingPlan {
             }
         };
         let tokens = sets.train.iter().map(|sequence| sequence.record.tokens.len()).sum();
+        let sparse_epochs = sparse_epochs(job, heads, tokens);
         Self {
             stacked_heads,
             folds,
             cross_validates,
             needs_features,
-            sparse_epochs: sparse_epochs(job, heads, tokens),
+            sparse_epochs,
+            stacked_epochs: stacked_epochs(job, sparse_epochs),
         }
     }
 
@@ -125,4 +129,12 @@ fn sparse_epochs(job: &Job, heads: &[Head], tokens: usize) -> usize {
         None if sentence_layers(heads).any(|layer| layer.neutral().is_some()) => MOST_SPARSE_EPOCHS,
         None => by_size,
     }
+}
+
+/// A stacked stage's features tell it much from the start, and it is averaged with the first stage, so on dev sets three fifths
+/// of the epochs do as well as all.
+fn stacked_epochs(job: &Job, sparse_epochs: usize) -> usize {
+    // A parent's weights take short steps, and so need all the epochs.
+    let needs_all = job.parent.is_some() || job.config.epochs.is_some();
+    if needs_all { sparse_epochs } else { (3 * sparse_epochs).div_ceil(5) }
 }

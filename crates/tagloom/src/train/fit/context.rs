@@ -35,11 +35,12 @@ pub(crate) struct FitContext<'a> {
 impl<'a> FitContext<'a> {
     /// For a student, which only learns its teacher's mistakes better if it trains for long.
     pub(crate) fn for_student(self) -> Self {
-        Self {
-            sparse_epochs: self.sparse_epochs.min(STUDENT_EPOCHS),
-            epoch_divisor: STUDENT_EPOCH_DIVISOR,
-            ..self
-        }
+        Self { epoch_divisor: STUDENT_EPOCH_DIVISOR, ..self.shortened_to(STUDENT_EPOCHS) }
+    }
+
+    /// With at most so many `epochs` for sparse models.
+    pub(crate) fn shortened_to(self, epochs: usize) -> Self {
+        Self { sparse_epochs: self.sparse_epochs.min(epochs), ..self }
     }
 
     /// What the model of `split` learns in one epoch.

@@ -61,8 +61,9 @@ pub(crate) fn fit_first_stage(trainer: Trainer, data: &mut Dataset) -> Result<Fi
         false => task,
     };
     monitor.plan(gold_task.work(context));
+    let stacked_epochs = context.shortened_to(data.plan.stacked_epochs).sparse_epochs;
     for split in Split::with_folds(scored_folds) {
-        monitor.plan(context.sparse_epochs.saturating_mul(context.tokens(split) * stacked_heads));
+        monitor.plan(stacked_epochs.saturating_mul(context.tokens(split) * stacked_heads));
     }
     monitor.plan(tuning.as_ref().map_or(0, |plan| plan.work(with_text(context, &unlabelled), Split::All)));
     let mut silver_gains = IndexMap::new();

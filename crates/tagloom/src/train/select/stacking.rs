@@ -53,7 +53,8 @@ pub(crate) fn fit_stacked_stages(
         (head, informants(head, &states, inherited.map_or(&[], |stage| &stage.encoder.informants)))
     };
     let heads = Vec::from_iter(data.plan.stacked_heads.iter().map(with_informants));
-    fit_stacked(trainer.context(data), &heads, &first.models, first.scored_folds)
+    let context = trainer.context(data).shortened_to(data.plan.stacked_epochs);
+    fit_stacked(context, &heads, &first.models, first.scored_folds)
 }
 
 /// Gives every example the features of a first stage that has not seen it. A stacked stage then learns from

@@ -15,7 +15,7 @@ use crate::encoders::neural::{
 };
 use crate::encoders::sparse::Featuriser;
 use crate::labels::Head;
-use crate::settings::{Config, Quantise, TrainingMethod, Tune};
+use crate::settings::{Config, PretrainedName, Quantise, TrainingMethod, Tune};
 use crate::train::data::{Dataset, Example, records};
 use crate::train::fit::context::FitContext;
 use crate::train::job::Job;
@@ -77,12 +77,15 @@ fn network_inputs(job: &Job, sentences: &[&Record], featuriser: &Featuriser) -> 
     let Some(tune) = config.tuning() else {
         return Ok(NetworkInputs::BiLstm(Box::new(bilstm_inputs(job, sentences, featuriser)?)));
     };
-    let default = if tune == Tune::Frozen { Quantisation::Int8 } else { Quantisation::None };
+    let is_frozen = tune == Tune::Frozen;
+    let default = if is_frozen { Quantisation::Int8 } else { Quantisation::None };
     let quantisation = quantisation.unwrap_or(default).in_effect();
-    let open = |name| PretrainedEncoder::open(name, config.depth, quantisation, config.bundle);
+    let open = |name: &PretrainedName| {
+        let depth = config.depth.or(name.default_depth(is_frozen));
+        PretrainedEncoder::open(name, depth, quantisation, config.bundle)
+    };
     let names = config.encoder.pretrained()?;
-    let encoders =
-        PretrainedEncoders::new(names.iter().map(open).collect::<Result<_>>()?, tune == Tune::Frozen);
+    let encoders = PretrainedEncoders::new(names.iter().map(open).collect::<Result<_>>()?, is_frozen);
     Ok(NetworkInputs::Transformer(TransformerInputs::learn(sentences, featuriser, encoders)?))
 }
 

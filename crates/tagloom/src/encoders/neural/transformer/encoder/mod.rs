@@ -83,11 +83,8 @@ impl PretrainedEncoder {
     ) -> Result<Self> {
         let load = |origin: Origin| {
             let files = Files::new(origin, None);
-            let loaded = LoadedEncoder::new(
-                Sources::in_files(&files, Purpose::NewModel)?,
-                layers.or(name.layers),
-                quantisation,
-            )?;
+            let loaded =
+                LoadedEncoder::new(Sources::in_files(&files, Purpose::NewModel)?, layers, quantisation)?;
             Ok((loaded, files.missed.into_inner()))
         };
         let ((loaded, lacked), recorded_name, commit) = match &name.location {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tagloom::internal::Model;
 
 pub(crate) use job::TrainingJob;
-use quick::Forerunners;
+use quick::PossibleParents;
 pub(crate) use trained::TrainedModel;
 
 use crate::http::{Failure, Result};
@@ -160,7 +160,7 @@ impl Service {
             Some(Arc::new(served))
         };
         let up_to_date = last.as_ref().filter(|last| last.served.version == thorough_version);
-        let forerunners = Forerunners::of(self, job);
+        let parents = PossibleParents::of(self, job);
         let serve = |model, new, version| job.serve(job.correct(model, &corpus, new)?, version);
         let mut is_quick_training = false;
         let mut warnings = None;
@@ -173,17 +173,15 @@ impl Service {
         } else if let Some(thorough) = up_to_date {
             Some(thorough.served.clone())
         } else if kind == TrainingKind::Quick
-            && let Some((model, version, new)) = forerunners.correctable(job, &corpus)
+            && let Some((model, version, new)) = parents.correctable(job, &corpus)
         {
             report("by corrections", serve(model, new, version_of((&job.fingerprint, version)))?)
         } else if kind == TrainingKind::Quick {
-            let model = forerunners.train(self, job, &corpus)?;
+            let model = parents.train(self, job, &corpus)?;
             is_quick_training = true;
             saved = self.save_first(project, &model);
-            let version = version_of((
-                &job.fingerprint,
-                forerunners.thorough.as_ref().map(|last| &last.served.version),
-            ));
+            let version =
+                version_of((&job.fingerprint, parents.thorough.as_ref().map(|last| &last.served.version)));
             report("quickly", serve(model, Vec::new(), version)?)
         } else {
             let (model, notes) = job.train(self, &corpus, job.first.base.as_deref(), kind)?;

@@ -12,7 +12,7 @@ use crate::http::Result;
 use crate::projects::{Project, TrainingKind};
 
 /// The models that a quick one may be made from.
-pub(super) struct Forerunners {
+pub(super) struct PossibleParents {
     /// The project's last thorough model, or until it has one the shared project's.
     pub(super) thorough: Option<Arc<TrainedModel>>,
     /// Its last quick training, which may know newer labels.
@@ -21,7 +21,7 @@ pub(super) struct Forerunners {
     has_sources: bool,
 }
 
-impl Forerunners {
+impl PossibleParents {
     pub(super) fn of(service: &Service, job: &TrainingJob) -> Self {
         let find = |name: &str, kept: fn(&Project) -> &Option<Arc<TrainedModel>>| {
             service

@@ -62,7 +62,7 @@ impl TrainedModel {
 
     /// The records of `corpus` that it has not learnt, if it can take them as corrections: they are few, and no label has
     /// come or gone in the corpus's `inventory`. Corrections teach little of other sentences, so where a whole training takes
-    /// no longer, that is better.
+    /// no longer, that is better. It takes longer with a network, and where the job `is_slow` for its sources or its MODEL.
     pub(super) fn corrections(
         &self,
         corpus: &Corpus,
